@@ -1,0 +1,298 @@
+"""The agreement: every term, and the rules that hold between terms."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
+
+from recon_core.agreement import yaml_text
+from recon_core.agreement.fields import (
+    Bound,
+    Delimiter,
+    Duration,
+    Email,
+    Encoding,
+    Filled,
+    Moment,
+    Names,
+    PeriodName,
+    Zone,
+    parse_duration,
+)
+from recon_core.agreement.problems import explain_invalid
+from recon_core.errors import AgreementError, did_you_mean
+
+SideName = Literal["source", "target"]
+SIDES: tuple[SideName, SideName] = ("source", "target")
+FailingKind = Literal["only_in_source", "only_in_target", "changed"]
+ALL_KINDS: tuple[FailingKind, ...] = ("only_in_source", "only_in_target", "changed")
+
+
+def other(side: SideName) -> SideName:
+    return "target" if side == "source" else "source"
+
+
+def fold_name(name: str) -> str:
+    """A column's name as it is paired: without regard to case, or to spaces at the ends."""
+    return name.strip().casefold()
+
+
+class _Terms(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        for name in data:
+            if name not in cls.model_fields:
+                raise ValueError(f"`{name}` is not a known field. {did_you_mean(str(name), cls.model_fields)}")
+        return {name: value for name, value in data.items() if value is not None}
+
+
+class ReadOptions(_Terms):
+    """How a file is read. Whatever is left unset is detected."""
+
+    sheet: str | None = None
+    encoding: Encoding | None = None
+    delimiter: Delimiter | None = None
+    header_row: int | None = Field(None, ge=1, le=1000)
+    day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    nulls: Names = ()
+    total_row: bool | None = None
+
+
+class Side(_Terms):
+    label: Filled | None = None
+    owner: Email | None = None
+    file: Filled | None = None
+    read: ReadOptions = Field(default_factory=lambda: ReadOptions())
+    connection: Filled | None = None
+    table: Filled | None = None
+    query: Filled | None = None
+    population: Filled | None = None
+    timezone: Zone | None = None
+    roll_up: dict[str, Literal["sum", "min", "max", "count"]] | None = None
+
+    @model_validator(mode="after")
+    def _one_location(self) -> Self:
+        if sum(place is not None for place in (self.file, self.table, self.query)) != 1:
+            raise ValueError("needs exactly one of `file`, `table` and `query`")
+        if (self.file is None) == (self.connection is None):
+            raise ValueError("needs a `connection` with a `table` or `query`, and none with a `file`")
+        return self
+
+
+class Window(_Terms):
+    column: Filled
+    target_column: Filled | None = None
+    start: Moment | None = None
+    end: Moment | None = None
+    period: PeriodName | None = None
+    undated: Literal["report", "exclude"] = "report"
+    applies_to: Literal["both", "source", "target"] = "both"
+    reach: Duration = "35d"
+
+    @model_validator(mode="after")
+    def _fixed_or_rolling(self) -> Self:
+        if (self.period is None) == (self.start is None and self.end is None):
+            raise ValueError("needs either a `period`, or a `start` and an `end`")
+        return self
+
+
+class Tolerance(_Terms):
+    absolute: Bound | None = None
+    relative: Bound | None = None
+    seconds: Bound | None = None
+    total: Bound | None = None
+    agreed_by: Filled
+    reason: Filled
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        for_numbers = self.absolute is not None or self.relative is not None
+        if for_numbers == (self.seconds is not None):
+            raise ValueError("needs `absolute` or `relative` for numbers, or else `seconds` for times")
+        if self.total is not None and not for_numbers:
+            raise ValueError("can have a `total` only beside `absolute` or `relative`")
+        return self
+
+
+class ColumnTerms(_Terms):
+    target: Filled | None = None
+    role: Literal["compare", "context", "ignore"] = "compare"
+    type: Literal["text", "number", "date", "timestamp", "boolean", "json"] | None = None
+    source_sql: Filled | None = None
+    target_sql: Filled | None = None
+    trim: bool = False
+    ignore_case: bool = False
+    map: dict[str, str | None] = Field(default_factory=dict)
+    round: int | None = Field(None, ge=-18, le=38)
+    truncate: Literal["microsecond", "millisecond", "second", "minute", "hour", "day"] | None = None
+    tolerance: Tolerance | None = None
+    total: bool | None = None
+    sensitive: bool = False
+
+    def sql(self, side: SideName) -> str | None:
+        return self.source_sql if side == "source" else self.target_sql
+
+    @model_validator(mode="after")
+    def _secret_stays_secret(self) -> Self:
+        if self.sensitive and self.total:
+            raise ValueError("cannot be both `sensitive` and totalled, because its amounts would show in the bridge")
+        return self
+
+
+class NullPolicy(_Terms):
+    both: Literal["equal", "different"] = "equal"
+    one: Literal["equal", "different"] = "different"
+
+
+class Agreement(_Terms):
+    """What has to be true for two sides to be compared. docs/agreement.md describes each field."""
+
+    name: Filled
+    description: str | None = None
+    grain: Filled | None = None
+    timezone: Zone = "UTC"
+    source: Side
+    target: Side
+    key: Names | None = None
+    window: Window | None = None
+    parameters: dict[str, Literal["number", "text", "date"]] = Field(default_factory=dict)
+    updated_at: Filled | None = None
+    settle: Duration | None = None
+    partition_by: Filled | None = None
+    total_by: Names = ()
+    compare: Literal["all", "listed", "totals"] = "all"
+    columns: dict[str, ColumnTerms] = Field(default_factory=dict)
+    nulls: NullPolicy = Field(default_factory=lambda: NullPolicy())
+    fail_on: tuple[FailingKind, ...] = ALL_KINDS
+    assignee: Email | None = None
+    tags: Names = ()
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+    _folder: Path = PrivateAttr(default_factory=Path)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_columns(cls, data: Any) -> Any:
+        """`columns: {amount: }` lists a column without giving it any terms."""
+        if isinstance(data, Mapping) and isinstance(data.get("columns"), Mapping):
+            return {**data, "columns": {name: terms or {} for name, terms in data["columns"].items()}}
+        return data
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.fail_on:
+            raise ValueError("`fail_on` must name at least one kind of difference, or no run could ever fail")
+        if self.settle and not (self.updated_at or self.window):
+            raise ValueError("`settle` needs `updated_at` or a `window`, to tell how old a row is")
+        for what, names in (("key", self.key or ()), ("columns", tuple(self.columns)), ("total_by", self.total_by)):
+            if len(set(map(fold_name, names))) < len(names):
+                raise ValueError(f"`{what}` names the same column twice")
+        for name in self.parameters:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                raise ValueError(f"the parameter `{name}` may hold only letters, digits and underscores")
+        for name in self.key or ():
+            if self.terms(name).role != "compare" or self.terms(name).tolerance:
+                raise ValueError(f"`{name}` is part of the key, so it can have neither a role nor a tolerance")
+        if self.key == ():
+            self._check_keyless()
+        return self
+
+    def _check_keyless(self) -> None:
+        needs_key = {
+            "a tolerance": any(terms.tolerance for terms in self.columns.values()),
+            "`roll_up`": self.source.roll_up is not None or self.target.roll_up is not None,
+            "a NULL policy": self.nulls != NullPolicy(),
+            "a one-sided window": self.window is not None and self.window.applies_to != "both",
+        }
+        for term, present in needs_key.items():
+            if present:
+                raise ValueError(f"{term} needs a key, and `key` is empty. Name a key, or take it out")
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read an agreement file. The files that it names are found relative to it."""
+        path = Path(path)
+        try:
+            text = yaml_text.decode(path.read_bytes())
+        except OSError as problem:
+            raise AgreementError(f"Cannot read the agreement {path}: {problem.strerror}. Check its path.") from None
+        agreement = cls.from_yaml(text)
+        agreement._folder = path.resolve().parent
+        return agreement
+
+    @classmethod
+    def from_yaml(cls, text: str | bytes) -> Self:
+        return cls.from_dict(yaml_text.parse(text if isinstance(text, str) else yaml_text.decode(text)))
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as invalid:
+            raise AgreementError(explain_invalid(invalid)) from None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The terms as JSON values. Defaults are left out, so that a new field never changes an old digest."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def to_yaml(self) -> str:
+        return yaml_text.render(self.model_dump(exclude_defaults=True))
+
+    def amended(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with `changes` merged in at any depth. None takes a term out."""
+        agreement = self.from_dict(_merged(self.to_dict(), changes))
+        agreement._folder = self._folder
+        return agreement
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.to_dict(), sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+    @property
+    def settle_time(self) -> timedelta | None:
+        return parse_duration(self.settle) if self.settle else None
+
+    def side(self, name: SideName) -> Side:
+        return self.source if name == "source" else self.target
+
+    def label(self, side: SideName) -> str:
+        return self.side(side).label or side.capitalize()
+
+    def zone(self, side: SideName) -> str:
+        """The zone of this side's timestamps that carry none."""
+        return self.side(side).timezone or self.timezone
+
+    def path(self, side: SideName) -> Path:
+        return self._folder / (self.side(side).file or "")
+
+    def terms(self, column: str) -> ColumnTerms:
+        wanted = fold_name(column)
+        return next((terms for name, terms in self.columns.items() if fold_name(name) == wanted), ColumnTerms())
+
+    def missing_for_approval(self) -> list[str]:
+        """What a trial can do without but an approval cannot, in words."""
+        missing = [] if self.grain else ["the grain"]
+        return missing + [f"the owner of {self.label(side)}" for side in SIDES if not self.side(side).owner]
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, change in changes.items():
+        if change is None:
+            merged.pop(name, None)
+        elif isinstance(change, Mapping) and isinstance(merged.get(name), Mapping):
+            merged[name] = _merged(merged[name], change)
+        else:
+            merged[name] = change
+    return merged

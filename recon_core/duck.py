@@ -1,0 +1,81 @@
+"""A DuckDB connection that reaches only the files it is given, and quoting for the SQL sent to it."""
+
+from collections.abc import Iterable
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+Sql = str
+Database = duckdb.DuckDBPyConnection
+
+
+def connect(*, files: Iterable[Path] = (), scratch: Path | None = None, memory_limit: str | None = None) -> Database:
+    """An in-memory database that may read `files`, may write under `scratch`, and cannot be reconfigured."""
+    db = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    settings = {
+        "GLOBAL TimeZone": literal("UTC"),
+        "enable_progress_bar": "false",
+        "python_enable_replacements": "false",
+        "temp_directory": literal(str(scratch / "spill") if scratch else ""),
+        "allowed_paths": path_list(files),
+        "allowed_directories": path_list([scratch] if scratch else []),
+        **({"memory_limit": literal(memory_limit)} if memory_limit else {}),
+        "enable_external_access": "false",
+        "lock_configuration": "true",
+    }
+    db.execute("; ".join(f"SET {name} = {value}" for name, value in settings.items()))
+    return db
+
+
+def one_row(db: Database, query: Sql) -> tuple[Any, ...]:
+    return db.execute(query).fetchall()[0]
+
+
+def identifier(name: str) -> Sql:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: object) -> Sql:
+    """A Python value as SQL. Used in place of bound parameters, for which DuckDB imports pandas."""
+    match value:
+        case None:
+            return "NULL"
+        case bool() | int():
+            return str(value)
+        case Decimal():
+            return f"({value:f})"
+        case float():
+            return f"'{value!r}'::DOUBLE"
+        case datetime():
+            return f"{'TIMESTAMPTZ' if value.tzinfo else 'TIMESTAMP'} '{value.isoformat(' ')}'"
+        case date():
+            return f"DATE '{value.isoformat()}'"
+    quoted = "'" + str(value).replace("'", "''") + "'"
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in quoted else quoted
+
+
+def literals(values: Iterable[object]) -> Sql:
+    return ", ".join(map(literal, values))
+
+
+def path_list(paths: Iterable[Path]) -> Sql:
+    return f"[{literals(map(str, paths))}]"
+
+
+def any_of(conditions: Iterable[Sql]) -> Sql:
+    return _joined(" OR ", conditions) or "false"
+
+
+def all_of(conditions: Iterable[Sql]) -> Sql:
+    return _joined(" AND ", conditions) or "true"
+
+
+def _joined(operator: str, conditions: Iterable[Sql]) -> Sql:
+    parts = [f"({condition})" for condition in conditions]
+    # Nested in groups, because a flat chain over thousands of columns passes the parser's depth limit.
+    while len(parts) > 1:
+        parts = [f"({operator.join(parts[at : at + 50])})" for at in range(0, len(parts), 50)]
+    return parts[0] if parts else ""

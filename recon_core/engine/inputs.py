@@ -1,0 +1,40 @@
+"""What is filled in for one run, beside the agreement."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from recon_core.agreement import SideName
+from recon_core.result import Layout
+
+Strategy = Literal["copy", "join", "checksum"]
+# Called with a step in a steward's words and the share of the run that is done. It may raise `Cancelled`.
+Progress = Callable[[str, float], None]
+
+
+@dataclass(frozen=True)
+class SuppliedFile:
+    """A file that stands in for a side's `file`. Its format is told from its content and from `name`."""
+
+    path: Path
+    name: str
+    supplied_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Inputs:
+    files: Mapping[SideName, SuppliedFile] = field(default_factory=dict)
+    frames: Mapping[SideName, Any] = field(default_factory=dict)  # pandas DataFrames or Arrow tables
+    # False for an agreement that came through a page: its `file` is then only a name, never a path to open.
+    open_paths: bool = True
+    as_of: date | datetime | None = None  # the moment that rolling windows and `settle` count from; now by default
+    period: tuple[date | datetime, date | datetime] | None = None  # start and end, where the period is `chosen`
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    strategy: Strategy | None = None
+    recorded: Layout | None = None  # what the version recorded
+    version: int | None = None
+    agreed: bool = False
+    # Keys the tokens that stand for sensitive values, so that they are alike from run to run. Random by default.
+    mask_key: str | None = None

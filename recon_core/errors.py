@@ -1,0 +1,32 @@
+"""The errors that Recon raises on purpose. Each says what happened, where, and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ReconError(Exception):
+    """The root of every error that is meant for a person to read."""
+
+
+class AgreementError(ReconError):
+    """The terms are invalid, or do not fit the tables."""
+
+
+class SourceError(ReconError):
+    """A file or a database could not be read."""
+
+
+class Cancelled(ReconError):
+    """Someone stopped the run."""
+
+    def __init__(self, message: str = "The run was cancelled.") -> None:
+        super().__init__(message)
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, or lists the first few when none is near."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(name.lower(), by_lower, n=1):
+        return f"Did you mean `{by_lower[nearest[0]]}`?"
+    listed = ", ".join(f"`{choice}`" for choice in list(by_lower.values())[:12])
+    return f"Choose from {listed}{' and others' if len(by_lower) > 12 else ''}." if listed else ""

@@ -1,0 +1,264 @@
+"""Reads the Parquet file that holds every difference of a run.
+
+The file has one row for each difference, in the order of `id`:
+
+    id, kind, pending      the difference's number from 1, its `Kind`, and whether it is younger than `settle`
+    finding                the id of the finding that gave the row its cause
+    day                    the row's date by the window's column, or NULL
+    source_N, target_N     the value of the layout's Nth column as text, for every column that is not ignored
+    finding_N              for a changed cell of the Nth column, the id of its finding
+    source_rows, target_rows    for an ambiguous key, each side's rows as a JSON list of lists of text
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from recon_core import duck
+from recon_core.agreement import SIDES, SideName, fold_name
+from recon_core.duck import Sql, literal, literals
+from recon_core.result.numbers import ZERO, add
+from recon_core.result.scope import Layout
+from recon_core.result.values import ROW_PRECEDENCE, Amount, Basis, Cause, CauseChanges, DayCount, Finding, Kind
+
+if TYPE_CHECKING:
+    import pandas
+
+Row = dict[str, str | None]
+EMPTY_GROUP = "(empty)"
+GROUP_SEPARATOR = " / "
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which differences to take. An empty field lets all through."""
+
+    causes: Sequence[Cause] = ()
+    kinds: Sequence[Kind] = ()
+    column: str | None = None  # changed in this column
+    key: str | None = None  # a part of the key holds this text, in any case
+    finding: str | None = None
+    ids: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Difference:
+    id: int
+    key: Row
+    kind: Kind
+    cause: Cause
+    computed_cause: Cause
+    basis: Basis
+    rule: str
+    finding: str
+    pending: bool
+    day: str | None
+    cell_findings: dict[str, str]  # by changed column
+    cell_causes: dict[str, Cause]
+    source: Row | None
+    target: Row | None
+    rows: dict[SideName, list[Row]] | None  # of an ambiguous key
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cell_causes)
+
+    def rows_of(self, side: SideName) -> list[Row]:
+        if self.rows is not None:
+            return self.rows[side]
+        row = self.source if side == "source" else self.target
+        return [] if row is None else [row]
+
+
+@dataclass(frozen=True)
+class Differences:
+    path: Path
+    layout: Layout
+    findings: tuple[Finding, ...]  # as computed
+    changes: CauseChanges = field(default_factory=CauseChanges)
+    owner: object = None
+
+    def with_causes(self, changes: CauseChanges) -> Self:
+        return replace(self, changes=changes)
+
+    def count(self, where: Filter | None = None) -> int:
+        return int(self._fetch(f"SELECT count(*) FROM {self.relation()} WHERE {self._condition(where)}")[0][0])
+
+    def page(self, where: Filter | None = None, *, offset: int = 0, limit: int = 50) -> list[Difference]:
+        # The ids first, so that the wide rows are read only from the row groups that hold them.
+        found = f"SELECT id FROM {self.relation()} WHERE {self._condition(where)} LIMIT {limit:d} OFFSET {offset:d}"
+        ids = [row[0] for row in self._fetch(found)]
+        return list(self.stream(Filter(ids=ids))) if ids else []
+
+    def stream(self, where: Filter | None = None) -> Iterator[Difference]:
+        findings = {finding.id: finding for finding in self.findings}
+        with closing(duck.connect(files=[self.path])) as db:
+            cursor = db.execute(f"SELECT * FROM {self.relation()} WHERE {self._condition(where)}")
+            names = [column[0] for column in cursor.description]
+            while batch := cursor.fetchmany(2048):
+                for values in batch:
+                    yield self._difference(dict(zip(names, values, strict=True)), findings)
+
+    def by_cause(self) -> dict[Cause, int]:
+        found = dict(self._fetch(f"SELECT cause, count(*) FROM {self.relation()} GROUP BY ALL"))
+        return {cause: found.get(cause, 0) for cause in Cause}
+
+    def by_day(self) -> tuple[DayCount, ...]:
+        query = f"SELECT day, cause, count(*) FROM {self.relation()} WHERE day IS NOT NULL GROUP BY ALL ORDER BY ALL"
+        return tuple(DayCount(day, Cause(cause), count) for day, cause, count in self._fetch(query))
+
+    def frame(self) -> "pandas.DataFrame":
+        with closing(duck.connect(files=[self.path])) as db:
+            return db.execute(self.table_query()).df()
+
+    def table_query(self, where: Filter | None = None) -> Sql:
+        """A query for the differences as one flat table under readable names, for DataFrames and downloads."""
+        shown = [(at, column) for at, column in enumerate(self.layout.columns) if column.role != "ignore"]
+        changed = ", ".join(f"if(finding_{at} IS NOT NULL, {literal(name)}, NULL)" for at, name in self._compared())
+        keys = [(column.name, f"coalesce(source_{at}, target_{at})") for at, column in shown if column.role == "key"]
+        facts = [
+            ("kind", "kind"),
+            ("cause", "cause"),
+            ("computed_cause", self._lookup("finding", {each.id: each.cause for each in self.findings})),
+            ("basis", self._lookup("finding", {each.id: each.basis for each in self.findings})),
+            ("rule", self._lookup("finding", {each.id: each.rule for each in self.findings})),
+            ("finding", "finding"),
+            ("pending", "pending"),
+            ("columns", f"concat_ws(', ', {changed or 'NULL'})"),
+        ]
+        values = [
+            (f"{side}.{column.name}", f"{side}_{at}")
+            for at, column in shown
+            for side in SIDES
+            if column.role != "key" and column.names[side] is not None
+        ]
+        copies = [(f"{side}_rows", f"{side}_rows") for side in SIDES]
+        taken = {name for name, _ in facts + copies}
+        keys = [(f"key.{name}" if fold_name(name) in taken else name, sql) for name, sql in keys]
+        selected = ", ".join(f"{sql} AS {duck.identifier(name)}" for name, sql in keys + facts + values + copies)
+        return f"SELECT {selected} FROM {self.relation()} WHERE {self._condition(where)}"
+
+    def relation(self) -> Sql:
+        """The file's rows with one more column, `cause`, which follows the steward's changes."""
+        causes = {each.id: self.changes.findings.get(each.id, each.cause) for each in self.findings}
+        cause = self._lookup("finding", causes)
+        if self.changes.findings and self._compared():
+            ranks = {finding: ROW_PRECEDENCE.index(cause) + 1 for finding, cause in causes.items()}
+            cells = ", ".join(self._lookup(f"finding_{at}", ranks) for at, _ in self._compared())
+            cause = f"coalesce([{literals(ROW_PRECEDENCE)}][least({cells})], {cause})"
+        if self.changes.differences:
+            cause = f"coalesce({self._lookup('id', dict(self.changes.differences))}, {cause})"
+        return f"(SELECT *, {cause}::VARCHAR AS cause FROM read_parquet({literal(str(self.path))}))"
+
+    def moved_amounts(self, total_by: Sequence[str]) -> dict[Cause, tuple[Amount, ...]]:
+        """What the single differences that were given another cause take from, and add to, each step of the bridge."""
+        if not self.changes.differences:
+            return {}
+        grouping = [c.name for name in total_by for c in self.layout.columns if fold_name(c.name) == fold_name(name)]
+        before = self.with_causes(CauseChanges(findings=self.changes.findings))
+        causes = {each.id: self.changes.findings.get(each.id, each.cause) for each in self.findings}
+        moved: dict[Cause, list[Amount]] = defaultdict(list)
+        for difference in before.stream(Filter(ids=list(self.changes.differences))):
+            regrouped = any(name in difference.cell_causes for name in grouping)
+            for column in (column.name for column in self.layout.columns if column.totalled):
+                if difference.kind == Kind.CHANGED and column not in difference.cell_causes and not regrouped:
+                    continue
+                old = causes[difference.cell_findings.get(column, difference.finding)]
+                for group, net in _net_by_group(difference, column, grouping).items():
+                    moved[old].append(Amount(column, group, net.copy_negate(), net.copy_abs().copy_negate()))
+                    moved[self.changes.differences[difference.id]].append(Amount(column, group, net, net.copy_abs()))
+        return {cause: tuple(amounts) for cause, amounts in moved.items()}
+
+    def _compared(self) -> list[tuple[int, str]]:
+        return [(at, column.name) for at, column in enumerate(self.layout.columns) if column.role == "compare"]
+
+    @staticmethod
+    def _lookup(subject: Sql, values: dict[Any, Any]) -> Sql:
+        branches = " ".join(f"WHEN {literal(name)} THEN {literal(value)}" for name, value in values.items())
+        return f"(CASE {subject} {branches} END)" if values else "NULL::VARCHAR"
+
+    def _condition(self, where: Filter | None) -> Sql:
+        where = where or Filter()
+        conditions = []
+        if where.ids:
+            conditions.append(f"id BETWEEN {min(where.ids):d} AND {max(where.ids):d} AND id IN ({literals(where.ids)})")
+        if where.causes:
+            conditions.append(f"cause IN ({literals(where.causes)})")
+        if where.kinds:
+            conditions.append(f"kind IN ({literals(where.kinds)})")
+        if where.column is not None:
+            cells = (f"finding_{at} IS NOT NULL" for at, name in self._compared() if name == where.column)
+            conditions.append(duck.any_of(cells))
+        if where.finding is not None:
+            column = next((each.column for each in self.findings if each.id == where.finding), None)
+            holders = ["finding", *(f"finding_{at}" for at, name in self._compared() if name == column)]
+            conditions.append(duck.any_of(f"{holder} = {literal(where.finding)}" for holder in holders))
+        if where.key:
+            roles = ("key",) if self.layout.named("key") else ("compare",)
+            parts = [at for at, column in enumerate(self.layout.columns) if column.role in roles]
+            wanted = f"lower({literal(where.key.strip())})"
+            conditions.append(
+                duck.any_of(f"contains(lower(coalesce(source_{p}, target_{p})), {wanted})" for p in parts)
+            )
+        return duck.all_of(conditions)
+
+    def _fetch(self, query: Sql) -> list[Any]:
+        with closing(duck.connect(files=[self.path])) as db:
+            return db.execute(query).fetchall()
+
+    def _difference(self, row: dict[str, Any], findings: dict[str, Finding]) -> Difference:
+        kind, finding = Kind(row["kind"]), findings[row["finding"]]
+        shown = [(at, column) for at, column in enumerate(self.layout.columns) if column.role != "ignore"]
+        cells = {name: row[f"finding_{at}"] for at, name in self._compared() if row[f"finding_{at}"]}
+        own_cause = self.changes.differences.get(row["id"])
+
+        def values(side: SideName) -> Row | None:
+            if kind not in (Kind.CHANGED, f"only_in_{side}"):
+                return None
+            return {c.name: row[f"{side}_{at}"] for at, c in shown if c.role != "key" and c.names[side] is not None}
+
+        def copies(side: SideName) -> list[Row]:
+            return [
+                {c.name: value for (_, c), value in zip(shown, copy, strict=True) if c.names[side] is not None}
+                for copy in json.loads(row[f"{side}_rows"] or "[]")
+            ]
+
+        key_side = "target" if kind == Kind.ONLY_IN_TARGET else "source"
+        return Difference(
+            id=row["id"],
+            key={column.name: row[f"{key_side}_{at}"] for at, column in shown if column.role == "key"},
+            kind=kind,
+            cause=Cause(row["cause"]),
+            computed_cause=finding.cause,
+            basis=finding.basis,
+            rule=finding.rule,
+            finding=finding.id,
+            pending=row["pending"],
+            day=row["day"],
+            cell_findings=cells,
+            cell_causes={
+                name: own_cause or self.changes.findings.get(found, findings[found].cause)
+                for name, found in cells.items()
+            },
+            source=values("source"),
+            target=values("target"),
+            rows={side: copies(side) for side in SIDES} if kind in (Kind.DUPLICATE_KEY, Kind.NULL_KEY) else None,
+        )
+
+
+def _net_by_group(difference: Difference, column: str, grouping: list[str]) -> dict[str | None, Decimal]:
+    nets: dict[str | None, Decimal] = {}
+    for side in SIDES:
+        for values in difference.rows_of(side):
+            row = difference.key | values
+            group = GROUP_SEPARATOR.join(row[name] or EMPTY_GROUP for name in grouping) if grouping else None
+            text = row[column] or ""
+            amount = Decimal(text) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text) else ZERO
+            nets[group] = add([nets.get(group, ZERO), amount if side == "target" else amount.copy_negate()])
+    return nets

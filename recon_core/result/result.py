@@ -1,0 +1,131 @@
+"""One run's answer. It is a value, and derives what it can."""
+
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from recon_core.errors import ReconError
+from recon_core.result.differences import Differences
+from recon_core.result.encoding import decode, encode
+from recon_core.result.numbers import add
+from recon_core.result.scope import Scope, Transfer
+from recon_core.result.values import (
+    BRIDGE_STEPS,
+    TOLERANCE,
+    Amount,
+    Cause,
+    CauseChanges,
+    Caveat,
+    Counts,
+    DayCount,
+    Finding,
+    Group,
+    NotChecked,
+    Partition,
+    SchemaNote,
+    Totals,
+    Verdict,
+)
+
+if TYPE_CHECKING:
+    import pandas
+
+FORMAT = 1
+Bridge = dict[str, dict[str, Decimal]]
+
+
+@dataclass(frozen=True)
+class Result:
+    counts: Counts
+    changed_by_column: dict[str, int]
+    causes: dict[Cause, int]
+    totals: dict[str, Totals]
+    findings: tuple[Finding, ...]
+    caveats: tuple[Caveat, ...]
+    strategy: str
+    scope: Scope
+    failing: tuple[str, ...]  # why the sides are different, a sentence each
+    not_checked: tuple[NotChecked, ...]
+    schema: tuple[SchemaNote, ...]
+    partition_by: str | None
+    partitions: tuple[Partition, ...]
+    groups: tuple[Group, ...]
+    absorbed: tuple[Amount, ...]  # by tolerances and the NULL policy
+    days: tuple[DayCount, ...]
+    transfer: Transfer
+    # What single differences that were given another cause move between the bridge's steps.
+    moved: dict[Cause, tuple[Amount, ...]] = field(default_factory=dict, compare=False)
+    _rows: Any = field(default=None, compare=False, repr=False)
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.failing:
+            return Verdict.DIFFERENT
+        return Verdict.INCOMPLETE if any(each.blocking for each in self.not_checked) else Verdict.RECONCILED
+
+    @property
+    def bridge(self) -> Bridge:
+        """For each totalled column, what each cause and the tolerances add to the source's total."""
+        return self.bridge_of(None)
+
+    def bridge_of(self, group: str | None, *, gross: bool = False) -> Bridge:
+        """The bridge of one `total_by` group, or of all rows. It is empty when only totals were compared."""
+        if self.scope.terms.get("compare") == "totals":
+            return {}
+        steps: list[tuple[str, tuple[Amount, ...]]] = [(finding.cause, finding.amounts) for finding in self.findings]
+        parts: dict[str, dict[str, list[Decimal]]] = {name: {s: [] for s in BRIDGE_STEPS} for name in self.totals}
+        for step, amounts in (*steps, *self.moved.items(), (TOLERANCE, self.absorbed)):
+            for amount in amounts:
+                if group in (None, amount.group):
+                    parts[amount.column][step].append(amount.gross if gross else amount.net)
+        return {name: {step: add(values) for step, values in column.items()} for name, column in parts.items()}
+
+    @property
+    def rows(self) -> Differences:
+        """Every difference, to be filtered, paged or streamed."""
+        if not isinstance(self._rows, Differences):
+            raise ReconError("This result's differences are no longer kept. Run the comparison again to see them.")
+        return self._rows
+
+    @property
+    def has_rows(self) -> bool:
+        return self._rows is not None
+
+    def differences(self) -> "pandas.DataFrame":
+        """Every difference as one row, with both sides' values as text."""
+        return self.rows.frame()
+
+    def with_rows(self, path: Path, *, keep_alive: object = None) -> Self:
+        """This result, reading its differences from `path`. `keep_alive` is the owner of a temporary file."""
+        return replace(self, _rows=Differences(path, self.scope.layout, self.findings, owner=keep_alive))
+
+    def with_causes(self, changes: CauseChanges) -> Self:
+        """This computed result as it reads after a steward's changes of cause. The verdict stays."""
+        if not changes:
+            return self
+        findings = tuple(
+            replace(finding, cause=changes.findings[finding.id], computed_cause=finding.cause)
+            if changes.findings.get(finding.id, finding.cause) != finding.cause
+            else finding
+            for finding in self.findings
+        )
+        if not self.has_rows:
+            return replace(self, findings=findings)
+        rows = self.rows.with_causes(changes)
+        moved = rows.moved_amounts(self.scope.agreement.total_by)
+        return replace(self, findings=findings, causes=rows.by_cause(), days=rows.by_day(), moved=moved, _rows=rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result JSON that docs/commands.md describes."""
+        data = {"format": FORMAT, "verdict": self.verdict.value, **encode(self)}
+        for target, group in zip([data, *data["groups"]], [None, *(g.name for g in self.groups)], strict=True):
+            target["bridge"] = encode(self.bridge_of(group))
+            target["gross"] = encode(self.bridge_of(group, gross=True))
+        return data
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        if data.get("format") != FORMAT:
+            raise ReconError(f"This result has format {data.get('format')}, which needs a newer Recon. Upgrade it.")
+        return decode(cls, data)

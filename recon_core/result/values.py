@@ -1,0 +1,194 @@
+"""The parts of a result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any, Generic, TypeVar
+
+from recon_core.agreement import SideName
+
+T = TypeVar("T")
+
+
+class Verdict(StrEnum):
+    RECONCILED = "reconciled"
+    DIFFERENT = "different"
+    INCOMPLETE = "incomplete"
+
+
+class Cause(StrEnum):
+    DEFINITION = "definition"
+    SCOPE = "scope"
+    TIMING = "timing"
+    TRANSFORMATION = "transformation"
+    MISSING = "missing"
+
+
+# A changed row takes the first of these among its cells. Only a steward gives a cell one of the last two.
+ROW_PRECEDENCE = (Cause.TRANSFORMATION, Cause.DEFINITION, Cause.TIMING, Cause.SCOPE, Cause.MISSING)
+TOLERANCE = "tolerance"
+BRIDGE_STEPS = (*map(str, Cause), TOLERANCE)
+
+
+class Basis(StrEnum):
+    PROVEN = "proven"
+    INFERRED = "inferred"
+    DEFAULT = "default"
+
+
+class Kind(StrEnum):
+    ONLY_IN_SOURCE = "only_in_source"
+    ONLY_IN_TARGET = "only_in_target"
+    CHANGED = "changed"
+    DUPLICATE_KEY = "duplicate_key"
+    NULL_KEY = "null_key"
+
+
+@dataclass(frozen=True)
+class Both(Generic[T]):
+    """One value for each side."""
+
+    source: T
+    target: T
+
+    def __getitem__(self, side: SideName) -> T:
+        return self.source if side == "source" else self.target
+
+
+@dataclass(frozen=True)
+class Counts:
+    source_rows: int = 0
+    target_rows: int = 0
+    ambiguous_keys: int = 0
+    source_set_aside: int = 0
+    target_set_aside: int = 0
+    only_in_source: int = 0
+    only_in_target: int = 0
+    matched: int = 0
+    changed: int = 0
+    equal: int = 0
+    within_tolerance: int = 0
+    null_keys: int = 0  # of the ambiguous keys, those with a NULL part
+    pending: int = 0
+
+    @property
+    def differences(self) -> int:
+        return self.ambiguous_keys + self.only_in_source + self.only_in_target + self.changed
+
+
+@dataclass(frozen=True)
+class Totals:
+    """One column's sum over all rows in scope, over unambiguous keys, and over matched keys."""
+
+    in_scope: Both[Decimal]
+    unambiguous: Both[Decimal]
+    matched: Both[Decimal]
+
+
+@dataclass(frozen=True)
+class Group:
+    """The totals of the rows that share their `total_by` values."""
+
+    name: str  # such as "EUR"
+    rows: Both[int]
+    totals: dict[str, Totals]
+
+
+@dataclass(frozen=True)
+class Partition:
+    value: str | None
+    group: str | None
+    rows: Both[int]
+    totals: dict[str, Both[Decimal]]
+
+    @property
+    def agrees(self) -> bool:
+        return self.rows.source == self.rows.target and all(t.source == t.target for t in self.totals.values())
+
+
+@dataclass(frozen=True)
+class Amount:
+    """What some differences add to one total on the way from source to target. `gross` ignores their signs."""
+
+    column: str
+    group: str | None
+    net: Decimal
+    gross: Decimal
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A change of terms that would remove a finding. `Agreement.amended` takes `changes`."""
+
+    label: str
+    changes: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The differences that one rule explains with the same evidence.
+
+    `id` is the same from run to run while the evidence is. `title` holds nothing drawn from rows; `text` may.
+    """
+
+    id: str
+    cause: Cause
+    basis: Basis
+    rule: str
+    differences: int
+    title: str
+    text: str
+    next_step: str
+    column: str | None = None
+    amounts: tuple[Amount, ...] = ()
+    examples: tuple[dict[str, str | None], ...] = ()
+    remedy: Remedy | None = None
+    computed_cause: Cause | None = None  # set when a steward gave it another cause
+
+
+@dataclass(frozen=True)
+class CauseChanges:
+    """Causes that a steward gave to whole findings, by id, and to single differences, which take precedence."""
+
+    findings: Mapping[str, Cause] = field(default_factory=dict)
+    differences: Mapping[int, Cause] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.findings or self.differences)
+
+
+@dataclass(frozen=True)
+class DayCount:
+    day: str
+    cause: Cause
+    differences: int
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """Something to know when reading the result. It holds no row values."""
+
+    code: str
+    text: str
+
+
+@dataclass(frozen=True)
+class NotChecked:
+    """Something that the verdict does not cover. It holds no row values.
+
+    With `blocking`, it was agreed to be checked, and the run cannot be reconciled. Without, the terms let it pass.
+    """
+
+    id: str
+    text: str
+    blocking: bool
+
+
+@dataclass(frozen=True)
+class SchemaNote:
+    """A difference between the sides' columns, or between them and those the version recorded."""
+
+    code: str
+    column: str
+    text: str

@@ -1,0 +1,15 @@
+import os
+import tempfile
+
+# Before any client library is imported: no test may contact another host, or read the developer's own settings.
+_NOWHERE = tempfile.TemporaryDirectory(prefix="recon-tests-")
+for _name in [name for name in os.environ if name.startswith("RECON_") and not name.startswith("RECON_TEST_")]:
+    del os.environ[_name]
+os.environ.update(
+    SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true",
+    SNOWFLAKE_PLATFORM_DETECTION_TIMEOUT_MS="0",
+    NO_GCE_CHECK="true",
+    AWS_EC2_METADATA_DISABLED="true",
+    SNOWFLAKE_HOME=_NOWHERE.name,
+    RECON_HOME=f"{_NOWHERE.name}/home",
+)
