@@ -1,0 +1,5 @@
+"""Widgets that several pages share."""
+
+from pages._ui.errors import showing_errors
+
+__all__ = ["showing_errors"]

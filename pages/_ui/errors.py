@@ -1,0 +1,20 @@
+"""Shows an error that is meant for a person in place of a traceback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from pages._ui.text import escaped
+from recon_core.errors import ReconError
+
+
+@contextmanager
+def showing_errors(*, stop: bool = False) -> Iterator[None]:
+    """Show a `ReconError` raised in the block. The page carries on after the block, unless `stop` ends it there."""
+    try:
+        yield
+    except ReconError as problem:
+        st.error(escaped(str(problem)), icon=":material/error:")
+        if stop:
+            st.stop()

@@ -1,0 +1,83 @@
+"""One result as plain text for a terminal or a log, with the answer first."""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterable
+
+from recon_core.report import wording
+from recon_core.report.checks import checks
+from recon_core.report.marks import CAUSES, VERDICTS
+from recon_core.report.tables import Table, bridges
+from recon_core.result import Finding, Result
+from recon_core.result.numbers import counted
+
+_WIDTH = 100
+_MOST_FINDINGS = 10
+_MOST_BRIDGES = 6
+
+
+def summary_text(result: Result) -> str:
+    opening = [
+        _wrapped(f"{VERDICTS[result.verdict].name.upper()}: {wording.headline(result)}"),
+        _wrapped(wording.coverage(result.scope)),
+    ]
+    if result.scope.version is not None:
+        opening.append(_wrapped(wording.standing(result.scope)))
+    moving = [_drawn(bridge.table()) for bridge in bridges(result) if bridge.steps]
+    findings = [_finding(number, finding) for number, finding in enumerate(result.findings[:_MOST_FINDINGS], 1)]
+    sections = {
+        "Why it fails": _bullets(result.failing),
+        "Could not be checked": _bullets(each.text for each in result.not_checked if each.blocking),
+        "Not covered by this verdict": _bullets(each.text for each in result.not_checked if not each.blocking),
+        "Checks": [_wrapped(f"{c.question} {c.mark.name}. {c.answer}", "  - ") for c in checks(result)],
+        "Findings": findings + _more(len(result.findings) - _MOST_FINDINGS, "more finding"),
+        "Bridge": ["\n\n".join(moving[:_MOST_BRIDGES]), *_more(len(moving) - _MOST_BRIDGES, "more total")],
+        "Schema": _bullets(note.text for note in result.schema),
+        "Caveats": _bullets(caveat.text for caveat in result.caveats),
+    }
+    blocks = [opening, *([title, *lines] for title, lines in sections.items() if any(lines))]
+    return "\n\n".join("\n".join(block) for block in blocks)
+
+
+def harmless(text: str) -> str:
+    """Text with its control characters spelled out, so that a cell can neither move the cursor nor forge a line."""
+    return "".join(
+        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") else char for char in text
+    )
+
+
+def _finding(number: int, finding: Finding) -> str:
+    title = f"{CAUSES[finding.cause].name} ({finding.basis}), {counted(finding.differences, 'difference')}"
+    amounts = wording.amounts_text(finding.amounts)
+    lines = [finding.text, f"Next: {finding.next_step}" if finding.next_step else ""]
+    head = _wrapped(f"{title}{f': {amounts}' if amounts else ''}", f"{number:3}. ")
+    return "\n".join([head, *(_wrapped(line, " " * 5) for line in lines if line)])
+
+
+def _bullets(texts: Iterable[str]) -> list[str]:
+    return [_wrapped(text, "  - ") for text in texts]
+
+
+def _more(count: int, noun: str) -> list[str]:
+    return [f"  ... and {counted(count, noun)}, which --json lists."] if count > 0 else []
+
+
+def _wrapped(text: str, lead: str = "") -> str:
+    return textwrap.fill(
+        harmless(text),
+        _WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _drawn(table: Table) -> str:
+    rows = [[harmless(c if isinstance(c, str) else c.name) for c in row] for row in (table.header, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligns = [str.ljust if at < table.labels else str.rjust for at in range(len(widths))]
+    return "\n".join(
+        f"  {'  '.join(align(cell, width) for align, cell, width in zip(aligns, row, widths, strict=True))}".rstrip()
+        for row in rows
+    )

@@ -1,0 +1,152 @@
+"""A result's figures as tables of exact text, for the terminal, the pages and the share page to draw."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from recon_core.agreement import SIDES
+from recon_core.report.marks import CAUSES, STEPS, Mark
+from recon_core.report.wording import left_out_text, moment, only_totals, reading_text
+from recon_core.result import Both, Partition, Result, Scope, Totals
+from recon_core.result.numbers import grouped, rate, subtract
+
+Cell = str | Mark
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `labels` columns hold words, and the rest numbers."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    labels: int = 1
+
+
+@dataclass(frozen=True)
+class Step:
+    mark: Mark
+    net: Decimal
+    gross: Decimal
+
+
+@dataclass(frozen=True)
+class Bridge:
+    """The way from one column's source total to its target total, by the steps that moved anything."""
+
+    column: str
+    group: str | None
+    labels: Both[str]
+    totals: Both[Decimal]
+    steps: tuple[Step, ...]
+
+    @property
+    def title(self) -> str:
+        return self.column if self.group is None else f"{self.column} ({self.group})"
+
+    def table(self) -> Table:
+        steps: list[list[Cell]] = [[s.mark, grouped(s.net, signed=True), grouped(s.gross)] for s in self.steps]
+        first, last = ([f"Total in {self.labels[side]}", grouped(self.totals[side]), ""] for side in SIDES)
+        return Table([self.title, "Net", "Gross"], [first, *steps, last])
+
+
+def bridges(result: Result) -> list[Bridge]:
+    """One bridge for each totalled column, and where totals are split, for each group in place of their sum."""
+    labels = Both(*map(result.scope.label, SIDES))
+    found = []
+    for group, totals in _splits(result):
+        nets, grosses = result.bridge_of(group), result.bridge_of(group, gross=True)
+        for column, net in nets.items():
+            gross = grosses[column]
+            steps = tuple(Step(STEPS[step], net[step], gross[step]) for step in net if net[step] or gross[step])
+            found.append(Bridge(column, group, labels, totals[column].in_scope, steps))
+    return found
+
+
+def causes_table(result: Result) -> Table:
+    found = sorted(((count, cause) for cause, count in result.causes.items() if count), key=lambda each: -each[0])
+    rows: list[list[Cell]] = [[CAUSES[cause], CAUSES[cause].meaning, grouped(count)] for count, cause in found]
+    return Table(["Cause", "Meaning", "Differences"], rows, labels=2)
+
+
+def totals_table(result: Result) -> Table:
+    """Row counts and each column's totals at the three levels."""
+    counts = result.counts
+    levels = ("All rows in scope", "Unambiguous keys", "Matched keys")
+    kept = Both(counts.source_rows - counts.source_set_aside, counts.target_rows - counts.target_set_aside)
+    figures: list[tuple[str, Sequence[Both[Decimal] | Both[int]]]] = [
+        ("Rows", (Both(counts.source_rows, counts.target_rows), kept, Both(counts.matched, counts.matched)))
+    ]
+    for group, totals in _splits(result):
+        figures += [
+            (column if group is None else f"{column} ({group})", (total.in_scope, total.unambiguous, total.matched))
+            for column, total in totals.items()
+        ]
+    shown = levels[:1] if only_totals(result) else levels
+    rows = [
+        [name if level == levels[0] else "", level, *_compared(both)]
+        for name, values in figures
+        for level, both in zip(shown, values, strict=False)
+    ]
+    return Table(["Total", "Over", *map(result.scope.label, SIDES), "Difference"], rows, labels=2)
+
+
+def partitions_table(result: Result, partitions: Iterable[Partition]) -> Table:
+    split = bool(result.groups)
+    header = [result.partition_by or "Partition", *["Group"] * split, "Agrees"]
+    labels = len(header)
+    for name in ("Rows", *result.totals):
+        header += [*(f"{name} in {result.scope.label(side)}" for side in SIDES), f"{name}: difference"]
+    rows = [
+        [
+            "NULL" if each.value is None else each.value,
+            *[each.group or ""] * split,
+            "✓ Yes" if each.agrees else "≠ No",
+            *_compared(each.rows),
+            *(cell for name in result.totals for cell in _compared(each.totals[name])),
+        ]
+        for each in partitions
+    ]
+    return Table(header, rows, labels)
+
+
+def match_rates_table(result: Result) -> Table:
+    """For each compared column, the share of matched rows that agree in it. The worst come first."""
+    matched = result.counts.matched
+    changed = {name: result.changed_by_column.get(name, 0) for name in result.scope.layout.named("compare")}
+    rows = [
+        [name, grouped(count), grouped(matched - count), rate(matched - count, matched)]
+        for name, count in sorted(changed.items(), key=lambda each: -each[1])
+    ]
+    return Table(["Column", "Changed", "Equal", "Match rate"], rows)
+
+
+def inputs_table(scope: Scope, *, from_rows: bool = True) -> Table:
+    """What each side was. Without `from_rows`, the dates that its rows span are left out."""
+    zone = scope.agreement.timezone
+    facts: dict[str, list[str]] = {}
+    for at, name in enumerate(SIDES):
+        side, reading = scope.sides[name], scope.layout.readings[name]
+        known = {
+            "Name": side.name,
+            "Connection": scope.layout.connections[name],
+            "Supplied by": side.supplied_by,
+            "Read at": moment(side.read_at, zone),
+            "Read as": reading and reading_text(reading).replace("`", '"'),
+            "Dates in scope": f"{side.first_day} to {side.last_day}" if side.first_day and from_rows else None,
+            "Left out by its population": scope.agreement.side(name).population
+            and left_out_text(scope, name, "population"),
+            "Left out by the window": scope.window and left_out_text(scope, name, "window"),
+            "SHA-256": side.sha256,
+        }
+        for topic, text in known.items():
+            facts.setdefault(topic, ["", ""])[at] = text or ""
+    return Table(["", *map(scope.label, SIDES)], [[topic, *both] for topic, both in facts.items() if any(both)], 3)
+
+
+def _splits(result: Result) -> list[tuple[str | None, dict[str, Totals]]]:
+    return [(group.name, group.totals) for group in result.groups] or [(None, result.totals)]
+
+
+def _compared(both: Both[Decimal] | Both[int]) -> list[str]:
+    gap = subtract(Decimal(both.target), Decimal(both.source))
+    return [grouped(both.source), grouped(both.target), grouped(gap, signed=True)]

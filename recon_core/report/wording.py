@@ -1,0 +1,142 @@
+"""The sentences about a result that the terminal, the pages and the share page have in common."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from recon_core.agreement import SIDES, SideName
+from recon_core.result import Amount, FileReading, Kind, Result, RunWindow, Scope, Verdict
+from recon_core.result.numbers import counted, grouped
+
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+
+
+def moment(when: datetime, zone: str = "UTC") -> str:
+    """A time with its zone: 2026-09-01 14:05 CEST."""
+    aware = when if when.tzinfo else when.replace(tzinfo=UTC)
+    return f"{aware.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M %Z}"
+
+
+def listed(parts: Iterable[str]) -> str:
+    *first, last = [*parts] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def names(columns: Iterable[str], most: int = 8) -> str:
+    quoted = [f"`{column}`" for column in columns]
+    return listed(quoted if len(quoted) <= most else [*quoted[: most - 1], f"{len(quoted) - most + 1:,} others"])
+
+
+def period(window: RunWindow | None) -> str:
+    """The window with its zone. Whole days are named by the first and the last that count."""
+    if window is None:
+        return "All dates"
+    zone = ZoneInfo(window.timezone)
+    start, end = (bound and bound.astimezone(zone) for bound in (window.start, window.end))
+    if all(bound is None or bound.time() == time() for bound in (start, end)):
+        first, last, until = start and str(start.date()), end and str(end.date() - timedelta(days=1)), "to"
+    else:
+        first, last = (bound and str(bound.replace(tzinfo=None)) for bound in (start, end))
+        until = "to just before"
+    if first and last:
+        span = first if first == last else f"{first} {until} {last}"
+    else:
+        span = f"From {first}" if first else f"Up {until} {last}"
+    return f"{span} ({window.timezone})"
+
+
+def only_totals(result: Result) -> bool:
+    return result.scope.terms.get("compare") == "totals"
+
+
+def headline(result: Result) -> str:
+    """The verdict in one sentence. It holds nothing drawn from rows."""
+    counts, sides = result.counts, listed(map(result.scope.label, SIDES))
+    noun = "key" if result.scope.key else "row"
+    if result.verdict == Verdict.INCOMPLETE:
+        gaps = counted(sum(each.blocking for each in result.not_checked), "thing")
+        return f"{sides} cannot be called reconciled: {gaps} could not be checked."
+    if result.verdict == Verdict.DIFFERENT:
+        if not counts.differences:
+            return f"{sides} differ. {' '.join(result.failing)}"
+        keys = counts.differences + counts.equal
+        return f"{sides} differ on {counts.differences:,} of {counted(keys, noun)}."
+    agreed = f"{sides} agree on {'all ' * (not counts.differences and counts.equal > 1)}{counted(counts.equal, noun)}"
+    if counts.within_tolerance:
+        agreed += f", {counts.within_tolerance:,} of them within tolerance"
+    if counts.differences:
+        agreed += f", and the terms let {counted(counts.differences, 'difference')} pass"
+    return f"{agreed}."
+
+
+def coverage(scope: Scope) -> str:
+    """What the verdict covers, in one sentence."""
+    agreement, compared = scope.agreement, scope.layout.named("compare")
+    parts = [f"{scope.sides.source.name} against {scope.sides.target.name}"]
+    if agreement.compare == "totals":
+        parts.append("by totals only")
+    else:
+        matching = f"matched by {names(scope.key)}" if scope.key else "as whole rows with no key"
+        parts += [matching, f"comparing {counted(len(compared), 'column')}" if compared else "comparing keys only"]
+    if scope.window:
+        dates = period(scope.window)
+        parts.append(f"for `{scope.window.column}` {dates[0].lower()}{dates[1:]}")
+    if limited := [scope.label(side) for side in SIDES if agreement.side(side).population]:
+        parts.append(f"within the stated population of {listed(limited)}")
+    return f"Covers {', '.join(parts)}."
+
+
+def standing(scope: Scope) -> str:
+    """Whether the terms of a run had been agreed."""
+    if scope.version is None:
+        return "These terms have not been approved by the owners."
+    if scope.agreed:
+        return f"Run under version {scope.version}, which both owners had approved."
+    return f"A trial: version {scope.version} had not been approved by both owners when it ran."
+
+
+def kind_name(kind: Kind, scope: Scope) -> str:
+    return {
+        Kind.ONLY_IN_SOURCE: f"Only in {scope.label('source')}",
+        Kind.ONLY_IN_TARGET: f"Only in {scope.label('target')}",
+        Kind.CHANGED: "Changed",
+        Kind.DUPLICATE_KEY: "Key repeats",
+        Kind.NULL_KEY: "Key is empty",
+    }[kind]
+
+
+def key_text(key: Mapping[str, str | None]) -> str:
+    return " · ".join("NULL" if part is None else part for part in key.values())
+
+
+def amount_text(amount: Amount) -> str:
+    """`amount` (EUR): -18,230.50, with the gross amount where some of it cancels."""
+    subject = f"`{amount.column}`" + (f" ({amount.group})" if amount.group is not None else "")
+    gross = "" if amount.gross == amount.net.copy_abs() else f" net, {grouped(amount.gross)} gross"
+    return f"{subject} {grouped(amount.net, signed=True)}{gross}"
+
+
+def amounts_text(amounts: Iterable[Amount]) -> str:
+    return "; ".join(amount_text(amount) for amount in amounts if amount.gross)
+
+
+def reading_text(reading: FileReading) -> str:
+    """How a file was read."""
+    parts = [
+        reading.format.upper() if len(reading.format) <= 4 else reading.format.capitalize(),
+        reading.sheet and f"sheet `{reading.sheet}`",
+        reading.encoding,
+        reading.delimiter and f"split by {_DELIMITERS.get(reading.delimiter, f'`{reading.delimiter}`')}",
+        reading.header_row and f"header in row {reading.header_row}",
+        reading.decimal and ("decimal comma" if reading.decimal == "," else "decimal point"),
+        reading.day_first is not None and ("day before month" if reading.day_first else "month before day"),
+        reading.total_row and "last row is a total",
+    ]
+    return ", ".join(part for part in parts if isinstance(part, str) and part)
+
+
+def left_out_text(scope: Scope, side: SideName, by: str) -> str:
+    """The rows and amounts that a side's population or window kept out of the comparison."""
+    left = scope.sides[side].left_by_population if by == "population" else scope.sides[side].left_by_window
+    totals = "; ".join(f"{column} {grouped(total)}" for column, total in left.totals.items())
+    return f"{counted(left.rows, 'row')}{f' ({totals})' if totals else ''}" if left.rows else "None"

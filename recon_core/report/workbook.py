@@ -1,0 +1,125 @@
+"""The differences as an Excel workbook, with a sheet that says what they belong to."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from decimal import Decimal
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import Any
+
+import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
+
+from recon_core import duck
+from recon_core.agreement import SIDES
+from recon_core.errors import ReconError
+from recon_core.report import wording
+from recon_core.report.marks import CAUSES, VERDICTS
+from recon_core.result import Filter, Result
+
+SHEET_ROWS = 1_048_576
+SHEET_COLUMNS = 16_384
+# Excel's limit is 32,767 UTF-16 units, and one character may take two.
+CELL_UNITS = 32_767
+_PIECE = CELL_UNITS // 2
+# Excel holds a number as a float, which keeps 15 digits. A longer one goes in as text.
+_EXACT_DIGITS = 15
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(?:\.([0-9]{1,30}))?")
+
+
+def write_workbook(result: Result, path: Path, where: Filter | None) -> None:
+    options = {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}
+    try:
+        with xlsxwriter.Workbook(str(path), options) as book, closing(duck.connect(files=[result.rows.path])) as db:
+            cursor = db.execute(result.rows.table_query(where))
+            header = [column[0] for column in cursor.description]
+            if len(header) > SHEET_COLUMNS:
+                raise ReconError(f"Excel cannot hold {len(header):,} columns. Write the differences as CSV or Parquet.")
+            writer = _Writer(book)
+            rows = chain.from_iterable(iter(lambda: cursor.fetchmany(2048), []))
+            writer.sheets("Differences", header, rows, _numeric(result, header))
+            writer.summary(result, filtered=where not in (None, Filter()))
+            writer.long_values()
+    except FileCreateError as problem:
+        raise OSError(str(problem)) from None
+
+
+def _numeric(result: Result, header: Sequence[str]) -> set[int]:
+    """The positions of the columns that hold amounts. Keys stay text, so that they keep their form."""
+    columns = result.scope.layout.columns
+    numbers = {f"{side}.{column.name}" for column in columns for side in SIDES if column.types[side] == "number"}
+    return {at for at, name in enumerate(header) if name in numbers}
+
+
+class _Writer:
+    def __init__(self, book: Any) -> None:
+        self._book = book
+        self._bold = book.add_format({"bold": True})
+        self._decimals: dict[int, Any] = {}
+        self._long: list[str] = []
+
+    def sheets(self, name: str, header: Sequence[str], rows: Iterator[Sequence[Any]], numeric: set[int]) -> None:
+        """Write a table over as many sheets as it needs."""
+        for number in count(1):
+            first = list(islice(rows, 1))
+            if number > 1 and not first:
+                return
+            sheet = self._book.add_worksheet(name if number == 1 else f"{name} {number}")
+            sheet.freeze_panes(1, 0)
+            sheet.set_column(0, len(header) - 1, 18)
+            for at, title in enumerate(header):
+                self._text(sheet, 0, at, title, self._bold)
+            line = 0
+            for line, row in enumerate(islice(chain(first, rows), SHEET_ROWS - 1), 1):
+                for at, value in enumerate(row):
+                    if value is not None and not (at in numeric and self._number(sheet, line, at, value)):
+                        self._text(sheet, line, at, str(value).lower() if isinstance(value, bool) else value)
+            sheet.autofilter(0, 0, line, len(header) - 1)
+
+    def summary(self, result: Result, *, filtered: bool) -> None:
+        lines = [
+            (VERDICTS[result.verdict].name, wording.headline(result)),
+            ("Scope", wording.coverage(result.scope)),
+            *((side.capitalize(), result.scope.label(side)) for side in SIDES),
+            *[("Filter", "This workbook holds only the differences that matched a filter.")] * filtered,
+            *(("Not checked", each.text) for each in result.not_checked),
+            *((f"{CAUSES[each.cause].name}: {each.id}", each.text) for each in result.findings),
+            *(("Caveat", each.text) for each in result.caveats),
+        ]
+        sheet = self._book.add_worksheet("Summary")
+        sheet.set_column(0, 0, 34)
+        sheet.set_column(1, 1, 120)
+        for line, (topic, text) in enumerate(lines):
+            self._text(sheet, line, 0, topic, self._bold)
+            self._text(sheet, line, 1, text)
+
+    def long_values(self) -> None:
+        pieces = (
+            (str(number), str(part), text[start : start + _PIECE])
+            for number, text in enumerate(self._long, 1)
+            for part, start in enumerate(range(0, len(text), _PIECE), 1)
+        )
+        if self._long:
+            self.sheets("Long values", ("value", "part", "text"), pieces, {0, 1})
+
+    def _text(self, sheet: Any, line: int, at: int, text: str, style: Any = None) -> None:
+        if len(text) > _PIECE and len(text.encode("utf-16-le")) > 2 * CELL_UNITS:
+            self._long.append(text)
+            text = f"{text[:200]}… (whole in the sheet Long values, as value {len(self._long)})"
+        if text.startswith("<r>") and text.endswith("</r>"):
+            # XlsxWriter takes such a string for rich text and writes it as raw XML. In runs, it is escaped.
+            sheet.write_rich_string(line, at, text[:1], text[1:2], text[2:])
+        else:
+            sheet.write_string(line, at, text, style)
+
+    def _number(self, sheet: Any, line: int, at: int, text: str) -> bool:
+        """Write the text as a number if Excel can hold every digit of it."""
+        found = _NUMBER.fullmatch(text)
+        places = len(found[2] or "") if found else 0
+        if not found or len((found[1] + (found[2] or "").rstrip("0")).lstrip("0")) > _EXACT_DIGITS:
+            return False
+        if places not in self._decimals:
+            self._decimals[places] = self._book.add_format({"num_format": f"0.{'0' * places}".rstrip(".")})
+        sheet.write_number(line, at, Decimal(text), self._decimals[places])
+        return True
