@@ -1,0 +1,118 @@
+"""An agreement in plain sentences: its terms, what it lets pass, and what changed between two versions.
+
+The sentences are plain text. Names of columns and SQL stand between backticks.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from recon_core.agreement import SIDES, Agreement, fold_name
+from recon_core.report.terms_facts import Fact, facts, named, reading_words
+from recon_core.result import ColumnLayout, Layout
+
+TOPICS = (
+    "Name",
+    "Purpose",
+    "Sides",
+    "Owners",
+    "Grain",
+    "Key",
+    "Population",
+    "Window",
+    "Columns",
+    "Column rules",
+    "Tolerances",
+    "Totals",
+    "Empty values",
+    "Verdict",
+    "Parameters",
+    "Follow-up",
+)
+_MOST_NAMED = 30
+
+
+@dataclass(frozen=True)
+class Change:
+    """One term that differs between two versions. A version that lacks the term has None."""
+
+    topic: str
+    before: str | None
+    after: str | None
+
+    @property
+    def text(self) -> str:
+        if self.before and self.after:
+            return f"Now: {self.after} Before: {self.before}"
+        return f"New: {self.after}" if self.after else f"No longer: {self.before}"
+
+
+def describe_terms(agreement: Agreement, layout: Layout | None = None) -> list[tuple[str, str]]:
+    """Every term as a topic and a sentence, with the sentences of one topic together. The name is left to headings."""
+    found = [*facts(agreement), *(_summary(agreement, layout) if layout else ())]
+    found.sort(key=lambda fact: TOPICS.index(fact.topic))
+    return [(fact.topic, fact.text) for fact in found if fact.id != "name"]
+
+
+def lets_pass(agreement: Agreement) -> list[str]:
+    """Everything that these terms let pass and an exact comparison of every row would not. It is never cut short."""
+    lenient = [fact for fact in facts(agreement) if fact.lenient]
+    return [fact.text for fact in sorted(lenient, key=lambda fact: fact.topic != "Tolerances")]
+
+
+def describe_changes(
+    old: Agreement, new: Agreement, old_layout: Layout | None = None, new_layout: Layout | None = None
+) -> list[Change]:
+    """What changed in the terms, and in what the versions recorded of their sides where both recorded it."""
+    before, after = facts(old), facts(new)
+    if old_layout and new_layout:
+        before += _recorded(old, old_layout)
+        after += _recorded(new, new_layout)
+    was, now = ({fact.id: fact.text for fact in version} for version in (before, after))
+    topics = {fact.id: fact.topic for fact in (*before, *after)}
+    changes = [Change(topic, was.get(term), now.get(term)) for term, topic in topics.items()]
+    changes = [change for change in changes if change.before != change.after]
+    if not changes and old.digest != new.digest:
+        return [Change("Name", None, "The terms are written differently. Compare the two as YAML to see where.")]
+    return sorted(changes, key=lambda change: TOPICS.index(change.topic))
+
+
+def _some(names: Sequence[str]) -> str:
+    if len(names) <= _MOST_NAMED:
+        return named(names)
+    return ", ".join(f"`{name}`" for name in names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more"
+
+
+def _summary(agreement: Agreement, layout: Layout) -> Iterator[Fact]:
+    if agreement.compare != "totals":
+        compared = layout.named("compare")
+        text = f"Values are compared in {_some(compared)}." if compared else "No values are compared, only keys."
+        yield Fact("compared", "Columns", text)
+    for side in SIDES:
+        if alone := [column.name for column in layout.columns if column.role == "unpaired" and column.names[side]]:
+            text = f"Only {agreement.label(side)} has {_some(alone)}. Unless that changes, no run can be reconciled."
+            yield Fact(f"{side}.unpaired", "Columns", text)
+        if connection := layout.connections[side]:
+            yield Fact(f"{side}.connection", "Sides", f"{agreement.label(side)} is read from {connection}.")
+    if totalled := [column.name for column in layout.columns if column.totalled]:
+        yield Fact("totalled", "Totals", f"Each run adds up {_some(totalled)} on both sides.")
+
+
+def _recorded(agreement: Agreement, layout: Layout) -> Iterator[Fact]:
+    """The layout's facts. They say source and target, so that a new label does not read as a change to each."""
+    for side in SIDES:
+        if reading := layout.readings[side]:
+            how = ", ".join([reading.format, *reading_words(reading)])
+            yield Fact(f"{side}.reading", "Sides", f"The {side} file was read as {how}.")
+        if connection := layout.connections[side]:
+            yield Fact(f"{side}.connection", "Sides", f"The {side} is read from {connection}.")
+    for column in layout.columns:
+        yield Fact(f"recorded.{fold_name(column.name)}", "Columns", _recorded_column(agreement, column))
+
+
+def _recorded_column(agreement: Agreement, column: ColumnLayout) -> str:
+    held = [
+        f"{column.types[side]} in the {side}" if column.names[side] else f"absent from the {side}" for side in SIDES
+    ]
+    # Where a term gives the role, that term's own sentence already reports it.
+    unstated = column.role in ("context", "ignore") and agreement.terms(column.name).role == "compare"
+    return f"`{column.name}` is {' and '.join(held)}{', and is not compared' * unstated}."
