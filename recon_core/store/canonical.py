@@ -1,0 +1,24 @@
+"""Canonical JSON and SHA-256. What is written with these is stored, and checked as stored."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from recon_core.result.encoding import encode
+
+SCHEME = 1
+
+
+def canonical(**facts: Any) -> str:
+    """The facts and the scheme's number as ASCII JSON, with sorted names and no spaces."""
+    return json.dumps(encode({"scheme": SCHEME, **facts}), sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def sha256(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

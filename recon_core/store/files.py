@@ -1,0 +1,122 @@
+"""What a home keeps on disk.
+
+uploads/SHA256       each uploaded file, once
+runs/ID/             result.json and differences.parquet of a finished run
+scratch/             work in progress, on the same disk so that it moves into place in one step
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from recon_core.errors import SourceError
+from recon_core.result import Result
+from recon_core.store.canonical import file_sha256
+from recon_core.store.database import StoreError
+
+MAX_UPLOAD_BYTES = 20 * 2**30
+RESULT = "result.json"
+DIFFERENCES = "differences.parquet"
+Digests = dict[str, str]  # the SHA-256 of each file of a run, by its name
+
+
+@contextmanager
+def disk_errors(what: str, remedy: str = "Check that the disk has room, then try again.") -> Iterator[None]:
+    try:
+        yield
+    except OSError as problem:
+        raise StoreError(f"{what}: {problem.strerror or problem}. {remedy}") from problem
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of files, would outlast a power cut."""
+    if os.name != "posix" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class Files:
+    def __init__(self, home: Path) -> None:
+        self.uploads, self.runs, self.scratch = home / "uploads", home / "runs", home / "scratch"
+        for folder in (self.uploads, self.runs, self.scratch):
+            folder.mkdir(mode=0o700, exist_ok=True)
+
+    def add_upload(self, name: str, content: IO[bytes]) -> tuple[str, int]:
+        """Keep a stream under its SHA-256, and return that and its size."""
+        digest, size = hashlib.sha256(), 0
+        with disk_errors(f"{name} could not be saved"), tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            partial = Path(folder) / "upload"
+            with partial.open("wb") as file:
+                while chunk := content.read(2**20):
+                    size += len(chunk)
+                    if size > MAX_UPLOAD_BYTES:
+                        raise SourceError(
+                            f"{name} is larger than {MAX_UPLOAD_BYTES // 2**30} GB, the limit for an upload. "
+                            "Save it as Parquet, or use `recon run`, which reads files where they are."
+                        )
+                    digest.update(chunk)
+                    file.write(chunk)
+            if not size:
+                raise SourceError(f"{name} is empty. Export it again, and upload the new file.")
+            _seal(partial)
+            partial.replace(self.uploads / digest.hexdigest())
+            sync(self.uploads)
+        return digest.hexdigest(), size
+
+    def workspace(self, run_id: str) -> Path:
+        folder = self.scratch / run_id
+        with disk_errors("The run has nowhere to work"):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
+    def keep_run(self, run_id: str, result: Result) -> Digests:
+        """Move a run's evidence out of its workspace. It counts once the store has recorded these digests."""
+        whole = self.workspace(run_id) / "evidence"
+        with disk_errors("The result could not be saved"):
+            whole.mkdir(mode=0o700)
+            (whole / RESULT).write_text(json.dumps(result.to_dict(), separators=(",", ":")), encoding="ascii")
+            result.rows.path.replace(whole / DIFFERENCES)
+            digests = {name: file_sha256(whole / name) for name in (RESULT, DIFFERENCES)}
+            for name in digests:
+                _seal(whole / name)
+            sync(whole)
+            whole.rename(self.runs / run_id)
+            sync(self.runs)
+        return digests
+
+    def check_run(self, run_id: str, digests: Digests) -> None:
+        for name, digest in digests.items():
+            path = self.runs / run_id / name
+            if not path.is_file() or file_sha256(path) != digest:
+                raise StoreError(
+                    f"The stored {name} of run {run_id} is missing or was altered, so it cannot be relied on. "
+                    "Restore the home from a backup, or run the comparison again."
+                )
+
+    def result(self, run_id: str, digests: Digests) -> Result:
+        # The differences can be gigabytes, so they are checked when someone signs and not at each look.
+        self.check_run(run_id, {RESULT: digests[RESULT]})
+        result = Result.from_dict(json.loads((self.runs / run_id / RESULT).read_bytes()))
+        rows = self.runs / run_id / DIFFERENCES
+        return result.with_rows(rows) if rows.is_file() else result
+
+    def clear(self, name: str, *, evidence: bool = False) -> None:
+        """Remove a scratch folder, and with `evidence` whatever its run had already moved into place."""
+        if evidence:
+            shutil.rmtree(self.runs / name, ignore_errors=True)
+        shutil.rmtree(self.scratch / name, ignore_errors=True)
+
+
+def _seal(path: Path) -> None:
+    path.chmod(0o600)
+    sync(path)

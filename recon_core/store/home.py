@@ -1,0 +1,104 @@
+"""One installation's folder and store."""
+
+import hmac
+import os
+import secrets
+import tempfile
+import threading
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import ClassVar
+
+from platformdirs import user_data_path
+from sqlalchemy.orm import Session
+
+from recon_core.store.database import Database, StoreError
+from recon_core.store.files import Files, disk_errors, sync
+
+STORE_FILE = "recon.db"
+DEFAULT_URL = "http://127.0.0.1:8501"
+
+
+class Home:
+    """Holds the store, the uploads, the evidence of runs and the installation's secret. Get one with `open`."""
+
+    _opened: ClassVar[dict[tuple[Path, str | None], "Home"]] = {}
+    _opening: ClassVar[threading.Lock] = threading.Lock()
+
+    def __init__(self, path: Path, store_url: str | None) -> None:
+        self.path = path
+        self.store_url = store_url
+        with disk_errors(f"{path} cannot be used as Recon's home", "Set RECON_HOME to a folder that you may write to."):
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.files = Files(path)
+            self._secret = _secret(path / "secret")
+            self._database = Database(path / STORE_FILE, store_url)
+        self._database.migrate()
+
+    @classmethod
+    def open(cls, path: str | Path | None = None, *, store_url: str | None = None) -> "Home":
+        """The home at `path`, else at RECON_HOME, else in the user's data folder. It is made if it is new.
+
+        `store_url` defaults to RECON_STORE_URL, and an empty one means the embedded store. Opening again is free.
+        """
+        url = os.environ.get("RECON_STORE_URL") if store_url is None else store_url
+        key = (cls.locate(path), url or None)
+        with cls._opening:
+            if key not in cls._opened:
+                cls._opened[key] = cls(*key)
+            return cls._opened[key]
+
+    @staticmethod
+    def locate(path: str | Path | None = None, *, default: str = "recon") -> Path:
+        chosen = path or os.environ.get("RECON_HOME") or user_data_path(default, appauthor=False)
+        return Path(chosen).expanduser().resolve()
+
+    def close(self) -> None:
+        with self._opening:
+            self._opened.pop((self.path, self.store_url), None)
+        self._database.close()
+
+    def read(self) -> AbstractContextManager[Session]:
+        return self._database.read()
+
+    def write(self) -> AbstractContextManager[Session]:
+        return self._database.write()
+
+    def key(self, purpose: str) -> str:
+        """A secret of this installation for one purpose. It is the same after a restart, and reveals no other."""
+        return hmac.new(self._secret, purpose.encode(), "sha256").hexdigest()
+
+    @property
+    def mask_key(self) -> str:
+        return self.key("mask")
+
+    @property
+    def public_url(self) -> str | None:
+        """RECON_PUBLIC_URL. Without it, links work on this machine only."""
+        return os.environ.get("RECON_PUBLIC_URL", "").strip().rstrip("/") or None
+
+    @property
+    def url(self) -> str:
+        """Where the dashboard is: its public address, else where it was last served."""
+        with suppress(OSError):
+            return self.public_url or (self.path / "address").read_text()
+        return DEFAULT_URL
+
+    def served_at(self, url: str) -> None:
+        with disk_errors("The server's address could not be saved"):
+            (self.path / "address").write_text(url)
+
+
+def _secret(path: Path) -> bytes:
+    if not path.exists():
+        # Linked into place when whole, so that two first starts end up with the same secret.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as new, suppress(FileExistsError):
+            new.write(secrets.token_hex(32))
+            new.flush()
+            os.fsync(new.fileno())
+            os.link(new.name, path)
+        sync(path.parent)
+    secret = path.read_bytes().strip()
+    if len(secret) < 64:
+        raise StoreError(f"The installation's secret, {path}, is damaged. Restore it from a backup.")
+    return secret

@@ -1,0 +1,287 @@
+"""The first tables, and the triggers that keep records from being rewritten."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+APPEND_ONLY = ("approvals", "notes", "signatures", "events")
+
+
+def upgrade() -> None:
+    _create_tables()
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute(
+            "CREATE FUNCTION refuse_rewrite() RETURNS trigger LANGUAGE plpgsql AS "
+            "$$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = 'records are never rewritten'; END $$"
+        )
+    for table in APPEND_ONLY:
+        _refuse(table, "UPDATE")
+        _refuse(table, "DELETE")
+    _refuse("versions", "UPDATE OF reconciliation_id, number, terms, terms_digest, layout, record, digest")
+    _refuse("runs", "UPDATE OF version_id, state, verdict, record, digest", "OLD.digest IS NOT NULL")
+
+
+def _refuse(table: str, change: str, when: str = "1 = 1") -> None:
+    if op.get_bind().dialect.name == "postgresql":
+        action = "EXECUTE FUNCTION refuse_rewrite()"
+    else:
+        action = "BEGIN SELECT RAISE(ABORT, 'records are never rewritten'); END"
+    name = f"{table}_refuse_{change.split()[0].lower()}"
+    op.execute(f"CREATE TRIGGER {name} BEFORE {change} ON {table} FOR EACH ROW WHEN ({when}) {action}")
+
+
+def _create_tables() -> None:
+    op.create_table(
+        "attempts",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("email_hash", sa.Text(), nullable=False),
+        sa.Column("address", sa.Text()),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_attempts"),
+    )
+    op.create_table(
+        "events",
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("actor", sa.Text()),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("record", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("number", name="pk_events"),
+    )
+    op.create_index("ix_events_subject", "events", ["subject"])
+    op.create_table(
+        "people",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("email", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text()),
+        sa.Column("active", sa.Boolean(), nullable=False),
+        sa.Column("invited", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_people"),
+        sa.UniqueConstraint("email", name="uq_people_email"),
+    )
+    op.create_table(
+        "settings",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_settings"),
+    )
+    op.create_table(
+        "logins",
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_logins_person_id"),
+        sa.PrimaryKeyConstraint("token_hash", name="pk_logins"),
+    )
+    op.create_table(
+        "password_links",
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_password_links_person_id"),
+        sa.PrimaryKeyConstraint("token_hash", name="pk_password_links"),
+    )
+    op.create_table(
+        "reconciliations",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("folded_name", sa.Text(), nullable=False),
+        sa.Column("author_id", sa.Text()),
+        sa.Column("everyone", sa.Boolean(), nullable=False),
+        sa.Column("latest", sa.Integer(), nullable=False),
+        sa.Column("agreed", sa.Integer()),
+        sa.Column("proposed", sa.Integer()),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name="fk_reconciliations_author_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_reconciliations"),
+        sa.UniqueConstraint("folded_name", name="uq_reconciliations_folded_name"),
+    )
+    op.create_table(
+        "uploads",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_uploads_person_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_uploads"),
+    )
+    op.create_index("ix_uploads_sha256", "uploads", ["sha256"])
+    op.create_table(
+        "drafts",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("reconciliation_id", sa.Text()),
+        sa.Column("based_on", sa.Integer()),
+        sa.Column("author_id", sa.Text(), nullable=False),
+        sa.Column("editor_id", sa.Text(), nullable=False),
+        sa.Column("terms", sa.JSON(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("edited_at", sa.DateTime(), nullable=False),
+        sa.Column("source_upload_id", sa.Text()),
+        sa.Column("target_upload_id", sa.Text()),
+        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name="fk_drafts_author_id"),
+        sa.ForeignKeyConstraint(["editor_id"], ["people.id"], name="fk_drafts_editor_id"),
+        sa.ForeignKeyConstraint(["reconciliation_id"], ["reconciliations.id"], name="fk_drafts_reconciliation_id"),
+        sa.ForeignKeyConstraint(["source_upload_id"], ["uploads.id"], name="fk_drafts_source_upload_id"),
+        sa.ForeignKeyConstraint(["target_upload_id"], ["uploads.id"], name="fk_drafts_target_upload_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_drafts"),
+        sa.UniqueConstraint("reconciliation_id", name="uq_drafts_reconciliation_id"),
+    )
+    op.create_table(
+        "versions",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("reconciliation_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("terms", sa.JSON(), nullable=False),
+        sa.Column("terms_digest", sa.Text(), nullable=False),
+        sa.Column("layout", sa.JSON()),
+        sa.Column("record", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("folder", sa.Text()),
+        sa.Column("author_id", sa.Text()),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("source_owner", sa.Text()),
+        sa.Column("target_owner", sa.Text()),
+        sa.Column("agreed_at", sa.DateTime()),
+        sa.Column("source_upload_id", sa.Text()),
+        sa.Column("target_upload_id", sa.Text()),
+        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name="fk_versions_author_id"),
+        sa.ForeignKeyConstraint(["reconciliation_id"], ["reconciliations.id"], name="fk_versions_reconciliation_id"),
+        sa.ForeignKeyConstraint(["source_upload_id"], ["uploads.id"], name="fk_versions_source_upload_id"),
+        sa.ForeignKeyConstraint(["target_upload_id"], ["uploads.id"], name="fk_versions_target_upload_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_versions"),
+        sa.UniqueConstraint("reconciliation_id", "number", name="uq_versions_reconciliation_id_number"),
+    )
+    op.create_index("ix_versions_terms_digest", "versions", ["terms_digest"])
+    op.create_table(
+        "viewers",
+        sa.Column("reconciliation_id", sa.Text(), nullable=False),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_viewers_person_id"),
+        sa.ForeignKeyConstraint(["reconciliation_id"], ["reconciliations.id"], name="fk_viewers_reconciliation_id"),
+        sa.PrimaryKeyConstraint("reconciliation_id", "person_id", name="pk_viewers"),
+    )
+    op.create_table(
+        "approvals",
+        sa.Column("version_id", sa.Text(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("side", sa.Text(), nullable=False),
+        sa.Column("turn", sa.Integer(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.Column("comment", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("seen", sa.Text(), nullable=False),
+        sa.Column("record", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_approvals_person_id"),
+        sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name="fk_approvals_version_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_approvals"),
+        sa.UniqueConstraint("version_id", "side", "turn", name="uq_approvals_version_id_side_turn"),
+    )
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("reconciliation_id", sa.Text(), nullable=False),
+        sa.Column("version_id", sa.Text(), nullable=False),
+        sa.Column("preparer_id", sa.Text()),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("step", sa.Text(), nullable=False),
+        sa.Column("done", sa.Double(), nullable=False),
+        sa.Column("heartbeat_at", sa.DateTime()),
+        sa.Column("ended_at", sa.DateTime()),
+        sa.Column("error", sa.Text()),
+        sa.Column("record", sa.Text()),
+        sa.Column("digest", sa.Text()),
+        sa.Column("verdict", sa.Text()),
+        sa.Column("sign_off", sa.Text(), nullable=False),
+        sa.Column("one_signer", sa.Boolean(), nullable=False),
+        sa.Column("causes", sa.JSON()),
+        sa.Column("differences", sa.BigInteger(), nullable=False),
+        sa.Column("window_start", sa.DateTime()),
+        sa.Column("window_end", sa.DateTime()),
+        sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("source_sha256", sa.Text()),
+        sa.Column("target_sha256", sa.Text()),
+        sa.Column("source_upload_id", sa.Text()),
+        sa.Column("target_upload_id", sa.Text()),
+        sa.ForeignKeyConstraint(["preparer_id"], ["people.id"], name="fk_runs_preparer_id"),
+        sa.ForeignKeyConstraint(["reconciliation_id"], ["reconciliations.id"], name="fk_runs_reconciliation_id"),
+        sa.ForeignKeyConstraint(["source_upload_id"], ["uploads.id"], name="fk_runs_source_upload_id"),
+        sa.ForeignKeyConstraint(["target_upload_id"], ["uploads.id"], name="fk_runs_target_upload_id"),
+        sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name="fk_runs_version_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_runs"),
+    )
+    op.create_index("ix_runs_created_at", "runs", ["created_at"])
+    op.create_index("ix_runs_reconciliation_id_created_at", "runs", ["reconciliation_id", "created_at"])
+    op.create_index("ix_runs_source_sha256", "runs", ["source_sha256"])
+    op.create_index("ix_runs_state", "runs", ["state"])
+    op.create_index("ix_runs_target_sha256", "runs", ["target_sha256"])
+    op.create_index("ix_runs_version_id", "runs", ["version_id"])
+    op.create_table(
+        "notes",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("about", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text()),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text()),
+        sa.Column("assignee_id", sa.Text()),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("record", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["assignee_id"], ["people.id"], name="fk_notes_assignee_id"),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_notes_person_id"),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_notes_run_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_notes"),
+    )
+    op.create_index("ix_notes_assignee_id", "notes", ["assignee_id"])
+    op.create_index("ix_notes_run_id", "notes", ["run_id"])
+    op.create_table(
+        "shares",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("notes", sa.Integer(), nullable=False),
+        sa.Column("with_rows", sa.Boolean(), nullable=False),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime()),
+        sa.Column("revoked_at", sa.DateTime()),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_shares_person_id"),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_shares_run_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_shares"),
+        sa.UniqueConstraint("token_hash", name="uq_shares_token_hash"),
+    )
+    op.create_index("ix_shares_run_id", "shares", ["run_id"])
+    op.create_table(
+        "signatures",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("statement", sa.Text(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("side", sa.Text(), nullable=False),
+        sa.Column("turn", sa.Integer(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.Column("comment", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("seen", sa.Text(), nullable=False),
+        sa.Column("record", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_signatures_person_id"),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_signatures_run_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_signatures"),
+        sa.UniqueConstraint("run_id", "side", "turn", name="uq_signatures_run_id_side_turn"),
+    )

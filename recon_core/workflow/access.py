@@ -1,0 +1,148 @@
+"""Who may see and do what. Every call made for a person goes through a `Visit`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, or_, select, true
+from sqlalchemy.orm import Session, aliased
+
+from recon_core.agreement import SIDES, SideName
+from recon_core.store import Home, trail
+from recon_core.store.tables import LoginRow, PersonRow, ReconciliationRow, RunRow, VersionRow, ViewerRow, now
+from recon_core.workflow.entries import folded_email, storable
+from recon_core.workflow.errors import LoginError, NotAllowed, NotFound
+from recon_core.workflow.views.people import Person, Role, User
+
+
+def person_view(row: PersonRow) -> Person:
+    return Person(row.email, row.name, Role(row.role), row.active, row.invited)
+
+
+def person_by_id(db: Session, person_id: str) -> Person:
+    return person_view(db.get_one(PersonRow, person_id))
+
+
+def find_person(db: Session, email: str) -> PersonRow | None:
+    return db.scalar(select(PersonRow).where(PersonRow.email == folded_email(email)))
+
+
+def active_person(db: Session, email: str) -> PersonRow:
+    person = find_person(db, email)
+    if person is None or not person.active:
+        raise NotFound(f"{email} has no active account here. Ask an admin to invite them.")
+    return person
+
+
+def logged_in(db: Session, token_hash: str) -> PersonRow | None:
+    live = (LoginRow.token_hash == token_hash, LoginRow.expires_at > now(), PersonRow.active)
+    return db.scalar(select(PersonRow).join(LoginRow).where(*live))
+
+
+def find_version(db: Session, reconciliation: ReconciliationRow, number: int | None = None) -> VersionRow:
+    """The version with this number; by default the newest agreed one, else the newest."""
+    number = (reconciliation.agreed or reconciliation.latest) if number is None else number
+    if not 1 <= number <= reconciliation.latest:
+        raise NotFound(f"{reconciliation.name} has no version {number}. Its newest is {reconciliation.latest}.")
+    return db.scalars(select(VersionRow).filter_by(reconciliation_id=reconciliation.id, number=number)).one()
+
+
+def visible_to(person: PersonRow) -> ColumnElement[bool]:
+    """The condition on reconciliations that this person may see."""
+    if person.role == Role.ADMIN:
+        return true()
+    version = aliased(VersionRow)
+    owns = select(version.id).where(
+        version.reconciliation_id == ReconciliationRow.id,
+        or_(version.source_owner == person.email, version.target_owner == person.email),
+        # An owner who was named by mistake, in a version since replaced, sees nothing.
+        or_(version.agreed_at.is_not(None), version.number.in_([ReconciliationRow.latest, ReconciliationRow.proposed])),
+    )
+    added = select(ViewerRow.reconciliation_id).where(ViewerRow.person_id == person.id)
+    return or_(
+        ReconciliationRow.everyone,
+        ReconciliationRow.author_id == person.id,
+        ReconciliationRow.id.in_(added),
+        owns.correlate(ReconciliationRow).exists(),
+    )
+
+
+def sees(db: Session, person: PersonRow, reconciliation_id: str) -> bool:
+    found = select(ReconciliationRow.id).where(ReconciliationRow.id == reconciliation_id, visible_to(person))
+    return db.scalar(found) is not None
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One transaction on behalf of one person, as the store knows them at this moment."""
+
+    home: Home
+    db: Session
+    person: PersonRow
+
+    @property
+    def is_admin(self) -> bool:
+        return self.person.role == Role.ADMIN
+
+    @property
+    def is_steward(self) -> bool:
+        return self.person.role != Role.VIEWER
+
+    def need_admin(self, to: str) -> None:
+        if not self.is_admin:
+            raise NotAllowed(f"Only an admin can {to}. Ask one to do it.")
+
+    def need_steward(self, to: str) -> None:
+        if not self.is_steward:
+            raise NotAllowed(f"A viewer cannot {to}. Ask an admin to make you a steward.")
+
+    def sides(self, version: VersionRow) -> tuple[SideName, ...]:
+        return tuple(side for side in SIDES if version.owner(side) == self.person.email)
+
+    def in_charge_of(self, reconciliation: ReconciliationRow) -> bool:
+        """An admin, its author, or an owner of the version in force."""
+        if self.is_admin or reconciliation.author_id == self.person.id:
+            return True
+        return bool(self.sides(find_version(self.db, reconciliation)))
+
+    def works_on(self, run: RunRow) -> bool:
+        """Whether they may review and share a run that they can see."""
+        return self.is_steward or bool(self.sides(run.version))
+
+    def reconciliation(self, reconciliation_id: str) -> ReconciliationRow:
+        if not sees(self.db, self.person, storable(reconciliation_id)):
+            raise not_found("reconciliation")
+        return self.db.get_one(ReconciliationRow, storable(reconciliation_id))
+
+    def run(self, run_id: str) -> RunRow:
+        run = self.db.get(RunRow, storable(run_id))
+        if run is None or not sees(self.db, self.person, run.reconciliation_id):
+            raise not_found("run")
+        return run
+
+    def record(self, action: str, subject: str, **details: Any) -> None:
+        trail.append(self.db, self.person.email, action, subject, **details)
+
+
+def not_found(what: str) -> NotFound:
+    return NotFound(f"There is no such {what}, or you may not see it. Check the link, or ask its author to add you.")
+
+
+@contextmanager
+def reading(me: User) -> Iterator[Visit]:
+    with me.home.read() as db:
+        yield _visit(me, db)
+
+
+@contextmanager
+def writing(me: User) -> Iterator[Visit]:
+    with me.home.write() as db:
+        yield _visit(me, db)
+
+
+def _visit(me: User, db: Session) -> Visit:
+    person = logged_in(db, me.login)
+    if person is None:
+        raise LoginError("Your login has ended. Log in again.")
+    return Visit(me.home, db, person)

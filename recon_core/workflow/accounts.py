@@ -1,0 +1,163 @@
+"""The first admin, invitations, password resets, roles, and the trail as admins read it."""
+
+import json
+import secrets
+from datetime import timedelta
+
+from sqlalchemy import delete, or_, select
+from sqlalchemy.orm import Session
+
+from recon_core.store import Home, trail
+from recon_core.store.canonical import sha256
+from recon_core.store.tables import EventRow, PasswordLinkRow, PersonRow, now
+from recon_core.workflow.access import Visit, active_person, find_person, person_view, reading, writing
+from recon_core.workflow.entries import MAX_NAME, email_address, one_of, typed
+from recon_core.workflow.errors import NotAllowed, NotFound, Refused
+from recon_core.workflow.logins import hash_password, replace_password, revoke_access, start_login
+from recon_core.workflow.views.people import Event, Login, PasswordLink, Person, Role, User
+
+INVITATION_LASTS = timedelta(days=7)
+RESET_LASTS = timedelta(days=1)
+
+
+def needs_first_admin(home: Home) -> bool:
+    with home.read() as db:
+        return _nobody(db)
+
+
+def create_first_admin(home: Home, email: str, name: str, password: str) -> Login:
+    """Works once in a home's life, and logs them in."""
+    password_hash = hash_password(password)
+    with home.write() as db:
+        if not _nobody(db):
+            raise NotAllowed("This installation already has an admin. Log in, or ask them for an invitation.")
+        person = add_person(db, email, name, Role.ADMIN)
+        person.password_hash = password_hash
+        trail.append(db, person.email, "person.first_admin", person.email, name=person.name)
+        return start_login(home, db, person)
+
+
+def people(me: User) -> tuple[Person, ...]:
+    """By name. Only admins also get those who are deactivated."""
+    with reading(me) as visit:
+        rows = visit.db.scalars(select(PersonRow).order_by(PersonRow.name, PersonRow.email))
+        return tuple(person_view(row) for row in rows if row.active or visit.is_admin)
+
+
+def invite(me: User, email: str, name: str, role: Role) -> PasswordLink:
+    """Admins only. The person can be named as an owner at once, and chooses a password at the link."""
+    with writing(me) as visit:
+        visit.need_admin("invite people")
+        person = add_person(visit.db, email, name, role)
+        person.invited = True
+        visit.record("person.invited", person.email, name=person.name, role=person.role)
+        return _new_link(visit.db, person)
+
+
+def reset_password(me: User, email: str) -> PasswordLink:
+    """Admins only. A new link, which replaces any earlier one. The old password works until the link is used."""
+    with writing(me) as visit:
+        visit.need_admin("reset a password")
+        person = active_person(visit.db, email)
+        visit.record("person.invited_again" if person.invited else "password.reset", person.email)
+        return _new_link(visit.db, person)
+
+
+def password_link_holder(home: Home, token: str) -> Person:
+    """Whom an invitation or a reset is for. Raises `NotFound` once it is used or has expired."""
+    with home.read() as db:
+        return person_view(_holder(db, token))
+
+
+def use_password_link(home: Home, token: str, password: str) -> Login:
+    """Sets the password, ends their other logins, and logs them in."""
+    password_link_holder(home, token)  # before the slow hash, which a stranger must not be able to cause
+    password_hash = hash_password(password)
+    with home.write() as db:
+        person = _holder(db, token)
+        trail.append(db, person.email, "person.joined" if person.invited else "password.set", person.email)
+        replace_password(home, db, person, password_hash)
+        return start_login(home, db, person)
+
+
+def set_role(me: User, email: str, role: Role) -> None:
+    with writing(me) as visit:
+        person, role = _managed(visit, email, "change a role"), one_of(Role, role, "role")
+        if person.role != role:
+            visit.record("person.role_set", person.email, role=role, was=person.role)
+            person.role = role
+            _keep_an_admin(visit.db)
+
+
+def set_active(me: User, email: str, active: bool) -> None:
+    """Deactivating ends their logins and links at once. What they approved and signed stands."""
+    with writing(me) as visit:
+        person = _managed(visit, email, "deactivate or restore an account")
+        if person.active != active:
+            person.active = active
+            revoke_access(visit.db, person)
+            _keep_an_admin(visit.db)
+            visit.record("person.restored" if active else "person.deactivated", person.email)
+
+
+def end_logins(me: User, email: str) -> None:
+    """Admins only. Logs the person out everywhere, and cancels any password link of theirs."""
+    with writing(me) as visit:
+        person = _managed(visit, email, "end someone's logins")
+        revoke_access(visit.db, person)
+        visit.record("person.logins_ended", person.email)
+
+
+def events(me: User, *, actions: tuple[str, ...] = (), offset: int = 0, limit: int = 100) -> tuple[Event, ...]:
+    """Admins only, newest first. `actions` are beginnings, such as "person." or "password."."""
+    with reading(me) as visit:
+        visit.need_admin("read the trail")
+        query = select(EventRow).order_by(EventRow.number.desc()).offset(max(offset, 0)).limit(max(limit, 0))
+        if actions:
+            query = query.where(or_(*(EventRow.action.startswith(each, autoescape=True) for each in actions)))
+        return tuple(
+            Event(row.number, row.at, row.actor, row.action, row.subject, json.loads(row.record)["details"], row.digest)
+            for row in visit.db.scalars(query)
+        )
+
+
+def add_person(db: Session, email: str, name: str, role: Role) -> PersonRow:
+    email, name = email_address(email), typed(name, "name", limit=MAX_NAME)
+    if find_person(db, email):
+        raise Refused(f"{email} already has an account. To let them in again, reset their password.")
+    person = PersonRow(email=email, name=name, role=one_of(Role, role, "role"))
+    db.add(person)
+    db.flush()
+    return person
+
+
+def _nobody(db: Session) -> bool:
+    return db.scalar(select(PersonRow.id).limit(1)) is None
+
+
+def _managed(visit: Visit, email: str, to: str) -> PersonRow:
+    visit.need_admin(to)
+    person = find_person(visit.db, email)
+    if person is None:
+        raise NotFound(f"{email} has no account here. Check the address, or invite them.")
+    return person
+
+
+def _keep_an_admin(db: Session) -> None:
+    if db.scalar(select(PersonRow.id).filter_by(role=Role.ADMIN, active=True, invited=False).limit(1)) is None:
+        raise Refused("That would leave no admin who can log in. Make someone else an admin first.")
+
+
+def _new_link(db: Session, person: PersonRow) -> PasswordLink:
+    token, expires_at = secrets.token_urlsafe(32), now() + (INVITATION_LASTS if person.invited else RESET_LASTS)
+    db.execute(delete(PasswordLinkRow).where(PasswordLinkRow.person_id == person.id))
+    db.add(PasswordLinkRow(token_hash=sha256(token), person_id=person.id, expires_at=expires_at))
+    return PasswordLink(person_view(person), token, expires_at)
+
+
+def _holder(db: Session, token: str) -> PersonRow:
+    live = (PasswordLinkRow.token_hash == sha256(token), PasswordLinkRow.expires_at > now(), PersonRow.active)
+    person = db.scalar(select(PersonRow).join(PasswordLinkRow).where(*live))
+    if person is None:
+        raise NotFound("This link was already used, or has expired. Ask an admin for a new one.")
+    return person

@@ -1,0 +1,109 @@
+"""Runs from the command line, where whoever can open the home may run anything in it."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core import engine
+from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.errors import did_you_mean
+from recon_core.store import Home
+from recon_core.store.tables import ReconciliationRow, VersionRow
+from recon_core.workflow import uploads
+from recon_core.workflow.access import find_version
+from recon_core.workflow.errors import NotFound, Refused
+from recon_core.workflow.execution import execute
+from recon_core.workflow.runs import RunRequest, add_run
+from recon_core.workflow.versions import add_version, agreement_of, find_named
+from recon_core.workflow.views.runs import CommandRun, RunState
+
+
+@dataclass(frozen=True)
+class _Plan:
+    version_id: str
+    sides: engine.Inputs
+    upload_ids: dict[SideName, str]
+
+
+def run_from_command(
+    home: Home,
+    file_or_name: str | Path,
+    inputs: engine.Inputs | None = None,
+    require_agreed: bool = False,
+    progress: engine.Progress | None = None,
+) -> CommandRun:
+    """Run an agreement in this process, and store the run.
+
+    A file runs under the stored version with the same terms, and otherwise becomes a new, unagreed version. A name
+    runs the newest agreed version, else the newest: on the files beside its agreement file if it came from one,
+    else on the last files uploaded. Files in `inputs` come before either.
+    """
+    inputs = replace(inputs or engine.Inputs(), open_paths=False, mask_key=home.mask_key)
+    # Unlike Path.is_file, this takes a name too long for a path calmly.
+    is_file = os.path.isfile(file_or_name)  # noqa: PTH113
+    plan = (_plan_file if is_file else _plan_name)(home, str(file_or_name), inputs, require_agreed)
+    request = RunRequest(inputs.period, inputs.as_of, inputs.parameters, inputs.strategy)
+    with home.write() as db:
+        run_id = add_run(
+            db, None, db.get_one(VersionRow, plan.version_id), plan.upload_ids, request, RunState.RUNNING
+        ).id
+    return CommandRun(execute(home, run_id, plan.sides, progress), run_id, f"{home.url}/result?run={run_id}")
+
+
+def _plan_name(home: Home, name: str, inputs: engine.Inputs, require_agreed: bool) -> _Plan:
+    with home.read() as db:
+        reconciliation = find_named(db, name)
+        if reconciliation is None:
+            advice = did_you_mean(name, db.scalars(select(ReconciliationRow.name))) or "Check the path."
+            raise NotFound(f"{name} is neither an agreement file nor the name of a stored reconciliation. {advice}")
+        version = find_version(db, reconciliation)
+        _check_agreed(reconciliation.name, version, require_agreed)
+        agreement = agreement_of(version)
+        if version.folder:
+            return _Plan(version.id, _with_files_in(Path(version.folder), agreement, inputs), {})
+        wanted = _unsupplied(agreement, inputs)
+        ids = {side: found for side, found in uploads.last_uploads(db, reconciliation.id).items() if side in wanted}
+        uploads.need_files(agreement, ids | {side: "" for side in SIDES if side not in wanted})
+        return _Plan(version.id, replace(inputs, files={**inputs.files, **uploads.supplied_files(home, db, ids)}), ids)
+
+
+def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: bool) -> _Plan:
+    agreement, folder = Agreement.load(path), Path(path).resolve().parent
+    sides = _with_files_in(folder, agreement, inputs)
+    with home.read() as db:
+        version = _with_terms(db, agreement)
+        _check_agreed(path, version, require_agreed)
+        if version:
+            return _Plan(version.id, sides, {})
+    layout = engine.survey(agreement, sides).layout
+    with home.write() as db:
+        version = _with_terms(db, agreement) or add_version(
+            db, None, find_named(db, agreement.name), agreement, layout, folder=folder
+        )
+        return _Plan(version.id, sides, {})
+
+
+def _with_terms(db: Session, agreement: Agreement) -> VersionRow | None:
+    agreed_first = (VersionRow.agreed_at.is_(None), VersionRow.number.desc())
+    return db.scalar(select(VersionRow).filter_by(terms_digest=agreement.digest).order_by(*agreed_first).limit(1))
+
+
+def _unsupplied(agreement: Agreement, inputs: engine.Inputs) -> list[SideName]:
+    return [side for side in SIDES if agreement.side(side).file and side not in (*inputs.files, *inputs.frames)]
+
+
+def _with_files_in(folder: Path, agreement: Agreement, inputs: engine.Inputs) -> engine.Inputs:
+    paths = {side: folder / (agreement.side(side).file or "") for side in _unsupplied(agreement, inputs)}
+    beside = {side: engine.SuppliedFile(path, path.name) for side, path in paths.items()}
+    return replace(inputs, files={**inputs.files, **beside})
+
+
+def _check_agreed(what: str, version: VersionRow | None, required: bool) -> None:
+    if required and not (version and version.agreed_at):
+        raise Refused(
+            f"The terms of {what} are not agreed. Have both owners approve them in the dashboard, "
+            "or leave out --require-agreed to run them as a trial."
+        )

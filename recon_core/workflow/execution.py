@@ -1,0 +1,120 @@
+"""Carries out one claimed run."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from types import TracebackType
+from typing import Self
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core import engine
+from recon_core.errors import Cancelled, ReconError
+from recon_core.result import Layout, Result
+from recon_core.store import Home, StoreError
+from recon_core.store.tables import RunRow, VersionRow
+from recon_core.workflow import queue, uploads
+from recon_core.workflow.runs import RunRequest
+from recon_core.workflow.versions import agreement_of, layout_of
+from recon_core.workflow.views.runs import RunState
+
+log = logging.getLogger(__name__)
+LOOK_SECONDS = 0.4
+BEAT_SECONDS = 5
+CRASHED = "Recon met a fault of its own, and kept nothing of this run. Give an admin the run's id to find in the log."
+
+
+def execute(
+    home: Home, run_id: str, sides: engine.Inputs | None = None, progress: engine.Progress | None = None
+) -> Result:
+    """Run it, and store it whole or end it as failed. `sides` stands in for its uploads."""
+    try:
+        with _Heartbeat(home, run_id, progress) as heartbeat:
+            with home.read() as db:
+                run = db.get_one(RunRow, run_id)
+                agreement, inputs = agreement_of(run.version), _inputs(home, db, run, sides)
+            result = engine.run(agreement, inputs, home.files.workspace(run_id), heartbeat.report)
+            return queue.finish(home, run_id, result)
+    except BaseException as problem:
+        with suppress(StoreError):  # the silent heartbeat then fails the run
+            _end(home, run_id, problem)
+        raise
+    finally:
+        with suppress(StoreError):
+            queue.tidy(home, run_id)
+
+
+def _end(home: Home, run_id: str, problem: BaseException) -> None:
+    if isinstance(problem, Cancelled | KeyboardInterrupt):
+        queue.fail(home, run_id, str(Cancelled()), RunState.CANCELLED)
+    else:
+        queue.fail(home, run_id, str(problem) if isinstance(problem, ReconError) else CRASHED)
+
+
+def _inputs(home: Home, db: Session, run: RunRow, sides: engine.Inputs | None) -> engine.Inputs:
+    version, request = run.version, RunRequest.from_json(run.request)
+    return replace(
+        sides or uploads.page_inputs(home, db, agreement_of(version), run.upload_ids),
+        as_of=request.as_of,
+        period=request.period,
+        parameters=request.parameters,
+        strategy=request.strategy,
+        recorded=layout_of(version) or _first_layout(home, db, version),
+        version=version.number,
+        agreed=version.agreed_at is not None,
+        mask_key=home.mask_key,
+    )
+
+
+def _first_layout(home: Home, db: Session, version: VersionRow) -> Layout | None:
+    """A version made with no files at hand is held to its first run, so a column that vanishes is still noticed."""
+    finished = select(RunRow).filter_by(version_id=version.id, state=RunState.FINISHED)
+    first = db.scalar(finished.order_by(RunRow.created_at).limit(1))
+    return home.files.result(first.id, queue.evidence_of(first)).scope.layout if first else None
+
+
+class _Heartbeat:
+    """Tells the store that the run is alive and how far it is, from a thread, since one query can take minutes."""
+
+    def __init__(self, home: Home, run_id: str, progress: engine.Progress | None) -> None:
+        self._home, self._run_id, self._progress = home, run_id, progress
+        self._latest = ("Starting", 0.0)
+        self._over, self._unwanted = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._beat, name="recon-heartbeat", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, kind: object, problem: object, traceback: TracebackType | None) -> None:
+        self._over.set()
+        self._thread.join()
+
+    def report(self, step: str, done: float) -> None:
+        if self._unwanted.is_set():
+            raise Cancelled
+        self._latest = (step, done)
+        if self._progress:
+            self._progress(step, done)
+
+    def _beat(self) -> None:
+        told, told_at = self._latest, time.monotonic()
+        while not self._over.wait(LOOK_SECONDS):
+            if self._latest != told or time.monotonic() - told_at > BEAT_SECONDS:
+                told, told_at = self._latest, time.monotonic()
+                with suppress(StoreError):  # the next beat tries again
+                    if not queue.beat(self._home, self._run_id, *told):
+                        self._unwanted.set()
+
+
+def execute_quietly(home: Home, run_id: str) -> None:
+    """For a worker, which has nobody to tell: the run's row says how it ended."""
+    try:
+        execute(home, run_id)
+    except ReconError:
+        pass
+    except Exception:
+        log.exception("Run %s crashed", run_id)

@@ -1,0 +1,155 @@
+"""Puts a finished run together from its evidence, its review and its signatures, and works out its digest."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.agreement import SIDES
+from recon_core.result import Amount, Cause, CauseChanges, Finding, Result, Verdict
+from recon_core.result.numbers import add
+from recon_core.store import Home, StoreError
+from recon_core.store.canonical import canonical, sha256
+from recon_core.store.tables import NoteRow, RunRow, SignatureRow
+from recon_core.workflow import decisions
+from recon_core.workflow.access import Visit, person_by_id
+from recon_core.workflow.approvals import approvals_of
+from recon_core.workflow.cautions import cautions
+from recon_core.workflow.errors import Refused
+from recon_core.workflow.queue import ACTIVE, evidence_of
+from recon_core.workflow.runs import newest_runs, summary_view
+from recon_core.workflow.views.agreements import Action, Decision
+from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, Review, SignOff, Tally
+from recon_core.workflow.views.runs import RunState, SignOffState
+
+LATER_RUNS = 20
+SETTLING = (NoteAction.ACCEPTED, NoteAction.ASSIGNED, NoteAction.REOPENED)
+
+
+def finished_run(visit: Visit, run_id: str) -> RunRow:
+    run = visit.run(run_id)
+    if run.state != RunState.FINISHED:
+        advice = "Wait for it to finish." if run.state in ACTIVE else run.error
+        raise Refused(f"This run has no result. {advice}")
+    return run
+
+
+def note_rows(db: Session, run: RunRow) -> Sequence[NoteRow]:
+    return db.scalars(select(NoteRow).filter_by(run_id=run.id).order_by(NoteRow.id)).all()
+
+
+def statement(run: RunRow, notes: Sequence[NoteRow]) -> str:
+    """What an owner signs. It is made of stored records alone, so no change to today's models can alter it."""
+    records: list[RunRow | NoteRow] = [run, *notes]
+    if any(sha256(row.record or "") != row.digest for row in records):
+        raise StoreError(f"A stored record of run {run.id} was altered. Restore the home from a backup.")
+    return canonical(run=run.digest, review=[note.digest for note in notes])
+
+
+def outcome(home: Home, db: Session, run: RunRow, notes: Sequence[NoteRow]) -> Outcome:
+    digest, summary = sha256(statement(run, notes)), summary_view(run)
+    result = reviewed_result(home, run, notes)
+    result = replace(result, scope=replace(result.scope, agreed=not summary.trial))
+    # A link froze an earlier review, and must not show signatures that were given on another.
+    made = [each for each in signatures_of(db, run) if each.digest == digest or each.action != Action.SIGNED]
+    sign_off = sign_off_of(db, run, made)
+    approved = decisions.standing(approvals_of(db, run.version))
+    later = tuple(map(summary_view, _later_runs(db, run)))
+    return Outcome(
+        summary=replace(summary, causes=result.causes, sign_off=sign_off.state, one_person=sign_off.one_person),
+        result=result,
+        digest=digest,
+        review=_review(result, [note_view(db, row) for row in notes]),
+        sign_off=sign_off,
+        approvals=tuple(last for side in SIDES if (last := approved[side]) and last.action == Action.APPROVED),
+        warnings=cautions(db, run, result, later),
+        later_runs=later,
+    )
+
+
+def reviewed_result(home: Home, run: RunRow, notes: Sequence[NoteRow]) -> Result:
+    changes = [(note.about, note.subject or "", Cause(note.cause)) for note in notes if note.cause]
+    return home.files.result(run.id, evidence_of(run)).with_causes(
+        CauseChanges(
+            findings={subject: cause for about, subject, cause in changes if about == About.FINDING},
+            differences={int(subject): cause for about, subject, cause in changes if about == About.DIFFERENCE},
+        )
+    )
+
+
+def signatures_of(db: Session, run: RunRow) -> tuple[Decision, ...]:
+    rows = db.scalars(select(SignatureRow).filter_by(run_id=run.id).order_by(SignatureRow.id)).all()
+    return decisions.decision_views(db, rows)
+
+
+def sign_off_of(db: Session, run: RunRow, made: Sequence[Decision]) -> SignOff:
+    last = decisions.standing(made)
+    signed = len(decisions.sides_that(last, Action.SIGNED))
+    by_count = (SignOffState.UNSIGNED, SignOffState.PARTLY, SignOffState.SIGNED)
+    return SignOff(
+        state=SignOffState.DECLINED if decisions.sides_that(last, Action.DECLINED) else by_count[signed],
+        with_exceptions=run.verdict != Verdict.RECONCILED,
+        owners=decisions.owners(db, run.version),
+        standing=last,
+        decisions=tuple(made),
+        one_person=decisions.one_person(run.version, last),
+    )
+
+
+def note_view(db: Session, row: NoteRow) -> Note:
+    return Note(
+        action=NoteAction(row.action),
+        about=About(row.about),
+        subject=row.subject,
+        text=row.text,
+        by=person_by_id(db, row.person_id),
+        at=row.at,
+        cause=Cause(row.cause) if row.cause else None,
+        assignee=person_by_id(db, row.assignee_id) if row.assignee_id else None,
+    )
+
+
+def settled(notes: Sequence[Note], about: About) -> dict[str, Note]:
+    """For each finding, or each thing not checked, the acceptance or assignment that stands."""
+    last = {note.subject or "": note for note in notes if note.about == about and note.action in SETTLING}
+    return {subject: note for subject, note in last.items() if note.action != NoteAction.REOPENED}
+
+
+def _review(result: Result, notes: Sequence[Note]) -> Review:
+    findings, not_checked = settled(notes, About.FINDING), settled(notes, About.NOT_CHECKED)
+    accepted = {subject for subject, note in findings.items() if note.action == NoteAction.ACCEPTED}
+    needed = result.verdict != Verdict.RECONCILED
+    return Review(
+        notes=tuple(notes),
+        findings=findings,
+        not_checked=not_checked,
+        accepted=_tally([finding for finding in result.findings if finding.id in accepted]),
+        open=_tally([finding for finding in result.findings if finding.id not in accepted]),
+        findings_to_settle=tuple(each.id for each in result.findings if needed and each.id not in findings),
+        not_checked_to_accept=tuple(each.id for each in result.not_checked if needed and each.id not in not_checked),
+    )
+
+
+def _tally(findings: Sequence[Finding]) -> Tally:
+    parts: dict[tuple[str, str | None], list[Amount]] = defaultdict(list)
+    for finding in findings:
+        for amount in finding.amounts:
+            parts[amount.column, amount.group].append(amount)
+    amounts = tuple(
+        Amount(column, group, add(each.net for each in part), add(each.gross for each in part))
+        for (column, group), part in parts.items()
+    )
+    return Tally(len(findings), sum(finding.differences for finding in findings), amounts)
+
+
+def _later_runs(db: Session, run: RunRow) -> Sequence[RunRow]:
+    later = newest_runs(
+        RunRow.reconciliation_id == run.reconciliation_id,
+        RunRow.state == RunState.FINISHED,
+        RunRow.created_at > run.created_at,
+        RunRow.window_start == run.window_start,
+        RunRow.window_end == run.window_end,
+    )
+    return db.scalars(later.limit(LATER_RUNS)).all()

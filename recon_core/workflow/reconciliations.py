@@ -1,0 +1,133 @@
+"""A reconciliation as a whole: its versions, who may see it, and who holds its sides."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlalchemy import delete, select
+
+from recon_core import engine
+from recon_core.agreement import SIDES, Agreement, SideName, other
+from recon_core.errors import ReconError
+from recon_core.store.tables import DraftRow, PersonRow, VersionRow, ViewerRow
+from recon_core.workflow import uploads
+from recon_core.workflow.access import (
+    Visit,
+    active_person,
+    find_version,
+    person_view,
+    reading,
+    sees,
+    writing,
+)
+from recon_core.workflow.approvals import propose, version_view
+from recon_core.workflow.entries import folded_email, typed
+from recon_core.workflow.errors import NotAllowed, Refused
+from recon_core.workflow.settings import policies_in
+from recon_core.workflow.uploads import UploadIds
+from recon_core.workflow.versions import save_version
+from recon_core.workflow.views.agreements import Reconciliation, Version
+from recon_core.workflow.views.people import Person, User
+
+
+def reconciliation(me: User, reconciliation_id: str) -> Reconciliation:
+    with reading(me) as visit:
+        db, row = visit.db, visit.reconciliation(reconciliation_id)
+        versions = select(VersionRow).filter_by(reconciliation_id=row.id).order_by(VersionRow.number.desc())
+        draft_id = db.scalar(select(DraftRow.id).filter_by(reconciliation_id=row.id))
+        return Reconciliation(
+            id=row.id,
+            name=row.name,
+            author=row.author and person_view(row.author),
+            versions=tuple(version_view(visit, version) for version in db.scalars(versions).all()),
+            everyone=row.everyone,
+            viewers=tuple(map(person_view, _viewers(visit, row.id))),
+            last_files=uploads.upload_views(db, uploads.last_uploads(db, row.id)),
+            draft_id=draft_id if visit.is_steward else None,
+            may_edit=visit.is_steward,
+            may_set_visibility=visit.in_charge_of(row),
+        )
+
+
+def save_agreement(
+    me: User, agreement: Agreement | str | bytes, reconciliation_id: str | None = None, files: UploadIds | None = None
+) -> Version:
+    """Make a version from an agreement or its YAML, and ask its owners for approval if it is complete.
+
+    With no `reconciliation_id` it starts a new reconciliation. Its `file` terms are never opened as paths: the
+    layout is recorded from `files`, else from the reconciliation's last files if the terms fit them.
+    """
+    terms = agreement if isinstance(agreement, Agreement) else Agreement.from_yaml(agreement)
+    with reading(me) as visit:
+        visit.need_steward("change an agreement")
+        ids = uploads.last_uploads(visit.db, visit.reconciliation(reconciliation_id).id) if reconciliation_id else {}
+        ids |= uploads.usable(visit, files or {}, reconciliation_id)
+        at_hand = not uploads.sides_without_files(terms, ids)
+        inputs = uploads.page_inputs(me.home, visit.db, terms, ids) if at_hand else None
+    layout = None
+    if inputs:
+        # New terms may be written for next month's files, and so need not fit the last ones.
+        with suppress(*(() if files else (ReconError,))):
+            layout = engine.survey(terms, inputs).layout
+    with writing(me) as visit:
+        version = save_version(visit, reconciliation_id, terms, layout, ids)
+        if not terms.missing_for_approval():
+            propose(visit, version)
+        return version_view(visit, version)
+
+
+def set_visibility(me: User, reconciliation_id: str, *, everyone: bool, people: Sequence[str] = ()) -> None:
+    """Who may see it beside its author, its owners and the admins. `people` are emails, and replace the list."""
+    with writing(me) as visit:
+        row = visit.reconciliation(reconciliation_id)
+        if not visit.in_charge_of(row):
+            raise NotAllowed("Only its author, its owners and admins can choose who sees it. Ask one of them.")
+        listed = {person.email: person for person in _viewers(visit, row.id)}
+        chosen = {email: listed.get(email) or active_person(visit.db, email) for email in map(folded_email, people)}
+        row.everyone = everyone
+        visit.db.execute(delete(ViewerRow).filter_by(reconciliation_id=row.id))
+        visit.db.add_all(ViewerRow(reconciliation_id=row.id, person_id=person.id) for person in chosen.values())
+        visit.record("reconciliation.visibility_set", row.id, everyone=everyone, people=sorted(chosen))
+
+
+def audience(me: User, reconciliation_id: str) -> tuple[Person, ...]:
+    """Everyone who can see it, by name. A finding can be assigned to any of them."""
+    with reading(me) as visit:
+        row = visit.reconciliation(reconciliation_id)
+        everyone = visit.db.scalars(select(PersonRow).filter_by(active=True).order_by(PersonRow.name)).all()
+        return tuple(person_view(person) for person in everyone if sees(visit.db, person, row.id))
+
+
+def hand_over(
+    me: User, reconciliation_id: str, side: SideName, successor: str, reason: str = "", *, leaver: str | None = None
+) -> None:
+    """Admins only. `successor`, an email, takes the side in every version in which `leaver` holds it.
+
+    `leaver` is by default the side's owner in the version in force. What they approved and signed stands.
+    """
+    reason = typed(reason, "reason", required=False)
+    with writing(me) as visit:
+        visit.need_admin("hand a side to a successor")
+        db, row = visit.db, visit.reconciliation(reconciliation_id)
+        if side not in SIDES:
+            raise Refused(f"`{side}` is not a side. Choose `source` or `target`.")
+        email = active_person(db, successor).email
+        leaver = folded_email(leaver) if leaver else find_version(db, row).owner(side)
+        versions = db.scalars(select(VersionRow).filter_by(reconciliation_id=row.id).order_by(VersionRow.number))
+        held = [version for version in versions if leaver and version.owner(side) == leaver]
+        if not held:
+            raise Refused(f"The {side} has no such owner to succeed. Edit the agreement to name one.")
+        if email == leaver:
+            raise Refused(f"{email} already holds this side. Choose someone else.")
+        if policies_in(db).forbid_one_owner and any(version.owner(other(side)) == email for version in held):
+            raise Refused(f"{email} holds the other side, and one person may not own both here. Choose someone else.")
+        for version in held:
+            setattr(version, f"{side}_owner", email)
+        numbers = [version.number for version in held]
+        visit.record(
+            "side.handed_over", row.id, side=side, leaver=leaver, successor=email, reason=reason, versions=numbers
+        )
+
+
+def _viewers(visit: Visit, reconciliation_id: str) -> Sequence[PersonRow]:
+    query = select(PersonRow).join(ViewerRow).filter_by(reconciliation_id=reconciliation_id).order_by(PersonRow.name)
+    return visit.db.scalars(query).all()

@@ -1,0 +1,27 @@
+"""A finished run as the Result page shows it."""
+
+from recon_core.workflow.access import reading
+from recon_core.workflow.outcome import finished_run, note_rows, outcome
+from recon_core.workflow.review import review_obstacle
+from recon_core.workflow.sharing import shares_of
+from recon_core.workflow.signing import signing_obstacle
+from recon_core.workflow.views.agreements import Action
+from recon_core.workflow.views.people import User
+from recon_core.workflow.views.results import Run
+
+
+def run(me: User, run_id: str) -> Run:
+    """Raises `Refused` unless the run has finished; `run_summary` takes a run in any state."""
+    with reading(me) as visit:
+        row = finished_run(visit, run_id)
+        shown = outcome(me.home, visit.db, row, note_rows(visit.db, row))
+        return Run(
+            **vars(shown),
+            my_sides=visit.sides(row.version),
+            cannot_review=review_obstacle(visit, row, shown.sign_off),
+            cannot_sign=signing_obstacle(visit, row, shown, Action.SIGNED),
+            cannot_decline=signing_obstacle(visit, row, shown, Action.DECLINED),
+            cannot_withdraw=signing_obstacle(visit, row, shown, Action.WITHDRAWN),
+            may_share=visit.works_on(row),
+            shares=shares_of(visit, row) if visit.works_on(row) else (),
+        )

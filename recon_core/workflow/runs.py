@@ -1,0 +1,198 @@
+"""Asking for a run, watching it, stopping it, and listing runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy.orm import Session, selectinload
+
+from recon_core.agreement import Agreement, Period, resolve_window
+from recon_core.agreement.fields import parse_moment
+from recon_core.engine import Strategy
+from recon_core.errors import AgreementError, did_you_mean
+from recon_core.result import Cause, Verdict
+from recon_core.result.encoding import encode
+from recon_core.store import trail
+from recon_core.store.tables import Json, PersonRow, ReconciliationRow, RunRow, VersionRow, now
+from recon_core.workflow import queue, uploads
+from recon_core.workflow.access import Visit, find_version, person_view, reading, visible_to, writing
+from recon_core.workflow.errors import Refused
+from recon_core.workflow.uploads import UploadIds
+from recon_core.workflow.versions import agreement_of
+from recon_core.workflow.views.people import User
+from recon_core.workflow.views.runs import RunFilter, RunPage, RunState, RunSummary, SignOffState
+
+AGREED_VERSIONS = select(VersionRow.id).where(VersionRow.agreed_at.is_not(None))
+OF_AGREED_VERSION = RunRow.version_id.in_(AGREED_VERSIONS)
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    """What is filled in for one run, beside its files."""
+
+    period: tuple[date | datetime, date | datetime] | None = None  # where it is `chosen`; the end is left out
+    as_of: date | datetime | None = None  # the moment that a rolling window counts from; now by default
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    strategy: Strategy | None = None
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "RunRequest":
+        period = stored["period"] and (parse_moment(stored["period"][0]), parse_moment(stored["period"][1]))
+        return cls(period, parse_moment(stored["as_of"]), stored["parameters"], stored["strategy"])
+
+
+def start_run(
+    me: User,
+    reconciliation_id: str,
+    files: UploadIds | None = None,
+    request: RunRequest | None = None,
+    *,
+    number: int | None = None,
+) -> RunSummary:
+    """Queue a run of version `number`: by default the newest agreed one, else the newest.
+
+    `files` holds an upload's id for each side. To use a file again, pass its id from `Reconciliation.last_files`.
+    """
+    with writing(me) as visit:
+        visit.need_steward("start a run")
+        version = find_version(visit.db, visit.reconciliation(reconciliation_id), number)
+        ids = uploads.usable(visit, files or {}, version.reconciliation_id)
+        return summary_view(enqueue(visit, version, ids, request or RunRequest()))
+
+
+def run_summary(me: User, run_id: str) -> RunSummary:
+    """A run in any state. It is cheap enough to poll for progress."""
+    queue.fail_abandoned(me.home)
+    with reading(me) as visit:
+        return summary_view(visit.run(run_id))
+
+
+def cancel_run(me: User, run_id: str) -> RunSummary:
+    with writing(me) as visit:
+        run = visit.run(run_id)
+        visit.need_steward("cancel a run")
+        if run.state not in queue.ACTIVE:
+            raise Refused("This run has already ended, so there is nothing to cancel. Reload the page to see it.")
+        queue.end(visit.db, run, RunState.CANCELLED, f"{visit.person.name} cancelled this run.", visit.person.email)
+        return summary_view(run)
+
+
+def history(me: User, where: RunFilter | None = None, *, offset: int = 0, limit: int = 50) -> RunPage:
+    """The runs that the person may see, newest first."""
+    queue.fail_abandoned(me.home)
+    with reading(me) as visit:
+        visible = select(ReconciliationRow.id).where(visible_to(visit.person))
+        conditions = [RunRow.reconciliation_id.in_(visible), *_conditions(where or RunFilter())]
+        total = visit.db.scalars(select(func.count()).select_from(RunRow).where(*conditions)).one()
+        page = newest_runs(*conditions).offset(max(offset, 0)).limit(max(limit, 0))
+        return RunPage(total, tuple(map(summary_view, visit.db.scalars(page))))
+
+
+def newest_runs(*conditions: ColumnElement[bool]) -> Select[RunRow]:
+    related = selectinload(RunRow.version).selectinload(VersionRow.reconciliation), selectinload(RunRow.preparer)
+    return select(RunRow).where(*conditions).order_by(RunRow.created_at.desc(), RunRow.id).options(*related)
+
+
+def enqueue(visit: Visit, version: VersionRow, ids: UploadIds, request: RunRequest) -> RunRow:
+    agreement = agreement_of(version)
+    uploads.refuse_connections(agreement)
+    uploads.need_files(agreement, ids)
+    return add_run(visit.db, visit.person, version, ids, request, RunState.QUEUED)
+
+
+def add_run(
+    db: Session, preparer: PersonRow | None, version: VersionRow, ids: UploadIds, request: RunRequest, state: RunState
+) -> RunRow:
+    agreement = agreement_of(version)
+    # Fixed now, so that time spent in the queue cannot move a rolling window.
+    as_of = request.as_of or now()
+    window = _window(agreement, as_of, request)
+    _check_parameters(agreement, request.parameters)
+    stored = encode(request) | {"as_of": encode(as_of)}
+    run = RunRow(
+        reconciliation_id=version.reconciliation_id,
+        version=version,
+        preparer=preparer,
+        request=stored,
+        state=state,
+        step="Waiting for its turn" if state == RunState.QUEUED else "Starting",
+        heartbeat_at=now(),
+        window_start=window.start,
+        window_end=window.end,
+        timezone=agreement.timezone,
+    )
+    run.upload_ids = dict(ids)
+    db.add(run)
+    db.flush()
+    files = {side: file.sha256 for side, file in uploads.upload_views(db, ids).items()}
+    actor = preparer.email if preparer else None
+    trail.append(db, actor, "run.started", run.id, version=version.digest, request=stored, files=files)
+    return run
+
+
+def summary_view(run: RunRow) -> RunSummary:
+    version, zone = run.version, ZoneInfo(run.timezone)
+    return RunSummary(
+        id=run.id,
+        reconciliation_id=run.reconciliation_id,
+        name=version.reconciliation.name,
+        version=version.number,
+        trial=version.agreed_at is None,
+        state=RunState(run.state),
+        step=run.step,
+        done=run.done,
+        error=run.error,
+        prepared_by=run.preparer and person_view(run.preparer),
+        created_at=run.created_at,
+        ended_at=run.ended_at,
+        window_start=run.window_start and run.window_start.astimezone(zone),
+        window_end=run.window_end and run.window_end.astimezone(zone),
+        timezone=run.timezone,
+        verdict=Verdict(run.verdict) if run.verdict else None,
+        differences=run.differences,
+        causes={cause: (run.causes or {}).get(cause, 0) for cause in Cause},
+        sign_off=SignOffState(run.sign_off),
+        one_person=run.one_signer
+        or (version.source_owner is not None and version.source_owner == version.target_owner),
+    )
+
+
+def _window(agreement: Agreement, as_of: date | datetime, request: RunRequest) -> Period:
+    if agreement.window is None:
+        if request.period:
+            raise AgreementError("This agreement has no window, so a run cannot choose a period. Leave it out.")
+        return Period(None, None)
+    moment = as_of if isinstance(as_of, datetime) else datetime.combine(as_of, time())
+    return resolve_window(agreement.window, agreement.timezone, moment, request.period)
+
+
+def _check_parameters(agreement: Agreement, given: Mapping[str, object]) -> None:
+    for name in given:
+        if name not in agreement.parameters:
+            advice = did_you_mean(name, agreement.parameters) or "Leave it out."
+            raise AgreementError(f"`{name}` is not a parameter of this agreement. {advice}")
+    for name, kind in agreement.parameters.items():
+        if given.get(name) is None:
+            raise AgreementError(f"The parameter `{name}` has no value. Give it a {kind} for this run.")
+
+
+def _conditions(where: RunFilter) -> list[ColumnElement[bool]]:
+    choices: Sequence[tuple[Any, Sequence[str]]] = (
+        (RunRow.reconciliation_id, where.reconciliations),
+        (RunRow.verdict, where.verdicts),
+        (RunRow.state, where.states),
+        (RunRow.sign_off, where.sign_offs),
+    )
+    conditions = [column.in_(chosen) for column, chosen in choices if chosen]
+    if where.sign_offs:
+        conditions += [RunRow.state == RunState.FINISHED, OF_AGREED_VERSION]
+    if where.trial is not None:
+        conditions.append(~OF_AGREED_VERSION if where.trial else OF_AGREED_VERSION)
+    if where.since:
+        conditions.append(RunRow.created_at >= datetime.combine(where.since, time.min, UTC))
+    if where.until:
+        conditions.append(RunRow.created_at <= datetime.combine(where.until, time.max, UTC))
+    return conditions

@@ -1,0 +1,131 @@
+"""Links that show one run to someone with no account."""
+
+from datetime import timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.store import Home
+from recon_core.store.canonical import sha256
+from recon_core.store.tables import RunRow, ShareRow, new_id, now
+from recon_core.workflow.access import Visit, not_found, person_by_id, reading, writing
+from recon_core.workflow.entries import storable
+from recon_core.workflow.errors import NotAllowed, NotFound, Refused, Stale
+from recon_core.workflow.outcome import finished_run, note_rows, outcome, statement
+from recon_core.workflow.redaction import without_rows
+from recon_core.workflow.views.people import User
+from recon_core.workflow.views.results import Share, SharedRun
+
+MAX_DAYS = 36_500
+
+
+def share(me: User, run_id: str, *, with_rows: bool = False, days: int | None = None, seen: str | None = None) -> Share:
+    """A link that is frozen at the review as it is now, and lasts `days`, or until it is revoked.
+
+    With `seen`, raises `Stale` if the review has gained anything that the sharer has not read.
+    """
+    if days is not None and not 1 <= days <= MAX_DAYS:
+        raise Refused(f"A link can last from 1 to {MAX_DAYS:,} days. Choose a number in that range, or no expiry.")
+    with writing(me) as visit:
+        run = _shareable(visit, run_id)
+        notes = note_rows(visit.db, run)
+        digest = sha256(statement(run, notes))
+        if seen not in (None, digest):
+            raise Stale("The review changed after this page was drawn. Reload it, and read what changed first.")
+        share_id = new_id()
+        row = ShareRow(
+            id=share_id,
+            token_hash=sha256(_token(me.home, share_id)),
+            run_id=run.id,
+            notes=len(notes),
+            with_rows=with_rows,
+            person_id=visit.person.id,
+            expires_at=now() + timedelta(days=days) if days else None,
+        )
+        visit.db.add(row)
+        visit.record("link.shared", run.id, link=row.id, digest=digest, with_rows=with_rows, expires_at=row.expires_at)
+        return _view(visit, row)
+
+
+def revoke_share(me: User, share_id: str) -> None:
+    with writing(me) as visit:
+        row = visit.db.get(ShareRow, storable(share_id))
+        if row is None:
+            raise not_found("run")
+        _shareable(visit, row.run_id)
+        if row.revoked_at is None:
+            row.revoked_at = now()
+            visit.record("link.revoked", row.run_id, link=row.id)
+
+
+def open_share(home: Home, token: str) -> SharedRun:
+    """What a link shows. It needs no login. Raises `NotFound` if the link is unknown, expired or revoked."""
+    with home.read() as db:
+        row = db.scalar(select(ShareRow).filter_by(token_hash=sha256(token)))
+        if row is None:
+            raise NotFound("There is no such link. Check that it was copied whole, or ask for a new one.")
+        if not _live(row):
+            ending = "was revoked" if row.revoked_at else "has expired"
+            raise NotFound(f"This link {ending}. Ask whoever sent it for a new one.")
+        return _shared(home, db, row)
+
+
+def preview_share(me: User, run_id: str, *, with_rows: bool = False) -> SharedRun:
+    """What a link made now would show, such as for saving as one file. No link is made."""
+    with reading(me) as visit:
+        run = _shareable(visit, run_id)
+        notes = len(note_rows(visit.db, run))
+        unsaved = ShareRow(run_id=run.id, notes=notes, with_rows=with_rows, person_id=visit.person.id, created_at=now())
+        return _shared(me.home, visit.db, unsaved)
+
+
+def shares_of(visit: Visit, run: RunRow) -> tuple[Share, ...]:
+    rows = visit.db.scalars(select(ShareRow).filter_by(run_id=run.id).order_by(ShareRow.created_at.desc()))
+    return tuple(_view(visit, row) for row in rows.all())
+
+
+def _shared(home: Home, db: Session, row: ShareRow) -> SharedRun:
+    run = db.get_one(RunRow, row.run_id)
+    notes = note_rows(db, run)
+    shown = outcome(home, db, run, notes[: row.notes])
+    return SharedRun(
+        **vars(shown if row.with_rows else without_rows(shown)),
+        with_rows=row.with_rows,
+        shared_by=person_by_id(db, row.person_id),
+        shared_at=row.created_at,
+        expires_at=row.expires_at,
+        review_changed=len(notes) > row.notes,
+    )
+
+
+def _shareable(visit: Visit, run_id: str) -> RunRow:
+    run = finished_run(visit, run_id)
+    if not visit.works_on(run):
+        raise NotAllowed("Only stewards and this run's owners can share it or revoke its links. Ask one of them.")
+    return run
+
+
+def _token(home: Home, share_id: str) -> str:
+    # Derived from the secret, so that a link can be shown again and yet a copy of the database opens nothing.
+    return home.key(f"share {share_id}")[:40]
+
+
+def _live(row: ShareRow) -> bool:
+    return row.revoked_at is None and (row.expires_at is None or row.expires_at > now())
+
+
+def _view(visit: Visit, row: ShareRow) -> Share:
+    visit.db.flush()
+    token = _token(visit.home, row.id)
+    return Share(
+        id=row.id,
+        token=token,
+        url=f"{visit.home.url}/share/{token}",
+        local=visit.home.public_url is None,
+        with_rows=row.with_rows,
+        shared_by=person_by_id(visit.db, row.person_id),
+        created_at=row.created_at,
+        expires_at=row.expires_at,
+        revoked_at=row.revoked_at,
+        live=_live(row),
+    )

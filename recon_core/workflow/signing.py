@@ -1,0 +1,108 @@
+"""Signing a run, declining to, and withdrawing a signature. `seen` is the digest that the person was shown."""
+
+from recon_core.agreement import SideName
+from recon_core.result.numbers import counted
+from recon_core.store.tables import RunRow, SignatureRow, UploadRow
+from recon_core.workflow import decisions
+from recon_core.workflow.access import Visit, reading, writing
+from recon_core.workflow.entries import typed
+from recon_core.workflow.errors import NotAllowed, Refused, Stale
+from recon_core.workflow.outcome import finished_run, note_rows, outcome, sign_off_of, signatures_of, statement
+from recon_core.workflow.queue import evidence_of
+from recon_core.workflow.settings import policies_in
+from recon_core.workflow.views.agreements import Action
+from recon_core.workflow.views.people import User
+from recon_core.workflow.views.results import Outcome, SignOff
+
+
+def sign_off(me: User, run_id: str, *, seen: str, note: str = "") -> SignOff:
+    """Sign for each side that the person owns. Raises `Stale` if the run's digest is no longer `seen`."""
+    with reading(me) as visit:
+        evidence = evidence_of(finished_run(visit, run_id))
+    me.home.files.check_run(run_id, evidence)  # outside the write, since it reads every difference
+    return _decide(me, run_id, Action.SIGNED, seen, typed(note, "note", required=False))
+
+
+def decline(me: User, run_id: str, *, seen: str, reason: str) -> SignOff:
+    """Refuse to sign. The review stays open, and the owner can still sign later."""
+    return _decide(me, run_id, Action.DECLINED, seen, typed(reason, "reason for declining"))
+
+
+def withdraw(me: User, run_id: str, *, seen: str, reason: str) -> SignOff:
+    """Take back one's own signature, or a predecessor's. It stays on record, and links say that it was withdrawn."""
+    return _decide(me, run_id, Action.WITHDRAWN, seen, typed(reason, "reason for withdrawing"))
+
+
+def signing_obstacle(visit: Visit, run: RunRow, shown: Outcome, action: Action) -> str | None:
+    if shown.summary.trial:
+        return f"This run is a trial. It can be signed once both owners have approved version {run.version.number}."
+    if not _is_party(visit, run, shown):
+        return decisions.only_owners(visit.db, run.version, "sign, decline or withdraw")
+    if not _sides(visit, run, shown, action):
+        if action == Action.WITHDRAWN:
+            return "Your side has no signature to withdraw."
+        if _sides(visit, run, shown, Action.WITHDRAWN):
+            return "Your side has already signed. To change that, withdraw the signature."
+        return "Your side has already declined."
+    if action != Action.SIGNED:
+        return None
+    return policy_on_signing(visit, run, shown.sign_off) or _unsettled(shown)
+
+
+def policy_on_signing(visit: Visit, run: RunRow, sign_off: SignOff) -> str | None:
+    suppliers = [visit.db.get_one(UploadRow, upload_id).person_id for upload_id in run.upload_ids.values()]
+    if policies_in(visit.db).forbid_preparer_signing and visit.person.id in (run.preparer_id, *suppliers):
+        return (
+            "You started this run or supplied one of its files, and whoever prepared a run may not sign it here. "
+            "Ask someone else to upload the files and run it."
+        )
+    return decisions.policy_on_both_sides(visit, run.version, sign_off.standing)
+
+
+def _decide(me: User, run_id: str, action: Action, seen: str, comment: str) -> SignOff:
+    with writing(me) as visit:
+        run = finished_run(visit, run_id)
+        notes = note_rows(visit.db, run)
+        shown = outcome(me.home, visit.db, run, notes)
+        party = _is_party(visit, run, shown)
+        if party and seen != shown.digest:
+            raise Stale("The review changed after this page was drawn. Reload it, and read what changed first.")
+        if reason := signing_obstacle(visit, run, shown, action):
+            raise (Refused if party else NotAllowed)(reason)
+        earlier, signed = signatures_of(visit.db, run), statement(run, notes)
+        digests = {
+            side: decisions.append_decision(
+                visit, SignatureRow, earlier, side, action, comment=comment, seen=seen, run_id=run.id, statement=signed
+            )
+            for side in _sides(visit, run, shown, action)
+        }
+        visit.record(f"run.{action}", run.id, digest=seen, signatures=digests)
+        after = sign_off_of(visit.db, run, signatures_of(visit.db, run))
+        run.sign_off, run.one_signer = after.state, after.one_person
+        return after
+
+
+def _is_party(visit: Visit, run: RunRow, shown: Outcome) -> bool:
+    return bool(visit.sides(run.version) or _sides(visit, run, shown, Action.WITHDRAWN))
+
+
+def _sides(visit: Visit, run: RunRow, shown: Outcome, action: Action) -> list[SideName]:
+    """The sides for which this action by this person would change something."""
+    mine = visit.sides(run.version)
+    if action == Action.WITHDRAWN:
+        return [
+            each.side for each in shown.sign_off.signatures if each.side in mine or each.by.email == visit.person.email
+        ]
+    done = decisions.sides_that(shown.sign_off.standing, Action.SIGNED, action)
+    return [side for side in mine if side not in done]
+
+
+def _unsettled(shown: Outcome) -> str | None:
+    review, steps = shown.review, []
+    if review.findings_to_settle:
+        steps.append(f"accept or assign {counted(len(review.findings_to_settle), 'finding')}")
+    if review.not_checked_to_accept:
+        steps.append(f"accept {counted(len(review.not_checked_to_accept), 'thing')} not checked")
+    if not steps:
+        return None
+    return f"This run is not reconciled, so it can only be signed with exceptions. First {' and '.join(steps)}."

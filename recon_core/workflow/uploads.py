@@ -1,0 +1,118 @@
+"""Files that people supply, and how they reach the engine."""
+
+import io
+import re
+from collections.abc import Mapping
+from typing import IO
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.engine import Inputs, SuppliedFile
+from recon_core.store import Home
+from recon_core.store.tables import DraftRow, RunRow, UploadRow, VersionRow
+from recon_core.workflow.access import Visit, person_view, reading, writing
+from recon_core.workflow.entries import storable, typed
+from recon_core.workflow.errors import NotFound, Refused
+from recon_core.workflow.views.agreements import Upload
+from recon_core.workflow.views.people import User
+
+UploadIds = Mapping[SideName, str]
+
+
+def upload(me: User, name: str, content: IO[bytes] | bytes) -> Upload:
+    """Keep a file. Its `id` then goes into a draft or a run."""
+    name = typed(re.split(r"[/\\]", name)[-1], "file's name", limit=255)
+    with reading(me) as visit:
+        visit.need_steward("upload files")
+    stream = io.BytesIO(content) if isinstance(content, bytes) else content
+    if stream.seekable():
+        stream.seek(0)
+    sha256, size = me.home.files.add_upload(name, stream)
+    with writing(me) as visit:
+        visit.need_steward("upload files")
+        row = UploadRow(sha256=sha256, name=name, size=size, person=visit.person)
+        visit.db.add(row)
+        visit.db.flush()
+        visit.record("file.uploaded", row.id, name=name, sha256=sha256, size=size)
+        return _view(row)
+
+
+def upload_views(db: Session, ids: UploadIds) -> dict[SideName, Upload]:
+    return {side: _view(db.get_one(UploadRow, upload_id)) for side, upload_id in ids.items()}
+
+
+def usable(visit: Visit, ids: UploadIds, reconciliation_id: str | None) -> dict[SideName, str]:
+    """`ids`, once each is known to be the person's own upload or one that this reconciliation holds."""
+    for side, upload_id in ids.items():
+        if side not in SIDES:
+            raise Refused(f"`{side}` is not a side. Give a file for `source` or `target`.")
+        row = visit.db.get(UploadRow, storable(upload_id))
+        if row is None or not (row.person_id == visit.person.id or _held(visit.db, row.id, reconciliation_id)):
+            raise NotFound(f"The {side}'s file is not one that you uploaded. Upload it again.")
+    return dict(ids)
+
+
+def last_uploads(db: Session, reconciliation_id: str) -> dict[SideName, str]:
+    """For each side, the upload that was most recently run or saved with a version."""
+    found: dict[SideName, str] = {}
+    for side in SIDES:
+        uses = []
+        for table in (RunRow, VersionRow):
+            column = table.source_upload_id if side == "source" else table.target_upload_id
+            query = select(table.created_at, column).filter_by(reconciliation_id=reconciliation_id)
+            uses += db.execute(query.where(column.is_not(None)).order_by(table.created_at.desc()).limit(1)).all()
+        if uses:
+            found[side] = max(uses)[1]
+    return found
+
+
+def sides_without_files(agreement: Agreement, ids: UploadIds) -> list[SideName]:
+    return [side for side in SIDES if agreement.side(side).file and side not in ids]
+
+
+def need_files(agreement: Agreement, ids: UploadIds) -> None:
+    if missing := sides_without_files(agreement, ids):
+        labels = " or ".join(map(agreement.label, missing))
+        raise Refused(f"There is no file for {labels} yet. Upload {'one' if len(missing) == 1 else 'both'}.")
+
+
+def refuse_connections(agreement: Agreement) -> None:
+    """Every agreement from a page passes here before it is read or saved, so a grant is checked here or nowhere."""
+    for side in SIDES:
+        if name := agreement.side(side).connection:
+            raise Refused(
+                f"{agreement.label(side)} uses the connection `{name}`, which is not set up here. "
+                "Export the table as a file, and give that side a `file` in its place."
+            )
+
+
+def page_inputs(home: Home, db: Session, agreement: Agreement, ids: UploadIds) -> Inputs:
+    """How the engine reaches the sides of an agreement that came through a page: by uploads, never by paths."""
+    refuse_connections(agreement)
+    need_files(agreement, ids)
+    return Inputs(files=supplied_files(home, db, ids), open_paths=False, mask_key=home.mask_key)
+
+
+def supplied_files(home: Home, db: Session, ids: UploadIds) -> dict[SideName, SuppliedFile]:
+    return {
+        side: SuppliedFile(home.files.uploads / file.sha256, file.name, file.supplied_by.email)
+        for side, file in upload_views(db, ids).items()
+    }
+
+
+def _held(db: Session, upload_id: str, reconciliation_id: str | None) -> bool:
+    return reconciliation_id is not None and any(
+        db.scalar(
+            select(table.id)
+            .filter_by(reconciliation_id=reconciliation_id)
+            .where((table.source_upload_id == upload_id) | (table.target_upload_id == upload_id))
+            .limit(1)
+        )
+        for table in (DraftRow, VersionRow, RunRow)
+    )
+
+
+def _view(row: UploadRow) -> Upload:
+    return Upload(row.id, row.name, row.sha256, row.size, person_view(row.person), row.at)

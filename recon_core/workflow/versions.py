@@ -1,0 +1,112 @@
+"""Making versions. Once made, a version's terms and layout never change."""
+
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.agreement import SIDES, Agreement, SideName, fold_name
+from recon_core.result import Layout
+from recon_core.result.encoding import decode, encode
+from recon_core.store import trail
+from recon_core.store.canonical import canonical, sha256
+from recon_core.store.tables import PersonRow, ReconciliationRow, VersionRow
+from recon_core.workflow.access import Visit, find_version
+from recon_core.workflow.entries import MAX_NAME, storable, typed
+from recon_core.workflow.errors import NotAllowed, Refused
+from recon_core.workflow.uploads import UploadIds, refuse_connections
+
+
+def agreement_of(version: VersionRow) -> Agreement:
+    return Agreement.from_dict(version.terms)
+
+
+def layout_of(version: VersionRow) -> Layout | None:
+    return decode(Layout, version.layout) if version.layout else None
+
+
+def find_named(db: Session, name: str) -> ReconciliationRow | None:
+    return db.scalar(select(ReconciliationRow).filter_by(folded_name=fold_name(storable(name))))
+
+
+def take_name(db: Session, reconciliation: ReconciliationRow, name: str) -> None:
+    name = _free_name(db, reconciliation, name)
+    reconciliation.name, reconciliation.folded_name = name, fold_name(name)
+
+
+def save_version(
+    visit: Visit, reconciliation_id: str | None, agreement: Agreement, layout: Layout | None, files: UploadIds
+) -> VersionRow:
+    """The newest version if it already says this, else a new one. With no id, of a new reconciliation."""
+    visit.need_steward("change an agreement")
+    refuse_connections(agreement)
+    reconciliation = visit.reconciliation(reconciliation_id) if reconciliation_id else None
+    if reconciliation:
+        latest = find_version(visit.db, reconciliation, reconciliation.latest)
+        if latest.terms_digest == agreement.digest and layout in (None, layout_of(latest)):
+            return latest
+        _check_owners_kept(visit, reconciliation, agreement)
+    return add_version(visit.db, visit.person, reconciliation, agreement, layout, files=files)
+
+
+def add_version(
+    db: Session,
+    author: PersonRow | None,
+    reconciliation: ReconciliationRow | None,
+    agreement: Agreement,
+    layout: Layout | None,
+    *,
+    files: UploadIds | None = None,
+    folder: Path | None = None,
+) -> VersionRow:
+    before = find_version(db, reconciliation) if reconciliation else None
+    reconciliation = reconciliation or ReconciliationRow(author=author, latest=0)
+    if reconciliation.agreed:
+        _free_name(db, reconciliation, agreement.name)  # it is renamed only when the new version is agreed
+    else:
+        take_name(db, reconciliation, agreement.name)
+    reconciliation.latest += 1
+    db.add(reconciliation)
+    db.flush()
+    terms, recorded = agreement.to_dict(), encode(layout)
+    record = canonical(reconciliation=reconciliation.id, number=reconciliation.latest, terms=terms, layout=recorded)
+    version = VersionRow(
+        reconciliation=reconciliation,
+        number=reconciliation.latest,
+        terms=terms,
+        terms_digest=agreement.digest,
+        layout=recorded,
+        record=record,
+        digest=sha256(record),
+        folder=folder and str(folder),
+        author=author,
+        source_owner=_holder(before, agreement, "source"),
+        target_owner=_holder(before, agreement, "target"),
+    )
+    version.upload_ids = dict(files or {})
+    db.add(version)
+    db.flush()
+    actor = author.email if author else None
+    trail.append(db, actor, "version.added", reconciliation.id, version=version.number, digest=version.digest)
+    return version
+
+
+def _free_name(db: Session, reconciliation: ReconciliationRow, name: str) -> str:
+    name = typed(name, "name", limit=MAX_NAME)
+    if find_named(db, name) not in (None, reconciliation):
+        raise Refused(f"Another reconciliation is already called {name}. Give this one another name.")
+    return name
+
+
+def _holder(before: VersionRow | None, agreement: Agreement, side: SideName) -> str | None:
+    """A side that was handed over stays with the successor for as long as the terms name the same owner."""
+    named = agreement.side(side).owner
+    return before.owner(side) if before and before.terms[side].get("owner") == named else named
+
+
+def _check_owners_kept(visit: Visit, reconciliation: ReconciliationRow, agreement: Agreement) -> None:
+    # Otherwise any steward who can see it could name themselves for both sides, and agree terms alone.
+    current = find_version(visit.db, reconciliation)
+    changed = any(_holder(current, agreement, side) != current.owner(side) for side in SIDES)
+    if changed and not visit.in_charge_of(reconciliation):
+        raise NotAllowed("Only its author, its owners and admins can name other owners. Put the owners back, or ask.")

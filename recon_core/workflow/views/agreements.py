@@ -1,0 +1,136 @@
+"""Uploads, drafts, reconciliations and their versions."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from recon_core.agreement import Agreement, SideName
+from recon_core.result import Both, Layout
+from recon_core.workflow.views.people import Person
+
+
+@dataclass(frozen=True)
+class Upload:
+    id: str
+    name: str
+    sha256: str
+    size: int
+    supplied_by: Person
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Draft:
+    id: str
+    revision: int  # pass it back with each change
+    terms: dict[str, Any]  # shaped like `Agreement.to_dict()`, but may be incomplete or invalid
+    files: dict[SideName, Upload]
+    reconciliation_id: str | None  # None until it is first tried or proposed
+    outdated: bool  # a version was added by other means since this draft was started
+    edited_by: Person
+    edited_at: datetime
+
+    @property
+    def name(self) -> str:
+        return str(self.terms.get("name") or "Untitled")
+
+
+@dataclass(frozen=True)
+class Owner:
+    """Whoever holds a side today."""
+
+    email: str
+    person: Person | None  # None until they are invited
+    succeeds: str | None  # the owner that the terms name, when the side was handed over
+
+    @property
+    def name(self) -> str:
+        return self.person.name if self.person else self.email
+
+
+class Action(StrEnum):
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    SIGNED = "signed"
+    DECLINED = "declined"
+    WITHDRAWN = "withdrawn"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """An approval or rejection of a version; or a signature on a run, a refusal to sign, or a withdrawal."""
+
+    side: SideName
+    action: Action
+    by: Person
+    comment: str
+    at: datetime
+    digest: str  # of the version or run, as they saw it
+
+
+class VersionState(StrEnum):
+    TRIAL = "trial"  # its owners have not been asked
+    AWAITING = "awaiting approval"
+    REJECTED = "rejected"
+    AGREED = "agreed"
+    SUPERSEDED = "superseded"  # never agreed, and a newer one has taken its place
+
+
+@dataclass(frozen=True)
+class Version:
+    reconciliation_id: str
+    number: int
+    agreement: Agreement
+    layout: Layout | None  # None if it was made with no files at hand; its first run's then stands in
+    digest: str
+    state: VersionState
+    author: Person | None  # None for the command line
+    created_at: datetime
+    agreed_at: datetime | None
+    owners: Both[Owner | None]
+    standing: Both[Decision | None]  # each side's last word
+    decisions: tuple[Decision, ...]  # all of them, oldest first
+    one_person: bool  # the same person holds, or approved for, both sides
+    my_sides: tuple[SideName, ...]
+    cannot_approve: str | None  # why the reader cannot approve now, in a sentence
+    cannot_reject: str | None
+
+    @property
+    def agreed(self) -> bool:
+        return self.agreed_at is not None
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    id: str
+    name: str
+    author: Person | None
+    versions: tuple[Version, ...]  # newest first
+    everyone: bool  # everyone who can log in may see it
+    viewers: tuple[Person, ...]  # added beside its author, its owners and the admins
+    last_files: dict[SideName, Upload]  # the newest upload for each side, which a run can use again
+    draft_id: str | None  # only for those who may edit
+    may_edit: bool  # and run
+    may_set_visibility: bool
+
+    @property
+    def latest(self) -> Version:
+        return self.versions[0]
+
+    @property
+    def agreed(self) -> Version | None:
+        """The newest agreed version."""
+        return next((version for version in self.versions if version.agreed), None)
+
+    @property
+    def current(self) -> Version:
+        """The version that runs unless another is named."""
+        return self.agreed or self.latest
+
+    def version(self, number: int) -> Version | None:
+        return next((version for version in self.versions if version.number == number), None)
+
+    def agreed_before(self, number: int) -> Version | None:
+        """What an approver compares version `number` with."""
+        return next((version for version in self.versions if version.agreed and version.number < number), None)

@@ -1,0 +1,150 @@
+"""A finished run with its review, its signatures and its links."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from recon_core.agreement import SideName
+from recon_core.result import Amount, Both, Cause, Caveat, Result
+from recon_core.workflow.views.agreements import Action, Decision, Owner
+from recon_core.workflow.views.people import Person
+from recon_core.workflow.views.runs import RunSummary, SignOffState
+
+
+class NoteAction(StrEnum):
+    REMARK = "remark"
+    ACCEPTED = "accepted"
+    ASSIGNED = "assigned"
+    REOPENED = "reopened"
+    CAUSE = "cause"
+
+
+class About(StrEnum):
+    RUN = "run"
+    FINDING = "finding"
+    DIFFERENCE = "difference"
+    NOT_CHECKED = "not_checked"
+
+
+@dataclass(frozen=True)
+class Note:
+    action: NoteAction
+    about: About
+    subject: str | None  # the id of the finding, the difference or the thing not checked
+    text: str  # the remark, or the reason
+    by: Person
+    at: datetime
+    cause: Cause | None = None
+    assignee: Person | None = None
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Some findings added up, with an amount for each totalled column and `total_by` group."""
+
+    findings: int
+    differences: int
+    amounts: tuple[Amount, ...]
+
+
+@dataclass(frozen=True)
+class Review:
+    notes: tuple[Note, ...]  # every entry, oldest first
+    findings: dict[str, Note]  # by id, the acceptance or assignment that stands
+    not_checked: dict[str, Note]  # by id, the acceptance that stands
+    accepted: Tally
+    open: Tally  # assigned, or not yet looked at
+    # The ids that have to be dealt with before anyone signs. A reconciled run has none.
+    findings_to_settle: tuple[str, ...]
+    not_checked_to_accept: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SignOff:
+    state: SignOffState
+    with_exceptions: bool
+    owners: Both[Owner | None]
+    standing: Both[Decision | None]  # each side's last word
+    decisions: tuple[Decision, ...]  # all of them, oldest first
+    one_person: bool  # the same person holds, or signed for, both sides
+
+    @property
+    def signatures(self) -> tuple[Decision, ...]:
+        return self._standing(Action.SIGNED)
+
+    @property
+    def withdrawals(self) -> tuple[Decision, ...]:
+        """Those that no new signature has followed."""
+        return self._standing(Action.WITHDRAWN)
+
+    @property
+    def frozen(self) -> bool:
+        """The review cannot change while a signature stands."""
+        return bool(self.signatures)
+
+    def _standing(self, action: Action) -> tuple[Decision, ...]:
+        return tuple(last for last in (self.standing.source, self.standing.target) if last and last.action == action)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What both the Result page and a share link show of a finished run."""
+
+    summary: RunSummary
+    result: Result  # with the review's changes of cause
+    digest: str  # pass it back as `seen`
+    review: Review
+    sign_off: SignOff
+    approvals: tuple[Decision, ...]  # that stand on its version
+    warnings: tuple[Caveat, ...]  # for whoever signs
+    later_runs: tuple[RunSummary, ...]  # finished runs of the same window, newest first
+
+    @property
+    def id(self) -> str:
+        return self.summary.id
+
+
+@dataclass(frozen=True)
+class Share:
+    id: str
+    token: str
+    url: str
+    local: bool  # the server has no public address, so the link works on this machine only
+    with_rows: bool
+    shared_by: Person
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+    live: bool  # neither expired nor revoked
+
+    @property
+    def path(self) -> str:
+        return f"/share/{self.token}"
+
+
+@dataclass(frozen=True)
+class Run(Outcome):
+    """A finished run as one person sees it. Each `cannot_` is None, or a sentence that says why not."""
+
+    my_sides: tuple[SideName, ...]
+    cannot_review: str | None
+    cannot_sign: str | None
+    cannot_decline: str | None
+    cannot_withdraw: str | None
+    may_share: bool
+    shares: tuple[Share, ...]  # newest first; only for those who may share
+
+
+@dataclass(frozen=True)
+class SharedRun(Outcome):
+    """A run with its review as it was when it was shared, and the signatures on that digest as they are now.
+
+    Without `with_rows`, all that is drawn from rows is already taken out: findings carry their title as their
+    text, notes and comments are blank, groups are numbered, and the result has no partitions, days or differences.
+    """
+
+    with_rows: bool
+    shared_by: Person
+    shared_at: datetime
+    expires_at: datetime | None
+    review_changed: bool  # since it was shared, so the run's digest is now another
