@@ -16,6 +16,7 @@ from recon_core.store.database import Database, StoreError
 from recon_core.store.files import Files, disk_errors, sync
 
 STORE_FILE = "recon.db"
+CONTENTS = ("uploads", "runs", "scratch", "address", "secret", f"{STORE_FILE}-wal", f"{STORE_FILE}-shm", STORE_FILE)
 DEFAULT_URL = "http://127.0.0.1:8501"
 
 

@@ -9,8 +9,6 @@ A call is one transaction, looks the person up again, and returns frozen values 
 `ReconError` whose message can be shown as it is. People are named by their email. Queued runs need a `Worker`.
 """
 
-from reconciliations import audience, hand_over, reconciliation, save_agreement, set_visibility
-
 from recon_core.store import Home, StoreError
 from recon_core.workflow.accounts import (
     create_first_admin,
@@ -49,6 +47,7 @@ from recon_core.workflow.logins import (
     log_out,
     user_for,
 )
+from recon_core.workflow.reconciliations import audience, hand_over, reconciliation, save_agreement, set_visibility
 from recon_core.workflow.results import run
 from recon_core.workflow.review import (
     accept_finding,

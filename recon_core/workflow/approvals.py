@@ -67,7 +67,7 @@ def version_view(visit: Visit, version: VersionRow) -> Version:
         layout=layout_of(version),
         digest=version.digest,
         state=version_state(visit.db, version),
-        author=version.author and person_view(version.author),
+        author=person_view(version.author) if version.author else None,
         created_at=version.created_at,
         agreed_at=version.agreed_at,
         owners=decisions.owners(visit.db, version),

@@ -40,7 +40,7 @@ def owners(db: Session, version: VersionRow) -> Both[Owner | None]:
         if email is None:
             return None
         person = find_person(db, email)
-        return Owner(email, person and person_view(person), named if named != email else None)
+        return Owner(email, person_view(person) if person else None, named if named != email else None)
 
     return Both(owner("source"), owner("target"))
 

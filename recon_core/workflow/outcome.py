@@ -17,7 +17,7 @@ from recon_core.workflow import decisions
 from recon_core.workflow.access import Visit, person_by_id
 from recon_core.workflow.approvals import approvals_of
 from recon_core.workflow.cautions import cautions
-from recon_core.workflow.errors import Refused
+from recon_core.workflow.errors import Refused, Stale
 from recon_core.workflow.queue import ACTIVE, evidence_of
 from recon_core.workflow.runs import newest_runs, summary_view
 from recon_core.workflow.views.agreements import Action, Decision
@@ -44,16 +44,28 @@ def statement(run: RunRow, notes: Sequence[NoteRow]) -> str:
     """What an owner signs. It is made of stored records alone, so no change to today's models can alter it."""
     records: list[RunRow | NoteRow] = [run, *notes]
     if any(sha256(row.record or "") != row.digest for row in records):
-        raise StoreError(f"A stored record of run {run.id} was altered. Restore the home from a backup.")
+        raise _altered(run)
     return canonical(run=run.digest, review=[note.digest for note in notes])
 
 
-def outcome(home: Home, db: Session, run: RunRow, notes: Sequence[NoteRow]) -> Outcome:
+def check_seen(seen: str, digest: str) -> None:
+    if seen != digest:
+        raise Stale("The review changed after this page was drawn. Reload it, and read what changed first.")
+
+
+def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None) -> Outcome:
+    """The run as it is now, or with only the first `frozen_at` entries of its review."""
+    notes, made = note_rows(db, run), signatures_of(db, run)
+    current = sha256(statement(run, notes))
+    if any(signature.digest != current for signature in sign_off_of(db, run, made).signatures):
+        raise _altered(run)
+    notes = notes[:frozen_at]
     digest, summary = sha256(statement(run, notes)), summary_view(run)
     result = reviewed_result(home, run, notes)
     result = replace(result, scope=replace(result.scope, agreed=not summary.trial))
     # A link froze an earlier review, and must not show signatures that were given on another.
-    made = [each for each in signatures_of(db, run) if each.digest == digest or each.action != Action.SIGNED]
+    if digest != current:
+        made = tuple(each for each in made if each.digest == digest or each.action == Action.DECLINED)
     sign_off = sign_off_of(db, run, made)
     approved = decisions.standing(approvals_of(db, run.version))
     later = tuple(map(summary_view, _later_runs(db, run)))
@@ -115,6 +127,10 @@ def settled(notes: Sequence[Note], about: About) -> dict[str, Note]:
     """For each finding, or each thing not checked, the acceptance or assignment that stands."""
     last = {note.subject or "": note for note in notes if note.about == about and note.action in SETTLING}
     return {subject: note for subject, note in last.items() if note.action != NoteAction.REOPENED}
+
+
+def _altered(run: RunRow) -> StoreError:
+    return StoreError(f"A stored record of run {run.id} was altered. Restore the home from a backup.")
 
 
 def _review(result: Result, notes: Sequence[Note]) -> Review:

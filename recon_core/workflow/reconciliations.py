@@ -37,7 +37,7 @@ def reconciliation(me: User, reconciliation_id: str) -> Reconciliation:
         return Reconciliation(
             id=row.id,
             name=row.name,
-            author=row.author and person_view(row.author),
+            author=person_view(row.author) if row.author else None,
             versions=tuple(version_view(visit, version) for version in db.scalars(versions).all()),
             everyone=row.everyone,
             viewers=tuple(map(person_view, _viewers(visit, row.id))),

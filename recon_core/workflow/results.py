@@ -1,7 +1,7 @@
 """A finished run as the Result page shows it."""
 
 from recon_core.workflow.access import reading
-from recon_core.workflow.outcome import finished_run, note_rows, outcome
+from recon_core.workflow.outcome import finished_run, outcome
 from recon_core.workflow.review import review_obstacle
 from recon_core.workflow.sharing import shares_of
 from recon_core.workflow.signing import signing_obstacle
@@ -14,7 +14,7 @@ def run(me: User, run_id: str) -> Run:
     """Raises `Refused` unless the run has finished; `run_summary` takes a run in any state."""
     with reading(me) as visit:
         row = finished_run(visit, run_id)
-        shown = outcome(me.home, visit.db, row, note_rows(visit.db, row))
+        shown = outcome(me.home, visit.db, row)
         return Run(
             **vars(shown),
             my_sides=visit.sides(row.version),

@@ -145,7 +145,7 @@ def summary_view(run: RunRow) -> RunSummary:
         step=run.step,
         done=run.done,
         error=run.error,
-        prepared_by=run.preparer and person_view(run.preparer),
+        prepared_by=person_view(run.preparer) if run.preparer else None,
         created_at=run.created_at,
         ended_at=run.ended_at,
         window_start=run.window_start and run.window_start.astimezone(zone),

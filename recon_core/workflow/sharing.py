@@ -10,8 +10,8 @@ from recon_core.store.canonical import sha256
 from recon_core.store.tables import RunRow, ShareRow, new_id, now
 from recon_core.workflow.access import Visit, not_found, person_by_id, reading, writing
 from recon_core.workflow.entries import storable
-from recon_core.workflow.errors import NotAllowed, NotFound, Refused, Stale
-from recon_core.workflow.outcome import finished_run, note_rows, outcome, statement
+from recon_core.workflow.errors import NotAllowed, NotFound, Refused
+from recon_core.workflow.outcome import check_seen, finished_run, note_rows, outcome, statement
 from recon_core.workflow.redaction import without_rows
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.results import Share, SharedRun
@@ -30,8 +30,8 @@ def share(me: User, run_id: str, *, with_rows: bool = False, days: int | None = 
         run = _shareable(visit, run_id)
         notes = note_rows(visit.db, run)
         digest = sha256(statement(run, notes))
-        if seen not in (None, digest):
-            raise Stale("The review changed after this page was drawn. Reload it, and read what changed first.")
+        if seen is not None:
+            check_seen(seen, digest)
         share_id = new_id()
         row = ShareRow(
             id=share_id,
@@ -86,15 +86,14 @@ def shares_of(visit: Visit, run: RunRow) -> tuple[Share, ...]:
 
 def _shared(home: Home, db: Session, row: ShareRow) -> SharedRun:
     run = db.get_one(RunRow, row.run_id)
-    notes = note_rows(db, run)
-    shown = outcome(home, db, run, notes[: row.notes])
+    shown = outcome(home, db, run, row.notes)
     return SharedRun(
         **vars(shown if row.with_rows else without_rows(shown)),
         with_rows=row.with_rows,
         shared_by=person_by_id(db, row.person_id),
         shared_at=row.created_at,
         expires_at=row.expires_at,
-        review_changed=len(notes) > row.notes,
+        review_changed=len(note_rows(db, run)) > row.notes,
     )
 
 

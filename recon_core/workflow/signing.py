@@ -6,8 +6,16 @@ from recon_core.store.tables import RunRow, SignatureRow, UploadRow
 from recon_core.workflow import decisions
 from recon_core.workflow.access import Visit, reading, writing
 from recon_core.workflow.entries import typed
-from recon_core.workflow.errors import NotAllowed, Refused, Stale
-from recon_core.workflow.outcome import finished_run, note_rows, outcome, sign_off_of, signatures_of, statement
+from recon_core.workflow.errors import NotAllowed, Refused
+from recon_core.workflow.outcome import (
+    check_seen,
+    finished_run,
+    note_rows,
+    outcome,
+    sign_off_of,
+    signatures_of,
+    statement,
+)
 from recon_core.workflow.queue import evidence_of
 from recon_core.workflow.settings import policies_in
 from recon_core.workflow.views.agreements import Action
@@ -62,14 +70,13 @@ def policy_on_signing(visit: Visit, run: RunRow, sign_off: SignOff) -> str | Non
 def _decide(me: User, run_id: str, action: Action, seen: str, comment: str) -> SignOff:
     with writing(me) as visit:
         run = finished_run(visit, run_id)
-        notes = note_rows(visit.db, run)
-        shown = outcome(me.home, visit.db, run, notes)
+        shown = outcome(me.home, visit.db, run)
         party = _is_party(visit, run, shown)
-        if party and seen != shown.digest:
-            raise Stale("The review changed after this page was drawn. Reload it, and read what changed first.")
+        if party:
+            check_seen(seen, shown.digest)
         if reason := signing_obstacle(visit, run, shown, action):
             raise (Refused if party else NotAllowed)(reason)
-        earlier, signed = signatures_of(visit.db, run), statement(run, notes)
+        earlier, signed = signatures_of(visit.db, run), statement(run, note_rows(visit.db, run))
         digests = {
             side: decisions.append_decision(
                 visit, SignatureRow, earlier, side, action, comment=comment, seen=seen, run_id=run.id, statement=signed

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from typing import IO
 
 from sqlalchemy import select
@@ -58,11 +59,12 @@ def last_uploads(db: Session, reconciliation_id: str) -> dict[SideName, str]:
     """For each side, the upload that was most recently run or saved with a version."""
     found: dict[SideName, str] = {}
     for side in SIDES:
-        uses = []
+        uses: list[tuple[datetime, str]] = []
         for table in (RunRow, VersionRow):
             column = table.source_upload_id if side == "source" else table.target_upload_id
             query = select(table.created_at, column).filter_by(reconciliation_id=reconciliation_id)
-            uses += db.execute(query.where(column.is_not(None)).order_by(table.created_at.desc()).limit(1)).all()
+            newest = query.where(column.is_not(None)).order_by(table.created_at.desc()).limit(1)
+            uses += [(at, upload_id) for at, upload_id in db.execute(newest) if upload_id]
         if uses:
             found[side] = max(uses)[1]
     return found

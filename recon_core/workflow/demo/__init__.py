@@ -1,0 +1,5 @@
+"""A home filled with generated tables, which are really run, reviewed and signed."""
+
+from recon_core.workflow.demo.story import open_demo
+
+__all__ = ["open_demo"]

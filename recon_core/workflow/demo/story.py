@@ -1,0 +1,165 @@
+"""Fills a demo home through the same calls that the pages make."""
+
+import shutil
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from recon_core import workflow
+from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.engine import Progress
+from recon_core.result import Cause
+from recon_core.store import Home, trail
+from recon_core.store.home import CONTENTS, STORE_FILE
+from recon_core.store.tables import EventRow, SettingRow
+from recon_core.workflow.accounts import add_person
+from recon_core.workflow.demo import data
+from recon_core.workflow.demo.data import Faults
+from recon_core.workflow.settings import DEMO
+
+PEOPLE = (
+    (data.STEWARD, "Data steward", workflow.Role.STEWARD),
+    (data.FINANCE, "Finance owner", workflow.Role.STEWARD),
+    (data.WAREHOUSE, "Warehouse owner", workflow.Role.STEWARD),
+    ("auditor@example.com", "Auditor", workflow.Role.VIEWER),
+    ("admin@example.com", "Administrator", workflow.Role.ADMIN),
+)
+ORDER_FAULTS = (
+    Faults(lost=21, late=14, cancelled=26, split=9, mispriced=17, doubled=6),
+    Faults(lost=12, late=11, cancelled=19, split=7, mispriced=9),
+    Faults(lost=3, late=9, cancelled=14, split=6, mispriced=4),
+    Faults(lost=2, late=7, cancelled=8, split=3, mispriced=2),
+    Faults(lost=9, late=12, cancelled=15, split=5, mispriced=6, doubled=3),
+)
+PAYOUT_MONTHS = 2
+ACCEPTED_BECAUSE = {
+    Cause.TIMING: "Placed in the last hour of the month. The warehouse counts them in the next one.",
+    Cause.SCOPE: "Cancelled after they were invoiced. The credit notes follow next month.",
+    Cause.DEFINITION: "Billed in two instalments, which add up to the order in the warehouse.",
+}
+
+
+def open_demo(path: str | Path | None = None, progress: Progress | None = None) -> Home:
+    """The demo at `path`, RECON_HOME or a folder of its own, filled if it is new. A real home is refused."""
+    path = Home.locate(path, default="recon-demo")
+    if path.is_dir() and not (path / STORE_FILE).exists() and any(path.iterdir()):
+        raise _not_a_demo(path)
+    # Always the embedded store, so that a demo's open doors are never put on a shared one.
+    home = Home.open(path, store_url="")
+    with home.write() as db:
+        mark = db.get(SettingRow, DEMO)
+        if mark is None and db.get(EventRow, 1):
+            raise _not_a_demo(path)
+        filled = mark.value["filled"] if mark else None
+        if mark is None:
+            db.add(SettingRow(name=DEMO, value={"filled": False}))
+            for email, name, role in PEOPLE:
+                add_person(db, email, name, role)
+            trail.append(db, None, "demo.started", DEMO)
+    if filled is False:
+        _empty(home)
+        return open_demo(path, progress)
+    if filled is None:
+        _Story.begin(home, progress).tell()
+        with home.write() as db:
+            db.merge(SettingRow(name=DEMO, value={"filled": True}))
+    return home
+
+
+def _not_a_demo(path: Path) -> workflow.Refused:
+    return workflow.Refused(
+        f"{path} holds something other than a demo, and a demo lets anyone in without a password. "
+        "Unset RECON_HOME, or set it to an empty folder."
+    )
+
+
+def _empty(home: Home) -> None:
+    """Take away a demo whose filling was interrupted."""
+    home.close()
+    for entry in (home.path / name for name in CONTENTS):
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink(missing_ok=True)
+
+
+@dataclass
+class _Story:
+    steward: workflow.User
+    owners: tuple[workflow.User, workflow.User]
+    progress: Progress | None
+    runs: int = 0
+
+    @classmethod
+    def begin(cls, home: Home, progress: Progress | None) -> "_Story":
+        steward, finance, warehouse = (workflow.log_in_to_demo(home, email).user for email, _, _ in PEOPLE[:3])
+        return cls(steward, (finance, warehouse), progress)
+
+    def tell(self) -> None:
+        today = datetime.now(ZoneInfo(Agreement.from_yaml(data.ORDERS).timezone)).date()
+        months = data.months_before(today, len(ORDER_FAULTS))
+        payouts = self._monthly(data.PAYOUTS, {month: data.payouts(month) for month in months[-PAYOUT_MONTHS:]})
+        for run_id in payouts[:-1]:
+            self._sign_off(run_id)
+        self._sign(self.owners[0], payouts[-1])
+
+        self._monthly(data.INVOICES, {months[-1]: data.invoices(months[-1])}, agreed=False)
+
+        tables = {month: data.orders(month, faults) for month, faults in zip(months, ORDER_FAULTS, strict=True)}
+        *closed, _left_for_the_visitor = self._monthly(data.ORDERS, tables)
+        for run_id in closed:
+            self._sign_off(run_id, still_open=run_id == closed[-1])
+        workflow.share(self.steward, closed[-1], with_rows=True)
+
+    def _monthly(self, text: str, tables: dict[date, data.Tables], *, agreed: bool = True) -> list[str]:
+        """Make a reconciliation and run each month of it. Returns the runs."""
+        agreement = Agreement.from_yaml(text)
+        files = {month: self._upload(agreement, month, rows) for month, rows in tables.items()}
+        version = workflow.save_agreement(self.steward, agreement, files=files[min(files)])
+        workflow.set_visibility(self.steward, version.reconciliation_id, everyone=True)
+        for owner in self.owners if agreed else ():
+            workflow.approve(owner, version.reconciliation_id, version.number, "These are the terms we discussed.")
+        return [self._run(version, month, ids) for month, ids in files.items()]
+
+    def _upload(self, agreement: Agreement, month: date, tables: data.Tables) -> dict[SideName, str]:
+        names = (f"{agreement.path(side).stem}_{month:%Y-%m}.csv" for side in SIDES)
+        return {
+            side: workflow.upload(self.steward, name, data.as_csv(rows)).id
+            for side, name, rows in zip(SIDES, names, tables, strict=True)
+        }
+
+    def _run(self, version: workflow.Version, month: date, files: dict[SideName, str]) -> str:
+        if self.progress:
+            self.progress(
+                f"{version.agreement.name}, {month:%B %Y}", self.runs / (len(ORDER_FAULTS) + PAYOUT_MONTHS + 1)
+            )
+        self.runs += 1
+        request = workflow.RunRequest(as_of=data.month_after(month))
+        run_id = workflow.start_run(self.steward, version.reconciliation_id, files, request).id
+        workflow.run_queued(self.steward.home)
+        if error := workflow.run_summary(self.steward, run_id).error:
+            raise workflow.Refused(f"The demo could not be filled. {error}")
+        return run_id
+
+    def _sign_off(self, run_id: str, *, still_open: bool = False) -> None:
+        run = workflow.run(self.steward, run_id)
+        for finding in run.result.findings:
+            if reason := ACCEPTED_BECAUSE.get(finding.cause):
+                workflow.accept_finding(self.steward, run_id, finding.id, reason)
+            elif still_open:
+                workflow.assign_finding(
+                    self.steward, run_id, finding.id, data.WAREHOUSE, "Please trace these in the load."
+                )
+            else:
+                workflow.accept_finding(
+                    self.steward, run_id, finding.id, "Traced to the nightly load, and reloaded since."
+                )
+        if unchecked := run.review.not_checked_to_accept:
+            workflow.accept_not_checked(self.steward, run_id, unchecked, "As agreed, and of no weight for the close.")
+        for owner in self.owners:
+            self._sign(owner, run_id)
+
+    @staticmethod
+    def _sign(owner: workflow.User, run_id: str) -> None:
+        workflow.sign_off(owner, run_id, seen=workflow.run(owner, run_id).digest)
