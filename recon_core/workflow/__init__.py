@@ -48,6 +48,7 @@ from recon_core.workflow.logins import (
     user_for,
 )
 from recon_core.workflow.reconciliations import audience, hand_over, reconciliation, save_agreement, set_visibility
+from recon_core.workflow.remedies import try_remedy
 from recon_core.workflow.results import run
 from recon_core.workflow.review import (
     accept_finding,
@@ -200,6 +201,7 @@ __all__ = [
     "start_run",
     "survey",
     "try_draft",
+    "try_remedy",
     "upload",
     "use_password_link",
     "user_for",

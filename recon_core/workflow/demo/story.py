@@ -49,7 +49,7 @@ def open_demo(path: str | Path | None = None, progress: Progress | None = None) 
     home = Home.open(path, store_url="")
     with home.write() as db:
         mark = db.get(SettingRow, DEMO)
-        if mark is None and db.get(EventRow, 1):
+        if mark is None and db.get(EventRow, 1) is not None:
             raise _not_a_demo(path)
         filled = mark.value["filled"] if mark else None
         if mark is None:

@@ -1,0 +1,1 @@
+from tests.support.stores import home, postgres_server  # noqa: F401

@@ -1,0 +1,159 @@
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from recon_core import workflow
+from recon_core.agreement import Agreement
+from recon_core.errors import AgreementError
+from recon_core.result import Verdict
+from recon_core.workflow import NotAllowed, NotFound, Policies, Refused, Stale, VersionState
+from tests.support import homes
+from tests.support.stores import at_once, on_both_stores
+
+
+def save(team, orders=None, **changes):
+    return workflow.save_agreement(team.steward, Agreement.from_dict(homes.terms(**changes)), orders)
+
+
+def tasks(person):
+    return [(task.kind, task.version) for task in workflow.waiting_for(person)]
+
+
+def test_a_draft_keeps_unfinished_terms_exactly_and_its_files(team):
+    terms = {"key": [], "nonsense": {"bound": Decimal("0.10000000000000000001"), "day": date(2024, 9, 1)}}
+    draft = workflow.new_draft(team.steward, terms, homes.files(team.steward))
+    (again,) = workflow.my_drafts(team.steward)
+    assert again == draft
+    assert again.terms == {"key": [], "nonsense": {"bound": "0.10000000000000000001", "day": "2024-09-01"}}
+    with pytest.raises(AgreementError, match="nonsense"):
+        workflow.try_draft(team.steward, draft.id, draft.revision)
+    with pytest.raises(NotFound):
+        workflow.draft(team.outsider, draft.id)
+    changed = workflow.save_draft(team.steward, draft.id, draft.revision, files={"source": None})
+    assert (changed.terms, list(changed.files)) == (draft.terms, ["target"])
+    workflow.discard_draft(team.steward, draft.id, changed.revision)
+    assert workflow.my_drafts(team.steward) == ()
+
+
+@on_both_stores
+def test_of_those_who_edit_one_draft_all_but_one_are_told(team):
+    draft = workflow.new_draft(team.steward)
+    saved, told = at_once(
+        team.home,
+        lambda own, n: workflow.save_draft(replace(team.admin, home=own), draft.id, 1, terms={"name": str(n)}),
+    )
+    assert [workflow.draft(team.steward, draft.id)] == saved
+    assert {type(refusal) for refusal in told} == {Stale}
+    with pytest.raises(Stale, match="Admin changed it"):
+        workflow.try_draft(team.steward, draft.id, 1)
+
+
+def test_a_draft_is_surveyed_before_it_has_any_terms(team):
+    draft = workflow.new_draft(team.steward, files=homes.files(team.steward))
+    assert workflow.survey(team.steward, draft.id).sides.target.rows == 4
+    assert workflow.survey(team.steward, draft.id, {"source": {"population": "amount > 25"}}).sides.source.kept == 3
+    assert workflow.find_keys(team.steward, draft.id).proposed == ("order_id",)
+
+
+def test_a_page_never_opens_a_path_or_a_connection(team, tmp_path):
+    (tmp_path / "private.csv").write_text(homes.SOURCE)
+    on_server = {"file": str(tmp_path / "private.csv")}
+    version = save(team, source=on_server, target=on_server)
+    assert version.layout is None
+    with pytest.raises(Refused, match="no file for Billing or Warehouse"):
+        workflow.survey(team.steward, workflow.edit(team.steward, version.reconciliation_id).id)
+    with pytest.raises(Refused, match="no file for Billing or Warehouse"):
+        workflow.start_run(team.steward, version.reconciliation_id)
+    with pytest.raises(Refused, match="connection `warehouse`"):
+        save(team, name="Other", target={"file": None, "connection": "warehouse", "table": "orders"})
+
+
+def test_a_trial_stops_being_one_when_its_version_is_agreed(team):
+    draft = workflow.new_draft(team.steward, homes.terms(), homes.files(team.steward))
+    first, second = (workflow.try_draft(team.steward, draft.id, draft.revision) for _ in range(2))
+    workflow.run_queued(team.home)
+    assert (first.version, second.version, first.trial) == (1, 1, True)
+    assert tasks(team.source_owner) == []
+    assert "trial" in workflow.run(team.source_owner, first.id).cannot_sign
+
+    version = workflow.propose_draft(team.steward, draft.id, draft.revision)
+    assert (version.number, version.state, version.layout.named("key")) == (1, VersionState.AWAITING, ["order_id"])
+    assert tasks(team.source_owner) == [("approve", 1)]
+    assert not workflow.approve(team.source_owner, first.reconciliation_id, 1).agreed
+    assert (tasks(team.source_owner), tasks(team.target_owner)) == ([], [("approve", 1)])
+    assert workflow.approve(team.target_owner, first.reconciliation_id, 1).state == VersionState.AGREED
+    run = workflow.run(team.steward, first.id)
+    assert not run.summary.trial and run.result.scope.agreed
+
+
+def test_a_rejection_goes_back_to_the_author_and_a_correction_starts_afresh(team):
+    orders = save(team).reconciliation_id
+    workflow.approve(team.source_owner, orders, 1)
+    with pytest.raises(Refused, match="reason for rejecting is missing"):
+        workflow.reject(team.target_owner, orders, 1, " ")
+    assert workflow.reject(team.target_owner, orders, 1, "Wrong grain").state == VersionState.REJECTED
+    assert "Wrong grain" in workflow.waiting_for(team.steward)[0].text
+    assert save(team, orders, grain="One row per invoice").standing.source is None
+    with pytest.raises(Refused, match="was replaced"):
+        workflow.approve(team.target_owner, orders, 1)
+    assert not workflow.approve(team.target_owner, orders, 2).agreed
+    with pytest.raises(Refused, match="already approved"):
+        workflow.approve(team.target_owner, orders, 2)
+    with pytest.raises(NotAllowed, match="Ask Billing or Warehouse"):
+        workflow.approve(team.admin, orders, 2)
+    assert tasks(team.steward) == []
+
+
+def test_the_agreed_version_stays_in_force_until_the_next_is_agreed(team, orders):
+    draft = workflow.edit(team.steward, orders)
+    assert workflow.edit(team.admin, orders) == draft
+    assert save(team, orders, name="Renamed").number == 2
+    assert workflow.draft(team.steward, draft.id).outdated
+    with pytest.raises(Refused, match="already agreed"):
+        workflow.reject(team.source_owner, orders, 1, "Too late")
+    before = workflow.reconciliation(team.steward, orders)
+    last = {side: file.id for side, file in before.last_files.items()}
+    assert (before.name, workflow.start_run(team.steward, orders, last).version) == ("Monthly orders", 1)
+    homes.approve_latest(team, orders)
+    after = workflow.reconciliation(team.steward, orders)
+    assert (after.name, after.current.number, after.agreed_before(2).number) == ("Renamed", 2, 1)
+
+
+def test_approval_needs_a_grain_and_owners_and_a_name_of_its_own(team):
+    version = save(team, grain=None)
+    assert version.state == VersionState.TRIAL
+    with pytest.raises(Refused, match="needs the grain"):
+        workflow.request_approval(team.steward, version.reconciliation_id, 1)
+    with pytest.raises(Refused, match="needs the grain"):
+        workflow.approve(team.source_owner, version.reconciliation_id, 1)
+    with pytest.raises(Refused, match="already called"):
+        save(team, name="MONTHLY orders ")
+    with pytest.raises(AgreementError, match="not valid YAML"):
+        workflow.save_agreement(team.steward, b"name: [")
+
+
+def test_one_owner_of_both_sides_acts_once_unless_that_is_forbidden(team):
+    orders = save(team, target={"owner": team.source_owner.email}).reconciliation_id
+    workflow.set_policies(team.admin, Policies(forbid_one_owner=True))
+    with pytest.raises(Refused, match="both sides"):
+        workflow.approve(team.source_owner, orders, 1)
+    workflow.set_policies(team.admin, Policies())
+    version = workflow.approve(team.source_owner, orders, 1)
+    assert version.agreed and version.one_person
+
+
+@pytest.mark.parametrize("made_with_files", [True, False])
+def test_a_column_that_vanishes_from_both_sides_is_noticed(team, made_with_files):
+    orders = homes.proposed(team) if made_with_files else save(team).reconciliation_id
+    homes.approve_latest(team, orders)
+    if not made_with_files:
+        homes.finished_run(team, orders)
+    source, target = (
+        "\n".join(line.rpartition(",")[0] for line in text.splitlines()) for text in (homes.SOURCE, homes.MATCHING)
+    )
+    assert (
+        workflow.run(team.steward, homes.finished_run(team, orders, source, target)).result.verdict
+        == Verdict.INCOMPLETE
+    )

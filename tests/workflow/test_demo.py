@@ -1,0 +1,50 @@
+import pytest
+
+from recon_core import workflow
+from recon_core.result import Cause, Verdict
+from recon_core.workflow import Refused, VersionState
+from recon_core.workflow.demo import open_demo
+
+
+def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        open_demo(tmp_path, interrupt)
+    home = open_demo(tmp_path)
+    assert open_demo(tmp_path, interrupt) is home
+
+    people = {person.name: workflow.log_in_to_demo(home, person.email).user for person in workflow.demo_people(home)}
+    steward = people["Data steward"]
+    states = {each.name: (each.version_state, each.last_run.verdict) for each in workflow.overview(people["Auditor"])}
+    assert states == {
+        "Card payouts": (VersionState.AGREED, Verdict.RECONCILED),
+        "Monthly orders": (VersionState.AGREED, Verdict.DIFFERENT),
+        "Supplier invoices": (VersionState.AWAITING, Verdict.DIFFERENT),
+    }
+    runs = [workflow.run(steward, each.id) for each in workflow.history(steward).runs]
+    latest, signed, *earlier = (run for run in runs if run.summary.name == "Monthly orders")
+    assert len({run.summary.day for run in (latest, signed, *earlier)}) == 5
+    assert latest.result.causes == {
+        Cause.DEFINITION: 5,
+        Cause.SCOPE: 15,
+        Cause.TIMING: 12,
+        Cause.TRANSFORMATION: 9,
+        Cause.MISSING: 9,
+    }
+    invoices = next(run for run in runs if run.summary.trial).result
+    assert (invoices.causes[Cause.DEFINITION], invoices.causes[Cause.TRANSFORMATION]) == (237, 3)
+    assert workflow.open_share(home, signed.shares[0].token).summary.sign_off_text == "Signed off with exceptions"
+    assert [run.warnings for run in runs if run.warnings] == []
+    assert {task.kind for task in workflow.waiting_for(people["Warehouse owner"])} == {"approve", "sign", "finding"}
+
+
+def test_a_home_that_holds_anything_else_is_refused(team, tmp_path):
+    (tmp_path / "papers").mkdir()
+    (tmp_path / "papers" / "letter.txt").write_text("Keep me")
+    for path in (team.home.path, tmp_path / "papers"):
+        with pytest.raises(Refused, match="other than a demo"):
+            open_demo(path)
+    assert not workflow.is_demo(team.home)
+    assert [path.name for path in (tmp_path / "papers").iterdir()] == ["letter.txt"]
