@@ -91,3 +91,4 @@ _WRITERS: dict[str, Callable[[Result, Path, Filter | None], None]] = {
     ".parquet": _write_parquet,
     ".jsonl": _write_jsonl,
 }
+ENDINGS = tuple(_WRITERS)

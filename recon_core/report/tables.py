@@ -41,12 +41,16 @@ class Bridge:
 
     @property
     def title(self) -> str:
-        return self.column if self.group is None else f"{self.column} ({self.group})"
+        return total_title(self.column, self.group)
 
     def table(self) -> Table:
         steps: list[list[Cell]] = [[s.mark, grouped(s.net, signed=True), grouped(s.gross)] for s in self.steps]
         first, last = ([f"Total in {self.labels[side]}", grouped(self.totals[side]), ""] for side in SIDES)
         return Table([self.title, "Net", "Gross"], [first, *steps, last])
+
+
+def total_title(column: str, group: str | None) -> str:
+    return column if group is None else f"{column} ({group})"
 
 
 def bridges(result: Result) -> list[Bridge]:
@@ -78,7 +82,7 @@ def totals_table(result: Result) -> Table:
     ]
     for group, totals in _splits(result):
         figures += [
-            (column if group is None else f"{column} ({group})", (total.in_scope, total.unambiguous, total.matched))
+            (total_title(column, group), (total.in_scope, total.unambiguous, total.matched))
             for column, total in totals.items()
         ]
     shown = levels[:1] if only_totals(result) else levels

@@ -1,0 +1,119 @@
+"""The differences themselves: filtered and paged in SQL, with both sides' values side by side."""
+
+import re
+from collections.abc import Sequence
+
+import streamlit as st
+
+from pages._result import review, tabs
+from pages._ui import paging, text, theme
+from pages._web.downloads import differences_url
+from recon_core.agreement import SIDES
+from recon_core.report import markup, wording
+from recon_core.report.marks import CAUSES
+from recon_core.report.summary import harmless
+from recon_core.result import Cause, Difference, Filter, Kind, Scope
+from recon_core.result.numbers import counted
+from recon_core.workflow import About, Run
+
+_PAGE = 50
+_MOST_COLUMNS = 30
+_MOST_COPIES = 5
+_FILTERS = ("causes", "kinds", "column", "key")
+
+
+def of_finding(run: Run, finding: str) -> None:
+    """Turn to the rows of one finding. For a button's `on_click`."""
+    for name in _FILTERS:
+        st.session_state.pop(f"{name}-{run.id}", None)
+    st.session_state[f"finding-{run.id}"] = finding
+    tabs.turn_to(run, tabs.DIFFERENCES)
+
+
+def show(run: Run) -> None:
+    result = run.result
+    if not result.counts.differences:
+        only_totals = wording.only_totals(result)
+        text.plain("Only totals were compared, so no rows are listed." if only_totals else "There are no differences.")
+        return
+    where = _filters(run)
+    total = result.rows.count(where)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        whole = result.counts.differences
+        text.heading(f"{f'{total:,} of ' * (total != whole)}{counted(whole, 'difference')}")
+        for label, ending in (("Download CSV", ".csv"), ("Download Excel", ".xlsx")):
+            st.link_button(
+                label, differences_url(run.id, ending, where), icon=":material/download:", disabled=not total
+            )
+    if not total:
+        text.plain("No difference fits these filters. Take one away to see more.")
+        return
+    listing = st.container()
+    page = result.rows.page(where, offset=paging.offset(total, _PAGE, f"page-{run.id}-{where}"), limit=_PAGE)
+    with listing:
+        _draw(result.scope, page, whole=False)
+    _one(run, {difference.id: difference for difference in page})
+
+
+def _filters(run: Run) -> Filter:
+    result, scope = run.result, run.result.scope
+    causes, kinds, column, key = (f"{name}-{run.id}" for name in _FILTERS)
+    changed = [name for name, count in result.changed_by_column.items() if count]
+    findings = {each.id: f"{each.title} ({each.differences:,})".replace("`", "") for each in result.findings}
+    cells = st.columns([2, 2, 2, 2, 3])
+    return Filter(
+        cells[0].multiselect("Cause", list(Cause), format_func=lambda c: str(CAUSES[c]), key=causes, placeholder="Any"),
+        cells[1].multiselect(
+            "Kind", list(Kind), format_func=lambda kind: wording.kind_name(kind, scope), key=kinds, placeholder="Any"
+        ),
+        cells[2].selectbox("Changed column", changed, None, key=column, placeholder="Any"),
+        cells[3].text_input("Key contains" if scope.key else "A value contains", key=key, type="search") or None,
+        cells[4].selectbox("Finding", findings, None, findings.__getitem__, f"finding-{run.id}", placeholder="Any"),
+    )
+
+
+def _one(run: Run, page: dict[int, Difference]) -> None:
+    names = {number: f"No. {number:,}  {wording.key_text(each.key)}" for number, each in page.items()}
+    label = "Open one difference" + ("" if run.cannot_review else ", to see it whole or change its cause")
+    number = st.selectbox(label, names, None, names.__getitem__, placeholder="Choose from this page", width=480)
+    if number is None:
+        return
+    difference = page[number]
+    own_notes = [note for note in run.review.notes if note.about == About.DIFFERENCE and note.subject == str(number)]
+    with st.container(border=True):
+        _draw(run.result.scope, [difference], whole=True)
+        for finding in run.result.findings:
+            if finding.id in (difference.finding, *difference.cell_findings.values()):
+                st.html(markup.part("finding", finding))
+        review.notes(run, own_notes)
+        if not run.cannot_review:
+            with st.popover("Change the cause of this difference", key=f"cause-{number}-{len(own_notes)}"):
+                review.change_cause(run, difference.cause, f"{run.id}-{number}-{len(own_notes)}", difference=number)
+
+
+def _draw(scope: Scope, page: Sequence[Difference], *, whole: bool) -> None:
+    changed = {name for difference in page for name in difference.cell_causes}
+    columns = [column for column in scope.layout.columns if column.role not in ("key", "ignore")]
+    columns.sort(key=lambda column: (column.name not in changed, not column.totalled, column.role != "compare"))
+    shown = columns if whole else columns[: max(_MOST_COLUMNS, len(changed))]
+    st.html(
+        theme.rendered(
+            "differences.html",
+            scope=scope,
+            differences=page,
+            keys=scope.layout.named("key"),
+            columns=shown,
+            sides=SIDES,
+            whole=whole,
+            copies=_PAGE if whole else _MOST_COPIES,
+            visible=_visible,
+        )
+    )
+    if len(shown) < len(columns):
+        text.plain(f"{counted(len(columns) - len(shown), 'more column')}: open one difference to see all.", quiet=True)
+
+
+def _visible(value: str, most: int) -> str:
+    """A value with whatever would be invisible spelled out, since that is often the whole difference."""
+    spelled = harmless(value[:most]).replace("\xa0", r"\xa0")
+    return re.sub(r"^ +| +$| {2,}", lambda spaces: "␣" * len(spaces[0]), spelled + "…" * (len(value) > most))

@@ -1,0 +1,80 @@
+"""Why the sides differ: causes, bridges, and each finding with what can be done about it."""
+
+import streamlit as st
+
+from pages._result import differences, remedy, review, tabs
+from pages._ui import charts, paging, tables, text
+from pages._web import current_user
+from recon_core import workflow
+from recon_core.report import markup
+from recon_core.report.tables import bridges
+from recon_core.result import Finding, Verdict
+from recon_core.result.numbers import counted
+from recon_core.workflow import About, Run
+
+_PAGE = 10
+_BRIDGES_AT_ONCE = 3
+
+
+def show(run: Run) -> None:
+    result = run.result
+    if not result.findings:
+        if result.verdict == Verdict.RECONCILED:
+            text.plain("There are no differences to explain.")
+        else:
+            text.plain("No difference is listed, yet this run is not reconciled.")
+            text.bullets([*result.failing, *(each.text for each in result.not_checked if each.blocking)])
+        _bridge(run)
+        _onwards(run)
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        text.heading(counted(len(result.findings), "finding"))
+        review.accept_the_rest(run)
+        _onwards(run)
+    people = () if run.cannot_review else workflow.audience(current_user(), run.summary.reconciliation_id)
+    left, right = st.columns([5, 2], gap="medium")
+    with left:
+        cards = st.container()
+        start = paging.offset(len(result.findings), _PAGE, f"findings-{run.id}")
+        with cards:
+            for finding in result.findings[start : start + _PAGE]:
+                with st.container(border=True, key=f"finding-{finding.id}"):
+                    _finding(run, finding, people)
+        if run.cannot_review:
+            text.prose(run.cannot_review, quiet=True)
+    with right, st.container(border=True):
+        text.plain("Differences by cause", quiet=True)
+        charts.causes(result.causes, "causes")
+    _bridge(run)
+
+
+def _finding(run: Run, finding: Finding, people: tuple[workflow.Person, ...]) -> None:
+    st.html(markup.part("finding", finding))
+    review.notes(run, [n for n in run.review.notes if n.about == About.FINDING and n.subject == finding.id])
+    with st.container(horizontal=True):
+        st.button("Show rows", key=f"rows-{finding.id}", on_click=differences.of_finding, args=(run, finding.id))
+        if not run.cannot_review:
+            review.settle(run, finding, people)
+        remedy.offer(run, finding)
+
+
+def _onwards(run: Run) -> None:
+    if run.cannot_sign is None:
+        st.button("Go to sign-off", type="primary", on_click=tabs.turn_to, args=(run, tabs.SIGN_OFF))
+
+
+def _bridge(run: Run) -> None:
+    moving = [bridge for bridge in bridges(run.result) if bridge.steps]
+    if not moving:
+        return
+    text.heading("From one total to the other")
+    text.plain("Gross ignores signs, so that errors which cancel stay visible.", quiet=True)
+    shown = moving
+    if len(moving) > _BRIDGES_AT_ONCE:
+        shown = [moving[st.selectbox("Total", range(len(moving)), format_func=lambda at: moving[at].title, width=400)]]
+    for at, bridge in enumerate(shown):
+        chart, figures = st.columns([3, 2], gap="large", vertical_alignment="center")
+        with chart:
+            charts.waterfall(bridge, f"bridge-{at}")
+        with figures:
+            tables.table(bridge.table(), "rc-bridge")

@@ -1,0 +1,34 @@
+"""A run that has no result: it is waiting, running, cancelled or has failed."""
+
+import streamlit as st
+
+from pages._ui import showing_errors, states, text
+from pages._web import current_user
+from recon_core import workflow
+from recon_core.workflow import RunSummary
+
+
+def show(run: RunSummary) -> None:
+    with st.container(border=True):
+        if run.active:
+            _watch(run.id)
+            return
+        text.badges(states.run_mark(run))
+        text.prose(run.error or "")
+        text.plain("There is no verdict, and nothing of this run counts.", quiet=True)
+        label = "Open the agreement to correct it or run again"
+        st.page_link("agreement.py", label=label, icon=":material/replay:", query_params={"id": run.reconciliation_id})
+
+
+@st.fragment(run_every=0.7)
+def _watch(run_id: str) -> None:
+    with showing_errors():
+        me = current_user()
+        run = workflow.run_summary(me, run_id)
+        if not run.active:
+            st.rerun()
+        st.progress(min(max(run.done, 0.0), 1.0), text.escaped(run.step))
+        text.plain("You can leave this page. The run goes on, and its result will be in the history.", quiet=True)
+        if me.is_steward and st.button("Cancel the run"):
+            workflow.cancel_run(me, run_id)
+            st.rerun()

@@ -1,0 +1,40 @@
+"""Trying the change of terms that a finding offers, and what that change takes out of sight."""
+
+import streamlit as st
+
+from pages._ui import showing_errors, states, tables, text
+from pages._web import current_user
+from recon_core import workflow
+from recon_core.report.effect import effect_sentence, effect_table
+from recon_core.result import Finding
+from recon_core.workflow import Run
+
+
+def offer(run: Run, finding: Finding) -> None:
+    me = current_user()
+    if finding.remedy is None or not me.is_steward:
+        return
+    explained = (
+        "Makes a draft version with this change and tries it on the same data. It needs approval like any other."
+    )
+    if st.button(text.escaped(f"Try: {finding.remedy.label}"), key=f"remedy-{finding.id}", help=explained, wrap=True):
+        with showing_errors():
+            trial = workflow.try_remedy(me, run.id, finding.id)
+            st.switch_page("result.py", query_params={"run": trial.id, "before": run.id})
+
+
+def effect(run: Run, before_id: str) -> None:
+    with st.container(border=True), showing_errors():
+        me = current_user()
+        before = workflow.run(me, before_id)
+        if before.summary.reconciliation_id != run.summary.reconciliation_id:
+            text.notice("The address names a run of another reconciliation to compare with.", states.NOTICE)
+            return
+        text.heading(f"What version {run.summary.version} takes out of sight")
+        text.prose(effect_sentence(before.result, run.result))
+        tables.table(effect_table(before.result, run.result))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if run.summary.trial and me.is_steward and st.button("Ask the owners to approve it", type="primary"):
+                version = workflow.request_approval(me, run.summary.reconciliation_id, run.summary.version)
+                st.switch_page("agreement.py", query_params={"id": version.reconciliation_id})
+            st.page_link("result.py", label="Back to the earlier result", query_params={"run": before.id})

@@ -1,0 +1,117 @@
+"""The plotly charts. Floats only place the bars: every figure that is read is exact text."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from html import escape
+from itertools import accumulate, pairwise
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from recon_core.report.marks import CAUSES, NEUTRAL, Mark
+from recon_core.report.tables import Bridge
+from recon_core.result import Cause
+from recon_core.result.numbers import EXACT, ZERO, grouped
+
+# Stacked bars touch, so each cause has a hatching as well as a colour.
+_HATCHING = dict(zip(Cause, ("x", "|", ".", "", "/"), strict=True))
+
+
+def causes(counts: Mapping[Cause, int], key: str) -> None:
+    ordered = sorted(Cause, key=lambda cause: -counts.get(cause, 0))
+    values = [counts.get(cause, 0) for cause in ordered]
+    bars = go.Bar(
+        x=values,
+        y=[str(CAUSES[cause]) for cause in ordered],
+        orientation="h",
+        marker_color=[CAUSES[cause].colour for cause in ordered],
+        text=[grouped(value) for value in values],
+        textposition="outside",
+        cliponaxis=False,
+        hovertext=[CAUSES[cause].meaning for cause in ordered],
+        hoverinfo="text",
+    )
+    figure = go.Figure(bars, {"xaxis": {"visible": False, "range": [0, max(values) * 1.2 or 1]}})
+    figure.update_yaxes(autorange="reversed")
+    _draw(figure, key, "Differences by cause")
+
+
+def waterfall(bridge: Bridge, key: str) -> None:
+    """The steps from the source's total to the target's. The axis spans the steps, which totals would dwarf."""
+    ends = list(accumulate((step.net for step in bridge.steps), EXACT.add, initial=ZERO))
+    # Scaled as decimals, since an amount may be beyond a float's range.
+    scale = max(end.copy_abs() for end in ends) or Decimal(1)
+    levels = [float(end / scale) for end in ends]
+    names = [_inert(bridge.labels.source), *(str(step.mark) for step in bridge.steps), _inert(bridge.labels.target)]
+    places = list(range(len(names)))
+    steps = go.Bar(
+        x=places[1:-1],
+        base=levels[:-1],
+        y=[after - before for before, after in pairwise(levels)],
+        width=0.6,
+        marker={"color": [s.mark.colour for s in bridge.steps], "line": _outline([s.mark for s in bridge.steps])},
+        text=[grouped(step.net, signed=True) for step in bridge.steps],
+        textposition="outside",
+        constraintext="none",
+        cliponaxis=False,
+        hovertext=[f"Net {grouped(step.net, signed=True)}, gross {grouped(step.gross)}" for step in bridge.steps],
+        hoverinfo="text",
+    )
+    figure = go.Figure(steps, {"showlegend": False})
+    for place, level in enumerate(levels):
+        line = {"color": NEUTRAL, "width": 1, "dash": "dot"}
+        figure.add_shape(type="line", x0=place + 0.3, x1=place + 0.7, y0=level, y1=level, line=line)
+    # A total is a level, not a bar: a bar cut off at its foot would misstate the proportions.
+    for place, level, total in ((0, levels[0], bridge.totals.source), (places[-1], levels[-1], bridge.totals.target)):
+        line = {"color": NEUTRAL, "width": 5}
+        figure.add_shape(type="line", x0=place - 0.3, x1=place + 0.3, y0=level, y1=level, line=line)
+        figure.add_annotation(x=place, y=level, text=f"<b>{grouped(total)}</b>", showarrow=False, yshift=14)
+    figure.update_xaxes(tickvals=places, ticktext=names, range=[-0.6, places[-1] + 0.6], showgrid=False, zeroline=False)
+    figure.update_yaxes(visible=False, range=[min(levels) - 0.25, max(levels) + 0.25])
+    _draw(figure, key, "The bridge between the two totals. The table beside it holds the same figures.")
+
+
+def by_cause(points: Sequence[tuple[str, Mapping[Cause, int]]], key: str, description: str) -> None:
+    """One stacked bar for each named point, in the order given."""
+    figure = go.Figure(layout={"barmode": "stack", "showlegend": True})
+    names = [_inert(name) for name, _ in points]
+    for cause, mark in CAUSES.items():
+        values = [counts.get(cause, 0) for _, counts in points]
+        if any(values):
+            figure.add_bar(
+                y=values,
+                name=str(mark),
+                marker={"color": mark.colour, "pattern": _hatching(cause)},
+                hovertext=[f"{name}<br>{mark}: {grouped(value)}" for name, value in zip(names, values, strict=True)],
+                hoverinfo="text",
+            )
+    every = -(-len(names) // 8)
+    spare = max(0, 6 - len(names)) / 2 + 0.6
+    places = list(range(len(names)))
+    figure.update_xaxes(tickvals=places[::every], ticktext=names[::every], range=[-spare, len(names) - 1 + spare])
+    tallest = max(sum(counts.values()) for _, counts in points)
+    figure.update_yaxes(tickformat=",d", dtick=1 if tallest < 8 else None)
+    figure.update_layout(legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "traceorder": "normal"})
+    _draw(figure, key, description)
+
+
+def _hatching(cause: Cause) -> dict[str, Any]:
+    return {"shape": _HATCHING[cause], "fillmode": "overlay", "fgcolor": "white", "fgopacity": 0.35, "solidity": 0.15}
+
+
+def _outline(marks: Sequence[Mark]) -> dict[str, Any]:
+    """Keeps a step visible when it is tiny beside the others."""
+    return {"color": [mark.colour for mark in marks], "width": 1.5}
+
+
+def _inert(text: str) -> str:
+    """Text in which plotly finds neither tags nor TeX."""
+    return escape(text, quote=False).replace("$", "&#36;")
+
+
+def _draw(figure: go.Figure, key: str, description: str) -> None:
+    figure.update_layout(margin={"l": 0, "r": 0, "t": 10, "b": 0}, dragmode=False, font_size=13, bargap=0.3)
+    figure.update_xaxes(fixedrange=True, automargin=True)
+    figure.update_yaxes(fixedrange=True, automargin=True)
+    st.plotly_chart(figure, key=key, height=260, config={"displayModeBar": False}, alt=description)

@@ -1,0 +1,132 @@
+"""Words and marks for where a version, a run, its review and its sign-off stand."""
+
+from recon_core.report import wording
+from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, VERDICTS, Mark
+from recon_core.result import Result, RunWindow
+from recon_core.result.numbers import counted
+from recon_core.workflow import (
+    About,
+    Action,
+    Decision,
+    Note,
+    NoteAction,
+    Outcome,
+    RunState,
+    RunSummary,
+    SharedRun,
+    SignOff,
+    SignOffState,
+    Tally,
+    VersionState,
+)
+
+NOTICE = Mark("Note", "!", UNSURE)
+DONE = Mark("Done", "✓", GOOD)
+VERSIONS = {
+    VersionState.TRIAL: Mark("Draft", "○", NEUTRAL),
+    VersionState.AWAITING: Mark("Awaiting approval", "◐", UNSURE),
+    VersionState.REJECTED: Mark("Rejected", "✕", BAD),
+    VersionState.AGREED: Mark("Agreed", "✓", GOOD),
+    VersionState.SUPERSEDED: Mark("Superseded", "–", NEUTRAL),
+}
+UNFINISHED = {
+    RunState.QUEUED: Mark("Waiting", "…", NEUTRAL),
+    RunState.RUNNING: Mark("Running", "…", NEUTRAL),
+    RunState.FAILED: Mark("Failed", "✕", BAD),
+    RunState.CANCELLED: Mark("Cancelled", "–", NEUTRAL),
+}
+_SIGN_OFFS = {
+    SignOffState.UNSIGNED: ("○", NEUTRAL),
+    SignOffState.PARTLY: ("◐", UNSURE),
+    SignOffState.SIGNED: ("✓", GOOD),
+    SignOffState.DECLINED: ("✕", BAD),
+}
+
+
+def run_mark(run: RunSummary) -> Mark:
+    return VERDICTS[run.verdict] if run.verdict else UNFINISHED[run.state]
+
+
+def sign_off_marks(run: RunSummary) -> list[Mark]:
+    if run.verdict is None:
+        return []
+    alone = [Mark("One person for both sides", "!", UNSURE)] * run.one_person
+    return [Mark(run.sign_off_text, *_SIGN_OFFS[run.sign_off]), *alone]
+
+
+def period(run: RunSummary) -> str:
+    bounded = run.window_start or run.window_end
+    return wording.period(RunWindow("", run.window_start, run.window_end, run.timezone) if bounded else None)
+
+
+def run_line(run: RunSummary, zone: str) -> str:
+    by = f"by {run.prepared_by.name}" if run.prepared_by else "from the command line"
+    return f"{period(run)} · Version {run.version} · Run {wording.moment(run.created_at, zone)} {by}"
+
+
+def cautions(run: Outcome, zone: str) -> list[tuple[str, Mark]]:
+    """What a reader has to know before relying on the verdict."""
+    found = []
+    if run.summary.trial:
+        found.append(f"This is a trial: the owners have not agreed version {run.summary.version} of the terms.")
+    # One who holds both sides withdraws for both at once.
+    for name, at in dict.fromkeys((each.by.name, wording.moment(each.at, zone)) for each in run.sign_off.withdrawals):
+        found.append(f"The sign-off no longer stands: {name} withdrew a signature on {at}.")
+    if isinstance(run, SharedRun) and run.review_changed:
+        found.append("The review has changed since this page was shared. Ask for a new link to see it as it is now.")
+    if later := [each for each in run.later_runs if each.verdict]:
+        # A trial must not hide the verdict of a run under agreed terms.
+        newest = next((each for each in later if not each.trial), later[0])
+        others = f" It is one of {len(later):,} later runs." if len(later) > 1 else ""
+        found.append(
+            f"A later {'trial' if newest.trial else 'run'} of the same window, on "
+            f"{wording.moment(newest.created_at, zone)} under version {newest.version}, was {newest.verdict}.{others}"
+        )
+    return [(sentence, NOTICE) for sentence in found]
+
+
+def decision_mark(last: Decision | None, sign_off: SignOff) -> Mark:
+    if last is None:
+        return Mark("Not signed", *_SIGN_OFFS[SignOffState.UNSIGNED])
+    if last.action == Action.SIGNED:
+        return Mark("Signed with exceptions" if sign_off.with_exceptions else "Signed", "✓", GOOD)
+    return Mark("Declined" if last.action == Action.DECLINED else "Signature withdrawn", "✕", BAD)
+
+
+def sign_off_facts(run: Outcome, zone: str) -> list[tuple[str, str]]:
+    """What stands beside the signatures."""
+    facts = []
+    if run.result.findings:
+        facts += [("Accepted", _tally(run.review.accepted)), ("Still open", _tally(run.review.open))]
+    if run.result.not_checked:
+        accepted = f"{len(run.review.not_checked):,} accepted"
+        facts.append(("Not checked", f"{counted(len(run.result.not_checked), 'thing')}, {accepted}"))
+    approvals = [f"{e.by.name} ({wording.moment(e.at, zone)})" for e in run.approvals if e.action == Action.APPROVED]
+    if approvals and not run.summary.trial:
+        facts.append(("Terms approved by", wording.listed(dict.fromkeys(approvals))))
+    return facts
+
+
+def note_action(note: Note) -> str:
+    return {
+        NoteAction.REMARK: "Note",
+        NoteAction.ACCEPTED: "Accepted",
+        NoteAction.ASSIGNED: f"Assigned to {note.assignee.name if note.assignee else ''}",
+        NoteAction.REOPENED: "Reopened",
+        NoteAction.CAUSE: f"Cause changed to {note.cause}",
+    }[note.action]
+
+
+def subject_of(note: Note, result: Result) -> str:
+    """What a note is about, where that is neither the whole run nor a finding."""
+    if note.about == About.DIFFERENCE:
+        return f"Difference number {note.subject}"
+    return next((each.text for each in result.not_checked if each.id == note.subject), "")
+
+
+def _tally(tally: Tally) -> str:
+    if not tally.findings:
+        return "Nothing"
+    amounts = wording.amounts_text(tally.amounts)
+    counts = f"{counted(tally.findings, 'finding')} with {counted(tally.differences, 'difference')}"
+    return f"{counts}: {amounts}" if amounts else counts

@@ -1,0 +1,55 @@
+"""One run: its progress, or its verdict with all that stands behind it."""
+
+import streamlit as st
+
+from pages._result import differences, findings, progress, remedy, scope, sharing, sign_off, tabs, totals
+from pages._ui import states, text
+from pages._web import current_user
+from recon_core import workflow
+from recon_core.report import markup
+from recon_core.report.checks import checks
+from recon_core.workflow import RunState
+
+me = current_user()
+run_id = st.query_params.get("run")
+if not run_id:
+    text.title("Result")
+    text.plain("This address names no run.")
+    st.page_link("history.py", label="Choose one from the history", icon=":material/history:")
+    st.stop()
+
+summary = workflow.run_summary(me, run_id)
+with st.container(horizontal=True, vertical_alignment="center"):
+    text.title(summary.name, states.run_line(summary, text.zone()))
+    terms = {"id": summary.reconciliation_id, "version": str(summary.version)}
+    st.page_link("agreement.py", label="Agreement", icon=":material/contract:", query_params=terms)
+    st.page_link("history.py", label="All its runs", icon=":material/history:", query_params={"id": terms["id"]})
+if summary.state != RunState.FINISHED:
+    progress.show(summary)
+    st.stop()
+
+run = workflow.run(me, run_id)
+# A click reruns this script, which reads the run afresh. What the reader saw is the digest of the draw before.
+seen = st.session_state.get(f"seen-{run.id}", run.digest)
+st.session_state[f"seen-{run.id}"] = run.digest
+
+# In one container, so that the tabs keep their place on the page when a notice comes or goes.
+with st.container():
+    for sentence, mark in states.cautions(run, text.zone()):
+        text.notice(sentence, mark)
+    st.html(markup.part("verdict", run.result, states.sign_off_marks(run.summary)))
+    if before := st.query_params.get("before"):
+        remedy.effect(run, before)
+    st.html(markup.part("checks", checks(run.result)))
+
+tabs.show(
+    run,
+    {
+        tabs.FINDINGS: lambda: findings.show(run),
+        tabs.DIFFERENCES: lambda: differences.show(run),
+        "Totals and columns": lambda: totals.show(run.result),
+        "Scope": lambda: scope.show(run),
+        tabs.SIGN_OFF: lambda: sign_off.show(run, seen),
+        "Share": lambda: sharing.show(run, seen),
+    },
+)

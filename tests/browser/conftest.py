@@ -1,0 +1,79 @@
+"""A server and a Chromium for each test module. Any request to another host is stopped, and fails the test."""
+
+from dataclasses import dataclass
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from pages._web.identity import cookie_name
+from tests.support.browser import PATIENCE, serving, settled
+from tests.support.homes import Team, new_team
+from tests.support.programs import require
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+@dataclass
+class Site:
+    url: str
+    team: Team
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = require("chromium", "chromium")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture(scope="module")
+def site(browser, tmp_path_factory):
+    team = new_team(tmp_path_factory.mktemp("site") / "home")
+    with serving(team.home.path) as url:
+        yield Site(url, team)
+    team.home.close()
+
+
+@pytest.fixture
+def new_page(browser):
+    """Opens a tab with no cookies, which may talk only to the server at `url`."""
+    contexts, strays = [], []
+
+    def refuse(route):
+        strays.append(route.request.url)
+        route.abort()
+
+    def note_blocked(message):
+        # What the page's own policy blocks never becomes a request.
+        if "Content Security Policy" in message.text:
+            strays.append(message.text)
+
+    def opened(url, **options):
+        context = browser.new_context(**{"base_url": url, "viewport": {"width": 1366, "height": 900}, **options})
+        context.set_default_timeout(PATIENCE * 1000)
+        context.route(lambda address: not address.startswith(f"{url}/"), refuse)
+        context.on("console", note_blocked)
+        contexts.append(context)
+        return context.new_page()
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert not strays
+
+
+@pytest.fixture
+def visit(site, new_page):
+    """Opens a page of the dashboard as one of the team, or any address with no login as None."""
+
+    def opened(user, path="/", **options):
+        page = new_page(site.url, **options)
+        if user:
+            cookie = {"name": cookie_name(site.team.home), "value": site.team.tokens[user.email], "url": site.url}
+            page.context.add_cookies([cookie])
+        page.goto(path)
+        return settled(page) if user else page
+
+    return opened

@@ -1,0 +1,29 @@
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from pages._web import identity
+from tests.support.browser import PATIENCE, ROOT
+from tests.support.homes import new_team
+
+
+@pytest.fixture
+def team(tmp_path, monkeypatch):
+    monkeypatch.setenv("RECON_HOME", str(tmp_path / "home"))
+    made = new_team()
+    yield made
+    made.home.close()
+
+
+@pytest.fixture
+def open_page(team, monkeypatch):
+    """Runs a page inside the shell as one of the team, who stays the reader until another page is opened."""
+
+    def opened(user, page="overview.py", **query):
+        monkeypatch.setattr(identity, "tab_token", lambda: user and team.tokens[user.email])
+        app = AppTest.from_file(ROOT / "pages" / "_shell.py", default_timeout=PATIENCE).run().switch_page(page)
+        app.query_params.update(query)
+        app.run()
+        assert not app.exception
+        return app
+
+    return opened

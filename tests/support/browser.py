@@ -1,0 +1,65 @@
+"""Starts the dashboard for a test, and waits for its pages."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from recon_core.workflow import Home
+from tests.support.programs import free_port
+
+ROOT = Path(__file__).parents[2]
+PATIENCE = 120  # seconds
+
+
+@contextmanager
+def serving(home_path):
+    """The address of a server of this home, with its worker. Its output goes to a log beside the home."""
+    port, log = free_port(), Path(f"{home_path}.log")
+    url = f"http://127.0.0.1:{port}"
+    Home.open(home_path).served_at(url)
+    command = [
+        sys.executable,
+        "-m",
+        "streamlit",
+        "run",
+        "app.py",
+        f"--server.port={port}",
+        "--server.address=127.0.0.1",
+    ]
+    with log.open("w") as output:
+        environment = os.environ | {"RECON_HOME": str(home_path)}
+        server = subprocess.Popen(command, cwd=ROOT, env=environment, stdout=output, stderr=subprocess.STDOUT)
+    try:
+        deadline = time.monotonic() + PATIENCE
+        while not _healthy(url):
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+        yield url
+    finally:
+        server.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(20)
+        server.kill()
+        server.wait()
+
+
+def _healthy(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(f"{url}/_stcore/health", trust_env=False).is_success
+    return False
+
+
+def settled(page):
+    """Wait until the script has drawn something and stopped, and check that it did not crash."""
+    page.locator("[data-testid=stElementContainer]").first.wait_for(state="attached")
+    # A rerun starts a moment after the click that causes it, so one look could come too early.
+    for _ in range(2):
+        page.wait_for_timeout(250)
+        page.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
+    assert not page.locator("[data-testid=stException]").count(), "The page crashed. See the log beside the home."
+    return page
