@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import select
@@ -104,11 +105,12 @@ def try_draft(me: User, draft_id: str, revision: int, request: RunRequest | None
     The draft stays, at the same revision, and now belongs to the run's reconciliation.
     """
     agreement, inputs = _sides(me, draft_id, None, revision)
-    found = engine.survey(agreement, inputs)
+    request = request or RunRequest()
+    found = engine.survey(agreement, replace(inputs, parameters=request.parameters))
     with writing(me) as visit:
         row = _find(visit, draft_id, revision)
         version = _save(visit, row, agreement, found)
-        return summary_view(enqueue(visit, version, row.upload_ids, request or RunRequest()))
+        return summary_view(enqueue(visit, version, row.upload_ids, request))
 
 
 def propose_draft(me: User, draft_id: str, revision: int) -> Version:

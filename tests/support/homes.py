@@ -86,7 +86,7 @@ def files(me, source=SOURCE, target=TARGET):
     }
 
 
-def proposed(team, source=SOURCE, target=TARGET, **changes):
+def proposed(team, source=SOURCE, target=TARGET, /, **changes):
     """The id of a new reconciliation whose version 1 awaits approval."""
     agreement = Agreement.from_dict(terms(**changes))
     return workflow.save_agreement(team.steward, agreement, files=files(team.steward, source, target)).reconciliation_id
@@ -99,7 +99,7 @@ def approve_latest(team, reconciliation_id):
             workflow.approve(person, reconciliation_id, version.number)
 
 
-def agreed(team, source=SOURCE, target=TARGET, **changes):
+def agreed(team, source=SOURCE, target=TARGET, /, **changes):
     """The id of a new reconciliation whose version 1 is agreed."""
     reconciliation_id = proposed(team, source, target, **changes)
     approve_latest(team, reconciliation_id)
