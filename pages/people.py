@@ -21,6 +21,10 @@ def named(person: Person) -> str:
     return f"{person.name} ({person.email})"
 
 
+def choose_role(label: str, current: Role, key: str) -> Role:
+    return Role(st.selectbox(label, list(Role), list(Role).index(current), _ROLES.__getitem__, key) or current)
+
+
 def hand_out(link: PasswordLink) -> None:
     """Show the link after a rerun, so that the list above it is fresh."""
     st.session_state["password-link"] = link
@@ -38,7 +42,7 @@ def invite() -> None:
     with st.form("invite"):
         text.heading("Invite someone")
         name, email = st.text_input("Name"), st.text_input("Email")
-        role = st.selectbox("Role", list(Role), format_func=_ROLES.__getitem__)
+        role = choose_role("Role", Role.VIEWER, "invited-role")
         if st.form_submit_button("Make an invitation link", type="primary"):
             with showing_errors():
                 hand_out(workflow.invite(me, email, name, role))
@@ -50,9 +54,7 @@ def manage() -> None:
     if email is None:
         return
     person = everyone[email]
-    role = st.selectbox(
-        "Their role", list(Role), list(Role).index(person.role), _ROLES.__getitem__, key=f"role-{email}"
-    )
+    role = choose_role("Their role", person.role, f"role-{email}")
     with showing_errors():
         actions = st.container(horizontal=True)
         if actions.button("Save role", disabled=role == person.role):

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from pages._ui import showing_errors, states, tables, text
+from pages._ui import showing_errors, states, text
 from pages._web import current_user
 from recon_core import workflow
-from recon_core.report.effect import effect_sentence, effect_table
+from recon_core.report.terms_effect import effect_of_change, same_inputs
 from recon_core.result import Finding
 from recon_core.workflow import Run
 
@@ -27,12 +27,13 @@ def effect(run: Run, before_id: str) -> None:
     with st.container(border=True), showing_errors():
         me = current_user()
         before = workflow.run(me, before_id)
-        if before.summary.reconciliation_id != run.summary.reconciliation_id:
-            text.notice("The address names a run of another reconciliation to compare with.", states.NOTICE)
+        if not same_inputs(before.result, run.result):
+            text.notice(
+                "The earlier run read other data, so the effect of the change cannot be told from it.", states.NOTICE
+            )
             return
         text.heading(f"What version {run.summary.version} takes out of sight")
-        text.prose(effect_sentence(before.result, run.result))
-        tables.table(effect_table(before.result, run.result))
+        text.bullets(effect_of_change(before.result, run.result))
         with st.container(horizontal=True, vertical_alignment="center"):
             if run.summary.trial and me.is_steward and st.button("Ask the owners to approve it", type="primary"):
                 version = workflow.request_approval(me, run.summary.reconciliation_id, run.summary.version)

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import httpx
 
+from recon_core import workflow
 from recon_core.workflow import Home
+from tests.support import homes
 from tests.support.programs import free_port
 
 ROOT = Path(__file__).parents[2]
@@ -52,6 +54,17 @@ def _healthy(url):
     with suppress(httpx.TransportError):
         return httpx.get(f"{url}/_stcore/health", trust_env=False).is_success
     return False
+
+
+def served_run(team, reconciliation_id, source=homes.SOURCE, target=homes.TARGET):
+    """The id of a run that the server's worker has finished."""
+    run = workflow.start_run(team.steward, reconciliation_id, homes.files(team.steward, source, target))
+    deadline = time.monotonic() + PATIENCE
+    while run.active and time.monotonic() < deadline:
+        time.sleep(0.2)
+        run = workflow.run_summary(team.steward, run.id)
+    assert run.verdict, run
+    return run.id
 
 
 def settled(page):

@@ -1,0 +1,44 @@
+from recon_core import workflow
+from recon_core.workflow import Policies, Role
+from tests.support import homes
+from tests.support.pages import labelled, shown
+
+
+def test_it_is_for_admins(team, open_page):
+    text = shown(open_page(team.steward, "people.py"))
+    assert "Only admins" in text
+    assert "viewer@example.com" not in text
+
+
+def test_an_invitation_gives_a_link_and_a_mistake_loses_nothing(team, open_page):
+    app = open_page(team.admin, "people.py")
+    labelled(app.text_input, "Name").input("Auditor")
+    labelled(app.text_input, "Email").input("auditor")
+    assert labelled(app.button, "Make an invitation link").click().run().error
+    labelled(app.text_input, "Email").input("auditor@example.com")
+    token = labelled(app.button, "Make an invitation link").click().run().code[0].value.rpartition("/")[2]
+    assert workflow.password_link_holder(team.home, token).name == "Auditor"
+
+
+def test_an_account_is_reset_promoted_and_deactivated(team, open_page):
+    app = labelled(open_page(team.admin, "people.py").selectbox, "Person").select("viewer@example.com").run()
+    assert "/account/password/" in labelled(app.button, "Reset password").click().run().code[0].value
+    labelled(app.selectbox, "Their role").select(Role.STEWARD).run()
+    labelled(app.button, "Save role").click().run()
+    assert "viewer@example.com Steward Deactivated" in shown(labelled(app.button, "Deactivate").click().run())
+    assert "Password: reset" in list(app.dataframe[0].value["c2"])
+
+
+def test_policies_are_saved(team, open_page):
+    app = open_page(team.admin, "people.py")
+    app.checkbox[0].check()
+    labelled(app.button, "Save policies").click().run()
+    assert workflow.policies(team.admin) == Policies(forbid_one_owner=True)
+
+
+def test_a_side_is_handed_over(team, open_page):
+    reconciliation_id = homes.agreed(team)
+    app = labelled(open_page(team.admin, "people.py").selectbox, "Reconciliation").select(reconciliation_id).run()
+    labelled(app.selectbox, "Successor").select("viewer@example.com")
+    labelled(app.button, "Hand over").click().run()
+    assert workflow.reconciliation(team.admin, reconciliation_id).current.owners.source.email == "viewer@example.com"

@@ -1,0 +1,140 @@
+import csv
+import json
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from recon_core import compare
+from recon_core.errors import ReconError
+from recon_core.report import export, workbook
+from recon_core.report.export import check_differences_path, write_differences
+from recon_core.result import Filter, Kind
+
+FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@A1", "\t=1", " =1", "-cmd|x"]
+
+
+def result_of(tmp_path, source, target):
+    for name, columns in (("source", source), ("target", target)):
+        pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / f"{name}.parquet")
+    return compare(tmp_path / "source.parquet", tmp_path / "target.parquet", key=["id"])
+
+
+def changed(tmp_path, values, before="x", column="value"):
+    ids = [f"k{at:03}" for at in range(len(values))]
+    return result_of(tmp_path, {"id": ids, column: [before] * len(values)}, {"id": ids, column: values})
+
+
+def written(result, path, where=None):
+    write_differences(result, path, where)
+    return path
+
+
+def csv_rows(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return sorted(csv.DictReader(file), key=lambda row: row["id"])
+
+
+def cells(sheet, name):
+    header, *rows = sheet.iter_rows()
+    at = [cell.value for cell in header].index(name)
+    return [row[at] for row in sorted(rows, key=lambda row: row[0].value)]
+
+
+@pytest.fixture
+def mixed(tmp_path):
+    source = {"id": ["a", "b", "c", "c"], "amount": ["1.50", "2.00", "3.00", "3.00"]}
+    return result_of(tmp_path, source, {"id": ["a", "c", "d"], "amount": ["1.75", "3.00", "4.00"]})
+
+
+def test_a_jsonl_line_has_the_fixed_shape(mixed, tmp_path):
+    text = written(mixed, tmp_path / "out.jsonl").read_text()
+    lines = {line["key"]["id"]: line for line in map(json.loads, text.splitlines())}
+    kinds = {"a": "changed", "b": "only_in_source", "c": "duplicate_key", "d": "only_in_target"}
+    assert {key: line["kind"] for key, line in lines.items()} == kinds
+    assert (lines["a"]["source"], lines["a"]["target"]) == ({"amount": "1.50"}, {"amount": "1.75"})
+    assert (lines["a"]["columns"], lines["a"]["cell_causes"]) == (["amount"], {"amount": "transformation"})
+    assert (lines["b"]["cause"], lines["b"]["basis"], lines["b"]["target"]) == ("missing", "default", None)
+    assert [len(lines["c"]["rows"][side]) for side in ("source", "target")] == [2, 1]
+
+
+def test_a_filter_holds_in_every_format(mixed, tmp_path):
+    where = Filter(kinds=[Kind.ONLY_IN_TARGET])
+    assert [row["id"] for row in csv_rows(written(mixed, tmp_path / "out.csv", where))] == ["d"]
+    assert pyarrow.parquet.read_table(written(mixed, tmp_path / "out.parquet", where))["id"].to_pylist() == ["d"]
+    assert json.loads(written(mixed, tmp_path / "out.jsonl", where).read_text())["key"] == {"id": "d"}
+    book = openpyxl.load_workbook(written(mixed, tmp_path / "out.xlsx", where))
+    assert [cell.value for cell in cells(book["Differences"], "id")] == ["d"]
+    assert "Filter" in [row[0].value for row in book["Summary"].iter_rows()]
+
+
+def test_csv_disarms_formulas_and_leaves_negative_numbers(tmp_path):
+    rows = csv_rows(written(changed(tmp_path, [*FORMULAS, "-7.25", "a=b"]), tmp_path / "out.csv"))
+    assert [row["target.value"] for row in rows] == [*(f"'{each}" for each in FORMULAS), "-7.25", "a=b"]
+
+
+def test_csv_disarms_a_column_name(tmp_path):
+    for name, value in (("source", "x"), ("target", "y")):
+        (tmp_path / f"{name}.csv").write_text(f"=id,value\n1,{value}\n")
+    result = compare(tmp_path / "source.csv", tmp_path / "target.csv", key=["=id"])
+    assert written(result, tmp_path / "out.csv").read_text().startswith("'=id,")
+
+
+def test_excel_keeps_text_as_text(tmp_path):
+    values = [*FORMULAS, "{=1+1}", "http://example.com", "007", "<r><t>bold</t></r>", "<r>&</r>"]
+    sheet = openpyxl.load_workbook(written(changed(tmp_path, values), tmp_path / "out.xlsx"))["Differences"]
+    found = cells(sheet, "target.value")
+    assert [(cell.value, cell.data_type, cell.hyperlink) for cell in found] == [(value, "s", None) for value in values]
+
+
+def test_excel_takes_a_number_only_when_it_can_hold_every_digit(tmp_path):
+    (tmp_path / "a.csv").write_text("id,amount\na,1.00\nb,1.00\nc,1.00\n")
+    (tmp_path / "b.csv").write_text("id,amount\na,-7.25\nb,1234567890123456.78\nc,9999999999999.99\n")
+    result = compare(tmp_path / "a.csv", tmp_path / "b.csv", key=["id"])
+    found = cells(openpyxl.load_workbook(written(result, tmp_path / "out.xlsx"))["Differences"], "target.amount")
+    assert [cell.value for cell in found] == [-7.25, "1234567890123456.78", 9999999999999.99]
+    assert found[0].number_format == "0.00"
+
+
+@pytest.mark.parametrize(("rows", "sheets"), [(3, 1), (6, 2), (7, 3)])
+def test_excel_goes_on_in_another_sheet(tmp_path, monkeypatch, rows, sheets):
+    monkeypatch.setattr(workbook, "SHEET_ROWS", 4)
+    book = openpyxl.load_workbook(written(changed(tmp_path, ["y"] * rows), tmp_path / "out.xlsx"))
+    parts = [sheet for sheet in book if sheet.title.startswith("Differences")]
+    assert len(parts) == sheets
+    assert sorted(cell.value for sheet in parts for cell in cells(sheet, "id")) == [f"k{at:03}" for at in range(rows)]
+
+
+def test_excel_keeps_a_value_that_is_too_long_for_a_cell(tmp_path):
+    value = "ab😀" * 10_000
+    book = openpyxl.load_workbook(written(changed(tmp_path, [value]), tmp_path / "out.xlsx"))
+    assert "Long values" in cells(book["Differences"], "target.value")[0].value
+    assert "".join(cell.value for cell in cells(book["Long values"], "text")) == value
+
+
+@pytest.mark.parametrize("ending", export.ENDINGS)
+def test_no_differences_still_make_a_file(tmp_path, ending):
+    assert written(changed(tmp_path, ["x"]), tmp_path / f"out{ending}").is_file()
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(mixed, tmp_path, monkeypatch):
+    def half_written(result, path, where):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setitem(export._WRITERS, ".csv", half_written)
+    (folder := tmp_path / "out").mkdir()
+    (folder / "out.csv").write_text("old")
+    with pytest.raises(ReconError, match="No space left"):
+        write_differences(mixed, folder / "out.csv")
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"out.csv": "old"}
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("out.txt", "End its name in"), ("nowhere/out.csv", "does not exist"), ("a.csv", "a folder")]
+)
+def test_a_bad_path_is_refused(tmp_path, name, message):
+    (tmp_path / "a.csv").mkdir()
+    with pytest.raises(ReconError, match=message):
+        check_differences_path(tmp_path / name)
