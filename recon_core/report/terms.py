@@ -3,11 +3,12 @@
 The sentences are plain text. Names of columns and SQL stand between backticks.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from recon_core.agreement import SIDES, Agreement, fold_name
-from recon_core.report.terms_facts import Fact, facts, named, reading_words
+from recon_core.report.terms_facts import Fact, facts
+from recon_core.report.wording import names, reading_text
 from recon_core.result import ColumnLayout, Layout
 
 TOPICS = (
@@ -17,6 +18,7 @@ TOPICS = (
     "Owners",
     "Grain",
     "Key",
+    "Roll-up",
     "Population",
     "Window",
     "Columns",
@@ -38,12 +40,6 @@ class Change:
     topic: str
     before: str | None
     after: str | None
-
-    @property
-    def text(self) -> str:
-        if self.before and self.after:
-            return f"Now: {self.after} Before: {self.before}"
-        return f"New: {self.after}" if self.after else f"No longer: {self.before}"
 
 
 def describe_terms(agreement: Agreement, layout: Layout | None = None) -> list[tuple[str, str]]:
@@ -76,33 +72,30 @@ def describe_changes(
     return sorted(changes, key=lambda change: TOPICS.index(change.topic))
 
 
-def _some(names: Sequence[str]) -> str:
-    if len(names) <= _MOST_NAMED:
-        return named(names)
-    return ", ".join(f"`{name}`" for name in names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more"
-
-
 def _summary(agreement: Agreement, layout: Layout) -> Iterator[Fact]:
     if agreement.compare != "totals":
         compared = layout.named("compare")
-        text = f"Values are compared in {_some(compared)}." if compared else "No values are compared, only keys."
+        text = (
+            f"Values are compared in {names(compared, _MOST_NAMED)}."
+            if compared
+            else "No values are compared, only keys."
+        )
         yield Fact("compared", "Columns", text)
     for side in SIDES:
         if alone := [column.name for column in layout.columns if column.role == "unpaired" and column.names[side]]:
-            text = f"Only {agreement.label(side)} has {_some(alone)}. Unless that changes, no run can be reconciled."
+            text = f"Only {agreement.label(side)} has {names(alone, _MOST_NAMED)}, so no run can be reconciled."
             yield Fact(f"{side}.unpaired", "Columns", text)
         if connection := layout.connections[side]:
             yield Fact(f"{side}.connection", "Sides", f"{agreement.label(side)} is read from {connection}.")
     if totalled := [column.name for column in layout.columns if column.totalled]:
-        yield Fact("totalled", "Totals", f"Each run adds up {_some(totalled)} on both sides.")
+        yield Fact("totalled", "Totals", f"Each run adds up {names(totalled, _MOST_NAMED)} on both sides.")
 
 
 def _recorded(agreement: Agreement, layout: Layout) -> Iterator[Fact]:
     """The layout's facts. They say source and target, so that a new label does not read as a change to each."""
     for side in SIDES:
         if reading := layout.readings[side]:
-            how = ", ".join([reading.format, *reading_words(reading)])
-            yield Fact(f"{side}.reading", "Sides", f"The {side} file was read as {how}.")
+            yield Fact(f"{side}.reading", "Sides", f"The {side} file was read as {reading_text(reading)}.")
         if connection := layout.connections[side]:
             yield Fact(f"{side}.connection", "Sides", f"The {side} is read from {connection}.")
     for column in layout.columns:

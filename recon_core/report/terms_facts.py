@@ -8,6 +8,7 @@ from decimal import Decimal
 from recon_core.agreement import SIDES, Agreement, ColumnTerms, ReadOptions, SideName, Tolerance, fold_name, other
 from recon_core.agreement.fields import LAST_DAYS, parse_duration
 from recon_core.agreement.model import ALL_KINDS, FailingKind
+from recon_core.report.wording import listed, reading_text
 from recon_core.result import FileReading
 from recon_core.result.numbers import EXACT, counted, grouped
 from recon_core.sources import conditions
@@ -23,7 +24,6 @@ PERIOD_WORDS = {
     "chosen": "a period chosen for each run",
 }
 ROLL_UP_WORDS = {"sum": "added up", "min": "the lowest", "max": "the highest", "count": "counted"}
-DELIMITER_WORDS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,8 @@ class Fact:
     lenient: bool = False  # it lets something pass that an exact comparison of every row would not
 
 
-def joined(words: Iterable[str], last: str = "and") -> str:
-    *first, final = list(words) or [""]
-    return f"{', '.join(first)} {last} {final}" if first else final
-
-
 def named(columns: Iterable[str]) -> str:
-    return joined(f"`{column}`" for column in columns)
+    return listed(f"`{column}`" for column in columns)
 
 
 def duration_words(duration: str) -> str:
@@ -49,28 +44,18 @@ def duration_words(duration: str) -> str:
     for size, unit in ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second")):
         count, seconds = divmod(seconds, size)
         parts += [counted(count, unit)] * bool(count)
-    return joined(parts) or "0 seconds"
+    return listed(parts) or "0 seconds"
 
 
-def kind_words(agreement: Agreement, kind: FailingKind) -> str:
+def _kind_words(agreement: Agreement, kind: FailingKind) -> str:
     if kind == "changed":
         return "changed values"
     return f"rows only in {agreement.label('source' if kind == 'only_in_source' else 'target')}"
 
 
-def reading_words(reading: ReadOptions | FileReading) -> list[str]:
-    """The settings of a file that are known, a phrase each."""
-    delimiter = DELIMITER_WORDS.get(reading.delimiter or "", f"“{reading.delimiter}”")
-    phrases = (
-        (reading.sheet, f"sheet “{reading.sheet}”"),
-        (reading.encoding, f"encoded as {reading.encoding}"),
-        (reading.delimiter, f"separated by {delimiter}"),
-        (reading.header_row, f"column names in row {reading.header_row}"),
-        (reading.day_first, "day before month" if reading.day_first else "month before day"),
-        (reading.decimal, "decimal comma" if reading.decimal == "," else "decimal point"),
-        (reading.total_row, "a total row at the foot" if reading.total_row else "no total row"),
-    )
-    return [phrase for setting, phrase in phrases if setting is not None]
+def _settings(read: ReadOptions) -> str:
+    stated = reading_text(FileReading(format="", **read.model_dump(exclude={"nulls"})))
+    return ", ".join(filter(None, [stated, "no total row" * (read.total_row is False)]))
 
 
 def facts(agreement: Agreement) -> list[Fact]:
@@ -95,10 +80,10 @@ def _subject(agreement: Agreement) -> Iterator[Fact]:
         yield Fact(f"{name}.place", "Sides", f"The data {journey} {label}, {place}.")
     for name in SIDES:
         side, label = agreement.side(name), agreement.label(name)
-        if settings := reading_words(side.read):
-            yield Fact(f"{name}.read", "Sides", f"{label} is read with these settings: {', '.join(settings)}.")
+        if settings := _settings(side.read):
+            yield Fact(f"{name}.read", "Sides", f"{label} is read with these settings: {settings}.")
         if side.read.nulls:
-            words = joined((f"“{word}”" for word in side.read.nulls), "or")
+            words = " or ".join(f"“{word}”" for word in side.read.nulls)
             yield Fact(f"{name}.nulls", "Sides", f"In {label}, a cell that says {words} counts as empty.", True)
     for name in SIDES:
         owner, label = agreement.side(name).owner, agreement.label(name)
@@ -114,9 +99,9 @@ def _identity(agreement: Agreement) -> Iterator[Fact]:
         yield Fact("grain", "Grain", agreement.grain.rstrip(".") + ".")
     for name in SIDES:
         if (roll_up := agreement.side(name).roll_up) is not None:
-            how = joined(f"`{column}` is {ROLL_UP_WORDS[function]}" for column, function in roll_up.items())
+            how = listed(f"`{column}` is {ROLL_UP_WORDS[function]}" for column, function in roll_up.items())
             text = f"Rows of {agreement.label(name)} that share a key are rolled up into one{how and ', where '}{how}."
-            yield Fact(f"{name}.roll_up", "Grain", f"{text} The rows are not checked one by one.", True)
+            yield Fact(f"{name}.roll_up", "Roll-up", f"{text} The rows are not checked one by one.", True)
     if agreement.key:
         yield Fact("key", "Key", f"Rows are matched by {named(agreement.key)}.")
     elif agreement.key is None:
@@ -133,7 +118,7 @@ def _rows(agreement: Agreement) -> Iterator[Fact]:
             continue
         # A connection's dialect is not among the terms, and a guess could misstate its SQL.
         rows = conditions.from_sql(side.population, "duckdb") if side.file else None
-        rule = joined(row.text for row in rows) if rows else f"`{side.population}`"
+        rule = listed(row.text for row in rows) if rows else f"`{side.population}`"
         yield Fact(f"{name}.population", "Population", f"Rows of {label} are compared only where {rule}.", True)
 
 
@@ -149,7 +134,7 @@ def _window(agreement: Agreement) -> Iterator[Fact]:
             when = f"in {PERIOD_WORDS[window.period]}"
         else:
             bounds = (("on or after", window.start), ("before", window.end))
-            when = joined(f"{word} {_moment(bound)}" for word, bound in bounds if bound)
+            when = listed(f"{word} {_moment(bound)}" for word, bound in bounds if bound)
         column = f"`{window.column}`"
         if window.target_column:
             column += f" (`{window.target_column}` in {agreement.label('target')})"
@@ -176,8 +161,8 @@ def _extent(agreement: Agreement) -> Iterator[Fact]:
     if agreement.compare == "totals":
         yield Fact("compare", "Columns", "Only totals are compared, not rows, so no run can be reconciled.", True)
     elif agreement.compare == "listed":
-        listed = named(name for name, terms in agreement.columns.items() if terms.role == "compare")
-        yield Fact("compare", "Columns", f"No column is compared but the key{listed and ' and these: '}{listed}.", True)
+        chosen = named(name for name, terms in agreement.columns.items() if terms.role == "compare")
+        yield Fact("compare", "Columns", f"No column is compared but the key{chosen and ' and these: '}{chosen}.", True)
     else:
         yield Fact("compare", "Columns", "Every column is compared exactly, unless these terms say otherwise.")
 
@@ -193,7 +178,7 @@ def _column(agreement: Agreement, name: str, terms: ColumnTerms) -> Iterator[Fac
         text = "is ignored" if terms.role == "ignore" else "is shown as context, and never compared"
         yield fact("role", f"{column} {text}.", topic="Columns")
     if terms.type:
-        yield fact("type", f"{column} is read as {_TYPES[terms.type]}.", lenient=terms.type != "text")
+        yield fact("type", f"{column} is read as {TYPE_WORDS[terms.type]}.", lenient=terms.type != "text")
     side: SideName
     for side in SIDES:
         if sql := terms.sql(side):
@@ -204,7 +189,7 @@ def _column(agreement: Agreement, name: str, terms: ColumnTerms) -> Iterator[Fac
         yield fact("ignore_case", f"Upper and lower case count as the same in {column}.")
     if terms.map:
         pairs = (f"“{old}” as {'empty' if new is None else f'“{new}”'}" for old, new in sorted(terms.map.items()))
-        yield fact("map", f"In {source}, {column} is translated first: {joined(pairs)}.")
+        yield fact("map", f"In {source}, {column} is translated first: {listed(pairs)}.")
     if terms.round is not None:
         step = counted(terms.round, "decimal") if terms.round > 0 else f"the nearest {10**-terms.round:,}"
         yield fact("round", f"{column} is rounded to {step} before it is compared.")
@@ -218,7 +203,7 @@ def _column(agreement: Agreement, name: str, terms: ColumnTerms) -> Iterator[Fac
         yield fact("sensitive", f"{column} is sensitive: its values are masked in every result.", lenient=False)
 
 
-_TYPES = {
+TYPE_WORDS = {
     "text": "text",
     "number": "a number",
     "date": "a date",
@@ -240,9 +225,7 @@ def _tolerance(column: str, tolerance: Tolerance, source: str) -> str:
         bounds.append(f"{percent(tolerance.relative)}% of its value in {source}")
     if tolerance.seconds is not None:
         bounds.append(f"{grouped(tolerance.seconds)} second{'s' * (tolerance.seconds != 1)}")
-    text = (
-        f"{column} may differ by up to {joined(bounds, 'or')}{', whichever is more,' * (len(bounds) > 1)} in each row"
-    )
+    text = f"{column} may differ by up to {' or '.join(bounds)}{', whichever is more,' * (len(bounds) > 1)} in each row"
     if tolerance.total is not None:
         text += f", and by {grouped(tolerance.total)} in a whole run"
     elif tolerance.seconds is None:
@@ -258,8 +241,8 @@ def _verdict(agreement: Agreement) -> Iterator[Fact]:
     both, one = agreement.nulls.both == "equal", agreement.nulls.one == "equal"
     yield Fact("nulls.both", "Empty values", f"A value that is empty on both sides {_COUNTS[both]}.")
     yield Fact("nulls.one", "Empty values", f"A value that is empty on one side only {_COUNTS[one]}.", one)
-    if passing := [kind_words(agreement, kind) for kind in ALL_KINDS if kind not in agreement.fail_on]:
-        yield Fact("fail_on", "Verdict", f"A run lists {joined(passing)}, but is not failed by them.", True)
+    if passing := [_kind_words(agreement, kind) for kind in ALL_KINDS if kind not in agreement.fail_on]:
+        yield Fact("fail_on", "Verdict", f"A run lists {listed(passing)}, but is not failed by them.", True)
     else:
         yield Fact("fail_on", "Verdict", "Every kind of difference fails a run.")
     if agreement.settle:
@@ -267,9 +250,9 @@ def _verdict(agreement: Agreement) -> Iterator[Fact]:
         text = f"A difference in a row younger than {duration_words(agreement.settle)}, by `{age}`, is pending"
         yield Fact("settle", "Verdict", f"{text}: it is listed, but does not fail the run.", True)
     if agreement.updated_at:
-        listed = fold_name(agreement.updated_at) in map(fold_name, [*agreement.columns, *(agreement.key or ())])
-        text = f"`{agreement.updated_at}` tells when a row last changed{'' if listed else ', and is not compared'}."
-        yield Fact("updated_at", "Verdict", text, not listed)
+        compared = fold_name(agreement.updated_at) in map(fold_name, [*agreement.columns, *(agreement.key or ())])
+        text = f"`{agreement.updated_at}` tells when a row last changed{'' if compared else ', and is not compared'}."
+        yield Fact("updated_at", "Verdict", text, not compared)
 
 
 _COUNTS = {True: "counts as equal", False: "is a difference"}
@@ -277,11 +260,11 @@ _COUNTS = {True: "counts as equal", False: "is a difference"}
 
 def _housekeeping(agreement: Agreement) -> Iterator[Fact]:
     for name, kind in agreement.parameters.items():
-        text = f"Whoever starts a run gives `{name}`, {_TYPES[kind]}, with no further approval."
+        text = f"Whoever starts a run gives `{name}`, {TYPE_WORDS[kind]}, with no further approval."
         yield Fact(f"parameter.{name}", "Parameters", text, True)
     if agreement.assignee:
         yield Fact("assignee", "Follow-up", f"New findings go to {agreement.assignee}.")
     if agreement.tags:
-        yield Fact("tags", "Follow-up", f"It is tagged {joined(f'“{tag}”' for tag in agreement.tags)}.")
+        yield Fact("tags", "Follow-up", f"It is tagged {listed(f'“{tag}”' for tag in agreement.tags)}.")
     for name, value in agreement.metadata.items():
         yield Fact(f"metadata.{name}", "Follow-up", f"{name}: {value}")

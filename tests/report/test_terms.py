@@ -37,9 +37,9 @@ TERMS = [
     ({"source": {"population": "kind <> 'x'"}}, "`kind <> 'x'`", True),
     ({"source": {"roll_up": {"fee": "sum"}}}, "`fee` is added up", True),
     ({"source": {"roll_up": {}}}, "rolled up into one.", True),
-    ({"source": {"read": {"sheet": "May", "header_row": 3}}}, "sheet “May”, column names in row 3", False),
-    ({"source": {"read": {"encoding": "utf-16", "delimiter": "tab"}}}, "utf-16, separated by tabs", False),
-    ({"source": {"read": {"day_first": False, "decimal": ","}}}, "month before day, decimal comma", False),
+    ({"source": {"read": {"sheet": "May", "header_row": 3}}}, "sheet `May`, header in row 3", False),
+    ({"source": {"read": {"encoding": "utf-16", "delimiter": "tab"}}}, "utf-16, split by tabs", False),
+    ({"source": {"read": {"day_first": False, "decimal": ","}}}, "decimal comma, month before day", False),
     ({"source": {"read": {"total_row": False}}}, "no total row", False),
     ({"source": {"read": {"nulls": ["-"]}}}, "“-” counts as empty", True),
     ({"window": MONTH}, "`day` falls in the previous month", True),
@@ -109,11 +109,12 @@ def test_a_wider_tolerance_shows_both_bounds():
     old, new = (PLAIN.amended(fee(tolerance=SIGNED | {"absolute": bound})) for bound in ("0.01", "100"))
     (change,) = describe_changes(old, new)
     assert change.topic == "Tolerances"
-    assert change.text.index("up to 100") < change.text.index("Before") < change.text.index("up to 0.01")
+    assert "up to 0.01 " in change.before
+    assert "up to 100 " in change.after
 
 
 def test_a_change_that_no_sentence_shows_is_still_reported():
-    assert "written differently" in describe_changes(PLAIN, PLAIN.amended(fee()))[0].text
+    assert "written differently" in describe_changes(PLAIN, PLAIN.amended(fee()))[0].after
 
 
 def layout(*columns, host="db-a"):

@@ -1,0 +1,79 @@
+"""A version in plain sentences: what changed, what it lets pass, and all its terms."""
+
+from itertools import groupby, product
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from pages._ui import tables, text
+from recon_core import workflow
+from recon_core.agreement import Agreement
+from recon_core.report import marks
+from recon_core.report.markup import QUOTED
+from recon_core.report.terms import describe_changes, describe_terms, lets_pass
+from recon_core.report.terms_effect import effect_of_change, passed_in, same_inputs
+from recon_core.result import Result
+from recon_core.workflow import Reconciliation, RunSummary, Version
+
+_RUNS_TRIED = 4  # of each version, in the search for two on the same files
+_LONG = 25
+
+
+def show(me: workflow.User, reconciliation: Reconciliation, version: Version, runs: list[RunSummary]) -> None:
+    finished = [run for run in runs if run.verdict]
+    own = [run for run in finished if run.version == version.number][:_RUNS_TRIED]
+    if not version.agreed:
+        if agreed := reconciliation.agreed_before(version.number):
+            text.heading(f"What changed since version {agreed.number}, the last one agreed")
+            changes(agreed, version)
+            _effect(me, [run for run in finished if run.version == agreed.number][:_RUNS_TRIED], own)
+        rejected = (each for each in reconciliation.versions if each.state == workflow.VersionState.REJECTED)
+        since = range(agreed.number if agreed else 0, version.number)
+        if earlier := next((each for each in rejected if each.number in since), None):
+            text.heading(f"What changed since version {earlier.number}, which was rejected")
+            changes(earlier, version)
+    text.heading("What it lets pass")
+    passing(version.agreement)
+    if own and not version.agreed:
+        if passed := passed_in(workflow.run(me, own[0].id).result):
+            text.prose(f"In its last trial: {' '.join(passed)}")
+        st.page_link("result.py", label="See this version's last trial", query_params={"run": own[0].id})
+    text.heading("The terms")
+    by_topic = groupby(describe_terms(version.agreement, version.layout), lambda term: term[0])
+    text.facts((topic if at == 0 else "", term[1]) for topic, terms in by_topic for at, term in enumerate(terms))
+
+
+def passing(agreement: Agreement) -> None:
+    sentences = lets_pass(agreement) or ["Nothing. Every row and every column must agree exactly."]
+    with _scrolling(len(sentences)):
+        text.bullets(sentences)
+
+
+def changes(old: Version, new: Version) -> None:
+    found = describe_changes(old.agreement, new.agreement, old.layout, new.layout)
+    if not found:
+        text.plain("Nothing in the terms.")
+        return
+    rows = [[each.topic, *(QUOTED.sub(r"\1", told or "–") for told in (each.before, each.after))] for each in found]
+    with _scrolling(len(rows)):
+        tables.table(tables.Table(["Term", f"Version {old.number}", f"Version {new.number}"], rows, 3), "rc-even")
+
+
+def _scrolling(lines: int) -> DeltaGenerator:
+    """A place for a list that is never cut short, however long."""
+    if lines > _LONG:
+        text.plain(f"{lines:,} in all. Scroll to read them.", quiet=True)
+    return st.container(height=420 if lines > _LONG else "content")
+
+
+def _effect(me: workflow.User, earlier: list[RunSummary], trials: list[RunSummary]) -> None:
+    def results(runs: list[RunSummary]) -> list[Result]:
+        return [workflow.run(me, run.id).result for run in runs] if earlier and trials else []
+
+    pairs = product(results(trials), results(earlier))
+    if pair := next(((before, after) for after, before in pairs if same_inputs(before, after)), None):
+        text.notice(f"Both versions were run on the same files. {' '.join(effect_of_change(*pair))}", marks.PARTLY)
+    else:
+        text.plain(
+            "To see what this change takes out of sight, both versions must be run on the same files.", quiet=True
+        )

@@ -1,0 +1,112 @@
+"""Where a version stands with its owners, and an owner's yes or no."""
+
+import streamlit as st
+
+from pages._ui import showing_errors, states, text
+from recon_core import workflow
+from recon_core.agreement import SIDES
+from recon_core.report.wording import listed
+from recon_core.workflow import Action, Reconciliation, Version, VersionState
+
+
+def foremost(reconciliation: Reconciliation) -> Version:
+    """The version that most needs looking at: one that waits, a rejection yet to be answered, or the one in force."""
+    waiting = (version for version in reconciliation.versions if version.state == VersionState.AWAITING)
+    rejected = reconciliation.latest.state == VersionState.REJECTED
+    return next(waiting, reconciliation.latest if rejected else reconciliation.current)
+
+
+def state(me: workflow.User, reconciliation: Reconciliation, version: Version) -> None:
+    sentence = f"Version {version.number} {_standing(me, version)}"
+    if reconciliation.agreed and reconciliation.agreed is not version:
+        sentence += f" Version {reconciliation.agreed.number} is the one in force."
+    text.notice(sentence, states.VERSIONS[version.state])
+
+
+def _standing(me: workflow.User, version: Version) -> str:
+    if version.agreed_at:
+        return f"was agreed on {text.when(version.agreed_at)}."
+    last = [decision for side in SIDES if (decision := version.standing[side])]
+    if rejection := next((decision for decision in last if decision.action == Action.REJECTED), None):
+        return f"was rejected by {rejection.by.name}: “{rejection.comment}”"
+    if version.state == VersionState.AWAITING:
+        owners = [owner for side in SIDES if not version.standing[side] and (owner := version.owners[side])]
+        names = dict.fromkeys("you" if owner.email == me.email else owner.name for owner in owners)
+        return f"is waiting for {listed(names)} to approve it."
+    if version.state == VersionState.TRIAL:
+        return "is a trial. Its owners have not been asked to approve it, so its results cannot be signed."
+    return "was replaced before it was agreed."
+
+
+def owners(version: Version) -> None:
+    lines = []
+    for side in SIDES:
+        owner, decision = version.owners[side], version.standing[side]
+        if decision:
+            line = decided(decision)
+        elif owner is None:
+            line = "No owner is named yet."
+        elif owner.person is None:
+            line = f"{owner.email} has no account yet. Ask an admin to invite them."
+        else:
+            line = f"{owner.name} has not answered." if version.state == VersionState.AWAITING else f"{owner.name}."
+        if owner and owner.succeeds:
+            line += f" {owner.name} took this side over from {owner.succeeds}."
+        lines.append((version.agreement.label(side), line))
+    text.facts(lines)
+    if version.one_person:
+        text.plain("One person acts for both sides.", quiet=True)
+
+
+def decided(decision: workflow.Decision) -> str:
+    comment = f": “{decision.comment}”" if decision.comment else "."
+    return f"{decision.by.name} {decision.action} it on {text.when(decision.at)}{comment}"
+
+
+def is_mine_to_decide(version: Version) -> bool:
+    return not (version.cannot_approve and version.cannot_reject)
+
+
+def explain(version: Version) -> None:
+    """For an owner who has never seen Recon."""
+    labels = list(map(version.agreement.label, SIDES))
+    mine = listed(map(version.agreement.label, version.my_sides))
+    text.heading("What you are asked to approve")
+    text.plain(
+        f"Recon checks whether {labels[0]} and {labels[1]} hold the same data, and you are named as the owner of "
+        f"{mine}. The terms below say what will count as the same. Approving them does not say that the data is "
+        "right: you will be asked to sign each result on its own. Nobody can change the terms without asking you again."
+    )
+
+
+def decide(me: workflow.User, version: Version) -> None:
+    text.heading("Your decision")
+    st.text_area("Comment, needed to reject", key="comment", height=80)
+    # Callbacks hold the version that was on the screen, even if a newer one has been proposed since.
+    with st.container(horizontal=True):
+        if not version.cannot_approve:
+            label = f"Approve version {version.number}"
+            st.button(label, key="approve", type="primary", on_click=_decide, args=(me, version, Action.APPROVED))
+        if not version.cannot_reject:
+            st.button("Reject", key="reject", on_click=_decide, args=(me, version, Action.REJECTED))
+    if reason := version.cannot_approve or version.cannot_reject:
+        text.plain(reason, quiet=True)
+
+
+def _decide(me: workflow.User, version: Version, action: Action) -> None:
+    call = workflow.approve if action == Action.APPROVED else workflow.reject
+    with showing_errors():
+        call(me, version.reconciliation_id, version.number, st.session_state["comment"])
+        st.session_state["comment"] = ""
+
+
+def ask_owners(me: workflow.User, version: Version) -> None:
+    if missing := version.agreement.missing_for_approval():
+        text.plain(f"To be approved it needs {listed(missing)}. Edit the terms to fill that in.", quiet=True)
+    else:
+        st.button("Ask the owners to approve", key="propose", type="primary", on_click=_ask, args=(me, version))
+
+
+def _ask(me: workflow.User, version: Version) -> None:
+    with showing_errors():
+        workflow.request_approval(me, version.reconciliation_id, version.number)

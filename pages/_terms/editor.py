@@ -1,0 +1,112 @@
+"""The draft that a browser tab has open: loading it, keeping it, and what was found in its sides."""
+
+import json
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+import streamlit as st
+
+from pages._terms import keys
+from pages._terms.draft import Draft
+from recon_core import workflow
+from recon_core.agreement import SIDES, SideName
+from recon_core.errors import AgreementError, SourceError
+from recon_core.result import KeyReport, Survey
+
+T = TypeVar("T")
+_REMEMBERED = 12
+# The terms that can change what is found. Any other can be edited without reading the sides again.
+_OF_A_PLACE = ("file", "read", "connection", "table", "query")
+_OF_A_SIDE = (*_OF_A_PLACE, "population", "timezone")
+_OF_ANY_LOOK = ("target", "type", "role", "sensitive", "source_sql", "target_sql")
+_OF_A_SURVEY = (*_OF_ANY_LOOK, "total")
+_OF_A_KEY = (*_OF_ANY_LOOK, "trim", "ignore_case", "map", "round", "truncate")
+
+
+@dataclass
+class Editor:
+    stored: workflow.Draft | None = None  # None until a side is chosen
+    draft: Draft = field(default_factory=Draft)
+    overtaken: bool = False  # it was changed elsewhere since the page was last drawn
+    _found: dict[str, object] = field(default_factory=dict)
+
+    @property
+    def kept(self) -> workflow.Draft:
+        if self.stored is None:
+            raise AgreementError("Choose both sides first.")
+        return self.stored
+
+    def save(self, me: workflow.User, files: Mapping[SideName, str | None] | None = None) -> None:
+        if self.stored is None and files:
+            self.stored = workflow.new_draft(me)
+            st.query_params["draft"] = self.stored.id
+        if self.stored and (files or self.draft.terms != self.stored.terms):
+            terms = self.draft.terms
+            self.stored = workflow.save_draft(me, self.stored.id, self.stored.revision, terms=terms, files=files)
+
+    def survey(self, me: workflow.User, *, bare: bool = False) -> Survey:
+        """`bare` leaves out all terms but how the sides are read, for when the others do not fit them."""
+        terms = self._terms(_OF_A_PLACE) if bare else self._terms(_OF_A_SIDE, _OF_A_SURVEY)
+        return self._once("Reading both sides", terms, lambda terms: workflow.survey(me, self.kept.id, terms))
+
+    def key_report(self, me: workflow.User) -> KeyReport:
+        patterns = list(self.draft.patterns) or None
+
+        def find(step: str, terms: dict[str, Any]) -> KeyReport:
+            return self._once(
+                step, terms, lambda terms: workflow.find_keys(me, self.kept.id, terms, patterns), patterns
+            )
+
+        terms, key = self._terms(_OF_A_SIDE, _OF_A_KEY), self.draft.get(("key",))
+        report = find("Looking for a key", terms)
+        return find("Checking the key", terms | {"key": key}) if key and not keys.in_use(self.draft, report) else report
+
+    def _terms(self, of_a_side: tuple[str, ...], of_a_column: tuple[str, ...] = ()) -> dict[str, Any]:
+        terms = {side: _only(self.draft.get((side,), {}), of_a_side) for side in SIDES}
+        if of_a_column:
+            terms |= _only(self.draft.terms, ("timezone", "parameters", "compare", "updated_at"))
+            listing = self.draft.get(("compare",)) == "listed" or self.draft.get(("updated_at",))
+            columns = {name: _only(own, of_a_column) for name, own in self.draft.get(("columns",), {}).items()}
+            if columns := {name: own for name, own in columns.items() if own or listing}:
+                terms["columns"] = columns
+        return terms
+
+    def _once(self, step: str, terms: dict[str, Any], look: Callable[[dict[str, Any]], T], more: object = None) -> T:
+        files = {side: (file.sha256, file.name) for side, file in self.kept.files.items()}
+        question = json.dumps([step, files, terms, more], sort_keys=True)
+        if question not in self._found:
+            labelled = terms | {side: terms[side] | {"label": self.draft.label(side)} for side in SIDES}
+            with st.spinner(f"{step}…", show_time=True):
+                try:
+                    self._found[question] = look(labelled)
+                except (AgreementError, SourceError) as problem:
+                    self._found[question] = problem
+        answer = self._found[question] = self._found.pop(question)
+        for old in list(self._found)[:-_REMEMBERED]:
+            del self._found[old]
+        if isinstance(answer, Exception):
+            raise answer.with_traceback(None)
+        return cast(T, answer)
+
+
+def open_editor(me: workflow.User) -> Editor:
+    """The editor of the draft that the address names, with the last change saved. With none named, an empty one."""
+    if reconciliation_id := st.query_params.get("edit"):
+        st.query_params.from_dict({"draft": workflow.edit(me, reconciliation_id).id})
+    draft_id = st.query_params.get("draft")
+    stored = workflow.draft(me, draft_id) if draft_id else None
+    editor: Editor | None = st.session_state.get("editor")
+    if editor is None or (editor.stored and editor.stored.id) != draft_id:
+        editor = st.session_state["editor"] = Editor()
+    editor.overtaken = bool(stored and editor.stored and editor.stored.revision != stored.revision)
+    if stored and (editor.overtaken or editor.stored is None):
+        editor.draft = Draft(deepcopy(stored.terms))
+    editor.stored = stored
+    editor.save(me)
+    return editor
+
+
+def _only(terms: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: terms[name] for name in names if name in terms}

@@ -1,0 +1,173 @@
+"""The New reconciliation page from top to bottom: the sides, what will be compared, and the other terms."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import streamlit as st
+
+from pages._terms import (
+    account,
+    columns,
+    details,
+    keys,
+    outlook,
+    population,
+    proposals,
+    reading,
+    request,
+    sides,
+    tolerances,
+    window,
+)
+from pages._terms.draft import Draft
+from pages._terms.editor import Editor
+from pages._ui import showing_errors, text
+from recon_core import workflow
+from recon_core.agreement import SIDES, Agreement
+from recon_core.errors import AgreementError, ReconError
+from recon_core.report.wording import listed
+from recon_core.result import Both, KeyReport, Survey
+
+_CAPTIONS = {"source": "Source: where the data starts", "target": "Target: where it should arrive"}
+_BAR_STYLE = """<style>
+[data-testid="stBottom"] > div { border-top: 1px solid var(--rc-line); }
+[data-testid="stBottomBlockContainer"] { max-width: 82rem; padding: .6rem 2.5rem; }
+</style>"""
+
+
+def show(me: workflow.User, editor: Editor) -> None:
+    draft = editor.draft
+    cards = [column.container(border=True, height="stretch") for column in st.columns(2)]
+    for side, card in zip(SIDES, cards, strict=True):
+        with card:
+            st.markdown(f"**{_CAPTIONS[side]}**")
+            sides.choose(me, editor, side)
+    source, target = (sides.place_of(editor, side) for side in SIDES)
+    if not (source and target):
+        return
+    # One container for all that comes and goes, so that the sections below keep their place and stay open.
+    with st.container():
+        proposals.names(draft, Both(source, target), [each.name for each in workflow.overview(me)])
+        survey, report, fits = _look(me, editor)
+        proposals.grain(draft)
+        with showing_errors(stop=True):
+            editor.save(me)
+        agreement, obstacle = _checked(draft)
+        if survey and fits:
+            outlook.show(draft, agreement, survey, report)
+    for side, card in zip(SIDES, cards, strict=True):
+        with card:
+            with st.container():
+                if survey:
+                    reading.summary(draft, side, survey.sides[side])
+                    reading.preview(survey.sides[side])
+            if not draft.get((side, "connection")):
+                with st.expander("Correct how it is read", key=f"reading_{side}", type="compact"):
+                    reading.settings(draft, side, survey.sides[side].reading if survey else None)
+    if survey:
+        _terms(me, draft, agreement, survey, report, fits)
+    with st.bottom:
+        _actions(me, editor, agreement, obstacle if fits else "Put right what is reported above, then try it.")
+
+
+def _look(me: workflow.User, editor: Editor) -> tuple[Survey | None, KeyReport | None, bool]:
+    """Survey the sides and propose what is unset. Where the terms do not fit, the survey is of the bare sides."""
+    draft, survey, report = editor.draft, None, None
+    with showing_errors():
+        survey = editor.survey(me, bare=True) if draft.get(("key",)) is None or draft.proposals.get("key") else None
+        if survey:
+            proposals.withdraw_unfitting(draft, survey)
+        proposals.pairs(draft, editor.survey(me))
+        survey = editor.survey(me)
+        if draft.get(("key",)) != []:
+            with showing_errors():
+                proposals.key(draft, survey, editor.key_report(me))
+                report = editor.key_report(me)
+        return editor.survey(me), report, True
+    with suppress(ReconError):
+        survey = _without_secrets(draft, editor.survey(me, bare=True))
+    return survey, None, False
+
+
+def _without_secrets(draft: Draft, bare: Survey) -> Survey:
+    """A survey of the bare sides masks nothing, so it shows no values where a column is sensitive."""
+    if not any(terms.get("sensitive") for terms in draft.get(("columns",), {}).values()):
+        return bare
+    return replace(bare, sides=Both(*(replace(bare.sides[side], preview=(), choices={}) for side in SIDES)))
+
+
+def _checked(draft: Draft) -> tuple[Agreement | None, str | None]:
+    """The terms if they are valid, and what keeps them from being used."""
+    unfinished = population.unfinished(draft) or tolerances.unfinished(draft)
+    try:
+        agreement = draft.agreement()
+    except AgreementError as problem:
+        return None, unfinished or str(problem)
+    keyless = agreement.key is None and not any(agreement.side(side).table for side in SIDES)
+    return agreement, unfinished or ("Choose a key first." if keyless else None)
+
+
+def _terms(
+    me: workflow.User, draft: Draft, agreement: Agreement | None, survey: Survey, report: KeyReport | None, fits: bool
+) -> None:
+    people = [person.email for person in workflow.people(me) if person.active]
+    names = [column.name for column in survey.layout.columns]
+    text.heading("Names and owners")
+    text.plain("A trial needs no owners. Both must approve the terms before a result can be signed.", quiet=True)
+    details.names_and_owners(draft, people)
+    text.heading("Change the terms")
+    with st.expander("Key and roll-up", key="section_key"):
+        keys.section(draft, survey.layout, report)
+    with st.expander("Columns: pairs, roles and rules", key="section_columns"):
+        columns.section(draft, survey)
+    with st.expander("Which rows count", key="section_population"):
+        for side, place in zip(SIDES, st.columns(2, gap="large"), strict=True):
+            with place:
+                population.section(draft, side, survey.sides[side], counted_now=fits)
+    with st.expander("Dates and time zones", key="section_window"):
+        window.section(draft, survey)
+    with st.expander("Tolerances", key="section_tolerances"):
+        tolerances.section(draft, survey.layout)
+    with st.expander("What fails a run: empty values, late rows", key="section_verdict"):
+        details.verdict(draft, names)
+    with st.expander("Totals and parameters", key="section_totals"):
+        details.totals_and_parameters(draft, names)
+    with st.expander("Purpose, tags and follow-up", key="section_filing"):
+        details.filing(draft, people)
+    if agreement:
+        text.heading("What these terms let pass")
+        account.passing(agreement)
+
+
+def _actions(me: workflow.User, editor: Editor, agreement: Agreement | None, obstacle: str | None) -> None:
+    stored, message = editor.kept, st.empty()
+    st.html(_BAR_STYLE)
+    # Never disabled: a click that also finishes the last field must count.
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        run = request.ask(agreement) if agreement else None
+        tried = st.button("Try it", key="try", type="primary", icon=":material/play_arrow:")
+        proposed = st.button("Ask the owners to approve", key="propose")
+        st.space("stretch")
+        with st.popover("Draft saved", type="tertiary", icon=":material/check:"):
+            discarded = st.button("Discard this draft", key="discard")
+    with message, showing_errors():
+        if editor.overtaken:
+            return
+        if discarded:
+            workflow.discard_draft(me, stored.id, stored.revision)
+            if stored.reconciliation_id:
+                st.switch_page("agreement.py", query_params={"id": stored.reconciliation_id})
+            st.query_params.clear()
+            st.rerun()
+        if obstacle:
+            st.warning(text.escaped(obstacle), icon=":material/edit_note:")
+        elif tried:
+            with st.spinner("Starting the trial…"):
+                started = workflow.try_draft(me, stored.id, stored.revision, run)
+            st.switch_page("result.py", query_params={"run": started.id})
+        elif proposed:
+            if missing := editor.draft.agreement().missing_for_approval():
+                raise AgreementError(f"Approval needs {listed(missing)}. Fill that in under “Names and owners”.")
+            with st.spinner("Saving the terms…"):
+                version = workflow.propose_draft(me, stored.id, stored.revision)
+            st.switch_page("agreement.py", query_params={"id": version.reconciliation_id})

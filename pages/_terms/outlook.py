@@ -1,0 +1,84 @@
+"""What a trial of the draft would compare, with one click for whatever stands in its way."""
+
+import streamlit as st
+
+from pages._terms import columns, keys
+from pages._terms.draft import Draft
+from pages._ui import text
+from recon_core.agreement import SIDES, Agreement
+from recon_core.report import marks
+from recon_core.report.terms import describe_terms
+from recon_core.report.wording import names
+from recon_core.result import KeyReport, Survey
+from recon_core.result.numbers import counted
+
+
+def show(draft: Draft, agreement: Agreement | None, survey: Survey, report: KeyReport | None) -> None:
+    text.heading("What will be compared")
+    key = draft.get(("key",))
+    candidate = keys.in_use(draft, report) if report else None
+    faults = keys.faults(draft, candidate) if candidate else []
+    lines = []
+    if key:
+        shared = f" The sides share {counted(candidate.shared, 'key')}." if candidate else ""
+        lines.append(("Key", f"Rows are matched by {names(key)}.{shared}"))
+    elif key == []:
+        lines.append(("Key", "None: whole rows are compared."))
+    sentences = describe_terms(agreement) if agreement else []
+    lines += [("Roll-up", sentence) for topic, sentence in sentences if topic == "Roll-up"]
+    text.facts([*lines, *_columns(draft, survey), ("Rows", _rows(draft, survey))])
+    if key is None:
+        text.notice("No key is chosen yet. Take an offer, or choose one under “Key and roll-up”.", marks.PARTLY)
+    elif faults:
+        text.notice(" ".join([*faults, "Other keys are under “Key and roll-up”."]), marks.PARTLY)
+    if report and report.offers and (key is None or faults):
+        with st.container(horizontal=True):
+            keys.offers(draft, report)
+    _unpaired(draft, survey)
+    if survey.caveats:
+        text.prose(" ".join(caveat.text for caveat in survey.caveats), quiet=True)
+
+
+def _columns(draft: Draft, survey: Survey) -> list[tuple[str, str]]:
+    def having(*roles: str) -> list[str]:
+        return [column.name for column in survey.layout.columns if columns.role_of(draft, column) in roles]
+
+    compared = f"{names(having('compare'))}." if having("compare") else "None, only the keys."
+    lines = [("Values", "Only their totals." if draft.get(("compare",)) == "totals" else compared)]
+    pairs = [(name, own["target"]) for name, own in draft.get(("columns",), {}).items() if "target" in own]
+    if pairs:
+        more = f", and {len(pairs) - 6:,} more" if len(pairs) > 6 else ""
+        lines.append(("Paired", ", ".join(f"`{name}` with `{target}`" for name, target in pairs[:6]) + f"{more}."))
+    if passed := having("context", "ignore"):
+        lines.append(("Not compared", f"{names(passed)}."))
+    return lines
+
+
+def _rows(draft: Draft, survey: Survey) -> str:
+    parts = []
+    for side in SIDES:
+        found = survey.sides[side]
+        if found.rows is None or found.kept is None:
+            size = "Some" if draft.get((side, "population")) else "All"
+        else:
+            size = f"All {found.rows:,}" if found.kept == found.rows else f"{found.kept:,} of {found.rows:,}"
+        parts.append(f"{size} in {draft.label(side)}.")
+    column = draft.get(("window", "column"))
+    return " ".join([*parts, *([f"Of those, the ones whose `{column}` is in the period."] if column else [])])
+
+
+def _unpaired(draft: Draft, survey: Survey) -> None:
+    alone = [column for column in survey.layout.columns if columns.role_of(draft, column) == "unpaired"]
+    if not alone:
+        return
+    owned = {side: [column.name for column in alone if column.names[side]] for side in SIDES}
+    found = " ".join(f"Only {draft.label(side)} has {names(owned[side])}." for side in SIDES if owned[side])
+    them = "it" if len(alone) == 1 else "them"
+    remedy = f"A run cannot be reconciled until you pair {them} under “Columns”, or keep {them} as context."
+    text.notice(f"{found} {remedy}", marks.PARTLY)
+    st.button(
+        f"Keep {them} as context: shown, not compared",
+        key="as_context",
+        on_click=columns.give_role,
+        args=(draft, "context", [column.name for column in alone]),
+    )

@@ -1,0 +1,74 @@
+"""How each file was read, the settings that correct it, and its first rows."""
+
+import streamlit as st
+
+from pages._terms import fields
+from pages._terms.draft import Draft
+from pages._ui import tables, text
+from recon_core.agreement import SideName
+from recon_core.report.wording import reading_text
+from recon_core.result import FileReading, SideSurvey
+from recon_core.result.numbers import counted
+
+_PREVIEW_COLUMNS = 60
+_ANSWERS: dict[str, dict[object, str]] = {
+    "day_first": {True: "Day first: 03/04 is 3 April", False: "Month first: 03/04 is March 4"},
+    "decimal": {".": "Decimal point: 1,234.50", ",": "Decimal comma: 1.234,50"},
+}
+
+
+def summary(draft: Draft, side: SideName, found: SideSurvey) -> None:
+    """The side's size and how it was read, with a button for each answer to what could not be told."""
+    size = [*([counted(found.rows, "row")] if found.rows is not None else []), counted(len(found.columns), "column")]
+    text.prose(", ".join(size) + (f" · {reading_text(found.reading)}" if found.reading else ""), quiet=True)
+    for setting, question in {question.setting: question for question in reversed(found.questions)}.items():
+        st.warning(text.escaped(question.text), icon=":material/help:")
+        with st.container(horizontal=True):
+            for at, (value, words) in enumerate(_ANSWERS[setting].items()):
+                place = (side, "read", setting)
+                st.button(words, key=f"answer.{side}.{setting}.{at}", on_click=draft.set, args=(place, value))
+
+
+def preview(found: SideSurvey) -> None:
+    header = [f"{name} ({kind})" for name, kind in found.columns.items()][:_PREVIEW_COLUMNS]
+    rows = [[cell or "" for cell in row[:_PREVIEW_COLUMNS]] for row in found.preview]
+    tables.grid(tables.Table(header, rows, labels=len(header)), height=min(35 * len(rows) + 38, 213))
+    if len(found.columns) > _PREVIEW_COLUMNS:
+        text.plain(f"The first {_PREVIEW_COLUMNS} of {len(found.columns):,} columns.", quiet=True)
+
+
+def settings(draft: Draft, side: SideName, reading: FileReading | None) -> None:
+    """With no `reading`, the file could not be read, so every setting is offered."""
+
+    def choice(setting: str, label: str, words: dict[object, str]) -> None:
+        detected = getattr(reading, setting, None)
+        if draft.get((side, "read", setting)) is not None or detected is None:
+            unset = "Detect it"
+        else:
+            unset = f"Detected ({words.get(detected, detected)})"
+        fields.choice(draft, (side, "read", setting), label, {None: unset, **words})
+
+    def applies(setting: str) -> bool:
+        return not reading or getattr(reading, setting) is not None or draft.get((side, "read", setting)) is not None
+
+    if reading and reading.sheets:
+        choice("sheet", "Sheet", {sheet: sheet for sheet in reading.sheets})
+    elif applies("sheet"):
+        fields.text(draft, (side, "read", "sheet"), "Sheet, if it is a workbook", placeholder="Detect it")
+    first, second = st.columns(2)
+    if applies("header_row"):
+        with first:
+            detected = f"Detected ({reading.header_row})" if reading else "Detect it"
+            fields.text(draft, (side, "read", "header_row"), "Row with the column names", placeholder=detected)
+        with second:
+            choice("total_row", "Last row", {True: "A grand total", False: "Data"})
+    if applies("delimiter"):
+        with first:
+            choice("delimiter", "Separated by", {",": "Commas", ";": "Semicolons", "\t": "Tabs", "|": "Bars"})
+        with second:
+            choice("encoding", "Encoding", {name: name for name in ("utf-8", "utf-16", "windows-1252", "shift_jis")})
+    choice("decimal", "Numbers", _ANSWERS["decimal"])
+    choice("day_first", "Dates", _ANSWERS["day_first"])
+    words = ["n/a", "NA", "null", "NULL", "None", "-"]
+    label = "Words that mean an empty cell"
+    fields.picks(draft, (side, "read", "nulls"), label, words, accept_new_options=True, placeholder="None")

@@ -1,0 +1,71 @@
+"""One reconciliation's agreement, by `?id=` and perhaps `?version=`. With no id, the list of them all."""
+
+import streamlit as st
+
+from pages import _web as web
+from pages._terms import account, approval, upkeep, yaml_file
+from pages._ui import showing_errors, states, text, theme
+from recon_core import workflow
+from recon_core.workflow import VersionState
+
+_RECENT_RUNS = 200
+
+me = web.current_user()
+if not (reconciliation_id := st.query_params.get("id")):
+    text.title("Agreements", "Each says what has to be true for two tables to count as the same.")
+    if standings := workflow.overview(me):
+        st.html(theme.rendered("standings.html", standings=standings, states=states, zone=text.zone()))
+    else:
+        text.plain("There are none yet." if me.is_steward else "None has been shared with you yet. Ask a steward.")
+    if me.is_steward:
+        st.page_link("new.py", label="Start a new reconciliation", icon=":material/add:")
+    st.stop()
+
+with showing_errors(stop=True):
+    reconciliation = workflow.reconciliation(me, reconciliation_id)
+    runs = workflow.history(me, workflow.RunFilter([reconciliation.id]), limit=_RECENT_RUNS)
+    version = approval.foremost(reconciliation)
+    if number := st.query_params.get("version"):
+        numbered = {str(each.number): each for each in reconciliation.versions}
+        if number not in numbered:
+            raise workflow.NotFound(f"There is no version {number}. The newest is {reconciliation.latest.number}.")
+        version = numbered[number]
+
+with st.container(horizontal=True, vertical_alignment="center"):
+    text.title(reconciliation.name)
+    if reconciliation.may_edit:
+        label = "Carry on editing" if reconciliation.draft_id else "Edit the terms"
+        if st.button(label, key="edit", icon=":material/edit:"):
+            st.switch_page("new.py", query_params={"edit": reconciliation.id})
+approval.state(me, reconciliation, version)
+
+terms, history, versions, access, as_yaml = st.tabs(
+    ["Terms", f"Runs ({runs.total:,})", f"Versions ({len(reconciliation.versions):,})", "Who can see it", "YAML"]
+)
+with terms:
+    reading, acting = st.columns([5, 3], gap="large")
+    with reading, showing_errors():
+        if not version.cannot_approve:
+            approval.explain(version)
+        account.show(me, reconciliation, version, list(runs.runs))
+    with acting:
+        with st.container(border=True):
+            text.heading("Owners")
+            approval.owners(version)
+            if version.state == VersionState.TRIAL and reconciliation.may_edit:
+                approval.ask_owners(me, version)
+            if approval.is_mine_to_decide(version):
+                approval.decide(me, version)
+        if reconciliation.may_edit:
+            with st.container(border=True):
+                upkeep.run_now(me, reconciliation, version)
+with history:
+    upkeep.runs(me, reconciliation, runs.total)
+with versions:
+    upkeep.versions(reconciliation)
+with access, showing_errors():
+    upkeep.access(me, reconciliation)
+with as_yaml:
+    yaml_file.download(version)
+    if reconciliation.may_edit:
+        yaml_file.upload(me, reconciliation.id)

@@ -1,0 +1,63 @@
+"""What terms take out of sight, in differences and amounts, as far as runs show it."""
+
+from decimal import Decimal
+
+from recon_core.agreement import SIDES
+from recon_core.report.wording import amounts_text, left_out_text
+from recon_core.result import Cause, Result
+from recon_core.result.numbers import add, counted, grouped, subtract
+
+
+def same_inputs(first: Result, second: Result) -> bool:
+    """Whether any gap between two results is owed to their terms alone."""
+    one, two = first.scope, second.scope
+    files = all(one.sides[side].sha256 and one.sides[side].sha256 == two.sides[side].sha256 for side in SIDES)
+    given = all(two.parameters.get(name, value) == value for name, value in one.parameters.items())
+    return files and given and (one.window == two.window or one.terms.get("window") != two.terms.get("window"))
+
+
+def effect_of_change(before: Result, after: Result) -> list[str]:
+    """What changed between two results of the same inputs."""
+    was, now = before.counts.differences, after.counts.differences
+    if now < was:
+        sentences = [f"It takes {counted(was - now, 'difference')} out of sight: {was:,} before, {now:,} now."]
+    elif now > was:
+        sentences = [f"It shows {counted(now - was, 'more difference')}: {was:,} before, {now:,} now."]
+    else:
+        sentences = [f"The number of differences stays at {was:,}."]
+    split = before.scope.agreement.total_by == after.scope.agreement.total_by
+    for group in [each.name for each in before.groups if split] or [None]:
+        old, new = _in_sight(before, group), _in_sight(after, group)
+        for column, amount in old.items():
+            subject = f"`{column}`" + (f" ({group})" if group else "")
+            if column not in new and amount:
+                sentences.append(f"Differences of {grouped(amount)} in {subject} are no longer totalled.")
+            elif column in new and new[column] < amount:
+                gone, left = grouped(subtract(amount, new[column])), grouped(new[column])
+                sentences.append(f"It takes {gone} of {subject} out of sight, whatever the signs, and leaves {left}.")
+    if before.verdict != after.verdict:
+        sentences.append(f"The verdict goes from {before.verdict} to {after.verdict}.")
+    return sentences
+
+
+def passed_in(result: Result) -> list[str]:
+    """What one run's terms did let pass."""
+    scope, sentences = result.scope, []
+    for side in SIDES:
+        left = {"population": scope.sides[side].left_by_population, "window": scope.sides[side].left_by_window}
+        sentences += [
+            f"The {by} left out {left_out_text(scope, side, by)} of {scope.label(side)}."
+            for by in left
+            if left[by].rows
+        ]
+    if rows := result.counts.within_tolerance:
+        amounts = amounts_text(result.absorbed)
+        sentences.append(f"{counted(rows, 'row')} passed within tolerance{amounts and ': '}{amounts}.")
+    if result.counts.pending:
+        sentences.append(f"{counted(result.counts.pending, 'difference')} passed as pending.")
+    return sentences
+
+
+def _in_sight(result: Result, group: str | None) -> dict[str, Decimal]:
+    gross = result.bridge_of(group, gross=True)
+    return {column: add(steps[cause] for cause in Cause) for column, steps in gross.items()}

@@ -1,0 +1,59 @@
+import io
+
+import openpyxl
+from playwright.sync_api import expect
+
+from recon_core import workflow
+from recon_core.agreement import Agreement
+from tests.support import homes
+from tests.support.browser import settled
+
+
+def order_lines():
+    book = openpyxl.Workbook()
+    lines = [[f"K{order}", line, f"1.{order},{line}0"] for order in range(100, 140) for line in (1, 2)]
+    for row in (["Order lines"], [], ["Order No", "Line", "Net"], *lines, ["Total", None, "89.572,00"]):
+        book.active.append(row)
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
+
+
+ORDERS = "order_ref,total\n" + "".join(f"K{order},{2000 + 2 * order}.30\n" for order in range(100, 140))
+
+
+def upload(page, key, name, content):
+    file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+    page.locator(f".st-key-{key} input[type=file]").set_input_files(file)
+    expect(page.get_by_text(name).first).to_be_visible()
+    settled(page)
+
+
+def test_an_export_of_lines_is_reconciled_with_orders_across_a_reload(site, visit):
+    page = visit(site.team.steward, "/new")
+    upload(page, "upload_source", "billing.xlsx", order_lines())
+    upload(page, "upload_target", "warehouse.csv", ORDERS.encode())
+    page.locator(".st-key-as_context button").click()
+    expect(page.locator(".st-key-as_context")).to_have_count(0)
+    settled(page).reload()
+    expect(page.get_by_text("rolled up into one").first).to_be_visible()
+    # Typed and not confirmed: the click that leaves the field must carry it.
+    settled(page).get_by_label("Name of the source").fill("*Till* $1$")
+    page.get_by_role("button", name="Try it").click()
+    expect(page.get_by_text("*Till* $1$ and Warehouse agree on all 40 keys.")).to_be_visible()
+
+
+def test_an_owner_approves_by_keyboard_and_downloads_the_terms(site, visit):
+    found = homes.proposed(site.team)
+    page = visit(site.team.source_owner, f"/agreement?id={found}")
+    page.get_by_label("Comment").focus()
+    page.keyboard.type("As discussed")
+    page.keyboard.press("Tab")
+    settled(page).keyboard.press("Enter")
+    expect(page.get_by_text("is waiting for Warehouse")).to_be_visible()
+    version = workflow.reconciliation(site.team.admin, found).latest
+    assert version.standing.source.comment == "As discussed"
+    page.get_by_role("tab", name="YAML").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download version 1").click()
+    assert Agreement.load(download.value.path()).digest == version.agreement.digest

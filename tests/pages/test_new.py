@@ -1,0 +1,177 @@
+from datetime import date
+from unittest import mock
+
+import pytest
+
+from recon_core import engine, workflow
+from recon_core.agreement import Agreement
+from tests.support import homes
+from tests.support.pages import shown
+
+LINES = "Order No;Line;Net\n" + "".join(f"K{n};{line};{n + line},50\n" for n in range(100, 140) for line in (1, 2))
+ORDERS = "order_ref,total\n" + "".join(f"K{n},{2 * n + 4}.00\n" for n in range(100, 140))
+
+
+@pytest.fixture
+def start(team, open_page):
+    def start(source=homes.SOURCE, target=homes.TARGET):
+        page = open_page(team.steward, "new.py")
+        page.file_uploader(key="upload_source").upload("billing_2024-09.csv", source.encode()).run()
+        page.file_uploader(key="upload_target").upload("warehouse_2024-09.csv", target.encode()).run()
+        assert not page.exception
+        return page
+
+    return start
+
+
+def kept(team):
+    return workflow.my_drafts(team.steward)[0].terms
+
+
+def tried(team, page):
+    page.button(key="try").click().run()
+    workflow.run_queued(team.home)
+    return workflow.run(team.steward, workflow.history(team.steward).runs[0].id).result
+
+
+def test_two_files_are_enough_for_a_trial(team, start):
+    result = tried(team, start())
+    assert (result.scope.agreement.name, result.scope.key) == ("Billing against Warehouse", ("order_id",))
+    assert (result.counts.only_in_source, result.counts.changed) == (1, 1)
+
+
+def test_a_proposed_name_is_not_one_that_is_taken(team, start):
+    homes.proposed(team, name="Billing against Warehouse")
+    start()
+    assert kept(team)["name"] == "Billing against Warehouse (2)"
+
+
+def test_lines_are_paired_with_orders_and_rolled_up(team, start):
+    page = start(LINES, ORDERS)
+    assert (kept(team)["key"], kept(team)["source"]["roll_up"]) == (["Order No"], {"Net": "sum"})
+    page.button(key="as_context").click().run()
+    result = tried(team, page)
+    assert (result.verdict, result.counts.matched) == ("reconciled", 40)
+
+
+def test_a_repeated_row_is_not_rolled_away(team, start):
+    result = tried(team, start(ORDERS, ORDERS + "K100,0.00\n"))
+    assert (result.verdict, result.counts.ambiguous_keys) == ("different", 1)
+
+
+def test_a_column_on_one_side_is_not_passed_over_unasked(team, start):
+    wider = "".join(f"{line},{'x' if at else 'note'}\n" for at, line in enumerate(homes.SOURCE.splitlines()))
+    assert tried(team, start(homes.SOURCE, wider)).verdict == "incomplete"
+
+
+def test_a_draft_survives_a_reload_even_while_invalid(team, start, open_page):
+    start().text_input(key="settle").set_value("soon").run()
+    page = open_page(team.steward, "new.py", draft=workflow.my_drafts(team.steward)[0].id)
+    assert page.text_input(key="settle").value == "soon"
+    assert page.multiselect(key="key").value == ["order_id"]
+    page.button(key="try").click().run()
+    assert "not a length of time" in shown(page)
+    assert workflow.history(team.steward).total == 0
+
+
+def test_the_sides_are_read_again_only_for_terms_that_matter(start):
+    page = start()
+    with mock.patch.object(engine, "survey", wraps=engine.survey) as survey:
+        page.text_input(key="source.label").set_value("Till").run()
+        page.checkbox(key="fail_on.changed").uncheck().run()
+        assert survey.call_count == 0
+        page.multiselect(key="role.ignore").select("customer").run()
+        assert survey.call_count == 1
+
+
+def test_an_unfinished_condition_holds_back_the_trial(team, start):
+    page = start()
+    page.selectbox(key="source.condition.new").select("amount").run()
+    page.selectbox(key="source.condition.0.operator").select("is more than").run()
+    page.text_input(key="source.condition.0.value").set_value("twenty").run()
+    page.button(key="try").click().run()
+    assert "holds numbers" in shown(page)
+    assert workflow.history(team.steward).total == 0
+    page.text_input(key="source.condition.0.value").set_value("20.20").run()
+    assert "Keeps 3 of 5 rows." in shown(page)
+    assert tried(team, page).counts.source_rows == 3
+
+
+def test_sql_that_does_not_fit_can_be_put_right(team, start):
+    page = start()
+    page.toggle(key="source.sql").set_value(True).run()
+    page.text_area(key="source.population").set_value("amont + 1 > 0").run()
+    assert "amont" in shown(page)
+    page.text_area(key="source.population").set_value("amount + 1 > 0").run()
+    assert not page.error
+    assert kept(team)["key"] == ["order_id"]
+
+
+def test_a_tolerance_is_exact_and_needs_its_reason(team, start):
+    page, at = start(), "columns.amount.tolerance"
+    page.selectbox(key="tolerance.new").select("amount").run()
+    page.text_input(key=f"{at}.absolute").set_value("1.05000000000000000001").run()
+    page.text_input(key=f"{at}.relative").set_value("0.07 %").run()
+    assert "who agreed to it and why" in shown(page)
+    page.text_input(key=f"{at}.agreed_by").set_value("Finance")
+    page.text_input(key=f"{at}.reason").set_value("Card fees").run()
+    result = tried(team, page)
+    tolerance = result.scope.terms["columns"]["amount"]["tolerance"]
+    assert (tolerance["absolute"], tolerance["relative"]) == ("1.05000000000000000001", "0.0007")
+    assert result.counts.within_tolerance == 1
+
+
+def test_the_last_day_of_a_chosen_period_is_inside(team, start):
+    page = start()
+    page.selectbox(key="window.column").select("ordered_at").run()
+    page.date_input(key="run_first").set_value(date(2024, 9, 3))
+    page.date_input(key="run_last").set_value(date(2024, 9, 5))
+    assert tried(team, page).counts.source_rows == 3
+
+
+def test_an_unreadable_file_can_be_replaced(team, start):
+    page = start(target='order_id,amount\nA-1001,1\n"A-1002,2,3,4\n')
+    assert page.error
+    page.button(key="replace_target").click().run()
+    page.file_uploader(key="upload_target").upload("ledger.csv", homes.TARGET.encode()).run()
+    assert tried(team, page).scope.label("target") == "Ledger"
+
+
+def test_editing_changes_only_what_is_touched(team, open_page):
+    rich = {
+        "window": {"column": "ordered_at", "period": "last_30_days", "reach": "9d", "undated": "exclude"},
+        "source": {"population": "amount * 2 > 0", "read": {"encoding": "latin-1", "nulls": ["?"]}, "roll_up": {}},
+        "columns": {"Customer ": {"map": {"Elm": None}, "trim": True}, "amount": {"round": 1, "total": True}},
+        "metadata": {"cost": {"centre": "7"}},
+        "parameters": {"rate": "number"},
+        "tags": ["close"],
+        "fail_on": ["changed", "only_in_source"],
+    }
+    before = workflow.reconciliation(team.steward, homes.agreed(team, **rich))
+    page = open_page(team.steward, "new.py", edit=before.id)
+    page.selectbox(key="column").select("customer").run()
+    page.checkbox(key="columns.Customer .ignore_case").check().run()
+    page.button(key="propose").click().run()
+    after = workflow.reconciliation(team.steward, before.id).latest
+    assert after.agreement == before.latest.agreement.amended({"columns": {"Customer ": {"ignore_case": True}}})
+    assert after.state == workflow.VersionState.AWAITING
+
+
+def test_approval_asks_for_the_owners(team, start):
+    page = start()
+    page.button(key="propose").click().run()
+    assert "the owner of Billing and the owner of Warehouse" in shown(page)
+    assert workflow.overview(team.steward) == ()
+
+
+def test_a_change_made_elsewhere_is_shown_and_not_run_unseen(team, start):
+    page, draft = start(), workflow.my_drafts(team.steward)[0]
+    changed = Agreement.from_dict(draft.terms).amended({"name": "Renamed"}).to_dict()
+    workflow.save_draft(team.steward, draft.id, draft.revision, terms=changed)
+    page.button(key="try").click().run()
+    assert page.text_input(key="name").value == "Renamed"
+    assert workflow.history(team.steward).total == 0
+
+
+def test_a_viewer_is_offered_no_form(team, open_page):
+    assert not open_page(team.viewer, "new.py").file_uploader
