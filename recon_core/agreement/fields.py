@@ -27,7 +27,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def parse_duration(text: str) -> timedelta:
-    if not re.fullmatch(r"(?:[0-9]{1,5} ?[smhdw] ?){1,5}", text):
+    if not re.fullmatch(r"(?:[0-9]{1,7} ?[smhdw] ?){1,5}", text):
         raise ValueError(f"`{text}` is not a length of time. Write it like 30m, 2h or 3d")
     parts = re.findall(r"([0-9]+) ?([smhdw])", text)
     return timedelta(seconds=sum(int(count) * _SECONDS[unit] for count, unit in parts))

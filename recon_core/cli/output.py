@@ -1,0 +1,35 @@
+"""Progress on the terminal, and a result as text, JSON and an exit code."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from recon_core.engine import Progress
+from recon_core.report.export import write_differences
+from recon_core.report.summary import harmless, summary_text
+from recon_core.result import Result, Verdict
+
+EXIT_CODES = {Verdict.RECONCILED: 0, Verdict.DIFFERENT: 1, Verdict.INCOMPLETE: 3}
+
+
+@contextmanager
+def terminal_progress() -> Iterator[Progress | None]:
+    """A bar on standard error, where that is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    columns = progress.SpinnerColumn(), progress.TextColumn("{task.description}", markup=False), progress.BarColumn()
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda step, done: bar.update(task, description=harmless(step), completed=done)
+
+
+def show(result: Result, *, as_json: bool, differences: Path | None) -> int:
+    if differences:
+        write_differences(result, differences)
+    print(json.dumps(result.to_dict(), indent=2) if as_json else summary_text(result))
+    return EXIT_CODES[result.verdict]

@@ -1,0 +1,219 @@
+"""The one place where rows are matched and values are found equal, within tolerance or changed.
+
+It leaves three tables, which hold every difference. In each, a finding's number is 0 until a rule gives one.
+
+    lone     a row for each one-sided key: side, c0, c1, ..., moment, fresh, finding
+    aside    the rows of ambiguous keys: id (of the key), side, c0, c1, ..., moment
+    ambiguous    a row for each such key: id, the key's columns, null_key, source_rows, target_rows, finding
+    paired   matched rows that are not identical: s0, t0, s1, t1, ..., moment, fresh, and for each compared column
+             f{at}, which is NULL if the cell is equal, ABSORBED if the terms let it pass, and else its finding
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from recon_core.agreement import SIDES
+from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.prepare import same_row
+from recon_core.duck import Database, Sql, all_of, any_of, one_row
+from recon_core.errors import AgreementError, SourceError
+from recon_core.result import Both, Counts
+
+ABSORBED = -1
+# A part of the keys is joined at a time, so that the join's table stays near this many cells.
+_CELLS_PER_PART = 50_000_000
+# Up to this many differences are put in the order of their keys.
+_MOST_SORTED = 1_000_000
+
+
+@dataclass(frozen=True)
+class Judgement:
+    counts: Counts
+    changed_by_column: dict[Field, int]
+    absorbing: list[Field]  # columns with cells that the terms let pass
+    settled: dict[str, int]  # differences that are not pending, by kind
+
+
+def is_changed(plan: Plan) -> Sql:
+    """Whether a row of `paired` is a difference."""
+    return any_of(f"f{field.at} >= 0" for field in plan.compared)
+
+
+def judge(
+    db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int], rows: Both[int], step: Callable[[float], None]
+) -> Judgement:
+    """`suspects` hold `sizes` of the `rows` in scope. The others were shown to be unique and equal on both sides."""
+    if not plan.identity:
+        raise AgreementError("With no key, at least one column must be compared. Pair a column, or name a key.")
+    parts = max(sizes.source, sizes.target) * len(plan.shown) // _CELLS_PER_PART + 1
+    _set_aside(db, plan, suspects, parts)
+    if plan.key:
+        _match(db, plan, suspects, parts, step)
+    else:
+        _match_whole_rows(db, plan, suspects)
+    for table, prefix in (("lone", "c"), ("paired", "s")):
+        if 1 < one_row(db, f"SELECT count(*) FROM {table}")[0] <= _MOST_SORTED:
+            order = ["side"] * (table == "lone") + [f"{prefix}{field.at}" for field in plan.identity]
+            db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} ORDER BY {', '.join(order)}")
+    return _count(db, plan, rows)
+
+
+def _in_part(plan: Plan, rows: Sql, part: int, parts: int) -> Sql:
+    # The hash only routes rows. Both sides hold the key in one type, so equal keys go to the same part.
+    key = ", ".join(field.held for field in plan.key)
+    return rows if parts == 1 else f"(FROM {rows} WHERE (hash({key}) >> 8) % {parts} = {part})"
+
+
+def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], parts: int) -> None:
+    key = ", ".join(field.held for field in plan.identity)
+    null_key = any_of(f"{field.held} IS NULL" for field in plan.key)
+    db.execute(f"CREATE TABLE repeated AS SELECT {key} FROM {suspects.source} LIMIT 0")
+    key_parts = parts * len(plan.key) // len(plan.shown) + 1 if plan.key else 0
+    for side in SIDES:
+        for part in range(key_parts):
+            rows = _in_part(plan, suspects[side], part, key_parts)
+            db.execute(
+                f"INSERT INTO repeated SELECT {key} FROM {rows} GROUP BY {key} HAVING count(*) > 1 OR {null_key}"
+            )
+    db.execute(
+        f"CREATE OR REPLACE TABLE repeated AS SELECT row_number() OVER (ORDER BY {key}) AS id, * "
+        "FROM (SELECT DISTINCT * FROM repeated)"
+    )
+    values = ", ".join(f"own.{field.held}" for field in plan.shown)
+    any_found = one_row(db, "SELECT count(*) > 0 FROM repeated")[0]
+    copies = (
+        f"SELECT id, '{side}' AS side, {values}, moment FROM {suspects[side]} own "
+        f"JOIN repeated ON {same_row(plan.identity, 'own', 'repeated')} WHERE {any_found}"
+        for side in SIDES
+    )
+    db.execute(f"CREATE TABLE aside AS {' UNION ALL '.join(copies)}")
+    db.execute(f"""
+        CREATE TABLE ambiguous AS
+        SELECT id, {key}, {null_key} AS null_key, count(*) FILTER (side = 'source') AS source_rows,
+            count(*) FILTER (side = 'target') AS target_rows, min(moment) AS moment, 0 AS finding
+        FROM aside GROUP BY ALL ORDER BY id""")
+
+
+def _match(db: Database, plan: Plan, suspects: Both[Sql], parts: int, step: Callable[[float], None]) -> None:
+    first = plan.key[0].held
+    has_ambiguous = one_row(db, "SELECT count(*) > 0 FROM ambiguous")[0]
+    cells = ", ".join(f"s.{field.held} AS s{field.at}, t.{field.held} AS t{field.at}" for field in plan.shown)
+    states = "".join(f", {_state(plan, field)} AS f{field.at}" for field in plan.compared)
+    unlike = any_of(_unlike(plan, field, f"s.{field.held}", f"t.{field.held}") for field in plan.compared)
+    on = all_of(f"s.{field.held} = t.{field.held}" for field in plan.key)
+    for part in range(parts):
+        source, target = (_in_part(plan, suspects[side], part, parts) for side in SIDES)
+        if has_ambiguous:
+            clear = f"own ANTI JOIN ambiguous ON {same_row(plan.key, 'own', 'ambiguous')}"
+            source, target = f"(SELECT own.* FROM {source} {clear})", f"(SELECT own.* FROM {target} {clear})"
+        db.execute(f"""
+            {"INSERT INTO paired" if part else "CREATE TABLE paired AS"}
+            SELECT *{states} FROM (
+                SELECT CASE WHEN t.{first} IS NULL THEN 'source' WHEN s.{first} IS NULL THEN 'target' END AS side,
+                    {cells}, coalesce(s.moment, t.moment) AS moment, coalesce(s.fresh, false) AS fresh
+                FROM {source} s FULL JOIN {target} t ON {on}
+                WHERE s.{first} IS NULL OR t.{first} IS NULL OR {unlike}
+            )""")
+        step((part + 1) / parts)
+    values = ", ".join(f"coalesce(s{field.at}, t{field.at}) AS {field.held}" for field in plan.shown)
+    db.execute(
+        f"CREATE TABLE lone AS SELECT side, {values}, moment, fresh, 0 AS finding FROM paired WHERE side IS NOT NULL"
+    )
+    db.execute("DELETE FROM paired WHERE side IS NOT NULL")
+
+
+def _unlike(plan: Plan, field: Field, source: Sql, target: Sql) -> Sql:
+    if plan.agreement.nulls.both == "different":
+        return f"coalesce({source} <> {target}, true)"
+    return f"{source} IS DISTINCT FROM {target}"
+
+
+def _state(plan: Plan, field: Field) -> Sql:
+    source, target = f"s{field.at}", f"t{field.at}"
+    branches = [f"WHEN side IS NOT NULL OR NOT ({_unlike(plan, field, source, target)}) THEN NULL"]
+    if plan.agreement.nulls.one == "equal":
+        branches.append(f"WHEN ({source} IS NULL) <> ({target} IS NULL) THEN {ABSORBED}")
+    if tolerance := field.terms.tolerance:
+        branches.append(f"WHEN {field.form.within(source, target, tolerance, plan.exact)} THEN {ABSORBED}")
+    return f"CASE {' '.join(branches)} ELSE 0 END"
+
+
+def _match_whole_rows(db: Database, plan: Plan, suspects: Both[Sql]) -> None:
+    """Compares multisets: each surplus copy of a row is one difference."""
+    identity = ", ".join(field.held for field in plan.compared)
+    stacked = " UNION ALL ".join(
+        f"SELECT *, {weight} AS weight FROM {suspects[side]}" for side, weight in zip(SIDES, (1, -1), strict=True)
+    )
+
+    def of_surplus_side(value: Sql) -> Sql:
+        return f"if(sum(weight) > 0, min({value}) FILTER (weight > 0), min({value}) FILTER (weight < 0))"
+
+    values = (
+        f"{each.held if each.role == 'compare' else of_surplus_side(each.held)} AS v{each.at}" for each in plan.shown
+    )
+    db.execute(f"""
+        CREATE TABLE lone AS
+        SELECT if(surplus > 0, 'source', 'target') AS side, {", ".join(f"v{f.at} AS {f.held}" for f in plan.shown)},
+            first AS moment, young AS fresh, 0 AS finding
+        FROM (
+            SELECT *, unnest(range(abs(surplus))) FROM (
+                SELECT {", ".join(values)}, sum(weight)::BIGINT AS surplus, {of_surplus_side("moment")} AS first,
+                    {of_surplus_side("fresh")} AS young
+                FROM ({stacked}) GROUP BY {identity} HAVING sum(weight) <> 0
+            )
+        )""")
+    cells = ", ".join(f"{field.held} AS s{field.at}, {field.held} AS t{field.at}" for field in plan.shown)
+    states = "".join(f", 0 AS f{field.at}" for field in plan.compared)
+    db.execute(f"CREATE TABLE paired AS SELECT side, {cells}, moment, fresh{states} FROM lone LIMIT 0")
+
+
+def _count(db: Database, plan: Plan, rows: Both[int]) -> Judgement:
+    keys, null_keys, source_aside, target_aside = one_row(
+        db,
+        "SELECT count(*), count(*) FILTER (null_key), coalesce(sum(source_rows), 0), coalesce(sum(target_rows), 0) "
+        "FROM ambiguous",
+    )
+    only_source, only_target, lone_pending = one_row(
+        db,
+        "SELECT count(*) FILTER (side = 'source'), count(*) FILTER (side = 'target'), count(*) FILTER (fresh) "
+        "FROM lone",
+    )
+    by_column = "".join(f", count(nullif(f{field.at}, {ABSORBED})), count(f{field.at})" for field in plan.compared)
+    unlike, changed, changed_pending, *cells = one_row(
+        db,
+        f"SELECT count(*), count(*) FILTER (changed), count(*) FILTER (changed AND fresh){by_column} "
+        f"FROM (SELECT *, {is_changed(plan)} AS changed FROM paired)",
+    )
+    matched = rows.source - source_aside - only_source
+    if matched != rows.target - target_aside - only_target or matched < unlike:
+        raise moved_during_run()
+    counts = Counts(
+        source_rows=rows.source,
+        target_rows=rows.target,
+        ambiguous_keys=keys,
+        source_set_aside=source_aside,
+        target_set_aside=target_aside,
+        only_in_source=only_source,
+        only_in_target=only_target,
+        matched=matched,
+        changed=changed,
+        equal=matched - changed,
+        within_tolerance=unlike - changed,
+        null_keys=null_keys,
+        pending=lone_pending + changed_pending,
+    )
+    columns = list(zip(plan.compared, cells[::2], cells[1::2], strict=True))
+    return Judgement(
+        counts,
+        {field: count for field, count, _ in columns if count},
+        [field for field, count, with_absorbed in columns if with_absorbed > count],
+        {
+            "only_in_source": only_source - lone_pending,
+            "only_in_target": only_target,
+            "changed": changed - changed_pending,
+        },
+    )
+
+
+def moved_during_run() -> SourceError:
+    return SourceError("The rows did not add up, so a side must have changed while it was read. Run it again.")

@@ -1,0 +1,186 @@
+"""Which column goes with which, and in what role. Only names count here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from recon_core.agreement import SIDES, Agreement, ColumnTerms, SideName, fold_name
+from recon_core.errors import AgreementError, did_you_mean
+from recon_core.result import Both, Layout
+from recon_core.result.scope import Role
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    at: int
+    name: str
+    role: Role
+    names: Both[str | None]
+    terms: ColumnTerms
+
+    def on(self, side: SideName) -> bool:
+        return self.names[side] is not None
+
+
+@dataclass(frozen=True)
+class Pairing:
+    agreement: Agreement
+    pairs: tuple[Pair, ...]
+    key: tuple[str, ...]
+    vanished: tuple[str, ...]  # agreed columns that neither side has
+    reads_ignored: bool = False
+
+    def find(self, name: str, term: str, *sides: SideName) -> Pair:
+        """The column that a term names, by the source's name or else the target's. It must be on `sides`."""
+        wanted = fold_name(name)
+        by_name = (pair for pair in self.pairs if fold_name(pair.name) == wanted)
+        by_target = (pair for pair in self.pairs if fold_name(pair.names.target or "") == wanted)
+        orders = (by_target, by_name) if sides == ("target",) else (by_name, by_target)
+        found = next(orders[0], None) or next(orders[1], None)
+        for side in sides or ("source",):
+            if found is None or (sides and not found.on(side)):
+                names = (pair.names[side] or "" for pair in self.pairs if pair.on(side))
+                raise not_a_column(name, self.agreement.label(side), term, list(names))
+        assert found is not None
+        return found
+
+    def window(self, side: SideName) -> Pair | None:
+        """The column that dates this side's rows for the window, if the window applies to it."""
+        window = self.agreement.window
+        if window is None or window.applies_to not in ("both", side):
+            return None
+        if side == "target" and window.target_column:
+            return self.find(window.target_column, "The window's `target_column`", "target")
+        found = self.find(window.column, "The window's column")
+        return found if found.on(side) else self.find(window.column, "The window's column", side)
+
+    def roll_up(self, side: SideName) -> dict[int, str] | None:
+        """How each rolled-up column of this side is combined, by position."""
+        terms = self.agreement.side(side).roll_up
+        if terms is None:
+            return None
+        found = [(self.find(name, "`roll_up`", side), how) for name, how in terms.items()]
+        for pair, _ in found:
+            if pair.role == "key":
+                raise AgreementError(f"`{pair.name}` is part of the key, so `roll_up` cannot combine it. Take it out.")
+        return {pair.at: how for pair, how in found}
+
+    def needed(self) -> list[Pair]:
+        """The columns whose values are read: all but the ignored ones that no term uses."""
+        used = [self.window(side) for side in SIDES]
+        used += [self.find(name, "A term") for name in (self.agreement.partition_by, self.agreement.updated_at) if name]
+        return [pair for pair in self.pairs if pair.role != "ignore" or pair in used or self.reads_ignored]
+
+
+def not_a_column(name: str, label: str, term: str, names: Sequence[str]) -> AgreementError:
+    return AgreementError(f"{term} names `{name}`, which is not a column of {label}. {did_you_mean(name, names)}")
+
+
+def pair_columns(
+    agreement: Agreement, names: Both[Sequence[str]], key: Sequence[str], recorded: Layout | None = None
+) -> Pairing:
+    listed = {fold_name(name): terms for name, terms in agreement.columns.items()}
+    matches = _match(agreement, names)
+    keys = {fold_name(name) for name in key}
+    grouping = set(map(fold_name, agreement.total_by))
+    unstated = ColumnTerms()
+    pairs = []
+    for at, (name, own) in enumerate(matches):
+        folded = fold_name(name)
+        terms = listed.get(folded, unstated)
+        role: Role = terms.role
+        if folded in keys:
+            role = "key"
+        elif role == "compare" and folded not in listed and folded not in grouping:
+            evidence_only = agreement.compare == "listed" or folded == fold_name(agreement.updated_at or "")
+            role = "context" if evidence_only else "compare"
+        if role == "compare" and None in (own.source, own.target):
+            role = "unpaired"
+        pairs.append(Pair(at, name, role, own, terms))
+
+    by_name = {fold_name(pair.name): pair for pair in pairs}
+    for name in key:
+        found = by_name.get(fold_name(name))
+        for side in SIDES:
+            if found is None or not found.on(side):
+                wanted = (agreement.terms(name).target or name) if side == "target" else name
+                raise not_a_column(wanted, agreement.label(side), "The key", names[side])
+    vanished = _vanished(agreement, pairs, recorded)
+    pairing = Pairing(agreement, tuple(pairs), tuple(by_name[fold_name(name)].name for name in key), vanished)
+    _check_terms(pairing)
+    return pairing
+
+
+def _match(agreement: Agreement, names: Both[Sequence[str]]) -> list[tuple[str, Both[str | None]]]:
+    sources = {fold_name(name): name for name in names.source}
+    free = {fold_name(name): name for name in names.target}
+    targets: dict[str, str] = {}
+    for name, terms in agreement.columns.items():
+        if terms.source_sql:
+            sources.setdefault(fold_name(name), name)
+        if terms.target and fold_name(terms.target) in map(fold_name, targets.values()):
+            raise AgreementError(f"Two columns are paired with `{terms.target}`. Give one of them another `target`.")
+        if terms.target or terms.target_sql:
+            found = free.pop(fold_name(terms.target or name), None)
+            if found or terms.target_sql:
+                targets[fold_name(name)] = found or terms.target or name
+    redirected = {fold_name(name) for name, terms in agreement.columns.items() if terms.target}
+    for folded in sources:
+        if folded not in targets and folded not in redirected and folded in free:
+            targets[folded] = free.pop(folded)
+    if (window := agreement.window) and window.target_column:
+        ours, theirs = fold_name(window.column), fold_name(window.target_column)
+        if ours in sources and ours not in targets and theirs in free:
+            targets[ours] = free.pop(theirs)
+
+    matches: list[tuple[str, Both[str | None]]] = [
+        (name, Both(name, targets.pop(folded, None))) for folded, name in sources.items()
+    ]
+    matches += [
+        (name, Both(None, targets[fold_name(name)])) for name in agreement.columns if fold_name(name) in targets
+    ]
+    taken = {fold_name(name) for name, _ in matches}
+    label = agreement.label("target")
+    return matches + [(f"{name} ({label})" if at in taken else name, Both(None, name)) for at, name in free.items()]
+
+
+def _vanished(agreement: Agreement, pairs: Sequence[Pair], recorded: Layout | None) -> tuple[str, ...]:
+    present = {fold_name(pair.name) for pair in pairs}
+    known = {fold_name(column.name) for column in recorded.columns} if recorded else set()
+    gone = [name for name in (recorded.named("compare") if recorded else ()) if fold_name(name) not in present]
+    stated = set(map(fold_name, agreement.columns))
+    unlisted = [name for name in present if name not in stated]
+    for name, terms in agreement.columns.items():
+        if fold_name(name) in present:
+            continue
+        # Terms that reach no column through a slip of the pen would leave it unmasked, or compared the wrong way.
+        renamed = next((pair for pair in pairs if fold_name(pair.names.target or "") == fold_name(name)), None)
+        if renamed:
+            raise AgreementError(f"`columns` goes by the source's names. Write `{name}` as `{renamed.name}`.")
+        if terms.role == "ignore" or fold_name(name) in known:
+            continue
+        if get_close_matches(fold_name(name), unlisted, cutoff=0.75):
+            raise not_a_column(name, agreement.label("source"), "`columns`", [pair.name for pair in pairs])
+        if terms.role == "compare":
+            gone.append(name)
+    return tuple(gone)
+
+
+def _check_terms(pairing: Pairing) -> None:
+    agreement = pairing.agreement
+    shown = [pair for side in SIDES if (pair := pairing.window(side))]
+    if agreement.partition_by:
+        shown.append(pairing.find(agreement.partition_by, "`partition_by`", *SIDES))
+    if agreement.updated_at:
+        shown.append(pairing.find(agreement.updated_at, "`updated_at`"))
+    for name in agreement.total_by:
+        shown.append(pairing.find(name, "`total_by`", *SIDES))
+        if shown[-1].role not in ("key", "compare"):
+            raise AgreementError(f"`total_by` splits the totals by `{name}`, so it must be compared. Remove its role.")
+    for pair in shown:
+        if pair.terms.sensitive:
+            raise AgreementError(
+                f"`{pair.name}` is sensitive, but its values would show in the window or the totals. Use another."
+            )
+    for side in SIDES:
+        pairing.roll_up(side)

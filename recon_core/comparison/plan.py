@@ -1,0 +1,118 @@
+"""Everything that is settled before a row is compared: each column's role, form and SQL on both sides."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from recon_core.agreement import SIDES, Agreement, Period, SideName
+from recon_core.comparison.exact import Exact
+from recon_core.comparison.forms import Form, NumberForm, TimeForm
+from recon_core.comparison.pairing import Pair, Pairing
+from recon_core.comparison.readings import Reading
+from recon_core.duck import Sql, literal
+from recon_core.result import Both, Caveat, ColumnLayout, NotChecked, Question
+from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR
+from recon_core.sources.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Field(Pair):
+    """A column of the comparison. Relations of normalised rows hold it as `c{at}`."""
+
+    readings: Both[Reading | None]
+    form: Form
+    values: Both[Sql]  # over the side's raw relation
+    types: Both[str | None]
+    totalled: bool
+
+    @property
+    def held(self) -> Sql:
+        return f"c{self.at}"
+
+    @property
+    def number(self) -> NumberForm:
+        assert isinstance(self.form, NumberForm)
+        return self.form
+
+    @property
+    def layout(self) -> ColumnLayout:
+        return ColumnLayout(self.name, self.role, self.names, self.types, self.totalled, self.terms.sensitive)
+
+    def label(self, held: Sql, zone: str) -> Sql:
+        """The value as text, or for a timestamp its day in `zone`."""
+        if isinstance(self.form, TimeForm):
+            return f"coalesce({self.form.wall_clock(held, zone)}::DATE::VARCHAR, {self.form.text(held)})"
+        return self.form.text(held)
+
+
+@dataclass(frozen=True)
+class Plan:
+    pairing: Pairing
+    tables: Both[Table]
+    fields: tuple[Field, ...]
+    populations: Both[Sql | None]
+    period: Period | None
+    as_of: datetime
+    exact: Exact
+    caveats: tuple[Caveat, ...]
+    not_checked: tuple[NotChecked, ...]
+    questions: tuple[tuple[SideName, Question], ...]
+    unsettled: tuple[Question, ...]
+
+    @property
+    def agreement(self) -> Agreement:
+        return self.pairing.agreement
+
+    def field(self, name: str) -> Field:
+        return self.fields[self.pairing.find(name, "A term").at]
+
+    @cached_property
+    def key(self) -> list[Field]:
+        return [self.field(name) for name in self.pairing.key]
+
+    @cached_property
+    def compared(self) -> list[Field]:
+        return [field for field in self.fields if field.role == "compare"]
+
+    @cached_property
+    def identity(self) -> list[Field]:
+        """What makes two rows the same row: the key, or with no key, every compared column."""
+        return self.key or self.compared
+
+    @cached_property
+    def shown(self) -> list[Field]:
+        return [field for field in self.fields if field.role != "ignore"]
+
+    @cached_property
+    def totalled(self) -> list[Field]:
+        return [field for field in self.fields if field.totalled]
+
+    @cached_property
+    def total_by(self) -> list[Field]:
+        return [self.field(name) for name in self.agreement.total_by]
+
+    @cached_property
+    def partition_by(self) -> Field | None:
+        return self.field(self.agreement.partition_by) if self.agreement.partition_by else None
+
+    @cached_property
+    def updated_at(self) -> Field | None:
+        return self.field(self.agreement.updated_at) if self.agreement.updated_at else None
+
+    def window(self, side: SideName) -> Field | None:
+        pair = self.pairing.window(side)
+        return self.fields[pair.at] if pair else None
+
+    def dated_by(self, side: SideName) -> Field | None:
+        """What gives this side's rows their `moment`: the window's column, else `partition_by`, else a key's date."""
+        choices = [self.window(side), *(self.window(each) for each in SIDES), self.partition_by, *self.key]
+        dated = (each for each in choices if each and each.on(side) and isinstance(each.form, TimeForm))
+        return next((each for each in dated if not each.terms.sensitive), None)
+
+    def group(self, prefix: str = "c") -> Sql:
+        """The name of a row's `total_by` group."""
+        parts = (
+            f"coalesce(nullif({field.form.text(f'{prefix}{field.at}')}, ''), {literal(EMPTY_GROUP)})"
+            for field in self.total_by
+        )
+        return f" || {literal(GROUP_SEPARATOR)} || ".join(parts) or "NULL::VARCHAR"

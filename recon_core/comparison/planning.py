@@ -1,0 +1,245 @@
+"""Makes the plan: reads each needed column, applies the steward's SQL and maps, and checks the terms against types."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import duckdb
+
+from recon_core.agreement import SIDES, Agreement, Period, SideName, other
+from recon_core.comparison import readings
+from recon_core.comparison.exact import Exact
+from recon_core.comparison.forms import Form, NumberForm, TimeForm
+from recon_core.comparison.inference import Cells, Inference, comparable
+from recon_core.comparison.normalise import Normaliser, as_written, counted_rows, text_rules
+from recon_core.comparison.pairing import Pair, Pairing, not_a_column
+from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.readings import Reading
+from recon_core.duck import Database, Sql, any_of, literal
+from recon_core.errors import AgreementError
+from recon_core.result import Both, Caveat, Layout, NotChecked
+from recon_core.result.numbers import counted
+from recon_core.sources.table import FLOATS, Column, Table
+
+if TYPE_CHECKING:
+    from recon_core.sources.sql_guard import Checked, Parameter
+
+
+def make_plan(
+    db: Database,
+    pairing: Pairing,
+    tables: Both[Table],
+    *,
+    parameters: "Mapping[str, Parameter]",
+    period: Period | None,
+    as_of: datetime,
+    recorded: Layout | None,
+) -> Plan:
+    inference = Inference(db, pairing.agreement, tables, recorded)
+    planner = _Planner(db, pairing, tables, parameters, inference, Exact(db))
+    fields = planner.fields()
+    populations = Both(planner.population("source"), planner.population("target"))
+    return Plan(
+        pairing,
+        Both(inference.table_as_read("source"), inference.table_as_read("target")),
+        tuple(fields),
+        populations,
+        period,
+        as_of,
+        planner.exact,
+        tuple(inference.caveats + _caveats(pairing.agreement, tables, fields)),
+        tuple(inference.not_checked),
+        tuple(inference.questions),
+        tuple(inference.unsettled),
+    )
+
+
+@dataclass
+class _Planner:
+    db: Database
+    pairing: Pairing
+    tables: Both[Table]
+    parameters: "Mapping[str, Parameter]"
+    inference: Inference
+    exact: Exact
+    _inherited: dict[tuple[SideName, int], Sql] = field(default_factory=dict)  # stray cells that an expression used
+
+    @property
+    def agreement(self) -> Agreement:
+        return self.pairing.agreement
+
+    def fields(self) -> list[Field]:
+        needed = self.pairing.needed()
+        physical = (self._physical(side, pair.names[side]) for pair in needed for side in SIDES)
+        self.inference.look_at(cells for cells in physical if cells and cells.column.untyped)
+        dating = {pair.at for side in SIDES if (pair := self.pairing.window(side))}
+        dating |= {self.pairing.find(name, "A term").at for name in [self.agreement.updated_at] if name}
+        if self.agreement.partition_by:
+            by = self.pairing.find(self.agreement.partition_by, "A term")
+            kinds = (self.inference.own_kind(cells) for side in SIDES if (cells := self._cells(by, side)))
+            dating |= {by.at for kind in kinds if kind in ("date", "timestamp")}
+        read = {pair.at: self._read(pair, pair.at in dating) for pair in needed}
+        measured: dict[SideName, dict[int, Reading]] = {}
+        for side in SIDES:
+            own = {at: reading for at, both in read.items() if (reading := both[side])}
+            found = readings.measure(self.db, self.tables[side].relation, list(own.values()))
+            measured[side] = dict(zip(own, found, strict=True))
+        blank_is_null = any(self.tables[side].blank_is_null for side in SIDES)
+        normaliser = Normaliser(self.agreement, blank_is_null, self.exact)
+        summed = {at for side in SIDES for at, how in self._roll_up(side).items() if how in ("sum", "count")}
+        fields = []
+        for pair in self.pairing.pairs:
+            both = Both(measured["source"].get(pair.at), measured["target"].get(pair.at))
+            fields.append(self._field(pair, both, normaliser, pair.at in summed, pair.at in dating))
+        return fields
+
+    def population(self, side: SideName) -> Sql | None:
+        text = self.agreement.side(side).population
+        if text is None or self.tables[side].computed is not None:
+            return None
+        sql, storage, strays, checked = self._steward_sql(side, text, f"The population of {self.agreement.label(side)}")
+        if storage not in ("BOOLEAN", '"NULL"'):
+            raise AgreementError(f"{checked.where} must be a condition that is true or false, such as `amount > 0`.")
+        # A row that a stray cell leaves undecided stays in, where it can be seen.
+        return f"coalesce({sql}, {any_of(f'{stray} IS NOT NULL' for stray in strays)})"
+
+    def _roll_up(self, side: SideName) -> dict[int, str]:
+        return self.pairing.roll_up(side) or {}
+
+    def _physical(self, side: SideName, name: str | None) -> Cells | None:
+        table = self.tables[side]
+        at = None if name is None else table.find(name)
+        return None if at is None else Cells(side, table.columns[at], f"r{at}")
+
+    def _cells(self, pair: Pair, side: SideName) -> Cells | None:
+        """A side's values of a column, after its expression and its map."""
+        cells = self._expression(pair, side) if pair.terms.sql(side) else self._physical(side, pair.names[side])
+        if cells is None or side == "target" or not pair.terms.map:
+            return cells
+        branches = (
+            f"WHEN {text_rules(literal(old), pair.terms)} THEN {literal(new)}" for old, new in pair.terms.map.items()
+        )
+        mapped = f"(CASE {text_rules(cells.text, pair.terms)} {' '.join(branches)} ELSE {cells.text} END)"
+        return Cells(side, Column(cells.column.name, "text", untyped=True, decimal=cells.column.decimal), mapped)
+
+    def _expression(self, pair: Pair, side: SideName) -> Cells:
+        table = self.tables[side]
+        if table.computed is not None:
+            return Cells(side, table.columns[table.computed[pair.at]], f"r{table.computed[pair.at]}")
+        where = f"The expression for `{pair.name}` in {self.agreement.label(side)}"
+        sql, storage, strays, checked = self._steward_sql(side, pair.terms.sql(side) or "", where)
+        if storage in FLOATS and checked.divides:
+            if pair.terms.round is None:
+                raise AgreementError(f"{where} divides, which is not exact. Give the column a `round`, such as 2.")
+            # Takes off the float's last, uncertain digits, so that an exact half is still a half when it is rounded.
+            sql = f"if(abs({sql}) < 1e12, printf('%.15g', {sql})::DOUBLE, {sql})"
+        if strays:
+            self._inherited[side, pair.at] = f"if({sql} IS NULL, coalesce({', '.join(strays)}), NULL)"
+        return Cells(side, Column.stored_as(pair.names[side] or pair.name, storage), sql)
+
+    def _steward_sql(self, side: SideName, text: str, where: str) -> "tuple[Sql, str, list[Sql], Checked]":
+        """The SQL over the raw relation, its type, and the stray cells of the columns that it uses."""
+        from recon_core.sources.sql_guard import check_expression
+
+        checked, table = check_expression(text, "duckdb", where), self.tables[side]
+        unmeasured = []
+        for name in checked.columns:
+            if (cells := self._physical(side, name)) is None:
+                raise not_a_column(name, self.agreement.label(side), where, [each.name for each in table.columns])
+            pair = next((each for each in self.pairing.pairs if each.names[side] == cells.column.name), None)
+            partner = self._physical(other(side), pair.names[other(side)]) if pair else None
+            stated = pair.terms.type if pair and not pair.terms.sql(side) else None
+            unmeasured.append(self.inference.read_alone(cells, partner, stated))
+        used = dict(zip(checked.columns, readings.measure(self.db, table.relation, unmeasured), strict=True))
+        sql = f"({checked.sql(self.parameters, lambda name: used[name].for_steward())})"
+        try:
+            storage = self.db.execute(f"DESCRIBE SELECT {sql} FROM {table.relation}").fetchall()[0][1]
+        except duckdb.Error as problem:
+            cause = str(problem).splitlines()[0].partition(": ")[2].partition(". ")[0]
+            kinds = ", ".join(f"`{name}` holds {reading.kind}" for name, reading in used.items())
+            raise AgreementError(f"{where} does not fit its columns ({kinds}): {cause}. Correct it.") from None
+        return sql, storage, [reading.stray for reading in used.values() if reading.stray], checked
+
+    def _read(self, pair: Pair, dating: bool) -> Both[Reading | None]:
+        cells = Both(self._cells(pair, "source"), self._cells(pair, "target"))
+        counting = {side for side in SIDES if self._roll_up(side).get(pair.at) == "count"}
+        apart = Both(*(None if side in counting else cells[side] for side in SIDES))
+        compared = pair.role in ("key", "compare")
+        both = self.inference.read_pair(
+            apart, pair.terms.type, key=pair.role == "key", dating=dating, compared=compared
+        )
+
+        def finished(side: SideName) -> Reading | None:
+            own, reading = cells[side], both[side]
+            if own and side in counting:
+                return counted_rows(readings.read_text(own.column, own.sql))
+            if reading and (inherited := self._inherited.get((side, pair.at))):
+                stray = f"coalesce({reading.stray or 'NULL'}, {inherited})"
+                return replace(reading, stray=stray, written=f"coalesce({reading.written}, {inherited})")
+            return reading
+
+        return Both(finished("source"), finished("target"))
+
+    def _field(
+        self, pair: Pair, both: Both[Reading | None], normaliser: Normaliser, summed: bool, dating: bool
+    ) -> Field:
+        def kind(side: SideName) -> str | None:
+            reading, cells = both[side], self._physical(side, pair.names[side])
+            return reading.kind if reading else cells.column.kind if cells else None
+
+        types, role, usable = Both(kind("source"), kind("target")), pair.role, both
+        if both.source and both.target and not comparable(both.source.kind, both.target.kind):
+            usable = Both(as_written(both.source), as_written(both.target))
+            if role == "compare":
+                role = "context"
+                text = (
+                    f"`{pair.name}` was not compared: it holds {types.source} in {self.agreement.label('source')} and "
+                    f"{types.target} in {self.agreement.label('target')}. Give it a `type` or an expression."
+                )
+                self.inference.not_checked.append(NotChecked(f"types:{pair.name}", text, blocking=True))
+        form, values = normaliser.column(usable, pair.terms, summed=summed)
+        present = [reading for side in SIDES if (reading := usable[side]) and reading.kind != "empty"]
+        if present and (role == pair.role != "ignore" or dating):
+            self._check_fit(pair, form, summed, dating)
+        has_decimals = any(reading.scale or reading.fractional for reading in present)
+        by_default = has_decimals and role == "compare" and not pair.terms.sensitive
+        wanted = by_default if pair.terms.total is None else pair.terms.total and role in ("compare", "key")
+        totalled = bool(wanted) and isinstance(form, NumberForm)
+        return Field(pair.at, pair.name, role, pair.names, pair.terms, usable, form, values, types, totalled)
+
+    def _check_fit(self, pair: Pair, form: Form, summed: bool, dating: bool) -> None:
+        terms, tolerance = pair.terms, pair.terms.tolerance
+        needs = {
+            "`round`": (terms.round is not None, NumberForm),
+            "`total`": (bool(terms.total), NumberForm),
+            "a sum in `roll_up`": (summed, NumberForm),
+            "its tolerance": (bool(tolerance), TimeForm if tolerance and tolerance.seconds is not None else NumberForm),
+            "`truncate`": (bool(terms.truncate), TimeForm),
+            "the window or `updated_at`": (dating, TimeForm),
+        }
+        for term, (stated, fitting) in needs.items():
+            if stated and not isinstance(form, fitting):
+                wanted = "numbers" if fitting is NumberForm else "dates or times"
+                raise AgreementError(
+                    f"`{pair.name}` holds {form.kind}, but {term} needs {wanted}. "
+                    "Choose another column, or set its `type` or how its file is read."
+                )
+
+
+def _caveats(agreement: Agreement, tables: Both[Table], fields: list[Field]) -> list[Caveat]:
+    caveats = []
+    for each in fields:
+        for side in SIDES:
+            if (reading := each.readings[side]) and reading.strays and each.role in ("key", "compare"):
+                zero = ", and count as zero in totals" if each.totalled else ""
+                text = (
+                    f"`{each.name}` in {agreement.label(side)} has {counted(reading.strays, 'cell')} that could not be "
+                    f"read as a {reading.kind}. Such cells are compared as written{zero}."
+                )
+                caveats.append(Caveat("stray_cells", text))
+    blind = [side for side in SIDES if tables[side].blank_is_null]
+    if len(blind) == 1 and any(each.form.kind == "text" and each.role in ("key", "compare") for each in fields):
+        text = f"{agreement.label(blind[0])} cannot tell empty text from no value, so the two count as the same."
+        caveats.append(Caveat("empty_text", text))
+    return caveats

@@ -1,0 +1,147 @@
+"""Applies the plan to each side, in the agreed order: population, normalising, window, roll-up, rounding.
+
+    {side}_all    every row that was read: c0, c1, ..., `moment`, `fresh`, and its `place`
+    {side}_rows   the rows in scope, at the agreed grain: c0, c1, ..., `moment` and `fresh`
+
+`moment` is the row's date by the agreement's clock. `fresh` says that it is younger than the `settle` time.
+"""
+
+from datetime import UTC, datetime, timedelta
+from enum import IntEnum
+from zoneinfo import ZoneInfo
+
+from recon_core.agreement import SIDES, SideName, other
+from recon_core.comparison.forms import NumberForm
+from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.readings import Reading, wall_clock
+from recon_core.duck import Database, Sql, all_of, literal
+from recon_core.errors import AgreementError
+
+_PLACEHOLDER_YEAR = datetime(9000, 1, 1)
+
+
+class Place(IntEnum):
+    IN_SCOPE = 0
+    POPULATION = 1  # left out by it
+    WINDOW = 2
+    UNDATED = 3
+
+
+def prepare(db: Database, plan: Plan) -> None:
+    window = plan.agreement.window
+    for side in reversed(SIDES) if window and window.applies_to == "target" else SIDES:
+        table = plan.tables[side]
+        rows = normalised(plan, side, table.relation)
+        if searched_only(plan, side):
+            wanted = same_row(plan.key, "own", "wanted")
+            found = f"EXISTS (FROM {other(side)}_rows wanted WHERE {wanted})"
+            place = f"if(place = {Place.IN_SCOPE} AND NOT {found}, {Place.WINDOW}, place)"
+            rows = f"SELECT * REPLACE ({place} AS place) FROM ({rows}) own"
+        db.execute(f"CREATE {'TABLE' if table.in_memory else 'VIEW'} {side}_all AS {rows}")
+        stored = plan.pairing.roll_up(side) is not None
+        db.execute(f"CREATE {'TABLE' if stored else 'VIEW'} {side}_rows AS {at_grain(plan, side, f'{side}_all')}")
+        if table.in_memory:
+            db.execute(f"DROP TABLE {table.relation}")
+
+
+def searched_only(plan: Plan, side: SideName) -> bool:
+    """Whether the window is the other side's alone, so that this one is only searched by key."""
+    return plan.agreement.window is not None and plan.agreement.window.applies_to == other(side)
+
+
+def same_row(identity: list[Field], first: str, second: str) -> Sql:
+    return all_of(f"{first}.{field.held} IS NOT DISTINCT FROM {second}.{field.held}" for field in identity)
+
+
+def normalised(plan: Plan, side: SideName, raw: Sql) -> Sql:
+    """A query for the rows of a raw relation in the shape of `{side}_all`."""
+    values = ", ".join(f"{field.values[side]} AS {field.held}" for field in plan.fields)
+    dated = plan.dated_by(side)
+    reading = dated.readings[side] if dated else None
+    moment = wall_clock(reading, plan.agreement.zone(side), plan.agreement.timezone) if reading else "NULL::TIMESTAMP"
+    return (
+        f"SELECT {values}, {moment} AS moment, {_fresh(plan, side)} AS fresh, {_place(plan, side)} AS place FROM {raw}"
+    )
+
+
+def at_grain(plan: Plan, side: SideName, rows: Sql) -> Sql:
+    """A query for the rows in scope of a relation like `{side}_all`, in the shape of `{side}_rows`."""
+    rows = f"(FROM {rows} WHERE place = {Place.IN_SCOPE})"
+    if (combined := plan.pairing.roll_up(side)) is not None:
+        rows = f"({_rolled_up(plan, combined, rows)})"
+    values = (f"{rounded(plan, field, field.held)} AS {field.held}" for field in plan.fields)
+    return f"SELECT {', '.join(values)}, moment, fresh FROM {rows}"
+
+
+def rounded(plan: Plan, field: Field, held: Sql) -> Sql:
+    if field.terms.round is None or not isinstance(field.form, NumberForm):
+        return held
+    return field.form.rounded(held, field.terms.round, plan.exact)
+
+
+def _rolled_up(plan: Plan, combined: dict[int, str], rows: Sql) -> Sql:
+    """Groups by the other compared columns too. Where one varies, the key keeps several rows, and is ambiguous."""
+    values, groups = [], []
+    for field in plan.fields:
+        held, form, how = field.held, field.form, combined.get(field.at)
+        if how is None and field.role in ("key", "compare"):
+            value = rounded(plan, field, held)
+            groups.append(value)
+        elif how is None:
+            value = f"if(min({held}) = max({held}) AND count({held}) = count(*), min({held}), NULL)"
+        else:
+            order = form.approximate(held) if isinstance(form, NumberForm) and form.wide else form.typed(held)
+            value = form.box(field.number.sum(held)) if how in ("sum", "count") else f"arg_{how}({held}, {order})"
+            if form.boxed:
+                # A stray cell cannot be combined with the others, so it stays a row of its own.
+                groups.append(f"if({held}[1] = '!', {held}, NULL)")
+                value = f"coalesce({groups[-1]}, {value})"
+        values.append(f"{value} AS rolled{field.at}")
+    renamed = ", ".join(f"rolled{field.at} AS {field.held}" for field in plan.fields)
+    grouped = f"SELECT {', '.join(values)}, min(moment) AS first, bool_or(fresh) AS young FROM {rows}"
+    return f"SELECT {renamed}, first AS moment, young AS fresh FROM ({grouped} GROUP BY {', '.join(groups)})"
+
+
+def _place(plan: Plan, side: SideName) -> Sql:
+    branches = []
+    if population := plan.populations[side]:
+        branches.append(f"WHEN NOT {population} THEN {Place.POPULATION}")
+    if (field := plan.window(side)) and (reading := field.readings[side]) and plan.period:
+        value, (start, end) = f"{reading.value}::TIMESTAMP", (plan.period.start, plan.period.end)
+        branches.append(f"WHEN {value} IS NULL THEN {Place.UNDATED}")
+        if start:
+            branches.append(f"WHEN {value} < {literal(_bound(plan, side, reading, start))} THEN {Place.WINDOW}")
+        if end:
+            branches.append(f"WHEN {value} >= {literal(_bound(plan, side, reading, end))} THEN {Place.WINDOW}")
+    return f"CASE {' '.join(branches)} ELSE {Place.IN_SCOPE} END" if branches else f"{Place.IN_SCOPE}"
+
+
+def _fresh(plan: Plan, side: SideName) -> Sql:
+    settle = plan.agreement.settle_time
+    if settle is None or side != "source":
+        return "false"
+    field = plan.updated_at or plan.dated_by(side)
+    if field is None or (reading := field.readings[side]) is None:
+        raise AgreementError(f"`settle` needs `updated_at` or the window's column in {plan.agreement.label(side)}.")
+    since = plan.as_of.astimezone(UTC) - min(settle, timedelta(days=365 * 1000))
+    value = f"{reading.value}::TIMESTAMP"
+    # A placeholder such as 9999-12-31 would stay pending for ever.
+    young = f"{value} > {literal(_bound(plan, side, reading, since))} AND {value} < {literal(_PLACEHOLDER_YEAR)}"
+    return f"coalesce({young}, false)"
+
+
+def _bound(plan: Plan, side: SideName, reading: Reading, instant: datetime) -> datetime:
+    zone = "UTC" if reading.zoned else plan.agreement.timezone if reading.kind == "date" else plan.agreement.zone(side)
+    return clock_bound(instant, zone)
+
+
+def clock_bound(instant: datetime, zone: str) -> datetime:
+    """The first clock time in `zone` that means `instant` or later, so that a column is tested as it is stored."""
+    local = instant.astimezone(ZoneInfo(zone))
+    # An hour that occurs twice means its later instant, so all of it lies after a bound in its first passing.
+    while not local.fold and local.utcoffset() != local.replace(fold=1).utcoffset():
+        earlier = local.replace(second=0, microsecond=0) - timedelta(minutes=1)
+        if earlier.utcoffset() == earlier.replace(fold=1).utcoffset():
+            return local.replace(second=0, microsecond=0, tzinfo=None)
+        local = earlier
+    return local.replace(tzinfo=None)

@@ -1,0 +1,157 @@
+"""What the cells of a text column look like, counted over every one of them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from recon_core.duck import Database, Sql, one_row
+from recon_core.sources.spelling import dates, numbers
+from recon_core.sources.spelling.numbers import matches
+from recon_core.sources.table import Kind
+
+Simple = Literal["integer", "decimal", "date", "timestamp"]
+_SIMPLE: dict[Simple, str] = {
+    "integer": r"-?(?:0|[1-9][0-9]*)",
+    "decimal": numbers.PLAIN,
+    "date": dates.ISO_DATE,
+    "timestamp": dates.ISO_TIMESTAMP,
+}
+_PROVES_POINT = re.compile(r"-?(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]+\.[0-9]+")
+_PLACEHOLDER = (
+    r"(?i)\s*(?:n\.?/?a\.?|null|none|nil|nat|tbd|tbc|unknown|missing|error|[-–—?.*x]+|#.{1,12}|\\N|0{4}-00-00.*)\s*"
+)
+_BOOLEAN = r"(?i)\s*(?:true|false)\s*"
+_SAMPLE = 200
+
+
+@dataclass(frozen=True)
+class Profile:
+    filled: int = 0
+    point: int = 0  # numbers, if the decimal mark is a point
+    comma: int = 0
+    two_marks: int = 0  # numbers under both marks, with another value under each
+    leading_zeros: int = 0
+    day_first: int = 0  # dates, if the day comes first
+    month_first: int = 0
+    two_orders: int = 0
+    timed: int = 0
+    zoned: int = 0
+    nanos: int = 0
+    compact: int = 0  # such as 20260904
+    booleans: int = 0
+    placeholders: int = 0
+    currencies: dict[str, int] = field(default_factory=dict)
+    simple: Simple | None = None  # every cell is written the way SQL writes it
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that the cells themselves show."""
+        return None if self.point == self.comma else "." if self.point > self.comma else ","
+
+    @property
+    def order(self) -> bool | None:
+        """Whether the cells themselves show that the day comes first."""
+        return None if self.day_first == self.month_first else self.day_first > self.month_first
+
+    @property
+    def time_kind(self) -> Kind:
+        return "timestamp" if self.timed else "date"
+
+    def readable(self, kind: Kind) -> int:
+        """How many cells can be read as this kind."""
+        if kind == "number":
+            return 0 if self.leading_zeros else max(self.point, self.comma)
+        if kind in ("date", "timestamp"):
+            return max(self.day_first, self.month_first) or (self.compact if self.compact == self.filled else 0)
+        return self.booleans if kind == "boolean" else self.filled
+
+    @property
+    def kind(self) -> Kind:
+        """What the column holds, going by its own cells."""
+        if not self.filled:
+            return "empty"
+        meant = self.filled - self.placeholders
+        kind: Kind
+        for kind in ("number", self.time_kind, "boolean"):
+            count = self.readable(kind)
+            if count and count * 4 >= meant * 3 and not (kind == "date" and self.compact):
+                return kind
+        return "text"
+
+
+def profile_columns(db: Database, relation: Sql, columns: Sequence[Sql]) -> list[Profile]:
+    """A sample proposes the quickest check for each column, and the check then runs over all its cells."""
+    if not columns:
+        return []
+    sample = db.execute(f"SELECT {', '.join(columns)} FROM {relation} LIMIT {_SAMPLE}").fetchall()
+    guesses = [_guess([row[at] for row in sample if row[at]]) for at in range(len(columns))]
+    checks = (
+        f"[count(nullif({cell}, '')), count(CASE WHEN {_fits(cell, guess)} THEN 1 END)]"
+        for cell, guess in zip(columns, guesses, strict=True)
+    )
+    profiles = []
+    for cell, guess, (filled, fit) in zip(
+        columns, guesses, one_row(db, f"SELECT {', '.join(checks)} FROM {relation}"), strict=True
+    ):
+        if guess and fit == filled:
+            profiles.append(_simple(guess, filled))
+        elif not guess and not fit:
+            profiles.append(Profile(filled))
+        else:
+            profiles.append(_thorough(db, relation, cell))
+    return profiles
+
+
+def _guess(cells: list[str]) -> Simple | None:
+    guess = next((name for name, regex in _SIMPLE.items() if all(re.fullmatch(regex, cell) for cell in cells)), None)
+    if guess == "integer" and all(re.fullmatch(dates.COMPACT, cell) for cell in cells):
+        return None
+    return None if guess == "decimal" and not any(map(_PROVES_POINT.fullmatch, cells)) else guess
+
+
+def _fits(cell: Sql, guess: Simple | None) -> Sql:
+    if guess is None:
+        return matches(cell, f"{numbers.EITHER_MARK}|(?:{dates.PATTERN})|(?:{_BOOLEAN})")
+    exists = f" AND TRY_CAST({cell} AS TIMESTAMP) IS NOT NULL" if guess in ("date", "timestamp") else ""
+    return matches(cell, _SIMPLE[guess]) + exists
+
+
+def _simple(guess: Simple, filled: int) -> Profile:
+    if guess in ("integer", "decimal"):
+        return Profile(filled, point=filled, comma=filled * (guess == "integer"), simple=guess)
+    return Profile(filled, day_first=filled, month_first=filled, timed=filled * (guess == "timestamp"), simple=guess)
+
+
+def _thorough(db: Database, relation: Sql, cell: Sql) -> Profile:
+    def dated(day_first: bool) -> Sql:
+        return f"CASE WHEN {matches('cell', dates.PATTERN)} THEN {dates.day('cell', day_first)} END"
+
+    a_date = "coalesce(first_day, first_month) IS NOT NULL"
+    conditions = {
+        "filled": "true",
+        "point": "point",
+        "comma": "comma",
+        "two_marks": "point AND comma AND regexp_matches(cell, '[.,]')",
+        "leading_zeros": f"(point OR comma) AND regexp_matches(cell, '{numbers.LEADING_ZERO}')",
+        "day_first": "first_day IS NOT NULL",
+        "month_first": "first_month IS NOT NULL",
+        "two_orders": "first_day <> first_month",
+        "timed": f"{a_date} AND contains(cell, ':')",
+        "zoned": f"{a_date} AND {dates.part('cell', 'zone')} <> ''",
+        "nanos": f"{a_date} AND {dates.nanoseconds('cell')} > 0",
+        "compact": matches("cell", dates.COMPACT),
+        "booleans": matches("cell", _BOOLEAN),
+        "placeholders": f"{matches('cell', _PLACEHOLDER)} OR {matches('cell', numbers.NOT_FINITE)}",
+    }
+    sums = ", ".join(f"coalesce(sum(CASE WHEN {condition} THEN copies END), 0)" for condition in conditions.values())
+    by_sign = db.execute(f"""
+        SELECT CASE WHEN point OR comma THEN {numbers.currency("cell")} END, {sums}
+        FROM (
+            SELECT *, {matches("cell", numbers.pattern("."))} AS point,
+                {matches("cell", numbers.pattern(","))} AS comma,
+                {dated(True)} AS first_day, {dated(False)} AS first_month
+            FROM (SELECT {cell} AS cell, count(*) AS copies FROM {relation} GROUP BY 1) WHERE trim(cell) <> ''
+        ) GROUP BY 1""").fetchall()
+    counts: dict[str, Any] = {name: sum(row[at] for row in by_sign) for at, name in enumerate(conditions, 1)}
+    return Profile(**counts, currencies={row[0]: row[1] for row in by_sign if row[0]})

@@ -1,0 +1,216 @@
+"""One side's column as typed values: SQL over the side's raw relation, and what is known about its size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from recon_core.comparison.profile import Profile
+from recon_core.duck import Database, Sql, literal, one_row
+from recon_core.sources.spelling import dates, numbers
+from recon_core.sources.table import FLOATS, INTEGER_DIGITS, Column, Kind
+
+WHITE_SPACE = literal(
+    " \t\n\r\v\f\u0085\u00a0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+)
+_FLOAT_SCALES = (2, 4, 6)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`value` is NULL for a stray cell. A number's is exact, or plain decimal text; a zoned timestamp's is in UTC."""
+
+    kind: Kind
+    value: Sql
+    written: Sql  # the cell as text
+    storage: str = "VARCHAR"  # the type of `value`
+    stray: Sql | None = None  # a cell that is not of this kind, as written
+    strays: int = 0
+    digits: int | None = None  # before the point; None until measured
+    scale: int = 0
+    least_scale: int = 0
+    fractional: bool = False  # declared to hold fractions, whatever its values
+    double: Sql | None = None  # the value as it is stored, if that is a 64-bit float
+    zoned: bool = False
+    nanos: Sql | None = None  # beyond the value's whole microseconds
+
+    def for_steward(self) -> Sql:
+        """The value as a steward's SQL sees it."""
+        if self.kind == "empty":
+            return "NULL"
+        if self.kind == "timestamp" and self.zoned:
+            return f"{self.value}::TIMESTAMPTZ"
+        if self.kind != "number":
+            return self.value
+        digits = self.digits or 1
+        if not self.scale and digits <= 18:
+            return f"CAST({self.value} AS {'INTEGER' if digits <= 4 else 'BIGINT'})"
+        return f"CAST({self.value} AS DECIMAL(38, {max(min(self.scale, 38 - digits), 0)}))"
+
+
+def as_text(column: Column, cell: Sql) -> Sql:
+    if column.storage == "VARCHAR":
+        return cell
+    if column.kind == "json" and column.storage != "JSON":
+        return f"to_json({cell})::VARCHAR"
+    if column.storage in FLOATS:
+        return f"regexp_replace({cell}::VARCHAR, '[.]0$', '')"
+    if column.storage.startswith("DECIMAL"):
+        return f"regexp_replace({cell}::VARCHAR, '^(-?)[.]', '\\10.')"
+    return f"{cell}::VARCHAR"
+
+
+def read_text(column: Column, cell: Sql) -> Reading:
+    text = as_text(column, cell)
+    return Reading("text", text, text)
+
+
+def read_declared(column: Column, cell: Sql) -> Reading:
+    """A column whose side declares its kind."""
+    text, storage = as_text(column, cell), column.storage
+    if column.kind == "number":
+        if storage in INTEGER_DIGITS:
+            return Reading("number", cell, text, storage, digits=INTEGER_DIGITS[storage])
+        if storage.startswith("DECIMAL"):
+            precision, scale = map(int, storage.strip("DECIMAL()").split(","))
+            return Reading("number", cell, text, storage, digits=precision - scale, scale=scale, least_scale=scale)
+        value = numbers.expand(text)
+        stray = f"if({numbers.matches(text, '-?[0-9.]+(?:[eE][-+]?[0-9]+)?')}, NULL, {numbers.not_finite(text)})"
+        double = cell if storage == "DOUBLE" else None
+        return Reading("number", value, text, stray=stray, fractional=storage in FLOATS, double=double)
+    if column.kind == "timestamp":
+        zoned = "TZ" in storage or "ZONE" in storage
+        if not storage.endswith("_NS"):
+            return Reading("timestamp", f"{cell}::TIMESTAMP", text, "TIMESTAMP", zoned=zoned)
+        # A cast would round to the microsecond, and could carry a row across the window's edge.
+        nanos = f"((epoch_ns({cell}) % 1000 + 1000) % 1000)"
+        value = f"if(isfinite({cell}), make_timestamp((epoch_ns({cell}) - {nanos}) // 1000), {cell}::TIMESTAMP)"
+        return Reading("timestamp", value, text, "TIMESTAMP", zoned=zoned, nanos=nanos)
+    if column.kind in ("date", "boolean", "bytes"):
+        return Reading(column.kind, cell, text, storage)
+    return Reading(column.kind, text, text)
+
+
+def read_number(text: Sql, profile: Profile, mark: str, currency: str | None) -> Reading:
+    """With `currency`, a cell that carries another sign is stray, so that $5 never equals €5."""
+    if profile.simple == "integer" or (profile.simple == "decimal" and mark == "."):
+        return Reading("number", f"nullif({text}, '')", text)
+    value, sign = numbers.parse(text, mark), numbers.currency(text)
+    stray = f"if({numbers.matches(text, numbers.pattern(mark))}, NULL, {numbers.not_finite(_filled(text))})"
+    if currency:
+        foreign = f"{sign} <> {literal(currency)}"
+        stray = f"coalesce({stray}, if({foreign}, {sign} || ' ' || {numbers.canonical(value)}, NULL))"
+        value = f"if({foreign}, NULL, {value})"
+    return Reading("number", value, text, stray=stray)
+
+
+def read_time(text: Sql, profile: Profile, day_first: bool, zone: str) -> Reading:
+    """A column of dates, or of timestamps. Where only some cells give an offset, the others are in `zone`."""
+    kind = profile.time_kind
+    if profile.simple in ("date", "timestamp"):
+        return Reading(kind, f"nullif({text}, '')::{kind.upper()}", text, kind.upper())
+    if profile.compact and not (profile.day_first or profile.month_first):
+        value = f"try_strptime({text}, '%Y%m%d')::DATE"
+    else:
+        value = dates.day(text, day_first)
+    if profile.timed:
+        value = f"({value} + {dates.clock(text)})"
+    if profile.zoned:
+        value = f"coalesce({value} - {dates.offset(text)}, {to_utc(value, zone)})"
+    return Reading(
+        kind,
+        value,
+        text,
+        kind.upper(),
+        stray=f"if({value} IS NULL, {_filled(text)}, NULL)",
+        zoned=bool(profile.zoned),
+        nanos=dates.nanoseconds(text) if profile.nanos else None,
+    )
+
+
+def read_boolean(text: Sql) -> Reading:
+    word = f"lower(trim({text}))"
+    value = f"CASE WHEN {word} IN ('true', 't', '1') THEN true WHEN {word} IN ('false', 'f', '0') THEN false END"
+    return Reading("boolean", value, text, "BOOLEAN", stray=f"if({value} IS NULL, {_filled(text)}, NULL)")
+
+
+def to_utc(wall: Sql, zone: str) -> Sql:
+    return wall if zone == "UTC" else f"timezone({literal(zone)}, {wall})::TIMESTAMP"
+
+
+def from_utc(utc: Sql, zone: str) -> Sql:
+    return utc if zone == "UTC" else f"timezone({literal(zone)}, {utc}::TIMESTAMPTZ)"
+
+
+def wall_clock(reading: Reading, own_zone: str, zone: str) -> Sql:
+    """A date or timestamp as the clock in `zone` showed it. A date is a calendar day in every zone."""
+    if reading.kind == "empty":
+        return "NULL::TIMESTAMP"
+    if reading.kind == "date" or (not reading.zoned and own_zone == zone):
+        return f"{reading.value}::TIMESTAMP"
+    return from_utc(reading.value if reading.zoned else to_utc(reading.value, own_zone), zone)
+
+
+def measure(db: Database, relation: Sql, readings: Sequence[Reading]) -> list[Reading]:
+    """The readings with their digits and strays counted, and without the parts that no cell needs."""
+    readings = _as_short_decimals(db, relation, readings)
+    cells, measures = [], []
+    for at, reading in enumerate(readings):
+        size = ["0"] * 3
+        if reading.kind == "number" and reading.storage == "VARCHAR":
+            cells.append(f"{reading.value} AS v{at}")
+            point = f"strpos(v{at} || '.', '.')"
+            decimals = f"strlen(v{at}) - {point}"
+            size = [f"max({point} - 1)", f"max({decimals})", f"min({decimals})"]
+        elif reading.kind == "number" and _oversized(reading):
+            cells.append(f"{reading.value} AS v{at}")
+            ends = (f"strpos({end}(v{at})::VARCHAR || '.', '.')" for end in ("min", "max"))
+            size = [f"greatest({', '.join(ends)}) - 1", str(reading.scale), str(reading.least_scale)]
+        elif not (reading.stray or reading.nanos):
+            continue
+        cells += [f"{reading.stray or 'NULL'} AS x{at}", f"{reading.nanos or 0} AS n{at}"]
+        measures.append(f"[{at}, count(x{at}), max(n{at}), {', '.join(size)}]")
+    measured = list(readings)
+    found = (
+        one_row(db, f"SELECT {', '.join(measures)} FROM (SELECT {', '.join(cells)} FROM {relation})") if cells else ()
+    )
+    for row in found:
+        at, strays, nanos, digits, scale, least = (max(each or 0, 0) for each in row)
+        old = readings[at]
+        measured[at] = replace(
+            old, stray=old.stray if strays else None, strays=strays, nanos=old.nanos if nanos else None
+        )
+        if old.kind == "number":
+            measured[at] = replace(measured[at], digits=digits, scale=scale, least_scale=least)
+    return measured
+
+
+def _oversized(reading: Reading) -> bool:
+    """Declared wider than most values are, so that measuring may allow a faster type."""
+    return (reading.digits or 0) + reading.scale > 19
+
+
+def _as_short_decimals(db: Database, relation: Sql, readings: Sequence[Reading]) -> list[Reading]:
+    """Read floats by a cast where that is exact: a decimal of 15 digits that gives the float back is its shortest."""
+    floats = [(at, reading.double) for at, reading in enumerate(readings) if reading.double]
+    checks = [
+        f"bool_and({cell} IS NOT DISTINCT FROM TRY_CAST({cell} AS DECIMAL(15, {scale}))::DOUBLE)"
+        for _, cell in floats
+        for scale in _FLOAT_SCALES
+    ]
+    exact = iter(one_row(db, f"SELECT {', '.join(checks)} FROM {relation}") if checks else ())
+    result = list(readings)
+    for at, cell in floats:
+        if scales := [scale for scale in _FLOAT_SCALES if next(exact)]:
+            storage = f"DECIMAL(15,{scales[0]})"
+            result[at] = replace(
+                readings[at],
+                value=f"{cell}::{storage}",
+                storage=storage,
+                stray=None,
+                digits=15 - scales[0],
+                scale=scales[0],
+            )
+    return result
+
+
+def _filled(text: Sql) -> Sql:
+    return f"if(trim({text}, {WHITE_SPACE}) = '', NULL, {text})"

@@ -1,0 +1,69 @@
+"""Totals by partition, and at three levels: all rows in scope, unambiguous keys, and matched keys."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import TypeVar
+
+from recon_core.agreement import SIDES
+from recon_core.comparison.census import Bucket, read_buckets
+from recon_core.comparison.plan import Plan
+from recon_core.duck import Database
+from recon_core.result import Both, Group, Partition, Totals
+from recon_core.result.numbers import add, subtract
+
+T = TypeVar("T")
+Buckets = Both[Sequence[Bucket]]
+MOST_KEPT_PARTITIONS = 2_000
+
+
+def buckets_of(db: Database, plan: Plan, table: str) -> Buckets:
+    """The sums of `lone` or of `aside`, by group."""
+    return Both(*(read_buckets(db, plan, f"(FROM {table} WHERE side = '{s}')", "NULL", plan.group()) for s in SIDES))
+
+
+def levels(plan: Plan, in_scope: Buckets, aside: Buckets, lone: Buckets) -> dict[str, Totals]:
+    totals = {}
+    for name in (field.name for field in plan.totalled):
+        whole = _sums(in_scope, name)
+        unambiguous = _less(whole, _sums(aside, name))
+        totals[name] = Totals(whole, unambiguous, _less(unambiguous, _sums(lone, name)))
+    return totals
+
+
+def groups(plan: Plan, in_scope: Buckets, aside: Buckets, lone: Buckets) -> tuple[Group, ...]:
+    split = [_split(buckets, lambda bucket: bucket.group) for buckets in (in_scope, aside, lone)]
+    return tuple(
+        Group(name, rows(split[0][name]), levels(plan, *(each.get(name, Both((), ())) for each in split)))
+        for name in sorted(name for name in split[0] if name is not None)
+    )
+
+
+def partitions(plan: Plan, in_scope: Buckets) -> tuple[Partition, ...]:
+    """In the order of their values. Where there are too many, those that disagree are kept first."""
+    found = [
+        Partition(value, group, rows(own), {field.name: _sums(own, field.name) for field in plan.totalled})
+        for (value, group), own in _split(in_scope, lambda bucket: (bucket.partition, bucket.group)).items()
+    ]
+    found.sort(key=lambda each: (each.value is None, each.value or "", each.group or ""))
+    kept = set(map(id, sorted(found, key=lambda each: each.agrees)[:MOST_KEPT_PARTITIONS]))
+    return tuple(each for each in found if id(each) in kept)
+
+
+def rows(buckets: Buckets) -> Both[int]:
+    return Both(*(sum(bucket.rows for bucket in buckets[side]) for side in SIDES))
+
+
+def _split(buckets: Buckets, by: Callable[[Bucket], T]) -> dict[T, Buckets]:
+    split: dict[T, Both[list[Bucket]]] = {}
+    for side in SIDES:
+        for bucket in buckets[side]:
+            split.setdefault(by(bucket), Both([], []))[side].append(bucket)
+    return {name: Both(own.source, own.target) for name, own in split.items()}
+
+
+def _sums(buckets: Buckets, column: str) -> Both[Decimal]:
+    return Both(*(add(bucket.sums[column] for bucket in buckets[side]) for side in SIDES))
+
+
+def _less(whole: Both[Decimal], part: Both[Decimal]) -> Both[Decimal]:
+    return Both(*(subtract(whole[side], part[side]) for side in SIDES))

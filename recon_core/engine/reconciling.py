@@ -1,0 +1,208 @@
+"""One run, from the agreement to the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.comparison import totals
+from recon_core.comparison.census import Bucket
+from recon_core.comparison.judge import ABSORBED, judge, moved_during_run
+from recon_core.comparison.pairing import pair_columns
+from recon_core.comparison.plan import Plan
+from recon_core.comparison.planning import make_plan
+from recon_core.comparison.prepare import Place
+from recon_core.comparison.schema import schema_notes
+from recon_core.duck import one_row
+from recon_core.engine import coverage, filling
+from recon_core.engine.inputs import Inputs, Progress
+from recon_core.engine.narrowing import Narrowed, copied
+from recon_core.engine.opening import Opened, open_sides
+from recon_core.errors import AgreementError
+from recon_core.explain.assign import assign
+from recon_core.explain.evidence import Evidence
+from recon_core.explain.evidence_file import write_differences, write_no_differences
+from recon_core.explain.findings import make_findings
+from recon_core.explain.ledger import amounts_by_finding
+from recon_core.explain.masking import Mask
+from recon_core.result import (
+    Both,
+    Cause,
+    Caveat,
+    Counts,
+    Layout,
+    LeftOut,
+    Result,
+    RunWindow,
+    Scope,
+    SideScope,
+    Transfer,
+)
+from recon_core.result.numbers import add
+
+DIFFERENCES_FILE = "differences.parquet"
+
+
+def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress | None = None) -> Result:
+    """Compare the sides, and leave every difference in `folder / "differences.parquet"`, which the result reads."""
+    progress = progress or (lambda step, done: None)
+    as_of = filling.moment(agreement, inputs)
+    period = filling.period(agreement, inputs, as_of)
+    parameters = filling.parameters(agreement, inputs.parameters)
+    folder.mkdir(parents=True, exist_ok=True)
+    with open_sides(agreement, inputs, progress, folder) as opened:
+        tables = opened.tables
+        key = filling.key(agreement, Both(tables.source.primary_key, tables.target.primary_key))
+        pairing = pair_columns(agreement, Both(tables.source.names, tables.target.names), key, inputs.recorded)
+        progress("Working out what each column holds", 0.22)
+        plan = make_plan(
+            opened.db, pairing, tables, parameters=parameters, period=period, as_of=as_of, recorded=inputs.recorded
+        )
+        if plan.unsettled:
+            raise AgreementError(plan.unsettled[0].text)
+        if inputs.strategy not in (None, "copy"):
+            raise AgreementError(f"The `{inputs.strategy}` strategy needs a database. Files are compared by `copy`.")
+        narrowed = copied(opened.db, plan, "Both sides are files.")
+        result = _Run(opened, narrowed, inputs, parameters, progress).result()
+        (opened.scratch / DIFFERENCES_FILE).replace(folder / DIFFERENCES_FILE)
+    result = result.with_rows(folder.resolve() / DIFFERENCES_FILE)
+    if result.counts.differences:
+        result = replace(result, causes=result.rows.by_cause(), days=result.rows.by_day())
+    _check_sums(result)
+    return result
+
+
+def layout_of(plan: Plan) -> Layout:
+    readings = Both(plan.tables.source.reading, plan.tables.target.reading)
+    return Layout(tuple(field.layout for field in plan.fields), readings, Both(None, None))
+
+
+def caveats_of(plan: Plan) -> tuple[Caveat, ...]:
+    return tuple(dict.fromkeys((*plan.tables.source.caveats, *plan.tables.target.caveats, *plan.caveats)))
+
+
+@dataclass(frozen=True)
+class _Run:
+    opened: Opened
+    narrowed: Narrowed
+    inputs: Inputs
+    parameters: filling.Parameters
+    progress: Progress
+
+    def result(self) -> Result:
+        plan, census = self.narrowed.plan, self.narrowed.census
+        self.progress("Adding up totals", 0.35)
+        in_scope: totals.Buckets = Both(census.source.buckets(), census.target.buckets())
+        left_out = Both(census.source.left_out(), census.target.left_out())
+        rows = totals.rows(in_scope)
+        schema = schema_notes(plan, self.inputs.recorded)
+        changes = [Caveat("schema_changed", note.text) for note in schema if note.code == "changed_since_agreed"]
+        partitions = totals.partitions(plan, in_scope)
+        dated = plan.partition_by or (plan.dated_by("source") if plan.period and plan.dated_by("target") else None)
+        nothing: totals.Buckets = Both((), ())
+        # As far as totals go. No row has been matched yet, so each counts as set aside.
+        result = Result(
+            counts=Counts(rows.source, rows.target, source_set_aside=rows.source, target_set_aside=rows.target),
+            changed_by_column={},
+            causes=dict.fromkeys(Cause, 0),
+            totals=totals.levels(plan, in_scope, in_scope, nothing),
+            findings=(),
+            caveats=(*caveats_of(plan), *changes[:10]),
+            strategy=self.narrowed.strategy,
+            scope=self._scope(in_scope, left_out),
+            failing=tuple(coverage.failing_totals(plan, partitions)),
+            not_checked=(
+                *coverage.unchecked_columns(plan),
+                *plan.not_checked,
+                *coverage.unchecked_rows(plan, left_out, self.opened.origins),
+            ),
+            schema=schema,
+            partition_by=dated.name if dated else None,
+            partitions=partitions if dated else (),
+            groups=totals.groups(plan, in_scope, in_scope, nothing),
+            absorbed=(),
+            days=(),
+            transfer=Transfer(self.narrowed.reason),
+        )
+        if plan.agreement.compare != "totals":
+            return self._with_rows(result, in_scope)
+        write_no_differences(self.opened.db, plan, self.opened.scratch / DIFFERENCES_FILE)
+        return replace(result, not_checked=(coverage.TOTALS_ONLY, *result.not_checked))
+
+    def _with_rows(self, result: Result, in_scope: totals.Buckets) -> Result:
+        db, narrowed, plan = self.opened.db, self.narrowed, self.narrowed.plan
+        rows = totals.rows(in_scope)
+        sizes = rows
+        if narrowed.strategy != "copy":
+            sizes = Both(*(one_row(db, f"SELECT count(*) FROM {narrowed.suspects[side]}")[0] for side in SIDES))
+        self.progress("Matching rows", 0.45)
+        judgement = judge(
+            db, plan, narrowed.suspects, sizes, rows, lambda done: self.progress("Matching rows", 0.45 + 0.3 * done)
+        )
+        self.progress("Finding causes", 0.78)
+        evidence = Evidence(db, plan, judgement.counts, narrowed.census, narrowed.restamped)
+        assigned = assign(evidence, judgement.changed_by_column)
+        amounts = amounts_by_finding(db, plan, [*judgement.changed_by_column, *judgement.absorbing])
+        mask = Mask(self.inputs.mask_key) if self.inputs.mask_key else Mask()
+        self.progress("Writing the differences", 0.9)
+        write_differences(db, plan, assigned, mask, self.opened.scratch / DIFFERENCES_FILE)
+        aside, lone = (totals.buckets_of(db, plan, table) for table in ("aside", "lone"))
+        return replace(
+            result,
+            counts=judgement.counts,
+            changed_by_column={field.name: count for field, count in judgement.changed_by_column.items()},
+            totals=totals.levels(plan, in_scope, aside, lone),
+            findings=make_findings(db, plan, assigned, amounts, mask),
+            failing=tuple(coverage.failing(db, plan, judgement)),
+            not_checked=(*result.not_checked, *coverage.unchecked_differences(db, plan, judgement)),
+            groups=totals.groups(plan, in_scope, aside, lone),
+            absorbed=amounts.get(ABSORBED, ()),
+        )
+
+    def _scope(self, in_scope: totals.Buckets, left_out: Both[dict[Place, Bucket]]) -> Scope:
+        plan, agreement = self.narrowed.plan, self.narrowed.plan.agreement
+        window = None
+        if agreement.window and plan.period:
+            window = RunWindow(agreement.window.column, plan.period.start, plan.period.end, agreement.timezone)
+        return Scope(
+            terms=agreement.to_dict(),
+            key=plan.pairing.key,
+            window=window,
+            parameters={name: str(value) for name, value in self.parameters.items()},
+            as_of=plan.as_of,
+            sides=Both(*(self._side(side, in_scope[side], left_out[side]) for side in SIDES)),
+            layout=layout_of(plan),
+            version=self.inputs.version,
+            agreed=self.inputs.agreed,
+        )
+
+    def _side(self, side: SideName, in_scope: Sequence[Bucket], left_out: dict[Place, Bucket]) -> SideScope:
+        plan, origin = self.narrowed.plan, self.opened.origins[side]
+
+        def left(*places: Place) -> LeftOut:
+            found = [left_out[place] for place in places if place in left_out]
+            sums = {field.name: add(each.sums[field.name] for each in found) for field in plan.totalled}
+            return LeftOut(sum(each.rows for each in found), sums)
+
+        return SideScope(
+            label=plan.agreement.label(side),
+            name=plan.tables[side].name,
+            read_at=origin.read_at,
+            sha256=origin.digest.result() if origin.digest else None,
+            supplied_by=origin.supplied_by,
+            first_day=min((each.first_day for each in in_scope if each.first_day), default=None),
+            last_day=max((each.last_day for each in in_scope if each.last_day), default=None),
+            left_by_population=left(Place.POPULATION),
+            left_by_window=left(Place.WINDOW, Place.UNDATED),
+        )
+
+
+def _check_sums(result: Result) -> None:
+    """The totals come from whole sides and the bridge from the differences, so each checks the other."""
+    unbridged = [
+        name
+        for name, steps in result.bridge.items()
+        if add([result.totals[name].in_scope.source, *steps.values()]) != result.totals[name].in_scope.target
+    ]
+    if unbridged or sum(result.causes.values()) != result.counts.differences:
+        raise moved_during_run()

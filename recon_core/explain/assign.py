@@ -1,0 +1,81 @@
+"""Runs the rules in order, until every difference has the number of its finding."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from recon_core.agreement import SIDES, SideName, other
+from recon_core.comparison.plan import Field
+from recon_core.duck import Sql, one_row
+from recon_core.explain import rules
+from recon_core.explain.evidence import Claim, Evidence
+from recon_core.result import Both
+from recon_core.result.values import ROW_PRECEDENCE
+
+
+@dataclass(frozen=True)
+class Assigned:
+    """A claim that fitted `count` one-sided keys of `side`, changed cells of `field`, or else ambiguous keys."""
+
+    number: int
+    claim: Claim
+    count: int
+    side: SideName | None = None
+    field: Field | None = None
+
+    @property
+    def table(self) -> str:
+        return "paired" if self.field else "lone" if self.side else "ambiguous"
+
+    @property
+    def holder(self) -> str:
+        return f"f{self.field.at}" if self.field else "finding"
+
+
+def assign(evidence: Evidence, changed: dict[Field, int]) -> list[Assigned]:
+    """Also makes the view `judged`: `paired` with its `row` and the `finding` that gives the row its cause."""
+    assigned: list[Assigned] = []
+
+    def apply(claims: Iterable[Claim], left: int, side: SideName | None = None, field: Field | None = None) -> int:
+        for claim in claims if left else ():
+            found = Assigned(len(assigned) + 1, claim, 0, side, field)
+            own = f"side = '{side}' AND " if side else ""
+            count = one_row(
+                evidence.db,
+                f"UPDATE {found.table} SET {found.holder} = {found.number} "
+                f"WHERE {own}{found.holder} = 0 AND ({claim.where})",
+            )[0]
+            if count:
+                assigned.append(replace(found, count=count))
+            if not (left := left - count):
+                break
+        return left
+
+    lone = dict(zip(SIDES, (evidence.counts.only_in_source, evidence.counts.only_in_target), strict=True))
+    _look_again(evidence, Both(**lone))
+    for rule in rules.ONE_SIDED:
+        for side in SIDES:
+            lone[side] = apply(rule(evidence, side), lone[side], side=side)
+    apply((claim for each in rules.AMBIGUOUS for claim in each(evidence)), evidence.counts.ambiguous_keys)
+    for field, count in changed.items():
+        apply((claim for each in rules.CHANGED for claim in each(evidence, field)), count, field=field)
+    evidence.db.execute(f"CREATE VIEW judged AS SELECT rowid AS row, *, {_leading(assigned)} AS finding FROM paired")
+    return assigned
+
+
+def _look_again(evidence: Evidence, lone: Both[int]) -> None:
+    evidence.db.execute("CREATE TABLE elsewhere(row BIGINT, place INTEGER, moment TIMESTAMP)")
+    for side in SIDES:
+        if lone[other(side)]:
+            evidence.census[side].look_again()
+
+
+def _leading(assigned: list[Assigned]) -> Sql:
+    """Of a row's changed cells, the finding whose cause comes first. NULL where no cell is changed."""
+    size = len(assigned) + 1
+    ranks: dict[str, list[str]] = {}
+    for each in assigned:
+        if each.field:
+            rank = ROW_PRECEDENCE.index(each.claim.cause) * size + each.number
+            ranks.setdefault(each.holder, []).append(f"WHEN {each.number} THEN {rank}")
+    cells = ", ".join(f"CASE {holder} {' '.join(branches)} END" for holder, branches in ranks.items())
+    return f"least({cells}) % {size}" if ranks else "NULL::INTEGER"

@@ -1,0 +1,51 @@
+"""What a rule may look at, and what it answers with. `comparison.judge` describes the tables."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from recon_core.agreement import SideName
+from recon_core.comparison.census import Census
+from recon_core.comparison.plan import Field, Plan
+from recon_core.duck import Database, Sql
+from recon_core.result import Basis, Both, Cause, Counts, Remedy
+
+MIN_INFERRED = 5  # differences that a pattern needs
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The differences are in `db`. Rows that agree are reached only through `census`, as a side may be remote."""
+
+    db: Database
+    plan: Plan
+    counts: Counts
+    census: Both[Census]
+    restamped: Callable[[], int]  # how many matched rows differ in `updated_at`
+
+    def label(self, side: SideName) -> str:
+        return self.plan.agreement.label(side)
+
+    def rows(self, query: Sql) -> list[Any]:
+        return self.db.execute(query).fetchall()
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A rule's explanation of the differences that fit `where` and have no finding yet."""
+
+    rule: str
+    cause: Cause
+    basis: Basis
+    where: Sql
+    title: str  # a few words that hold nothing drawn from rows
+    because: str  # follows the sentence that counts the differences
+    next_step: str
+    marks: tuple[object, ...] = ()  # what tells this finding from the rule's others, the same from run to run
+    remedy: Remedy | None = None
+
+
+# A rule yields claims one at a time. Each is applied before the rule goes on, so it sees only what is left.
+OneSidedRule = Callable[[Evidence, SideName], Iterable[Claim]]  # over `lone`
+AmbiguousRule = Callable[[Evidence], Iterable[Claim]]  # over `ambiguous`
+ChangedRule = Callable[[Evidence, Field], Iterable[Claim]]  # over `paired`

@@ -1,0 +1,64 @@
+"""Writes every difference to one Parquet file. `result.differences` describes and reads it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from recon_core.agreement import SIDES, SideName
+from recon_core.comparison.plan import Field, Plan
+from recon_core.duck import Database, Sql, literal, literals, one_row
+from recon_core.explain.assign import Assigned
+from recon_core.explain.findings import finding_id
+from recon_core.explain.masking import Mask
+
+_NO_TEXT = "NULL::VARCHAR"
+
+
+def write_differences(db: Database, plan: Plan, assigned: Sequence[Assigned], mask: Mask, path: Path) -> None:
+    ids = f"[{literals(map(finding_id, assigned))}]::VARCHAR[]"
+    changed = {each.field for each in assigned}
+
+    def cells(value: Callable[[Field, SideName], Sql], *, paired: bool = False) -> Sql:
+        values = [f"{value(field, side)} AS {side}_{field.at}" for field in plan.shown for side in SIDES]
+        for field in plan.compared:
+            own = f"if(f{field.at} > 0, ({ids})[f{field.at}], NULL)" if paired and field in changed else _NO_TEXT
+            values.append(f"{own} AS finding_{field.at}")
+        return ", ".join(values)
+
+    def facts(number: Sql, kind: Sql, pending: Sql) -> Sql:
+        day = "moment::DATE::VARCHAR"
+        return f"{number} AS id, {kind} AS kind, {pending} AS pending, ({ids})[finding] AS finding, {day} AS day"
+
+    def copies(side: SideName) -> Sql:
+        row = ", ".join(mask.shown(field, field.held, side) for field in plan.shown)
+        return f"to_json(list_sort(list([{row}]) FILTER (side = '{side}')))::VARCHAR AS {side}_copies"
+
+    keys, lone = one_row(db, "SELECT (SELECT count(*) FROM ambiguous), (SELECT count(*) FROM lone)")
+    no_copies = f"{_NO_TEXT} AS source_rows, {_NO_TEXT} AS target_rows"
+    all_copies = f"SELECT id, {', '.join(map(copies, SIDES))} FROM aside GROUP BY id"
+    parts = (
+        f"""SELECT {facts("id", "if(null_key, 'null_key', 'duplicate_key')", "false")},
+            {cells(lambda field, side: mask.shown(field, field.held) if field.role == "key" else _NO_TEXT)},
+            source_copies AS source_rows, target_copies AS target_rows
+        FROM (FROM ambiguous JOIN ({all_copies}) USING (id) ORDER BY id)""",
+        f"""SELECT {facts(f"rowid + {keys + 1}", "'only_in_' || side", "fresh")},
+            {cells(lambda field, side: f"if(side = '{side}', {mask.shown(field, field.held, side)}, NULL)")},
+            {no_copies}
+        FROM lone""",
+        f"""SELECT {facts(f"row + {keys + lone + 1}", "'changed'", "fresh")},
+            {cells(lambda field, side: mask.shown(field, f"{side[0]}{field.at}", side), paired=True)}, {no_copies}
+        FROM judged WHERE finding IS NOT NULL""",
+    )
+    db.execute(
+        f"COPY ({' UNION ALL '.join(parts)}) TO {literal(str(path))} "
+        "(FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)"
+    )
+
+
+def write_no_differences(db: Database, plan: Plan, path: Path) -> None:
+    """The same file with no rows, for a run that compares only totals."""
+    texts = ["kind", "finding", "day", "source_rows", "target_rows", *(f"finding_{each.at}" for each in plan.compared)]
+    texts += [f"{side}_{field.at}" for field in plan.shown for side in SIDES]
+    columns = ", ".join(f"{_NO_TEXT} AS {name}" for name in texts)
+    db.execute(
+        f"COPY (SELECT 0::BIGINT AS id, false AS pending, {columns} LIMIT 0) TO {literal(str(path))} (FORMAT parquet)"
+    )

@@ -1,0 +1,90 @@
+"""Turns the assigned claims into findings: a sentence, amounts and examples each, the weightiest first."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from decimal import Decimal
+
+from recon_core.comparison.plan import Plan
+from recon_core.duck import Database
+from recon_core.explain.assign import Assigned
+from recon_core.explain.masking import Mask
+from recon_core.result import Amount, Finding
+from recon_core.result.numbers import add, counted, grouped
+
+_EXAMPLES = 3
+_MOST_GROUPS_SHOWN = 3
+
+
+def finding_id(assigned: Assigned) -> str:
+    claim = assigned.claim
+    identity = [claim.rule, assigned.side, assigned.field and assigned.field.name, *map(str, claim.marks)]
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]
+
+
+def make_findings(
+    db: Database, plan: Plan, assigned: Sequence[Assigned], amounts: dict[int, tuple[Amount, ...]], mask: Mask
+) -> tuple[Finding, ...]:
+    findings = [
+        Finding(
+            id=finding_id(each),
+            cause=each.claim.cause,
+            basis=each.claim.basis,
+            rule=each.claim.rule,
+            differences=each.count,
+            title=each.claim.title,
+            text=f"{_lead(plan, each, amounts.get(each.number, ()))} {each.claim.because}",
+            next_step=each.claim.next_step,
+            column=each.field.name if each.field else None,
+            amounts=amounts.get(each.number, ()),
+            examples=_examples(db, plan, each, mask),
+            remedy=each.claim.remedy,
+        )
+        for each in assigned
+    ]
+    return _ranked(findings)
+
+
+def _ranked(findings: list[Finding]) -> tuple[Finding, ...]:
+    """By a finding's largest share of any total's gross difference, plus its share of the differences."""
+    gross: dict[str, Decimal] = {}
+    for amount in (amount for finding in findings for amount in finding.amounts):
+        gross[amount.column] = add([gross.get(amount.column, Decimal(0)), amount.gross])
+    count = sum(finding.differences for finding in findings)
+
+    def weight(finding: Finding) -> Decimal:
+        shares = (
+            add(amount.gross for amount in finding.amounts if amount.column == column) / gross[column]
+            for column in {amount.column for amount in finding.amounts}
+        )
+        return max(shares, default=Decimal(0)) + Decimal(finding.differences) / count
+
+    return tuple(sorted(findings, key=weight, reverse=True))
+
+
+def _lead(plan: Plan, assigned: Assigned, amounts: Sequence[Amount]) -> str:
+    count = assigned.count
+    column = assigned.field.name if assigned.field else amounts[0].column if amounts else None
+    own = [amount for amount in amounts if amount.column == column]
+    figures = []
+    for amount in own if len(own) <= _MOST_GROUPS_SHOWN else ():
+        group = f" {amount.group}" if amount.group else ""
+        if assigned.side:
+            figures.append(grouped(amount.net if assigned.side == "target" else amount.net.copy_negate()) + group)
+        else:
+            gross = f", {grouped(amount.gross)} gross" if amount.gross != amount.net.copy_abs() else ""
+            figures.append(f"{grouped(amount.net, signed=True)}{group}{' net' if gross else ''}{gross}")
+    money = f" ({'; '.join(figures)}{'' if assigned.field else f' in `{column}`'})" if figures else ""
+    verb = "is" if count == 1 else "are"
+    if assigned.field:
+        return f"`{column}` differs in {counted(count, 'row')}{money}."
+    if assigned.side:
+        return f"{counted(count, 'row')}{money} {verb} only in {plan.agreement.label(assigned.side)}."
+    return f"{counted(count, 'key')}{money} could not be matched."
+
+
+def _examples(db: Database, plan: Plan, assigned: Assigned, mask: Mask) -> tuple[dict[str, str | None], ...]:
+    fields, prefix = plan.key or plan.compared[:4], "s" if assigned.field else "c"
+    values = ", ".join(mask.shown(field, f"{prefix}{field.at}") for field in fields)
+    query = f"SELECT {values} FROM {assigned.table} WHERE {assigned.holder} = {assigned.number} LIMIT {_EXAMPLES}"
+    return tuple({f.name: value for f, value in zip(fields, row, strict=True)} for row in db.execute(query).fetchall())

@@ -1,0 +1,21 @@
+"""The row is younger than the agreed `settle` time."""
+
+from collections.abc import Iterator
+
+from recon_core.agreement import SideName, other
+from recon_core.explain.evidence import Claim, Evidence
+from recon_core.explain.wording import duration
+from recon_core.result import Basis, Cause
+
+
+def pending(evidence: Evidence, side: SideName) -> Iterator[Claim]:
+    if settle := evidence.plan.agreement.settle_time:
+        yield Claim(
+            "pending",
+            Cause.TIMING,
+            Basis.INFERRED,
+            "fresh",
+            "Still on the way",
+            f"Each is younger than the {duration(settle)} that a row may take to reach {evidence.label(other(side))}.",
+            "Nothing yet. They do not fail this run, and the next one checks them again.",
+        )

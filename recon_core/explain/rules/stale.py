@@ -1,0 +1,35 @@
+"""The row's `updated_at` differs between the sides, so one of them holds an older version."""
+
+from collections.abc import Iterator
+
+from recon_core.agreement import SIDES, other
+from recon_core.comparison.forms import TimeForm
+from recon_core.comparison.plan import Field
+from recon_core.duck import any_of
+from recon_core.explain.evidence import Claim, Evidence
+from recon_core.result import Basis, Cause
+
+
+def stale(evidence: Evidence, field: Field) -> Iterator[Claim]:
+    stamp = evidence.plan.updated_at
+    if stamp is None or stamp.role == "ignore" or not isinstance(stamp.form, TimeForm) or not all(map(stamp.on, SIDES)):
+        return
+    source, target = stamp.form.typed(f"s{stamp.at}"), stamp.form.typed(f"t{stamp.at}")
+    changed = any_of(f"f{each.at} >= 0" for each in evidence.plan.compared if each is not stamp)
+    with_changes = evidence.rows(f"SELECT count(*) FROM paired WHERE {source} IS DISTINCT FROM {target} AND {changed}")
+    # Stamped at load, it would differ on the rows that agree as well, and say nothing of their age.
+    alike, unlike = evidence.counts.matched - evidence.restamped(), evidence.restamped() - with_changes[0][0]
+    if not alike or unlike > alike:
+        return
+    for side, older in zip(SIDES, (f"{source} < {target}", f"{target} < {source}"), strict=True):
+        behind, ahead = evidence.label(side), evidence.label(other(side))
+        yield Claim(
+            "older_version",
+            Cause.TIMING,
+            Basis.PROVEN,
+            older,
+            f"{behind} holds an older version",
+            f"By `{stamp.name}`, these rows changed in {ahead} after the version that {behind} holds.",
+            f"Run again once {behind} has been refreshed. If they stay behind, its updates are being lost.",
+            marks=(side,),
+        )

@@ -1,0 +1,1 @@
+"""Files, frames and databases behind one small interface, `table.Table`."""

@@ -1,0 +1,34 @@
+"""Opens a file of any form that Recon reads."""
+
+from pathlib import Path
+
+from recon_core.agreement import ReadOptions
+from recon_core.errors import SourceError
+from recon_core.sources.files.formats import identify
+from recon_core.sources.table import Source
+
+
+def open_file(path: Path, name: str, options: ReadOptions, scratch: Path) -> Source:
+    """`name` is what the steward calls the file. `scratch` is an empty folder of this side's own."""
+    try:
+        form, path = identify(path, name, scratch)
+    except FileNotFoundError:
+        raise SourceError(f"There is no file {path}. Check its name and folder.") from None
+    except (OSError, ValueError) as problem:
+        cause = problem.strerror if isinstance(problem, OSError) else problem
+        raise SourceError(f"Cannot read {name}: {cause}. Check the file and who may read it.") from None
+    if form == "parquet":
+        from recon_core.sources.files.parquet import Parquet
+
+        return Parquet.open(path, name, scratch)
+    if form == "jsonl":
+        from recon_core.sources.files.json_lines import JsonLines
+
+        return JsonLines(path, name, options, scratch)
+    if form == "text":
+        from recon_core.sources.files.delimited import Delimited
+
+        return Delimited(path, name, options, scratch)
+    from recon_core.sources.files.workbook import Workbook
+
+    return Workbook(path, name, options, scratch, form)

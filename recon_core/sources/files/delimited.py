@@ -1,0 +1,178 @@
+"""CSV and its kin. DuckDB reads a well-formed file; Python's reader takes the rest, and finds the line at fault."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+
+from recon_core.agreement import ReadOptions
+from recon_core.duck import Database
+from recon_core.errors import SourceError
+from recon_core.result import Caveat, FileReading
+from recon_core.result.numbers import counted
+from recon_core.sources import limits
+from recon_core.sources.files import grid
+from recon_core.sources.files.encoding import as_utf8, chunks
+from recon_core.sources.files.formats import alias
+from recon_core.sources.files.header import SAMPLE_ROWS, filled, find_header, looks_like_value, usual_width
+from recon_core.sources.table import Table
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+DELIMITERS = ",;\t|\x1f\x01^~"
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')
+_RULE = re.compile(r"[-=+| ]*(?:---|===)[-=+| ]*")
+csv.field_size_limit(limits.MAX_CELL_CHARACTERS)
+
+
+@dataclass(frozen=True)
+class _Style:
+    delimiter: str
+    quote: str = '"'
+    padded: bool = False  # a space follows each delimiter
+    escape: str | None = None
+
+    def split(self, lines: Iterable[str], *, strict: bool) -> "Reader":
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            skipinitialspace=self.padded,
+            escapechar=self.escape,
+            strict=strict,
+        )
+
+
+@dataclass(frozen=True)
+class Delimited:
+    path: Path
+    name: str
+    options: ReadOptions
+    scratch: Path
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        return [self.path.resolve()]
+
+    def load(self, db: Database, relation: str) -> Table:
+        encoding, path = as_utf8(self.path, self.name, self.options.encoding, self.scratch)
+        style = self._detect(path)
+        try:
+            head, empty_rows = self._store(db, relation, path, style)
+        except SourceError:
+            # Some programs write a quote inside a cell as \" and not as "".
+            if not any(b'\\"' in chunk for chunk in chunks(path)):
+                raise
+            head, empty_rows = self._store(db, relation, path, replace(style, escape="\\"))
+        reading = FileReading("csv", encoding=encoding, delimiter=style.delimiter)
+        table = grid.finish(db, relation, self.name, head, self.options, reading, empty_rows)
+        if encoding == "windows-1252" and not self.options.encoding:
+            text = f"{self.name} is not UTF-8, and was read as Windows-1252. If letters look wrong, set `encoding`."
+            table.caveats.append(Caveat("encoding", text))
+        return table
+
+    def _store(self, db: Database, relation: str, path: Path, style: _Style) -> tuple[grid.Head, int]:
+        head, rows = grid.split_head(self._rows(path, style), self.name, self.options.header_row)
+        width = len(head.cells)
+        if style == _Style(style.delimiter) and head.line == 1 and (trailing := _plainly_laid_out(path, style)) >= 0:
+            try:
+                source = alias(path, self.scratch / "link.csv")
+                grid.load_csv(db, relation, source, width, style.delimiter, skip=1)
+                return head, trailing if width > 1 else 0
+            except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException):
+                pass
+        empty: list[int] = []
+        grid.load_rows(db, relation, self._checked(rows, head, empty), width, self.scratch)
+        return head, len(empty)
+
+    def _checked(self, rows: grid.NumberedRows, head: grid.Head, empty: list[int]) -> Iterator[list[str]]:
+        width = len(head.cells)
+        named = max(at for at, cell in enumerate(head.cells) if cell.strip()) + 1
+        for line, cells in rows:
+            if len(cells) == width:
+                yield cells
+            elif not filled(cells) or (len(cells) == 1 and _RULE.fullmatch(cells[0])):
+                empty.append(line)
+            elif len(cells) >= named and not filled(cells[width:]):
+                yield cells[:width] + [""] * (width - len(cells))
+            else:
+                raise SourceError(
+                    f"{self.name} has {counted(len(cells), 'cell')} on line {line:,}, but its header on line "
+                    f"{head.line} has {width}. Mend that line, or set `delimiter` or `header_row` under `read`."
+                )
+
+    def _rows(self, path: Path, style: _Style) -> grid.NumberedRows:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            reader = style.split(self._lines(file), strict=True)
+            line = 1
+            try:
+                for cells in reader:
+                    yield line, cells
+                    line = reader.line_num + 1
+            except csv.Error as problem:
+                if "field limit" in str(problem):
+                    raise limits.cell_too_long(f"{self.name}, from line {line:,},") from None
+                raise SourceError(
+                    f"{self.name} has a quote on line {line:,} that is not closed where its cell ends. "
+                    "The file may be cut short. Mend that line, or export it again."
+                ) from None
+
+    def _lines(self, file: io.TextIOWrapper) -> Iterator[str]:
+        first = True
+        while line := file.readline(limits.MAX_LINE_BYTES):
+            if len(line) == limits.MAX_LINE_BYTES:
+                raise limits.cell_too_long(self.name)
+            # Excel's hint line, and the end-of-file mark of DOS programs, hold no cells.
+            yield "\n" if (first and _SEPARATOR_LINE.fullmatch(line)) or line == "\x1a" else line
+            first = False
+
+    def _detect(self, path: Path) -> _Style:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            sample = file.read(limits.MAX_CELL_CHARACTERS)
+        if len(re.findall(r"[\x00\x02-\x08\x0e-\x19]", sample[:2000])) > max(2, len(sample[:2000]) // 20):
+            raise SourceError(f"{self.name} is not text. Export the table as CSV, Excel or Parquet.")
+        lines = list(islice(io.StringIO(sample, newline=""), SAMPLE_ROWS + (self.options.header_row or 0)))
+        hint = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
+        lines = lines[max((self.options.header_row or 1) - 1, bool(hint)) :]
+        choices = self.options.delimiter or (hint[1] if hint and hint[1] != '"' else DELIMITERS)
+        present = [each for each in choices if each in sample] or [choices[0]]
+        delimiter = max(present, key=lambda each: _fit(lines, each))
+        if len(choices) > 1 and not _fit(lines, delimiter)[0]:
+            delimiter = next((each for each in DELIMITERS if each not in sample), delimiter)
+        rows = list(_Style(delimiter).split(lines, strict=False))
+        header = rows[find_header(rows) or 0] if rows else []
+        single = bool(header) and all(re.fullmatch(" ?'.*'", cell) for cell in header) and delimiter != "'"
+        padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:]) and delimiter != " "
+        return _Style(delimiter, "'" if single else '"', padded and not header[0].startswith(" "))
+
+
+def _fit(lines: list[str], delimiter: str) -> tuple[bool, int, int]:
+    """How well a delimiter splits the lines: into a header of several names, then into many rows of one width."""
+    rows = list(_Style(delimiter).split(lines, strict=False))
+    header = rows[find_header(rows) or 0] if rows else []
+    width, count = usual_width(rows)
+    return len(header) > 1 and not all(map(looks_like_value, header[:1] + header[-1:])), count, width
+
+
+def _plainly_laid_out(path: Path, style: _Style) -> int:
+    """The number of empty lines at the end, or -1 if the file has anything that DuckDB would pass over in silence."""
+    delimiter = style.delimiter.encode()
+    quirks = (b"\n\n", b"\n\r", b"\r\r", b"\0", delimiter + b' "', b'" ' + delimiter, b'" \n', b'" \r', b'\n "')
+    carried = b""
+    with path.open("rb") as file:
+        if file.readline(limits.MAX_LINE_BYTES).count(b'"') % 2:
+            return -1
+    for chunk in chunks(path):
+        text = carried + chunk
+        body = text.rstrip(b"\r\n")
+        if any(quirk in body for quirk in quirks if all(byte in body for byte in quirk)):
+            return -1
+        carried = text[max(len(body) - 2, 0) :]
+    return max(carried[len(carried.rstrip(b"\r\n")) :].count(b"\n") - 1, 0)

@@ -1,0 +1,147 @@
+"""Tells a file's format from its first bytes, checks that against its name, and unpacks it."""
+
+import gzip
+import hashlib
+import zipfile
+import zlib
+from pathlib import Path, PurePath
+from typing import IO
+
+from recon_core.errors import SourceError
+from recon_core.sources import limits
+
+_BY_ENDING = {
+    ".csv": "text", ".tsv": "text", ".tab": "text", ".psv": "text", ".jsonl": "jsonl", ".ndjson": "jsonl",
+    ".json": "jsonl", ".xlsx": "xlsx", ".xlsm": "xlsx", ".xls": "xls", ".parquet": "parquet", ".pq": "parquet",
+    ".gz": "gzip", ".zip": "zip",
+}  # fmt: skip
+_BY_START = {b"PAR1": "parquet", b"PK\x03\x04": "zip", b"PK\x05\x06": "zip", b"\x1f\x8b": "gzip"}
+_NOT_TABLES = {
+    b"%PDF-": "a PDF", b"\x89PNG": "a picture", b"\xff\xd8\xff": "a picture", b"SQLite format": "a SQLite database",
+    b"<!doctype": "a web page", b"<html": "a web page", b"<table": "a web page", b"<?xml": "an XML document",
+}  # fmt: skip
+_WORDS = {
+    "text": "plain text", "jsonl": "JSON", "xlsx": "an Excel workbook (.xlsx)", "xls": "an older Excel workbook (.xls)",
+    "parquet": "Parquet", "gzip": "a gzip archive", "zip": "a zip archive",
+}  # fmt: skip
+_OFFICE = b"\xd0\xcf\x11\xe0"
+
+
+def identify(path: Path, name: str, scratch: Path, *, packed: bool = False) -> tuple[str, Path]:
+    """The format, and the path of the unpacked content."""
+    if path.is_dir():
+        return "parquet", path
+    if path.exists() and not path.is_file():
+        raise SourceError(f"{name} is not an ordinary file. Save it to a file first.")
+    found = _content(path, name)
+    claimed = _BY_ENDING.get(PurePath(name).suffix.lower())
+    if found == "text" and (claimed == "jsonl" or (claimed is None and _start(path).lstrip().startswith(b'{"'))):
+        return "jsonl", path
+    if claimed not in (None, found):
+        raise SourceError(
+            f"{name} is named like {_WORDS[claimed]}, but it holds {_WORDS[found]}. "
+            "Give it the right ending, or export it again."
+        )
+    if found not in ("gzip", "zip"):
+        return found, path
+    if packed:
+        raise SourceError(f"{name} is an archive inside an archive. Unpack it, and give the file itself.")
+    unpacked = scratch / "unpacked"
+    inner = _unpack(path, name, found, unpacked)
+    return identify(unpacked, inner, scratch, packed=True)
+
+
+def sha256(path: Path) -> str:
+    """Of a file's bytes, or for a folder, of its files' names and digests."""
+    if path.is_dir():
+        listing = "".join(f"{sha256(part)}  {part.relative_to(path).as_posix()}\n" for part in folder_parts(path))
+        return hashlib.sha256(listing.encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def folder_parts(folder: Path) -> list[Path]:
+    """The data files of a Parquet folder. Writers mark their own bookkeeping with a leading dot or underscore."""
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return [path for path in files if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(64)
+
+
+def _content(path: Path, name: str) -> str:
+    start = _start(path)
+    if not start:
+        raise SourceError(f"{name} is empty. Export it again, with at least its header.")
+    if start.startswith(b"PARE"):
+        raise protected(name)
+    if start.startswith(_OFFICE):
+        with path.open("rb") as file:
+            while chunk := file.read(1 << 24):
+                if "EncryptedPackage".encode("utf-16-le") in chunk:
+                    raise protected(name)
+        return "xls"
+    for magic, words in _NOT_TABLES.items():
+        if start.removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith(magic.lower()):
+            raise SourceError(f"{name} is {words}, not a table. Export the table as CSV, Excel or Parquet.")
+    found = next((form for magic, form in _BY_START.items() if start.startswith(magic)), "text")
+    if found != "zip":
+        return found
+    try:
+        with zipfile.ZipFile(path) as archive:
+            limits.check_unpacked(sum(each.file_size for each in archive.infolist()), path.stat().st_size, name)
+            return "xlsx" if "[Content_Types].xml" in archive.namelist() else "zip"
+    except (zipfile.BadZipFile, NotImplementedError):
+        raise damaged(name) from None
+
+
+def _unpack(path: Path, name: str, form: str, to: Path) -> str:
+    """Unpack the archive's one file, and give its name."""
+    try:
+        if form == "gzip":
+            with path.open("rb") as file, gzip.GzipFile(fileobj=file) as content:
+                _copy(content, to, path, name)
+            return name[:-3] if name.lower().endswith(".gz") else name
+        with zipfile.ZipFile(path) as archive:
+            members = [
+                each
+                for each in archive.infolist()
+                if not each.is_dir() and not any(p.startswith((".", "__MACOSX")) for p in each.filename.split("/"))
+            ]
+            if len(members) != 1:
+                raise SourceError(f"{name} holds {len(members)} files. Zip only the one to compare.")
+            if members[0].flag_bits & 1:
+                raise protected(name)
+            with archive.open(members[0]) as member:
+                _copy(member, to, path, name)
+            return members[0].filename
+    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, NotImplementedError):
+        raise damaged(name) from None
+
+
+def _copy(content: IO[bytes] | gzip.GzipFile, to: Path, archive: Path, name: str) -> None:
+    packed = archive.stat().st_size
+    with to.open("wb") as file:
+        while chunk := content.read(1 << 22):
+            file.write(chunk)
+            limits.check_unpacked(file.tell(), packed, name)
+
+
+def damaged(name: str) -> SourceError:
+    return SourceError(f"{name} is cut short or damaged. Export or download it again.")
+
+
+def protected(name: str) -> SourceError:
+    return SourceError(f"{name} is protected by a password. Save a copy without one, and use that.")
+
+
+def alias(path: Path, link: Path) -> Path:
+    """A path to the same file that DuckDB will not take for a pattern."""
+    if not any(character in str(path) for character in "*?["):
+        return path.resolve()
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(path.resolve())
+    return link

@@ -1,0 +1,102 @@
+"""Rows of text cells into DuckDB: the common end of every text file and workbook."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+
+from recon_core.agreement import ReadOptions
+from recon_core.duck import Database, all_of, literal, literals, one_row
+from recon_core.errors import SourceError
+from recon_core.result import Caveat, FileReading
+from recon_core.result.numbers import counted
+from recon_core.sources import limits
+from recon_core.sources.files.footer import take_total_row
+from recon_core.sources.files.header import SAMPLE_ROWS, Cells, filled, find_header
+from recon_core.sources.table import Column, Table, distinct_names
+
+NumberedRows = Iterator[tuple[int, list[str]]]  # each with the line or row where it starts
+
+
+@dataclass(frozen=True)
+class Head:
+    """The header, and what stands above it."""
+
+    cells: Cells
+    line: int
+    titles: int
+    empty: int
+
+
+def split_head(rows: NumberedRows, name: str, stated_line: int | None) -> tuple[Head, NumberedRows]:
+    sample = list(islice(rows, max(SAMPLE_ROWS, stated_line or 0)))
+    if stated_line:
+        at = next((at for at, (line, cells) in enumerate(sample) if line == stated_line and filled(cells)), None)
+        if at is None:
+            raise SourceError(f"{name} has nothing on line {stated_line}. Correct `header_row` under `read`.")
+    elif (at := find_header([cells for _, cells in sample])) is None:
+        raise SourceError(f"{name} is empty. Export it again, with at least its header.")
+    line, cells = sample[at]
+    limits.check_columns(len(cells), name)
+    titles = sum(bool(filled(above)) for _, above in sample[:at])
+    return Head(cells, line, titles, at - titles), chain(sample[at + 1 :], rows)
+
+
+def load_rows(db: Database, relation: str, rows: Iterable[Cells], width: int, scratch: Path) -> None:
+    """Store rows of exactly `width` cells."""
+    path = scratch / "rows.csv"
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
+    load_csv(db, relation, path, width, ",", skip=0)
+    path.unlink()
+
+
+def load_csv(db: Database, relation: str, path: Path, width: int, delimiter: str, *, skip: int) -> None:
+    columns = ", ".join(f"r{at}: 'VARCHAR'" for at in range(width))
+    long_lines = limits.MAX_LINE_BYTES if path.stat().st_size > 2_000_000 else 2_000_001
+    db.execute(
+        f"CREATE OR REPLACE TABLE {relation} AS FROM read_csv({literal(str(path))}, columns = {{{columns}}}, "
+        f"auto_detect = false, header = false, skip = {skip}, delim = {literal(delimiter)}, quote = '\"', "
+        f"escape = '\"', strict_mode = true, compression = 'none', hive_partitioning = false, "
+        f"max_line_size = {long_lines}, buffer_size = {long_lines * 2})"
+    )
+
+
+def finish(
+    db: Database, relation: str, name: str, head: Head, options: ReadOptions, reading: FileReading, empty_rows: int
+) -> Table:
+    """Turn the stored cells into a table: drop empty rows and columns, apply `nulls`, and take off a total row."""
+    width = len(head.cells)
+    # The cheap first test keeps the others off nearly every row.
+    blank = all_of(f"coalesce(trim(r{at}, ' \t\r\n\u00a0'), '') = ''" for at in range(width))
+    empty_rows += one_row(
+        db, f"DELETE FROM {relation} WHERE CASE WHEN r0 >= '!' AND r0 < '~' THEN false ELSE {blank} END"
+    )[0]
+    measures = ", ".join(f"coalesce(max(strlen(r{at})), 0)" for at in range(width))
+    longest = one_row(db, f"SELECT {measures} FROM {relation}")
+    for at in (at for at, size in enumerate(longest) if size > limits.MAX_CELL_CHARACTERS):
+        if one_row(db, f"SELECT max(length(r{at})) FROM {relation}")[0] > limits.MAX_CELL_CHARACTERS:
+            raise limits.cell_too_long(name)
+
+    table = Table(relation, [], name, blank_is_null=True)
+    kept = [at for at, cell in enumerate(head.cells) if cell.strip() or longest[at]]
+    names = distinct_names((head.cells[at] for at in kept), name, table.caveats.append)
+    if len(kept) < width:
+        selected = ", ".join(f"r{old} AS r{new}" for new, old in enumerate(kept))
+        db.execute(f"CREATE OR REPLACE TABLE {relation} AS SELECT {selected} FROM {relation}")
+    table.columns = [Column(each, "text", untyped=True) for each in names]
+    apply_nulls(db, table, options.nulls)
+    has_total = options.total_row is not False and take_total_row(db, table, stated=bool(options.total_row))
+    table.reading = replace(reading, header_row=head.line, total_row=has_total)
+    skipped = [counted(head.titles, "title line") + " above the header"] * bool(head.titles)
+    skipped += [counted(empty_rows + head.empty, "empty row")] * bool(empty_rows + head.empty)
+    if skipped:
+        table.caveats.append(Caveat("skipped_rows", f"{' and '.join(skipped)} of {name} held no data."))
+    return table
+
+
+def apply_nulls(db: Database, table: Table, words: Sequence[str]) -> None:
+    if words:
+        changes = (f"r{at} = if(trim(r{at}) IN ({literals(words)}), NULL, r{at})" for at in range(len(table.columns)))
+        db.execute(f"UPDATE {table.relation} SET {', '.join(changes)}")

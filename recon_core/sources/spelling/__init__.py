@@ -1,0 +1,1 @@
+"""The ways that people write numbers and dates, as patterns and as SQL that reads them."""

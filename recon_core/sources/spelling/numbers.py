@@ -1,0 +1,96 @@
+"""Numbers as people write them. The SQL here gives plain decimal text, so that nothing passes through a float."""
+
+from recon_core.duck import Sql, literal
+
+PLAIN = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
+NOT_FINITE = r"(?i)\s*[-+]?(?:nan|inf|infinity)\s*"
+LEADING_ZERO = r"^[^0-9.,]*0[0-9]"
+
+_GAP = r"[\s\x{a0}\x{202f}\x{2009}]*"
+_GROUP_MARKS = r" '’\x{a0}\x{202f}\x{2009}"
+_CODES = "AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|HUF|INR|JPY|KRW|MXN|NOK|NZD|PLN|SEK|SGD|TRY|USD|ZAR"
+CURRENCY = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CODES}|kr|zł|Kč)"
+_MINUS = "-−–"
+
+
+def pattern(mark: str) -> str:
+    """Matches a whole cell that is a number with this decimal mark."""
+    point, thousands = (r"\.", ",") if mark == "." else (",", r"\.")
+    whole = (
+        rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{3}})+|[1-9][0-9]{{0,2}}(?:[{_GROUP_MARKS}][0-9]{{3}})+"
+        rf"|[1-9][0-9]?(?:{thousands}[0-9]{{2}})+{thousands}[0-9]{{3}}"
+    )
+    return _decorated(rf"(?:(?:{whole})(?:{point}[0-9]+)?|{point}[0-9]+)")
+
+
+def _decorated(body: str) -> str:
+    size = rf"{body}(?:[eE][-+]?[0-9]{{1,3}})?"
+    before, after, sign = rf"(?:{CURRENCY}{_GAP})?", rf"(?:{_GAP}(?:%|{CURRENCY}))?", rf"[{_MINUS}+]{_GAP}"
+    forms = (
+        rf"(?:{sign})?{before}{size}{after}",
+        rf"{before}{sign}{size}",
+        rf"{before}{size}{after}{_GAP}[{_MINUS}]{after}",
+        rf"{before}\({_GAP}{before}{size}{after}{_GAP}\){after}",
+        rf"{CURRENCY}{_GAP}-|-{_GAP}{CURRENCY}",  # the accounting format's zero
+    )
+    return rf"{_GAP}(?:{'|'.join(forms)}){_GAP}"
+
+
+EITHER_MARK = _decorated(rf"[0-9.,{_GROUP_MARKS}]*[0-9]")
+
+
+def matches(text: Sql, regex: str) -> Sql:
+    return f"regexp_full_match({text}, {literal(regex)})"
+
+
+def currency(text: Sql) -> Sql:
+    return f"nullif(regexp_extract({text}, {literal(CURRENCY)}), '')"
+
+
+def parse(text: Sql, mark: str) -> Sql:
+    """Plain decimal text, or NULL where the cell is not a number with this decimal mark."""
+    body = f"regexp_extract({text}, {literal(rf'[0-9.,][0-9.,{_GROUP_MARKS}]*')})"
+    digits = f"coalesce(nullif(replace(regexp_replace({body}, '[^0-9{mark}]', '', 'g'), ',', '.'), ''), '0')"
+    exponent = f"coalesce(TRY_CAST(regexp_extract({text}, '[0-9][eE]([-+]?[0-9]+)', 1) AS INTEGER), 0)"
+    shifted = shift(digits, f"{exponent} - if(contains({text}, '%'), 2, 0)")
+    negative = f"regexp_matches({text}, '(?:^|[^eE])[{_MINUS}(]')"
+    unsigned = f"if(regexp_matches({text}, '[0-9][eE]|%'), {shifted}, {digits})"
+    return f"CASE WHEN {matches(text, pattern(mark))} THEN if({negative}, '-', '') || {unsigned} END"
+
+
+def expand(text: Sql) -> Sql:
+    """Plain decimal text for a number that a program wrote, perhaps with an exponent. NaN and infinities give NULL."""
+    mantissa, exponent = "split_part(ltrim(t, '-'), 'e', 1)", "split_part(t, 'e', 2)::INTEGER"
+    scientific = _let("t", f"lower({text})", f"if(t[1] = '-', '-', '') || {shift(mantissa, exponent)}")
+    return (
+        f"CASE WHEN {matches(text, '-?[0-9]*[.]?[0-9]+')} THEN {text} "
+        f"WHEN {matches(text, '-?[0-9.]+[eE][-+]?[0-9]+')} THEN {scientific} END"
+    )
+
+
+def canonical(plain: Sql) -> Sql:
+    """The one spelling of a plain decimal: no zeros that say nothing, and no sign on zero."""
+    bare = "regexp_replace(rtrim(ltrim(if(contains(p, '.'), p, p || '.'), '-0'), '0'), '^[.]', '0.')"
+    return _let("p", plain, f"regexp_replace(if(p[1] = '-', '-', '') || rtrim({bare}, '.'), '^-0$', '0')")
+
+
+def not_finite(text: Sql) -> Sql:
+    """NaN and the infinities in one spelling each, and any other text as it is."""
+    name = f"if(contains(lower({text}), 'nan'), 'NaN', if(contains({text}, '-'), '-Infinity', 'Infinity'))"
+    return f"if({matches(text, NOT_FINITE)}, {name}, {text})"
+
+
+def shift(digits: Sql, places: Sql) -> Sql:
+    """Unsigned decimal text with its point moved to the right."""
+    moved = (
+        "CASE WHEN n.point <= 0 THEN '0.' || repeat('0', -n.point) || n.digits "
+        "WHEN n.point >= length(n.digits) THEN n.digits || repeat('0', n.point - length(n.digits)) "
+        "ELSE left(n.digits, n.point) || '.' || substr(n.digits, n.point + 1) END"
+    )
+    parts = f"{{digits: replace({digits}, '.', ''), point: length(split_part({digits}, '.', 1)) + {places}}}"
+    return _let("n", parts, moved)
+
+
+def _let(name: str, value: Sql, body: Sql) -> Sql:
+    """Evaluates `value` once, however often `body` names it."""
+    return f"list_transform([{value}], lambda {name}: {body})[1]"

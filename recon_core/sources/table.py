@@ -1,0 +1,107 @@
+"""What every side looks like once it is in DuckDB: a relation whose columns are r0, r1, and so on."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Protocol
+
+from recon_core.agreement import fold_name
+from recon_core.duck import Database, Sql
+from recon_core.errors import SourceError
+from recon_core.result import Caveat, FileReading, NotChecked
+from recon_core.sources import limits
+
+Kind = Literal["text", "number", "date", "timestamp", "time", "boolean", "uuid", "json", "bytes", "empty"]
+INTEGER_DIGITS = {
+    "TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19, "HUGEINT": 39,
+    "UTINYINT": 3, "USMALLINT": 5, "UINTEGER": 10, "UBIGINT": 20, "UHUGEINT": 39,
+}  # fmt: skip
+FLOATS = ("FLOAT", "DOUBLE")
+_KINDS: dict[str, Kind] = {
+    "BOOLEAN": "boolean", "DATE": "date", "TIME": "time", "TIME_NS": "time", "UUID": "uuid", "JSON": "json",
+    "VARIANT": "json", "BLOB": "bytes", '"NULL"': "empty", "BIGNUM": "number",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as its side declares it. Any kind may be stored as VARCHAR, where no DuckDB type holds it exactly."""
+
+    name: str
+    kind: Kind
+    storage: str = "VARCHAR"
+    untyped: bool = False  # text whose side declares no type, so its values decide
+    decimal: str | None = None  # the decimal mark, where the reader itself wrote the numbers
+
+    @classmethod
+    def stored_as(cls, name: str, storage: str) -> "Column":
+        if storage in INTEGER_DIGITS or storage in FLOATS or re.fullmatch(r"DECIMAL\(\d+,\d+\)", storage):
+            return cls(name, "number", storage)
+        if storage.endswith("]") or storage.startswith(("STRUCT", "MAP", "UNION")):
+            return cls(name, "json", storage)
+        return cls(name, "timestamp" if storage.startswith("TIMESTAMP") else _KINDS.get(storage, "text"), storage)
+
+
+@dataclass
+class Table:
+    relation: Sql
+    columns: list[Column]
+    name: str
+    in_memory: bool = True  # False for a view that scans a file each time
+    blank_is_null: bool = False  # a text file or a workbook cannot tell empty text from NULL
+    reading: FileReading | None = None
+    primary_key: tuple[str, ...] = ()
+    # Set where the side itself ran the steward's SQL: the column that holds each expression, by its pair's position.
+    computed: dict[int, int] | None = None
+    caveats: list[Caveat] = field(default_factory=list)
+    not_checked: list[NotChecked] = field(default_factory=list)
+
+    @property
+    def names(self) -> Sequence[str]:
+        return [column.name for column in self.columns]
+
+    def find(self, name: str) -> int | None:
+        return self._positions.get(fold_name(name))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {fold_name(column.name): at for at, column in reversed(list(enumerate(self.columns)))}
+
+
+class Source(Protocol):
+    """A side that is ready to be loaded."""
+
+    @property
+    def paths(self) -> Sequence[Path]:
+        """The files that DuckDB must be allowed to read."""
+
+    def load(self, db: Database, relation: str) -> Table: ...
+
+
+def raw_names(count: int) -> Sql:
+    return ", ".join(f"r{at}" for at in range(count))
+
+
+def distinct_names(written: Iterable[str], where: str, note: Callable[[Caveat], None]) -> list[str]:
+    """Column names that can be told apart: a blank one is named by its position, and a repeat gets a number."""
+    names = [name.strip() for name in written]
+    limits.check_columns(len(names), where)
+    if not names:
+        raise SourceError(f"{where} has no columns. Check that it is the right table.")
+    reserved = set(map(fold_name, names))
+    seen: set[str] = set()
+    renamed = []
+    for at, name in enumerate(names):
+        if not name or fold_name(name) in seen:
+            stem, number = (name, 2) if name else ("column", at + 1)
+            while fold_name(f"{stem}_{number}") in reserved:
+                number += 1
+            names[at] = f"{stem}_{number}"
+            reserved.add(fold_name(names[at]))
+            renamed.append(f"`{names[at]}`")
+        seen.add(fold_name(names[at]))
+    if renamed:
+        note(Caveat("renamed_headers", f"{where} has blank or repeated headers, read as {', '.join(renamed[:10])}."))
+    return names
