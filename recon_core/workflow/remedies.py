@@ -5,7 +5,7 @@ from dataclasses import replace
 from recon_core import engine
 from recon_core.workflow import uploads
 from recon_core.workflow.access import reading, writing
-from recon_core.workflow.errors import NotFound
+from recon_core.workflow.errors import NotFound, Refused
 from recon_core.workflow.outcome import finished_run, reviewed_result
 from recon_core.workflow.runs import RunRequest, enqueue, summary_view
 from recon_core.workflow.versions import agreement_of, save_version
@@ -24,6 +24,8 @@ def try_remedy(me: User, run_id: str, finding: str) -> RunSummary:
         remedy = next((each.remedy for each in reviewed_result(me.home, run, ()).findings if each.id == finding), None)
         if remedy is None:
             raise NotFound("This finding offers no change of terms. Edit the agreement to make one of your own.")
+        if uploads.sides_without_files(agreement_of(run.version), run.upload_ids):
+            raise Refused("This run's files were not uploaded here. Change its agreement file, and run that again.")
         agreement, request = agreement_of(run.version).amended(remedy.changes), RunRequest.from_json(run.request)
         inputs = uploads.page_inputs(me.home, visit.db, agreement, run.upload_ids)
     layout = engine.survey(agreement, replace(inputs, parameters=request.parameters)).layout

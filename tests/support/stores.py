@@ -16,7 +16,15 @@ from recon_core.errors import ReconError
 from recon_core.store import Home
 from tests.support.programs import free_port, require
 
-on_both_stores = pytest.mark.parametrize("home", ["sqlite", "postgresql"], indirect=True)
+
+def on_both_stores(test):
+    return pytest.mark.usefixtures("home")(
+        pytest.mark.parametrize("home", ["sqlite", "postgresql"], indirect=True)(test)
+    )
+
+
+def store_of(request):
+    return getattr(request, "param", os.environ.get("RECON_TEST_STORE"))
 
 
 @pytest.fixture(scope="session")
@@ -43,7 +51,7 @@ def postgres_server():
 @pytest.fixture
 def home(request, tmp_path):
     url = ""
-    if getattr(request, "param", os.environ.get("RECON_TEST_STORE")) == "postgresql":
+    if store_of(request) == "postgresql":
         server, name = request.getfixturevalue("postgres_server"), f"home_{uuid.uuid4().hex}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")

@@ -157,3 +157,16 @@ def test_a_column_that_vanishes_from_both_sides_is_noticed(team, made_with_files
         workflow.run(team.steward, homes.finished_run(team, orders, source, target)).result.verdict
         == Verdict.INCOMPLETE
     )
+
+
+def test_a_remedy_is_tried_on_the_same_files_as_a_version_that_needs_approval(team, orders, run_id):
+    in_two_lines = homes.SOURCE.replace("Elm,50.50", "Elm,50.00\nA-1005,2024-09-09,Elm,0.50")
+    before = workflow.run(team.steward, homes.finished_run(team, orders, in_two_lines, homes.MATCHING))
+    trial = workflow.try_remedy(team.steward, before.id, before.result.findings[0].id)
+    workflow.run_queued(team.home)
+    after = workflow.run(team.steward, trial.id)
+    assert (before.result.verdict, after.result.verdict) == (Verdict.DIFFERENT, Verdict.RECONCILED)
+    assert (after.summary.version, after.summary.trial) == (2, True)
+    assert workflow.overview(team.steward)[0].last_run.id == before.id
+    with pytest.raises(NotFound, match="offers no change"):
+        workflow.try_remedy(team.steward, run_id, workflow.run(team.steward, run_id).result.findings[0].id)
