@@ -22,7 +22,7 @@ def task(it: Task) -> None:
         page, query = "result.py", {"run": it.run_id}
     else:
         page, query = "agreement.py", {"id": it.reconciliation_id, "version": str(it.version)}
-    waiting(it.name, f"{it.text} Since {text.when(it.since)}.", _VERBS[it.kind], page, query)
+    waiting(it.name, f"{it.text} · since {text.when(it.since)}", _VERBS[it.kind], page, query)
 
 
 me = current_user()

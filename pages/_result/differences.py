@@ -12,7 +12,7 @@ from recon_core.agreement import SIDES
 from recon_core.report import markup, wording
 from recon_core.report.marks import CAUSES
 from recon_core.report.summary import harmless
-from recon_core.result import Cause, Difference, Filter, Kind, Scope
+from recon_core.result import Cause, Difference, Differences, Filter, Kind, Scope
 from recon_core.result.numbers import counted
 from recon_core.workflow import About, Run
 
@@ -37,7 +37,7 @@ def show(run: Run) -> None:
         text.plain("Only totals were compared, so no rows are listed." if only_totals else "There are no differences.")
         return
     where = _filters(run)
-    total = result.rows.count(where)
+    total = _count(result.rows, run.digest, where)
     with st.container(horizontal=True, vertical_alignment="center"):
         whole = result.counts.differences
         text.heading(f"{f'{total:,} of ' * (total != whole)}{counted(whole, 'difference')}")
@@ -49,10 +49,21 @@ def show(run: Run) -> None:
         text.plain("No difference fits these filters. Take one away to see more.")
         return
     listing = st.container()
-    page = result.rows.page(where, offset=paging.offset(total, _PAGE, f"page-{run.id}-{where}"), limit=_PAGE)
+    page = _page(result.rows, run.digest, where, paging.offset(total, _PAGE, f"page-{run.id}-{where}"))
     with listing:
         _draw(result.scope, page, whole=False)
     _one(run, {difference.id: difference for difference in page})
+
+
+# The digest covers the rows and every change of cause, so it stands for `_rows` in the keys of these caches.
+@st.cache_resource(max_entries=200, ttl="1h", show_spinner="Counting…")
+def _count(_rows: Differences, digest: str, where: Filter) -> int:
+    return _rows.count(where)
+
+
+@st.cache_resource(max_entries=50, ttl="1h", show_spinner="Reading…")
+def _page(_rows: Differences, digest: str, where: Filter, offset: int) -> list[Difference]:
+    return _rows.page(where, offset=offset, limit=_PAGE)
 
 
 def _filters(run: Run) -> Filter:

@@ -13,7 +13,7 @@ from recon_core.result.numbers import counted
 from recon_core.workflow import About, Run
 
 _PAGE = 10
-_BRIDGES_AT_ONCE = 3
+_BRIDGES_AT_ONCE = 2
 
 
 def show(run: Run) -> None:
@@ -24,15 +24,16 @@ def show(run: Run) -> None:
         else:
             text.plain("No difference is listed, yet this run is not reconciled.")
             text.bullets([*result.failing, *(each.text for each in result.not_checked if each.blocking)])
-        _bridge(run)
         _onwards(run)
+        with st.container(width=640):
+            _bridge(run)
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text.heading(counted(len(result.findings), "finding"))
         review.accept_the_rest(run)
         _onwards(run)
     people = () if run.cannot_review else workflow.audience(current_user(), run.summary.reconciliation_id)
-    left, right = st.columns([5, 2], gap="medium")
+    left, right = st.columns([3, 2], gap="medium")
     with left:
         cards = st.container()
         start = paging.offset(len(result.findings), _PAGE, f"findings-{run.id}")
@@ -42,10 +43,11 @@ def show(run: Run) -> None:
                     _finding(run, finding, people)
         if run.cannot_review:
             text.prose(run.cannot_review, quiet=True)
-    with right, st.container(border=True):
-        text.plain("Differences by cause", quiet=True)
-        charts.causes(result.causes, "causes")
-    _bridge(run)
+    with right:
+        with st.container(border=True):
+            text.heading("Differences by cause")
+            charts.causes(result.causes, "causes")
+        _bridge(run)
 
 
 def _finding(run: Run, finding: Finding, people: tuple[workflow.Person, ...]) -> None:
@@ -67,14 +69,13 @@ def _bridge(run: Run) -> None:
     moving = [bridge for bridge in bridges(run.result) if bridge.steps]
     if not moving:
         return
-    text.heading("From one total to the other")
-    text.plain("Gross ignores signs, so that errors which cancel stay visible.", quiet=True)
-    shown = moving
-    if len(moving) > _BRIDGES_AT_ONCE:
-        shown = [moving[st.selectbox("Total", range(len(moving)), format_func=lambda at: moving[at].title, width=400)]]
-    for at, bridge in enumerate(shown):
-        chart, figures = st.columns([3, 2], gap="large", vertical_alignment="center")
-        with chart:
+    with st.container(border=True):
+        text.heading("From one total to the other")
+        shown = moving
+        if len(moving) > _BRIDGES_AT_ONCE:
+            shown = [moving[st.selectbox("Total", range(len(moving)), format_func=lambda at: moving[at].title)]]
+        for at, bridge in enumerate(shown):
+            text.plain(bridge.title, quiet=True)
             charts.waterfall(bridge, f"bridge-{at}")
-        with figures:
             tables.table(bridge.table(), "rc-bridge")
+        text.plain("Gross ignores signs, so that errors which cancel stay visible.", quiet=True)

@@ -9,11 +9,14 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
+from recon_core.agreement import SIDES
 from recon_core.report.marks import CAUSES, NEUTRAL, Mark
 from recon_core.report.tables import Bridge
 from recon_core.result import Cause
 from recon_core.result.numbers import EXACT, ZERO, grouped
 
+_LONGEST_LABEL = 24
+_BAR_PIXELS = 34
 # Stacked bars touch, so each cause has a hatching as well as a colour.
 _HATCHING = dict(zip(Cause, ("x", "|", ".", "", "/"), strict=True))
 
@@ -34,7 +37,7 @@ def causes(counts: Mapping[Cause, int], key: str) -> None:
     )
     figure = go.Figure(bars, {"xaxis": {"visible": False, "range": [0, max(values) * 1.2 or 1]}})
     figure.update_yaxes(autorange="reversed")
-    _draw(figure, key, "Differences by cause")
+    _draw(figure, key, "Differences by cause", _BAR_PIXELS * len(ordered))
 
 
 def waterfall(bridge: Bridge, key: str) -> None:
@@ -43,12 +46,14 @@ def waterfall(bridge: Bridge, key: str) -> None:
     # Scaled as decimals, since an amount may be beyond a float's range.
     scale = max(end.copy_abs() for end in ends) or Decimal(1)
     levels = [float(end / scale) for end in ends]
-    names = [_inert(bridge.labels.source), *(str(step.mark) for step in bridge.steps), _inert(bridge.labels.target)]
-    places = list(range(len(names)))
+    first, last = (_inert(_short(bridge.labels[side])) for side in SIDES)
+    names = [first, *(str(step.mark) for step in bridge.steps), last]
+    places, span = list(range(len(names))), (min(levels) - 0.4, max(levels) + 0.4)
     steps = go.Bar(
-        x=places[1:-1],
+        orientation="h",
+        y=places[1:-1],
         base=levels[:-1],
-        y=[after - before for before, after in pairwise(levels)],
+        x=[after - before for before, after in pairwise(levels)],
         width=0.6,
         marker={"color": [s.mark.colour for s in bridge.steps], "line": _outline([s.mark for s in bridge.steps])},
         text=[grouped(step.net, signed=True) for step in bridge.steps],
@@ -61,15 +66,18 @@ def waterfall(bridge: Bridge, key: str) -> None:
     figure = go.Figure(steps, {"showlegend": False})
     for place, level in enumerate(levels):
         line = {"color": NEUTRAL, "width": 1, "dash": "dot"}
-        figure.add_shape(type="line", x0=place + 0.3, x1=place + 0.7, y0=level, y1=level, line=line)
+        figure.add_shape(type="line", y0=place + 0.3, y1=place + 0.7, x0=level, x1=level, line=line)
     # A total is a level, not a bar: a bar cut off at its foot would misstate the proportions.
     for place, level, total in ((0, levels[0], bridge.totals.source), (places[-1], levels[-1], bridge.totals.target)):
         line = {"color": NEUTRAL, "width": 5}
-        figure.add_shape(type="line", x0=place - 0.3, x1=place + 0.3, y0=level, y1=level, line=line)
-        figure.add_annotation(x=place, y=level, text=f"<b>{grouped(total)}</b>", showarrow=False, yshift=14)
-    figure.update_xaxes(tickvals=places, ticktext=names, range=[-0.6, places[-1] + 0.6], showgrid=False, zeroline=False)
-    figure.update_yaxes(visible=False, range=[min(levels) - 0.25, max(levels) + 0.25])
-    _draw(figure, key, "The bridge between the two totals. The table beside it holds the same figures.")
+        figure.add_shape(type="line", y0=place - 0.3, y1=place + 0.3, x0=level, x1=level, line=line)
+        anchor, shift = ("right", -6) if level > sum(span) / 2 else ("left", 6)
+        figure.add_annotation(
+            x=level, y=place, text=f"<b>{grouped(total)}</b>", showarrow=False, xanchor=anchor, xshift=shift
+        )
+    figure.update_yaxes(tickvals=places, ticktext=names, range=[places[-1] + 0.5, -0.5], showgrid=False, zeroline=False)
+    figure.update_xaxes(visible=False, range=span)
+    _draw(figure, key, "The bridge between the totals. The table below holds its figures.", _BAR_PIXELS * len(names))
 
 
 def by_cause(points: Sequence[tuple[str, Mapping[Cause, int]]], key: str, description: str) -> None:
@@ -81,7 +89,7 @@ def by_cause(points: Sequence[tuple[str, Mapping[Cause, int]]], key: str, descri
         if any(values):
             figure.add_bar(
                 y=values,
-                name=str(mark),
+                name=mark.name,
                 marker={"color": mark.colour, "pattern": _hatching(cause)},
                 hovertext=[f"{name}<br>{mark}: {grouped(value)}" for name, value in zip(names, values, strict=True)],
                 hoverinfo="text",
@@ -105,13 +113,17 @@ def _outline(marks: Sequence[Mark]) -> dict[str, Any]:
     return {"color": [mark.colour for mark in marks], "width": 1.5}
 
 
+def _short(label: str) -> str:
+    return label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
+
+
 def _inert(text: str) -> str:
     """Text in which plotly finds neither tags nor TeX."""
     return escape(text, quote=False).replace("$", "&#36;")
 
 
-def _draw(figure: go.Figure, key: str, description: str) -> None:
+def _draw(figure: go.Figure, key: str, description: str, height: int = 260) -> None:
     figure.update_layout(margin={"l": 0, "r": 0, "t": 10, "b": 0}, dragmode=False, font_size=13, bargap=0.3)
     figure.update_xaxes(fixedrange=True, automargin=True)
     figure.update_yaxes(fixedrange=True, automargin=True)
-    st.plotly_chart(figure, key=key, height=260, config={"displayModeBar": False}, alt=description)
+    st.plotly_chart(figure, key=key, height=height, config={"displayModeBar": False}, alt=description)

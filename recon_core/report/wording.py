@@ -58,7 +58,7 @@ def headline(result: Result) -> str:
         return f"{sides} cannot be called reconciled: {gaps} could not be checked."
     if result.verdict == Verdict.DIFFERENT:
         if not counts.differences:
-            return f"{sides} differ. {' '.join(result.failing)}"
+            return f"{sides} differ: {listed(result.failing)}."
         keys = counts.differences + counts.equal
         return f"{sides} differ on {counts.differences:,} of {counted(keys, noun)}."
     agreed = f"{sides} agree on {'all ' * (not counts.differences and counts.equal > 1)}{counted(counts.equal, noun)}"
@@ -138,5 +138,7 @@ def reading_text(reading: FileReading) -> str:
 def left_out_text(scope: Scope, side: SideName, by: str) -> str:
     """The rows and amounts that a side's population or window kept out of the comparison."""
     left = scope.sides[side].left_by_population if by == "population" else scope.sides[side].left_by_window
-    totals = "; ".join(f"{column} {grouped(total)}" for column, total in left.totals.items())
+    # Where totals are split, a sum over all groups would add euros to yen.
+    sums = {} if scope.terms.get("total_by") else left.totals
+    totals = "; ".join(f"{column} {grouped(total)}" for column, total in sums.items())
     return f"{counted(left.rows, 'row')}{f' ({totals})' if totals else ''}" if left.rows else "None"

@@ -48,7 +48,7 @@ def test_on_the_result(site, visit, run):
     page = visit(site.team.admin, f"/result?run={run.id}")
     assert_text(page, ".rc-headline")
     assert_text(page, ".rc-note")
-    expect(page.locator(".st-key-bridge-0 .xtick").first).to_have_text(AWKWARD)
+    expect(page.locator(".st-key-bridge-0 .ytick").filter(has_text=AWKWARD[:23])).to_have_count(1)
     expect(page.locator(".rc-bridge th").first).to_have_text(COLUMN)
     for tab, inside in (
         ("Differences", ".rc-differences tbody"),

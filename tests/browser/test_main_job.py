@@ -36,8 +36,10 @@ def propose(page):
         settled(page).locator(f".st-key-upload_{side} input[type=file]").set_input_files(file)
         expect(page.get_by_text(name).first).to_be_visible()
     for label in ("Billing", "Warehouse"):
-        settled(page).get_by_role("combobox", name=f"Owner of {label}").click()
-        page.get_by_role("option", name=f"{label.lower()}@example.com").click()
+        owner = settled(page).get_by_role("combobox", name=f"Owner of {label}")
+        owner.focus()
+        settled(page).keyboard.type(f"{label.lower()}@")
+        page.get_by_role("option", name=f"{label.lower()}@example.com").first.click()
     press(settled(page), "Ask the owners to approve").wait_for_url("**/agreement?*")
 
 
