@@ -25,7 +25,20 @@ def names_and_owners(draft: Draft, people: Sequence[str]) -> None:
 
 
 def _person(draft: Draft, place: tuple[str, ...], label: str, people: Sequence[str]) -> None:
-    fields.pick(draft, place, label, people, accept_new_options=True, placeholder="Choose, or type an email address")
+    def write(typed: str | None) -> None:
+        # Enter takes what was typed, not the one address that it narrowed the list to.
+        matching = [email for email in people if typed and "@" not in typed and typed.lower() in email]
+        draft.set(place, matching[0] if len(matching) == 1 else typed)
+
+    chosen = draft.get(place)
+    st.selectbox(
+        label,
+        fields.including(people, [chosen] if chosen else []),
+        index=None,
+        accept_new_options=True,
+        placeholder="Choose, or type an email address",
+        **fields.bound(".".join(place), chosen, write),
+    )
 
 
 def verdict(draft: Draft, columns: Sequence[str]) -> None:

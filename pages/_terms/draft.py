@@ -88,7 +88,7 @@ class Draft:
     def _leaves(self, changes: Mapping[str, Any], under: Place = ()) -> Iterator[tuple[Place, Any]]:
         for name, change in changes.items():
             place = self.column(name) if under == ("columns",) else (*under, name)
-            if isinstance(change, Mapping) and change and place[1:] != ("roll_up",):
+            if isinstance(change, Mapping) and place[1:] != ("roll_up",):
                 yield from self._leaves(change, place)
             else:
                 yield place, list(change) if isinstance(change, tuple) else deepcopy(change)

@@ -9,7 +9,7 @@ from pages._terms.draft import Draft
 from pages._ui import text
 from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.report.terms_facts import named
-from recon_core.result import KeyCandidate, KeyCheck, KeyReport, Layout, Remedy
+from recon_core.result import KeyCandidate, KeyCheck, KeyReport, Layout
 from recon_core.result.numbers import counted
 
 _MOST_CANDIDATES = 8
@@ -39,13 +39,7 @@ def sentence(phrase: str) -> str:
 
 def offers(draft: Draft, report: KeyReport) -> None:
     for at, offer in enumerate(report.offers):
-        st.button(text.escaped(offer.label), key=f"offer.{at}", on_click=take, args=(draft, offer))
-
-
-def take(draft: Draft, offer: Remedy) -> None:
-    if offer.changes.get("key") in ([], ()):
-        _set_keyless(draft, True)
-    draft.amend(offer.changes)
+        st.button(text.escaped(offer.label), key=f"offer.{at}", on_click=draft.amend, args=(offer.changes,))
 
 
 def section(draft: Draft, layout: Layout, report: KeyReport | None) -> None:

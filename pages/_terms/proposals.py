@@ -49,7 +49,7 @@ def pairs(draft: Draft, survey: Survey) -> None:
         # Terms that already have a key were gone through before, and a pair that they lack was not wanted.
         found = survey.proposed if draft.get(("key",)) is None else ()
         columns = {pair.source: {"target": pair.target} for pair in found}
-        draft.propose("pairs", shape(survey), {"columns": columns} if columns else {})
+        draft.propose("pairs", shape(survey), {"columns": columns})
 
 
 def key(draft: Draft, survey: Survey, report: KeyReport) -> None:
@@ -57,10 +57,16 @@ def key(draft: Draft, survey: Survey, report: KeyReport) -> None:
         return
     changes: dict[str, Any] = {}
     if draft.get(("key",)) is None:
-        # A key with only a few repeats is taken as it is: those are faults, which a roll-up would hide.
-        roll_ups = (offer.changes for offer in report.offers if any(side in offer.changes for side in SIDES))
-        changes = {"key": report.proposed} if report.proposed else next(roll_ups, {})
+        keyed = next((offer.changes for offer in report.offers if offer.changes.get("key")), {})
+        changes = {"key": report.proposed or keyed.get("key")}
+        if not report.proposed and _evident(keyed):
+            changes = keyed
     draft.propose("key", shape(survey), changes)
+
+
+def _evident(roll_up: dict[str, Any]) -> bool:
+    """Lines have amounts that add up, and columns of their own. Other repeats may be faults, which it would hide."""
+    return bool(roll_up.get("columns")) and any(roll_up.get(side, {}).get("roll_up") for side in SIDES)
 
 
 def grain(draft: Draft) -> None:

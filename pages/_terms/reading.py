@@ -32,7 +32,7 @@ def summary(draft: Draft, side: SideName, found: SideSurvey) -> None:
 def preview(found: SideSurvey) -> None:
     header = [f"{name} ({kind})" for name, kind in found.columns.items()][:_PREVIEW_COLUMNS]
     rows = [[cell or "" for cell in row[:_PREVIEW_COLUMNS]] for row in found.preview]
-    tables.grid(tables.Table(header, rows, labels=len(header)), height=min(35 * len(rows) + 38, 213))
+    tables.grid(tables.Table(header, rows, labels=len(header)), height=min(35 * len(rows) + 38, 178))
     if len(found.columns) > _PREVIEW_COLUMNS:
         text.plain(f"The first {_PREVIEW_COLUMNS} of {len(found.columns):,} columns.", quiet=True)
 

@@ -33,8 +33,7 @@ def test_an_export_of_lines_is_reconciled_with_orders_across_a_reload(site, visi
     page = visit(site.team.steward, "/new")
     upload(page, "upload_source", "billing.xlsx", order_lines())
     upload(page, "upload_target", "warehouse.csv", ORDERS.encode())
-    page.locator(".st-key-as_context button").click()
-    expect(page.locator(".st-key-as_context")).to_have_count(0)
+    expect(page.get_by_role("button", name="Try it")).to_be_visible()
     settled(page).reload()
     expect(page.get_by_text("rolled up into one").first).to_be_visible()
     # Typed and not confirmed: the click that leaves the field must carry it.

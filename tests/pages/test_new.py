@@ -49,19 +49,33 @@ def test_a_proposed_name_is_not_one_that_is_taken(team, start):
 def test_lines_are_paired_with_orders_and_rolled_up(team, start):
     page = start(LINES, ORDERS)
     assert (kept(team)["key"], kept(team)["source"]["roll_up"]) == (["Order No"], {"Net": "sum"})
-    page.button(key="as_context").click().run()
+    assert "Not compared Line" in shown(page)
     result = tried(team, page)
     assert (result.verdict, result.counts.matched) == ("reconciled", 40)
 
 
-def test_a_repeated_row_is_not_rolled_away(team, start):
-    result = tried(team, start(ORDERS, ORDERS + "K100,0.00\n"))
-    assert (result.verdict, result.counts.ambiguous_keys) == ("different", 1)
+@pytest.mark.parametrize("copies", [1, 40])
+def test_repeated_rows_are_not_rolled_away(team, start, copies):
+    result = tried(team, start(ORDERS, ORDERS + "".join(ORDERS.splitlines(True)[1 : 1 + copies])))
+    assert (result.verdict, result.counts.ambiguous_keys) == ("different", copies)
+
+
+def test_taking_the_offer_of_no_key_keeps_the_other_terms(team, start):
+    page = start("kind,size\n" + "a,1\nb,2\n" * 5, "kind,size\n" + "a,1\nb,2\n" * 4)
+    assert "key" not in kept(team)
+    page.selectbox(key="column").select("kind").run()
+    page.checkbox(key="columns.kind.trim").check().run()
+    page.button(key="offer.0").click().run()
+    assert (kept(team)["key"], kept(team)["columns"]) == ([], {"kind": {"trim": True}})
 
 
 def test_a_column_on_one_side_is_not_passed_over_unasked(team, start):
     wider = "".join(f"{line},{'x' if at else 'note'}\n" for at, line in enumerate(homes.SOURCE.splitlines()))
-    assert tried(team, start(homes.SOURCE, wider)).verdict == "incomplete"
+    page = start(homes.SOURCE, wider)
+    assert "Only Warehouse has note" in shown(page)
+    assert "columns" not in kept(team)
+    page.button(key="as_context").click().run()
+    assert tried(team, page).verdict == "reconciled"
 
 
 def test_a_draft_survives_a_reload_even_while_invalid(team, start, open_page):
