@@ -189,3 +189,11 @@ def test_a_change_made_elsewhere_is_shown_and_not_run_unseen(team, start):
 
 def test_a_viewer_is_offered_no_form(team, open_page):
     assert not open_page(team.viewer, "new.py").file_uploader
+
+
+def test_a_date_that_reads_both_ways_is_asked_about(team, start):
+    page = start("id,paid_on\n1,03/04/2024\n2,05/06/2024\n", "id,paid_on\n1,2024-01-20\n2,2024-01-21\n")
+    page.button(key="answer.source.day_first.0").click().run()
+    assert kept(team)["source"]["read"] == {"day_first": True}
+    assert "day before month" in shown(page)
+    assert "answer.source.day_first.0" not in {button.key for button in page.button}
