@@ -1,6 +1,10 @@
 import os
 import tempfile
 
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
 # Before any client library is imported: no test may contact another host, or read the developer's own settings.
 _NOWHERE = tempfile.TemporaryDirectory(prefix="recon-tests-")
 for _name in [name for name in os.environ if name.startswith("RECON_") and not name.startswith("RECON_TEST_")]:
@@ -13,3 +17,5 @@ os.environ.update(
     SNOWFLAKE_HOME=_NOWHERE.name,
     RECON_HOME=f"{_NOWHERE.name}/home",
 )
+
+pytest_plugins = ["tests.support.servers", "tests.support.databases"]

@@ -1,0 +1,22 @@
+"""Databases and warehouses behind one interface: a `Connection` opens a `Session`, which speaks a `Dialect`."""
+
+from recon_core.sources.databases.connection import Connection, Engine, environment_names
+from recon_core.sources.databases.dialect import Dialect
+from recon_core.sources.databases.duckdb_dialect import DuckDB
+from recon_core.sources.databases.faults import OutOfRange
+from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
+from recon_core.sources.databases.session import Sent, Session
+
+__all__ = [
+    "Connection",
+    "Dialect",
+    "DuckDB",
+    "Engine",
+    "Listed",
+    "OutOfRange",
+    "Relation",
+    "RemoteColumn",
+    "Sent",
+    "Session",
+    "environment_names",
+]

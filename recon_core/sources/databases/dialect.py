@@ -1,0 +1,176 @@
+"""SQL text to SQL text. The base is standard SQL, and an engine states only how it differs.
+
+A method gives None for what its engine cannot do exactly. Arguments may be written out more than once, so pass
+columns of a subquery rather than long expressions.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from string import ascii_lowercase, ascii_uppercase
+
+from recon_core.duck import Sql, any_of, identifier
+from recon_core.sources.databases.relation import RemoteColumn
+
+_GROUP = 50  # parts joined at one level, well inside every parser's depth and every function's count of arguments
+
+
+class Dialect:
+    pushes_down = False  # whether anything beyond names, literals and `limit` may be used
+    max_statement_length = 1_000_000
+    max_list_length = 1000
+    text_type = "VARCHAR"
+    integer_type = "BIGINT"
+
+    # Names and literals
+
+    def quote(self, name: str) -> Sql:
+        return identifier(name)
+
+    def text_literal(self, text: str) -> Sql:
+        return "'" + text.replace("'", "''") + "'"
+
+    def number_literal(self, number: Decimal | int) -> Sql:
+        """A literal that compares exactly with an `exact_number`."""
+        return f"({Decimal(number):f})"
+
+    def time_literal(self, column: RemoteColumn, moment: datetime) -> Sql | None:
+        """A naive moment in the column's own type: as UTC for a zoned column, as its own clock for any other."""
+        if column.kind == "date":
+            return f"DATE '{moment.date().isoformat()}'"
+        return self._timestamp_literal(column, moment.isoformat(" ")) if column.kind == "timestamp" else None
+
+    def _timestamp_literal(self, column: RemoteColumn, clock: str) -> Sql | None:
+        return f"TIMESTAMPTZ '{clock}+00:00'" if column.zoned else f"TIMESTAMP '{clock}'"
+
+    def limit(self, query: Sql, n: int) -> Sql:
+        return f"{query} LIMIT {n}"
+
+    def in_list(self, value: Sql, literals: Sequence[Sql]) -> Sql:
+        lists = (literals[at : at + self.max_list_length] for at in range(0, len(literals), self.max_list_length))
+        return any_of(f"{value} IN ({', '.join(each)})" for each in lists) if literals else "(1 = 0)"
+
+    # Values
+
+    def canonical(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        """Text that is the same on every engine exactly when the values are equal, and NULL for NULL."""
+        text = self._canonical(column, value) if self.pushes_down else None
+        return text and self.exact_text(text)
+
+    def _canonical(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        match column.kind:
+            case "number":
+                return self._canonical_number(column, value)
+            case "date" | "timestamp":
+                return self._canonical_moment(column, value)
+            case "boolean":
+                return f"CASE WHEN {value} THEN '1' WHEN NOT ({value}) THEN '0' END"
+            case "bytes":
+                return self._hex(value)
+            case "json":
+                return None  # engines order names and spell numbers each in their own way
+        return self.text(column, value)
+
+    def _canonical_number(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        if column.integer:
+            return self.integer_text(value)
+        exact = self.exact_number(column, value)
+        return exact and self.number_text(exact)
+
+    def _canonical_moment(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        micros, nanos = self.micros(column, value), self.nanos(column, value)
+        if micros is None:
+            return None
+        text = self.integer_text(micros)
+        if nanos:
+            text = f"({text} || CASE WHEN {nanos} = 0 THEN '' ELSE '.' || LPAD({self.integer_text(nanos)}, 3, '0') END)"
+        odd = self._odd_moment(column, value)
+        return f"COALESCE({text}, {odd})" if odd else text
+
+    def _odd_moment(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        """The text of a value that is not NULL and yet has no `micros`."""
+        return None
+
+    def _hex(self, value: Sql) -> Sql:
+        return f"LOWER(HEX({value}))"
+
+    def text(self, column: RemoteColumn, value: Sql) -> Sql:
+        """Text, a UUID, a time of day or JSON as the text that Recon compares. A time has no needless zeros."""
+        return self._as_text(value)
+
+    def _as_text(self, value: Sql) -> Sql:
+        return f"CAST({value} AS {self.text_type})"
+
+    def micros(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        """Whole microseconds since 1970, a clock or a date being taken as UTC. NULL for infinity and zero dates."""
+        return None
+
+    def nanos(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        """The 0 to 999 nanoseconds beyond `micros`, or None for a column that holds none."""
+        return None
+
+    # Numbers
+
+    def exact_number(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        """A number fit for SUM, `round` and `number_literal`. NULL for NaN and the infinities."""
+        return value if column.kind == "number" and not column.floating else None
+
+    def number_text(self, exact: Sql) -> Sql:
+        return self._without_zeros(self._as_text(exact))
+
+    def _without_zeros(self, text: Sql) -> Sql:
+        return f"CASE WHEN {text} LIKE '%.%' THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"
+
+    def integer_text(self, integer: Sql) -> Sql:
+        return self._as_text(integer)
+
+    def round(self, exact: Sql, places: int) -> Sql:
+        """Half away from zero."""
+        return f"ROUND({exact}, {places})"
+
+    def sum_text(self, exact: Sql) -> Sql:
+        """The exact sum as canonical text, NULL for no rows. A sum that the engine cannot hold raises OutOfRange."""
+        return self.number_text(f"SUM({exact})")
+
+    def mod(self, a: Sql, b: Sql | int) -> Sql:
+        """For integers and a positive `b`: from 0 to b - 1, for a negative `a` too."""
+        return f"MOD(MOD({a}, {b}) + {b}, {b})"
+
+    def floor_div(self, a: Sql, b: Sql | int) -> Sql:
+        return self._divide(f"({a} - {self.mod(a, b)})", f"({b})")
+
+    def _divide(self, multiple: Sql, b: Sql) -> Sql:
+        return f"CAST({multiple} / {b} AS {self.integer_type})"
+
+    # Text
+
+    def concat(self, parts: Sequence[Sql]) -> Sql:
+        """Of any number of parts, none of them NULL."""
+        while len(parts) > 1:
+            parts = [self._concat(parts[at : at + _GROUP]) for at in range(0, len(parts), _GROUP)]
+        return parts[0] if parts else "''"
+
+    def _concat(self, parts: Sequence[Sql]) -> Sql:
+        return f"({' || '.join(parts)})"
+
+    def length(self, text: Sql) -> Sql:
+        """In code points."""
+        return f"LENGTH({text})"
+
+    def exact_text(self, text: Sql) -> Sql:
+        """Text that groups, orders and compares byte for byte, trailing spaces counting."""
+        return text
+
+    def trim(self, text: Sql, characters: str) -> Sql:
+        return f"TRIM({self.exact_text(text)}, {self.text_literal(characters)})"
+
+    def is_ascii(self, text: Sql) -> Sql:
+        return f"(OCTET_LENGTH({text}) = {self.length(text)})"
+
+    def ascii_lower(self, text: Sql) -> Sql:
+        """A to Z in lower case, and every other character as it is."""
+        return f"TRANSLATE({self.exact_text(text)}, '{ascii_uppercase}', '{ascii_lowercase}')"
+
+    def hash60(self, text: Sql) -> Sql:
+        """The last 60 bits of the MD5 of the text's UTF-8, as an integer."""
+        raise TypeError(f"{type(self).__name__} does not push work down, so it has no hash")

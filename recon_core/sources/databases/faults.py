@@ -1,0 +1,37 @@
+"""What can go wrong with a database, each with its cause and its remedy in plain words."""
+
+from enum import Enum
+
+from recon_core.errors import SourceError
+
+
+class OutOfRange(SourceError):
+    """The database's own arithmetic cannot hold a number, so the rows have to be added up elsewhere."""
+
+
+class Fault(Enum):
+    LOGIN = "refused the login", "Ask an admin to check the connection's user and its password or key."
+    UNREACHABLE = "could not be reached", "Check its host and port, and that the server is running."
+    BUSY = "is too busy to answer", "Try again in a few minutes."
+    MISSING = "does not have something that was asked for", "Check the name, and that the connection may see it."
+    DENIED = "does not allow this", "Ask the database's owner to grant the connection's user the right to read it."
+    WRITE = "was asked to write, and refused", "Recon only ever reads. Take out whatever changes data."
+    TIMEOUT = "took longer than its time limit", "Narrow the window, or ask an admin to raise the limit."
+    CUT = "was cut off before it had answered in full", "Nothing was kept. Run it again."
+    MOVED = "could not keep one point in time for the whole run", "Run it again when the table is quieter."
+    RANGE = "cannot hold a number this large", "Compare with the `copy` strategy, which has no such limit."
+    COST = "would bill more bytes than its cap allows", "Narrow the window, or ask an admin to raise the cap."
+    OTHER = "could not answer", "Check the table, and any SQL in the agreement."
+
+    def error(self, connection: str, said: str) -> SourceError:
+        cause, remedy = self.value
+        detail = " ".join(said.split()).rstrip(".")
+        detail = f" ({detail[:400]}{'…' if len(detail) > 400 else ''})" if detail else ""
+        kind = OutOfRange if self is Fault.RANGE else SourceError
+        return kind(f"The connection `{connection}` {cause}{detail}. {remedy}")
+
+
+def by_words(message: str, signs: dict[Fault, tuple[str, ...]], otherwise: Fault = Fault.OTHER) -> Fault:
+    """For drivers that give no code: the first fault with a sign that the message holds."""
+    lowered = message.lower()
+    return next((fault for fault, words in signs.items() if any(word in lowered for word in words)), otherwise)

@@ -1,0 +1,65 @@
+"""How a remote value travels: the SQL that sends it, and the Arrow type that it arrives in."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from recon_core.duck import Sql
+from recon_core.sources.databases.dialect import Dialect
+from recon_core.sources.databases.relation import SINGLE_BITS, RemoteColumn
+
+_CELLS_IN_A_BATCH = 100_000
+_BYTES_IN_A_BATCH = 8 * 1024**2
+
+
+@dataclass(frozen=True)
+class Carried:
+    sql: Sql
+    type: pa.DataType
+    finish: Callable[[pa.Array], pa.Array] | None = None  # for what a plain cast to `type` would get wrong
+
+    def arrived(self, array: pa.Array) -> pa.Array:
+        if isinstance(array, pa.ExtensionArray):
+            array = array.storage
+        array = self.finish(array) if self.finish else array
+        return array if array.type == self.type else array.cast(self.type)
+
+
+def carry(dialect: Dialect, column: RemoteColumn, value: Sql) -> Carried:
+    """The usual way for each kind, for engines whose types hold nothing that Arrow's do not."""
+    match column.kind:
+        case "number" if column.floating:
+            return Carried(value, pa.float32() if column.precision == SINGLE_BITS else pa.float64())
+        case "number" if column.integer:
+            return Carried(value, pa.int64())
+        case "number" if column.precision and column.scale is not None and 0 <= column.scale <= column.precision <= 38:
+            return Carried(value, pa.decimal128(column.precision, column.scale))
+        case "number":
+            return Carried(dialect.number_text(dialect.exact_number(column, value) or value), pa.string())
+        case "date":
+            return Carried(value, pa.date32())
+        case "timestamp":
+            return Carried(value, pa.timestamp("us", "UTC" if column.zoned else None))
+        case "boolean":
+            return Carried(value, pa.bool_())
+        case "bytes":
+            return Carried(value, pa.binary())
+    return Carried(dialect.text(column, value), pa.string())
+
+
+def from_rows(
+    fetch: Callable[[int], Sequence[Sequence[Any]]], builders: Sequence[Callable[[Sequence[Any]], pa.Array]]
+) -> Iterator[list[pa.Array]]:
+    """Batches of columns from a driver that gives rows. The batches start small, in case the rows are huge."""
+    count = 16
+    while rows := fetch(count):
+        arrays = [build(cells) for build, cells in zip(builders, zip(*rows, strict=True), strict=True)]
+        fitting = len(rows) * _BYTES_IN_A_BATCH // max(size(arrays), 1)
+        count = max(min(count * 8, fitting, _CELLS_IN_A_BATCH // len(arrays)), 1)
+        yield arrays
+
+
+def size(arrays: Iterable[pa.Array]) -> int:
+    return sum(array.nbytes for array in arrays)

@@ -1,0 +1,76 @@
+"""PostgreSQL 14 and later, in a database whose encoding is UTF-8."""
+
+from recon_core.duck import Sql
+from recon_core.sources.databases.dialect import Dialect
+from recon_core.sources.databases.relation import SINGLE_BITS, RemoteColumn
+
+
+class PostgreSQL(Dialect):
+    pushes_down = True
+    max_statement_length = 16_000_000
+    max_list_length = 50_000
+    text_type = "text"
+
+    def text_literal(self, text: str) -> Sql:
+        # https://www.postgresql.org/docs/current/sql-syntax-lexical.html#SQL-SYNTAX-STRINGS-ESCAPE
+        if "\0" in text:
+            return "CAST(NULL AS text)"  # no text here holds a NUL, so none is equal to this
+        plain = super().text_literal(text)
+        return "E" + plain.replace("\\", "\\\\") if "\\" in text else plain
+
+    def text(self, column: RemoteColumn, value: Sql) -> Sql:
+        # The cast drops CHAR's padding: https://www.postgresql.org/docs/current/datatype-character.html
+        nested = column.kind == "json" and column.native not in ("json", "jsonb")
+        return self._as_text(f"to_json({value})" if nested else value)
+
+    def _hex(self, value: Sql) -> Sql:
+        return f"encode({value}, 'hex')"
+
+    def micros(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        # EXTRACT gives an exact numeric: https://www.postgresql.org/docs/14/functions-datetime.html
+        if column.kind not in ("date", "timestamp"):
+            return None
+        return f"CASE WHEN isfinite({value}) THEN CAST(EXTRACT(EPOCH FROM {value}) * 1000000 AS bigint) END"
+
+    def _odd_moment(self, column: RemoteColumn, value: Sql) -> Sql:
+        return self._as_text(value)
+
+    def _canonical_number(self, column: RemoteColumn, value: Sql) -> Sql:
+        return self.integer_text(value) if column.integer else self.number_text(_numeric(column, value))
+
+    def exact_number(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        if column.kind != "number":
+            return None
+        if column.integer:
+            return value
+        return f"NULLIF(NULLIF(NULLIF({_numeric(column, value)}, 'NaN'), 'Infinity'), '-Infinity')"
+
+    def number_text(self, exact: Sql) -> Sql:
+        return self._as_text(f"trim_scale(CAST({exact} AS numeric))")
+
+    def exact_text(self, text: Sql) -> Sql:
+        # https://www.postgresql.org/docs/current/collation.html#COLLATION-MANAGING-STANDARD
+        return f'({self._as_text(text)} COLLATE "C")'
+
+    def trim(self, text: Sql, characters: str) -> Sql:
+        return f"btrim({self.exact_text(text)}, {self.text_literal(characters)})"
+
+    def ascii_lower(self, text: Sql) -> Sql:
+        return f"lower({self.exact_text(text)})"  # under "C", only A to Z are letters
+
+    def hash60(self, text: Sql) -> Sql:
+        return f"CAST(CAST('x' || substr(md5({text}), 18) AS bit(60)) AS bigint)"
+
+
+def _numeric(column: RemoteColumn, value: Sql) -> Sql:
+    if not column.floating:
+        return f"CAST({value} AS numeric)"
+    # A direct cast keeps 15 digits, while a float's text is the shortest that lies strictly nearer to it than to its
+    # neighbours: https://www.postgresql.org/docs/current/datatype-numeric.html#DATATYPE-FLOAT
+    # A still shorter decimal may lie exactly halfway and round to this float (1e23 does), in these ranges only.
+    single = column.precision == SINGLE_BITS
+    type_name, low, high, digits = ("real", 2**24, "1e20", (6, 7, 8)) if single else ("float8", 2**53, "1e41", (15, 16))
+    printed = f"CAST(CAST({value} AS text) AS numeric)"
+    shorter = (f"CAST(to_char(CAST({value} AS float8), '9.{'9' * (count - 1)}EEEE') AS numeric)" for count in digits)
+    tries = " ".join(f"WHEN CAST({each} AS {type_name}) = {value} THEN {each}" for each in shorter)
+    return f"CASE WHEN abs({value}) NOT BETWEEN {low} AND {high} THEN {printed} {tries} ELSE {printed} END"

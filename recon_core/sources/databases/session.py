@@ -1,0 +1,320 @@
+"""One login to a database, which only reads, and sees one point in time wherever the engine can hold one."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import duckdb
+
+from recon_core.duck import Database, Sql
+from recon_core.errors import Cancelled, ReconError, SourceError, did_you_mean
+from recon_core.sources.databases import names
+from recon_core.sources.databases.connection import Connection
+from recon_core.sources.databases.dialect import Dialect
+from recon_core.sources.databases.faults import Fault
+from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
+from recon_core.sources.table import Column
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from recon_core.sources.databases.landing import Carried
+
+Row = tuple[Any, ...]
+Batches = Generator[Sequence["pa.Array"], None, None]
+CATALOG, DESCRIBE, SET_UP = "Read the catalog", "Learn the columns' types", "Set up the session"
+LOGIN_SECONDS = 20
+_PAUSES = (0.5, 1.0, 2.0)  # between tries at logging in to a busy server
+
+
+@dataclass
+class Sent:
+    """One statement, and how much came back."""
+
+    purpose: str
+    sql: Sql
+    rows: int = 0
+    bytes: int = 0
+
+
+class Session(ABC):
+    dialect: Dialect
+    _fold = staticmethod(str.__str__)  # what the engine makes of a name that is not in quotes
+
+    def __init__(self, connection: Connection, tag: str, interactive: bool) -> None:
+        self.connection, self.tag, self.interactive = connection, tag, interactive
+        self.statements: list[Sent] = []
+        self._turn = threading.RLock()
+        self._cancelled = False
+        self._open = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def connect(self) -> None:
+        for pause in (*_PAUSES, None):
+            try:
+                self._connect()
+                break
+            except Exception as problem:
+                if pause is None or self._fault(problem) is not Fault.BUSY:
+                    raise self._error(problem) from None
+            time.sleep(pause)
+        self._open = True
+        try:
+            self._set_up()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        with self._turn:
+            if self._open:
+                self._open = False
+                with suppress(Exception):  # nothing was written, so a failed goodbye loses nothing
+                    self._close()
+
+    def cancel(self) -> None:
+        """Stop the statement that another thread waits for. That call, and every later one, raises Cancelled."""
+        self._cancelled = True
+        # Asked more than once, since an engine ignores a request that arrives just before the statement does.
+        for _ in range(20):
+            if self._turn.acquire(timeout=0.25):
+                self._turn.release()
+                return
+            with suppress(Exception):
+                self._interrupt()
+
+    # The catalog
+
+    def check(self) -> str:
+        """Prove that the login can run a statement and read the catalog, and say what it sees."""
+        count = len(self.schemas())
+        return f"Connected to {self._version()}. {count:,} {'schema is' if count == 1 else 'schemas are'} visible."
+
+    def schemas(self) -> list[str]:
+        """As `tables` takes them."""
+        return sorted(names.join(filter(None, place), self._fold) for place in self._places())
+
+    def tables(self, schema: str | None = None, search: str | None = None) -> list[Listed]:
+        """The tables and views of one schema or of all, whose names hold `search` in any case."""
+        found = self._listed(*self._place(names.split(schema))) if schema else self._all_listed()
+        wanted = (search or "").strip().casefold()
+        named = (self._named(each) for each in found if wanted in ".".join(each.parts).casefold())
+        return sorted(named, key=lambda each: each.parts)
+
+    def table(self, name: str) -> Relation:
+        *place, last = self._split(name)
+        seen: list[Listed] = []
+        for catalog, schema in [self._place(place)] if place else self._usual_places():
+            listed = {each.table: each for each in self._listed(catalog, schema)}
+            if found := names.match(last, listed, self._fold):
+                return self._relation(self._named(listed[found]))
+            seen += listed.values()
+        elsewhere = [each for each in self.tables(search=last.text) if each.table.casefold() == last.text.casefold()]
+        hint = f"Did you mean `{elsewhere[0].name}`?" if elsewhere else did_you_mean(last.text, (e.table for e in seen))
+        raise self._absent("table or view", name, hint)
+
+    def query(self, checked_sql: Sql) -> Relation:
+        """A steward's query, which sql_guard has checked and written."""
+        columns = self._columns(checked_sql)
+        if repeated := [name for name, count in Counter(each.name.casefold() for each in columns).items() if count > 1]:
+            raise SourceError(f"The query has two columns called `{repeated[0]}`. Give each its own name with AS.")
+        name = f"a query on {self.connection.name}"
+        return Relation(f"({checked_sql}) recon_query", name, columns, steady=self._queries_are_steady())
+
+    def describe(self, relation: Relation, expressions: Sequence[Sql]) -> list[RemoteColumn]:
+        """The types of expressions over the relation, without reading it. Each is named by its expression."""
+        if not expressions:
+            return []
+        columns = self._columns(f"SELECT {_aliased(expressions)} FROM {self._unread(relation)}")
+        return [replace(column, name=sql) for column, sql in zip(columns, expressions, strict=True)]
+
+    def _split(self, name: str) -> list[names.Part]:
+        return names.split(name)
+
+    def _named(self, listed: Listed) -> Listed:
+        return replace(listed, name=names.join(listed.parts, self._fold))
+
+    def _quoted(self, listed: Listed) -> Sql:
+        return ".".join(map(self.dialect.quote, listed.parts))
+
+    def _place(self, parts: Sequence[names.Part]) -> tuple[str | None, str]:
+        """The catalog and the schema that a name's leading parts mean."""
+        catalog = self._catalog(parts[-2] if len(parts) > 1 else None)
+        schemas = self._schemas(catalog)
+        if schema := names.match(parts[-1], schemas, self._fold):
+            return catalog, schema
+        raise self._absent("schema", parts[-1].text, did_you_mean(parts[-1].text, schemas))
+
+    def _absent(self, what: str, name: str, hint: str) -> SourceError:
+        remedy = hint or "Check the name, and that the connection's user has been granted it."
+        return SourceError(f"The connection `{self.connection.name}` sees no {what} called `{name}`. {remedy}")
+
+    # Statements
+
+    def fetch(self, sql: Sql, purpose: str) -> list[Row]:
+        """A small answer, whole. Exact numbers are int or Decimal."""
+        with self._sending(sql, purpose) as sent:
+            rows = self._rows(sql)
+            sent.rows, sent.bytes = len(rows), sum(len(str(cell)) for row in rows for cell in row if cell is not None)
+        return rows
+
+    def land(
+        self, db: Database, into: str, selected: Sequence[tuple[Sql, RemoteColumn]], rest: Sql, purpose: str
+    ) -> list[Column]:
+        """Stream `SELECT <selected> <rest>` into the DuckDB table `into`, whole or not at all.
+
+        A value may be sent in another form than it was selected in, so `rest` groups and orders by expressions,
+        never by position. Dates and timestamps that no DuckDB type holds arrive as ISO text, a zoned one in UTC
+        with "+00:00".
+        """
+        import pyarrow as pa
+
+        from recon_core.sources import arrow
+        from recon_core.sources.databases.landing import size
+
+        carried = [self._carry(column, value) for value, column in selected]
+        schema = pa.schema((f"r{at}", each.type) for at, each in enumerate(carried))
+        sql = f"SELECT {_aliased([each.sql for each in carried])} {rest}"
+
+        def batches() -> Generator[pa.RecordBatch, None, None]:
+            with self._sending(sql, purpose) as sent, closing(self._batches(sql, carried)) as stream:
+                for arrays in stream:
+                    if self._cancelled:
+                        raise Cancelled
+                    sent.rows, sent.bytes = sent.rows + len(arrays[0]), sent.bytes + size(arrays)
+                    arrived = [each.arrived(array) for each, array in zip(carried, arrays, strict=True)]
+                    yield pa.record_batch(arrived, schema=schema)
+
+        try:
+            with closing(batches()) as stream:
+                landed = arrow.land(db, into, schema, stream)
+        except BaseException:
+            with suppress(duckdb.Error):
+                db.execute(f"DROP TABLE IF EXISTS {into}")
+            raise
+        return [
+            Column(column.name, column.kind, stored.storage, untyped=column.untyped)
+            for (_, column), stored in zip(selected, landed, strict=True)
+        ]
+
+    def estimate(self, sql: Sql) -> int | None:
+        """The bytes that the statement would be billed for, on an engine that bills by them."""
+        return None
+
+    @contextmanager
+    def _sending(self, sql: Sql, purpose: str) -> Iterator[Sent]:
+        """Record a statement, and turn whatever the driver raises into an error for a person."""
+        with self._turn:
+            if self._cancelled:
+                raise Cancelled
+            if not self._open:
+                raise Fault.CUT.error(self.connection.name, "the session is closed")
+            self.statements.append(sent := Sent(purpose, sql))
+            try:
+                yield sent
+            except BaseException as problem:
+                with suppress(Exception):  # the first fault is the one to report
+                    self._recover()
+                if isinstance(problem, Exception):
+                    raise self._error(problem) from None
+                raise
+            if self._cancelled:  # some engines answer a stopped statement as if it had ended
+                raise Cancelled
+
+    def _error(self, problem: Exception) -> ReconError:
+        if self._cancelled:
+            return Cancelled()
+        if isinstance(problem, ReconError):
+            return problem
+        return self._fault(problem).error(self.connection.name, self.connection.scrub(self._said(problem)))
+
+    # What an engine may state
+
+    def _said(self, problem: Exception) -> str:
+        return str(problem)
+
+    def _recover(self) -> None:  # noqa: B027 - most engines need nothing
+        """Make the session fit for the next statement after one has failed."""
+
+    def _carry(self, column: RemoteColumn, value: Sql) -> "Carried":
+        from recon_core.sources.databases.landing import carry
+
+        return carry(self.dialect, column, value)
+
+    def _catalog(self, part: names.Part | None) -> str | None:
+        if part:
+            raise SourceError(
+                f"The connection `{self.connection.name}` reaches one database. Write the name without `{part.text}.`"
+            )
+        return None
+
+    def _places(self) -> Sequence[tuple[str | None, str]]:
+        catalog = self._catalog(None)
+        return [(catalog, schema) for schema in self._schemas(catalog)]
+
+    def _all_listed(self) -> list[Listed]:
+        return [each for place in self._places() for each in self._listed(*place)]
+
+    def _unread(self, relation: Relation) -> Sql:
+        """What follows FROM in a statement that is only described."""
+        return relation.sql
+
+    def _queries_are_steady(self) -> bool:
+        return True
+
+    # What an engine must state
+
+    @abstractmethod
+    def _connect(self) -> None: ...
+
+    @abstractmethod
+    def _set_up(self) -> None:
+        """Make the session read-only, put it in UTC, and fix its point in time."""
+
+    @abstractmethod
+    def _close(self) -> None: ...
+
+    @abstractmethod
+    def _interrupt(self) -> None: ...
+
+    @abstractmethod
+    def _fault(self, problem: Exception) -> Fault: ...
+
+    @abstractmethod
+    def _version(self) -> str: ...
+
+    @abstractmethod
+    def _rows(self, sql: Sql) -> list[Row]: ...
+
+    @abstractmethod
+    def _batches(self, sql: Sql, carried: Sequence["Carried"]) -> Batches: ...
+
+    @abstractmethod
+    def _columns(self, query: Sql) -> list[RemoteColumn]: ...
+
+    @abstractmethod
+    def _schemas(self, catalog: str | None) -> list[str]: ...
+
+    @abstractmethod
+    def _usual_places(self) -> Sequence[tuple[str | None, str]]:
+        """Where a name with no schema is looked for, in order."""
+
+    @abstractmethod
+    def _listed(self, catalog: str | None, schema: str) -> list[Listed]: ...
+
+    @abstractmethod
+    def _relation(self, listed: Listed) -> Relation: ...
+
+
+def _aliased(expressions: Sequence[Sql]) -> Sql:
+    return ", ".join(f"{sql} AS recon_{at}" for at, sql in enumerate(expressions))
