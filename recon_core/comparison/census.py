@@ -9,11 +9,12 @@ from typing import Protocol
 from recon_core.agreement import SideName, other
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.prepare import Place, rounded, same_row
-from recon_core.duck import Database, Sql, all_of, literal, one_row
+from recon_core.duck import Database, Sql, all_of, literal
 from recon_core.errors import AgreementError
 
 MOST_GROUPS = 20_000
 MOST_PARTITIONS = 50_000
+LAST_MOMENTS = 500
 Tally = dict[tuple[str | None, ...], int]
 
 
@@ -35,13 +36,21 @@ class AtMostDecimals:
 
 
 @dataclass(frozen=True)
+class WholeUnits:
+    """A timestamp that cutting to `unit` (millisecond, second, minute, hour or day) leaves as it is."""
+
+    field: Field
+    unit: str
+
+
+@dataclass(frozen=True)
 class Filled:
     """Any value but NULL."""
 
     field: Field
 
 
-Condition = Between | AtMostDecimals | Filled
+Condition = Between | AtMostDecimals | WholeUnits | Filled
 
 
 @dataclass(frozen=True)
@@ -65,8 +74,11 @@ class Census(Protocol):
     def tally(self, by: Sequence[Field], where: Sequence[Condition] = ()) -> Tally | None:
         """Rows in scope, counted by `Field.label` of each field. None where that gives over MOST_GROUPS groups."""
 
-    def latest(self) -> datetime | None:
-        """The last `moment` in the population, inside the window or not."""
+    def latest(self) -> list[tuple[datetime, int]]:
+        """The last LAST_MOMENTS distinct `moment`s in the population, inside the window or not, latest first.
+
+        Each comes with its number of rows, before any roll-up, so that a few outliers can be told from the real end.
+        """
 
     def look_again(self) -> None:
         """Add to `elsewhere(row, place, moment)` each key that only the other side has in scope, but this one holds.
@@ -97,10 +109,10 @@ class LocalCensus:
         rows = f"(FROM {self.side}_rows WHERE {all_of(holds(self.plan, each) for each in where)})"
         return read_tally(self.db, self.plan, rows, by)
 
-    def latest(self) -> datetime | None:
-        query = f"SELECT max(moment) FROM {self.side}_all WHERE place <> {Place.POPULATION}"
-        moment: datetime | None = one_row(self.db, query)[0]
-        return moment
+    def latest(self) -> list[tuple[datetime, int]]:
+        rows = f"{self.side}_all WHERE place <> {Place.POPULATION} AND moment IS NOT NULL"
+        query = f"SELECT moment, count(*) FROM {rows} GROUP BY 1 ORDER BY 1 DESC LIMIT {LAST_MOMENTS}"
+        return self.db.execute(query).fetchall()
 
     def look_again(self) -> None:
         if self.plan.populations[self.side] or self.plan.period:
@@ -157,6 +169,8 @@ def holds(plan: Plan, condition: Condition, prefix: str = "c") -> Sql:
             return (
                 f"{field.number.typed(held)} IS NOT NULL AND {field.number.rounded(held, places, plan.exact)} = {held}"
             )
+        case WholeUnits(unit=unit):
+            return f"date_trunc('{unit}', {field.form.typed(held)}) = {field.form.typed(held)}"
     return f"{held} IS NOT NULL"
 
 
