@@ -85,6 +85,11 @@ class Connection:
         """The file, for an engine that is one."""
         return Path(self.address.database or "").expanduser().resolve() if self.engine in ("sqlite", "duckdb") else None
 
+    def existing_file(self) -> Path:
+        if not (self.path and self.path.is_file()):
+            raise SourceError(f"The connection `{self.name}` names {self.path}, which is not a file. Check its path.")
+        return self.path
+
     @property
     def identity(self) -> str:
         """Host, database and role. It changes when the connection is pointed at other data, and holds no secret."""

@@ -1,10 +1,15 @@
 """How a remote value travels: the SQL that sends it, and the Arrow type that it arrives in."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, time
+from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recon_core.duck import Sql
 from recon_core.sources.databases.dialect import Dialect
@@ -59,6 +64,48 @@ def from_rows(
         fitting = len(rows) * _BYTES_IN_A_BATCH // max(size(arrays), 1)
         count = max(min(count * 8, fitting, _CELLS_IN_A_BATCH // len(arrays)), 1)
         yield arrays
+
+
+def carry_loosely(column: RemoteColumn, value: Sql) -> Carried:
+    """For a driver whose cells may be of any Python type, to be read by `from_loose_rows`."""
+    if column.kind == "bytes":
+        return Carried(value, pa.binary())
+    if column.kind == "uuid":
+        return Carried(value, pa.string(), pc.ascii_lower)
+    return Carried(value, pa.string(), partial(pc.ascii_rtrim, characters=" ") if column.padded else None)
+
+
+def from_loose_rows(
+    fetch: Callable[[int], Sequence[Sequence[Any]]], carried: Sequence[Carried]
+) -> Iterator[list[pa.Array]]:
+    def build(kind: pa.DataType, cells: Sequence[Any]) -> pa.Array:
+        write, held = (_as_bytes, kind) if kind == pa.binary() else (_as_text, pa.string())
+        return pa.array([None if cell is None else write(cell) for cell in cells], held)
+
+    return from_rows(fetch, [partial(build, each.type) for each in carried])
+
+
+def _as_text(cell: object) -> str:
+    match cell:
+        case str():
+            return cell
+        case bool():
+            return str(cell).lower()
+        case Decimal():
+            return f"{cell:f}"
+        case bytes() | bytearray() | memoryview():
+            return f"\\x{cell.hex()}"
+        case datetime():
+            return (cell.astimezone(UTC) if cell.tzinfo else cell).isoformat(" ")
+        case time() if cell.microsecond and not cell.tzinfo:
+            return cell.isoformat().rstrip("0")
+        case dict() | list():
+            return json.dumps(cell, default=_as_text)
+    return str(cell)  # for a float, the shortest text that gives it back
+
+
+def _as_bytes(cell: object) -> bytes:
+    return bytes(cell) if isinstance(cell, bytes | bytearray | memoryview) else _as_text(cell).encode()
 
 
 def size(arrays: Iterable[pa.Array]) -> int:
