@@ -34,10 +34,13 @@ class Assigned:
 def assign(evidence: Evidence, changed: dict[Field, int]) -> list[Assigned]:
     """Also makes the view `judged`: `paired` with its `row` and the `finding` that gives the row its cause."""
     assigned: list[Assigned] = []
+    groups: dict[tuple[object, ...], Assigned] = {}
+    evidence.changed.update(changed)
 
     def apply(claims: Iterable[Claim], left: int, side: SideName | None = None, field: Field | None = None) -> int:
         for claim in claims if left else ():
-            found = Assigned(len(assigned) + 1, claim, 0, side, field)
+            group = (claim.rule, claim.group, side, field)
+            found = groups.get(group) or Assigned(len(assigned) + 1, claim, 0, side, field)
             own = f"side = '{side}' AND " if side else ""
             count = one_row(
                 evidence.db,
@@ -45,7 +48,11 @@ def assign(evidence: Evidence, changed: dict[Field, int]) -> list[Assigned]:
                 f"WHERE {own}{found.holder} = 0 AND ({claim.where})",
             )[0]
             if count:
-                assigned.append(replace(found, count=count))
+                found = replace(found, claim=claim, count=found.count + count)
+                assigned[found.number - 1 : found.number] = [found]
+                evidence.given[found.number] = claim
+                if claim.group is not None:
+                    groups[group] = found
             if not (left := left - count):
                 break
         return left

@@ -1,16 +1,16 @@
 """What a rule may look at, and what it answers with. `comparison.judge` describes the tables."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from recon_core.agreement import SideName
 from recon_core.comparison.census import Census
 from recon_core.comparison.plan import Field, Plan
 from recon_core.duck import Database, Sql
+from recon_core.explain.tallies import Tallies
 from recon_core.result import Basis, Both, Cause, Counts, Remedy
-
-MIN_INFERRED = 5  # differences that a pattern needs
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,25 @@ class Evidence:
     counts: Counts
     census: Both[Census]
     restamped: Callable[[], int]  # how many matched rows differ in `updated_at`
+    changed: dict[Field, int] = field(default_factory=dict, init=False)  # changed cells, by column
+    given: "dict[int, Claim]" = field(default_factory=dict, init=False)  # the findings so far, by number
+    _counted: dict[Sql, int] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        return Tallies(self.db, self.plan, self.census)
 
     def label(self, side: SideName) -> str:
         return self.plan.agreement.label(side)
 
     def rows(self, query: Sql) -> list[Any]:
         return self.db.execute(query).fetchall()
+
+    def count_once(self, rows: Sql) -> int:
+        """For a count that no claim changes, and that each column would ask for again."""
+        if rows not in self._counted:
+            self._counted[rows] = self.rows(f"SELECT count(*) FROM {rows}")[0][0]
+        return self._counted[rows]
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,8 @@ class Claim:
     next_step: str
     marks: tuple[object, ...] = ()  # what tells this finding from the rule's others, the same from run to run
     remedy: Remedy | None = None
+    because_of_one: str | None = None  # in place of `because`, where that is wrong for a single difference
+    group: str | None = None  # claims of one group make one finding, in the words of the last
 
 
 # A rule yields claims one at a time. Each is applied before the rule goes on, so it sees only what is left.

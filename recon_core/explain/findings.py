@@ -33,7 +33,7 @@ def make_findings(
             rule=each.claim.rule,
             differences=each.count,
             title=each.claim.title,
-            text=f"{_lead(plan, each, amounts.get(each.number, ()))} {each.claim.because}",
+            text=f"{_lead(plan, each, amounts.get(each.number, ()))} {_because(each)}",
             next_step=each.claim.next_step,
             column=each.field.name if each.field else None,
             amounts=amounts.get(each.number, ()),
@@ -62,6 +62,10 @@ def _ranked(findings: list[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=weight, reverse=True))
 
 
+def _because(assigned: Assigned) -> str:
+    return (assigned.count == 1 and assigned.claim.because_of_one) or assigned.claim.because
+
+
 def _lead(plan: Plan, assigned: Assigned, amounts: Sequence[Amount]) -> str:
     count = assigned.count
     column = assigned.field.name if assigned.field else amounts[0].column if amounts else None
@@ -86,5 +90,7 @@ def _lead(plan: Plan, assigned: Assigned, amounts: Sequence[Amount]) -> str:
 def _examples(db: Database, plan: Plan, assigned: Assigned, mask: Mask) -> tuple[dict[str, str | None], ...]:
     fields, prefix = plan.key or plan.compared[:4], "s" if assigned.field else "c"
     values = ", ".join(mask.shown(field, f"{prefix}{field.at}") for field in fields)
-    query = f"SELECT {values} FROM {assigned.table} WHERE {assigned.holder} = {assigned.number} LIMIT {_EXAMPLES}"
+    order = ", ".join(f"{prefix}{field.at}" for field in fields)
+    rows = f"{assigned.table} WHERE {assigned.holder} = {assigned.number}"
+    query = f"SELECT {values} FROM (SELECT {order} FROM {rows} ORDER BY {order} LIMIT {_EXAMPLES})"
     return tuple({f.name: value for f, value in zip(fields, row, strict=True)} for row in db.execute(query).fetchall())

@@ -30,6 +30,7 @@ def finer_grain(evidence: Evidence) -> Iterator[Claim]:
             f"Each has several rows in {ours} that add up to the single row in {theirs}.",
             f"Agree to add up the rows of {ours} for each key.",
             marks=(side,),
+            because_of_one=f"It has several rows in {ours} that add up to the single row in {theirs}.",
             remedy=Remedy(
                 f"Add up the rows of {ours} for each key",
                 {side: {"roll_up": {field.name: "sum" for field in totalled}}},

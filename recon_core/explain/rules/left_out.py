@@ -19,4 +19,5 @@ def left_out(evidence: Evidence, side: SideName) -> Iterator[Claim]:
             f"Left out by the population of {theirs}",
             f"{theirs} has the same keys, but its population leaves them out.",
             "Agree whether these rows count, and give both sides the same population.",
+            because_of_one=f"{theirs} has the same key, but its population leaves it out.",
         )

@@ -40,6 +40,7 @@ def outside_window(evidence: Evidence, side: SideName) -> Iterator[Claim]:
         f"Dated outside the window in {theirs}",
         f"{because}.",
         next_step,
+        because_of_one=f"{because}.".replace("the same keys,", "the same key,"),
     )
     yield Claim(
         "undated",
@@ -49,4 +50,5 @@ def outside_window(evidence: Evidence, side: SideName) -> Iterator[Claim]:
         f"Without a date in {theirs}",
         f"{theirs} has the same keys with no date, so they fall in no window.",
         f"Ask the owner of {theirs} why these rows have no date.",
+        because_of_one=f"{theirs} has the same key with no date, so it falls in no window.",
     )

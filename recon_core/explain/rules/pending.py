@@ -10,12 +10,14 @@ from recon_core.result import Basis, Cause
 
 def pending(evidence: Evidence, side: SideName) -> Iterator[Claim]:
     if settle := evidence.plan.agreement.settle_time:
+        younger = f"younger than the {duration(settle)} that a row may take to reach {evidence.label(other(side))}."
         yield Claim(
             "pending",
             Cause.TIMING,
             Basis.INFERRED,
             "fresh",
             "Still on the way",
-            f"Each is younger than the {duration(settle)} that a row may take to reach {evidence.label(other(side))}.",
+            f"Each is {younger}",
             "Nothing yet. They do not fail this run, and the next one checks them again.",
+            because_of_one=f"It is {younger}",
         )

@@ -2,11 +2,19 @@
 
 from collections.abc import Iterator
 
-from recon_core.agreement import SideName, other
+from recon_core.agreement import ColumnTerms, SideName, other
+from recon_core.comparison.normalise import text_rules
 from recon_core.comparison.plan import Field
 from recon_core.duck import Sql
 from recon_core.explain.evidence import Claim, Evidence
-from recon_core.result import Basis, Cause
+from recon_core.explain.remedies import for_column
+from recon_core.result import Basis, Cause, Remedy
+
+_REMEDIES = (
+    ("spaces at the ends", {"trim": True}),
+    ("case", {"ignore_case": True}),
+    ("case and spaces at the ends", {"trim": True, "ignore_case": True}),
+)
 
 
 def respelled_key(evidence: Evidence, side: SideName) -> Iterator[Claim]:
@@ -27,7 +35,31 @@ def respelled_key(evidence: Evidence, side: SideName) -> Iterator[Claim]:
         f"{evidence.label(other(side))} has each of them under another spelling: "
         "the keys differ only in case, spaces, punctuation or leading zeros.",
         "Mend the spelling where the key is copied, or agree to set it aside.",
+        remedy=_remedy(evidence),
+        because_of_one=f"{evidence.label(other(side))} has it under another spelling: "
+        "the keys differ only in case, spaces, punctuation or leading zeros.",
     )
+
+
+def _remedy(evidence: Evidence) -> Remedy | None:
+    """The fewest terms that pair the most keys. None of them sets punctuation or zeros aside."""
+    plan = evidence.plan
+    texts = [field for field in plan.key if field.form.kind == "text"]
+
+    def paired(terms: dict[str, bool]) -> int:
+        key = (
+            text_rules(each.held, ColumnTerms.model_validate(terms)) if each in texts else each.held
+            for each in plan.key
+        )
+        return evidence.count_once(
+            f"(SELECT 1 FROM lone WHERE rowid IN (FROM respelled) GROUP BY {', '.join(key)} HAVING count(*) > 1)"
+        )
+
+    label, terms = max(_REMEDIES, key=lambda each: paired(each[1]))
+    if not paired(terms):
+        return None
+    columns = {name: own for each in texts for name, own in for_column(plan, each, terms)["columns"].items()}
+    return Remedy(f"Match keys without regard to {label}", {"columns": columns})
 
 
 def _bare(field: Field) -> Sql:

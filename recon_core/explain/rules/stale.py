@@ -16,9 +16,9 @@ def stale(evidence: Evidence, field: Field) -> Iterator[Claim]:
         return
     source, target = stamp.form.typed(f"s{stamp.at}"), stamp.form.typed(f"t{stamp.at}")
     changed = any_of(f"f{each.at} >= 0" for each in evidence.plan.compared if each is not stamp)
-    with_changes = evidence.rows(f"SELECT count(*) FROM paired WHERE {source} IS DISTINCT FROM {target} AND {changed}")
+    with_changes = evidence.count_once(f"paired WHERE {source} IS DISTINCT FROM {target} AND {changed}")
     # Stamped at load, it would differ on the rows that agree as well, and say nothing of their age.
-    alike, unlike = evidence.counts.matched - evidence.restamped(), evidence.restamped() - with_changes[0][0]
+    alike, unlike = evidence.counts.matched - evidence.restamped(), evidence.restamped() - with_changes
     if not alike or unlike > alike:
         return
     for side, older in zip(SIDES, (f"{source} < {target}", f"{target} < {source}"), strict=True):
@@ -32,4 +32,5 @@ def stale(evidence: Evidence, field: Field) -> Iterator[Claim]:
             f"By `{stamp.name}`, these rows changed in {ahead} after the version that {behind} holds.",
             f"Run again once {behind} has been refreshed. If they stay behind, its updates are being lost.",
             marks=(side,),
+            because_of_one=f"By `{stamp.name}`, the row changed in {ahead} after the version that {behind} holds.",
         )

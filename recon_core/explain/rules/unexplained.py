@@ -1,33 +1,41 @@
-"""What is left when no rule fits. These findings say that they explain nothing."""
+"""What is left when no rule fits. These findings say that they explain nothing, and where the differences gather."""
 
 from collections.abc import Iterator
 
 from recon_core.agreement import SideName, other
 from recon_core.comparison.plan import Field
+from recon_core.explain.clusters import cluster
 from recon_core.explain.evidence import Claim, Evidence
+from recon_core.explain.samples import Sample, describing
 from recon_core.result import Basis, Cause
 
 
 def unexplained_key(evidence: Evidence, side: SideName) -> Iterator[Claim]:
     theirs = evidence.label(other(side))
+    sample = Sample(evidence, "lone", f"side = '{side}' AND finding = 0")
+    gathered = cluster(sample, side, "c", describing(evidence, side)) if evidence.counts.matched else ""
     yield Claim(
         "unexplained_key",
         Cause.MISSING,
         Basis.DEFAULT,
         "true",
         f"Missing from {theirs}",
-        f"Nothing in the data explains why {theirs} lacks them.",
+        f"Nothing in the data explains why {theirs} lacks them.{gathered}",
         f"Ask the owner of {theirs} to trace the examples.",
+        because_of_one=f"Nothing in the data explains why {theirs} lacks it.",
     )
 
 
 def unexplained_change(evidence: Evidence, field: Field) -> Iterator[Claim]:
+    sample = Sample(evidence, "paired", f"f{field.at} = 0")
+    own = [field] if field.form.kind in ("text", "number", "boolean") else []
+    gathered = cluster(sample, "source", "s", [*describing(evidence, "source", field), *own])
     yield Claim(
         "unexplained_change",
         Cause.TRANSFORMATION,
         Basis.DEFAULT,
         "true",
-        "Changed with no pattern",
-        "Nothing in the data explains the change.",
+        "Changed with no known cause",
+        f"Nothing in the data explains the change.{gathered}",
         f"Ask the owner of {evidence.label('target')} to trace the examples.",
     )

@@ -1,0 +1,79 @@
+"""One column's changed cells, as relations are proposed from them, and a proposed relation."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from recon_core.agreement import SIDES, SideName, other
+from recon_core.comparison.forms import NumberForm
+from recon_core.comparison.plan import Field
+from recon_core.duck import Sql
+from recon_core.explain.evidence import Evidence
+from recon_core.explain.fitting import Numbers
+from recon_core.explain.remedies import Changes, Formula
+from recon_core.explain.samples import Sample
+from recon_core.explain.tallies import Test
+from recon_core.result import Cause
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A way from one side's value to the other's. Its sentence is `opening`, `figure` and `gloss` in a row."""
+
+    rule: str
+    holds: Sql  # over `paired`
+    fitting: frozenset[int]  # the sample's rows for which it holds
+    title: str
+    opening: str
+    next_step: str
+    figure: str = ""
+    gloss: str = ""  # what the figure may be, such as a change of units
+    cause: Cause = Cause.DEFINITION
+    # The rows that test it pass all of `needs`, and not all of `idle`: those it would leave as they are.
+    needs: tuple[Test, ...] = ()
+    idle: tuple[Test, ...] = ()
+    sides: tuple[SideName, ...] = SIDES  # where these tests can be put
+    remedy: str = ""  # the label
+    formula: tuple[SideName, Formula] | None = None  # for a remedy by an expression
+    terms: Changes | None = None  # a simpler remedy, for when it holds for the whole column
+    refit: "Callable[[Sql], Relation] | None" = None  # fits it again to the cells of the segment that was found
+
+
+class Cells(Sample):
+    """A sample of a column's changed cells that have no finding yet."""
+
+    def __init__(self, evidence: Evidence, field: Field, within: Sql = "true") -> None:
+        super().__init__(evidence, "paired", f"f{field.at} = 0 AND {within}")
+        self.field = field
+
+    @property
+    def numeric(self) -> bool:
+        return isinstance(self.field.form, NumberForm)
+
+    def held(self, side: SideName) -> Sql:
+        return f"{side[0]}{self.field.at}"
+
+    def number(self, side: SideName) -> Sql:
+        return self.field.number.approximate(self.held(side))
+
+    def text(self, side: SideName) -> Sql:
+        return self.field.form.text(self.held(side))
+
+    def numbers(self, start: SideName = "source") -> Numbers:
+        """The pairs of numbers, as a way from `start` to the other side."""
+        return self._numbers[start]
+
+    @cached_property
+    def _numbers(self) -> dict[SideName, Numbers]:
+        texts = dict(zip(SIDES, self.columns([self.text(side) for side in SIDES]), strict=True))
+        return {
+            side: Numbers.read(self.number(side), self.number(other(side)), texts[side], texts[other(side)])
+            for side in SIDES
+        }
+
+    def holder(self, start: SideName = "source") -> str:
+        """How most sentences begin."""
+        return f"{self.evidence.label(other(start))} holds the value in {self.evidence.label(start)}"
+
+
+Proposer = Callable[[Cells], Iterable[Relation]]

@@ -1,0 +1,129 @@
+"""Fits figures to pairs of numbers. Floats are used to propose and test patterns here, and never for an amount."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from math import isfinite
+from typing import NamedTuple, Self
+
+from recon_core.duck import Sql
+
+_BLUR = 2e-15  # how far a few steps of float arithmetic can move a number, as a share of its size
+MOST_PLACES = 15
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+
+Span = tuple[float, float]
+
+
+class Pair(NamedTuple):
+    row: int  # in the sample
+    start: float
+    end: float
+    places: int  # the decimals that `end` needs
+
+
+def as_float(text: str | None) -> float | None:
+    return float(text) if text and _NUMBER.fullmatch(text) and isfinite(float(text)) else None
+
+
+def places_of(text: str) -> int:
+    return len(text.partition(".")[2].rstrip("0"))
+
+
+def slack(pair: Pair, places: int) -> float:
+    """How far a result may lie from the pair's end, and still give it when it is rounded to `places`."""
+    half = 0.5 * 10.0**-places if pair.places <= places else 0
+    return half + (abs(pair.start) + abs(pair.end)) * _BLUR
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A sample's pairs of numbers, and the SQL for their two ends."""
+
+    start: Sql
+    end: Sql
+    pairs: list[Pair]
+
+    @classmethod
+    def read(cls, start: Sql, end: Sql, starts: Sequence[str | None], ends: Sequence[str | None]) -> Self:
+        pairs = []
+        for row, (first, second) in enumerate(zip(starts, ends, strict=True)):
+            ours, theirs = as_float(first), as_float(second)
+            # Numbers so long that floats cannot tell them apart would fit any relation that changes little.
+            if ours is not None and theirs is not None and abs(ours - theirs) > abs(ours) * _BLUR * 2:
+                pairs.append(Pair(row, ours, theirs, places_of(second or "")))
+        return cls(start, end, pairs)
+
+    @cached_property
+    def roundings(self) -> list[int]:
+        """The numbers of decimals to which many of the ends may have been rounded, the finest first."""
+        counts = Counter(min(pair.places, MOST_PLACES) for pair in self.pairs)
+        return sorted((places for places in counts if counts[places] * 6 >= len(self.pairs)), reverse=True)[:3] or [
+            max(counts, default=0)
+        ]
+
+    def blur(self) -> Sql:
+        return f"(abs({self.start}) + abs({self.end})) * {_BLUR}"
+
+    def has_places(self, places: int) -> Sql:
+        return f"abs({self.end} - round({self.end}, {places})) <= abs({self.end}) * {_BLUR}"
+
+    def slack(self, places: int) -> Sql:
+        return f"(if({self.has_places(places)}, {0.5 * 10.0**-places:e}, 0) + {self.blur()})"
+
+    def gives(self, result: Sql, places: int) -> Sql:
+        """Whether `result`, rounded to `places`, is the end. A half may go either way, as floats take it."""
+        apart = f"abs({self.start} - {self.end}) > abs({self.start}) * {_BLUR * 2}"
+        return f"(abs({result} - {self.end}) <= {self.slack(places)} AND {apart})"
+
+
+def densest(spans: Iterable[Span]) -> tuple[Span, int]:
+    """The stretch that most spans cover, and how many do."""
+    best, depth, found = 0, 0, (0.0, 0.0)
+    edges = sorted(edge for low, high in spans for edge in ((low, False), (high, True)))
+    for at, (place, closes) in enumerate(edges):
+        depth += -1 if closes else 1
+        if depth > best:
+            best, found = depth, (place, edges[at + 1][0])
+    return found, best
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A factor as people write it: 1.19, or one over 1.19."""
+
+    number: Decimal
+    divides: bool
+
+    @property
+    def value(self) -> float:
+        return 1 / float(self.number) if self.divides else float(self.number)
+
+    @property
+    def length(self) -> float:
+        digits = self.number.normalize().as_tuple().digits
+        # Of two ways to write one factor, "divided by 100" reads better than "times 0.01".
+        return len(digits) + (-0.2 if digits == (1,) and self.number > 1 else 0.5 * self.divides)
+
+
+def simplest(spans: Sequence[Span], stretch: Span) -> Figure | None:
+    """The figure near `stretch` that most spans cover, where each further digit has to gain something."""
+
+    def merit(figure: Figure) -> float:
+        value = figure.value
+        return sum(low <= value <= high for low, high in spans) - 0.6 * figure.length
+
+    return max(_near(stretch), key=merit, default=None)
+
+
+def _near(stretch: Span) -> Iterator[Figure]:
+    middle = sum(stretch) / 2
+    for divides in (False, True) if middle else ():
+        for digits in range(1, 17):
+            figure = Figure(Decimal(f"{1 / middle if divides else middle:.{digits}g}"), divides)
+            yield figure
+            if stretch[0] <= figure.value <= stretch[1]:
+                break

@@ -1,0 +1,157 @@
+"""Checks a relation against all matched rows, those that agree included, and finds the segment where it holds."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from recon_core.agreement import SideName
+from recon_core.comparison.census import Filled
+from recon_core.comparison.plan import Field
+from recon_core.duck import Sql, literals
+from recon_core.explain.cells import Cells, Relation
+from recon_core.explain.chance import MIN_INFERRED, beyond_chance, by_luck, ways
+from recon_core.explain.clusters import groupings, tallied
+from recon_core.explain.samples import describing
+from recon_core.explain.segments import Among, Label, Segment, in_order
+from recon_core.explain.tallies import Grouping, Values
+from recon_core.result import Basis
+
+_MOST_GROUPINGS = 16
+_COLUMNS_SCREENED = 5
+
+
+@dataclass(frozen=True)
+class Score:
+    """How a relation fares among some matched rows."""
+
+    rows: int = 0  # that test it
+    fits: int = 0
+    open: int = 0  # of those that fit, the ones with no finding yet
+    taken: int = 0  # that do not fit, but follow another relation
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(self.rows + other.rows, self.fits + other.fits, self.open + other.open, self.taken + other.taken)
+
+    @property
+    def breaks(self) -> int:
+        return self.rows - self.fits
+
+    @property
+    def holds(self) -> bool:
+        """For at least 80%. Where segments overlap, the rows of another relation count neither way."""
+        return self.fits * 5 >= (self.rows - self.taken) * 4 and self.fits > self.breaks
+
+
+@dataclass(frozen=True)
+class Located:
+    side: SideName  # whose values mark out the segment
+    segment: Segment
+    score: Score
+
+    @property
+    def merit(self) -> int:
+        """Each value that the segment names has to earn its place."""
+        values = sum(len(part.labels) for part in self.segment.parts if isinstance(part, Among))
+        return self.score.open - self.score.breaks - values - len(self.segment.parts)
+
+
+def locate(cells: Cells, relation: Relation) -> Located | None:
+    evidence, first = cells.evidence, relation.sides[0]
+    found = list(_Check(cells, relation, first).places())
+    if any(each.score.breaks < MIN_INFERRED and not each.segment.parts for each in found):
+        return found[0]
+    for side in relation.sides[1:]:
+        if any(not each.on(first) for each in describing(evidence, side, cells.field)):
+            found += _Check(cells, relation, side).places()
+    return max(found, key=lambda each: each.merit, default=None)
+
+
+class _Check:
+    def __init__(self, cells: Cells, relation: Relation, side: SideName) -> None:
+        self.cells, self.relation, self.side, self.prefix = cells, relation, side, side[0]
+        self.evidence, self.tallies = cells.evidence, cells.evidence.tallies
+        self.needs, self.idle = (Filled(cells.field), *relation.needs), relation.idle
+
+    def places(self) -> Iterator[Located]:
+        """The whole column first, if it holds there, and then each segment where it does."""
+        cells, fitting = self.cells, self.relation.fitting
+        common = len(fitting) * 2 > len(cells)
+        fields = describing(self.evidence, self.side, cells.field)
+        listed = [test.field for test in self.needs if isinstance(test, Among) and test.field is cells.field]
+        if not (common or listed or self._plausible(list(cells.dimensions(fields, self.prefix, fitting)))):
+            return
+        self._drop_needless_tests()
+        whole = self._scores([()]).get((), {}).get((), Score())
+        if whole.open < MIN_INFERRED:
+            return
+        if whole.fits * 5 >= whole.rows * 4:
+            yield Located(self.side, Segment(), whole)
+        if whole.breaks < MIN_INFERRED:
+            return
+        sizes = cells.dimensions(fields, self.prefix, fitting)
+        columns = tallied(self.evidence, self.side, sizes)
+        labels = {each: [own[at] for at in fitting] for each, own in cells.labels(columns, self.prefix).items()}
+        wanted = groupings(self.evidence, self.side, labels)
+        wanted = [by for at, by in enumerate(wanted) if at < _MOST_GROUPINGS or by[1:]]
+        used = {each: sizes[each] for by in wanted for each in by}
+        for tests in (self.needs, (*self.needs, *self.idle)):
+            self.tallies.fetch(self.side, used, tests)
+        for by, scores in self._scores(wanted).items():
+            for segment, score, choices in _segments(by, scores):
+                luck = by_luck(score.fits, score.rows - score.taken, whole.fits, whole.rows - score.taken)
+                if score.open >= MIN_INFERRED and beyond_chance(luck + choices, len(columns) ** len(by)):
+                    yield Located(self.side, segment, score)
+
+    def _plausible(self, columns: Sequence[Field]) -> bool:
+        """Within a segment where it holds, it fits most of the changed cells too. The sample can show that."""
+        labels = self.cells.labels(columns, self.prefix)
+        for by in (*combinations(columns, 1), *combinations(columns[:_COLUMNS_SCREENED], 2)):
+            values = list(zip(*(labels[each] for each in by), strict=True))
+            changed, fits = Counter(values), Counter(values[at] for at in self.relation.fitting)
+            pure = sum(count for value, count in fits.items() if count > 1 and count * 2 > changed[value])
+            if pure >= self.cells.enough:
+                return True
+        return False
+
+    def _drop_needless_tests(self) -> None:
+        """A test that changes no count is dropped, so that tallies made for other relations serve this one too."""
+        if self.tallies.total(self.side, self.needs[:1]) == self.evidence.counts.matched:
+            self.needs = self.needs[1:]
+        if self.idle and not self.tallies.total(self.side, (*self.needs, *self.idle)):
+            self.idle = ()
+
+    def _scores(self, wanted: Sequence[Grouping]) -> dict[Grouping, dict[Values, Score]]:
+        tallies, state = self.tallies, f"f{self.cells.field.at}"
+        given = self.evidence.given
+        proven = literals([-2, *(number for number in given if given[number].basis is Basis.PROVEN)])
+        idle: Sql = f"coalesce({tallies.sql(self.idle, self.prefix)}, false)" if self.idle else "false"
+        rows = (
+            f"(SELECT *, coalesce({self.relation.holds}, false) AS fit FROM paired "
+            f"WHERE {state} IS NOT NULL AND {tallies.sql(self.needs, self.prefix)} AND NOT {idle})"
+        )
+        # An older version of a row says nothing about how the current one is defined.
+        kinds = ("fit", f"fit AND {state} = 0", f"NOT fit AND {state} > 0", f"NOT fit AND {state} IN ({proven})")
+        found = {}
+        for by, counts in tallies.differing(rows, self.prefix, wanted, kinds).items():
+            testing = tallies.matched(self.side, by, self.needs)
+            unmoved = tallies.matched(self.side, by, (*self.needs, *self.idle)) if self.idle else Counter[Values]()
+            if testing is not None and unmoved is not None:
+                found[by] = {values: Score(count) for values, count in (testing - unmoved).items()}
+                for values, (fits, still_open, taken, old) in counts.items():
+                    count = testing[values] - unmoved[values] - old
+                    found[by][values] = Score(max(count, fits), fits, still_open, taken - old)
+        return found
+
+
+def _segments(by: Grouping, scores: dict[Values, Score]) -> Iterator[tuple[Segment, Score, float]]:
+    """The values where it holds, and the log of how many such choices there were. Of two columns, one has one value."""
+    holding = {values: score for values, score in scores.items() if score.holds and score.open}
+    for free in range(len(by)):
+        lists: dict[Values, dict[Label, Score]] = {}
+        for values, score in holding.items():
+            lists.setdefault(values[:free] + values[free + 1 :], {})[values[free]] = score
+        for fixed, own in lists.items():
+            parts = [Among(column, (value,)) for column, value in zip(by[:free] + by[free + 1 :], fixed, strict=True)]
+            parts.insert(free, Among(by[free], in_order(own)))
+            yield Segment(tuple(parts)), sum(own.values(), Score()), ways(len(scores), len(own))

@@ -1,0 +1,104 @@
+"""Lets proposed relations compete for a column's changed cells, and words the ones that hold as findings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from recon_core.comparison.plan import Field
+from recon_core.explain.cells import Cells, Proposer, Relation
+from recon_core.explain.chance import MIN_INFERRED
+from recon_core.explain.evidence import ChangedRule, Claim, Evidence
+from recon_core.explain.locating import Located, locate
+from recon_core.explain.remedies import expression
+from recon_core.explain.wording import listed
+from recon_core.result import Basis, Remedy
+
+_MOST_CHECKS = 120  # for one column
+_CHECKS_PER_SAMPLE = 8
+
+Found = tuple[Relation, Located]
+
+
+def relations(*proposers: Proposer) -> ChangedRule:
+    """The relation that fits most cells is checked first. Among equals, the order of `proposers` decides."""
+
+    def rule(evidence: Evidence, field: Field) -> Iterator[Claim]:
+        groups: dict[str, list[Found]] = {}
+        for relation, place in _confirmed(evidence, field, proposers):
+            group = repr((relation.opening, place.side, place.segment.columns))
+            groups.setdefault(group, []).append((relation, place))
+            yield replace(_claim(evidence, field, groups[group]), group=group)
+
+    return rule
+
+
+def _confirmed(evidence: Evidence, field: Field, proposers: Sequence[Proposer]) -> Iterator[Found]:
+    """Each is claimed before the next is looked for, so that a fresh sample shows what the last one hid."""
+    refused: set[str] = set()
+    checks = 0
+    while evidence.changed[field] >= MIN_INFERRED and checks < _MOST_CHECKS:
+        cells = Cells(evidence, field)
+        proposed = [each for propose in proposers for each in propose(cells) if _worth_checking(cells, each)]
+        # One that was refused may hold once the rows of an overlapping relation are out of its way.
+        proposed.sort(key=lambda each: (each.holds in refused, -len(each.fitting)))
+        for relation in proposed[:_CHECKS_PER_SAMPLE]:
+            checks += 1
+            if place := locate(cells, relation):
+                break
+            refused.add(relation.holds)
+        else:
+            return
+        if relation.refit and (place.segment.parts or not cells.complete):
+            relation = relation.refit(place.segment.sql(evidence.plan, place.side[0]))
+        yield relation, place
+
+
+def _worth_checking(cells: Cells, relation: Relation) -> bool:
+    if len(relation.fitting) < cells.enough:
+        return False
+    # Many relations give zero for some values. Where the target holds nothing else, a default took their place.
+    targets = cells.columns([cells.text("target")])[0]
+    return not cells.numeric or any(targets[row] != "0" for row in relation.fitting)
+
+
+def _claim(evidence: Evidence, field: Field, found: list[Found]) -> Claim:
+    relation, place = found[-1]
+    hidden = field.terms.sensitive
+    if hidden:
+        because = f"{relation.title} accounts for it{f' where {place.segment.words}' * bool(place.segment.parts)}."
+    elif len(found) == 1:
+        sentence = " ".join(filter(None, (relation.opening, relation.figure))) + relation.gloss
+        because = f"Where {place.segment.words}, {sentence}." if place.segment.parts else f"{sentence}."
+    else:
+        each_case = [
+            f"{each.figure} where {at.segment.words}" if at.segment.parts else each.figure for each, at in found
+        ]
+        because = f"{relation.opening} {listed(each_case)}."
+    return Claim(
+        relation.rule,
+        relation.cause,
+        Basis.INFERRED,
+        f"{relation.holds} AND {place.segment.sql(evidence.plan, place.side[0])}",
+        relation.title,
+        because,
+        relation.next_step,
+        marks=(len(evidence.given),) if hidden else tuple(sorted(_mark(*each) for each in found)),
+        remedy=None if hidden else _remedy(evidence, field, found),
+    )
+
+
+def _mark(relation: Relation, place: Located) -> str:
+    return repr((relation.opening, relation.figure, place.segment.words))
+
+
+def _remedy(evidence: Evidence, field: Field, found: list[Found]) -> Remedy | None:
+    relation, place = found[-1]
+    if len(found) == 1 and relation.terms and not place.segment.parts:
+        return Remedy(relation.remedy, relation.terms)
+    cases = [(at.segment, each.formula[1]) for each, at in found if each.formula]
+    if relation.formula is None or len(cases) < len(found):
+        return None
+    side = relation.formula[0]
+    if not all(part.field.on(side) for segment, _ in cases for part in segment.parts):
+        return None
+    changes = expression(evidence.plan, field, side, cases)
+    return Remedy(relation.remedy, changes) if changes else None

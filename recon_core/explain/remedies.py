@@ -1,0 +1,97 @@
+"""Writes changes of terms. Their SQL is in the side's dialect, over the side's own column names."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from recon_core.agreement import SideName, fold_name
+from recon_core.comparison.plan import Field, Plan
+from recon_core.explain.segments import Among, Negative, Segment
+
+Changes = dict[str, Any]
+Formula = Callable[[str], str]  # from a side's SQL for a value to the SQL that gives the other side's value
+
+
+def for_column(plan: Plan, field: Field, terms: Changes) -> Changes:
+    listed = (name for name in plan.agreement.columns if fold_name(name) == fold_name(field.name))
+    return {"columns": {next(listed, field.name): terms}}
+
+
+def own_value(plan: Plan, field: Field, side: SideName) -> str | None:
+    """The side's SQL for the value that was compared. None where terms apply that an expression comes before."""
+    from sqlglot import exp
+
+    if (
+        field.terms.sensitive
+        or (side == "source" and field.terms.map)
+        or field.at in (plan.pairing.roll_up(side) or ())
+    ):
+        return None
+    if stated := field.terms.sql(side):
+        return f"({stated})"
+    return exp.column(field.names[side] or "", quoted=True).sql(plan.tables[side].dialect or None)
+
+
+def expression(plan: Plan, field: Field, side: SideName, cases: Sequence[tuple[Segment, Formula]]) -> Changes | None:
+    """Each formula applies within its segment, and other rows keep their value."""
+    if (own := own_value(plan, field, side)) is None:
+        return None
+    branches, otherwise = [], own
+    for segment, formula in cases:
+        tests = [_test(plan, side, part, inside=True) for part in segment.parts]
+        if None in tests:
+            return None
+        if tests:
+            branches.append(f"WHEN {' AND '.join(filter(None, tests))} THEN {formula(own)}")
+        else:
+            otherwise = formula(own)
+    sql = f"CASE {' '.join(branches)} ELSE {otherwise} END" if branches else otherwise
+    return for_column(plan, field, {f"{side}_sql": sql})
+
+
+def population_without(plan: Plan, side: SideName, segment: Segment) -> Changes | None:
+    tests = [_test(plan, side, part, inside=False) for part in segment.parts]
+    if None in tests:
+        return None
+    kept = " OR ".join(filter(None, tests))
+    if existing := plan.agreement.side(side).population:
+        # A line comment at the end of the steward's text would swallow the bracket.
+        end = "\n" * ("--" in existing or "#" in existing)
+        kept = f"({existing}{end}) AND {f'({kept})' if tests[1:] else kept}"
+    return {side: {"population": kept}}
+
+
+def rounded(plan: Plan, side: SideName, number: str, places: int) -> str:
+    # PostgreSQL rounds to a number of places only in its exact type.
+    exact = f"CAST({number} AS NUMERIC)" if plan.tables[side].dialect == "postgres" else number
+    return f"ROUND({exact}, {places})"
+
+
+def _test(plan: Plan, side: SideName, part: Among | Negative, *, inside: bool) -> str | None:
+    """True for exactly the rows inside the part, or for exactly the others."""
+    from recon_core.sources.conditions import Condition, Operator, to_sql
+
+    field, terms = part.field, part.field.terms
+    # Segments are found among normalised values, and a steward's SQL sees the original ones.
+    normalised = terms.sql(side) or terms.trim or terms.ignore_case or terms.round is not None
+    if normalised or field.form.boxed or own_value(plan, field, side) is None:
+        return None
+    name = field.names[side] or ""
+
+    def written(operator: Operator, *values: str) -> str:
+        kind = field.types[side] or "text"
+        if kind == "boolean":
+            values = tuple({"1": "true", "0": "false"}.get(each, each) for each in values)
+        return to_sql([Condition(name, operator, values)], {name: kind}, plan.tables[side].dialect) or ""
+
+    if isinstance(part, Negative):
+        return (
+            written(Operator.BELOW, "0")
+            if inside
+            else f"({written(Operator.EMPTY)} OR {written(Operator.AT_LEAST, '0')})"
+        )
+    values = [each for each in part.labels if each is not None]
+    one, many = (Operator.IS, Operator.ONE_OF) if inside else (Operator.IS_NOT, Operator.NONE_OF)
+    tests = [written(many if values[1:] else one, *values)] if values else []
+    if None in part.labels:
+        tests.append(written(Operator.EMPTY if inside else Operator.FILLED))
+    return f"({' OR '.join(tests)})" if inside and tests[1:] else " AND ".join(tests)

@@ -1,0 +1,83 @@
+"""The target's numbers or times are the source's plus one constant."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import timedelta
+from decimal import Decimal
+
+from recon_core.agreement import SIDES
+from recon_core.comparison.forms import TimeForm
+from recon_core.duck import literal
+from recon_core.explain.cells import Cells, Relation
+from recon_core.explain.fitting import MOST_PLACES, Pair, places_of
+from recon_core.explain.wording import exact_duration
+from recon_core.result.numbers import grouped, plain
+
+_MOST_OFFSETS = 3
+_NEXT_STEP = "Agree what the column includes, and where it counts from."
+
+
+def constant_offset(cells: Cells) -> Iterator[Relation]:
+    if cells.numeric:
+        yield from _of_numbers(cells)
+    elif isinstance(cells.field.form, TimeForm):
+        yield from _of_times(cells)
+
+
+def _of_numbers(cells: Cells) -> Iterator[Relation]:
+    numbers = cells.numbers()
+    places = numbers.roundings[0]
+
+    def gap(pair: Pair) -> str:
+        # A float's last digits are noise, and a coarser target has lost the source's.
+        digits = MOST_PLACES - 1 - len(str(int(max(abs(pair.start), abs(pair.end)))))
+        return f"{pair.end - pair.start:.{max(min(max(places, pair.places), digits), 0)}f}"
+
+    gaps: dict[Decimal, set[int]] = defaultdict(set)
+    for pair in numbers.pairs:
+        gaps[Decimal(gap(pair))].add(pair.row)
+    for offset in sorted(filter(None, gaps), key=lambda each: (-len(gaps[each]), each))[:_MOST_OFFSETS]:
+        written = f"{'+' if offset > 0 else '-'} {plain(abs(offset))}"
+        yield Relation(
+            "constant_offset",
+            numbers.gives(f"{numbers.start} + {literal(float(offset))}", max(places, places_of(plain(offset)))),
+            frozenset(gaps[offset]),
+            "A constant offset",
+            cells.holder(),
+            _NEXT_STEP,
+            figure=f"{'plus' if offset > 0 else 'minus'} {grouped(abs(offset))}",
+            remedy=f"Apply the offset to `{cells.field.name}` in {cells.evidence.label('source')}",
+            formula=("source", f"{{}} {written}".format),
+        )
+
+
+def _of_times(cells: Cells) -> Iterator[Relation]:
+    source, target = (f"epoch_us({cells.field.form.typed(cells.held(side))}::TIMESTAMP)" for side in SIDES)
+    gap = f"({target}::HUGEINT - {source})"
+    gaps: dict[int, set[int]] = defaultdict(set)
+    for row, microseconds in enumerate(cells.columns([gap])[0]):
+        if microseconds and not microseconds % 1_000_000:
+            gaps[microseconds // 1_000_000].add(row)
+    for seconds in sorted(gaps, key=lambda each: (-len(gaps[each]), each))[:_MOST_OFFSETS]:
+        # Where all those dates became one, the target holds a default, which an offset would only seem to give.
+        if len({cells.columns([target])[0][row] for row in gaps[seconds]}) == 1 and abs(seconds) > 7 * 86400:
+            continue
+        size, unit = (abs(seconds), "SECOND") if seconds % 86400 else (abs(seconds) // 86400, "DAY")
+        yield Relation(
+            "constant_offset",
+            f"{gap} = {seconds * 1_000_000}",
+            frozenset(gaps[seconds]),
+            "A constant offset",
+            cells.holder(),
+            _NEXT_STEP,
+            figure=f"{'plus' if seconds > 0 else 'minus'} {exact_duration(timedelta(seconds=seconds))}",
+            remedy=f"Apply the offset to `{cells.field.name}` in {cells.evidence.label('source')}",
+            formula=("source", f"{{}} {'+' if seconds > 0 else '-'} {_interval(cells, size, unit)}".format),
+        )
+
+
+def _interval(cells: Cells, size: int, unit: str) -> str:
+    from sqlglot import exp
+
+    interval = exp.Interval(this=exp.Literal.string(size), unit=exp.var(unit))
+    return interval.sql(cells.evidence.plan.tables.source.dialect or None)
