@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run serve test lint lock
+.PHONY: run serve test lint lock emulators
 
 run: .venv/installed  ## Serve the demo
 	$(BIN)/recon demo
@@ -17,6 +17,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+emulators: .venv/installed  ## Build the Snowflake and BigQuery emulators, whose tests are skipped without them
+	tests/support/emulators/build snowflake
+	tests/support/emulators/build bigquery
 
 lock:  ## Pin the dependencies again (needs uv)
 	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

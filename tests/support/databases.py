@@ -259,7 +259,7 @@ class Snowflake(TestDatabase):
 
     def close(self):
         super().close()
-        self.link.close()
+        self.link.close(retry=False)
 
 
 class BigQuery(TestDatabase):

@@ -125,7 +125,7 @@ def _emulator(name, *arguments):
         absent(f"The {name} emulator", "Build it with `make emulators`.")
     port = free_port()
     with _folder() as (folder, how):
-        command = [python, "-I", LAUNCHERS / f"serve_{name}.py", str(port), *arguments]
+        command = [python, "-E", LAUNCHERS / f"serve_{name}.py", str(port), *arguments]
         with _serving(command, folder, lambda: _listens(port), **how):
             yield port
 
@@ -138,5 +138,5 @@ def snowflake_server():
 
 @pytest.fixture(scope="session")
 def bigquery_server():
-    with _emulator("bigquery", str(free_port()), "recon-tests") as port:
+    with _emulator("bigquery", "recon-tests") as port:
         yield Server(f"bigquery://recon-tests/{DATABASE}?api_endpoint=http://{HOST}:{port}&auth=none", port)

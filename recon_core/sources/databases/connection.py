@@ -29,7 +29,7 @@ _SESSIONS: dict[Engine, str] = {
     "snowflake": "SnowflakeSession", "bigquery": "BigQuerySession", "other": "OtherSession",
 }  # fmt: skip
 _SQLGLOT = {"postgresql": "postgres", "mssql": "tsql", "cockroachdb": "postgres", "awsathena": "athena"}
-_SECRET = re.compile(r"pass|pwd|secret|token|key$|credentials$|service_account|odbc_connect", re.IGNORECASE)
+_SECRET = re.compile(r"pass|pwd|secret|token|key$|credentials(?:_base64|_info)?$|service_account", re.IGNORECASE)
 # Options that change which rows a name leads to.
 _POINTING = ("host", "hostaddr", "port", "unix_socket", "dbname", "database", "schema", "service", "service_name",
              "options", "user", "role", "api_endpoint", "dsn")  # fmt: skip
@@ -131,10 +131,18 @@ class Connection:
         session.connect()
         return session
 
+    @property
+    def holds_secrets(self) -> bool:
+        return bool(self._secret_values)
+
+    @property
+    def _secret_values(self) -> list[str]:
+        named = [value for name, value in self.options.items() if name in self.secrets or _SECRET.search(name)]
+        return list(filter(None, [*named, self.address.password, *self._odbc_passwords]))
+
     def scrub(self, text: str) -> str:
         """The text without any of this connection's secrets, however a driver may have spelt them."""
-        secrets = [value for name, value in self.options.items() if name in self.secrets or _SECRET.search(name)]
-        secrets += [str(self.address.password or ""), *self._odbc_passwords]
+        secrets = self._secret_values
         secrets += [line for secret in secrets for line in re.split(r"\n|\\n", secret) if len(line) > 30]
         spellings = {each for one in secrets for each in (one, quote(one, safe=""), quote_plus(one), repr(one)[1:-1])}
         for spelling in sorted(filter(None, spellings), key=len, reverse=True):

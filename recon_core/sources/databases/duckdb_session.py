@@ -67,7 +67,7 @@ class DuckDBSession(Session):
         return self._db.execute(sql).fetchall()
 
     def _batches(self, sql: Sql, carried: Sequence[Carried]) -> Batches:
-        with self._db.execute(sql).to_arrow_reader(max(1_000_000 // len(carried), 2048)) as reader:
+        with self._db.sql(sql).to_arrow_reader(max(1_000_000 // len(carried), 2048)) as reader:
             for batch in reader:
                 yield batch.columns
 

@@ -29,6 +29,8 @@ class Carried:
         if isinstance(array, pa.ExtensionArray):
             array = array.storage
         array = self.finish(array) if self.finish else array
+        if pa.types.is_floating(array.type) and not pa.types.is_floating(self.type):
+            raise TypeError("the driver sent an exact number as a float")
         return array if array.type == self.type else array.cast(self.type)
 
 
@@ -42,7 +44,8 @@ def carry(dialect: Dialect, column: RemoteColumn, value: Sql) -> Carried:
         case "number" if column.precision and column.scale is not None and 0 <= column.scale <= column.precision <= 38:
             return Carried(value, pa.decimal128(column.precision, column.scale))
         case "number":
-            return Carried(dialect.number_text(dialect.exact_number(column, value) or value), pa.string())
+            exact = dialect.exact_number(column, value)
+            return Carried(dialect.number_text(exact) if exact else dialect.text(column, value), pa.string())
         case "date":
             return Carried(value, pa.date32())
         case "timestamp":

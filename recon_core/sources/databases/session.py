@@ -119,7 +119,8 @@ class Session(ABC):
             if found := names.match(last, listed, self._fold):
                 return self._relation(self._named(listed[found]))
             seen += listed.values()
-        elsewhere = [each for each in self.tables(search=last.text) if each.table.casefold() == last.text.casefold()]
+        others = [] if place else self.tables(search=last.text)
+        elsewhere = [each for each in others if each.table.casefold() == last.text.casefold()]
         hint = f"Did you mean `{elsewhere[0].name}`?" if elsewhere else did_you_mean(last.text, (e.table for e in seen))
         raise self._absent("table or view", name, hint)
 
@@ -203,7 +204,7 @@ class Session(ABC):
                 db.execute(f"DROP TABLE IF EXISTS {into}")
             raise
         return [
-            Column(column.name, column.kind, stored.storage, untyped=column.untyped)
+            Column(column.name, column.kind, stored.storage, column.untyped, decimal="." if column.untyped else None)
             for (_, column), stored in zip(selected, landed, strict=True)
         ]
 

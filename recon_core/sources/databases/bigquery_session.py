@@ -1,0 +1,236 @@
+"""BigQuery through its own client. Tables are read by time travel, and one cap covers every job of the session."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from recon_core.duck import Sql
+from recon_core.errors import SourceError
+from recon_core.sources.databases import names
+from recon_core.sources.databases.bigquery_dialect import BigQuery
+from recon_core.sources.databases.bigquery_login import log_in
+from recon_core.sources.databases.faults import Fault, by_words
+from recon_core.sources.databases.landing import Carried
+from recon_core.sources.databases.read_only import require_reading
+from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
+from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, Row, Session
+from recon_core.sources.table import Kind
+
+Answer = TypeVar("Answer")
+_REQUEST_SECONDS = 120
+_KINDS: dict[str, Kind] = {
+    "BOOL": "boolean", "BYTES": "bytes", "DATE": "date", "DATETIME": "timestamp", "TIMESTAMP": "timestamp",
+    "TIME": "time", "JSON": "json", "ARRAY": "json", "STRUCT": "json",
+}  # fmt: skip
+_DIGITS = {"NUMERIC": (38, 9), "BIGNUMERIC": (77, 38)}
+_STANDARD_NAMES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
+# https://cloud.google.com/bigquery/docs/error-messages
+_REASONS = {
+    "accessDenied": Fault.DENIED, "notFound": Fault.MISSING, "bytesBilledLimitExceeded": Fault.COST,
+    "billingTierLimitExceeded": Fault.COST, "timeout": Fault.TIMEOUT, "rateLimitExceeded": Fault.BUSY,
+    "quotaExceeded": Fault.BUSY, "backendError": Fault.BUSY, "authError": Fault.LOGIN,
+}  # fmt: skip
+_SIGNS = {
+    Fault.LOGIN: ("refresherror", "credentialserror", "unauthorized"),
+    Fault.UNREACHABLE: ("connectionerror", "transporterror", "chunkedencodingerror", "connection refused"),
+    Fault.TIMEOUT: ("timed out",),
+    Fault.MOVED: ("invalid snapshot time", "invalid time travel"),
+    Fault.RANGE: ("overflow",),
+    Fault.MISSING: ("unrecognized name",),
+}
+
+
+class BigQuerySession(Session):
+    bytes_billed = 0
+
+    def _connect(self) -> None:
+        self._client = log_in(self.connection)
+        from google.cloud.bigquery import retry
+
+        # The client's own rules say which faults pass. Left to itself it would go on trying for ten minutes.
+        patience = self.connection.whole_number("retry_seconds") or 120
+        self._asking = {"retry": retry.DEFAULT_RETRY.with_timeout(patience), "timeout": _REQUEST_SECONDS}
+        self._job_retry = retry.DEFAULT_JOB_RETRY.with_timeout(patience)
+        self._job: Any = None
+        self.cap = self.connection.whole_number("maximum_bytes_billed")
+        self.dialect = BigQuery()
+
+    def _set_up(self) -> None:
+        ((now,),) = self.fetch("SELECT CURRENT_TIMESTAMP()", SET_UP)
+        self._moment = now.replace(tzinfo=None)
+
+    def _close(self) -> None:
+        self._client.close()
+
+    def _interrupt(self) -> None:
+        if job := self._job:
+            self._client.cancel_job(job.job_id, project=job.project, location=job.location, **self._asking)
+
+    def _recover(self) -> None:
+        self._interrupt()  # a job that was lost sight of would run on, and be billed
+
+    def _fault(self, problem: Exception) -> Fault:
+        problem = getattr(problem, "cause", None) or problem
+        reasons = (each.get("reason") for each in getattr(problem, "errors", ()) if isinstance(each, dict))
+        known = next((_REASONS[reason] for reason in reasons if reason in _REASONS), None)
+        fault = known or by_words(f"{type(problem).__name__} {problem}", _SIGNS)
+        return Fault.CUT if fault is Fault.UNREACHABLE and len(self.statements) > 1 else fault
+
+    def _said(self, problem: Exception) -> str:
+        problem = getattr(problem, "cause", None) or problem
+        said = str(getattr(problem, "message", problem)).split("\n\nLocation:")[0].split("; reason:")[0]
+        return re.sub(r"^(?:GET|POST) \S+ ", "", said)
+
+    def _version(self) -> str:
+        return f"BigQuery, project {self._catalog(None)}"
+
+    def _configuration(self, sql: Sql, **settings: Any) -> Any:
+        from google.cloud.bigquery import QueryJobConfig
+
+        require_reading(sql, self.connection)
+        pairs = (pair.partition(":") for pair in self.connection.options.get("labels", "").split(",") if pair.strip())
+        labels = {_label(name): _label(value) for name, _, value in pairs} | {"recon": _label(self.tag)}
+        configuration = QueryJobConfig(labels=labels, use_legacy_sql=False, **settings)
+        if dataset := self.connection.address.database:
+            configuration.default_dataset = f"{self._catalog(None)}.{dataset}"
+        if seconds := self.connection.whole_number("statement_timeout"):
+            configuration.job_timeout_ms = seconds * 1000
+        return configuration
+
+    def _run(self, sql: Sql, page_size: int | None = None) -> Any:
+        # What is left of the cap, but never 0, which would mean no cap.
+        left = {} if self.cap is None else {"maximum_bytes_billed": max(self.cap - self.bytes_billed, 1)}
+        self._job = job = self._client.query(
+            sql, self._configuration(sql, **left), job_retry=self._job_retry, **self._asking
+        )
+        rows = job.result(page_size=page_size, retry=self._asking["retry"], job_retry=self._job_retry)
+        self._job = None
+        if job.total_bytes_billed is None:
+            job.reload(**self._asking)
+        self.bytes_billed += job.total_bytes_billed or 0
+        return rows
+
+    def _dry_run(self, sql: Sql, purpose: str) -> Any:
+        with self._sending(sql, purpose):
+            return self._client.query(
+                sql, self._configuration(sql, dry_run=True, use_query_cache=False), **self._asking
+            )
+
+    def estimate(self, sql: Sql) -> int:
+        return int(self._dry_run(sql, "Estimate the bytes to be billed").total_bytes_processed or 0)
+
+    def _rows(self, sql: Sql) -> list[Row]:
+        return [row.values() for row in self._run(sql)]
+
+    def _batches(self, sql: Sql, carried: Sequence[Carried]) -> Batches:
+        rows = self._run(sql, page_size=max(500_000 // len(carried), 100))
+        arrived = 0
+        for batch in rows.to_arrow_iterable():
+            arrived += batch.num_rows
+            yield batch.columns
+        if arrived < (rows.total_rows or 0):
+            raise Fault.CUT.error(self.connection.name, f"{rows.total_rows - arrived:,} rows never arrived")
+
+    def _columns(self, query: Sql) -> list[RemoteColumn]:
+        return [self._column(field) for field in self._dry_run(query, DESCRIBE).schema]
+
+    def _unread(self, relation: Relation) -> Sql:
+        if relation.partition_column:
+            return f"{relation.sql} WHERE {self.dialect.quote(relation.partition_column)} IS NULL"
+        # A view may hide a table that requires a partition filter, which even a dry run insists on.
+        cells = (f"CAST(NULL AS {column.native}) AS {self.dialect.quote(column.name)}" for column in relation.columns)
+        return f"(SELECT {', '.join(cells)})"
+
+    def _queries_are_steady(self) -> bool:
+        return False
+
+    def _ask(self, request: str, call: Callable[[], Answer]) -> Answer:
+        with self._sending(f"-- {request}", CATALOG):
+            return call()
+
+    def _split(self, name: str) -> list[names.Part]:
+        whole = re.fullmatch(r"\s*`([^`]+)`\s*", name)  # one pair of backticks may hold the whole path
+        return names.split(whole[1] if whole else name)
+
+    def _catalog(self, part: names.Part | None) -> str:
+        return part.text.lower() if part else self.connection.address.host or ""
+
+    def _schemas(self, catalog: str | None) -> list[str]:
+        found = self._ask(f"datasets.list {catalog}", lambda: list(self._client.list_datasets(catalog, **self._asking)))
+        return [each.dataset_id for each in found]
+
+    def _usual_places(self) -> Sequence[tuple[str, str]]:
+        return [(self._catalog(None), dataset)] if (dataset := self.connection.address.database) else []
+
+    def _listed(self, catalog: str | None, schema: str) -> list[Listed]:
+        dataset = f"{catalog}.{schema}"
+        found = self._ask(f"tables.list {dataset}", lambda: list(self._client.list_tables(dataset, **self._asking)))
+        return [Listed(schema, each.table_id, "VIEW" in (each.table_type or ""), catalog=catalog) for each in found]
+
+    def table(self, name: str) -> Relation:
+        # The right to read one table does not bring the right to list its dataset, so the name is first taken as typed.
+        *place, last = self._split(name)
+        project = self._catalog(place[0] if len(place) > 1 else None)
+        if dataset := place[-1].text if place else self.connection.address.database:
+            with suppress(SourceError):
+                return self._relation(self._named(Listed(dataset, last.text, catalog=project)))
+        return super().table(name)
+
+    def _relation(self, listed: Listed) -> Relation:
+        path = ".".join(listed.parts)
+        table = self._ask(f"tables.get {path}", lambda: self._client.get_table(path, **self._asking))
+        by_time, by_range = table.time_partitioning, table.range_partitioning
+        key = table.table_constraints and table.table_constraints.primary_key
+        relation = Relation(
+            self.dialect.quote(path),
+            listed.name,
+            [self._column(field) for field in table.schema],
+            primary_key=tuple(key.columns) if key else (),
+            estimated_rows=None if table.table_type in ("VIEW", "EXTERNAL") else table.num_rows,
+            steady=table.table_type == "SNAPSHOT",
+            partition_column=(by_time.field or "_PARTITIONTIME") if by_time else by_range.field if by_range else None,
+            needs_partition_filter=bool(table.require_partition_filter),
+        )
+        return self._in_the_past(relation) if table.table_type == "TABLE" else relation
+
+    def _in_the_past(self, relation: Relation) -> Relation:
+        """The table at the session's moment. One that is newer, or has row-level access policies, refuses that."""
+        # https://cloud.google.com/bigquery/docs/access-historical-data
+        moment = self.dialect.time_literal(RemoteColumn("", "timestamp", zoned=True), self._moment)
+        past = replace(relation, sql=f"{relation.sql} FOR SYSTEM_TIME AS OF {moment}", steady=True)
+        try:
+            probed = self._unread(past) if past.partition_column else past.sql
+            self._dry_run(f"SELECT 1 FROM {probed}", "See whether the table allows time travel")
+        except SourceError:
+            return relation
+        return past
+
+    def _column(self, field: Any) -> RemoteColumn:
+        native = self._type(field)
+        if native == "INT64":
+            return RemoteColumn.of_integers(field.name, native)
+        if native == "FLOAT64":
+            return RemoteColumn.of_floats(field.name, native)
+        if native in _DIGITS:
+            digits = (field.precision, field.scale or 0) if field.precision else _DIGITS[native]
+            return RemoteColumn(field.name, "number", native, *digits)
+        if int(field.to_api_repr().get("timestampPrecision") or 6) > 6:
+            return RemoteColumn(field.name, "text", native)  # picoseconds, which only text keeps
+        return RemoteColumn(field.name, _KINDS.get(native.split("<")[0], "text"), native, zoned=native == "TIMESTAMP")
+
+    def _type(self, field: Any) -> Sql:
+        name: str = _STANDARD_NAMES.get(field.field_type, field.field_type)
+        if name in ("RECORD", "STRUCT"):
+            name = (
+                f"STRUCT<{', '.join(f'{self.dialect.quote(each.name)} {self._type(each)}' for each in field.fields)}>"
+            )
+        elif name == "RANGE":
+            name = f"RANGE<{field.range_element_type.element_type}>"
+        return f"ARRAY<{name}>" if field.mode == "REPEATED" else name
+
+
+def _label(text: str) -> str:
+    """https://cloud.google.com/bigquery/docs/labels-intro#requirements"""
+    return re.sub(r"[^a-z0-9_-]", "_", text.strip().lower())[:63]
