@@ -1,6 +1,6 @@
 """One column's changed cells, as relations are proposed from them, and a proposed relation."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from recon_core.comparison.forms import NumberForm
 from recon_core.comparison.plan import Field
 from recon_core.duck import Sql
 from recon_core.explain.evidence import Evidence
-from recon_core.explain.fitting import Numbers
+from recon_core.explain.fitting import Figure, Numbers, as_float
 from recon_core.explain.remedies import Changes, Formula
 from recon_core.explain.samples import Sample
 from recon_core.explain.tallies import Test
@@ -32,19 +32,23 @@ class Relation:
     # The rows that test it pass all of `needs`, and not all of `idle`: those it would leave as they are.
     needs: tuple[Test, ...] = ()
     idle: tuple[Test, ...] = ()
-    sides: tuple[SideName, ...] = SIDES  # where these tests can be put
+    sides: tuple[SideName, ...] = SIDES  # where these tests can be put; a changed row is judged by the first
     remedy: str = ""  # the label
     formula: tuple[SideName, Formula] | None = None  # for a remedy by an expression
     terms: Changes | None = None  # a simpler remedy, for when it holds for the whole column
+    factor: Figure | None = None  # from source to target, which later proposals may build on
     refit: "Callable[[Sql], Relation] | None" = None  # fits it again to the cells of the segment that was found
 
 
 class Cells(Sample):
     """A sample of a column's changed cells that have no finding yet."""
 
-    def __init__(self, evidence: Evidence, field: Field, within: Sql = "true") -> None:
+    def __init__(
+        self, evidence: Evidence, field: Field, within: Sql = "true", confirmed: Sequence[Relation] = ()
+    ) -> None:
         super().__init__(evidence, "paired", f"f{field.at} = 0 AND {within}")
-        self.field = field
+        self.field, self.confirmed = field, confirmed
+        self._floats: dict[Sql, list[float | None]] = {}
 
     @property
     def numeric(self) -> bool:
@@ -58,6 +62,13 @@ class Cells(Sample):
 
     def text(self, side: SideName) -> Sql:
         return self.field.form.text(self.held(side))
+
+    def floats(self, column: Field, side: SideName) -> list[float | None]:
+        """Another column's numbers in the same rows."""
+        text = column.form.text(f"{side[0]}{column.at}")
+        if text not in self._floats:
+            self._floats[text] = list(map(as_float, self.columns([text])[0]))
+        return self._floats[text]
 
     def numbers(self, start: SideName = "source") -> Numbers:
         """The pairs of numbers, as a way from `start` to the other side."""

@@ -6,13 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import cycle, islice
 from math import isfinite
+from statistics import linear_regression
 from typing import NamedTuple, Self
 
 from recon_core.duck import Sql
+from recon_core.result.numbers import grouped, plain
 
 _BLUR = 2e-15  # how far a few steps of float arithmetic can move a number, as a share of its size
 MOST_PLACES = 15
+_LINES_TRIED, _FEWEST_ON_A_LINE = 50, 5
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 Span = tuple[float, float]
@@ -26,7 +30,8 @@ class Pair(NamedTuple):
 
 
 def as_float(text: str | None) -> float | None:
-    return float(text) if text and _NUMBER.fullmatch(text) and isfinite(float(text)) else None
+    """None also for a number so large that arithmetic on it could overflow."""
+    return number if text and _NUMBER.fullmatch(text) and abs(number := float(text)) < 1e100 else None
 
 
 def places_of(text: str) -> int:
@@ -91,6 +96,21 @@ def densest(spans: Iterable[Span]) -> tuple[Span, int]:
     return found, best
 
 
+def intercept(points: Sequence[tuple[float, float]], unit: float) -> tuple[float, float] | None:
+    """The slope, and the height at zero, of a line on which many points lie to within `unit`."""
+    best: list[tuple[float, float]] = []
+    for (x1, y1), (x2, y2) in islice(zip(cycle(points), [*points[1:], *points[2:], *points[3:]]), _LINES_TRIED):
+        if x1 != x2 and y1 != y2 and len(best) * 2 <= len(points):
+            slope, run = (y2 - y1) / (x2 - x1), abs(x2 - x1)
+            # The line is less certain the further it runs beyond the two points that gave it.
+            on = [(x, y) for x, y in points if abs(y1 + slope * (x - x1) - y) <= unit * min(1 + abs(x - x1) / run, 8)]
+            best = max(best, on, key=len)
+    if len({x for x, _ in best}) < _FEWEST_ON_A_LINE:
+        return None
+    slope, height = linear_regression(*zip(*best, strict=True))
+    return (slope, height) if slope and isfinite(slope) and isfinite(height / slope) else None
+
+
 @dataclass(frozen=True)
 class Figure:
     """A factor as people write it: 1.19, or one over 1.19."""
@@ -106,7 +126,17 @@ class Figure:
     def length(self) -> float:
         digits = self.number.normalize().as_tuple().digits
         # Of two ways to write one factor, "divided by 100" reads better than "times 0.01".
-        return len(digits) + (-0.2 if digits == (1,) and self.number > 1 else 0.5 * self.divides)
+        if digits == (1,) and abs(self.number) > 1:
+            return 0.8
+        return len(digits) * (1.25 if self.divides else 1) + self.divides
+
+    @property
+    def words(self) -> str:
+        return f"{'divided by' if self.divides else 'times'} {grouped(self.number)}"
+
+    @property
+    def sql(self) -> str:
+        return f"{'/' if self.divides else '*'} {plain(self.number)}"
 
 
 def simplest(spans: Sequence[Span], stretch: Span) -> Figure | None:

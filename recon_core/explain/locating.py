@@ -125,23 +125,29 @@ class _Check:
         tallies, state = self.tallies, f"f{self.cells.field.at}"
         given = self.evidence.given
         proven = literals([-2, *(number for number in given if given[number].basis is Basis.PROVEN)])
-        idle: Sql = f"coalesce({tallies.sql(self.idle, self.prefix)}, false)" if self.idle else "false"
+        # The side that is asked may not be the one by which a changed row is judged, so its changed rows are replaced.
+        asked, judged = (self._tests(side[0]) for side in (self.side, self.relation.sides[0]))
         rows = (
-            f"(SELECT *, coalesce({self.relation.holds}, false) AS fit FROM paired "
-            f"WHERE {state} IS NOT NULL AND {tallies.sql(self.needs, self.prefix)} AND NOT {idle})"
+            f"(SELECT *, {asked} AS asked, {judged} AS tests, coalesce({self.relation.holds}, false) AS fit "
+            f"FROM paired WHERE {state} IS NOT NULL)"
         )
         # An older version of a row says nothing about how the current one is defined.
-        kinds = ("fit", f"fit AND {state} = 0", f"NOT fit AND {state} > 0", f"NOT fit AND {state} IN ({proven})")
+        counts_at_all = f"(fit OR (tests AND {state} NOT IN ({proven})))"
+        kinds = ("asked", counts_at_all, "fit", f"fit AND {state} = 0", f"{counts_at_all} AND NOT fit AND {state} > 0")
         found = {}
         for by, counts in tallies.differing(rows, self.prefix, wanted, kinds).items():
             testing = tallies.matched(self.side, by, self.needs)
             unmoved = tallies.matched(self.side, by, (*self.needs, *self.idle)) if self.idle else Counter[Values]()
             if testing is not None and unmoved is not None:
                 found[by] = {values: Score(count) for values, count in (testing - unmoved).items()}
-                for values, (fits, still_open, taken, old) in counts.items():
-                    count = testing[values] - unmoved[values] - old
-                    found[by][values] = Score(max(count, fits), fits, still_open, taken - old)
+                for values, (replaced, changed, fits, still_open, taken) in counts.items():
+                    agreeing = max(testing[values] - unmoved[values] - replaced, 0)
+                    found[by][values] = Score(agreeing + changed, fits, still_open, taken)
         return found
+
+    def _tests(self, prefix: str) -> Sql:
+        idle = self.tallies.sql(self.idle, prefix) if self.idle else "false"
+        return f"(coalesce({self.tallies.sql(self.needs, prefix)}, false) AND NOT coalesce({idle}, false))"
 
 
 def _segments(by: Grouping, scores: dict[Values, Score]) -> Iterator[tuple[Segment, Score, float]]:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from recon_core.comparison.forms import TimeForm
 from recon_core.comparison.plan import Field
 from recon_core.explain.cells import Cells, Proposer, Relation
 from recon_core.explain.chance import MIN_INFERRED
 from recon_core.explain.evidence import ChangedRule, Claim, Evidence
 from recon_core.explain.locating import Located, locate
 from recon_core.explain.remedies import expression
+from recon_core.explain.segments import Among, Segment
 from recon_core.explain.wording import listed
 from recon_core.result import Basis, Remedy
 
@@ -18,38 +20,42 @@ _CHECKS_PER_SAMPLE = 8
 Found = tuple[Relation, Located]
 
 
-def relations(*proposers: Proposer) -> ChangedRule:
+def relations(*proposers: Proposer, failing_those: Sequence[Proposer] = ()) -> ChangedRule:
     """The relation that fits most cells is checked first. Among equals, the order of `proposers` decides."""
 
     def rule(evidence: Evidence, field: Field) -> Iterator[Claim]:
         groups: dict[str, list[Found]] = {}
-        for relation, place in _confirmed(evidence, field, proposers):
-            group = repr((relation.opening, place.side, place.segment.columns))
+        for relation, place in _confirmed(evidence, field, (proposers, failing_those)):
+            group = repr((relation.rule, relation.opening, place.side, place.segment.columns))
             groups.setdefault(group, []).append((relation, place))
             yield replace(_claim(evidence, field, groups[group]), group=group)
 
     return rule
 
 
-def _confirmed(evidence: Evidence, field: Field, proposers: Sequence[Proposer]) -> Iterator[Found]:
+def _confirmed(evidence: Evidence, field: Field, tiers: Sequence[Sequence[Proposer]]) -> Iterator[Found]:
     """Each is claimed before the next is looked for, so that a fresh sample shows what the last one hid."""
-    refused: set[str] = set()
-    checks = 0
-    while evidence.changed[field] >= MIN_INFERRED and checks < _MOST_CHECKS:
-        cells = Cells(evidence, field)
-        proposed = [each for propose in proposers for each in propose(cells) if _worth_checking(cells, each)]
-        # One that was refused may hold once the rows of an overlapping relation are out of its way.
-        proposed.sort(key=lambda each: (each.holds in refused, -len(each.fitting)))
-        for relation in proposed[:_CHECKS_PER_SAMPLE]:
-            checks += 1
+    confirmed: list[Relation] = []
+    checked: list[str] = []
+    while evidence.changed[field] >= MIN_INFERRED and len(checked) < _MOST_CHECKS:
+        cells = Cells(evidence, field, confirmed=confirmed)
+        for relation in _proposed(cells, tiers, set(checked)):
+            checked.append(relation.holds)
             if place := locate(cells, relation):
                 break
-            refused.add(relation.holds)
         else:
             return
         if relation.refit and (place.segment.parts or not cells.complete):
             relation = relation.refit(place.segment.sql(evidence.plan, place.side[0]))
+        confirmed.append(relation)
         yield relation, place
+
+
+def _proposed(cells: Cells, tiers: Sequence[Sequence[Proposer]], checked: set[str]) -> Iterator[Relation]:
+    for proposers in tiers:
+        proposed = [each for propose in proposers for each in propose(cells) if _worth_checking(cells, each)]
+        # One that was refused may hold once the rows of an overlapping relation are out of its way.
+        yield from sorted(proposed, key=lambda each: (each.holds in checked, -len(each.fitting)))[:_CHECKS_PER_SAMPLE]
 
 
 def _worth_checking(cells: Cells, relation: Relation) -> bool:
@@ -65,8 +71,9 @@ def _claim(evidence: Evidence, field: Field, found: list[Found]) -> Claim:
     hidden = field.terms.sensitive
     if hidden:
         because = f"{relation.title} accounts for it{f' where {place.segment.words}' * bool(place.segment.parts)}."
-    elif len(found) == 1:
-        sentence = " ".join(filter(None, (relation.opening, relation.figure))) + relation.gloss
+    elif all(at.segment == place.segment for _, at in found):
+        figures = listed([each.figure for each, _ in found])
+        sentence = f"{relation.opening} {figures}".rstrip() + relation.gloss * (len(found) == 1)
         because = f"Where {place.segment.words}, {sentence}." if place.segment.parts else f"{sentence}."
     else:
         each_case = [
@@ -90,11 +97,17 @@ def _mark(relation: Relation, place: Located) -> str:
     return repr((relation.opening, relation.figure, place.segment.words))
 
 
+def _scope(field: Field, relation: Relation, place: Located) -> Segment:
+    """Its segment, narrowed to the values that it changes, so that another relation there still has its turn."""
+    own = (test for test in relation.needs if isinstance(test, Among) and not isinstance(field.form, TimeForm))
+    return Segment((*place.segment.parts, *own))
+
+
 def _remedy(evidence: Evidence, field: Field, found: list[Found]) -> Remedy | None:
     relation, place = found[-1]
     if len(found) == 1 and relation.terms and not place.segment.parts:
         return Remedy(relation.remedy, relation.terms)
-    cases = [(at.segment, each.formula[1]) for each, at in found if each.formula]
+    cases = [(_scope(field, each, at), each.formula[1]) for each, at in found if each.formula]
     if relation.formula is None or len(cases) < len(found):
         return None
     side = relation.formula[0]

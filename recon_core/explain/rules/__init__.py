@@ -20,6 +20,7 @@ from recon_core.explain.rules.respelled_key import respelled_key
 from recon_core.explain.rules.stale import stale
 from recon_core.explain.rules.stops_early import stops_early
 from recon_core.explain.rules.time_zone import time_zone
+from recon_core.explain.rules.two_steps import two_steps
 from recon_core.explain.rules.unexplained import unexplained_change, unexplained_key
 
 ONE_SIDED: tuple[OneSidedRule, ...] = (
@@ -36,7 +37,15 @@ AMBIGUOUS: tuple[AmbiguousRule, ...] = (finer_grain, repeated_key)
 CHANGED: tuple[ChangedRule, ...] = (
     stale,
     relations(time_zone),
-    relations(flipped_sign, coarser_rounding, other_column, constant_factor, constant_offset, recoding),
+    relations(
+        flipped_sign,
+        coarser_rounding,
+        other_column,
+        constant_factor,
+        constant_offset,
+        recoding,
+        failing_those=[two_steps],
+    ),
     damaged,
     unexplained_change,
 )

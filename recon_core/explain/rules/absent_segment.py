@@ -50,7 +50,7 @@ def absent_segment(evidence: Evidence, side: SideName) -> Iterator[Claim]:
         segment = found.segment
         changes = population_without(evidence.plan, side, segment)
         shared = all(part.field.on(other(side)) and part.field.role != "context" for part in segment.parts)
-        absence = f"{theirs} has no such rows" if shared and not strays else f"no such row of {ours} is matched"
+        absence = f"{theirs} has no such rows" if shared and not strays else f"no such row has a match in {theirs}"
         yield Claim(
             "absent_segment",
             Cause.SCOPE,

@@ -98,7 +98,7 @@ def _rounding(cells: Cells, finer: SideName, places: int, mode: _Mode, fitting: 
         _NEXT_STEP,
         figure=mode.words.format(size),
         idle=(AtMostDecimals(field, places),),
-        sides=(finer,),
+        sides=(finer, other(finer)),
         remedy=f"Compare `{field.name}` {mode.words.format(size)}",
         formula=(finer, formula),
         terms=for_column(plan, field, {"round": places}) if mode is _MODES[0] else None,
@@ -123,7 +123,7 @@ def _of_times(cells: Cells, finer: SideName) -> Iterator[Relation]:
         _NEXT_STEP,
         figure=f"cut to the {_UNITS[at]}",
         idle=(WholeUnits(field, _UNITS[at]),),
-        sides=(finer,),
+        sides=(finer, other(finer)),
         remedy=f"Compare `{field.name}` to the {_UNITS[at]}",
         terms=for_column(plan, field, {"truncate": _UNITS[at]}),
     )

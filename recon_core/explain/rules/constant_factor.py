@@ -10,7 +10,7 @@ from recon_core.explain.cells import Cells, Relation
 from recon_core.explain.fitting import MOST_PLACES, Figure, Span, densest, simplest, slack
 from recon_core.explain.remedies import rounded
 from recon_core.explain.samples import SIZE
-from recon_core.result.numbers import grouped, plain
+from recon_core.result.numbers import plain
 
 _MOST_FACTORS = 3
 _UNITS = {
@@ -111,8 +111,7 @@ def _relation(cells: Cells, fit: _Fit) -> Relation:
     small = small if small >= Decimal(10) ** -fit.places else Decimal(0)
 
     def formula(own: str) -> str:
-        result = f"{own} {'/' if figure.divides else '*'} {plain(figure.number)}"
-        return rounded(plan, fit.start, result, min(fit.places, MOST_PLACES))
+        return rounded(plan, fit.start, f"{own} {figure.sql}", min(fit.places, MOST_PLACES))
 
     return Relation(
         "constant_factor",
@@ -121,11 +120,12 @@ def _relation(cells: Cells, fit: _Fit) -> Relation:
         "A constant factor",
         cells.holder(fit.start),
         "Agree which unit, tax or rate the column is in.",
-        figure=f"{'divided by' if figure.divides else 'times'} {grouped(figure.number)}",
+        figure=figure.words,
         gloss=_gloss(figure),
         idle=(Between(cells.field, -small, small),),
         remedy=f"Convert `{cells.field.name}` in {cells.evidence.label(fit.start)}",
         formula=(fit.start, formula),
+        factor=figure if fit.start == "source" else None,
         refit=lambda within: _refitted(cells, fit, within),
     )
 

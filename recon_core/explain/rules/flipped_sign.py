@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from recon_core.agreement import SIDES, other
 from recon_core.explain.cells import Cells, Relation
 from recon_core.explain.segments import below_zero, zero
 
@@ -27,16 +26,15 @@ def flipped_sign(cells: Cells) -> Iterator[Relation]:
         remedy=f"Flip the sign in {cells.evidence.label('source')}",
         formula=("source", lambda own: f"-{own}"),
     )
-    for side in SIDES:
-        yield Relation(
-            "dropped_sign",
-            f"({holds} AND {cells.number(side)} < 0)",
-            frozenset(pair.row for pair in cells.numbers(side).pairs if pair.row in fitting and pair.start < 0),
-            "A dropped sign",
-            f"{cells.holder(side)} without its minus sign",
-            _NEXT_STEP,
-            needs=(below_zero(cells.field),),
-            sides=(side,),
-            remedy=f"Drop the sign in {cells.evidence.label(side)}, as {cells.evidence.label(other(side))} does",
-            formula=(side, lambda own: f"ABS({own})"),
-        )
+    # Not the other way round: a few stray minus signs in the target would be all the negative values that it has.
+    yield Relation(
+        "dropped_sign",
+        f"({holds} AND {cells.number('source')} < 0)",
+        frozenset(pair.row for pair in flipped if pair.start < 0),
+        "A dropped sign",
+        f"{cells.holder()} without its minus sign",
+        _NEXT_STEP,
+        needs=(below_zero(cells.field),),
+        remedy=f"Drop the sign in {cells.evidence.label('source')}",
+        formula=("source", lambda own: f"ABS({own})"),
+    )

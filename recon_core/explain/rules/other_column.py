@@ -13,7 +13,7 @@ from recon_core.explain.fitting import as_float, slack
 from recon_core.explain.remedies import own_value, rounded
 from recon_core.explain.samples import describing
 
-_TRIALS_TO_SCREEN = 6000  # rows times columns
+_TRIALS_TO_SCREEN = 600  # rows times columns
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ def other_column(cells: Cells) -> Iterator[Relation]:
         if isinstance(each.form, NumberForm) and (side == "source" or not _same_on_both(cells, each))
     ]
     texts = cells.columns([each.form.text(f"{side[0]}{each.at}") for each, side in columns])
-    screened = max(_TRIALS_TO_SCREEN // max(len(columns), 1) // 4, 12)
+    screened = max(_TRIALS_TO_SCREEN // max(len(columns), 1), 12)
     for (column, side), own in zip(columns, texts, strict=True):
-        first = [as_float(each) for each in own[:screened]]
+        first = list(map(as_float, own[:screened]))
         for start in SIDES:
             # A sum read backwards is a difference, so only the other ways are tried from the target too.
             for way in (each for each in _WAYS if start == "source" or not each.inverse):
                 if len(_fitting(cells, start, way, first, cells.numbers(start).roundings[0])) > 1:
-                    yield _relation(cells, start, way, column, side, [as_float(each) for each in own])
+                    yield _relation(cells, start, way, column, side, cells.floats(column, side))
 
 
 def _same_on_both(cells: Cells, column: Field) -> bool:

@@ -117,7 +117,6 @@ def _relation(cells: Cells, codes: Codes) -> Relation:
         "Agree which values mean the same.",
         figure=listed([f"{word(old)} as {word(new)}" for old, new in codes.items()]),
         needs=(Among(field, tuple(codes)),),
-        sides=("source",),
         remedy=f"Translate the values of `{field.name}` in {evidence.label('source')}",
         formula=("source", partial(_translated, cells, codes)) if _plain(cells) else None,
         terms=_mapped(cells, codes),
