@@ -212,6 +212,7 @@ class Agreement(_Terms):
         needs_key = {
             "a tolerance": any(terms.tolerance for terms in self.columns.values()),
             "`roll_up`": self.source.roll_up is not None or self.target.roll_up is not None,
+            "`fail_on: [changed]`": set(self.fail_on) == {"changed"},
             "a NULL policy": self.nulls != NullPolicy(),
             "a one-sided window": self.window is not None and self.window.applies_to != "both",
         }

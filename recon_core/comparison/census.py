@@ -134,15 +134,19 @@ def read_buckets(db: Database, plan: Plan, rows: Sql, partition: Sql, group: Sql
                 max(moment)::DATE::VARCHAR{sums}
             FROM {rows} GROUP BY 1, 2
         ) LIMIT {MOST_PARTITIONS + 1}""").fetchall()
-    if len(found) > MOST_PARTITIONS:
-        raise AgreementError(
-            f"`partition_by` and `total_by` split the totals into more than {MOST_PARTITIONS:,} parts. "
-            "Choose columns with fewer values, such as a day or a currency."
-        )
+    check_partitions(len(found))
     return [
         Bucket(part, name, count, amounts(plan, totals), first, last)
         for part, name, count, first, last, *totals in found
     ]
+
+
+def check_partitions(count: int) -> None:
+    if count > MOST_PARTITIONS:
+        raise AgreementError(
+            f"`partition_by` and `total_by` split the totals into more than {MOST_PARTITIONS:,} parts. "
+            "Choose columns with fewer values, such as a day or a currency."
+        )
 
 
 def amounts(plan: Plan, totals: Sequence[str | None]) -> dict[str, Decimal]:

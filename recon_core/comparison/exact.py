@@ -1,9 +1,12 @@
 """Work that DuckDB cannot do exactly, as Python functions. They are slow, and are registered only when used."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
+
+import duckdb
 
 from recon_core.duck import Database, Sql, literal
 from recon_core.result.numbers import EXACT, plain
@@ -38,6 +41,7 @@ class Exact:
         name = f"recon_{function.__name__.strip('_')}"
         if name not in self._registered:
             text: Any = "VARCHAR"
-            self.db.create_function(name, function, [text] * len(arguments), text)
+            with suppress(duckdb.NotImplementedException):  # an earlier plan of this run has registered it
+                self.db.create_function(name, function, [text] * len(arguments), text)
             self._registered.add(name)
         return f"{name}({', '.join(arguments)})"

@@ -76,7 +76,11 @@ class NumberForm(Form):
 
     def amount(self, total: str | None) -> Decimal:
         """A sum of `summable` values, cast to text."""
-        amount = Decimal(total or 0).scaleb(-self.scale if self.wide else 0, EXACT).normalize(EXACT)
+        return self.written(Decimal(total or 0).scaleb(-self.scale if self.wide else 0, EXACT))
+
+    def written(self, amount: Decimal) -> Decimal:
+        """The amount with the decimals that the column shows, and any more that it needs."""
+        amount = amount.normalize(EXACT)
         places = max(self.shown.source, self.shown.target, -int(amount.as_tuple().exponent))
         return (amount or ZERO).quantize(Decimal(1).scaleb(-places), context=EXACT)
 
@@ -84,7 +88,7 @@ class NumberForm(Form):
         """The typed sum of a group, which is NULL if every value is."""
         if not self.wide:
             return self.cast(f"sum({self.typed(held)})")
-        total = f"sum({self.summable(held)})::VARCHAR"
+        total = f"CAST(sum({self.summable(held)}) AS VARCHAR)"
         size = numbers.shift(f"ltrim({total}, '-')", str(-self.scale))
         signed = f"if({total}[1] = '-', '-', '') || {size}"
         return f"if(count({self.typed(held)}) > 0, {numbers.canonical(signed)}, NULL)"

@@ -11,6 +11,8 @@ from recon_core.comparison.profile import Profile, profile_columns
 from recon_core.comparison.readings import Reading
 from recon_core.duck import Database, Sql, one_row
 from recon_core.result import Both, Caveat, Layout, NotChecked, Question
+from recon_core.sources.spelling.dates import SERIAL
+from recon_core.sources.spelling.numbers import matches
 from recon_core.sources.table import Column, Kind, Table
 
 T = TypeVar("T")
@@ -71,7 +73,11 @@ class Inference:
 
     def read_alone(self, cells: Cells, partner: Cells | None, stated: Kind | None) -> Reading:
         """A column as a steward's SQL sees it. The other side settles only what reads two ways."""
-        return self._read(cells, stated or self.own_kind(cells), partner, matters=True)
+        kind = stated or self.own_kind(cells)
+        if kind == "number":
+            # The SQL sees bare numbers, so no sign of this column is compared.
+            self._currency([cells, *([partner] if partner else [])], comparable_signs=False, compared=True)
+        return self._read(cells, kind, partner, matters=True)
 
     def read_pair(
         self, pair: Both[Cells | None], stated: Kind | None, *, key: bool, dating: bool, compared: bool
@@ -82,12 +88,14 @@ class Inference:
         if pair.source and pair.target and not stated:
             kinds = self._kinds_together(Both(pair.source, pair.target), kinds, key)
         undecided = [cells for cells in present if kinds[cells.side] in ("date", "timestamp") and self._two_ways(cells)]
-        if not dating and len(undecided) == len(present):
+        dated = [cells for cells in present if kinds[cells.side] != "empty"]
+        one_clock = len({self.agreement.zone(cells.side) for cells in dated}) < 2 or "timestamp" not in kinds.values()
+        if undecided and not dating and len(undecided) == len(dated) and one_clock:
             # Compared as written, the cells need no order of day and month.
             for cells in undecided:
                 self._ask(cells, needed=False)
             kinds = dict.fromkeys(kinds, "text")
-        currency = self._currency([c for c in present if kinds[c.side] == "number"], len(present), compared)
+        currency = self._currency([c for c in present if kinds[c.side] == "number"], True, compared)
 
         def read(side: SideName) -> Reading | None:
             cells = pair[side]
@@ -99,19 +107,25 @@ class Inference:
         kind = self.own_kind(cells)
         if dating and kind in ("text", "number"):
             profile = self.profile(cells)
-            return profile.time_kind if profile.readable("date") else kind if profile.filled else "empty"
+            if profile.readable("date"):
+                return profile.time_kind
+            return (self._serial_kind(cells) or kind) if profile.filled else "empty"
         return kind
 
     def _kinds_together(self, pair: Both[Cells], kinds: dict[SideName, Kind], key: bool) -> dict[SideName, Kind]:
         both_text = all(pair[side].column.kind == "text" for side in SIDES)
         as_text: dict[SideName, Kind] = dict.fromkeys(SIDES, "text")
-        if both_text and key and not {"date", "timestamp"} & set(kinds.values()):
+        if set(kinds.values()) == {"empty"}:
+            return kinds
+        if both_text and key and not {"date", "timestamp", "uuid"} & set(kinds.values()):
             return as_text
         if comparable(kinds["source"], kinds["target"]) and not {"text", "uuid"} <= set(kinds.values()):
             return kinds
         for side in SIDES:
             ours, theirs = pair[side], pair[other(side)]
             wanted = kinds[other(side)]
+            if wanted in ("date", "timestamp") and kinds[side] == "number" and (serial := self._serial_kind(ours)):
+                return {**kinds, side: serial}
             may_follow = ours.column.untyped or (ours.column.kind == "text" and theirs.column.kind != "text")
             if not may_follow or wanted == "text" or (wanted == "number" and kinds[side] != "text"):
                 continue
@@ -122,16 +136,32 @@ class Inference:
                 return {**kinds, side: wanted}
         return as_text if both_text or "text" in kinds.values() else kinds
 
+    def _serial_kind(self, cells: Cells) -> Kind | None:
+        """Date or timestamp, if most cells of a spreadsheet's column could be one of Excel's day numbers."""
+        table, text = self.tables[cells.side], cells.text
+        if not table.blank_is_null:
+            return None
+        checks = f"avg({matches(text, SERIAL)}::INTEGER) > 0.5, bool_or(regexp_matches({text}, '[.,]0*[1-9]'))"
+        serial, timed = one_row(self.db, f"SELECT {checks} FROM {table.relation}")
+        return None if not serial else "timestamp" if timed else "date"
+
     def _count_unless_boolean(self, cells: Cells) -> Sql:
         return f"SELECT count({readings.read_boolean(cells.text).stray}) FROM {self.tables[cells.side].relation}"
 
     def _read(
         self, cells: Cells, kind: Kind, partner: Cells | None, matters: bool, currency: str | None = None
     ) -> Reading:
+        reading = self._read_as(cells, kind, partner, matters, currency)
+        tells_blanks = not any(self.tables[side].blank_is_null for side in SIDES)
+        spelled = cells.column.kind == "text" and reading.kind in _SPELLED
+        return readings.with_blanks_stray(reading) if tells_blanks and spelled else reading
+
+    def _read_as(self, cells: Cells, kind: Kind, partner: Cells | None, matters: bool, currency: str | None) -> Reading:
         column = cells.column
-        as_declared = column.storage != "VARCHAR" or column.kind == "number"
+        as_declared = column.storage != "VARCHAR" or column.kind == "number" or column.iso
         if kind == "empty" or column.kind == "empty":
-            return Reading("empty", "NULL::VARCHAR", f"nullif({cells.text}, '')")
+            # Empty text and spaces are no number and no date, but they are text.
+            return Reading("empty", "NULL::VARCHAR", cells.text)
         if kind == "text":
             return readings.read_text(column, cells.sql)
         if as_declared and comparable(kind, column.kind) and (kind, column.kind) != ("boolean", "number"):
@@ -139,6 +169,10 @@ class Inference:
         if kind == "number":
             return readings.read_number(cells.text, self.profile(cells), self._mark(cells, partner), currency)
         if kind in ("date", "timestamp"):
+            if not self.profile(cells).readable(kind) and (serial := self._serial_kind(cells)):
+                where = f"`{column.name}` in {self.agreement.label(cells.side)}"
+                self._note("serial_dates", f"{where} holds numbers such as 45000, which were read as Excel's dates.")
+                return readings.read_serial(cells.text, serial)
             return self._read_time(cells, self._order(cells, partner, matters))
         if kind == "bytes":
             return Reading("bytes", f"encode({cells.text})", cells.text, "BLOB")
@@ -192,7 +226,7 @@ class Inference:
         return next((answer for answer in answers if answer is not None), None)
 
     def _two_ways(self, cells: Cells) -> bool:
-        spelled = cells.column.storage == "VARCHAR"
+        spelled = cells.column.storage == "VARCHAR" and not cells.column.iso
         return spelled and bool(self.profile(cells).two_orders) and self._known_order(cells) is None
 
     def _order(self, cells: Cells, partner: Cells | None, matters: bool) -> bool:
@@ -242,19 +276,20 @@ class Inference:
         else:
             self._note("day_order", text)
 
-    def _currency(self, numeric: list[Cells], sides: int, compared: bool) -> str | None:
+    def _currency(self, numeric: list[Cells], comparable_signs: bool, compared: bool) -> str | None:
         """Where signs are mixed on both sides, the one whose amounts count as numbers."""
         signs = [self.profile(cells).currencies for cells in numeric if cells.column.kind == "text"]
         counts = sum(map(Counter, signs), Counter[str]())
         if len(counts) < 2:
             return None
         name, listed = numeric[0].column.name, ", ".join(sorted(counts))
-        if sum(map(bool, signs)) < sides:
+        if not comparable_signs or sum(map(bool, signs)) < len(numeric):
             text = (
-                f"`{name}` mixes currency signs ({listed}) on one side and has none on the other, so its currencies "
-                "were not checked. Put the currency in a column of its own."
+                f"`{name}` mixes currency signs ({listed}) that the other side has nothing to match, so its "
+                "currencies were not checked. Put the currency in a column of its own."
             )
-            self.not_checked.append(NotChecked(f"currency:{name}", text, blocking=compared))
+            if (unchecked := NotChecked(f"currency:{name}", text, blocking=compared)) not in self.not_checked:
+                self.not_checked.append(unchecked)
             return None
         usual = counts.most_common(1)[0][0]
         text = (

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from recon_core.agreement import SIDES, Agreement, ColumnTerms, SideName
 from recon_core.comparison.exact import Exact
 from recon_core.comparison.forms import MAX_PRECISION, Form, NumberForm, TimeForm
+from recon_core.comparison.profile import UUID
 from recon_core.comparison.readings import WHITE_SPACE, Reading, from_utc, to_utc, wall_clock
 from recon_core.duck import Sql
 from recon_core.result import Both
+from recon_core.sources.spelling.dates import TIME_OF_DAY
 from recon_core.sources.spelling.numbers import matches
 from recon_core.sources.table import Kind
 
 _BIGINTS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
-_UUID = "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
 _ROLL_UP_DIGITS = 10
 Writer = Callable[[SideName, Reading], Sql]
 
@@ -43,7 +44,10 @@ class Normaliser:
             form, write = self._other(min(kinds, default="text"), terms, boxed)
 
         def held(side: SideName) -> Sql:
-            if (reading := readings.get(side)) is None:
+            reading = readings.get(side)
+            if reading is None and form.kind == "text" and (blank := both[side]):
+                reading = as_written(blank)
+            if reading is None:
                 return form.null
             return form.box(write(side, reading), reading.stray and text_rules(reading.stray, terms))
 
@@ -105,9 +109,9 @@ class Normaliser:
             text = text_rules(reading.value, terms)
             text = f"nullif({text}, '')" if self.blank_is_null else text
             if kind == "uuid":
-                return f"if({matches(text, _UUID)}, lower({text}), {text})"
+                return f"if({matches(text, UUID)}, lower({text}), {text})"
             if kind == "time":
-                clock = matches(text, "[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]{1,9})?)?")
+                clock = matches(text, TIME_OF_DAY)
                 return f"coalesce(if({clock}, TRY_CAST({text} AS TIME_NS)::VARCHAR, NULL), {text})"
             return self.exact.json(text) if kind == "json" else text
 

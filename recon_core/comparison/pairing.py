@@ -1,7 +1,8 @@
 """Which column goes with which, and in what role. Only names count here."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from recon_core.agreement import SIDES, Agreement, ColumnTerms, SideName, fold_name
@@ -81,7 +82,12 @@ def pair_columns(
 ) -> Pairing:
     listed = {fold_name(name): terms for name, terms in agreement.columns.items()}
     matches = _match(agreement, names)
-    keys = {fold_name(name) for name in key}
+    keys = list(map(fold_name, key))
+    # The key's columns take each other's places, so that they stand in the agreed order wherever they are shown.
+    places = [at for at, (name, _) in enumerate(matches) if fold_name(name) in keys]
+    ordered = sorted((matches[at] for at in places), key=lambda match: keys.index(fold_name(match[0])))
+    for at, match in zip(places, ordered, strict=True):
+        matches[at] = match
     grouping = set(map(fold_name, agreement.total_by))
     unstated = ColumnTerms()
     pairs = []
@@ -98,6 +104,7 @@ def pair_columns(
             role = "unpaired"
         pairs.append(Pair(at, name, role, own, terms))
 
+    pairs = _spread_secrecy(pairs)
     by_name = {fold_name(pair.name): pair for pair in pairs}
     for name in key:
         found = by_name.get(fold_name(name))
@@ -142,6 +149,26 @@ def _match(agreement: Agreement, names: Both[Sequence[str]]) -> list[tuple[str, 
     taken = {fold_name(name) for name, _ in matches}
     label = agreement.label("target")
     return matches + [(f"{name} ({label})" if at in taken else name, Both(None, name)) for at, name in free.items()]
+
+
+def _spread_secrecy(pairs: list[Pair]) -> list[Pair]:
+    """Whatever might give a sensitive column's values away is masked too."""
+
+    def uses(user: Pair, used: Pair) -> bool:
+        named = ((user.terms.sql(side), used.names[side]) for side in SIDES)
+        return any(sql and name and re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", sql) for sql, name in named)
+
+    def betrays(pair: Pair, secret: Pair) -> bool:
+        repeat = re.fullmatch(rf"(?i){re.escape(secret.name)}_[0-9]+", pair.name)
+        renamed = secret.role == "unpaired" and pair.role == "unpaired" and pair.on("source") != secret.on("source")
+        return bool(repeat) or renamed or uses(pair, secret) or uses(secret, pair)
+
+    secrets = [pair for pair in pairs if pair.terms.sensitive]
+    hidden = {"sensitive": True, "total": False}
+    return [
+        replace(pair, terms=pair.terms.model_copy(update=hidden)) if any(betrays(pair, s) for s in secrets) else pair
+        for pair in pairs
+    ]
 
 
 def _vanished(agreement: Agreement, pairs: Sequence[Pair], recorded: Layout | None) -> tuple[str, ...]:

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
-
-import duckdb
 
 from recon_core.agreement import SIDES, Agreement, Period, SideName, other
 from recon_core.comparison import readings
@@ -16,13 +15,14 @@ from recon_core.comparison.normalise import Normaliser, as_written, counted_rows
 from recon_core.comparison.pairing import Pair, Pairing, not_a_column
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.readings import Reading
-from recon_core.duck import Database, Sql, any_of, literal
+from recon_core.duck import Database, Sql, literal
 from recon_core.errors import AgreementError
 from recon_core.result import Both, Caveat, Layout, NotChecked
 from recon_core.result.numbers import counted
-from recon_core.sources.table import FLOATS, Column, Table
+from recon_core.sources.table import Column, Table
 
 if TYPE_CHECKING:
+    from recon_core.comparison.steward_sql import StewardSql
     from recon_core.sources.sql_guard import Checked, Parameter
 
 
@@ -97,12 +97,9 @@ class _Planner:
     def population(self, side: SideName) -> Sql | None:
         text = self.agreement.side(side).population
         if text is None or self.tables[side].computed is not None:
-            return None
-        sql, storage, strays, checked = self._steward_sql(side, text, f"The population of {self.agreement.label(side)}")
-        if storage not in ("BOOLEAN", '"NULL"'):
-            raise AgreementError(f"{checked.where} must be a condition that is true or false, such as `amount > 0`.")
-        # A row that a stray cell leaves undecided stays in, where it can be seen.
-        return f"coalesce({sql}, {any_of(f'{stray} IS NOT NULL' for stray in strays)})"
+            return self.tables[side].kept
+        steward, checked = self._steward_sql(side, text, f"The population of {self.agreement.label(side)}")
+        return steward.population(checked)
 
     def _roll_up(self, side: SideName) -> dict[int, str]:
         return self.pairing.roll_up(side) or {}
@@ -120,55 +117,49 @@ class _Planner:
         branches = (
             f"WHEN {text_rules(literal(old), pair.terms)} THEN {literal(new)}" for old, new in pair.terms.map.items()
         )
-        mapped = f"(CASE {text_rules(cells.text, pair.terms)} {' '.join(branches)} ELSE {cells.text} END)"
-        return Cells(side, Column(cells.column.name, "text", untyped=True, decimal=cells.column.decimal), mapped)
+        written = f"coalesce({cells.text}, '')" if self.tables[side].blank_is_null else cells.text
+        mapped = f"(CASE {text_rules(written, pair.terms)} {' '.join(branches)} ELSE {cells.text} END)"
+        untyped = cells.column.untyped or cells.column.kind != "text"
+        return Cells(side, Column(cells.column.name, "text", untyped=untyped, decimal=cells.column.decimal), mapped)
 
     def _expression(self, pair: Pair, side: SideName) -> Cells:
         table = self.tables[side]
         if table.computed is not None:
             return Cells(side, table.columns[table.computed[pair.at]], f"r{table.computed[pair.at]}")
         where = f"The expression for `{pair.name}` in {self.agreement.label(side)}"
-        sql, storage, strays, checked = self._steward_sql(side, pair.terms.sql(side) or "", where)
-        if storage in FLOATS and checked.divides:
-            if pair.terms.round is None:
-                raise AgreementError(f"{where} divides, which is not exact. Give the column a `round`, such as 2.")
-            # Takes off the float's last, uncertain digits, so that an exact half is still a half when it is rounded.
-            sql = f"if(abs({sql}) < 1e12, printf('%.15g', {sql})::DOUBLE, {sql})"
-        if strays:
-            self._inherited[side, pair.at] = f"if({sql} IS NULL, coalesce({', '.join(strays)}), NULL)"
-        return Cells(side, Column.stored_as(pair.names[side] or pair.name, storage), sql)
+        steward, checked = self._steward_sql(side, pair.terms.sql(side) or "", where)
+        bound = steward.expression(checked, rounds=pair.terms.round is not None)
+        if bound.stray:
+            self._inherited[side, pair.at] = bound.stray
+        return Cells(side, Column.stored_as(pair.names[side] or pair.name, bound.storage), bound.sql)
 
-    def _steward_sql(self, side: SideName, text: str, where: str) -> "tuple[Sql, str, list[Sql], Checked]":
-        """The SQL over the raw relation, its type, and the stray cells of the columns that it uses."""
+    def _steward_sql(self, side: SideName, text: str, where: str) -> "tuple[StewardSql, Checked]":
+        from recon_core.comparison.steward_sql import StewardSql
         from recon_core.sources.sql_guard import check_expression
 
-        checked, table = check_expression(text, "duckdb", where), self.tables[side]
-        unmeasured = []
+        steward = StewardSql(self.db, self.tables[side].relation, self.parameters, partial(self._named, side))
+        return steward, check_expression(text, "duckdb", where)
+
+    def _named(self, side: SideName, checked: "Checked") -> dict[str, Reading]:
+        table, unmeasured = self.tables[side], []
         for name in checked.columns:
             if (cells := self._physical(side, name)) is None:
-                raise not_a_column(name, self.agreement.label(side), where, [each.name for each in table.columns])
+                raise not_a_column(name, self.agreement.label(side), checked.where, table.names)
             pair = next((each for each in self.pairing.pairs if each.names[side] == cells.column.name), None)
             partner = self._physical(other(side), pair.names[other(side)]) if pair else None
             stated = pair.terms.type if pair and not pair.terms.sql(side) else None
             unmeasured.append(self.inference.read_alone(cells, partner, stated))
-        used = dict(zip(checked.columns, readings.measure(self.db, table.relation, unmeasured), strict=True))
-        sql = f"({checked.sql(self.parameters, lambda name: used[name].for_steward())})"
-        try:
-            storage = self.db.execute(f"DESCRIBE SELECT {sql} FROM {table.relation}").fetchall()[0][1]
-        except duckdb.Error as problem:
-            cause = str(problem).splitlines()[0].partition(": ")[2].partition(". ")[0]
-            kinds = ", ".join(f"`{name}` holds {reading.kind}" for name, reading in used.items())
-            raise AgreementError(f"{where} does not fit its columns ({kinds}): {cause}. Correct it.") from None
-        return sql, storage, [reading.stray for reading in used.values() if reading.stray], checked
+        return dict(zip(checked.columns, readings.measure(self.db, table.relation, unmeasured), strict=True))
 
     def _read(self, pair: Pair, dating: bool) -> Both[Reading | None]:
         cells = Both(self._cells(pair, "source"), self._cells(pair, "target"))
         counting = {side for side in SIDES if self._roll_up(side).get(pair.at) == "count"}
         apart = Both(*(None if side in counting else cells[side] for side in SIDES))
         compared = pair.role in ("key", "compare")
-        both = self.inference.read_pair(
-            apart, pair.terms.type, key=pair.role == "key", dating=dating, compared=compared
-        )
+        key = pair.role == "key" and pair.terms.round is None
+        # A rule for times takes the column for dates, as the window does.
+        timed = bool(pair.terms.truncate or (pair.terms.tolerance and pair.terms.tolerance.seconds is not None))
+        both = self.inference.read_pair(apart, pair.terms.type, key=key, dating=dating or timed, compared=compared)
 
         def finished(side: SideName) -> Reading | None:
             own, reading = cells[side], both[side]
@@ -176,7 +167,7 @@ class _Planner:
                 return counted_rows(readings.read_text(own.column, own.sql))
             if reading and (inherited := self._inherited.get((side, pair.at))):
                 stray = f"coalesce({reading.stray or 'NULL'}, {inherited})"
-                return replace(reading, stray=stray, written=f"coalesce({reading.written}, {inherited})")
+                return replace(reading, stray=stray, double=None, written=f"coalesce({reading.written}, {inherited})")
             return reading
 
         return Both(finished("source"), finished("target"))
@@ -200,7 +191,7 @@ class _Planner:
                 self.inference.not_checked.append(NotChecked(f"types:{pair.name}", text, blocking=True))
         form, values = normaliser.column(usable, pair.terms, summed=summed)
         present = [reading for side in SIDES if (reading := usable[side]) and reading.kind != "empty"]
-        if present and (role == pair.role != "ignore" or dating):
+        if present and (role == pair.role != "ignore" or dating or summed):
             self._check_fit(pair, form, summed, dating)
         has_decimals = any(reading.scale or reading.fractional for reading in present)
         by_default = has_decimals and role == "compare" and not pair.terms.sensitive

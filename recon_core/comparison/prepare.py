@@ -33,7 +33,8 @@ def prepare(db: Database, plan: Plan) -> None:
         table = plan.tables[side]
         rows = normalised(plan, side, table.relation)
         if searched_only(plan, side):
-            wanted = same_row(plan.key, "own", "wanted")
+            keys = ((rounded(plan, field, f"own.{field.held}"), field.held) for field in plan.key)
+            wanted = all_of(f"{own} IS NOT DISTINCT FROM wanted.{held}" for own, held in keys)
             found = f"EXISTS (FROM {other(side)}_rows wanted WHERE {wanted})"
             place = f"if(place = {Place.IN_SCOPE} AND NOT {found}, {Place.WINDOW}, place)"
             rows = f"SELECT * REPLACE ({place} AS place) FROM ({rows}) own"
@@ -56,12 +57,16 @@ def same_row(identity: list[Field], first: str, second: str) -> Sql:
 def normalised(plan: Plan, side: SideName, raw: Sql) -> Sql:
     """A query for the rows of a raw relation in the shape of `{side}_all`."""
     values = ", ".join(f"{field.values[side]} AS {field.held}" for field in plan.fields)
-    dated = plan.dated_by(side)
-    reading = dated.readings[side] if dated else None
-    moment = wall_clock(reading, plan.agreement.zone(side), plan.agreement.timezone) if reading else "NULL::TIMESTAMP"
+    moment = moment_of(plan, side)
     return (
         f"SELECT {values}, {moment} AS moment, {_fresh(plan, side)} AS fresh, {_place(plan, side)} AS place FROM {raw}"
     )
+
+
+def moment_of(plan: Plan, side: SideName) -> Sql:
+    dated = plan.dated_by(side)
+    reading = dated.readings[side] if dated else None
+    return wall_clock(reading, plan.agreement.zone(side), plan.agreement.timezone) if reading else "NULL::TIMESTAMP"
 
 
 def at_grain(plan: Plan, side: SideName, rows: Sql) -> Sql:

@@ -10,16 +10,19 @@ from recon_core.sources.spelling import dates, numbers
 from recon_core.sources.spelling.numbers import matches
 from recon_core.sources.table import Kind
 
-Simple = Literal["integer", "decimal", "date", "timestamp"]
+UUID = "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
+Simple = Literal["integer", "decimal", "date", "timestamp", "uuid", "time"]
 _SIMPLE: dict[Simple, str] = {
     "integer": r"-?(?:0|[1-9][0-9]*)",
     "decimal": numbers.PLAIN,
     "date": dates.ISO_DATE,
     "timestamp": dates.ISO_TIMESTAMP,
+    "uuid": UUID,
+    "time": dates.TIME_OF_DAY,
 }
 _PROVES_POINT = re.compile(r"-?(?![1-9][0-9]{0,2}\.[0-9]{3}$)[0-9]+\.[0-9]+")
 _PLACEHOLDER = (
-    r"(?i)\s*(?:n\.?/?a\.?|null|none|nil|nat|tbd|tbc|unknown|missing|error|[-–—?.*x]+|#.{1,12}|\\N|0{4}-00-00.*)\s*"
+    r"(?i)\s*(?:n\.?/?a\.?|null|none|nil|nat|tbd|tbc|unknown|missing|error|[-–—?.*x]+|#.{1,12}|\\N|0{4}-?00-?00.*)\s*"
 )
 _BOOLEAN = r"(?i)\s*(?:true|false)\s*"
 _SAMPLE = 200
@@ -63,7 +66,7 @@ class Profile:
         if kind == "number":
             return 0 if self.leading_zeros else max(self.point, self.comma)
         if kind in ("date", "timestamp"):
-            return max(self.day_first, self.month_first) or (self.compact if self.compact == self.filled else 0)
+            return max(self.day_first, self.month_first) or (self.compact if self.compact * 2 > self.filled else 0)
         return self.booleans if kind == "boolean" else self.filled
 
     @property
@@ -71,11 +74,13 @@ class Profile:
         """What the column holds, going by its own cells."""
         if not self.filled:
             return "empty"
+        if self.simple in ("uuid", "time"):
+            return self.simple
         meant = self.filled - self.placeholders
         kind: Kind
         for kind in ("number", self.time_kind, "boolean"):
             count = self.readable(kind)
-            if count and count * 4 >= meant * 3 and not (kind == "date" and self.compact):
+            if count and count * 2 >= meant and not (kind == "date" and self.compact):
                 return kind
         return "text"
 
@@ -118,6 +123,8 @@ def _fits(cell: Sql, guess: Simple | None) -> Sql:
 
 
 def _simple(guess: Simple, filled: int) -> Profile:
+    if guess in ("uuid", "time"):
+        return Profile(filled, simple=guess)
     if guess in ("integer", "decimal"):
         return Profile(filled, point=filled, comma=filled * (guess == "integer"), simple=guess)
     return Profile(filled, day_first=filled, month_first=filled, timed=filled * (guess == "timestamp"), simple=guess)

@@ -8,9 +8,8 @@ from recon_core.duck import Database, Sql, literal, one_row
 from recon_core.sources.spelling import dates, numbers
 from recon_core.sources.table import FLOATS, INTEGER_DIGITS, Column, Kind
 
-WHITE_SPACE = literal(
-    " \t\n\r\v\f\u0085\u00a0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
-)
+SPACES = " \t\n\r\v\f\u0085\u00a0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+WHITE_SPACE = literal(SPACES)
 _FLOAT_SCALES = (2, 4, 6)
 
 
@@ -28,22 +27,10 @@ class Reading:
     scale: int = 0
     least_scale: int = 0
     fractional: bool = False  # declared to hold fractions, whatever its values
+    declared_scale: int | None = None  # the decimals to show, whichever rows were read
     double: Sql | None = None  # the value as it is stored, if that is a 64-bit float
     zoned: bool = False
     nanos: Sql | None = None  # beyond the value's whole microseconds
-
-    def for_steward(self) -> Sql:
-        """The value as a steward's SQL sees it."""
-        if self.kind == "empty":
-            return "NULL"
-        if self.kind == "timestamp" and self.zoned:
-            return f"{self.value}::TIMESTAMPTZ"
-        if self.kind != "number":
-            return self.value
-        digits = self.digits or 1
-        if not self.scale and digits <= 18:
-            return f"CAST({self.value} AS {'INTEGER' if digits <= 4 else 'BIGINT'})"
-        return f"CAST({self.value} AS DECIMAL(38, {max(min(self.scale, 38 - digits), 0)}))"
 
 
 def as_text(column: Column, cell: Sql) -> Sql:
@@ -52,7 +39,8 @@ def as_text(column: Column, cell: Sql) -> Sql:
     if column.kind == "json" and column.storage != "JSON":
         return f"to_json({cell})::VARCHAR"
     if column.storage in FLOATS:
-        return f"regexp_replace({cell}::VARCHAR, '[.]0$', '')"
+        text = numbers.single_text(cell) if column.storage == "FLOAT" else f"{cell}::VARCHAR"
+        return f"regexp_replace({text}, '[.]0$', '')"
     if column.storage.startswith("DECIMAL"):
         return f"regexp_replace({cell}::VARCHAR, '^(-?)[.]', '\\10.')"
     return f"{cell}::VARCHAR"
@@ -75,14 +63,24 @@ def read_declared(column: Column, cell: Sql) -> Reading:
         value = numbers.expand(text)
         stray = f"if({numbers.matches(text, '-?[0-9.]+(?:[eE][-+]?[0-9]+)?')}, NULL, {numbers.not_finite(text)})"
         double = cell if storage == "DOUBLE" else None
-        return Reading("number", value, text, stray=stray, fractional=storage in FLOATS, double=double)
+        fractional, declared = storage in FLOATS or column.fractional, 0 if storage in FLOATS else column.scale
+        return Reading(
+            "number", value, text, stray=stray, fractional=fractional, declared_scale=declared, double=double
+        )
+    if column.iso:
+        micros = f"regexp_replace({cell}, '([.][0-9]{{6}})[0-9]+', '\\1')"
+        value = f"TRY_CAST(if(strlen({cell}) > 26, {micros}, {cell}) AS {column.kind})"
+        nanos = f"rpad(regexp_extract({cell}, '[.][0-9]{{6}}([0-9]+)', 1), 3, '0')::INTEGER"
+        stray = f"if({value} IS NULL, {cell}, NULL)"
+        return Reading(column.kind, value, cell, column.kind.upper(), stray, zoned=column.iso == "utc", nanos=nanos)
     if column.kind == "timestamp":
         zoned = "TZ" in storage or "ZONE" in storage
         if not storage.endswith("_NS"):
             return Reading("timestamp", f"{cell}::TIMESTAMP", text, "TIMESTAMP", zoned=zoned)
         # A cast would round to the microsecond, and could carry a row across the window's edge.
+        rough = f"{cell}::TIMESTAMP_NS::TIMESTAMP"
         nanos = f"((epoch_ns({cell}) % 1000 + 1000) % 1000)"
-        value = f"if(isfinite({cell}), make_timestamp((epoch_ns({cell}) - {nanos}) // 1000), {cell}::TIMESTAMP)"
+        value = f"if(isfinite({rough}), make_timestamp((epoch_ns({cell}) - {nanos}) // 1000), {rough})"
         return Reading("timestamp", value, text, "TIMESTAMP", zoned=zoned, nanos=nanos)
     if column.kind in ("date", "boolean", "bytes"):
         return Reading(column.kind, cell, text, storage)
@@ -126,9 +124,23 @@ def read_time(text: Sql, profile: Profile, day_first: bool, zone: str) -> Readin
     )
 
 
+def read_serial(text: Sql, kind: Kind) -> Reading:
+    """Excel's day numbers, which a cell shows when it has lost its date format. Their fractions hold whole seconds."""
+    days = f"replace(if({numbers.matches(text, dates.SERIAL)}, {text}, NULL), ',', '.')::DECIMAL(28, 18)"
+    value = f"(TIMESTAMP '1899-12-30' + to_seconds(round({days} * 86400)::BIGINT))::{kind}"
+    return Reading(kind, value, text, kind.upper(), stray=f"if({value} IS NULL, {_filled(text)}, NULL)")
+
+
+def with_blanks_stray(reading: Reading) -> Reading:
+    """For sides that tell empty text from NULL, where it is no number or date and yet not nothing."""
+    blank = f"if(trim({reading.written}, {WHITE_SPACE}) = '', {reading.written}, NULL)"
+    return replace(reading, stray=f"coalesce({reading.stray or 'NULL'}, {blank})")
+
+
 def read_boolean(text: Sql) -> Reading:
     word = f"lower(trim({text}))"
-    value = f"CASE WHEN {word} IN ('true', 't', '1') THEN true WHEN {word} IN ('false', 'f', '0') THEN false END"
+    yes, no = "'true', 't', '1', '1.0'", "'false', 'f', '0', '0.0'"
+    value = f"CASE WHEN {word} IN ({yes}) THEN true WHEN {word} IN ({no}) THEN false END"
     return Reading("boolean", value, text, "BOOLEAN", stray=f"if({value} IS NULL, {_filled(text)}, NULL)")
 
 
@@ -180,6 +192,8 @@ def measure(db: Database, relation: Sql, readings: Sequence[Reading]) -> list[Re
         )
         if old.kind == "number":
             measured[at] = replace(measured[at], digits=digits, scale=scale, least_scale=least)
+        if old.declared_scale is not None:
+            measured[at] = replace(measured[at], scale=max(scale, old.declared_scale), least_scale=old.declared_scale)
     return measured
 
 
@@ -206,6 +220,7 @@ def _as_short_decimals(db: Database, relation: Sql, readings: Sequence[Reading])
                 value=f"{cell}::{storage}",
                 storage=storage,
                 stray=None,
+                declared_scale=None,
                 digits=15 - scales[0],
                 scale=scales[0],
             )

@@ -53,7 +53,8 @@ def _bare(name: str) -> str:
 def _contents(db: Database, plan: Plan, side: SideName, fields: list[Field]) -> list[_Content]:
     measures = []
     for field in fields:
-        text = f"lower(trim({field.label(field.held, plan.agreement.timezone)}))"
+        text = f"lower(trim({field.form.text(field.held)}))"
+        text = f"replace({text}, ' 00:00:00', '')" if isinstance(field.form, TimeForm) else text
         total = f"sum({field.form.approximate(field.held)})" if isinstance(field.form, NumberForm) else "NULL"
         measures += [f"min(DISTINCT hash({text}), {_SKETCH}) FILTER ({field.held} IS NOT NULL)", total]
     found = one_row(db, f"SELECT {', '.join(measures)} FROM {side}_kept")

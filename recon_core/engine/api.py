@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from recon_core.agreement import SIDES, Agreement
-from recon_core.engine.inputs import Inputs, Progress, Strategy
+from recon_core.engine.inputs import Inputs, Progress
 from recon_core.engine.reconciling import DIFFERENCES_FILE, run
 from recon_core.result import Result
+from recon_core.strategies.narrowed import Strategy
 
 
 def reconcile(

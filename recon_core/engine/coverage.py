@@ -62,7 +62,11 @@ def unchecked_rows(plan: Plan, left_out: Both[dict[Place, Bucket]], origins: Bot
         yield from plan.tables[side].not_checked
         if agreement.window and (undated := left_out[side].get(Place.UNDATED)):
             text = f"{counted(undated.rows, 'row')} of {agreement.label(side)} had no date to place in the window."
-            yield NotChecked(f"undated:{side}", text, blocking=agreement.window.undated != "exclude")
+            # A date that could not be read is not an absent one: its row may well belong in the window.
+            dated = plan.window(side)
+            unread = bool(dated and (reading := dated.readings[side]) and reading.strays)
+            text += " Some of them hold a date that could not be read." * unread
+            yield NotChecked(f"undated:{side}", text, blocking=unread or agreement.window.undated != "exclude")
         if searched_only(plan, side):
             text = f"Rows of {agreement.label(side)} whose key is not in the window of {agreement.label(other(side))}."
             yield NotChecked("one_sided_window", text, blocking=False)
@@ -103,7 +107,7 @@ def _kind(plan: Plan, kind: str, count: int) -> str:
 def _same_table(plan: Plan, origins: Both[Origin]) -> bool:
     def selection(side: SideName) -> object:
         reading, population = plan.tables[side].reading, plan.agreement.side(side).population
-        return origins[side].identity, reading and reading.sheet, "".join((population or "").split())
+        return origins[side].identity, reading and reading.sheet, "".join((population or "").lower().split())
 
     same_columns = all(
         fold_name(field.names.source or "") == fold_name(field.names.target or "")

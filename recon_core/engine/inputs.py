@@ -4,12 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from recon_core.agreement import SideName
 from recon_core.result import Layout
+from recon_core.strategies.narrowed import Strategy
 
-Strategy = Literal["copy", "join", "checksum"]
+if TYPE_CHECKING:
+    from recon_core.sources.databases import Connection
+
 # Called with a step in a steward's words and the share of the run that is done. It may raise `Cancelled`.
 Progress = Callable[[str, float], None]
 
@@ -29,6 +32,10 @@ class Inputs:
     frames: Mapping[SideName, Any] = field(default_factory=dict)  # pandas DataFrames or Arrow tables
     # False for an agreement that came through a page: its `file` is then only a name, never a path to open.
     open_paths: bool = True
+    # By the name that the agreement uses. With `open_paths`, one that is not here is looked up in the environment.
+    connections: "Mapping[str, Connection]" = field(default_factory=dict)
+    interactive: bool = False  # whether a connection may log in through a browser
+    cancelled: Callable[[], bool] | None = None  # asked about once a second, from another thread
     as_of: date | datetime | None = None  # the moment that rolling windows and `settle` count from; now by default
     period: tuple[date | datetime, date | datetime] | None = None  # start and end, where the period is `chosen`
     parameters: Mapping[str, object] = field(default_factory=dict)

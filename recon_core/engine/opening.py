@@ -1,18 +1,20 @@
 """Opens both sides into one DuckDB connection, and closes everything afterwards."""
 
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import duckdb
 
 from recon_core import duck
-from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.agreement import SIDES, Agreement, SideName, fold_name
 from recon_core.engine.faults import plain_error
 from recon_core.engine.inputs import Inputs, Progress, SuppliedFile
 from recon_core.errors import SourceError
@@ -21,7 +23,11 @@ from recon_core.sources.files import open_file
 from recon_core.sources.files.formats import sha256
 from recon_core.sources.table import Source, Table
 
+if TYPE_CHECKING:
+    from recon_core.sources.databases import Relation, Session
+
 DEFAULT_MEMORY_LIMIT = "3GB"
+_ASK_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,10 +42,25 @@ class Origin:
 
 @dataclass(frozen=True)
 class Opened:
+    """Each side is in `tables` if it is a file, and else in `databases`."""
+
     db: duck.Database
-    tables: Both[Table]
+    tables: dict[SideName, Table]
+    databases: "dict[SideName, tuple[Session, Relation]]"
     origins: Both[Origin]
     scratch: Path
+
+    def names(self) -> Both[Sequence[str]]:
+        return Both(*([column.name for column in self._described(side).columns] for side in SIDES))
+
+    def primary_keys(self) -> Both[Sequence[str]]:
+        return Both(*(self._described(side).primary_key for side in SIDES))
+
+    def connections(self) -> Both[str | None]:
+        return Both(*(self.databases[s][0].connection.identity if s in self.databases else None for s in SIDES))
+
+    def _described(self, side: SideName) -> "Table | Relation":
+        return self.tables[side] if side in self.tables else self.databases[side][1]
 
 
 @contextmanager
@@ -50,19 +71,55 @@ def open_sides(
         try:
             scratch = Path(stack.enter_context(TemporaryDirectory(prefix="recon-", dir=folder))).resolve()
             hashing = stack.enter_context(ThreadPoolExecutor(1))
-            sources, origins = zip(*(_open(agreement, inputs, side, scratch, hashing) for side in SIDES), strict=True)
-            paths = [path for source in sources for path in source.paths]
+            local = [side for side in SIDES if agreement.side(side).connection is None]
+            files = {side: _open(agreement, inputs, side, scratch, hashing) for side in local}
+            paths = [path for source, _ in files.values() for path in source.paths]
             memory = os.environ.get("RECON_MEMORY_LIMIT") or DEFAULT_MEMORY_LIMIT
             db = stack.enter_context(closing(duck.connect(files=paths, scratch=scratch, memory_limit=memory)))
-            tables = []
-            for done, side, source in zip((0.02, 0.12), SIDES, sources, strict=True):
+            origins = {side: origin for side, (_, origin) in files.items()}
+            databases = {}
+            if len(local) < len(SIDES):
+                from recon_core.engine.connecting import open_databases
+
+                progress("Connecting", 0.01)
+                databases = stack.enter_context(open_databases(agreement, inputs))
+                for side, (session, relation) in databases.items():
+                    identity = (
+                        session.connection.identity,
+                        relation.sql if agreement.side(side).query else relation.name,
+                    )
+                    origins[side] = Origin(identity, datetime.now(UTC))
+            opened = Opened(db, {}, databases, Both(**origins), scratch)
+            stack.enter_context(_heeding(inputs.cancelled, opened))
+            for done, (side, (source, _)) in zip((0.02, 0.1), files.items(), strict=False):
                 progress(f"Reading {agreement.label(side)}", done)
-                tables.append(source.load(db, f"{side}_raw"))
-            yield Opened(db, Both(*tables), Both(*origins), scratch)
+                opened.tables[side] = source.load(db, f"{side}_raw")
+            yield opened
         except (duckdb.Error, OSError) as problem:
             if (error := plain_error(problem, agreement)) is None:
                 raise
             raise error from None
+
+
+@contextmanager
+def _heeding(cancelled: Callable[[], bool] | None, opened: Opened) -> Iterator[None]:
+    """Stops whatever the databases and DuckDB are doing once the run is cancelled."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while cancelled and not ended.wait(_ASK_SECONDS):
+            if cancelled():
+                for session, _ in opened.databases.values():
+                    session.cancel()
+                opened.db.interrupt()
+
+    watcher = threading.Thread(target=watch, name="recon-cancel", daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()
 
 
 def _open(
@@ -78,7 +135,8 @@ def _open(
         raise SourceError(f"This run has no file for {agreement.label(side)}. Upload one.")
     file = file or SuppliedFile(agreement.path(side), agreement.path(side).name)
     (scratch / side).mkdir()
-    source = open_file(file.path, file.name, terms.read, scratch / side)
+    key = [fold_name((side == "target" and agreement.terms(name).target) or name) for name in agreement.key or ()]
+    source = open_file(file.path, file.name, terms.read, scratch / side, key)
     # Uploads with the same content share a path, so for them the name tells two tables apart.
     identity = (file.path.resolve(), file.name if side in inputs.files else None)
     return source, Origin(identity, now, hashing.submit(sha256, file.path), file.supplied_by)

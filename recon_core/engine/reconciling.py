@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from recon_core.agreement import SIDES, Agreement, SideName
@@ -16,7 +17,6 @@ from recon_core.comparison.schema import schema_notes
 from recon_core.duck import one_row
 from recon_core.engine import coverage, filling
 from recon_core.engine.inputs import Inputs, Progress
-from recon_core.engine.narrowing import Narrowed, copied
 from recon_core.engine.opening import Opened, open_sides
 from recon_core.errors import AgreementError
 from recon_core.explain.assign import assign
@@ -39,6 +39,7 @@ from recon_core.result import (
     Transfer,
 )
 from recon_core.result.numbers import add
+from recon_core.strategies.narrowed import Narrowed, whole
 
 DIFFERENCES_FILE = "differences.parquet"
 
@@ -51,18 +52,26 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
     parameters = filling.parameters(agreement, inputs.parameters)
     folder.mkdir(parents=True, exist_ok=True)
     with open_sides(agreement, inputs, progress, folder) as opened:
-        tables = opened.tables
-        key = filling.key(agreement, Both(tables.source.primary_key, tables.target.primary_key))
-        pairing = pair_columns(agreement, Both(tables.source.names, tables.target.names), key, inputs.recorded)
-        progress("Working out what each column holds", 0.22)
-        plan = make_plan(
-            opened.db, pairing, tables, parameters=parameters, period=period, as_of=as_of, recorded=inputs.recorded
+        pairing = pair_columns(
+            agreement, opened.names(), filling.key(agreement, opened.primary_keys()), inputs.recorded
         )
-        if plan.unsettled:
-            raise AgreementError(plan.unsettled[0].text)
-        if inputs.strategy not in (None, "copy"):
+        planner = partial(
+            make_plan, opened.db, pairing, parameters=parameters, period=period, as_of=as_of, recorded=inputs.recorded
+        )
+        if opened.databases:
+            from recon_core.engine.connecting import remote_sides
+            from recon_core.strategies.choice import narrow
+            from recon_core.strategies.sides import Sides
+
+            remotes = remote_sides(opened.databases, pairing, period, parameters)
+            narrowed = narrow(Sides(opened.db, opened.tables, remotes, planner, progress), inputs.strategy)
+        elif inputs.strategy in (None, "copy"):
+            progress("Working out what each column holds", 0.22)
+            narrowed = whole(opened.db, planner(Both(**opened.tables)), "Both sides are files.")
+        else:
             raise AgreementError(f"The `{inputs.strategy}` strategy needs a database. Files are compared by `copy`.")
-        narrowed = copied(opened.db, plan, "Both sides are files.")
+        if narrowed.plan.unsettled:
+            raise AgreementError(narrowed.plan.unsettled[0].text)
         result = _Run(opened, narrowed, inputs, parameters, progress).result()
         (opened.scratch / DIFFERENCES_FILE).replace(folder / DIFFERENCES_FILE)
     result = result.with_rows(folder.resolve() / DIFFERENCES_FILE)
@@ -72,9 +81,9 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
     return result
 
 
-def layout_of(plan: Plan) -> Layout:
+def layout_of(plan: Plan, opened: Opened) -> Layout:
     readings = Both(plan.tables.source.reading, plan.tables.target.reading)
-    return Layout(tuple(field.layout for field in plan.fields), readings, Both(None, None))
+    return Layout(tuple(field.layout for field in plan.fields), readings, opened.connections())
 
 
 def caveats_of(plan: Plan) -> tuple[Caveat, ...]:
@@ -122,12 +131,16 @@ class _Run:
             groups=totals.groups(plan, in_scope, in_scope, nothing),
             absorbed=(),
             days=(),
-            transfer=Transfer(self.narrowed.reason),
+            transfer=Transfer(""),
         )
         if plan.agreement.compare != "totals":
-            return self._with_rows(result, in_scope)
-        write_no_differences(self.opened.db, plan, self.opened.scratch / DIFFERENCES_FILE)
-        return replace(result, not_checked=(coverage.TOTALS_ONLY, *result.not_checked))
+            result = self._with_rows(result, in_scope)
+        else:
+            write_no_differences(self.opened.db, plan, self.opened.scratch / DIFFERENCES_FILE)
+            result = replace(result, not_checked=(coverage.TOTALS_ONLY, *result.not_checked))
+        closing = self.narrowed.close()
+        caveats, not_checked = result.caveats + closing.caveats, closing.not_checked + result.not_checked
+        return replace(result, transfer=closing.transfer, caveats=caveats, not_checked=not_checked)
 
     def _with_rows(self, result: Result, in_scope: totals.Buckets) -> Result:
         db, narrowed, plan = self.opened.db, self.narrowed, self.narrowed.plan
@@ -171,7 +184,7 @@ class _Run:
             parameters={name: str(value) for name, value in self.parameters.items()},
             as_of=plan.as_of,
             sides=Both(*(self._side(side, in_scope[side], left_out[side]) for side in SIDES)),
-            layout=layout_of(plan),
+            layout=layout_of(plan, self.opened),
             version=self.inputs.version,
             agreed=self.inputs.agreed,
         )
@@ -181,7 +194,8 @@ class _Run:
 
         def left(*places: Place) -> LeftOut:
             found = [left_out[place] for place in places if place in left_out]
-            sums = {field.name: add(each.sums[field.name] for each in found) for field in plan.totalled}
+            known = (field.name for field in plan.totalled if all(field.name in each.sums for each in found))
+            sums = {name: add(each.sums[name] for each in found) for name in known}
             return LeftOut(sum(each.rows for each in found), sums)
 
         return SideScope(

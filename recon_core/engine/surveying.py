@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import TYPE_CHECKING
 
 from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.comparison.forms import TimeForm
 from recon_core.comparison.pairing import pair_columns
-from recon_core.comparison.plan import Plan
+from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.planning import make_plan
 from recon_core.comparison.prepare import Place, normalised
 from recon_core.comparison.readings import as_text
@@ -14,56 +17,101 @@ from recon_core.comparison.resemblance import propose_pairs
 from recon_core.duck import Database, Sql, one_row
 from recon_core.engine import filling
 from recon_core.engine.inputs import Inputs
-from recon_core.engine.opening import open_sides
+from recon_core.engine.opening import Opened, open_sides
 from recon_core.engine.reconciling import caveats_of, layout_of
 from recon_core.explain.masking import MASK
 from recon_core.result import Both, Caveat, KeyReport, SideSurvey, Survey
+
+if TYPE_CHECKING:
+    from recon_core.strategies.sample import Sample
 
 PREVIEW_ROWS = 20
 MOST_CHOICES = 30
 _ROWS_FOR_CHOICES = 100_000
 
 
+@dataclass(frozen=True)
+class _Look:
+    """The views `{side}_kept` hold the normalised rows of each population, with no window and no roll-up."""
+
+    opened: Opened
+    plan: Plan
+    samples: "dict[SideName, Sample]"  # of the sides that are in a database
+
+
 def survey(agreement: Agreement, inputs: Inputs) -> Survey:
-    """Read both sides under terms that need no key or period yet."""
-    with _planned(agreement, inputs) as (db, plan):
+    """Read both sides under terms that need no key or period yet. A large database side is only sampled."""
+    with _looking(agreement, inputs) as look:
+        db, plan = look.opened.db, look.plan
         unchecked = (*plan.tables.source.not_checked, *plan.tables.target.not_checked, *plan.not_checked)
         caveats = (*caveats_of(plan), *(Caveat(each.id.partition(":")[0], each.text) for each in unchecked))
-        sides = Both(_side(db, plan, "source"), _side(db, plan, "target"))
-        return Survey(sides, layout_of(plan), tuple(propose_pairs(db, plan)), caveats)
+        sides = {side: _side(db, plan, side) for side in SIDES}
+        for side, sample in look.samples.items():
+            rows, kept = sample.counts()
+            columns = {
+                each.name: sides[side].columns.get(each.name, each.kind) for each in sample.remote.relation.columns
+            }
+            sides[side] = replace(sides[side], rows=rows, kept=kept, columns=columns, days={})
+        return Survey(Both(**sides), layout_of(plan, look.opened), tuple(propose_pairs(db, plan)), caveats)
 
 
 def find_keys(agreement: Agreement, inputs: Inputs, patterns: Sequence[str] | None = None) -> KeyReport:
     """Check candidate keys among the paired columns. `patterns` are names with `*`, such as `*_id`."""
     from recon_core.comparison.keys import report_keys
 
-    with _planned(agreement, inputs) as (db, plan):
-        declared = filling.declared_key(agreement, Both(plan.tables.source.primary_key, plan.tables.target.primary_key))
-        return report_keys(db, plan, declared, patterns)
+    with _looking(agreement, inputs) as look:
+        db, probe = look.opened.db, None
+        if partial := {side: sample.remote for side, sample in look.samples.items() if not sample.whole}:
+            from recon_core.strategies.keys import RemoteProbe
+
+            probe = RemoteProbe(db, look.plan, partial)
+        return report_keys(db, look.plan, filling.declared_key(agreement, look.opened.primary_keys()), patterns, probe)
+
+
+def estimate(agreement: Agreement, inputs: Inputs) -> dict[SideName, int]:
+    """For each side whose database bills by bytes, what one reading of its rows would be billed. It needs no file."""
+    from recon_core.engine.connecting import estimate_bytes
+
+    return estimate_bytes(agreement, inputs)
 
 
 @contextmanager
-def _planned(agreement: Agreement, inputs: Inputs) -> Iterator[tuple[Database, Plan]]:
-    """Also makes the views `{side}_kept`: the normalised rows of the population, with no window and no roll-up."""
+def _looking(agreement: Agreement, inputs: Inputs) -> Iterator[_Look]:
     with open_sides(agreement, inputs, lambda step, done: None) as opened:
-        db, tables = opened.db, opened.tables
-        key = agreement.key
-        if key is None:
-            key = filling.declared_key(agreement, Both(tables.source.primary_key, tables.target.primary_key))
-        pairing = pair_columns(agreement, Both(tables.source.names, tables.target.names), key)
+        db, tables = opened.db, dict(opened.tables)
+        key = filling.declared_key(agreement, opened.primary_keys()) if agreement.key is None else agreement.key
+        pairing = replace(pair_columns(agreement, opened.names(), key), reads_ignored=True)
+        parameters, samples = filling.stand_ins(agreement, inputs.parameters), {}
+        if opened.databases:
+            from recon_core.engine.connecting import remote_sides
+            from recon_core.strategies.sample import Sample
+
+            for side, remote in remote_sides(opened.databases, pairing, None, parameters).items():
+                samples[side] = Sample.take(db, remote)
+                tables[side] = samples[side].table
+        as_of = filling.moment(agreement, inputs)
         plan = make_plan(
-            db,
-            replace(pairing, reads_ignored=True),
-            tables,
-            parameters=filling.stand_ins(agreement, inputs.parameters),
-            period=None,
-            as_of=filling.moment(agreement, inputs),
-            recorded=inputs.recorded,
+            db, pairing, Both(**tables), parameters=parameters, period=None, as_of=as_of, recorded=inputs.recorded
         )
         for side in SIDES:
             rows = f"FROM ({normalised(plan, side, tables[side].relation)}) WHERE place = {Place.IN_SCOPE}"
             db.execute(f"CREATE {'TABLE' if tables[side].in_memory else 'VIEW'} {side}_kept AS {rows}")
-        yield db, plan
+            db.execute(f"CREATE VIEW {side}_keyed AS {_as_keys(plan, side)}")
+        yield _Look(opened, plan, samples)
+
+
+def _as_keys(plan: Plan, side: SideName) -> Sql:
+    """Numbers that both sides hold as text stay text in a key, so 1.0 and 1 are two keys."""
+
+    def spelled(field: Field) -> bool:
+        columns = (
+            plan.tables[s].columns[at] for s in SIDES if (at := plan.tables[s].find(field.names[s] or "")) is not None
+        )
+        return field.form.kind == "number" and not field.terms.type and all(each.kind == "text" for each in columns)
+
+    readings = ((field, field.readings[side]) for field in plan.fields)
+    values = (f"{own.written if own and spelled(f) else f.values[side]} AS {f.held}" for f, own in readings)
+    return f"SELECT {', '.join(values)} FROM {plan.tables[side].relation} WHERE {plan.populations[side] or 'true'}"
 
 
 def _side(db: Database, plan: Plan, side: SideName) -> SideSurvey:
@@ -71,6 +119,8 @@ def _side(db: Database, plan: Plan, side: SideName) -> SideSurvey:
     fields = {field.names[side]: field for field in plan.fields}
     types, shown, texts = {}, [], {}
     for at, column in enumerate(table.columns):
+        if table.find(column.name) != at:
+            continue
         field, text = fields.get(column.name), as_text(column, f"r{at}")
         types[column.name] = (field and field.types[side]) or column.kind
         if field and field.terms.sensitive:
@@ -83,8 +133,10 @@ def _side(db: Database, plan: Plan, side: SideName) -> SideSurvey:
     preview = db.execute(f"SELECT {', '.join(shown)} FROM (FROM {table.relation} LIMIT {PREVIEW_ROWS})").fetchall()
     rows, kept = one_row(db, f"SELECT (SELECT count(*) FROM {table.relation}), (SELECT count(*) FROM {side}_kept)")
     questions = tuple(question for whose, question in plan.questions if whose == side)
-    choices = _choices(db, table.relation, texts)
-    return SideSurvey(table.name, "duckdb", table.reading, types, rows, kept, tuple(preview), choices, questions)
+    choices, days = _choices(db, table.relation, texts), _days(db, plan, side)
+    return SideSurvey(
+        table.name, table.dialect, table.reading, types, rows, kept, tuple(preview), choices, questions, days
+    )
 
 
 def _choices(db: Database, relation: Sql, texts: dict[str, Sql]) -> dict[str, tuple[str, ...]]:
@@ -93,3 +145,14 @@ def _choices(db: Database, relation: Sql, texts: dict[str, Sql]) -> dict[str, tu
     least = ", ".join(f"min(DISTINCT {text}, {MOST_CHOICES + 1})" for text in texts.values())
     found = one_row(db, f"SELECT {least} FROM (FROM {relation} LIMIT {_ROWS_FOR_CHOICES})")
     return {name: tuple(each) for name, each in zip(texts, found, strict=True) if each and len(each) <= MOST_CHOICES}
+
+
+def _days(db: Database, plan: Plan, side: SideName) -> dict[str, tuple[date, date]]:
+    days = {
+        name: f"{field.form.wall_clock(field.held, plan.agreement.timezone)}::DATE"
+        for field in plan.fields
+        if isinstance(field.form, TimeForm) and (name := field.names[side]) and not field.terms.sensitive
+    }
+    ends = (f"{end}({day}) FILTER (year({day}) BETWEEN 1 AND 9999)" for day in days.values() for end in ("min", "max"))
+    found = one_row(db, f"SELECT {', '.join(ends)} FROM {side}_kept") if days else ()
+    return {name: (first, last) for name, first, last in zip(days, found[::2], found[1::2], strict=True) if first}

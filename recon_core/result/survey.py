@@ -1,6 +1,7 @@
 """What a look at two sides finds before any run: their columns, how they pair, and which keys would do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from typing import Literal
 
 from recon_core.result.scope import FileReading, Layout
@@ -27,6 +28,7 @@ class SideSurvey:
     preview: tuple[tuple[str | None, ...], ...]  # the first rows as they were read
     choices: dict[str, tuple[str, ...]]  # the values of each column that has only a few
     questions: tuple[Question, ...]
+    days: dict[str, tuple[date, date]] = field(default_factory=dict)  # the span of each dated column of a file
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class KeyCheck:
     rows: int
     duplicate_groups: int
     null_rows: int
+    repeated_rows: int = 0  # in the duplicate groups
 
     @property
     def unique(self) -> bool:

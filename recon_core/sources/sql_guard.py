@@ -4,10 +4,12 @@ What runs is written anew from the checked tree, never the steward's own text.
 """
 
 import logging
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from enum import Enum, auto
 
 import sqlglot
 from sqlglot import exp
@@ -50,6 +52,22 @@ SCALAR_NODES, QUERY_NODES = frozenset(_SCALAR.split()), frozenset((_SCALAR + _QU
 NAMED_FUNCTIONS = frozenset(_NAMED.split())
 
 
+_TEXT_TAKERS = (
+    exp.Like, exp.ILike, exp.SimilarTo, exp.Pad, exp.Left, exp.Right, exp.Substring, exp.Trim, exp.Upper, exp.Lower,
+    exp.Length, exp.Replace, exp.StartsWith, exp.EndsWith, exp.Contains, exp.SplitPart, exp.StrToTime, exp.StrPosition,
+    exp.RegexpLike, exp.RegexpFullMatch, exp.RegexpExtract, exp.RegexpReplace, exp.Translate,
+)  # fmt: skip
+_VALUE = re.compile(r"(?i)-?[0-9.]+(e-?[0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}.*|true|false")
+
+
+class Use(Enum):
+    """How SQL takes a column. A file's cells may be a number to one function and text to another."""
+
+    VALUE = auto()
+    TEXT = auto()
+    PRODUCT = auto()
+
+
 @dataclass(frozen=True)
 class Checked:
     """Steward's SQL that passed the guard. `where` names it in errors, such as "The population of Billing"."""
@@ -68,7 +86,24 @@ class Checked:
         divisions = self.tree.find_all(exp.Div, exp.SafeDivide)
         return any(not each.find_ancestor(exp.Round, exp.Floor, exp.Ceil, exp.Predicate) for each in divisions)
 
-    def sql(self, parameters: Mapping[str, Parameter], column: Callable[[str], str] | None = None) -> str:
+    def rounding_decimals(self) -> "Checked":
+        """For DuckDB, which divides as floats: a quotient becomes a decimal before it is rounded, so halves hold."""
+        tree = self.tree.copy()
+        for each in list(tree.find_all(exp.Round)):
+            if each.this.find(exp.Div):
+                text = exp.Anonymous(
+                    this="printf", expressions=[exp.Literal.string("%.15g"), exp.cast(each.this, "double")]
+                )
+                each.set("this", exp.cast(text, "decimal(38, 15)"))
+        return Checked(tree, self.dialect, self.where)
+
+    def conjuncts(self) -> "list[Checked]":
+        """The parts of a condition that AND joins."""
+        whole = self.tree.unnest()
+        parts = whole.flatten() if isinstance(whole, exp.And) else [whole]
+        return [Checked(part, self.dialect, self.where) for part in parts]
+
+    def sql(self, parameters: Mapping[str, Parameter], column: Callable[[str, Use], str] | None = None) -> str:
         """The SQL to run, with the parameters as literals, and each column as `column` writes it."""
 
         def fill(node: exp.Expr) -> exp.Expr:
@@ -77,7 +112,9 @@ class Checked:
                     hint = did_you_mean(node.name, parameters) or "Declare it under `parameters`."
                     raise AgreementError(f"{self.where} uses `:{node.name}`, which is not a parameter. {hint}")
                 return _literal(parameters[node.name])
-            return exp.Var(this=f"({column(node.name)})") if column and isinstance(node, exp.Column) else node
+            return (
+                exp.Var(this=f"({column(node.name, _use(node))})") if column and isinstance(node, exp.Column) else node
+            )
 
         try:
             filled = self.tree.transform(fill)
@@ -149,6 +186,21 @@ def _harmless(node: exp.Expr, allowed: frozenset[str]) -> bool:
         case exp.Var():
             return node.name.replace("_", "").replace(" ", "").isalnum()
     return type(node).__name__ in allowed
+
+
+def _use(column: exp.Column) -> Use:
+    parent = column.parent
+    if isinstance(parent, exp.DPipe | exp.Concat | exp.ConcatWs):
+        return Use.TEXT
+    if isinstance(parent, _TEXT_TAKERS) and column.arg_key == "this":
+        return Use.TEXT
+    if isinstance(parent, exp.Cast) and parent.to.is_type(*exp.DataType.TEXT_TYPES):
+        return Use.TEXT
+    if isinstance(parent, exp.EQ | exp.NEQ | exp.NullSafeEQ | exp.NullSafeNEQ | exp.In):
+        words = (each.name for each in parent.iter_expressions() if each.is_string)
+        if any(not _VALUE.fullmatch(word) for word in words):
+            return Use.TEXT
+    return Use.PRODUCT if column.find_ancestor(exp.Mul) and isinstance(parent, exp.Binary | exp.Unary) else Use.VALUE
 
 
 def _literal(value: Parameter) -> exp.Expr:

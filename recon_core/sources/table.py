@@ -34,6 +34,9 @@ class Column:
     storage: str = "VARCHAR"
     untyped: bool = False  # text whose side declares no type, so its values decide
     decimal: str | None = None  # the decimal mark, where the reader itself wrote the numbers
+    scale: int | None = None  # declared by a database, for a number that is stored as text
+    fractional: bool = False  # a number whose type allows decimals without saying how many
+    iso: Literal["clock", "utc"] | None = None  # a database's dates or timestamps, as ISO text
 
     @classmethod
     def stored_as(cls, name: str, storage: str) -> "Column":
@@ -49,12 +52,14 @@ class Table:
     relation: Sql
     columns: list[Column]
     name: str
+    dialect: str = "duckdb"  # sqlglot's name for the SQL that a steward writes for this side
     in_memory: bool = True  # False for a view that scans a file each time
     blank_is_null: bool = False  # a text file or a workbook cannot tell empty text from NULL
     reading: FileReading | None = None
     primary_key: tuple[str, ...] = ()
     # Set where the side itself ran the steward's SQL: the column that holds each expression, by its pair's position.
     computed: dict[int, int] | None = None
+    kept: Sql | None = None  # and, if rows outside the population came too, what tells those inside it
     caveats: list[Caveat] = field(default_factory=list)
     not_checked: list[NotChecked] = field(default_factory=list)
 

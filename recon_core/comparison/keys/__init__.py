@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from recon_core.agreement import SIDES
-from recon_core.comparison.keys.checking import LocalProbe, Probe
+from recon_core.comparison.keys.checking import LocalProbe, Probe, paired
 from recon_core.comparison.keys.names import Key, named_keys
 from recon_core.comparison.keys.ranking import candidate, offers, proposed, rank
 from recon_core.comparison.keys.search import search
@@ -17,8 +17,8 @@ _ROUNDS = 3
 def report_keys(
     db: Database, plan: Plan, declared: Sequence[str], patterns: Sequence[str] | None, probe: Probe | None = None
 ) -> KeyReport:
-    fields = [field for field in plan.fields if all(map(field.on, SIDES)) and field.role != "ignore"]
-    probe = probe or LocalProbe(db, fields)
+    probe = probe or LocalProbe(db, paired(plan))
+    fields = list(probe.fields)
     origins = named_keys(plan, fields, declared, patterns)
     samples = {side: probe.sample(side) for side in SIDES} if fields else {}
     found: dict[Key, KeyCandidate] = {}

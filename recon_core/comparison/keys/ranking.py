@@ -11,7 +11,7 @@ from recon_core.duck import Database, one_row
 from recon_core.result import Both, KeyCandidate, KeyCheck, Remedy
 
 _ORIGINS = ("the key in use", "the declared primary key", "named after the table", "named like a key")
-_FEW_FAULTS = 0.15
+_FEW_FAULTS = 0.25
 _ROWS_FOR_ROLL_UP = 100_000
 
 
@@ -32,12 +32,9 @@ def candidate(plan: Plan, key: Key, origin: str, checks: Both[KeyCheck], shared:
 
 
 def _faults(each: KeyCandidate) -> float:
-    """Roughly the share of rows that the key would set aside. Few shared values count against it too."""
+    """The share of a side's rows that the key would set aside."""
     checks = [each.checks[side] for side in SIDES]
-    repeats = max((check.duplicate_groups + check.null_rows) / max(check.rows, 1) for check in checks)
-    # A column of three values has only three groups of repeats, but shares as few values.
-    coarse = any(check.duplicate_groups for check in checks) and each.shared * 2 < min(check.rows for check in checks)
-    return 1.0 if coarse else repeats
+    return max((check.repeated_rows + check.null_rows) / max(check.rows, 1) for check in checks)
 
 
 def rank(each: KeyCandidate) -> tuple[Any, ...]:
@@ -58,8 +55,8 @@ def proposed(ranked: Sequence[KeyCandidate]) -> tuple[str, ...] | None:
 def offers(db: Database, plan: Plan, ranked: Sequence[tuple[Key, KeyCandidate]]) -> Iterator[Remedy]:
     for key, each in ranked:
         finer = [side for side in SIDES if each.checks[side].duplicate_groups and each.checks[other(side)].unique]
-        if finer and each.doubt is None:
-            yield _roll_up(db, plan, key, finer[0])
+        if finer and each.doubt is None and (offer := _roll_up(db, plan, key, finer[0])):
+            yield offer
             break
     tolerant = {name: {"tolerance": None} for name, terms in plan.agreement.columns.items() if terms.tolerance}
     changes: dict[str, Any] = {"key": [], "columns": tolerant, "nulls": None}
@@ -67,7 +64,7 @@ def offers(db: Database, plan: Plan, ranked: Sequence[tuple[Key, KeyCandidate]])
     yield Remedy("Compare whole rows, with no key", changes)
 
 
-def _roll_up(db: Database, plan: Plan, key: Key, side: SideName) -> Remedy:
+def _roll_up(db: Database, plan: Plan, key: Key, side: SideName) -> Remedy | None:
     """Sums each number unless the other side's total shows that it belongs to the key and is only repeated."""
     numbers = [field for field in plan.compared if isinstance(field.form, NumberForm) and field not in key]
     summed = []
@@ -88,6 +85,8 @@ def _roll_up(db: Database, plan: Plan, key: Key, side: SideName) -> Remedy:
         )
         summed = [field for field, adds_up in zip(numbers, found, strict=True) if adds_up]
     details = {each.name: {"role": "ignore"} for each in plan.fields if each.role == "unpaired" and each.on(side)}
+    if not summed and not details:
+        return None  # the rows are plain copies, which a roll-up would only hide
     names = [field.name for field in key]
     return Remedy(
         f"Add up the rows of {plan.agreement.label(side)} for each {' and '.join(names)}",

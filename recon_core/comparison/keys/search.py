@@ -23,6 +23,7 @@ def search(fields: Sequence[Field], samples: Sequence[Sample]) -> list[tuple[Key
     size = len(samples[0])
     distinct = [len({row[at] for row in samples[0]}) for at in range(len(fields))]
     mostly_filled = [at for at in range(len(fields)) if sum(row[at] is None for row in samples[0]) <= size * 0.1]
+    whole = {at for at in mostly_filled if all(row[at] is not None for sample in samples for row in sample)}
     varied = [at for at in mostly_filled if distinct[at] > 1 or size == 1]
     sound = [at for at in varied if not (holds_load_metadata(fields[at]) or holds_measure(fields[at]))]
     # Keys tend to stand first, and to have many values.
@@ -36,8 +37,8 @@ def search(fields: Sequence[Field], samples: Sequence[Sample]) -> list[tuple[Key
             (each, _share(each, samples)) for each in choices if prod(distinct[at] for at in each) >= size * _NEARLY
         ]
         scored.sort(key=lambda item: (not set(item[0]) <= set(sound), -item[1]))
-        near = [each for each, share in scored if _NEARLY <= share < 1 and set(each) <= set(sound)]
-        unique = [each for each, share in scored if share == 1]
+        unique = [each for each, share in scored if share == 1 and whole.issuperset(each)]
+        near = [each for each, share in scored if share >= _NEARLY and each not in unique and set(each) <= set(sound)]
         found += [(each, True) for each in unique[:_MOST_FOUND]]
         if len(found) < _MOST_FOUND:
             found += [(each, False) for each in near[:2]]

@@ -1,5 +1,6 @@
 """Opens a file of any form that Recon reads."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from recon_core.agreement import ReadOptions
@@ -8,8 +9,11 @@ from recon_core.sources.files.formats import identify
 from recon_core.sources.table import Source
 
 
-def open_file(path: Path, name: str, options: ReadOptions, scratch: Path) -> Source:
-    """`name` is what the steward calls the file. `scratch` is an empty folder of this side's own."""
+def open_file(path: Path, name: str, options: ReadOptions, scratch: Path, key: Collection[str] = ()) -> Source:
+    """`name` is what the steward calls the file. `scratch` is an empty folder of this side's own.
+
+    The `key` columns' names, folded, help to find the sheet and the header.
+    """
     try:
         form, path = identify(path, name, scratch)
     except FileNotFoundError:
@@ -28,7 +32,7 @@ def open_file(path: Path, name: str, options: ReadOptions, scratch: Path) -> Sou
     if form == "text":
         from recon_core.sources.files.delimited import Delimited
 
-        return Delimited(path, name, options, scratch)
+        return Delimited(path, name, options, scratch, key)
     from recon_core.sources.files.workbook import Workbook
 
-    return Workbook(path, name, options, scratch, form)
+    return Workbook(path, name, options, scratch, form, key)

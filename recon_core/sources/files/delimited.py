@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -19,15 +19,16 @@ from recon_core.result.numbers import counted
 from recon_core.sources import limits
 from recon_core.sources.files import grid
 from recon_core.sources.files.encoding import as_utf8, chunks
-from recon_core.sources.files.formats import alias
+from recon_core.sources.files.formats import alias, empty
 from recon_core.sources.files.header import SAMPLE_ROWS, filled, find_header, looks_like_value, usual_width
 from recon_core.sources.table import Table
 
 if TYPE_CHECKING:
     from _csv import Reader
 
-DELIMITERS = ",;\t|\x1f\x01^~"
+DELIMITERS = "\t;,|\x1f\x01^~"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')
+_UNQUOTED = re.compile(rb'[\t\n]"[^"\t\n]*"[^"\t\r\n]')  # as in: "Best" shop
 _RULE = re.compile(r"[-=+| ]*(?:---|===)[-=+| ]*")
 csv.field_size_limit(limits.MAX_CELL_CHARACTERS)
 
@@ -37,15 +38,15 @@ class _Style:
     delimiter: str
     quote: str = '"'
     padded: bool = False  # a space follows each delimiter
-    escape: str | None = None
+    backslashes: bool = False  # a quote inside a cell is written \" and not ""
 
     def split(self, lines: Iterable[str], *, strict: bool) -> "Reader":
         return csv.reader(
-            lines,
+            (line.replace('\\"', '""') for line in lines) if self.backslashes else lines,
             delimiter=self.delimiter,
-            quotechar=self.quote,
+            quotechar=self.quote or None,
             skipinitialspace=self.padded,
-            escapechar=self.escape,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             strict=strict,
         )
 
@@ -56,6 +57,7 @@ class Delimited:
     name: str
     options: ReadOptions
     scratch: Path
+    key: Collection[str]
 
     @property
     def paths(self) -> Sequence[Path]:
@@ -67,10 +69,13 @@ class Delimited:
         try:
             head, empty_rows = self._store(db, relation, path, style)
         except SourceError:
-            # Some programs write a quote inside a cell as \" and not as "".
-            if not any(b'\\"' in chunk for chunk in chunks(path)):
+            if any(b'\\"' in chunk for chunk in chunks(path)):
+                style = replace(style, backslashes=True)
+            elif style.delimiter == "\t" and any(_UNQUOTED.search(chunk) for chunk in chunks(path)):
+                style = replace(style, quote="")
+            else:
                 raise
-            head, empty_rows = self._store(db, relation, path, replace(style, escape="\\"))
+            head, empty_rows = self._store(db, relation, path, style)
         reading = FileReading("csv", encoding=encoding, delimiter=style.delimiter)
         table = grid.finish(db, relation, self.name, head, self.options, reading, empty_rows)
         if encoding == "windows-1252" and not self.options.encoding:
@@ -79,7 +84,7 @@ class Delimited:
         return table
 
     def _store(self, db: Database, relation: str, path: Path, style: _Style) -> tuple[grid.Head, int]:
-        head, rows = grid.split_head(self._rows(path, style), self.name, self.options.header_row)
+        head, rows = grid.split_head(self._rows(path, style), self.name, self.options.header_row, self.key)
         width = len(head.cells)
         if style == _Style(style.delimiter) and head.line == 1 and (trailing := _plainly_laid_out(path, style)) >= 0:
             try:
@@ -88,18 +93,18 @@ class Delimited:
                 return head, trailing if width > 1 else 0
             except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException):
                 pass
-        empty: list[int] = []
-        grid.load_rows(db, relation, self._checked(rows, head, empty), width, self.scratch)
-        return head, len(empty)
+        skipped: list[int] = []
+        grid.load_rows(db, relation, self._checked(rows, head, skipped), width, self.scratch)
+        return head, len(skipped)
 
-    def _checked(self, rows: grid.NumberedRows, head: grid.Head, empty: list[int]) -> Iterator[list[str]]:
+    def _checked(self, rows: grid.NumberedRows, head: grid.Head, skipped: list[int]) -> Iterator[list[str]]:
         width = len(head.cells)
         named = max(at for at, cell in enumerate(head.cells) if cell.strip()) + 1
         for line, cells in rows:
             if len(cells) == width:
                 yield cells
             elif not filled(cells) or (len(cells) == 1 and _RULE.fullmatch(cells[0])):
-                empty.append(line)
+                skipped.append(line)
             elif len(cells) >= named and not filled(cells[width:]):
                 yield cells[:width] + [""] * (width - len(cells))
             else:
@@ -138,6 +143,8 @@ class Delimited:
             sample = file.read(limits.MAX_CELL_CHARACTERS)
         if len(re.findall(r"[\x00\x02-\x08\x0e-\x19]", sample[:2000])) > max(2, len(sample[:2000]) // 20):
             raise SourceError(f"{self.name} is not text. Export the table as CSV, Excel or Parquet.")
+        if not sample.strip(f'{DELIMITERS} \r\n"') and len(sample) < limits.MAX_CELL_CHARACTERS:
+            raise empty(self.name)
         lines = list(islice(io.StringIO(sample, newline=""), SAMPLE_ROWS + (self.options.header_row or 0)))
         hint = _SEPARATOR_LINE.fullmatch(lines[0]) if lines else None
         lines = lines[max((self.options.header_row or 1) - 1, bool(hint)) :]

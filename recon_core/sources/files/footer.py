@@ -13,7 +13,7 @@ from recon_core.sources.table import Table
 _LABEL = re.compile(
     r"(?i)\W*(?:(?:grand|overall|report|control) )?"
     r"(?:totals?|sum|summe|gesamt(?:summe|betrag|ergebnis)?|insgesamt|(?:eind)?totaal|totale|totalt|summa|suma|razem|合計|合计)"
-    r"(?: (?:général|general|generale|geral|amount|all|\(?[0-9,.]+ [a-z]+\)?))?\W*"
+    r"(?: (?:général|general|generale|geral|amount|all|[a-z]{3}|\(?[0-9,.]+ [a-z]+\)?))?\W*"
 )
 
 
@@ -32,10 +32,12 @@ def take_total_row(db: Database, table: Table, *, stated: bool) -> bool:
     if not stated and not (labelled or first > 0):
         return False
     others = f"{table.relation} WHERE rowid <> {rowid}"
-    checks = {at: _agrees(db, others, at, cell) for at, cell in figures.items() if "%" not in cell}
+    checks = {at: None if "%" in cell else _agrees(db, others, at, cell) for at, cell in figures.items()}
     checked = {at: agrees for at, agrees in checks.items() if agrees is not None}
     if not (stated or _is_total(db, others, written, first, labelled, checks)):
         return False
+    if labelled and (count := re.sub("[^0-9]", "", written[first])):
+        checked[first] = int(count) == one_row(db, f"SELECT count(*) FROM {others}")[0]
 
     db.execute(f"DELETE FROM {table.relation} WHERE rowid = {rowid}")
     if wrong := [f"`{table.columns[at].name}`" for at, agrees in checked.items() if not agrees]:
@@ -56,8 +58,7 @@ def _is_total(
     if labelled:
         # Where other rows say the same, or the row has more words or a date, "Total" is somebody's name.
         repeated = one_row(db, f"SELECT count(*) FROM {others} AND trim(r{first}) = {literal(written[first])}")[0]
-        worded = any(agrees is None and len(written[at]) > 3 for at, agrees in checks.items())
-        return any(checks.values()) or not (repeated or worded)
+        return any(checks.values()) or not (repeated or None in checks.values())
     # With no label, only figures that add up tell a total from a row that lacks its key.
     if not checks or not all(checks.values()) or not all(map(looks_like_value, written.values())):
         return False
@@ -67,19 +68,22 @@ def _is_total(
 
 
 def _agrees(db: Database, others: str, at: int, cell: str) -> bool | None:
-    """Whether the cell is the column's sum, to the decimals that it shows, or its count. None if it is no number."""
-    outcomes = []
+    """Whether the cell is the column's sum or mean, to the decimals that it shows. None if it is no number."""
+    cells = f"SELECT r{at} AS cell, count(*) AS copies FROM {others} GROUP BY ALL"
+    readings = []
     for mark in ".,":
-        stated = one_row(db, f"SELECT {numbers.parse(literal(cell), mark)}")[0]
-        if stated is None:
-            continue
-        values = db.execute(
-            f"SELECT {numbers.parse('cell', mark)}, copies FROM (SELECT r{at} AS cell, count(*) AS copies "
-            f"FROM {others} GROUP BY ALL)"
-        ).fetchall()
-        total = add(EXACT.multiply(Decimal(value), copies) for value, copies in values if value is not None)
-        control = Decimal(stated)
-        shown = total.quantize(control, ROUND_HALF_UP, Context(prec=EXACT.prec)) if "." in stated else total
-        is_count = "." not in stated and not any("." in (value or "") for value, _ in values)
-        outcomes.append(shown == control or (is_count and control == sum(copies for _, copies in values)))
-    return any(outcomes) if outcomes else None
+        if (stated := one_row(db, f"SELECT {numbers.parse(literal(cell), mark)}")[0]) is not None:
+            values = db.execute(f"SELECT {numbers.parse('cell', mark)} AS v, copies FROM ({cells}) WHERE v IS NOT NULL")
+            readings.append((Decimal(stated), [(Decimal(value), copies) for value, copies in values.fetchall()]))
+    # Under the wrong decimal mark, the cells that cannot be read would drop out of the sum.
+    most = max((len(values) for _, values in readings), default=None)
+    return None if most is None else any(_is_summary(*each) for each in readings if len(each[1]) == most)
+
+
+def _is_summary(control: Decimal, values: list[tuple[Decimal, int]]) -> bool:
+    rounding = Context(prec=EXACT.prec, rounding=ROUND_HALF_UP)
+    total, count = add(EXACT.multiply(value, copies) for value, copies in values), sum(copies for _, copies in values)
+    if int(control.as_tuple().exponent) < 0:
+        return control in (rounding.quantize(each, control) for each in (total, rounding.divide(total, count or 1)))
+    identifiers = count == len(values) and all(value == value.to_integral_value() for value, _ in values)
+    return control == total or (identifiers and control == count)

@@ -74,7 +74,7 @@ def _start(path: Path) -> bytes:
 def _content(path: Path, name: str) -> str:
     start = _start(path)
     if not start:
-        raise SourceError(f"{name} is empty. Export it again, with at least its header.")
+        raise empty(name)
     if start.startswith(b"PARE"):
         raise protected(name)
     if start.startswith(_OFFICE):
@@ -127,6 +127,10 @@ def _copy(content: IO[bytes] | gzip.GzipFile, to: Path, archive: Path, name: str
         while chunk := content.read(1 << 22):
             file.write(chunk)
             limits.check_unpacked(file.tell(), packed, name)
+
+
+def empty(name: str) -> SourceError:
+    return SourceError(f"{name} is empty. Export it again, with at least its header.")
 
 
 def damaged(name: str) -> SourceError:

@@ -1,7 +1,7 @@
 """Rows of text cells into DuckDB: the common end of every text file and workbook."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -13,6 +13,7 @@ from recon_core.result import Caveat, FileReading
 from recon_core.result.numbers import counted
 from recon_core.sources import limits
 from recon_core.sources.files.footer import take_total_row
+from recon_core.sources.files.formats import empty
 from recon_core.sources.files.header import SAMPLE_ROWS, Cells, filled, find_header
 from recon_core.sources.table import Column, Table, distinct_names
 
@@ -29,14 +30,16 @@ class Head:
     empty: int
 
 
-def split_head(rows: NumberedRows, name: str, stated_line: int | None) -> tuple[Head, NumberedRows]:
+def split_head(
+    rows: NumberedRows, name: str, stated_line: int | None, expected: Collection[str]
+) -> tuple[Head, NumberedRows]:
     sample = list(islice(rows, max(SAMPLE_ROWS, stated_line or 0)))
     if stated_line:
         at = next((at for at, (line, cells) in enumerate(sample) if line == stated_line and filled(cells)), None)
         if at is None:
             raise SourceError(f"{name} has nothing on line {stated_line}. Correct `header_row` under `read`.")
-    elif (at := find_header([cells for _, cells in sample])) is None:
-        raise SourceError(f"{name} is empty. Export it again, with at least its header.")
+    elif (at := find_header([cells for _, cells in sample], expected)) is None:
+        raise empty(name)
     line, cells = sample[at]
     limits.check_columns(len(cells), name)
     titles = sum(bool(filled(above)) for _, above in sample[:at])

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+
+from recon_core.agreement import fold_name
 
 Cells = Sequence[str]
 SAMPLE_ROWS = 200
@@ -24,32 +26,38 @@ def usual_width(rows: Sequence[Cells]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: (item[0] > 1, item[1]), default=(0, 0))
 
 
-def find_header(rows: Sequence[Cells]) -> int | None:
-    """The position of the first row that is neither empty nor a title."""
+def find_header(rows: Sequence[Cells], expected: Collection[str] = ()) -> int | None:
+    """The position of the first row that names the `expected` columns, or else that is neither empty nor a title."""
     candidates = [at for at, cells in enumerate(rows) if filled(cells)][:_MOST_TITLE_ROWS]
+    if named := [at for at in candidates if expected and set(expected) <= set(map(fold_name, rows[at]))]:
+        return named[0]
     width = usual_width(rows)[0]
-    fullest = max(map(filled, rows), default=0)
+    # A note typed beside one row must not make the header look sparse.
+    counts = sorted(map(filled, (cells for cells in rows if filled(cells))), reverse=True)
+    full = counts[len(counts) > 2] if counts else 0
     for position, at in enumerate(candidates):
         later = [rows[each] for each in candidates[position + 1 :]]
         before_gap = at + 1 < len(rows) and not filled(rows[at + 1])
-        if not _is_title(rows[at], later, width, fullest, before_gap):
+        if full == 1 == width or not _is_title(rows[at], later, width, full, before_gap):
             return at
     return candidates[0] if candidates else None
 
 
-def _is_title(cells: Cells, later: Sequence[Cells], width: int, fullest: int, before_gap: bool) -> bool:
+def _is_title(cells: Cells, later: Sequence[Cells], width: int, full: int, before_gap: bool) -> bool:
     count = filled(cells)
     first = next(cell.strip() for cell in cells if cell.strip())
-    # The header is the first row below with more cells than this one, if it holds names and not values.
-    below = next((row for row in later if filled(row) > count or (len(row) == width != len(cells))), None)
+    labelled = first.endswith(":") or first.startswith("# ") or any(map(looks_like_value, cells[1:]))
+    # The header would be the first row below that has the table's shape where this one has not.
+    below = next((row for row in later if count < min(filled(row), full) or len(row) == width != len(cells)), None)
     if below is None:
-        labelled = first.endswith(":") or first.startswith("#") or any(map(looks_like_value, cells[1:]))
-        return (labelled or fullest == 1) and before_gap and bool(later) and _holds_names(later[0], strictly=True)
-    if count == 1 and cells[0].strip():
+        return (
+            bool(later) and _holds_names(later[0], strictly=True) and labelled and (before_gap or first.endswith(":"))
+        )
+    if (len(cells) != width and before_gap) or (count == 1 and (cells[0].strip() or before_gap)):
         return _holds_names(below, strictly=False)
-    sparse = count * 2 <= fullest and (bool(cells[0].strip()) or count * 3 <= fullest)
-    odd = before_gap or first.endswith(":") or first.startswith("#") or any(map(looks_like_value, cells))
-    return (sparse or odd) and _holds_names(below, strictly=True)
+    sparse = count * 2 <= full and (bool(cells[0].strip()) or count * 3 <= full)
+    narrow = len(cells) < width and any(any(map(looks_like_value, row)) for row in later)
+    return (sparse or narrow or before_gap or labelled) and _holds_names(below, strictly=not before_gap)
 
 
 def _holds_names(cells: Cells, *, strictly: bool) -> bool:
@@ -57,4 +65,5 @@ def _holds_names(cells: Cells, *, strictly: bool) -> bool:
     values = [cell for cell in cells if looks_like_value(cell)]
     if strictly or not values:
         return not values
-    return not looks_like_value(cells[0]) and all(re.search("(19|20)[0-9][0-9]", cell) for cell in values)
+    periods = all(re.search("(19|20)[0-9][0-9]", cell) for cell in values) or list(values[:3]) == ["1", "2", "3"]
+    return periods and not looks_like_value(cells[0])

@@ -3,7 +3,7 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
@@ -37,6 +37,7 @@ class Workbook:
     options: ReadOptions
     scratch: Path
     form: str
+    key: Collection[str]
     paths: Sequence[Path] = ()
 
     def load(self, db: Database, relation: str) -> Table:
@@ -50,7 +51,7 @@ class Workbook:
 
         width = max(map(len, rows), default=0)
         texts = [[_text(cell) for cell in row] + [""] * (width - len(row)) for row in rows]
-        head, _ = grid.split_head(enumerate(texts, 1), self.name, self.options.header_row)
+        head, _ = grid.split_head(enumerate(texts, 1), self.name, self.options.header_row, self.key)
         body, cells = texts[head.line :], rows[head.line :]
         marks = [self._unify_numbers(at, cells, body) for at in range(width)]
         kept = [at for at, cell in enumerate(head.cells) if cell.strip() or any(row[at].strip() for row in body)]
@@ -69,7 +70,7 @@ class Workbook:
         return table
 
     def _choose(self, sheets: Sheets) -> tuple[str, list[Sequence[Any]]]:
-        """The stated sheet, or else the first that holds a table and not just a cover note."""
+        """The stated sheet, or else the first that holds the key or a table and not just a cover note."""
         if (stated := self.options.sheet) is not None:
             found = next((name for name in sheets if fold_name(name) == fold_name(stated)), None)
             if found is None:
@@ -78,7 +79,9 @@ class Workbook:
         fallback: tuple[str, list[Sequence[Any]]] = (next(iter(sheets)), [])
         for name, cells in sheets.items():
             rows = self._read(cells())
-            if sum(filled([_text(cell) for cell in row]) > 1 for row in rows[:200]) > 1:
+            top = [[fold_name(_text(cell)) for cell in row] for row in rows[:200]]
+            keyed = any(set(self.key) <= set(row) for row in top)
+            if keyed and sum(filled(row) > 1 for row in top) > (0 if self.key else 3):
                 return name, rows
             fallback = max(fallback, (name, rows), key=lambda choice: len(choice[1]))
         return fallback

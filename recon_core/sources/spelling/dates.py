@@ -4,10 +4,15 @@ from recon_core.duck import Sql, literal, literals
 
 ISO_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 ISO_TIMESTAMP = rf"{ISO_DATE}[T ](?:[01][0-9]|2[0-3]):[0-9]{{2}}:[0-9]{{2}}(?:\.[0-9]{{1,6}})?"
+TIME_OF_DAY = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.][0-9]{1,9})?)?"
 COMPACT = r"(?:19|20|99)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9]"
+SERIAL = r"[2-7][0-9]{4}(?:[.,][0-9]+)?"  # Excel's numbers for the days from 1954 to 2119
 
 _GAP = r"[\s\x{a0}\x{202f}]"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?(?:ember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
 _DAY = r"[0-9]{1,2}(?:st|nd|rd|th)?"
 _YEAR = r"(?:[0-9]{4}|[0-9]{2})"
 _DATES = (

@@ -4,7 +4,7 @@ from recon_core.duck import Sql, literal
 
 PLAIN = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
 NOT_FINITE = r"(?i)\s*[-+]?(?:nan|inf|infinity)\s*"
-LEADING_ZERO = r"^[^0-9.,]*0[0-9]"
+LEADING_ZERO = r"^[^0-9.,]*0[0-9]|^[+][0-9]{7,}$"  # or a telephone number
 
 _GAP = r"[\s\x{a0}\x{202f}\x{2009}]*"
 _GROUP_MARKS = r" '’\x{a0}\x{202f}\x{2009}"
@@ -44,7 +44,9 @@ def matches(text: Sql, regex: str) -> Sql:
 
 
 def currency(text: Sql) -> Sql:
-    return f"nullif(regexp_extract({text}, {literal(CURRENCY)}), '')"
+    """The cell's currency, one spelling for each that has a sign of its own."""
+    written = f"nullif(regexp_extract({text}, {literal(CURRENCY)}), '')"
+    return f"coalesce((MAP {{'EUR': '€', 'GBP': '£', 'JPY': '¥', 'USD': '$', 'US$': '$'}})[{written}], {written})"
 
 
 def parse(text: Sql, mark: str) -> Sql:
@@ -66,6 +68,14 @@ def expand(text: Sql) -> Sql:
         f"CASE WHEN {matches(text, '-?[0-9]*[.]?[0-9]+')} THEN {text} "
         f"WHEN {matches(text, '-?[0-9.]+[eE][-+]?[0-9]+')} THEN {scientific} END"
     )
+
+
+def single_text(value: Sql) -> Sql:
+    """A 32-bit float's shortest round-trip text. A cast writes 343126.125 where 343126.12 is enough."""
+    text = f"CAST({value} AS VARCHAR)"
+    shorter = (f"printf('%.{digits}g', CAST({value} AS DOUBLE))" for digits in (6, 7, 8))
+    tries = " ".join(f"WHEN TRY_CAST({each} AS FLOAT) = {value} THEN {each}" for each in shorter)
+    return f"CASE WHEN strlen({text}) < 8 OR abs({value}) < 1e-37 THEN {text} {tries} ELSE {text} END"
 
 
 def canonical(plain: Sql) -> Sql:

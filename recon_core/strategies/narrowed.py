@@ -3,13 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 from recon_core.comparison.census import Census, LocalCensus
 from recon_core.comparison.plan import Plan
 from recon_core.comparison.prepare import prepare, same_row
 from recon_core.duck import Database, Sql, one_row
-from recon_core.engine.inputs import Strategy
-from recon_core.result import Both
+from recon_core.result import Both, Caveat, NotChecked, Transfer
+
+Strategy = Literal["copy", "join", "checksum"]
+ALL_ROWS = Both("source_rows", "target_rows")
+
+
+@dataclass(frozen=True)
+class Closing:
+    """What is known only once the last statement has been sent."""
+
+    transfer: Transfer
+    caveats: tuple[Caveat, ...] = ()
+    not_checked: tuple[NotChecked, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -17,19 +29,19 @@ class Narrowed:
     """`suspects` are relations in the shape of `{side}_rows`. Every other row in scope is unique and equal."""
 
     strategy: Strategy
-    reason: str
     plan: Plan
     suspects: Both[Sql]
     census: Both[Census]
     restamped: Callable[[], int]
+    close: Callable[[], Closing]
 
 
-def copied(db: Database, plan: Plan, reason: str) -> Narrowed:
-    """No narrowing: every row is in DuckDB."""
+def whole(db: Database, plan: Plan, reason: str) -> Narrowed:
+    """No narrowing: every row in scope is in DuckDB."""
     prepare(db, plan)
-    rows = Both("source_rows", "target_rows")
     census: Both[Census] = Both(LocalCensus(db, plan, "source"), LocalCensus(db, plan, "target"))
-    return Narrowed("copy", reason, plan, rows, census, cache(lambda: count_restamped(db, plan, rows)))
+    restamped = cache(lambda: count_restamped(db, plan, ALL_ROWS))
+    return Narrowed("copy", plan, ALL_ROWS, census, restamped, lambda: Closing(Transfer(reason)))
 
 
 def count_restamped(db: Database, plan: Plan, rows: Both[Sql]) -> int:

@@ -1,0 +1,93 @@
+"""A steward's population or expression over a file: SQL that names the side's columns, run on their typed values."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import duckdb
+
+from recon_core.comparison.readings import Reading
+from recon_core.duck import Database, Sql, all_of, any_of
+from recon_core.errors import AgreementError
+from recon_core.sources.sql_guard import Checked, Parameter, Use
+from recon_core.sources.table import FLOATS
+
+_EXACT_PRODUCT_SCALE = 10  # a float with more decimals than this has no exact product within 38 digits
+
+
+@dataclass(frozen=True)
+class Bound:
+    sql: Sql
+    storage: str
+    stray: Sql | None  # the first stray cell that it takes for a number or a date
+
+
+@dataclass(frozen=True)
+class StewardSql:
+    db: Database
+    relation: Sql
+    parameters: Mapping[str, Parameter]
+    read: Callable[[Checked], Mapping[str, Reading]]  # the columns that a piece of SQL names
+
+    def population(self, checked: Checked) -> Sql:
+        """A condition that meets a stray cell cannot leave its row out. The row stays in, where it can be seen."""
+        used = self.read(checked)
+        conditions = []
+        for part in checked.conjuncts():
+            bound = self._bind(part, used, rounds=False)
+            if bound.storage not in ("BOOLEAN", '"NULL"'):
+                raise AgreementError(
+                    f"{checked.where} must be a condition that is true or false, such as `amount > 0`."
+                )
+            conditions.append(any_of([f"coalesce({bound.sql}, false)", f"{bound.stray or 'NULL'} IS NOT NULL"]))
+        return all_of(conditions)
+
+    def expression(self, checked: Checked, *, rounds: bool) -> Bound:
+        """Where it meets a stray cell its value is NULL, and that cell stands in its place."""
+        bound = self._bind(checked, self.read(checked), rounds=rounds)
+        sql = bound.sql
+        if bound.storage in FLOATS and (rounds or checked.divides):
+            if not rounds:
+                raise AgreementError(
+                    f"{checked.where} divides, which is not exact. Give the column a `round`, such as 2."
+                )
+            # Takes off the float's last, uncertain digits, so that an exact half is still a half when it is rounded.
+            sql = f"if(abs({sql}) < 1e12, printf('%.15g', {sql})::DOUBLE, {sql})"
+        return Bound(f"if({bound.stray} IS NULL, {sql}, NULL)" if bound.stray else sql, bound.storage, bound.stray)
+
+    def _bind(self, checked: Checked, used: Mapping[str, Reading], *, rounds: bool) -> Bound:
+        strays: dict[Sql, None] = {}
+
+        def column(name: str, use: Use) -> Sql:
+            reading = used[name]
+            if use is Use.TEXT:
+                return reading.written
+            strays.update(dict.fromkeys([reading.stray] if reading.stray else []))
+            return _typed(reading, use, rounds)
+
+        sql = f"({checked.rounding_decimals().sql(self.parameters, column)})"
+        try:
+            storage = self.db.execute(f"DESCRIBE SELECT {sql} FROM {self.relation}").fetchall()[0][1]
+        except duckdb.Error as problem:
+            if any(used[name].kind == "empty" for name in checked.columns):
+                return Bound("NULL", '"NULL"', None)  # a column with no values has no type to fit
+            cause = str(problem).splitlines()[0].partition(": ")[2].partition(". ")[0]
+            kinds = ", ".join(f"`{name}` holds {used[name].kind}" for name in checked.columns)
+            raise AgreementError(f"{checked.where} does not fit its columns ({kinds}): {cause}. Correct it.") from None
+        return Bound(sql, storage, f"coalesce({', '.join(strays)})" if strays else None)
+
+
+def _typed(reading: Reading, use: Use, rounds: bool) -> Sql:
+    if reading.kind == "empty":
+        return "NULL"
+    if reading.kind == "timestamp" and reading.zoned:
+        return f"{reading.value}::TIMESTAMPTZ"
+    if reading.kind != "number":
+        return reading.value
+    digits = reading.digits or 1
+    inexact = use is Use.PRODUCT and rounds and reading.fractional and reading.scale > _EXACT_PRODUCT_SCALE
+    if inexact or (reading.fractional and digits + reading.scale > 38):
+        return f"CAST({reading.value} AS DOUBLE)"
+    if reading.scale or digits > 18 or use is Use.PRODUCT:
+        return f"CAST({reading.value} AS DECIMAL(38, {max(min(reading.scale, 38 - digits), 0)}))"
+    # A date takes only an INTEGER of days.
+    return f"CAST({reading.value} AS {'INTEGER' if digits <= 6 else 'BIGINT'})"

@@ -1,0 +1,182 @@
+"""A database side's answers about its whole self, each from one aggregate query."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from decimal import Context, Decimal
+from functools import cached_property
+from typing import Any
+
+from recon_core.comparison import census
+from recon_core.comparison.census import (
+    AtMostDecimals,
+    Between,
+    Bucket,
+    Condition,
+    LocalCensus,
+    Tally,
+    WholeUnits,
+)
+from recon_core.comparison.forms import TimeForm
+from recon_core.comparison.plan import Field
+from recon_core.comparison.prepare import Place
+from recon_core.duck import Sql, all_of
+from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR
+from recon_core.result.numbers import add
+from recon_core.strategies.canonical import DAY, MICROS
+from recon_core.strategies.outside import Outside, agreed_clock
+from recon_core.strategies.prints import RemotePrints
+
+# Every zone's midnight falls on a quarter of an hour, so rows grouped by those can be put into days here.
+_QUARTER_HOUR = DAY // 96
+_MOST_ROWS = 500_000
+
+
+@dataclass(frozen=True)
+class CopiedCensus(LocalCensus):
+    """For a side whose rows in scope were copied, while those outside it stayed in the database."""
+
+    outside: Outside
+
+    def left_out(self) -> dict[Place, Bucket]:
+        return super().left_out() | self.outside.left_out
+
+    def latest(self) -> list[tuple[datetime, int]]:
+        return self.outside.latest() if self.outside.prints.remote.window else super().latest()
+
+    def look_again(self) -> None:
+        self.outside.look_again()
+        super().look_again()
+        self.db.execute(
+            "CREATE OR REPLACE TABLE elsewhere AS SELECT row, min(place) AS place, min(moment) AS moment "
+            "FROM elsewhere GROUP BY row"
+        )
+
+
+@dataclass(frozen=True)
+class RemoteCensus:
+    prints: RemotePrints
+    outside: Outside
+    known: list[Bucket] | None = None
+
+    def under(self, prints: RemotePrints) -> "RemoteCensus":
+        """The same census under a later plan, without asking for the totals again."""
+        written = {field.name: field.number.written for field in prints.plan.totalled}
+        known = [replace(b, sums={name: write(b.sums[name]) for name, write in written.items()}) for b in self._buckets]
+        return RemoteCensus(prints, Outside(prints), known)
+
+    def left_out(self) -> dict[Place, Bucket]:
+        return self.outside.left_out
+
+    def latest(self) -> list[tuple[datetime, int]]:
+        return self.outside.latest()
+
+    def look_again(self) -> None:
+        self.outside.look_again()
+
+    def buckets(self) -> list[Bucket]:
+        return self._buckets if self.known is None else self.known
+
+    @cached_property
+    def _buckets(self) -> list[Bucket]:
+        prints, plan = self.prints, self.prints.plan
+        dated = plan.dated_by(prints.side)
+        by_day = dated if plan.period and plan.dated_by("source") and plan.dated_by("target") else None
+        partition = plan.partition_by or by_day
+        measures = [f"{end}(m{dated.at})" if dated else f"{end}(0)" for end in ("MIN", "MAX")]
+        measures += [prints.dialect.sum_text(f"n{field.at}") for field in plan.totalled]
+        groups = [self._coarse(partition)] if partition else []
+        groups += [f"t{field.at}" for field in plan.total_by]
+        found = self._grouped(groups, measures, "1 = 1", _MOST_ROWS, "Add up the totals")
+        merged: dict[tuple[str | None, str | None], list[Sequence[Any]]] = defaultdict(list)
+        for row in found:
+            values, names = row[: len(groups)], row[bool(partition) : len(groups)]
+            group = (self._text(field, text) or EMPTY_GROUP for field, text in zip(plan.total_by, names, strict=True))
+            label = self._label(partition, values[0]) if partition else None
+            merged[label, GROUP_SEPARATOR.join(group) or None].append(row[len(groups) :])
+        census.check_partitions(len(merged) if len(found) <= _MOST_ROWS else len(found))
+        return [self._bucket(*names, rows, dated) for names, rows in merged.items()]
+
+    def _bucket(
+        self, partition: str | None, group: str | None, rows: list[Sequence[Any]], dated: Field | None
+    ) -> Bucket:
+        counts, firsts, lasts, *totals = zip(*rows, strict=True)
+        sums = {
+            field.name: field.number.written(add(Decimal(each or 0) for each in own))
+            for field, own in zip(self.prints.plan.totalled, totals, strict=True)
+        }
+        bucket = Bucket(partition, group, sum(map(int, counts)), sums)
+        if dated and (ends := [each for each in (*firsts, *lasts) if each is not None]):
+            return replace(bucket, first_day=self._day(dated, min(ends)), last_day=self._day(dated, max(ends)))
+        return bucket
+
+    def tally(self, by: Sequence[Field], where: Sequence[Condition] = ()) -> Tally | None:
+        present = [field for field in by if field.on(self.prints.side)]
+        conditions = [self._holds(each) for each in where]
+        if None in conditions or not all(map(self.prints.has, present)):
+            return None
+        # Labels merge groups: quarters of an hour into days, and spellings that differ only in case.
+        merging = any(self._unit(each) == _QUARTER_HOUR or each.terms.ignore_case for each in present)
+        most = _MOST_ROWS if merging else census.MOST_GROUPS
+        groups = [self._coarse(field) for field in present]
+        found = self._grouped(groups, [], all_of(filter(None, conditions)), most, "Check a pattern against all rows")
+        tally: Counter[tuple[str | None, ...]] = Counter()
+        for *values, count in found:
+            labels = {field: self._label(field, value) for field, value in zip(present, values, strict=True)}
+            tally[tuple(map(labels.get, by))] += int(count)
+        return None if len(found) > most or len(tally) > census.MOST_GROUPS else dict(tally)
+
+    def _grouped(self, groups: list[Sql], measures: list[Sql], where: Sql, most: int, purpose: str) -> list[Any]:
+        """Rows of the groups' values, their count and the measures. More than `most` means that some are left off."""
+        names = [f"g{at}" for at in range(len(groups))]
+        values = "".join(f", {sql} AS {name}" for sql, name in zip(groups, names, strict=True))
+        rows = f"SELECT in_scope.*{values} FROM ({self.prints.rows}) in_scope WHERE {where}"
+        query = f"SELECT {', '.join([*names, 'COUNT(*)', *measures])} FROM ({rows}) grouped_rows"
+        query = self.prints.dialect.limit(f"{query} GROUP BY {', '.join(names)}", most + 1) if names else query
+        return [row for row in self.prints.fetch(query, purpose) if row[len(names)]]
+
+    def _unit(self, field: Field) -> int | None:
+        if not isinstance(field.form, TimeForm):
+            return None
+        column, agreement = self.prints.remote.values[field.at][1], self.prints.plan.agreement
+        zone = "UTC" if column.zoned else agreement.zone(self.prints.side)
+        return DAY if column.kind == "date" or zone == agreement.timezone else _QUARTER_HOUR
+
+    def _coarse(self, field: Field) -> Sql:
+        unit = self._unit(field)
+        return self.prints.dialect.floor_div(f"m{field.at}", unit) if unit else f"t{field.at}"
+
+    def _label(self, field: Field, value: Any) -> str | None:
+        """As `Field.label` gives it."""
+        unit = self._unit(field)
+        return self._day(field, int(value) * unit) if unit and value is not None else self._text(field, value)
+
+    def _day(self, field: Field, micros: int) -> str:
+        return agreed_clock(self.prints, field, micros).date().isoformat()
+
+    def _text(self, field: Field, text: str | None) -> str | None:
+        """Canonical text as `Form.text` gives it."""
+        if text is None:
+            return None
+        if field.form.kind == "date":
+            return self._day(field, int(text))
+        if field.form.kind == "boolean":
+            return "true" if text == "1" else "false"
+        return f"0x{text}" if field.form.kind == "bytes" else text.lower() if field.terms.ignore_case else text
+
+    def _holds(self, condition: Condition) -> Sql | None:
+        field, dialect = condition.field, self.prints.dialect
+        if (written := self.prints.written.get(field)) is None:
+            return None
+        number = f"n{field.at}"
+        match condition:
+            case Between(low=low, high=high):
+                low, high = (Context(prec=17).plus(Decimal(f"{each:.18f}")).normalize() for each in (low, high))
+                between = f"{number} BETWEEN {dialect.number_literal(low)} AND {dialect.number_literal(high)}"
+                return between if written.number else None
+            case AtMostDecimals(places=places):
+                return f"{dialect.round(number, places)} = {number}" if written.number else None
+            case WholeUnits(unit=unit):
+                return f"{dialect.mod(f'm{field.at}', MICROS[unit])} = 0"
+        return f"t{field.at} IS NOT NULL"

@@ -1,0 +1,54 @@
+"""Picks a strategy, says why, and falls back to `copy` where pushing down would have to guess."""
+
+from recon_core.agreement import SIDES
+from recon_core.errors import AgreementError
+from recon_core.sources.databases import OutOfRange
+from recon_core.strategies.canonical import Unfit
+from recon_core.strategies.copy import copied
+from recon_core.strategies.narrowed import Narrowed, Strategy
+from recon_core.strategies.pushdown import pushed_down
+from recon_core.strategies.sides import Sides
+
+LARGE = 100_000  # rows, by the catalog's estimate
+
+
+def narrow(sides: Sides, asked: Strategy | None) -> Narrowed:
+    """For two sides of which at least one is in a database."""
+    if asked == "join" and not _one_connection(sides):
+        raise AgreementError("The `join` strategy needs both sides behind one connection. Use `checksum` or `copy`.")
+    strategy, reason = (asked, f"`{asked}` was asked for.") if asked else _choose(sides)
+    if strategy != "copy":
+        try:
+            _check_engines(sides)
+            for side in sides.remotes:
+                sides.watch(side)
+            return pushed_down(sides, strategy, reason)
+        except Unfit as unfit:
+            reason = f"`{strategy}` fell back to `copy`, because {unfit}."
+        except OutOfRange:
+            reason = f"`{strategy}` fell back to `copy`, because a total is too large for the database to add up."
+    return copied(sides, reason)
+
+
+def _one_connection(sides: Sides) -> bool:
+    return len(sides.remotes) == len(SIDES) and sides.remotes["source"].session is sides.remotes["target"].session
+
+
+def _choose(sides: Sides) -> tuple[Strategy, str]:
+    remotes = sides.remotes.values()
+    if _one_connection(sides) and sides.remotes["source"].session.connection.path is None:
+        return "join", "Both sides are behind one connection, so the database matches them."
+    for remote in remotes:
+        rows = remote.relation.estimated_rows
+        if not remote.session.connection.near and (rows is None or rows > LARGE):
+            size = "may be large" if rows is None else f"has about {rows:,} rows"
+            return "checksum", f"{remote.label} is remote and {size}, so only rows with unequal checksums are fetched."
+    return "copy", "The tables are small or nearby, so copying them is quickest."
+
+
+def _check_engines(sides: Sides) -> None:
+    for remote in sides.remotes.values():
+        if not remote.dialect.pushes_down:
+            raise Unfit(f"the database of {remote.label} cannot write exact checksums")
+        if (window := remote.pairing.agreement.window) and window.applies_to != "both":
+            raise Unfit("with a one-sided window, one side's keys choose the other side's rows")

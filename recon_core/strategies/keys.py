@@ -1,0 +1,78 @@
+"""Checks candidate keys inside a database: all of them in one scan, and the keys they share in another."""
+
+from collections.abc import Mapping, Sequence
+
+from recon_core.agreement import SIDES, SideName
+from recon_core.comparison.keys.checking import MOST_REPEATS, LocalProbe, paired
+from recon_core.comparison.keys.names import Key
+from recon_core.comparison.keys.search import Sample
+from recon_core.comparison.plan import Plan
+from recon_core.duck import Database, Sql, any_of
+from recon_core.result import Both, KeyCheck
+from recon_core.strategies.prints import INTEGER, LocalPrints, Prints, RemotePrints
+from recon_core.strategies.remote import RemoteSide
+from recon_core.strategies.sample import looked_at
+
+# Beyond this many, the shared keys are counted on a part that is chosen by hash, and scaled up.
+_MOST_HASHES = 400_000
+
+
+class RemoteProbe:
+    def __init__(self, db: Database, plan: Plan, remotes: Mapping[SideName, RemoteSide]) -> None:
+        self.db = db
+        self.prints: dict[SideName, Prints] = {
+            side: RemotePrints(db, plan, remotes[side], where=looked_at(remotes[side]))
+            if side in remotes
+            else LocalPrints(db, plan, side, f"{side}_kept")
+            for side in SIDES
+        }
+        self.fields = [field for field in paired(plan) if all(each.has(field) for each in self.prints.values())]
+
+    def sample(self, side: SideName) -> Sample:
+        return LocalProbe(self.db, self.fields).sample(side)
+
+    def check(self, keys: Sequence[Key]) -> list[tuple[Both[KeyCheck], int]]:
+        checks = {side: self._checks(side, keys) for side in SIDES}
+        every = max(each[0].rows for each in checks.values()) * len(keys) // _MOST_HASHES + 1
+        for side in SIDES:
+            rest = f"FROM ({self._groups(side, keys)}) counted WHERE blank = 0 AND MOD(h, {every}) = 0"
+            self.prints[side].land(f"{side}_keys", [("tried", INTEGER), ("h", INTEGER)], rest, "Count shared keys")
+        shared = dict(
+            self.db.execute(
+                "SELECT r0, count(*) FROM source_keys JOIN target_keys USING (r0, r1) GROUP BY 1"
+            ).fetchall()
+        )
+        pairs = [Both(*pair) for pair in zip(checks["source"], checks["target"], strict=True)]
+        return [
+            (pair, min(shared.get(at, 0) * every, pair.source.rows, pair.target.rows)) for at, pair in enumerate(pairs)
+        ]
+
+    def repeats(self, side: SideName, keys: Sequence[Key]) -> Sample:
+        prints = self.prints[side]
+        repeated = f"SELECT h FROM ({self._groups(side, keys)}) counted WHERE copies > 1"
+        hashes = [str(row[0]) for row in prints.fetch(prints.dialect.limit(repeated, 20 * len(keys)), "Find repeats")]
+        wanted = any_of(prints.dialect.in_list(prints.hash(key), hashes) for key in keys)
+        query = f"SELECT {', '.join(f't{field.at}' for field in self.fields)} FROM ({prints.rows}) kept WHERE {wanted}"
+        rows = prints.fetch(prints.dialect.limit(query, MOST_REPEATS), "Fetch some repeats")
+        # Marked, since these cells are spelled unlike the sample's, and must only be compared with each other.
+        return [tuple(cell and ("repeat", cell) for cell in row) for row in rows]
+
+    def _groups(self, side: SideName, keys: Sequence[Key]) -> Sql:
+        """A row for each value `h` of each key `tried`, with its `copies`, and whether a part of it is `blank`."""
+        prints = self.prints[side]
+        numbers = " UNION ALL ".join(f"SELECT {at} AS tried" for at in range(len(keys)))
+        hashes = " ".join(f"WHEN {at} THEN {prints.hash(key)}" for at, key in enumerate(keys))
+        blanks = any_of(f"tried = {at} AND t{field.at} IS NULL" for at, key in enumerate(keys) for field in key)
+        values = f"tried, CASE tried {hashes} END AS h, CASE WHEN {blanks} THEN 1 ELSE 0 END AS blank"
+        rows = f"SELECT {values} FROM ({prints.rows}) kept CROSS JOIN ({numbers}) candidates"
+        return f"SELECT tried, h, blank, COUNT(*) AS copies FROM ({rows}) hashed GROUP BY tried, h, blank"
+
+    def _checks(self, side: SideName, keys: Sequence[Key]) -> list[KeyCheck]:
+        repeats = "copies > 1 AND blank = 0"
+        measures = (
+            f"SUM(copies), COUNT(CASE WHEN {repeats} THEN 1 END), SUM(copies * blank), "
+            f"SUM(CASE WHEN {repeats} THEN copies ELSE 0 END)"
+        )
+        query = f"SELECT tried, {measures} FROM ({self._groups(side, keys)}) counted GROUP BY tried"
+        found = {int(row[0]): KeyCheck(*map(int, row[1:])) for row in self.prints[side].fetch(query, "Check keys")}
+        return [found.get(at, KeyCheck(0, 0, 0)) for at in range(len(keys))]

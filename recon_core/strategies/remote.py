@@ -1,0 +1,207 @@
+"""A side that lives in a database: its steward's SQL, its window and its reach, all in its own dialect."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, time, timedelta
+
+from recon_core.agreement import Period, SideName, fold_name
+from recon_core.agreement.fields import parse_duration
+from recon_core.comparison.pairing import Pair, Pairing, not_a_column
+from recon_core.comparison.prepare import Place, clock_bound
+from recon_core.duck import Database, Sql, all_of
+from recon_core.errors import AgreementError
+from recon_core.sources.databases import Dialect, Relation, RemoteColumn, Session
+from recon_core.sources.sql_guard import Checked, Parameter, Use, check_expression
+from recon_core.sources.table import Column, Table
+
+NOTHING = "1 = 0"
+Value = tuple[Sql, RemoteColumn]
+
+
+@dataclass
+class RemoteSide:
+    side: SideName
+    session: Session
+    relation: Relation
+    pairing: Pairing
+    period: Period | None
+    parameters: Mapping[str, Parameter]
+    data_rows: int = 0  # rows of the table itself that were fetched
+    values: dict[int, Value] = field(init=False)  # of each needed column, by its pair's position
+    population: Sql | None = field(init=False)
+    window: Value | None = field(init=False)  # the window's column, if the database can test it
+    fences: list[Sql] = field(init=False)  # parts of the population that even a second look stays within
+
+    def __post_init__(self) -> None:
+        self.values = self._values()
+        text, label = self.pairing.agreement.side(self.side).population, self.pairing.agreement.label(self.side)
+        checked = self._check(text, f"The population of {label}") if text else None
+        self.population = self._sql(checked) if checked else None
+        pair = self.pairing.window(self.side)
+        dated = self.values[pair.at] if pair and self.period else None
+        testable = dated and not dated[1].untyped and self.dialect.time_literal(dated[1], datetime(2000, 1, 1))
+        self.window = dated if testable and pair and not (pair.terms.map and self.side == "source") else None
+        self.fences = [self._sql(part) for part in checked.conjuncts() if self._prunes(part)] if checked else []
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.session.dialect
+
+    @property
+    def label(self) -> str:
+        return self.pairing.agreement.label(self.side)
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        return bool(self.population or self.window)
+
+    def in_scope(self) -> Sql:
+        return _all([self.population, *self._between(timedelta())])
+
+    def within_reach(self) -> Sql:
+        """The rows that may be searched for a key or counted as left out. Every row in scope is among them."""
+        window = self.pairing.agreement.window
+        near = self._between(parse_duration(window.reach)) if window else []
+        return _all([*self.fences, f"({_all(near)}) OR {self.window[0]} IS NULL" if self.window and near else None])
+
+    def place(self) -> Sql:
+        placed = f"{Place.IN_SCOPE}"
+        if self.window:
+            inside = _all(self._between(timedelta()))
+            placed = (
+                f"CASE WHEN {self.window[0]} IS NULL THEN {Place.UNDATED} "
+                f"WHEN {inside} THEN {Place.IN_SCOPE} ELSE {Place.WINDOW} END"
+            )
+        return f"CASE WHEN {self.population} THEN {placed} ELSE {Place.POPULATION} END" if self.population else placed
+
+    def rows_where(self, *conditions: Sql | None) -> Sql:
+        return f"FROM {self.relation.sql} WHERE {_all(conditions)}"
+
+    def reach_in_words(self) -> str | None:
+        window = self.pairing.agreement.window
+        limits = [f"up to {window.reach} outside the window"] if self.window and window else []
+        limits += ["within the dates of its population"] * bool(self.fences)
+        return (
+            f"{self.label} was searched, and its left-out rows counted, only {' and '.join(limits)}."
+            if limits
+            else None
+        )
+
+    def mark(self) -> object:
+        """A count and a checksum of the rows within reach, which change when those rows do."""
+        dialect = self.dialect
+        texts = (dialect.canonical(column, sql) or dialect.text(column, sql) for sql, column in self.values.values())
+        parts = [part for text in texts for part in (f"COALESCE({text}, 'N')", "'|'")]
+        rows = f"SELECT {dialect.hash60(dialect.concat(parts))} AS h, {self.place()} AS place"
+        rows += f" {self.rows_where(self.within_reach())}"
+        query = f"SELECT place, COUNT(*), {dialect.sum_text('h')} FROM ({rows}) hashed"
+        return sorted(self.session.fetch(f"{query} GROUP BY place", "Check that the rows stay the same"))
+
+    def land(self, db: Database, parts: Sequence[Sql], purpose: str, *, with_population: bool = False) -> Table:
+        """Fetch rows as `{side}_raw`. Each part is what follows SELECT's list in one statement."""
+        selected = list(self.values.values())
+        if flagged := with_population and self.population:
+            selected.append((f"CASE WHEN {self.population} THEN 1 ELSE 0 END", RemoteColumn.of_integers("kept")))
+        relation = f"{self.side}_raw"
+        landed = self.land_parts(db, relation, selected, parts, purpose)
+        self.data_rows += db.execute(f"SELECT count(*) FROM {relation}").fetchall()[0][0]
+        columns = [self._column(own, remote) for own, (_, remote) in zip(landed, self.values.values(), strict=False)]
+        # The columns that were not fetched follow, for their names and kinds alone.
+        columns += [Column("", "number")] * bool(flagged)
+        columns += [Column(each.name, each.kind) for each in self.relation.columns]
+        return Table(
+            relation,
+            columns,
+            self.relation.name,
+            dialect=self.session.connection.sql_dialect,
+            primary_key=self.relation.primary_key,
+            computed={at: position for position, at in enumerate(self.values)},
+            kept=f"(r{len(self.values)} = 1)" if flagged else None,
+        )
+
+    def land_parts(
+        self, db: Database, into: str, selected: Sequence[Value], parts: Sequence[Sql], purpose: str
+    ) -> list[Column]:
+        landed = self.session.land(db, into, selected, parts[0], purpose)
+        for rest in parts[1:]:
+            self.session.land(db, f"{into}_part", selected, rest, purpose)
+            db.execute(f"INSERT INTO {into} FROM {into}_part; DROP TABLE {into}_part")
+        return landed
+
+    def _column(self, landed: Column, remote: RemoteColumn) -> Column:
+        if landed.storage == "VARCHAR" and landed.kind in ("date", "timestamp") and self.dialect.pushes_down:
+            return replace(landed, iso="utc" if remote.zoned else "clock")
+        if remote.kind == "number" and landed.storage == "VARCHAR" and not remote.untyped:
+            return replace(landed, scale=max(remote.scale or 0, 0), fractional=remote.scale is None)
+        return landed
+
+    def _values(self) -> dict[int, Value]:
+        by_name = {each.name: each for each in self.relation.columns}
+        places = {name: at for at, name in enumerate(by_name)}
+        pairs = [pair for pair in self.pairing.needed() if pair.on(self.side)]
+        pairs.sort(key=lambda pair: places.get(pair.names[self.side] or "", len(places)))
+        written = {pair.at: self._expression(pair) for pair in pairs if pair.terms.sql(self.side)}
+        types = dict(zip(written, self.session.describe(self.relation, list(written.values())), strict=True))
+        values = {}
+        for pair in pairs:
+            name = pair.names[self.side] or ""
+            if pair.at in written:
+                values[pair.at] = written[pair.at], replace(types[pair.at], name=name)
+            else:
+                values[pair.at] = self.dialect.quote(name), by_name[name]
+        return values
+
+    def _expression(self, pair: Pair) -> Sql:
+        checked = self._check(pair.terms.sql(self.side) or "", f"The expression for `{pair.name}` in {self.label}")
+        if checked.divides and pair.terms.round is None:
+            raise AgreementError(f"{checked.where} divides, which is not exact. Give the column a `round`, such as 2.")
+        return self._sql(checked)
+
+    def _check(self, text: str, where: str) -> Checked:
+        return check_expression(text, self.session.connection.sql_dialect, where)
+
+    def _sql(self, checked: Checked) -> Sql:
+        names = [each.name for each in self.relation.columns]
+        hidden = self.relation.partition_column  # BigQuery's _PARTITIONTIME is no column of the table
+
+        def column(name: str, _: Use) -> Sql:
+            alike = [each for each in [*names, hidden] if each and fold_name(each) == fold_name(name)]
+            if not alike:
+                raise not_a_column(name, self.label, checked.where, names)
+            return self.dialect.quote(name if name in alike else alike[0])
+
+        return f"({checked.sql(self.parameters, column)})"
+
+    def _prunes(self, condition: Checked) -> bool:
+        """Whether a condition is what keeps a warehouse from scanning the whole table."""
+        used = set(map(fold_name, condition.columns))
+        partition = self.relation.partition_column
+        if partition and not (self.window and self.window[0] == self.dialect.quote(partition)):
+            return used == {fold_name(partition)}
+        dates = {fold_name(each.name) for each in self.relation.columns if each.kind in ("date", "timestamp")}
+        warehouse = self.session.connection.engine in ("snowflake", "bigquery")
+        return warehouse and not self.window and bool(used) and used <= dates
+
+    def _between(self, margin: timedelta) -> list[Sql | None]:
+        """The window, widened by a margin, as conditions on the bare column, so that partitions and indexes serve."""
+        if not (self.window and self.period):
+            return []
+        value, column = self.window
+        agreement = self.pairing.agreement
+        zone = "UTC" if column.zoned else agreement.timezone if column.kind == "date" else agreement.zone(self.side)
+        conditions: list[Sql | None] = []
+        for operator, bound, shift in ((">=", self.period.start, -margin), ("<", self.period.end, margin)):
+            try:
+                clock = clock_bound(bound.astimezone(UTC) + shift, zone) if bound else None
+                if clock and column.kind == "date" and clock.time() != time():
+                    clock = datetime.combine(clock.date(), time()) + timedelta(days=1)
+            except OverflowError:
+                clock = None
+            if clock and (literal := self.dialect.time_literal(column, clock)):
+                conditions.append(f"{value} {operator} {literal}")
+        return conditions
+
+
+def _all(conditions: Sequence[Sql | None]) -> Sql:
+    stated = [each for each in conditions if each]
+    return all_of(stated) if stated else "1 = 1"

@@ -1,0 +1,74 @@
+"""Both sides as a strategy finds them, and the record of what was asked of their databases."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from recon_core.agreement import SIDES, SideName
+from recon_core.comparison.plan import Plan
+from recon_core.duck import Database, Sql
+from recon_core.result import Both, Caveat, NotChecked, Statement, Transfer
+from recon_core.sources.table import Table
+from recon_core.strategies.narrowed import Closing
+from recon_core.strategies.prints import HASHES_FOLLOW
+from recon_core.strategies.remote import RemoteSide
+
+_HASHES = re.compile(r" IN \([0-9]+(?:, [0-9]+)*\)")
+
+
+@dataclass
+class Sides:
+    db: Database
+    tables: dict[SideName, Table]  # of the files, and of each database side once rows were fetched from it
+    remotes: Mapping[SideName, RemoteSide]
+    planner: Callable[[Both[Table]], Plan]
+    progress: Callable[[str, float], None]
+    _marks: dict[SideName, object] = field(default_factory=dict)
+
+    def plan(self, fetches: Mapping[SideName, Sequence[Sql]], purpose: str) -> Plan:
+        """Fetch from the databases, both at once, and plan with what came."""
+
+        def fetch(side: SideName) -> Table:
+            remote = self.remotes[side]
+            with self.db.cursor() as cursor:
+                return remote.land(cursor, fetches[side], purpose, with_population=not remote.dialect.pushes_down)
+
+        with ThreadPoolExecutor(2) as pool:
+            try:
+                for side, table in zip(fetches, pool.map(fetch, fetches), strict=True):
+                    self.tables[side] = table
+            except BaseException:
+                for remote in self.remotes.values():
+                    remote.session.cancel()
+                raise
+        return self.planner(Both(self.tables["source"], self.tables["target"]))
+
+    def watch(self, side: SideName) -> None:
+        """Before a side that has no single point in time is read more than once."""
+        if not self.remotes[side].relation.steady and side not in self._marks:
+            self._marks[side] = self.remotes[side].mark()
+
+    def close(self, reason: str) -> Closing:
+        moved = [
+            NotChecked(f"moved:{side}", f"The rows of {self.remotes[side].label} changed during the run.", True)
+            for side, mark in self._marks.items()
+            if self.remotes[side].mark() != mark
+        ]
+        sessions = {id(each.session): each for each in reversed(list(self.remotes.values()))}
+        statements = tuple(
+            Statement(remote.side, sent.purpose, _recorded(sent.sql), sent.rows, sent.bytes)
+            for remote in sorted(sessions.values(), key=lambda each: SIDES.index(each.side))
+            for sent in remote.session.statements
+        )
+        caveats = tuple(Caveat("reach", text) for remote in self.remotes.values() if (text := remote.reach_in_words()))
+        rows = sum(remote.data_rows for remote in self.remotes.values())
+        return Closing(Transfer(reason, statements, rows), caveats, tuple(moved))
+
+
+def _recorded(sql: Sql) -> Sql:
+    """Lists of keys' hashes are left out: they are long, and a short key could be guessed from its hash."""
+    before, marker, rest = sql.partition(HASHES_FOLLOW)
+    return (
+        before + _HASHES.sub(lambda found: f" IN (/* {found[0].count(',') + 1:,} hashes */)", rest) if marker else sql
+    )

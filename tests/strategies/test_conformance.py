@@ -1,0 +1,70 @@
+"""One suite for every engine and strategy. Each must agree with the plain Python comparer, and with `copy`."""
+
+import csv
+
+import pytest
+
+from tests.strategies.cases import EXTREMES, INEXACT, SHAPES, every_pair, month_end
+from tests.support.databases import ENGINES, PUSHING_DOWN
+from tests.support.plain import assert_agrees
+
+ALIKE = [(engine, engine) for engine in ENGINES]
+UNLIKE = [("postgresql", "snowflake"), ("mysql", "bigquery"), ("duckdb", "mysql"), ("sqlite", "postgresql")]
+PAIRS = pytest.mark.parametrize("engines", ALIKE + UNLIKE, ids="-".join)
+
+
+def comparable(result):
+    """Everything that must not depend on the strategy."""
+    data = result.to_dict()
+    for side in data["scope"]["sides"].values():
+        del side["read_at"]
+    del data["strategy"], data["transfer"], data["scope"]["as_of"]
+    return data, list(result.rows.stream())
+
+
+def load(database, columns, rows):
+    return database, database.load("t", columns, [tuple(row.values()) for row in rows])
+
+
+def check(reconcile_in, places, columns, case, *, must_push=True):
+    engines = [place[0].engine for place in places if isinstance(place, tuple)]
+    copied = reconcile_in(*places, case.terms, case.sides, strategy="copy")
+    assert_agrees(copied, case, list(columns))
+    for strategy in ["checksum", "join"] if len(engines) == 2 and len(set(engines)) == 1 else ["checksum"]:
+        result = reconcile_in(*places, case.terms, case.sides, strategy=strategy)
+        assert comparable(result) == comparable(copied)
+        if result.strategy != strategy:
+            assert "fell back" in result.transfer.reason
+            assert not (must_push and set(engines) <= set(PUSHING_DOWN)), result.transfer.reason
+
+
+def check_engines(database, reconcile_in, engines, columns, case, **options):
+    places = [
+        load(database(engine), columns, rows) for engine, rows in zip(engines, (case.source, case.target), strict=True)
+    ]
+    check(reconcile_in, places, columns, case, **options)
+
+
+@PAIRS
+@pytest.mark.parametrize("exact", [True, False], ids=["hashable", "inexact"])
+def test_every_type_at_its_extremes(engines, exact, database, reconcile_in):
+    types = [kind for kind in EXTREMES if (kind not in INEXACT) == exact]
+    columns, case = every_pair([kind for kind in types if all(database(each).supports(kind) for each in engines)])
+    check_engines(database, reconcile_in, engines, columns, case, must_push=exact)
+
+
+@PAIRS
+@pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: shape.__name__)
+def test_every_shape_of_table(engines, shape, database, reconcile_in):
+    check_engines(database, reconcile_in, engines, *shape())
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_file_against_a_database(engine, database, reconcile_in, tmp_path):
+    columns, case = month_end()
+    with (tmp_path / "source.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, columns)
+        writer.writeheader()
+        writer.writerows(case.source)
+    case.blank_is_null = True
+    check(reconcile_in, [tmp_path / "source.csv", load(database(engine), columns, case.target)], columns, case)
