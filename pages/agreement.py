@@ -5,6 +5,7 @@ import streamlit as st
 from pages import _web as web
 from pages._terms import account, approval, upkeep, yaml_file
 from pages._ui import showing_errors, states, text, theme
+from pages._web import panels
 from recon_core import workflow
 from recon_core.workflow import VersionState
 
@@ -37,6 +38,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         label = "Carry on editing" if reconciliation.draft_id else "Edit the terms"
         if st.button(label, key="edit", icon=":material/edit:"):
             st.switch_page("new.py", query_params={"edit": reconciliation.id})
+panels.archived_notice(reconciliation.id)
 approval.state(me, reconciliation, version)
 
 terms, history, versions, access, as_yaml = st.tabs(
@@ -65,6 +67,7 @@ with versions:
     upkeep.versions(reconciliation)
 with access, showing_errors():
     upkeep.access(me, reconciliation)
+    panels.archiving(reconciliation.id)
 with as_yaml:
     yaml_file.download(version)
     if reconciliation.may_edit:

@@ -5,8 +5,9 @@ import streamlit as st
 from pages._ui import showing_errors, states, text
 from recon_core import workflow
 from recon_core.agreement import SIDES
+from recon_core.report import marks
 from recon_core.report.wording import listed
-from recon_core.workflow import Action, Reconciliation, Version, VersionState
+from recon_core.workflow import Action, Reconciliation, Version, VersionState, connections
 
 
 def foremost(reconciliation: Reconciliation) -> Version:
@@ -19,8 +20,29 @@ def foremost(reconciliation: Reconciliation) -> Version:
 def state(me: workflow.User, reconciliation: Reconciliation, version: Version) -> None:
     sentence = f"Version {version.number} {_standing(me, version)}"
     if reconciliation.agreed and reconciliation.agreed is not version:
-        sentence += f" Version {reconciliation.agreed.number} is the one in force."
-    text.notice(sentence, states.VERSIONS[version.state])
+        standing = "can no longer run" if reconciliation.agreed.repointed else "is the one in force"
+        sentence += f" Version {reconciliation.agreed.number} {standing}."
+    if version.repointed:
+        _repointed(me, reconciliation, version)
+        text.prose(sentence, quiet=True)
+    else:
+        text.notice(sentence, states.VERSIONS[version.state])
+    for warning in version.shut_out:
+        text.notice(warning, marks.PARTLY)
+
+
+def _repointed(me: workflow.User, reconciliation: Reconciliation, version: Version) -> None:
+    remedy = "A steward can make a new version for the owners to approve." * (not reconciliation.may_edit)
+    text.notice(" ".join([f"Version {version.number} cannot run.", *version.repointed, remedy]), marks.FAILED)
+    latest = reconciliation.latest
+    if not latest.repointed and latest.agreement == version.agreement:
+        address = {"id": reconciliation.id, "version": str(latest.number)}
+        st.page_link("agreement.py", label=f"See version {latest.number}, which takes its place", query_params=address)
+    elif reconciliation.may_edit and st.button("Make the new version and ask the owners", key="renew", type="primary"):
+        with showing_errors():
+            made = connections.renew_version(me, reconciliation.id, version.number)
+            st.query_params["version"] = str(made.number)
+            st.rerun()
 
 
 def _standing(me: workflow.User, version: Version) -> str:

@@ -132,7 +132,7 @@ def _rules(draft: Draft, survey: Survey, column: ColumnLayout) -> None:
         if "number" in kinds or calculated or draft.get(at("round")) is not None:
             fields.text(draft, at("round"), "Round to this many decimals", placeholder="No rounding")
         if "timestamp" in kinds or calculated or draft.get(at("truncate")):
-            units = {None: "Exactly", **{unit: f"To the {unit}" for unit in _UNITS}}
+            units = {None: "Exactly"} | {unit: f"To the {unit}" for unit in _UNITS}
             fields.choice(draft, at("truncate"), "Compare times", units)
     for side, place in zip(SIDES, st.columns(2), strict=True):
         with place:

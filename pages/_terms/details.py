@@ -37,7 +37,7 @@ def _person(draft: Draft, place: tuple[str, ...], label: str, people: Sequence[s
         index=None,
         accept_new_options=True,
         placeholder="Choose, or type an email address",
-        **fields.bound(".".join(place), chosen, write),
+        **fields.bound(fields.key_of(draft, place, label), chosen, write),
     )
 
 

@@ -27,6 +27,7 @@ class Draft:
     patterns: list[str] = field(default_factory=list)  # for the key finder
     conditions: dict[SideName, list[Condition]] = field(default_factory=dict)  # that cannot be made into SQL yet
     proposals: dict[str, Proposal] = field(default_factory=dict)  # by topic
+    labels: dict[str, str] = field(default_factory=dict)  # of the fields drawn so far, by their terms' dotted places
 
     def get(self, place: Place, default: Any = None) -> Any:
         value: Any = self.terms

@@ -8,15 +8,16 @@ from typing import Any, TypeVar, cast
 
 import streamlit as st
 
-from pages._terms import keys
+from pages._terms import keys, labels
 from pages._terms.draft import Draft
 from recon_core import workflow
 from recon_core.agreement import SIDES, SideName
 from recon_core.errors import AgreementError, SourceError
 from recon_core.result import KeyReport, Survey
+from recon_core.workflow.periods import Focus
 
 T = TypeVar("T")
-_REMEMBERED = 12
+_REMEMBERED = 24
 # The terms that can change what is found. Any other can be edited without reading the sides again.
 _OF_A_PLACE = ("file", "read", "connection", "table", "query")
 _OF_A_SIDE = (*_OF_A_PLACE, "population", "timezone")
@@ -30,6 +31,8 @@ class Editor:
     stored: workflow.Draft | None = None  # None until a side is chosen
     draft: Draft = field(default_factory=Draft)
     overtaken: bool = False  # it was changed elsewhere since the page was last drawn
+    focus: Focus | None = None  # the rows of a database that are looked at
+    may_scan: bool = False  # the steward has just asked for a large table to be searched for keys
     _found: dict[str, object] = field(default_factory=dict)
 
     @property
@@ -48,23 +51,58 @@ class Editor:
 
     def survey(self, me: workflow.User, *, bare: bool = False) -> Survey:
         """`bare` leaves out all terms but how the sides are read, for when the others do not fit them."""
-        terms = self._terms(_OF_A_PLACE) if bare else self._terms(_OF_A_SIDE, _OF_A_SURVEY)
-        return self._once("Reading both sides", terms, lambda terms: workflow.survey(me, self.kept.id, terms))
+        terms, focus = (self._terms(_OF_A_PLACE), None) if bare else (self._terms(_OF_A_SIDE, _OF_A_SURVEY), self.focus)
+        return self.remembered(
+            "Reading both sides",
+            self._about(terms, focus),
+            lambda: workflow.survey(me, self.kept.id, self._labelled(terms), focus),
+        )
 
-    def key_report(self, me: workflow.User) -> KeyReport:
+    def key_report(self, me: workflow.User, *, scan: bool) -> KeyReport | None:
+        """Without `scan`, only what was already found."""
         patterns = list(self.draft.patterns) or None
 
-        def find(step: str, terms: dict[str, Any]) -> KeyReport:
-            return self._once(
-                step, terms, lambda terms: workflow.find_keys(me, self.kept.id, terms, patterns), patterns
+        def find(step: str, terms: dict[str, Any]) -> KeyReport | None:
+            about = [self._about(terms, self.focus), patterns]
+            if not scan and _question(step, about) not in self._found:
+                return None
+            return self.remembered(
+                step, about, lambda: workflow.find_keys(me, self.kept.id, self._labelled(terms), patterns, self.focus)
             )
 
         terms, key = self._terms(_OF_A_SIDE, _OF_A_KEY), self.draft.get(("key",))
         report = find("Looking for a key", terms)
-        return find("Checking the key", terms | {"key": key}) if key and not keys.in_use(self.draft, report) else report
+        if report and key and not keys.in_use(self.draft, report):
+            return find("Checking the key", terms | {"key": key})
+        return report
+
+    def remembered(self, step: str, about: object, look: Callable[[], T]) -> T:
+        """What `look` finds or raises. It is called once for each step and `about`, however often the page is drawn."""
+        question = _question(step, about)
+        if question not in self._found:
+            with st.spinner(f"{step}…", show_time=True):
+                try:
+                    self._found[question] = look()
+                except (AgreementError, SourceError) as problem:
+                    self._found[question] = problem
+        answer = self._found[question] = self._found.pop(question)
+        for old in list(self._found)[:-_REMEMBERED]:
+            del self._found[old]
+        if isinstance(answer, AgreementError):
+            raise AgreementError(labels.reworded(self.draft, str(answer)))
+        if isinstance(answer, Exception):
+            raise answer.with_traceback(None)
+        return cast(T, answer)
+
+    def forget(self) -> None:
+        """A database may have changed, or come back, since it was read."""
+        self._found.clear()
+
+    def allow_scan(self) -> None:
+        self.may_scan = True
 
     def _terms(self, of_a_side: tuple[str, ...], of_a_column: tuple[str, ...] = ()) -> dict[str, Any]:
-        terms = {side: _only(self.draft.get((side,), {}), of_a_side) for side in SIDES}
+        terms: dict[str, Any] = {side: _only(self.draft.get((side,), {}), of_a_side) for side in SIDES}
         if of_a_column:
             terms |= _only(self.draft.terms, ("timezone", "parameters", "compare", "updated_at"))
             listing = self.draft.get(("compare",)) == "listed" or self.draft.get(("updated_at",))
@@ -73,22 +111,15 @@ class Editor:
                 terms["columns"] = columns
         return terms
 
-    def _once(self, step: str, terms: dict[str, Any], look: Callable[[dict[str, Any]], T], more: object = None) -> T:
-        files = {side: (file.sha256, file.name) for side, file in self.kept.files.items()}
-        question = json.dumps([step, files, terms, more], sort_keys=True)
-        if question not in self._found:
-            labelled = terms | {side: terms[side] | {"label": self.draft.label(side)} for side in SIDES}
-            with st.spinner(f"{step}…", show_time=True):
-                try:
-                    self._found[question] = look(labelled)
-                except (AgreementError, SourceError) as problem:
-                    self._found[question] = problem
-        answer = self._found[question] = self._found.pop(question)
-        for old in list(self._found)[:-_REMEMBERED]:
-            del self._found[old]
-        if isinstance(answer, Exception):
-            raise answer.with_traceback(None)
-        return cast(T, answer)
+    def _about(self, terms: dict[str, Any], focus: Focus | None) -> object:
+        return [{side: (file.sha256, file.name) for side, file in self.kept.files.items()}, terms, repr(focus)]
+
+    def _labelled(self, terms: dict[str, Any]) -> dict[str, Any]:
+        return terms | {side: terms[side] | {"label": self.draft.label(side)} for side in SIDES}
+
+
+def _question(step: str, about: object) -> str:
+    return json.dumps([step, about], sort_keys=True)
 
 
 def open_editor(me: workflow.User) -> Editor:

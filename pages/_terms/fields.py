@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from pages._terms import labels
 from pages._terms.draft import Draft, Place
 
 
@@ -17,12 +18,19 @@ def bound(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any
     return {"key": key, "on_change": lambda: write(st.session_state[key])}
 
 
+def key_of(draft: Draft, place: Place, label: str) -> str:
+    labels.note(draft, place, label)
+    return _key(place)
+
+
 def _key(place: Place) -> str:
     return ".".join(place)
 
 
 def text(draft: Draft, place: Place, label: str, *, lines: bool = False, **options: Any) -> None:
-    binding = bound(_key(place), str(draft.get(place, "")), lambda typed: draft.set(place, typed.strip() or None))
+    binding = bound(
+        key_of(draft, place, label), str(draft.get(place, "")), lambda typed: draft.set(place, typed.strip() or None)
+    )
     if lines:
         st.text_area(label, **binding, **options)
     else:
@@ -31,7 +39,9 @@ def text(draft: Draft, place: Place, label: str, *, lines: bool = False, **optio
 
 def tick(draft: Draft, place: Place, label: str, *, ticked: Any = True, **options: Any) -> None:
     """A box that sets the term to `ticked`, or takes it out."""
-    binding = bound(_key(place), draft.get(place) == ticked, lambda on: draft.set(place, ticked if on else None))
+    binding = bound(
+        key_of(draft, place, label), draft.get(place) == ticked, lambda on: draft.set(place, ticked if on else None)
+    )
     st.checkbox(label, **binding, **options)
 
 
@@ -40,20 +50,20 @@ def choice(draft: Draft, place: Place, label: str, words: Mapping[Any, str], **o
     value = draft.get(place)
     shown = {**words} if value in words else {**words, value: str(value)}
     values = {phrase: each for each, phrase in shown.items()}
-    binding = bound(_key(place), shown[value], lambda phrase: draft.set(place, values[phrase]))
+    binding = bound(key_of(draft, place, label), shown[value], lambda phrase: draft.set(place, values[phrase]))
     st.selectbox(label, list(values), **binding, **options)
 
 
 def pick(draft: Draft, place: Place, label: str, names: Iterable[str], **options: Any) -> None:
     """One of many names, or none."""
     value = draft.get(place)
-    binding = bound(_key(place), value, lambda name: draft.set(place, name))
+    binding = bound(key_of(draft, place, label), value, lambda name: draft.set(place, name))
     st.selectbox(label, including(names, [value] if value else []), index=None, **binding, **options)
 
 
 def picks(draft: Draft, place: Place, label: str, names: Iterable[str], **options: Any) -> None:
     chosen = list(draft.get(place, []))
-    binding = bound(_key(place), chosen, lambda picked: draft.set(place, picked or None))
+    binding = bound(key_of(draft, place, label), chosen, lambda picked: draft.set(place, picked or None))
     st.multiselect(label, including(names, chosen), select_all=False, **binding, **options)
 
 

@@ -1,15 +1,14 @@
 """The New reconciliation page from top to bottom: the sides, what will be compared, and the other terms."""
 
-from contextlib import suppress
-from dataclasses import replace
-
 import streamlit as st
 
 from pages._terms import (
     account,
     columns,
+    dating,
     details,
     keys,
+    labels,
     outlook,
     population,
     proposals,
@@ -21,12 +20,15 @@ from pages._terms import (
 )
 from pages._terms.draft import Draft
 from pages._terms.editor import Editor
+from pages._terms.looking import Look, look
 from pages._ui import showing_errors, text
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement
-from recon_core.errors import AgreementError, ReconError
+from recon_core.errors import AgreementError
 from recon_core.report.wording import listed
-from recon_core.result import Both, KeyReport, Survey
+from recon_core.result import Both, Survey
+from recon_core.workflow import connections
+from recon_core.workflow.grants import folded
 
 _CAPTIONS = {"source": "Source: where the data starts", "target": "Target: where it should arrive"}
 _BAR_STYLE = """<style>
@@ -36,64 +38,47 @@ _BAR_STYLE = """<style>
 
 
 def show(me: workflow.User, editor: Editor) -> None:
-    draft = editor.draft
+    draft, usable = editor.draft, connections.usable(me)
     cards = [column.container(border=True, height="stretch") for column in st.columns(2)]
     for side, card in zip(SIDES, cards, strict=True):
         with card:
             st.markdown(f"**{_CAPTIONS[side]}**")
-            sides.choose(me, editor, side)
+            sides.choose(me, editor, side, usable)
+    # What was read before a grant was taken away must not be shown again.
+    named = (folded(name) for side in SIDES if (name := draft.get((side, "connection"))))
+    if lost := set(named) - {each.name for each in usable}:
+        raise workflow.NotAllowed(f"You may not use the connection `{min(lost)}`. Ask an admin, or replace that side.")
     source, target = (sides.place_of(editor, side) for side in SIDES)
     if not (source and target):
+        for side, card in zip(SIDES, cards, strict=True):
+            with card:
+                sides.preview_alone(me, editor, side)
         return
     # One container for all that comes and goes, so that the sections below keep their place and stay open.
     with st.container():
         proposals.names(draft, Both(source, target), [each.name for each in workflow.overview(me)])
-        survey, report, fits = _look(me, editor)
+        seen = look(me, editor)
+        survey = seen.survey
         proposals.grain(draft)
         with showing_errors(stop=True):
             editor.save(me)
         agreement, obstacle = _checked(draft)
-        if survey and fits:
-            outlook.show(draft, agreement, survey, report)
+        if survey and seen.fits:
+            outlook.show(editor, agreement, survey, seen)
     for side, card in zip(SIDES, cards, strict=True):
         with card:
             with st.container():
                 if survey:
-                    reading.summary(draft, side, survey.sides[side])
+                    reading.summary(draft, side, survey.sides[side], editor.focus if seen.fits else None)
                     reading.preview(survey.sides[side])
             if not draft.get((side, "connection")):
                 with st.expander("Correct how it is read", key=f"reading_{side}", type="compact"):
                     reading.settings(draft, side, survey.sides[side].reading if survey else None)
     if survey:
-        _terms(me, draft, agreement, survey, report, fits)
+        _terms(me, editor, agreement, survey, seen)
     with st.bottom:
-        _actions(me, editor, agreement, obstacle if fits else "Put right what is reported above, then try it.")
-
-
-def _look(me: workflow.User, editor: Editor) -> tuple[Survey | None, KeyReport | None, bool]:
-    """Survey the sides and propose what is unset. Where the terms do not fit, the survey is of the bare sides."""
-    draft, survey, report = editor.draft, None, None
-    with showing_errors():
-        survey = editor.survey(me, bare=True) if draft.get(("key",)) is None or draft.proposals.get("key") else None
-        if survey:
-            proposals.withdraw_unfitting(draft, survey)
-        proposals.pairs(draft, editor.survey(me))
-        survey = editor.survey(me)
-        if draft.get(("key",)) != []:
-            with showing_errors():
-                proposals.key(draft, survey, editor.key_report(me))
-                report = editor.key_report(me)
-        return editor.survey(me), report, True
-    with suppress(ReconError):
-        survey = _without_secrets(draft, editor.survey(me, bare=True))
-    return survey, None, False
-
-
-def _without_secrets(draft: Draft, bare: Survey) -> Survey:
-    """A survey of the bare sides masks nothing, so it shows no values where a column is sensitive."""
-    if not any(terms.get("sensitive") for terms in draft.get(("columns",), {}).values()):
-        return bare
-    return replace(bare, sides=Both(*(replace(bare.sides[side], preview=(), choices={}) for side in SIDES)))
+        obstacle = obstacle if seen.fits else "Put right what is reported above, then try it."
+        _actions(me, editor, agreement, obstacle, dating.period(draft, survey) if survey else None)
 
 
 def _checked(draft: Draft) -> tuple[Agreement | None, str | None]:
@@ -103,13 +88,11 @@ def _checked(draft: Draft) -> tuple[Agreement | None, str | None]:
         agreement = draft.agreement()
     except AgreementError as problem:
         return None, unfinished or str(problem)
-    keyless = agreement.key is None and not any(agreement.side(side).table for side in SIDES)
-    return agreement, unfinished or ("Choose a key first." if keyless else None)
+    return agreement, unfinished or ("Choose a key first." if agreement.key is None else None)
 
 
-def _terms(
-    me: workflow.User, draft: Draft, agreement: Agreement | None, survey: Survey, report: KeyReport | None, fits: bool
-) -> None:
+def _terms(me: workflow.User, editor: Editor, agreement: Agreement | None, survey: Survey, seen: Look) -> None:
+    draft, focused = editor.draft, editor.focus and editor.focus.side
     people = [person.email for person in workflow.people(me) if person.active]
     names = [column.name for column in survey.layout.columns]
     text.heading("Names and owners")
@@ -117,13 +100,13 @@ def _terms(
     details.names_and_owners(draft, people)
     text.heading("Change the terms")
     with st.expander("Key and roll-up", key="section_key"):
-        keys.section(draft, survey.layout, report)
+        keys.section(draft, survey.layout, seen.report)
     with st.expander("Columns: pairs, roles and rules", key="section_columns"):
         columns.section(draft, survey)
     with st.expander("Which rows count", key="section_population"):
         for side, place in zip(SIDES, st.columns(2, gap="large"), strict=True):
             with place:
-                population.section(draft, side, survey.sides[side], counted_now=fits)
+                population.section(draft, side, survey.sides[side], counted_now=seen.fits and side != focused)
     with st.expander("Dates and time zones", key="section_window"):
         window.section(draft, survey)
     with st.expander("Tolerances", key="section_tolerances"):
@@ -139,14 +122,22 @@ def _terms(
         account.passing(agreement)
 
 
-def _actions(me: workflow.User, editor: Editor, agreement: Agreement | None, obstacle: str | None) -> None:
+def _actions(
+    me: workflow.User,
+    editor: Editor,
+    agreement: Agreement | None,
+    obstacle: str | None,
+    period: connections.Days | None,
+) -> None:
     stored, message = editor.kept, st.empty()
     st.html(_BAR_STYLE)
     # Never disabled: a click that also finishes the last field must count.
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        run = request.ask(agreement) if agreement else None
+        run = request.ask(agreement, period) if agreement else None
         tried = st.button("Try it", key="try", type="primary", icon=":material/play_arrow:")
         proposed = st.button("Ask the owners to approve", key="propose")
+        if agreement and run and not obstacle:
+            request.estimate(agreement, run, lambda: connections.estimate_draft(me, stored.id, run))
         st.space("stretch")
         with st.popover("Draft saved", type="tertiary", icon=":material/check:"):
             discarded = st.button("Discard this draft", key="discard")
@@ -160,7 +151,7 @@ def _actions(me: workflow.User, editor: Editor, agreement: Agreement | None, obs
             st.query_params.clear()
             st.rerun()
         if obstacle:
-            st.warning(text.escaped(obstacle), icon=":material/edit_note:")
+            st.warning(text.escaped(labels.reworded(editor.draft, obstacle)), icon=":material/edit_note:")
         elif tried:
             with st.spinner("Starting the trial…"):
                 started = workflow.try_draft(me, stored.id, stored.revision, run)

@@ -2,18 +2,21 @@
 
 import streamlit as st
 
-from pages._terms import columns, keys
+from pages._terms import columns, dating, keys
 from pages._terms.draft import Draft
+from pages._terms.editor import Editor
+from pages._terms.looking import Look
 from pages._ui import text
-from recon_core.agreement import SIDES, Agreement
+from recon_core.agreement import SIDES, Agreement, other
 from recon_core.report import marks
 from recon_core.report.terms import describe_terms
-from recon_core.report.wording import names
-from recon_core.result import KeyReport, Survey
+from recon_core.report.wording import listed, names
+from recon_core.result import Survey
 from recon_core.result.numbers import counted
 
 
-def show(draft: Draft, agreement: Agreement | None, survey: Survey, report: KeyReport | None) -> None:
+def show(editor: Editor, agreement: Agreement | None, survey: Survey, seen: Look) -> None:
+    draft, report = editor.draft, seen.report
     text.heading("What will be compared")
     key = draft.get(("key",))
     candidate = keys.in_use(draft, report) if report else None
@@ -26,8 +29,11 @@ def show(draft: Draft, agreement: Agreement | None, survey: Survey, report: KeyR
         lines.append(("Key", "None: whole rows are compared."))
     sentences = describe_terms(agreement) if agreement else []
     lines += [("Roll-up", sentence) for topic, sentence in sentences if topic == "Roll-up"]
-    text.facts([*lines, *_columns(draft, survey), ("Rows", _rows(draft, survey))])
-    if key is None:
+    text.facts([*lines, *_columns(draft, survey), ("Rows", _rows(editor, survey))])
+    _proposed_window(draft, survey)
+    if seen.unchecked:
+        _unchecked(editor, listed(map(draft.label, seen.unchecked)))
+    elif key is None:
         text.notice("No key is chosen yet. Take an offer, or choose one under “Key and roll-up”.", marks.PARTLY)
     elif faults:
         text.notice(" ".join([*faults, "Other keys are under “Key and roll-up”."]), marks.PARTLY)
@@ -54,11 +60,33 @@ def _columns(draft: Draft, survey: Survey) -> list[tuple[str, str]]:
     return lines
 
 
-def _rows(draft: Draft, survey: Survey) -> str:
-    parts = []
+def _proposed_window(draft: Draft, survey: Survey) -> None:
+    """A window leaves rows out, so one that the steward did not ask for is pointed out."""
+    proposal, side, days = draft.proposals.get("window"), dating.file_side(draft), dating.period(draft, survey)
+    if not (proposal and proposal.terms and side and days):
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.prose(
+            f"{draft.label(side)} is for {days[0]} to {days[1]}, so other dates in {draft.label(other(side))} are left "
+            "out. Each run takes its period from its file, and you can change it.",
+            quiet=True,
+        )
+        st.button("Compare every date", key="no_window", on_click=draft.set, args=(("window",), None))
+
+
+def _unchecked(editor: Editor, large: str) -> None:
+    chosen = editor.draft.get(("key",))
+    state = "The run will check that the key is unique." if chosen else "No key is chosen yet."
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.plain(f"{state} Looking at keys now means a scan of {large}, so Recon waits to be asked.", quiet=True)
+        st.button("Check the key now" if chosen else "Find a key", key="scan", on_click=editor.allow_scan)
+
+
+def _rows(editor: Editor, survey: Survey) -> str:
+    draft, parts = editor.draft, []
     for side in SIDES:
         found = survey.sides[side]
-        if found.rows is None or found.kept is None:
+        if found.rows is None or found.kept is None or (editor.focus and editor.focus.side == side):
             size = "Some" if draft.get((side, "population")) else "All"
         else:
             size = f"All {found.rows:,}" if found.kept == found.rows else f"{found.kept:,} of {found.rows:,}"

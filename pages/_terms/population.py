@@ -28,7 +28,7 @@ def section(draft: Draft, side: SideName, found: SideSurvey, *, counted_now: boo
     builder = _Builder(draft, side, found)
     rows = builder.rows()
     st.markdown(f"**{text.escaped(draft.label(side).strip())}**")
-    if rows is None or st.toggle("Write SQL", key=f"{side}.sql", on_change=draft.conditions.pop, args=(side, None)):
+    if rows is None or st.toggle("Write SQL", key=f"{side}.sql", on_change=builder.drop_unfinished):
         label = "Keep the rows for which this SQL is true"
         fields.text(draft, (side, "population"), label, lines=True, placeholder="Every row")
     else:
@@ -63,6 +63,9 @@ class _Builder:
             self.draft.conditions.pop(self.side, None)
         except AgreementError:
             self.draft.conditions[self.side] = rows
+
+    def drop_unfinished(self) -> None:
+        self.draft.conditions.pop(self.side, None)
 
     def add(self, column: str | None) -> None:
         if column:

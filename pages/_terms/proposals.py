@@ -1,4 +1,4 @@
-"""What Recon fills in so that two files are enough for a trial. It never overrides the steward."""
+"""What Recon fills in so that two sides are enough for a trial. It never overrides the steward."""
 
 import re
 from collections.abc import Collection
@@ -6,29 +6,45 @@ from itertools import count
 from typing import Any
 
 from pages._terms.draft import Draft, Proposal
-from recon_core.agreement import SIDES, fold_name
+from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.report.wording import listed
 from recon_core.result import Both, KeyReport, Survey
 
 
 def names(draft: Draft, places: Both[str], taken: Collection[str]) -> None:
-    if not draft.reconsider("names", places):
+    connections = Both[str | None](*(draft.get((side, "connection")) for side in SIDES))
+    if not draft.reconsider("names", (places, connections)):
         return
-    labels = _labels(places)
+    labels = _labels(Both(*(_telling(places, connections, side) for side in SIDES)))
     first = f"{labels.source} against {labels.target}"
+    if all(connections[side] for side in SIDES) and connections.source != connections.target:
+        first = f"{_table_name(places.source).capitalize()}: {first}"
     used = set(map(fold_name, taken))
     name = next(n for n in (f"{first} ({at})" if at > 1 else first for at in count(1)) if fold_name(n) not in used)
     changes: dict[str, Any] = {"name": name}
     for side in SIDES:
-        changes[side] = {"label": labels[side]} | ({} if draft.get((side, "connection")) else {"file": places[side]})
-    draft.propose("names", places, changes)
+        changes[side] = {"label": labels[side]} | ({} if connections[side] else {"file": places[side]})
+    draft.propose("names", (places, connections), changes)
 
 
-def _labels(places: Both[str]) -> Both[str]:
-    """The files' names without their dates, which next month's will not share, as long as they still differ."""
+def _telling(places: Both[str], connections: Both[str | None], side: SideName) -> str:
+    """What tells a side from the other: its file, its connection, or within one connection its table."""
+    if connections[side] is None:
+        return re.sub(r"(\.[A-Za-z]\w{1,6}){1,2}$", "", places[side])
+    if connections.source != connections.target:
+        return str(connections[side])
+    alike = fold_name(_table_name(places.source)) == fold_name(_table_name(places.target))
+    return places[side].replace(".", " ") if alike else _table_name(places[side])
+
+
+def _table_name(place: str) -> str:
+    return place.rpartition(".")[2].strip('"`').replace("_", " ")
+
+
+def _labels(stems: Both[str]) -> Both[str]:
+    """The names without their dates, which next month's will not share, as long as they still differ."""
     for noise in (r"[\W_]+|(?<![^\W\d_])\d+|\d{4,}", r"[\s_]+"):
-        stems = (re.sub(r"(\.[A-Za-z]\w{1,6}){1,2}$", "", places[side]) for side in SIDES)
-        source, target = (" ".join(re.sub(noise, " ", stem).split())[:60] for stem in stems)
+        source, target = (" ".join(re.sub(noise, " ", stems[side]).split())[:60] for side in SIDES)
         if source and target and fold_name(source) != fold_name(target):
             return Both(source[0].upper() + source[1:], target[0].upper() + target[1:])
     return Both("Source", "Target")
@@ -40,7 +56,7 @@ def shape(survey: Survey) -> object:
 
 
 def withdraw_unfitting(draft: Draft, survey: Survey) -> None:
-    for topic in ("key", "pairs"):
+    for topic in ("key", "window", "pairs"):
         draft.reconsider(topic, shape(survey))
 
 
@@ -52,11 +68,15 @@ def pairs(draft: Draft, survey: Survey) -> None:
         draft.propose("pairs", shape(survey), {"columns": columns})
 
 
-def key(draft: Draft, survey: Survey, report: KeyReport) -> None:
-    if not draft.reconsider("key", shape(survey)):
+def key(draft: Draft, survey: Survey, report: KeyReport | None) -> None:
+    """With no report, a declared primary key is all there is to go by."""
+    declared = survey.layout.named("key")
+    if not (report or declared) or not draft.reconsider("key", shape(survey)):
         return
     changes: dict[str, Any] = {}
-    if draft.get(("key",)) is None:
+    if draft.get(("key",)) is None and report is None:
+        changes = {"key": declared}
+    elif draft.get(("key",)) is None and report:
         keyed = next((offer.changes for offer in report.offers if offer.changes.get("key")), {})
         changes = {"key": report.proposed or keyed.get("key")}
         if not report.proposed and _evident(keyed):

@@ -9,6 +9,7 @@ from recon_core.agreement import SideName
 from recon_core.report.wording import reading_text
 from recon_core.result import FileReading, SideSurvey
 from recon_core.result.numbers import counted
+from recon_core.workflow.periods import Focus
 
 _PREVIEW_COLUMNS = 60
 _ANSWERS: dict[str, dict[object, str]] = {
@@ -17,10 +18,13 @@ _ANSWERS: dict[str, dict[object, str]] = {
 }
 
 
-def summary(draft: Draft, side: SideName, found: SideSurvey) -> None:
+def summary(draft: Draft, side: SideName, found: SideSurvey, focus: Focus | None = None) -> None:
     """The side's size and how it was read, with a button for each answer to what could not be told."""
     size = [*([counted(found.rows, "row")] if found.rows is not None else []), counted(len(found.columns), "column")]
-    text.prose(", ".join(size) + (f" · {reading_text(found.reading)}" if found.reading else ""), quiet=True)
+    notes = [reading_text(found.reading)] if found.reading else []
+    if focus and focus.side == side:
+        notes.append(f"showing rows of {focus.days[0]} to {focus.days[1]}")
+    text.prose(" · ".join([", ".join(size), *notes]), quiet=True)
     for setting, question in {question.setting: question for question in reversed(found.questions)}.items():
         st.warning(text.escaped(question.text), icon=":material/help:")
         with st.container(horizontal=True):

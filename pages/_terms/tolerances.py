@@ -34,7 +34,7 @@ def section(draft: Draft, layout: Layout) -> None:
         and column.name not in tolerant
         and kinds[fold_name(column.name)] & {"number", *_TIMES}
     ]
-    binding = fields.bound("tolerance.new", None, lambda name: name and draft.set(draft.column(name, "tolerance"), {}))
+    binding = fields.bound("tolerance.new", None, partial(_add, draft))
     st.selectbox("Allow a small difference in", names, None, placeholder="Choose a column", **binding)
 
 
@@ -45,6 +45,11 @@ def unfinished(draft: Draft) -> str | None:
         if not (given & {"absolute", "relative", "seconds"} and given >= {"agreed_by", "reason"}):
             return f"The tolerance for `{name}` needs its size, who agreed to it and why. Fill those in, or remove it."
     return None
+
+
+def _add(draft: Draft, name: str | None) -> None:
+    if name:
+        draft.set(draft.column(name, "tolerance"), {})
 
 
 def _tolerant(draft: Draft) -> list[str]:

@@ -1,13 +1,17 @@
 """A reconciliation's runs, its versions and who can see it."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from pages._terms import account, approval, request, sides
 from pages._ui import paging, showing_errors, states, text
 from pages._ui.runs import run_table
 from recon_core import workflow
-from recon_core.report.wording import listed
-from recon_core.workflow import Reconciliation, Version
+from recon_core.agreement import SideName
+from recon_core.errors import ReconError
+from recon_core.report.wording import listed, names
+from recon_core.workflow import Reconciliation, Version, connections
 
 _MOST_VERSIONS = 20
 _MOST_RUNS = 20
@@ -17,17 +21,39 @@ def run_now(me: workflow.User, reconciliation: Reconciliation, shown: Version) -
     text.heading("Run now")
     version = reconciliation.current
     if shown is not version:
-        choices = {f"Version {each.number} ({each.state})": each for each in (version, shown)}
+        runnable_first = sorted((version, shown), key=lambda each: bool(each.repointed))
+        choices = {f"Version {each.number} ({each.state})": each for each in runnable_first}
         version = choices[st.selectbox("Under", choices, key="run_version")]
+    if version.repointed:
+        text.plain(f"Version {version.number} cannot run, because a connection now leads elsewhere.")
+        return
     with showing_errors():
-        sides.ask_for_files(reconciliation, version.agreement)
-        asked = request.ask(version.agreement)
-        label, kind = ("Run", "primary") if version.agreed else ("Run as a trial", "secondary")
-        if st.button(label, key="run", type=kind, icon=":material/play_arrow:"):
+        files = sides.ask_for_files(me, reconciliation, version.agreement)
+        period = _period_of(me, version, files)
+        asked = request.ask(version.agreement, period)
+        if period:
+            text.plain(f"The dates in the file are for {period[0]} to {period[1]}.", quiet=True)
+        request.estimate(
+            version.agreement, asked, lambda: connections.estimate_run(me, reconciliation.id, version.number, asked)
+        )
+        label = "Run" if version.agreed else "Run as a trial"
+        if st.button(label, key="run", type="primary" if version.agreed else "secondary", icon=":material/play_arrow:"):
             with st.spinner("Starting the run…"):
-                files = sides.supplied_files(me, reconciliation)
                 run = workflow.start_run(me, reconciliation.id, files, asked, number=version.number)
             st.switch_page("result.py", query_params={"run": run.id})
+
+
+def _period_of(me: workflow.User, version: Version, files: dict[SideName, str]) -> connections.Days | None:
+    window = version.agreement.window
+    if files and window and window.period == "chosen":
+        # A file that cannot be read suggests nothing, and its run says why.
+        with suppress(ReconError), st.spinner("Reading its dates…"):
+            return request.once(
+                "period",
+                (version.digest, files),
+                lambda: connections.period_of_files(me, version.reconciliation_id, version.number, files),
+            )
+    return None
 
 
 def runs(me: workflow.User, reconciliation: Reconciliation, total: int) -> None:
@@ -56,11 +82,15 @@ def versions(reconciliation: Reconciliation) -> None:
 
 
 def access(me: workflow.User, reconciliation: Reconciliation) -> None:
-    if reconciliation.everyone:
+    if reconciliation.everyone and not reconciliation.connections:
         text.plain("Everyone who can log in can see it, with its runs and their rows.")
     else:
-        names = listed(person.name for person in workflow.audience(me, reconciliation.id))
-        text.plain(f"{names} can see it, with its runs and their rows. Its author, its owners and admins always can.")
+        audience = listed(person.name for person in workflow.audience(me, reconciliation.id))
+        always = " Its author, its owners and admins always can." * (not reconciliation.connections)
+        text.plain(f"{audience} can see it, with its runs and their rows.{always}")
+    if reconciliation.connections:
+        who = "Nobody can see it unless they" if reconciliation.has_files else "It is seen by all who"
+        text.prose(f"{who} may use {names(reconciliation.connections)}. Admins grant that.", quiet=True)
     if not reconciliation.may_set_visibility:
         return
     people = {person.email: person.name for person in (*workflow.people(me), *reconciliation.viewers)}

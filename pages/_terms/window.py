@@ -6,6 +6,7 @@ from zoneinfo import available_timezones
 import streamlit as st
 
 from pages._terms import fields
+from pages._terms.dating import DATED
 from pages._terms.draft import Draft
 from pages._ui import text
 from recon_core.agreement import SIDES
@@ -18,7 +19,6 @@ _PERIODS = {
     "last_days": "A number of days before the run",
     "fixed": "Fixed dates",
 }
-_DATED = ("date", "timestamp")
 
 
 @cache
@@ -31,7 +31,7 @@ def section(draft: Draft, survey: Survey) -> None:
         draft.set(("window",), column and {**draft.get(("window",), {"period": "chosen"}), "column": column})
 
     column = draft.get(("window", "column"))
-    dated = [each.name for each in survey.layout.columns if each.types.source in _DATED or each.types.target in _DATED]
+    dated = [each.name for each in survey.layout.columns if each.types.source in DATED or each.types.target in DATED]
     first, second = st.columns(2)
     first.selectbox(
         "Limit the rows by their date in",
@@ -79,11 +79,11 @@ def _period(draft: Draft) -> None:
 def _details(draft: Draft, survey: Survey) -> None:
     first, second = st.columns(2)
     with first:
-        dated = [name for name, kind in survey.sides.target.columns.items() if kind in _DATED]
+        dated = [name for name, kind in survey.sides.target.columns.items() if kind in DATED]
         label = text.escaped(f"In {draft.label('target')}, go by")
         fields.pick(draft, ("window", "target_column"), label, dated, placeholder="The column that it is paired with")
     with second:
-        sides = {None: "Both sides", **{side: f"The {side} only ({draft.label(side)})" for side in SIDES}}
+        sides = {None: "Both sides"} | {side: f"The {side} only ({draft.label(side)})" for side in SIDES}
         hint = "With one side, the other is only searched by key, and its remaining rows are not reported."
         fields.choice(draft, ("window", "applies_to"), "Apply the limit to", sides, help=hint)
     fields.tick(draft, ("window", "undated"), "Leave out rows that have no date", ticked="exclude")

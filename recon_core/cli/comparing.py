@@ -73,9 +73,10 @@ def run(
         period=(_moment("--start", start), _moment("--end", end)) if start and end else None,
         parameters=dict(map(_parameter, param or ())),
         strategy=strategy,
+        interactive=True,
     )
     terms = Agreement.load(agreement) if no_store or os.path.isfile(agreement) else None  # noqa: PTH113
-    _check_output(differences, *(terms.path(side) for side in SIDES if terms))
+    _check_output(differences, *(terms.path(side) for side in SIDES if terms and terms.side(side).file))
     with terminal_progress() as progress:
         if terms and no_store:
             result, url = run_unstored(terms, inputs, progress), None

@@ -5,14 +5,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, or_, select, true
+from sqlalchemy import ColumnElement, and_, or_, select, true
 from sqlalchemy.orm import Session, aliased
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.store import Home, trail
+from recon_core.store.connection_tables import UseRow
 from recon_core.store.tables import LoginRow, PersonRow, ReconciliationRow, RunRow, VersionRow, ViewerRow, now
 from recon_core.workflow.entries import folded_email, storable
 from recon_core.workflow.errors import LoginError, NotAllowed, NotFound
+from recon_core.workflow.grants import granted_to
 from recon_core.workflow.views.people import Person, Role, User
 
 
@@ -49,9 +51,25 @@ def find_version(db: Session, reconciliation: ReconciliationRow, number: int | N
 
 
 def visible_to(person: PersonRow) -> ColumnElement[bool]:
-    """The condition on reconciliations that this person may see."""
+    """The condition on reconciliations that this person may see.
+
+    Every version counts, since the runs of each hold rows from its connections and files.
+    """
     if person.role == Role.ADMIN:
         return true()
+    withheld = select(UseRow.reconciliation_id).where(UseRow.connection.not_in(granted_to(person)))
+    return and_(ReconciliationRow.id.not_in(withheld), or_(_admitted(person), ~has_files()))
+
+
+def has_files() -> ColumnElement[bool]:
+    """The condition on reconciliations that have, or had, a file for a side."""
+    version = aliased(VersionRow)
+    files = (version.terms[side, "file"].as_string().is_not(None) for side in SIDES)
+    found = select(version.id).where(version.reconciliation_id == ReconciliationRow.id, or_(*files))
+    return found.correlate(ReconciliationRow).exists()
+
+
+def _admitted(person: PersonRow) -> ColumnElement[bool]:
     version = aliased(VersionRow)
     owns = select(version.id).where(
         version.reconciliation_id == ReconciliationRow.id,
@@ -126,7 +144,10 @@ class Visit:
 
 
 def not_found(what: str) -> NotFound:
-    return NotFound(f"There is no such {what}, or you may not see it. Check the link, or ask its author to add you.")
+    return NotFound(
+        f"There is no such {what}, or you may not see it. Check the link, then ask its author to add you "
+        "or an admin to grant you its connections."
+    )
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES
 from recon_core.store.tables import ApprovalRow, VersionRow, now
-from recon_core.workflow import decisions
+from recon_core.workflow import archive, decisions, grants, stored_connections
 from recon_core.workflow.access import Visit, find_version, person_view, writing
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import NotAllowed, Refused
@@ -38,6 +38,8 @@ def propose(visit: Visit, version: VersionRow) -> None:
         return
     if reason := _closed(version):
         raise Refused(reason)
+    if reasons := shut_out_owners(visit.db, version):
+        raise Refused("\n".join(reasons))
     version.reconciliation.proposed = version.number
     visit.record("version.proposed", version.reconciliation_id, version=version.number, digest=version.digest)
 
@@ -57,6 +59,10 @@ def version_state(db: Session, version: VersionRow) -> VersionState:
     return VersionState.TRIAL if version.number == version.reconciliation.latest else VersionState.SUPERSEDED
 
 
+def shut_out_owners(db: Session, version: VersionRow) -> tuple[str, ...]:
+    return tuple(grants.shut_out(db, map(version.owner, SIDES), grants.used_by(db, version.reconciliation_id)))
+
+
 def version_view(visit: Visit, version: VersionRow) -> Version:
     made = approvals_of(visit.db, version)
     last = decisions.standing(made)
@@ -65,6 +71,9 @@ def version_view(visit: Visit, version: VersionRow) -> Version:
         number=version.number,
         agreement=agreement_of(version),
         layout=layout_of(version),
+        connections=stored_connections.recorded_identities(version),
+        repointed=stored_connections.repointed(visit.home, visit.db, version),
+        shut_out=shut_out_owners(visit.db, version),
         digest=version.digest,
         state=version_state(visit.db, version),
         author=person_view(version.author) if version.author else None,
@@ -117,6 +126,8 @@ def _obstacle(visit: Visit, version: VersionRow, last: decisions.Standing, actio
 def _closed(version: VersionRow) -> str | None:
     """Why nobody can decide on this version."""
     reconciliation = version.reconciliation
+    if reason := archive.obstacle(reconciliation):
+        return reason
     if version.agreed_at:
         return f"Version {version.number} is already agreed. To change the terms, make a new version."
     if version.number not in (reconciliation.latest, reconciliation.proposed):

@@ -10,14 +10,16 @@ from sqlalchemy.orm import Session
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.errors import did_you_mean
+from recon_core.result import Both
+from recon_core.sources.databases import Connection
 from recon_core.store import Home
 from recon_core.store.tables import ReconciliationRow, VersionRow
-from recon_core.workflow import uploads
+from recon_core.workflow import stored_connections, uploads
 from recon_core.workflow.access import find_version
 from recon_core.workflow.errors import NotFound, Refused
 from recon_core.workflow.execution import execute
 from recon_core.workflow.runs import RunRequest, add_run
-from recon_core.workflow.versions import add_version, agreement_of, find_named
+from recon_core.workflow.versions import add_version, agreement_of, find_named, need_no_lockout
 from recon_core.workflow.views.runs import CommandRun, RunState
 
 
@@ -39,7 +41,8 @@ def run_from_command(
 
     A file runs under the stored version with the same terms, and otherwise becomes a new, unagreed version. A name
     runs the newest agreed version, else the newest: on the files beside its agreement file if it came from one,
-    else on the last files uploaded. Files in `inputs` come before either.
+    else on the last files uploaded. Files in `inputs` come before either. A connection is the stored one of that
+    name, else the environment's. A version never runs on a connection that leads elsewhere than it records.
     """
     inputs = replace(inputs or engine.Inputs(), open_paths=False, mask_key=home.mask_key)
     # Unlike Path.is_file, this takes a name too long for a path calmly.
@@ -53,6 +56,15 @@ def run_from_command(
     return CommandRun(execute(home, run_id, plan.sides, progress), run_id, f"{home.url}/result?run={run_id}")
 
 
+def connections_for_command(agreement: Agreement) -> dict[str, Connection]:
+    """The stored ones, else the environment's. Where there is no home yet, none is made for this."""
+    if not Home.locate().is_dir():
+        return {}
+    home = Home.open()
+    with home.read() as db:
+        return stored_connections.of(home, db, agreement)
+
+
 def _plan_name(home: Home, name: str, inputs: engine.Inputs, require_agreed: bool) -> _Plan:
     with home.read() as db:
         reconciliation = find_named(db, name)
@@ -62,6 +74,8 @@ def _plan_name(home: Home, name: str, inputs: engine.Inputs, require_agreed: boo
         version = find_version(db, reconciliation)
         _check_agreed(reconciliation.name, version, require_agreed)
         agreement = agreement_of(version)
+        inputs = replace(inputs, connections=stored_connections.of(home, db, agreement))
+        stored_connections.need_unmoved(version, inputs.connections)
         if version.folder:
             return _Plan(version.id, _with_files_in(Path(version.folder), agreement, inputs), {})
         wanted = _unsupplied(agreement, inputs)
@@ -72,23 +86,29 @@ def _plan_name(home: Home, name: str, inputs: engine.Inputs, require_agreed: boo
 
 def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: bool) -> _Plan:
     agreement, folder = Agreement.load(path), Path(path).resolve().parent
-    sides = _with_files_in(folder, agreement, inputs)
     with home.read() as db:
-        version = _with_terms(db, agreement)
+        connections = stored_connections.of(home, db, agreement)
+        sides = _with_files_in(folder, agreement, replace(inputs, connections=connections))
+        identities = stored_connections.identities(agreement, connections)
+        version = _with_terms(db, agreement, identities)
+        if require_agreed and not version and (moved := _with_terms(db, agreement)) and moved.agreed_at:
+            stored_connections.need_unmoved(moved, connections)
         _check_agreed(path, version, require_agreed)
         if version:
             return _Plan(version.id, sides, {})
     layout = engine.survey(agreement, sides).layout
     with home.write() as db:
-        version = _with_terms(db, agreement) or add_version(
-            db, None, find_named(db, agreement.name), agreement, layout, folder=folder
-        )
+        if (version := _with_terms(db, agreement, identities)) is None:
+            if named := find_named(db, agreement.name):
+                need_no_lockout(db, named, agreement)
+            version = add_version(db, None, named, agreement, layout, folder=folder, identities=identities)
         return _Plan(version.id, sides, {})
 
 
-def _with_terms(db: Session, agreement: Agreement) -> VersionRow | None:
+def _with_terms(db: Session, agreement: Agreement, identities: Both[str | None] | None = None) -> VersionRow | None:
     agreed_first = (VersionRow.agreed_at.is_(None), VersionRow.number.desc())
-    return db.scalar(select(VersionRow).filter_by(terms_digest=agreement.digest).order_by(*agreed_first).limit(1))
+    alike = db.scalars(select(VersionRow).filter_by(terms_digest=agreement.digest).order_by(*agreed_first)).all()
+    return next((each for each in alike if identities in (None, stored_connections.recorded_identities(each))), None)
 
 
 def _unsupplied(agreement: Agreement, inputs: engine.Inputs) -> list[SideName]:

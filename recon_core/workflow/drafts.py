@@ -13,11 +13,12 @@ from recon_core.agreement.yaml_text import MAX_CHARACTERS
 from recon_core.result import KeyReport, Survey
 from recon_core.result.encoding import encode
 from recon_core.store.tables import DraftRow, Json, ReconciliationRow, VersionRow, now
-from recon_core.workflow import uploads
+from recon_core.workflow import archive, sides, uploads
 from recon_core.workflow.access import Visit, find_version, person_by_id, reading, sees, writing
 from recon_core.workflow.approvals import propose, version_view
 from recon_core.workflow.entries import storable
 from recon_core.workflow.errors import NotFound, Refused, Stale
+from recon_core.workflow.periods import Focus
 from recon_core.workflow.runs import RunRequest, enqueue, summary_view
 from recon_core.workflow.uploads import UploadIds
 from recon_core.workflow.versions import save_version
@@ -39,6 +40,7 @@ def edit(me: User, reconciliation_id: str, number: int | None = None) -> Draft:
     with writing(me) as visit:
         visit.need_steward("change an agreement")
         parent = visit.reconciliation(reconciliation_id)
+        archive.need_live(parent)
         row = visit.db.scalar(select(DraftRow).filter_by(reconciliation_id=parent.id))
         if row is None:
             terms = find_version(visit.db, parent, number or parent.latest).terms
@@ -78,6 +80,8 @@ def save_draft(
         added = {side: found for side, found in (files or {}).items() if found and side not in kept}
         ids = kept | uploads.usable(visit, added, row.reconciliation_id)
         new_terms = row.terms if terms is None else _as_json(terms)
+        if row.reconciliation_id and sides.sensitive_in(row.terms) - sides.sensitive_in(new_terms):
+            sides.guard_sensitive(visit, ids, row.reconciliation_id)
         if (new_terms, ids) != (row.terms, row.upload_ids):
             row.terms, row.upload_ids = new_terms, ids
             row.revision, row.editor_id, row.edited_at = row.revision + 1, visit.person.id, now()
@@ -89,14 +93,20 @@ def discard_draft(me: User, draft_id: str, revision: int) -> None:
         visit.db.delete(_find(visit, draft_id, revision))
 
 
-def survey(me: User, draft_id: str, terms: Terms | None = None) -> Survey:
-    """Read the draft's files under its terms, or under `terms`. They need no name, key or `file` yet."""
-    return engine.survey(*_sides(me, draft_id, terms, name="Untitled"))
+def survey(me: User, draft_id: str, terms: Terms | None = None, focus: Focus | None = None) -> Survey:
+    """Read the draft's sides under its terms, or under `terms`. They need no name, key or `file` yet."""
+    return engine.survey(*_look(me, draft_id, terms, focus))
 
 
-def find_keys(me: User, draft_id: str, terms: Terms | None = None, patterns: Sequence[str] | None = None) -> KeyReport:
-    """Check candidate keys in the draft's files, under its terms or under `terms`."""
-    return engine.find_keys(*_sides(me, draft_id, terms, name="Untitled"), patterns)
+def find_keys(
+    me: User,
+    draft_id: str,
+    terms: Terms | None = None,
+    patterns: Sequence[str] | None = None,
+    focus: Focus | None = None,
+) -> KeyReport:
+    """Check candidate keys in the draft's sides, which are read as `survey` reads them."""
+    return engine.find_keys(*_look(me, draft_id, terms, focus), patterns)
 
 
 def try_draft(me: User, draft_id: str, revision: int, request: RunRequest | None = None) -> RunSummary:
@@ -104,13 +114,13 @@ def try_draft(me: User, draft_id: str, revision: int, request: RunRequest | None
 
     The draft stays, at the same revision, and now belongs to the run's reconciliation.
     """
-    agreement, inputs = _sides(me, draft_id, None, revision)
+    agreement, inputs = draft_sides(me, draft_id, None, revision)
     request = request or RunRequest()
     found = engine.survey(agreement, replace(inputs, parameters=request.parameters))
     with writing(me) as visit:
         row = _find(visit, draft_id, revision)
         version = _save(visit, row, agreement, found)
-        return summary_view(enqueue(visit, version, row.upload_ids, request))
+        return summary_view(enqueue(visit, version, sides.of_files(agreement, row.upload_ids), request))
 
 
 def propose_draft(me: User, draft_id: str, revision: int) -> Version:
@@ -119,7 +129,7 @@ def propose_draft(me: User, draft_id: str, revision: int) -> Version:
         row = _find(visit, draft_id, revision)
         agreement = _agreement(visit, row, None)
         at_hand = not uploads.sides_without_files(agreement, row.upload_ids)
-    found = engine.survey(*_sides(me, draft_id, None, revision)) if at_hand else None
+    found = engine.survey(*draft_sides(me, draft_id, None, revision)) if at_hand else None
     with writing(me) as visit:
         row = _find(visit, draft_id, revision)
         version = _save(visit, row, agreement, found)
@@ -161,13 +171,18 @@ def _find(visit: Visit, draft_id: str, revision: int | None = None) -> DraftRow:
     return row
 
 
-def _sides(
+def _look(me: User, draft_id: str, terms: Terms | None, focus: Focus | None) -> tuple[Agreement, engine.Inputs]:
+    agreement, inputs = draft_sides(me, draft_id, terms, name="Untitled")
+    return focus.applied(agreement, inputs) if focus else agreement, inputs
+
+
+def draft_sides(
     me: User, draft_id: str, terms: Terms | None, revision: int | None = None, *, name: str | None = None
 ) -> tuple[Agreement, engine.Inputs]:
     with reading(me) as visit:
         row = _find(visit, draft_id, revision)
         agreement = _agreement(visit, row, terms, name)
-        return agreement, uploads.page_inputs(me.home, visit.db, agreement, row.upload_ids)
+        return agreement, sides.inputs_for(visit, agreement, row.upload_ids, row.reconciliation_id)
 
 
 def _agreement(visit: Visit, row: DraftRow, terms: Terms | None, name: str | None = None) -> Agreement:

@@ -12,12 +12,16 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from recon_core import engine
+from recon_core.agreement import SIDES
 from recon_core.errors import Cancelled, ReconError
 from recon_core.result import Layout, Result
 from recon_core.store import Home, StoreError
 from recon_core.store.tables import RunRow, VersionRow
-from recon_core.workflow import queue, uploads
+from recon_core.workflow import grants, queue, stored_connections
+from recon_core.workflow.access import Visit
+from recon_core.workflow.errors import NotAllowed
 from recon_core.workflow.runs import RunRequest
+from recon_core.workflow.sides import inputs_for, unchecked_inputs
 from recon_core.workflow.versions import agreement_of, layout_of
 from recon_core.workflow.views.runs import RunState
 
@@ -36,6 +40,7 @@ def execute(
             with home.read() as db:
                 run = db.get_one(RunRow, run_id)
                 agreement, inputs = agreement_of(run.version), _inputs(home, db, run, sides)
+            inputs = replace(inputs, cancelled=heartbeat.unwanted)
             result = engine.run(agreement, inputs, home.files.workspace(run_id), heartbeat.report)
             return queue.finish(home, run_id, result)
     except BaseException as problem:
@@ -56,8 +61,10 @@ def _end(home: Home, run_id: str, problem: BaseException) -> None:
 
 def _inputs(home: Home, db: Session, run: RunRow, sides: engine.Inputs | None) -> engine.Inputs:
     version, request = run.version, RunRequest.from_json(run.request)
+    sides = sides or _queued_sides(home, db, run)
+    stored_connections.need_unmoved(version, sides.connections)
     return replace(
-        sides or uploads.page_inputs(home, db, agreement_of(version), run.upload_ids),
+        sides,
         as_of=request.as_of,
         period=request.period,
         parameters=request.parameters,
@@ -67,6 +74,18 @@ def _inputs(home: Home, db: Session, run: RunRow, sides: engine.Inputs | None) -
         agreed=version.agreed_at is not None,
         mask_key=home.mask_key,
     )
+
+
+def _queued_sides(home: Home, db: Session, run: RunRow) -> engine.Inputs:
+    """A grant may have been taken away while the run waited. One that nobody started goes by its owners' grants."""
+    agreement = agreement_of(run.version)
+    if run.preparer is None:
+        grants.need_owners(db, map(run.version.owner, SIDES), grants.named_in(agreement))
+        return unchecked_inputs(home, db, agreement, run.upload_ids)
+    visit = Visit(home, db, run.preparer)
+    if grants.named_in(agreement) and not (run.preparer.active and visit.is_steward):
+        raise NotAllowed(f"{run.preparer.name} started this run, and may no longer read its sides. Run it again.")
+    return inputs_for(visit, agreement, run.upload_ids, run.reconciliation_id)
 
 
 def _first_layout(home: Home, db: Session, version: VersionRow) -> Layout | None:
@@ -99,6 +118,13 @@ class _Heartbeat:
         self._latest = (step, done)
         if self._progress:
             self._progress(step, done)
+
+    def unwanted(self) -> bool:
+        """Asks the store itself, since a remote query should not run on until the next beat."""
+        with suppress(StoreError):
+            if queue.state_of(self._home, self._run_id) != RunState.RUNNING:
+                self._unwanted.set()
+        return self._unwanted.is_set()
 
     def _beat(self) -> None:
         told, told_at = self._latest, time.monotonic()

@@ -2,29 +2,31 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from sqlalchemy import delete, select
 
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, SideName, other
 from recon_core.errors import ReconError
-from recon_core.store.tables import DraftRow, PersonRow, VersionRow, ViewerRow
-from recon_core.workflow import uploads
+from recon_core.store.tables import DraftRow, PersonRow, ReconciliationRow, VersionRow, ViewerRow
+from recon_core.workflow import grants, sides, stored_connections, uploads
 from recon_core.workflow.access import (
     Visit,
     active_person,
     find_version,
+    has_files,
     person_view,
     reading,
     sees,
     writing,
 )
-from recon_core.workflow.approvals import propose, version_view
+from recon_core.workflow.approvals import propose, shut_out_owners, version_view
 from recon_core.workflow.entries import folded_email, typed
 from recon_core.workflow.errors import NotAllowed, Refused
 from recon_core.workflow.settings import policies_in
 from recon_core.workflow.uploads import UploadIds
-from recon_core.workflow.versions import save_version
+from recon_core.workflow.versions import agreement_of, identities_for, layout_of, save_version
 from recon_core.workflow.views.agreements import Reconciliation, Version
 from recon_core.workflow.views.people import Person, User
 
@@ -39,12 +41,14 @@ def reconciliation(me: User, reconciliation_id: str) -> Reconciliation:
             name=row.name,
             author=person_view(row.author) if row.author else None,
             versions=tuple(version_view(visit, version) for version in db.scalars(versions).all()),
+            connections=tuple(grants.used_by(db, row.id)),
+            has_files=_has_files(visit, row),
             everyone=row.everyone,
             viewers=tuple(map(person_view, _viewers(visit, row.id))),
             last_files=uploads.upload_views(db, uploads.last_uploads(db, row.id)),
             draft_id=draft_id if visit.is_steward else None,
-            may_edit=visit.is_steward,
-            may_set_visibility=visit.in_charge_of(row),
+            may_edit=visit.is_steward and not row.archived_at,
+            may_set_visibility=visit.in_charge_of(row) and _has_files(visit, row),
         )
 
 
@@ -57,22 +61,41 @@ def save_agreement(
     layout is recorded from `files`, else from the reconciliation's last files if the terms fit them.
     """
     terms = agreement if isinstance(agreement, Agreement) else Agreement.from_yaml(agreement)
+    # New terms may be written for next month's files, and so need not fit the last ones.
+    excused = (ReconError,) if not files and any(terms.side(side).file for side in SIDES) else ()
+    inputs = layout = None
     with reading(me) as visit:
         visit.need_steward("change an agreement")
         ids = uploads.last_uploads(visit.db, visit.reconciliation(reconciliation_id).id) if reconciliation_id else {}
         ids |= uploads.usable(visit, files or {}, reconciliation_id)
-        at_hand = not uploads.sides_without_files(terms, ids)
-        inputs = uploads.page_inputs(me.home, visit.db, terms, ids) if at_hand else None
-    layout = None
+        if not uploads.sides_without_files(terms, ids):
+            with suppress(*excused):
+                inputs = sides.inputs_for(visit, terms, ids, reconciliation_id)
     if inputs:
-        # New terms may be written for next month's files, and so need not fit the last ones.
-        with suppress(*(() if files else (ReconError,))):
+        with suppress(*excused):
             layout = engine.survey(terms, inputs).layout
     with writing(me) as visit:
         version = save_version(visit, reconciliation_id, terms, layout, ids)
-        if not terms.missing_for_approval():
-            propose(visit, version)
-        return version_view(visit, version)
+        return _proposed_if_ready(visit, version)
+
+
+def renew_version(me: User, reconciliation_id: str, number: int) -> Version:
+    """Make a version that differs from this one only in where its connections now lead, and ask its owners."""
+    with writing(me) as visit:
+        visit.need_steward("change an agreement")
+        old = find_version(visit.db, visit.reconciliation(reconciliation_id), number)
+        if not stored_connections.repointed(me.home, visit.db, old):
+            raise Refused(f"The connections of version {number} still lead where they did, so it can run as it is.")
+        terms, layout = agreement_of(old), layout_of(old)
+        # The columns stay as they were recorded, so that one which the new database lacks is noticed.
+        layout = layout and replace(layout, connections=identities_for(visit, terms))
+        return _proposed_if_ready(visit, save_version(visit, reconciliation_id, terms, layout, old.upload_ids))
+
+
+def _proposed_if_ready(visit: Visit, version: VersionRow) -> Version:
+    if not (agreement_of(version).missing_for_approval() or shut_out_owners(visit.db, version)):
+        propose(visit, version)
+    return version_view(visit, version)
 
 
 def set_visibility(me: User, reconciliation_id: str, *, everyone: bool, people: Sequence[str] = ()) -> None:
@@ -81,6 +104,8 @@ def set_visibility(me: User, reconciliation_id: str, *, everyone: bool, people: 
         row = visit.reconciliation(reconciliation_id)
         if not visit.in_charge_of(row):
             raise NotAllowed("Only its author, its owners and admins can choose who sees it. Ask one of them.")
+        if not _has_files(visit, row):
+            raise Refused("It is seen by those who may use its connections. Ask an admin to change their grants.")
         listed = {person.email: person for person in _viewers(visit, row.id)}
         chosen = {email: listed.get(email) or active_person(visit.db, email) for email in map(folded_email, people)}
         row.everyone = everyone
@@ -120,12 +145,17 @@ def hand_over(
             raise Refused(f"{email} already holds this side. Choose someone else.")
         if policies_in(db).forbid_one_owner and any(version.owner(other(side)) == email for version in held):
             raise Refused(f"{email} holds the other side, and one person may not own both here. Choose someone else.")
+        grants.need_owners(db, [email], grants.used_by(db, row.id))
         for version in held:
             setattr(version, f"{side}_owner", email)
         numbers = [version.number for version in held]
         visit.record(
             "side.handed_over", row.id, side=side, leaver=leaver, successor=email, reason=reason, versions=numbers
         )
+
+
+def _has_files(visit: Visit, row: ReconciliationRow) -> bool:
+    return visit.db.scalar(select(ReconciliationRow.id).filter_by(id=row.id).where(has_files())) is not None
 
 
 def _viewers(visit: Visit, reconciliation_id: str) -> Sequence[PersonRow]:

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, Agreement, SideName
-from recon_core.engine import Inputs, SuppliedFile
+from recon_core.engine import SuppliedFile
 from recon_core.store import Home
 from recon_core.store.tables import DraftRow, RunRow, UploadRow, VersionRow
 from recon_core.workflow.access import Visit, person_view, reading, writing
@@ -52,11 +52,12 @@ def usable(visit: Visit, ids: UploadIds, reconciliation_id: str | None) -> dict[
         row = visit.db.get(UploadRow, storable(upload_id))
         if row is None or not (row.person_id == visit.person.id or _held(visit.db, row.id, reconciliation_id)):
             raise NotFound(f"The {side}'s file is not one that you uploaded. Upload it again.")
+        _need_kept(row)
     return dict(ids)
 
 
 def last_uploads(db: Session, reconciliation_id: str) -> dict[SideName, str]:
-    """For each side, the upload that was most recently run or saved with a version."""
+    """For each side, the upload that was most recently run or saved with a version, if it is still kept."""
     found: dict[SideName, str] = {}
     for side in SIDES:
         uses: list[tuple[datetime, str]] = []
@@ -65,7 +66,7 @@ def last_uploads(db: Session, reconciliation_id: str) -> dict[SideName, str]:
             query = select(table.created_at, column).filter_by(reconciliation_id=reconciliation_id)
             newest = query.where(column.is_not(None)).order_by(table.created_at.desc()).limit(1)
             uses += [(at, upload_id) for at, upload_id in db.execute(newest) if upload_id]
-        if uses:
+        if uses and not db.get_one(UploadRow, max(uses)[1]).removed_at:
             found[side] = max(uses)[1]
     return found
 
@@ -80,28 +81,18 @@ def need_files(agreement: Agreement, ids: UploadIds) -> None:
         raise Refused(f"There is no file for {labels} yet. Upload {'one' if len(missing) == 1 else 'both'}.")
 
 
-def refuse_connections(agreement: Agreement) -> None:
-    """Every agreement from a page passes here before it is read or saved, so a grant is checked here or nowhere."""
-    for side in SIDES:
-        if name := agreement.side(side).connection:
-            raise Refused(
-                f"{agreement.label(side)} uses the connection `{name}`, which is not set up here. "
-                "Export the table as a file, and give that side a `file` in its place."
-            )
-
-
-def page_inputs(home: Home, db: Session, agreement: Agreement, ids: UploadIds) -> Inputs:
-    """How the engine reaches the sides of an agreement that came through a page: by uploads, never by paths."""
-    refuse_connections(agreement)
-    need_files(agreement, ids)
-    return Inputs(files=supplied_files(home, db, ids), open_paths=False, mask_key=home.mask_key)
-
-
 def supplied_files(home: Home, db: Session, ids: UploadIds) -> dict[SideName, SuppliedFile]:
+    for upload_id in ids.values():
+        _need_kept(db.get_one(UploadRow, upload_id))
     return {
         side: SuppliedFile(home.files.uploads / file.sha256, file.name, file.supplied_by.email)
         for side, file in upload_views(db, ids).items()
     }
+
+
+def _need_kept(row: UploadRow) -> None:
+    if row.removed_at:
+        raise Refused(f"{row.name} is no longer kept. Upload it again.")
 
 
 def _held(db: Session, upload_id: str, reconciliation_id: str | None) -> bool:

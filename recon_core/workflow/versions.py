@@ -6,15 +6,18 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, Agreement, SideName, fold_name
-from recon_core.result import Layout
+from recon_core.result import Both, Layout
 from recon_core.result.encoding import decode, encode
 from recon_core.store import trail
 from recon_core.store.canonical import canonical, sha256
-from recon_core.store.tables import PersonRow, ReconciliationRow, VersionRow
+from recon_core.store.connection_tables import UseRow
+from recon_core.store.tables import Json, PersonRow, ReconciliationRow, VersionRow
+from recon_core.workflow import archive, grants, stored_connections
 from recon_core.workflow.access import Visit, find_version
 from recon_core.workflow.entries import MAX_NAME, storable, typed
-from recon_core.workflow.errors import NotAllowed, Refused
-from recon_core.workflow.uploads import UploadIds, refuse_connections
+from recon_core.workflow.errors import NotAllowed, Refused, Stale
+from recon_core.workflow.sides import of_files
+from recon_core.workflow.uploads import UploadIds
 
 
 def agreement_of(version: VersionRow) -> Agreement:
@@ -22,7 +25,7 @@ def agreement_of(version: VersionRow) -> Agreement:
 
 
 def layout_of(version: VersionRow) -> Layout | None:
-    return decode(Layout, version.layout) if version.layout else None
+    return decode(Layout, version.layout) if version.layout and "columns" in version.layout else None
 
 
 def find_named(db: Session, name: str) -> ReconciliationRow | None:
@@ -39,14 +42,32 @@ def save_version(
 ) -> VersionRow:
     """The newest version if it already says this, else a new one. With no id, of a new reconciliation."""
     visit.need_steward("change an agreement")
-    refuse_connections(agreement)
     reconciliation = visit.reconciliation(reconciliation_id) if reconciliation_id else None
+    identities = identities_for(visit, agreement)
+    if layout and layout.connections != identities:
+        raise Stale("An admin changed a connection while its table was being read. Try again.")
     if reconciliation:
         latest = find_version(visit.db, reconciliation, reconciliation.latest)
-        if latest.terms_digest == agreement.digest and layout in (None, layout_of(latest)):
+        same = latest.terms_digest == agreement.digest and stored_connections.recorded_identities(latest) == identities
+        if same and layout in (None, layout_of(latest)):
             return latest
         _check_owners_kept(visit, reconciliation, agreement)
-    return add_version(visit.db, visit.person, reconciliation, agreement, layout, files=files)
+        need_no_lockout(visit.db, reconciliation, agreement)
+    kept = of_files(agreement, files)
+    return add_version(visit.db, visit.person, reconciliation, agreement, layout, files=kept, identities=identities)
+
+
+def identities_for(visit: Visit, agreement: Agreement) -> Both[str | None]:
+    """Where its connections lead today, if the person may use them."""
+    grants.need(visit.db, visit.person, grants.named_in(agreement))
+    return stored_connections.identities(agreement, stored_connections.of(visit.home, visit.db, agreement))
+
+
+def need_no_lockout(db: Session, reconciliation: ReconciliationRow, agreement: Agreement) -> None:
+    """A new connection would hide the reconciliation, and what they signed, from owners who may not use it."""
+    if reconciliation.agreed:
+        new = set(grants.named_in(agreement)) - set(grants.used_by(db, reconciliation.id))
+        grants.need_owners(db, map(find_version(db, reconciliation).owner, SIDES), new)
 
 
 def add_version(
@@ -58,7 +79,10 @@ def add_version(
     *,
     files: UploadIds | None = None,
     folder: Path | None = None,
+    identities: Both[str | None] | None = None,
 ) -> VersionRow:
+    if reconciliation:
+        archive.need_live(reconciliation)
     before = find_version(db, reconciliation) if reconciliation else None
     reconciliation = reconciliation or ReconciliationRow(author=author, latest=0)
     if reconciliation.agreed:
@@ -68,7 +92,7 @@ def add_version(
     reconciliation.latest += 1
     db.add(reconciliation)
     db.flush()
-    terms, recorded = agreement.to_dict(), encode(layout)
+    terms, recorded = agreement.to_dict(), _recorded(layout, identities)
     record = canonical(reconciliation=reconciliation.id, number=reconciliation.latest, terms=terms, layout=recorded)
     version = VersionRow(
         reconciliation=reconciliation,
@@ -85,10 +109,18 @@ def add_version(
     )
     version.upload_ids = dict(files or {})
     db.add(version)
+    for name in grants.named_in(agreement):
+        db.merge(UseRow(reconciliation_id=reconciliation.id, connection=name))
     db.flush()
     actor = author.email if author else None
     trail.append(db, actor, "version.added", reconciliation.id, version=version.number, digest=version.digest)
     return version
+
+
+def _recorded(layout: Layout | None, identities: Both[str | None] | None) -> Json | None:
+    """Where the connections lead is recorded even when the sides could not be read."""
+    connections = {"connections": encode(identities)} if identities and any(identities[side] for side in SIDES) else {}
+    return ((encode(layout) or {}) | connections) or None
 
 
 def _free_name(db: Session, reconciliation: ReconciliationRow, name: str) -> str:

@@ -197,3 +197,13 @@ def test_a_date_that_reads_both_ways_is_asked_about(team, start):
     assert kept(team)["source"]["read"] == {"day_first": True}
     assert "day before month" in shown(page)
     assert "answer.source.day_first.0" not in {button.key for button in page.button}
+
+
+def test_a_complaint_names_the_field_as_the_form_does(start):
+    page = start()
+    page.text_input(key="settle").set_value("2h").run()
+    assert "“How long a row may take to arrive” needs “Column that tells when a row last changed”" in shown(page)
+    page.text_input(key="settle").set_value("")
+    page.selectbox(key="column").select("amount").run()
+    page.text_input(key="columns.amount.round").set_value("some").run()
+    assert "“Round to this many decimals” of ` amount ` must be a whole number" in shown(page)

@@ -66,7 +66,7 @@ def test_a_page_never_opens_a_path_or_a_connection(team, tmp_path):
         workflow.survey(team.steward, workflow.edit(team.steward, version.reconciliation_id).id)
     with pytest.raises(Refused, match="no file for Billing or Warehouse"):
         workflow.start_run(team.steward, version.reconciliation_id)
-    with pytest.raises(Refused, match="connection `warehouse`"):
+    with pytest.raises(NotAllowed, match="connection `warehouse`"):
         save(team, name="Other", target={"file": None, "connection": "warehouse", "table": "orders"})
 
 

@@ -83,6 +83,9 @@ class Version:
     number: int
     agreement: Agreement
     layout: Layout | None  # None if it was made with no files at hand; its first run's then stands in
+    connections: Both[str | None]  # where each side's connection led when the version was made
+    repointed: tuple[str, ...]  # a sentence for each that now leads elsewhere; the version then cannot run
+    shut_out: tuple[str, ...]  # a sentence for each owner who may not use its connections
     digest: str
     state: VersionState
     author: Person | None  # None for the command line
@@ -107,6 +110,8 @@ class Reconciliation:
     name: str
     author: Person | None
     versions: tuple[Version, ...]  # newest first
+    connections: tuple[str, ...]  # of all its versions; only those who may use them all can see it
+    has_files: bool  # without, the grants alone decide who sees it
     everyone: bool  # everyone who can log in may see it
     viewers: tuple[Person, ...]  # added beside its author, its owners and the admins
     last_files: dict[SideName, Upload]  # the newest upload for each side, which a run can use again

@@ -1,0 +1,106 @@
+"""A connection's fields. A secret goes in through them, and is never shown again."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from pages._ui import text
+from recon_core.sources.databases import Engine
+from recon_core.sources.databases.fields import ENGINE_LABELS, FIELDS, Field
+from recon_core.workflow import Person
+from recon_core.workflow.connections import Entry, Managed
+
+_WORDS = {
+    "key_pair": "Key pair",
+    "password": "Password",
+    "token": "Access token",
+    "oauth": "OAuth token",
+    "workload_identity": "This machine's cloud identity",
+    "service_account": "Service account",
+    "default": "This machine's default credentials",
+    "none": "No login (an emulator)",
+    "false": "No",
+    "true": "Yes",
+}
+_TYPED, _VARIABLE, _KEPT, _NONE = "Enter it", "From an environment variable", "Keep the saved one", "None"
+
+
+def engine(key: str, current: Entry | None) -> Engine:
+    engines = list(ENGINE_LABELS)
+    at = next((at for at, each in enumerate(engines) if current and each == current.kind), 0)
+    return st.selectbox("Kind of database", engines, at, ENGINE_LABELS.__getitem__, f"{key}.engine")
+
+
+def entry(key: str, kind: Engine, saved: Managed | None) -> Entry:
+    """Draw the fields of one kind of database, and gather what is in them."""
+    before = saved.entry if saved and saved.entry and saved.entry.kind == kind else Entry(kind)
+    values: dict[str, str] = {}
+    variables: dict[str, str] = {}
+    forget: list[str] = []
+    places: list[DeltaGenerator] = []
+    for field in FIELDS[kind]:
+        if not field.applies(values):
+            continue
+        places = places or list(st.columns(2, vertical_alignment="bottom"))
+        own = f"{key}.{kind}.{field.name}"
+        with places.pop(0):
+            if not field.secret:
+                values[field.name] = _setting(own, field, before.values.get(field.name, ""))
+                continue
+            kept = bool(saved and before is saved.entry and field.name in saved.saved_secrets)
+            way = _way(own, field, kept, field.name in before.variables)
+            if way == _TYPED:
+                values[field.name] = _secret(own, field)
+            elif way == _VARIABLE:
+                label, named = f"The variable that holds {field.label}", before.variables.get(field.name, "")
+                hint = "Its name, such as BILLING_PASSWORD"
+                variables[field.name] = st.text_input(
+                    label, named, key=f"{own}.variable", placeholder=hint, label_visibility="collapsed"
+                )
+            elif way == _NONE:
+                forget.append(field.name)
+    return Entry(kind, values, variables, tuple(forget))
+
+
+def grantees(key: str, people: Sequence[Person], saved: Managed | None) -> tuple[bool, list[str]]:
+    granted = saved.people if saved else ()
+    names = {each.email: f"{each.name} ({each.email})" for each in (*(p for p in people if p.active), *granted)}
+    everyone = st.checkbox("Everyone who can log in", bool(saved and saved.everyone), key=f"{key}.everyone")
+    chosen = st.multiselect(
+        "These people",
+        names,
+        [person.email for person in granted],
+        names.__getitem__,
+        f"{key}.people",
+        placeholder="Choose people",
+        disabled=everyone,
+    )
+    text.plain(
+        "Stewards among them can read every table that its login can. All of them can see the reconciliations between "
+        "databases that use only their connections. Owners need it too. Admins always have it.",
+        quiet=True,
+    )
+    return everyone, chosen
+
+
+def _setting(key: str, field: Field, value: str) -> str:
+    if field.choices:
+        at = field.choices.index(value) if value in field.choices else 0
+        return st.selectbox(field.label, field.choices, at, lambda choice: _WORDS.get(choice, choice), key)
+    label = field.label if field.required else f"{field.label} :gray[(optional)]"
+    return st.text_input(label, value, key=key, placeholder=field.help, autocomplete="off")
+
+
+def _way(key: str, field: Field, kept: bool, from_variable: bool) -> str:
+    ways = [*[_KEPT] * kept, _TYPED, _VARIABLE, *[_NONE] * (kept and not field.required)]
+    return st.radio(field.label, ways, ways.index(_VARIABLE) if from_variable else 0, key=f"{key}.way", horizontal=True)
+
+
+def _secret(key: str, field: Field) -> str:
+    if field.multiline:
+        file = st.file_uploader(f"Its file ({field.help})", key=key, max_upload_size=1)
+        return file.getvalue().decode(errors="replace") if file else ""
+    return st.text_input(
+        field.label, key=key, type="password", autocomplete="new-password", label_visibility="collapsed"
+    )
