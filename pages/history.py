@@ -10,10 +10,9 @@ from pages._web import current_user
 from recon_core import workflow
 from recon_core.report.marks import VERDICTS
 from recon_core.result.numbers import counted
-from recon_core.workflow import RunFilter, RunSummary, SignOffState
+from recon_core.workflow import RunFilter, RunState, SignOffState, Trend
 
 _PAGE = 25
-_CHARTED = 500
 _SIGN_OFFS = {
     SignOffState.UNSIGNED: "Not signed",
     SignOffState.PARTLY: "1 of 2 signed",
@@ -24,6 +23,7 @@ _SIGN_OFFS = {
 
 def filters(names: dict[str, str]) -> RunFilter:
     columns = st.columns([3, 2, 2, 1.4, 1.4])
+    toggles = st.container(horizontal=True)
     linked = [each for each in st.query_params.get_all("id") if each in names]
     return RunFilter(
         reconciliations=columns[0].multiselect("Reconciliation", names, linked, names.__getitem__, placeholder="All"),
@@ -31,29 +31,22 @@ def filters(names: dict[str, str]) -> RunFilter:
         sign_offs=columns[2].multiselect("Sign-off", _SIGN_OFFS, format_func=_SIGN_OFFS.__getitem__, placeholder="Any"),
         since=columns[3].date_input("Run from (UTC)", None, format="YYYY-MM-DD"),
         until=columns[4].date_input("Run until (UTC)", None, format="YYYY-MM-DD"),
-        trial=None if st.toggle("Include trials", value=True) else False,
+        trial=None if toggles.toggle("Include trials", value=True) else False,
+        states=[RunState.FAILED] if toggles.toggle("Only runs that failed") else (),
     )
 
 
-def over_time(runs: Sequence[RunSummary]) -> None:
+def over_time(trends: Sequence[Trend], *, of_several: bool) -> None:
     """One chart for each reconciliation, since their counts do not add up to anything."""
-    latest: dict[str, dict[object, RunSummary]] = {}
-    # Of several runs of one window the last stands for it, and one under agreed terms before any trial.
-    for run in sorted(runs, key=lambda each: (not each.trial, each.created_at)):
-        if run.verdict:
-            window = (run.window_start, run.window_end) if run.window_start or run.window_end else run.id
-            latest.setdefault(run.reconciliation_id, {})[window] = run
-    series = [sorted(each.values(), key=lambda run: (run.day, run.created_at)) for each in latest.values()]
-    series = sorted((each for each in series if any(run.differences for run in each)), key=len, reverse=True)[:2]
-    if not series:
+    if not trends:
         return
     text.heading("Differences by cause over time")
-    for column, points in zip(st.columns(len(series), gap="large"), series, strict=True):
+    for column, trend in zip(st.columns(len(trends), gap="large"), trends, strict=True):
         with column:
-            text.plain(f"{points[0].name}: the last run of each period", quiet=True)
-            bars = [(f"{run.day}{' (trial)' * run.trial}", run.causes) for run in points]
-            charts.by_cause(bars, f"history-{points[0].id}", "Differences by cause for each period")
-    if len(latest) > len(series):
+            text.plain(f"{trend.name}: the last run of each of its latest periods", quiet=True)
+            bars = [(f"{run.day}{' (trial)' * run.trial}", run.causes) for run in trend.runs]
+            charts.by_cause(bars, f"history-{trend.id}", "Differences by cause for each period")
+    if of_several:
         text.plain("To chart another reconciliation, choose it above.", quiet=True)
 
 
@@ -64,13 +57,15 @@ if not workflow.history(me, limit=0).total:
     st.page_link("overview.py", label="Go to the overview", icon=":material/arrow_forward:", icon_position="right")
     st.stop()
 
-where = filters({standing.id: standing.name for standing in workflow.overview(me)})
-found = workflow.history(me, where, limit=_CHARTED)
+names = {standing.id: standing.name for standing in workflow.overview(me, archived=True)}
+where = filters(names)
+found = workflow.history(me, where, limit=0)
 if not found.total:
     text.notice("No run fits these filters. Take one away to see more.", states.NOTICE)
     st.stop()
 
-over_time(found.runs)
+trends = workflow.trends(me, where)
+over_time(trends, of_several=len(where.reconciliations or names) > len(trends))
 text.heading(counted(found.total, "run"))
 listing = st.container()
 start = paging.offset(found.total, _PAGE, f"runs-{where}")

@@ -2,13 +2,20 @@
 
 import streamlit as st
 
-from pages._ui import states, text, theme
-from pages._web import current_user
+from pages._ui import paging, states, text, theme
+from pages._web import current_user, panels
 from recon_core import workflow
+from recon_core.result.numbers import counted
 from recon_core.workflow import Task
 
-_MOST_TASKS = 6
-_VERBS = {"approve": "Review the terms", "rejected": "Correct the terms", "sign": "Review and sign", "finding": "Look"}
+_PAGE = 5
+_VERBS = {
+    "approve": "Review the terms",
+    "rejected": "Correct the terms",
+    "sign": "Review and sign",
+    "finding": "Look",
+    "failed": "See why",
+}
 
 
 def waiting(name: str, sentence: str, label: str, page: str, query: dict[str, str]) -> None:
@@ -29,14 +36,19 @@ me = current_user()
 standings, tasks, drafts = workflow.overview(me), workflow.waiting_for(me), workflow.my_drafts(me)
 text.title("Overview")
 
+for late in standings:
+    if late.overdue_since:
+        text.notice(f"{late.name} is overdue. {states.overdue(late.overdue_since, text.zone())}", states.OVERDUE)
+if undelivered := workflow.undelivered_notices(me):
+    waiting("Notices", f"{counted(undelivered, 'notice')} could not be delivered.", "See why", "notices.py", {})
+
 if standings or drafts:
-    text.heading("Waiting for you")
-    for each in tasks[:_MOST_TASKS]:
-        task(each)
-    if len(tasks) > _MOST_TASKS:
-        with st.expander(f"{len(tasks) - _MOST_TASKS:,} more"):
-            for each in tasks[_MOST_TASKS:]:
-                task(each)
+    text.heading(f"Waiting for you ({len(tasks):,})" if len(tasks) > _PAGE else "Waiting for you")
+    cards = st.container()
+    start = paging.offset(len(tasks), _PAGE, "tasks")
+    with cards:
+        for each in tasks[start : start + _PAGE]:
+            task(each)
     for draft in drafts:
         edited = f"A draft, last edited {text.when(draft.edited_at)}."
         waiting(draft.name, edited, "Continue the draft", "new.py", {"draft": draft.id})
@@ -57,3 +69,4 @@ elif me.is_steward:
             st.switch_page("new.py")
 else:
     text.plain("Nothing is shared with you yet. Ask a steward to add you to a reconciliation, or to name you an owner.")
+panels.archived_list()

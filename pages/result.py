@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages._result import differences, findings, progress, remedy, scope, sharing, sign_off, tabs, totals
+from pages._result import differences, findings, follow_up, progress, remedy, scope, sharing, sign_off, tabs, totals
 from pages._ui import states, text
 from pages._web import current_user
 from recon_core import workflow
@@ -41,6 +41,7 @@ with st.container():
     if before := st.query_params.get("before"):
         remedy.effect(run, before)
     st.html(markup.part("checks", checks(run.result)))
+    follow_up.show(run)
 
 tabs.show(
     run,

@@ -1,24 +1,19 @@
 """The differences themselves: filtered and paged in SQL, with both sides' values side by side."""
 
-import re
-from collections.abc import Sequence
-
 import streamlit as st
 
 from pages._result import review, tabs
-from pages._ui import paging, text, theme
+from pages._ui import follow_up, paging, text
+from pages._ui.differences import PAGE, difference_table
+from pages._web import current_user
 from pages._web.downloads import differences_url
-from recon_core.agreement import SIDES
+from recon_core import workflow
 from recon_core.report import markup, wording
 from recon_core.report.marks import CAUSES
-from recon_core.report.summary import harmless
-from recon_core.result import Cause, Difference, Differences, Filter, Kind, Scope
+from recon_core.result import Cause, Difference, Differences, Filter, Kind, Result
 from recon_core.result.numbers import counted
 from recon_core.workflow import About, Run
 
-_PAGE = 50
-_MOST_COLUMNS = 30
-_MOST_COPIES = 5
 _FILTERS = ("causes", "kinds", "column", "key")
 
 
@@ -36,8 +31,11 @@ def show(run: Run) -> None:
         only_totals = wording.only_totals(result)
         text.plain("Only totals were compared, so no rows are listed." if only_totals else "There are no differences.")
         return
+    if not result.has_rows:
+        text.plain("This run's differences are no longer kept. Its counts, findings and signatures are.")
+        return
     where = _filters(run)
-    total = _count(result.rows, run.digest, where)
+    total = _count(result, run.digest, where)
     with st.container(horizontal=True, vertical_alignment="center"):
         whole = result.counts.differences
         text.heading(f"{f'{total:,} of ' * (total != whole)}{counted(whole, 'difference')}")
@@ -49,21 +47,29 @@ def show(run: Run) -> None:
         text.plain("No difference fits these filters. Take one away to see more.")
         return
     listing = st.container()
-    page = _page(result.rows, run.digest, where, paging.offset(total, _PAGE, f"page-{run.id}-{where}"))
+    page = _page(result.rows, run.digest, where, paging.offset(total, PAGE, f"page-{run.id}-{where}"))
     with listing:
-        _draw(result.scope, page, whole=False)
+        difference_table(result.scope, page, ages=_ages(run, page))
     _one(run, {difference.id: difference for difference in page})
 
 
-# The digest covers the rows and every change of cause, so it stands for `_rows` in the keys of these caches.
+# The digest covers the rows and every change of cause, so it stands for the first argument in the keys of these caches.
 @st.cache_resource(max_entries=200, ttl="1h", show_spinner="Counting…")
-def _count(_rows: Differences, digest: str, where: Filter) -> int:
-    return _rows.count(where)
+def _count(_result: Result, digest: str, where: Filter) -> int:
+    return _result.count(where)
 
 
 @st.cache_resource(max_entries=50, ttl="1h", show_spinner="Reading…")
 def _page(_rows: Differences, digest: str, where: Filter, offset: int) -> list[Difference]:
-    return _rows.page(where, offset=offset, limit=_PAGE)
+    return _rows.page(where, offset=offset, limit=PAGE)
+
+
+def _ages(run: Run, page: list[Difference]) -> dict[int, str] | None:
+    changes = run.follow_up.changes
+    if not (changes and changes.since):
+        return None
+    since = workflow.open_since(current_user(), run.id, [each.id for each in page])
+    return {each.id: follow_up.age(changes, since.get(each.id)) for each in page}
 
 
 def _filters(run: Run) -> Filter:
@@ -92,7 +98,7 @@ def _one(run: Run, page: dict[int, Difference]) -> None:
     difference = page[number]
     own_notes = [note for note in run.review.notes if note.about == About.DIFFERENCE and note.subject == str(number)]
     with st.container(border=True):
-        _draw(run.result.scope, [difference], whole=True)
+        difference_table(run.result.scope, [difference], whole=True)
         for finding in run.result.findings:
             if finding.id in (difference.finding, *difference.cell_findings.values()):
                 st.html(markup.part("finding", finding))
@@ -100,31 +106,3 @@ def _one(run: Run, page: dict[int, Difference]) -> None:
         if not run.cannot_review:
             with st.popover("Change the cause of this difference", key=f"cause-{number}-{len(own_notes)}"):
                 review.change_cause(run, difference.cause, f"{run.id}-{number}-{len(own_notes)}", difference=number)
-
-
-def _draw(scope: Scope, page: Sequence[Difference], *, whole: bool) -> None:
-    changed = {name for difference in page for name in difference.cell_causes}
-    columns = [column for column in scope.layout.columns if column.role not in ("key", "ignore")]
-    columns.sort(key=lambda column: (column.name not in changed, not column.totalled, column.role != "compare"))
-    shown = columns if whole else columns[: max(_MOST_COLUMNS, len(changed))]
-    st.html(
-        theme.rendered(
-            "differences.html",
-            scope=scope,
-            differences=page,
-            keys=scope.layout.named("key"),
-            columns=shown,
-            sides=SIDES,
-            whole=whole,
-            copies=_PAGE if whole else _MOST_COPIES,
-            visible=_visible,
-        )
-    )
-    if len(shown) < len(columns):
-        text.plain(f"{counted(len(columns) - len(shown), 'more column')}: open one difference to see all.", quiet=True)
-
-
-def _visible(value: str, most: int) -> str:
-    """A value with whatever would be invisible spelled out, since that is often the whole difference."""
-    spelled = harmless(value[:most]).replace("\xa0", r"\xa0")
-    return re.sub(r"^ +| +$| {2,}", lambda spaces: "␣" * len(spaces[0]), spelled + "…" * (len(value) > most))

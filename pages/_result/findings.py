@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages._result import differences, remedy, review, tabs
-from pages._ui import charts, paging, tables, text
+from pages._ui import charts, follow_up, paging, tables, text
 from pages._web import current_user
 from recon_core import workflow
 from recon_core.report import markup
@@ -52,9 +52,12 @@ def show(run: Run) -> None:
 
 def _finding(run: Run, finding: Finding, people: tuple[workflow.Person, ...]) -> None:
     st.html(markup.part("finding", finding))
+    if changes := run.follow_up.changes:
+        text.plain(follow_up.of_finding(changes, finding.id, text.zone()), quiet=True)
     review.notes(run, [n for n in run.review.notes if n.about == About.FINDING and n.subject == finding.id])
     with st.container(horizontal=True):
-        st.button("Show rows", key=f"rows-{finding.id}", on_click=differences.of_finding, args=(run, finding.id))
+        if run.result.has_rows:
+            st.button("Show rows", key=f"rows-{finding.id}", on_click=differences.of_finding, args=(run, finding.id))
         if not run.cannot_review:
             review.settle(run, finding, people)
         remedy.offer(run, finding)

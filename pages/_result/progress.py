@@ -16,6 +16,11 @@ def show(run: RunSummary) -> None:
         text.badges(states.run_mark(run))
         text.prose(run.error or "")
         text.plain("There is no verdict, and nothing of this run counts.", quiet=True)
+        if run.origin:
+            again = "Open its schedule to run this period again"
+            st.page_link(
+                "schedules.py", label=again, icon=":material/schedule:", query_params={"id": run.reconciliation_id}
+            )
         label = "Open the agreement to correct it or run again"
         st.page_link("agreement.py", label=label, icon=":material/replay:", query_params={"id": run.reconciliation_id})
 

@@ -22,14 +22,15 @@ def settle(run: Run, finding: Finding, people: Sequence[Person]) -> None:
     """A finding's buttons."""
     # Counting its notes into the keys closes and empties a form once it has been sent.
     key = f"{run.id}-{finding.id}-{sum(note.subject == finding.id for note in run.review.notes)}"
-    if finding.id in run.review.findings:
-        if st.button("Reopen", key=f"reopen-{key}"):
-            with showing_errors():
-                workflow.reopen_finding(current_user(), run.id, finding.id)
-                st.rerun()
-    else:
+    standing = run.review.findings.get(finding.id)
+    if standing and st.button("Reopen", key=f"reopen-{key}"):
+        with showing_errors():
+            workflow.reopen_finding(current_user(), run.id, finding.id)
+            st.rerun()
+    if standing is None or standing.assignee:
         _accept(run, "Accept", [finding.id], key)
         _assign(run, finding, people, key)
+    _comment(run, finding, key)
     with st.popover("Change cause", key=f"cause-{key}"):
         change_cause(run, finding.cause, key, finding=finding.id)
 
@@ -55,9 +56,25 @@ def change_cause(run: Run, now: Cause, key: str, *, finding: str | None = None, 
 def _accept(run: Run, label: str, findings: list[str], key: str) -> None:
     with st.popover(label, key=f"accept-{key}"), st.form(f"accept-form-{key}", border=False, width=380):
         reason = st.text_input("Why is this acceptable?")
+        until = st.date_input("Until (optional)", None, format="YYYY-MM-DD")
+        text.plain("Later runs keep the acceptance while the values are the same.", quiet=True)
         if st.form_submit_button("Accept with this reason", type="primary"):
             with showing_errors():
-                workflow.accept_finding(current_user(), run.id, findings, reason)
+                workflow.accept_finding(current_user(), run.id, findings, reason, until=until)
+                st.rerun()
+
+
+def _comment(run: Run, finding: Finding, key: str) -> None:
+    linked = run.tickets.get(finding.id, "")
+    with st.popover("Comment", key=f"comment-{key}"), st.form(f"comment-form-{key}", border=False, width=380):
+        comment = st.text_input("Comment")
+        ticket = st.text_input("Link to a ticket", linked, placeholder="https://")
+        if st.form_submit_button("Add to the finding", type="primary"):
+            with showing_errors():
+                if ticket != linked:
+                    workflow.link_ticket(current_user(), run.id, finding.id, ticket)
+                if comment or ticket == linked:
+                    workflow.add_note(current_user(), run.id, comment, finding=finding.id)
                 st.rerun()
 
 

@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages._result import review, tabs
 from pages._ui import showing_errors, states, tables, text, theme
-from pages._web import current_user
+from pages._web import current_user, panels
 from recon_core import workflow
 from recon_core.report import wording
 from recon_core.report.tables import inputs_table
@@ -28,6 +28,7 @@ def show(run: Run, seen: str) -> None:
         _decide(run, seen)
         _notes(run)
         _record(run)
+    panels.evidence(run)
 
 
 def _decide(run: Run, seen: str) -> None:

@@ -1,5 +1,7 @@
 """Words and marks for where a version, a run, its review and its sign-off stand."""
 
+from datetime import datetime
+
 from recon_core.report import wording
 from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, VERDICTS, Mark
 from recon_core.result import Result, RunWindow
@@ -10,6 +12,7 @@ from recon_core.workflow import (
     Decision,
     Note,
     NoteAction,
+    Origin,
     Outcome,
     RunState,
     RunSummary,
@@ -22,6 +25,9 @@ from recon_core.workflow import (
 
 NOTICE = Mark("Note", "!", UNSURE)
 DONE = Mark("Done", "✓", GOOD)
+FAILED = Mark("Failed", "✕", BAD)
+OVERDUE = Mark("Overdue", "!", BAD)
+PAUSED = Mark("Paused", "–", NEUTRAL)
 VERSIONS = {
     VersionState.TRIAL: Mark("Draft", "○", NEUTRAL),
     VersionState.AWAITING: Mark("Awaiting approval", "◐", UNSURE),
@@ -32,7 +38,7 @@ VERSIONS = {
 UNFINISHED = {
     RunState.QUEUED: Mark("Waiting", "…", NEUTRAL),
     RunState.RUNNING: Mark("Running", "…", NEUTRAL),
-    RunState.FAILED: Mark("Failed", "✕", BAD),
+    RunState.FAILED: FAILED,
     RunState.CANCELLED: Mark("Cancelled", "–", NEUTRAL),
 }
 _SIGN_OFFS = {
@@ -61,7 +67,21 @@ def period(run: RunSummary) -> str:
 
 def run_line(run: RunSummary, zone: str) -> str:
     by = f"by {run.prepared_by.name}" if run.prepared_by else "from the command line"
+    by = {Origin.SCHEDULE: "by its schedule", Origin.BACKFILL: f"{by}, as a past period", None: by}[run.origin]
     return f"{period(run)} · Version {run.version} · Run {wording.moment(run.created_at, zone)} {by}"
+
+
+def run_name(run: RunSummary, zone: str) -> str:
+    """What tells it from other runs of its reconciliation."""
+    facts = [wording.moment(run.created_at, zone), period(run), counted(run.differences, "difference")]
+    return " · ".join([*facts, *["trial"] * run.trial, run.id[:4]])
+
+
+def overdue(since: datetime, zone: str) -> str:
+    return (
+        f"The run due at {wording.moment(since, zone)} has not started. "
+        "Ask an admin to check that `recon serve` or `recon worker` is running."
+    )
 
 
 def cautions(run: Outcome, zone: str) -> list[tuple[str, Mark]]:
@@ -110,11 +130,21 @@ def sign_off_facts(run: Outcome, zone: str) -> list[tuple[str, str]]:
 def note_action(note: Note) -> str:
     return {
         NoteAction.REMARK: "Note",
-        NoteAction.ACCEPTED: "Accepted",
+        NoteAction.ACCEPTED: f"Accepted until {note.until}" if note.until else "Accepted",
+        NoteAction.LAPSED: "Acceptance lapsed",
+        NoteAction.TICKET: "Ticket linked" if note.text else "Ticket link removed",
         NoteAction.ASSIGNED: f"Assigned to {note.assignee.name if note.assignee else ''}",
         NoteAction.REOPENED: "Reopened",
         NoteAction.CAUSE: f"Cause changed to {note.cause}",
     }[note.action]
+
+
+def note_source(note: Note, zone: str) -> str:
+    by = "by the agreement" if note.automatic else f"by {note.by.name}"
+    source = f"{by}, {wording.moment(note.at, zone)}"
+    if note.action == NoteAction.LAPSED:
+        return f"(given {source})"
+    return f"{source}, carried forward" if note.carried_from else source
 
 
 def subject_of(note: Note, result: Result) -> str:

@@ -12,8 +12,9 @@ The file has one row for each difference, in the order of `id`:
 
 import json
 import re
+import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -77,6 +78,18 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Recount:
+    causes: dict[Cause, int]
+    days: tuple[DayCount, ...]
+    moved: dict[Cause, tuple[Amount, ...]]
+
+
+_MOST_RECOUNTS = 128
+_recounts: dict[object, Recount] = {}
+_recounting = threading.Lock()
+
+
+@dataclass(frozen=True)
 class Differences:
     path: Path
     layout: Layout
@@ -91,9 +104,11 @@ class Differences:
         return int(self._fetch(f"SELECT count(*) FROM {self.relation()} WHERE {self._condition(where)}")[0][0])
 
     def page(self, where: Filter | None = None, *, offset: int = 0, limit: int = 50) -> list[Difference]:
-        # The ids first, so that the wide rows are read only from the row groups that hold them.
-        found = f"SELECT id FROM {self.relation()} WHERE {self._condition(where)} LIMIT {limit:d} OFFSET {offset:d}"
-        ids = [row[0] for row in self._fetch(found)]
+        ids: Sequence[int] = range(offset + 1, offset + limit + 1)
+        if (condition := self._condition(where)) != "true":
+            # The ids first, so that the wide rows are read only from the row groups that hold them.
+            found = f"SELECT id FROM {self.relation()} WHERE {condition} LIMIT {limit:d} OFFSET {offset:d}"
+            ids = [row[0] for row in self._fetch(found)]
         return list(self.stream(Filter(ids=ids))) if ids else []
 
     def stream(self, where: Filter | None = None) -> Iterator[Difference]:
@@ -112,6 +127,26 @@ class Differences:
     def by_day(self) -> tuple[DayCount, ...]:
         query = f"SELECT day, cause, count(*) FROM {self.relation()} WHERE day IS NOT NULL GROUP BY ALL ORDER BY ALL"
         return tuple(DayCount(day, Cause(cause), count) for day, cause, count in self._fetch(query))
+
+    def recounted(self, total_by: Sequence[str]) -> "Recount":
+        """What the changes of cause make of the whole file. It is read once for each set of changes."""
+        stamp, changes = self.path.stat(), self.changes
+        key = (self.path, stamp.st_mtime_ns, stamp.st_size, *map(_frozen, (changes.findings, changes.differences)))
+        with _recounting:
+            found = _recounts.get(key)
+        if found is None:
+            found = Recount(self.by_cause(), self.by_day(), self.moved_amounts(total_by))
+            with _recounting:
+                _recounts[key] = found
+                if len(_recounts) > _MOST_RECOUNTS:
+                    del _recounts[next(iter(_recounts))]
+        return found
+
+    def in_finding(self, finding: str) -> Sql:
+        """The condition on the file's rows that are part of a finding."""
+        column = next((each.column for each in self.findings if each.id == finding), None)
+        holders = ["finding", *(f"finding_{at}" for at, name in self._compared() if name == column)]
+        return duck.any_of(f"{holder} = {literal(finding)}" for holder in holders)
 
     def frame(self) -> "pandas.DataFrame":
         with closing(duck.connect(files=[self.path])) as db:
@@ -189,16 +224,14 @@ class Differences:
         if where.ids:
             conditions.append(f"id BETWEEN {min(where.ids):d} AND {max(where.ids):d} AND id IN ({literals(where.ids)})")
         if where.causes:
-            conditions.append(f"cause IN ({literals(where.causes)})")
+            conditions.append(self._of_causes(where.causes))
         if where.kinds:
             conditions.append(f"kind IN ({literals(where.kinds)})")
         if where.column is not None:
             cells = (f"finding_{at} IS NOT NULL" for at, name in self._compared() if name == where.column)
             conditions.append(duck.any_of(cells))
         if where.finding is not None:
-            column = next((each.column for each in self.findings if each.id == where.finding), None)
-            holders = ["finding", *(f"finding_{at}" for at, name in self._compared() if name == column)]
-            conditions.append(duck.any_of(f"{holder} = {literal(where.finding)}" for holder in holders))
+            conditions.append(self.in_finding(where.finding))
         if where.key:
             roles = ("key",) if self.layout.named("key") else ("compare",)
             parts = [at for at, column in enumerate(self.layout.columns) if column.role in roles]
@@ -207,6 +240,13 @@ class Differences:
                 duck.any_of(f"contains(lower(coalesce(source_{p}, target_{p})), {wanted})" for p in parts)
             )
         return duck.all_of(conditions)
+
+    def _of_causes(self, causes: Sequence[Cause]) -> Sql:
+        # Where a row's finding alone decides, the file's statistics let whole groups of rows be skipped.
+        if self.changes.differences or any(each.column and each.id in self.changes.findings for each in self.findings):
+            return f"cause IN ({literals(causes)})"
+        ids = [each.id for each in self.findings if self.changes.findings.get(each.id, each.cause) in causes]
+        return f"finding IN ({literals(ids)})" if ids else "false"
 
     def _fetch(self, query: Sql) -> list[Any]:
         with closing(duck.connect(files=[self.path])) as db:
@@ -250,6 +290,10 @@ class Differences:
             target=values("target"),
             rows={side: copies(side) for side in SIDES} if kind in (Kind.DUPLICATE_KEY, Kind.NULL_KEY) else None,
         )
+
+
+def _frozen(changes: Mapping[Any, Cause]) -> frozenset[object]:
+    return frozenset(changes.items())
 
 
 def _net_by_group(difference: Difference, column: str, grouping: list[str]) -> dict[str | None, Decimal]:

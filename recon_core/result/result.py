@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from recon_core.errors import ReconError
-from recon_core.result.differences import Differences
+from recon_core.result.differences import Differences, Filter
 from recon_core.result.encoding import decode, encode
 from recon_core.result.numbers import add
 from recon_core.result.scope import Scope, Transfer
@@ -21,6 +21,7 @@ from recon_core.result.values import (
     DayCount,
     Finding,
     Group,
+    Kind,
     NotChecked,
     Partition,
     SchemaNote,
@@ -113,8 +114,30 @@ class Result:
         if not self.has_rows:
             return replace(self, findings=findings)
         rows = self.rows.with_causes(changes)
-        moved = rows.moved_amounts(self.scope.agreement.total_by)
-        return replace(self, findings=findings, causes=rows.by_cause(), days=rows.by_day(), moved=moved, _rows=rows)
+        anew = rows.recounted(self.scope.agreement.total_by)
+        return replace(self, findings=findings, causes=dict(anew.causes), days=anew.days, moved=anew.moved, _rows=rows)
+
+    def count(self, where: Filter) -> int:
+        """How many differences fit. The file is read only where the result's own figures do not tell."""
+        counts, used = self.counts, {name for name, value in vars(where).items() if value}
+        kinds = {
+            Kind.ONLY_IN_SOURCE: counts.only_in_source,
+            Kind.ONLY_IN_TARGET: counts.only_in_target,
+            Kind.CHANGED: counts.changed,
+            Kind.DUPLICATE_KEY: counts.ambiguous_keys - counts.null_keys,
+            Kind.NULL_KEY: counts.null_keys,
+        }
+        if not used:
+            return counts.differences
+        if used == {"causes"}:
+            return sum(self.causes[cause] for cause in set(where.causes))
+        if used == {"kinds"}:
+            return sum(kinds[kind] for kind in set(where.kinds))
+        if used == {"column"}:
+            return self.changed_by_column.get(where.column or "", 0)
+        if used == {"finding"}:
+            return sum(each.differences for each in self.findings if each.id == where.finding)
+        return self.rows.count(where)
 
     def to_dict(self) -> dict[str, Any]:
         """The result JSON that docs/commands.md describes."""

@@ -38,6 +38,7 @@ from recon_core.workflow.drafts import (
     try_draft,
 )
 from recon_core.workflow.errors import LoginError, NotAllowed, NotFound, Refused, Stale
+from recon_core.workflow.follow_up.comparing import compare_runs, compared_differences, open_since
 from recon_core.workflow.logins import (
     MIN_PASSWORD,
     change_password,
@@ -47,6 +48,15 @@ from recon_core.workflow.logins import (
     log_out,
     user_for,
 )
+from recon_core.workflow.notices.channels import (
+    notice_status,
+    remove_channel,
+    retry_notices,
+    send_test_notice,
+    set_mail_server,
+    set_webhook,
+)
+from recon_core.workflow.notices.delivering import deliver_notices
 from recon_core.workflow.reconciliations import audience, hand_over, reconciliation, save_agreement, set_visibility
 from recon_core.workflow.remedies import try_remedy
 from recon_core.workflow.results import run
@@ -56,14 +66,24 @@ from recon_core.workflow.review import (
     add_note,
     assign_finding,
     change_cause,
+    link_ticket,
     reopen_finding,
     reopen_not_checked,
 )
-from recon_core.workflow.runs import RunRequest, cancel_run, history, run_summary, start_run
+from recon_core.workflow.runs import RunRequest, cancel_run, history, run_summary, start_run, trends
+from recon_core.workflow.schedules.setting import (
+    backfill,
+    coming_ticks,
+    list_schedules,
+    pause_schedule,
+    remove_schedule,
+    set_schedule,
+)
+from recon_core.workflow.schedules.starting import start_due
 from recon_core.workflow.settings import is_demo, policies, set_policies
 from recon_core.workflow.sharing import open_share, preview_share, revoke_share, share
 from recon_core.workflow.signing import decline, sign_off, withdraw
-from recon_core.workflow.standings import overview, waiting_for
+from recon_core.workflow.standings import overview, undelivered_notices, waiting_for
 from recon_core.workflow.uploads import upload
 from recon_core.workflow.views.agreements import (
     Action,
@@ -75,6 +95,8 @@ from recon_core.workflow.views.agreements import (
     Version,
     VersionState,
 )
+from recon_core.workflow.views.follow_up import Changes, Fate, Followed, FollowUp, RunComparison
+from recon_core.workflow.views.notices import Channel, Delivery, Encryption, MailServer, Notices
 from recon_core.workflow.views.people import Event, Login, PasswordLink, Person, Policies, Role, User
 from recon_core.workflow.views.results import (
     About,
@@ -90,6 +112,7 @@ from recon_core.workflow.views.results import (
 )
 from recon_core.workflow.views.runs import (
     CommandRun,
+    Origin,
     RunFilter,
     RunPage,
     RunState,
@@ -97,24 +120,36 @@ from recon_core.workflow.views.runs import (
     SignOffState,
     Standing,
     Task,
+    Trend,
 )
+from recon_core.workflow.views.schedules import Schedule, Scheduling
 from recon_core.workflow.worker import Worker, run_queued
 
 __all__ = [
     "MIN_PASSWORD",
     "About",
     "Action",
+    "Changes",
+    "Channel",
     "CommandRun",
     "Decision",
+    "Delivery",
     "Draft",
+    "Encryption",
     "Event",
+    "Fate",
+    "FollowUp",
+    "Followed",
     "Home",
     "Login",
     "LoginError",
+    "MailServer",
     "NotAllowed",
     "NotFound",
     "Note",
     "NoteAction",
+    "Notices",
+    "Origin",
     "Outcome",
     "Owner",
     "PasswordLink",
@@ -125,11 +160,14 @@ __all__ = [
     "Review",
     "Role",
     "Run",
+    "RunComparison",
     "RunFilter",
     "RunPage",
     "RunRequest",
     "RunState",
     "RunSummary",
+    "Schedule",
+    "Scheduling",
     "Share",
     "SharedRun",
     "SignOff",
@@ -139,6 +177,7 @@ __all__ = [
     "StoreError",
     "Tally",
     "Task",
+    "Trend",
     "Upload",
     "User",
     "Version",
@@ -150,11 +189,16 @@ __all__ = [
     "approve",
     "assign_finding",
     "audience",
+    "backfill",
     "cancel_run",
     "change_cause",
     "change_password",
+    "coming_ticks",
+    "compare_runs",
+    "compared_differences",
     "create_first_admin",
     "decline",
+    "deliver_notices",
     "demo_people",
     "discard_draft",
     "draft",
@@ -166,25 +210,33 @@ __all__ = [
     "history",
     "invite",
     "is_demo",
+    "link_ticket",
+    "list_schedules",
     "log_in",
     "log_in_to_demo",
     "log_out",
     "my_drafts",
     "needs_first_admin",
     "new_draft",
+    "notice_status",
     "open_share",
+    "open_since",
     "overview",
     "password_link_holder",
+    "pause_schedule",
     "people",
     "policies",
     "preview_share",
     "propose_draft",
     "reconciliation",
     "reject",
+    "remove_channel",
+    "remove_schedule",
     "reopen_finding",
     "reopen_not_checked",
     "request_approval",
     "reset_password",
+    "retry_notices",
     "revoke_share",
     "run",
     "run_from_command",
@@ -192,16 +244,23 @@ __all__ = [
     "run_summary",
     "save_agreement",
     "save_draft",
+    "send_test_notice",
     "set_active",
+    "set_mail_server",
     "set_policies",
     "set_role",
+    "set_schedule",
     "set_visibility",
+    "set_webhook",
     "share",
     "sign_off",
+    "start_due",
     "start_run",
     "survey",
+    "trends",
     "try_draft",
     "try_remedy",
+    "undelivered_notices",
     "upload",
     "use_password_link",
     "user_for",

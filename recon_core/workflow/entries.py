@@ -1,8 +1,10 @@
 """Checks on what people type."""
 
 import re
+from contextlib import suppress
 from enum import StrEnum
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 from recon_core.errors import did_you_mean
 from recon_core.workflow.errors import Refused
@@ -35,6 +37,17 @@ def email_address(text: str) -> str:
     if len(email) > 254 or not re.fullmatch(r"[^@\s]+@[^@\s]+", email):
         raise Refused(f"`{email[:254]}` is not an email address. Write it like name@example.com.")
     return email
+
+
+def web_address(text: str, what: str) -> str:
+    """The refusal does not quote it, since an address can be a secret."""
+    address = typed(text, what, limit=2000)
+    with suppress(ValueError):
+        parts = urlsplit(address)
+        plain = address.isprintable() and " " not in address
+        if plain and parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return address
+    raise Refused(f"The {what} is not a web address. Copy it whole, starting with https://.")
 
 
 def one_of(kind: type[Choice], value: str, what: str) -> Choice:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -10,22 +12,24 @@ from sqlalchemy.orm import Session
 from recon_core.agreement import SIDES
 from recon_core.result import Amount, Cause, CauseChanges, Finding, Result, Verdict
 from recon_core.result.numbers import add
-from recon_core.store import Home, StoreError
-from recon_core.store.canonical import canonical, sha256
-from recon_core.store.tables import NoteRow, RunRow, SignatureRow
+from recon_core.store import Home
+from recon_core.store.canonical import sha256
+from recon_core.store.tables import NoteRow, RunRow, SignatureRow, now
 from recon_core.workflow import decisions
-from recon_core.workflow.access import Visit, person_by_id
+from recon_core.workflow.access import Visit
 from recon_core.workflow.approvals import approvals_of
 from recon_core.workflow.cautions import cautions
 from recon_core.workflow.errors import Refused, Stale
-from recon_core.workflow.queue import ACTIVE, evidence_of
+from recon_core.workflow.queue import ACTIVE
 from recon_core.workflow.runs import newest_runs, summary_view
+from recon_core.workflow.stored import altered, note_view, result_of, settled
+from recon_core.workflow.stored import note_rows as note_rows
+from recon_core.workflow.stored import statement as statement
 from recon_core.workflow.views.agreements import Action, Decision
 from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, Review, SignOff, Tally
 from recon_core.workflow.views.runs import RunState, SignOffState
 
 LATER_RUNS = 20
-SETTLING = (NoteAction.ACCEPTED, NoteAction.ASSIGNED, NoteAction.REOPENED)
 
 
 def finished_run(visit: Visit, run_id: str) -> RunRow:
@@ -34,18 +38,6 @@ def finished_run(visit: Visit, run_id: str) -> RunRow:
         advice = "Wait for it to finish." if run.state in ACTIVE else run.error
         raise Refused(f"This run has no result. {advice}")
     return run
-
-
-def note_rows(db: Session, run: RunRow) -> Sequence[NoteRow]:
-    return db.scalars(select(NoteRow).filter_by(run_id=run.id).order_by(NoteRow.id)).all()
-
-
-def statement(run: RunRow, notes: Sequence[NoteRow]) -> str:
-    """What an owner signs. It is made of stored records alone, so no change to today's models can alter it."""
-    records: list[RunRow | NoteRow] = [run, *notes]
-    if any(sha256(row.record or "") != row.digest for row in records):
-        raise _altered(run)
-    return canonical(run=run.digest, review=[note.digest for note in notes])
 
 
 def check_seen(seen: str, digest: str) -> None:
@@ -58,7 +50,7 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None) 
     notes, made = note_rows(db, run), signatures_of(db, run)
     current = sha256(statement(run, notes))
     if any(signature.digest != current for signature in sign_off_of(db, run, made).signatures):
-        raise _altered(run)
+        raise altered(run)
     notes = notes[:frozen_at]
     digest, summary = sha256(statement(run, notes)), summary_view(run)
     result = reviewed_result(home, run, notes)
@@ -67,13 +59,15 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None) 
     if digest != current:
         made = tuple(each for each in made if each.digest == digest or each.action == Action.DECLINED)
     sign_off = sign_off_of(db, run, made)
+    # An acceptance that held when it was signed holds for good, so that a signed review reads the same a year on.
+    moment = min((signature.at for signature in sign_off.signatures), default=now())
     approved = decisions.standing(approvals_of(db, run.version))
     later = tuple(map(summary_view, _later_runs(db, run)))
     return Outcome(
         summary=replace(summary, causes=result.causes, sign_off=sign_off.state, one_person=sign_off.one_person),
         result=result,
         digest=digest,
-        review=_review(result, [note_view(db, row) for row in notes]),
+        review=_review(result, [note_view(db, row) for row in notes], moment.astimezone(ZoneInfo(run.timezone)).date()),
         sign_off=sign_off,
         approvals=tuple(last for side in SIDES if (last := approved[side]) and last.action == Action.APPROVED),
         warnings=cautions(db, run, result, later),
@@ -83,7 +77,7 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None) 
 
 def reviewed_result(home: Home, run: RunRow, notes: Sequence[NoteRow]) -> Result:
     changes = [(note.about, note.subject or "", Cause(note.cause)) for note in notes if note.cause]
-    return home.files.result(run.id, evidence_of(run)).with_causes(
+    return result_of(home, run).with_causes(
         CauseChanges(
             findings={subject: cause for about, subject, cause in changes if about == About.FINDING},
             differences={int(subject): cause for about, subject, cause in changes if about == About.DIFFERENCE},
@@ -110,31 +104,8 @@ def sign_off_of(db: Session, run: RunRow, made: Sequence[Decision]) -> SignOff:
     )
 
 
-def note_view(db: Session, row: NoteRow) -> Note:
-    return Note(
-        action=NoteAction(row.action),
-        about=About(row.about),
-        subject=row.subject,
-        text=row.text,
-        by=person_by_id(db, row.person_id),
-        at=row.at,
-        cause=Cause(row.cause) if row.cause else None,
-        assignee=person_by_id(db, row.assignee_id) if row.assignee_id else None,
-    )
-
-
-def settled(notes: Sequence[Note], about: About) -> dict[str, Note]:
-    """For each finding, or each thing not checked, the acceptance or assignment that stands."""
-    last = {note.subject or "": note for note in notes if note.about == about and note.action in SETTLING}
-    return {subject: note for subject, note in last.items() if note.action != NoteAction.REOPENED}
-
-
-def _altered(run: RunRow) -> StoreError:
-    return StoreError(f"A stored record of run {run.id} was altered. Restore the home from a backup.")
-
-
-def _review(result: Result, notes: Sequence[Note]) -> Review:
-    findings, not_checked = settled(notes, About.FINDING), settled(notes, About.NOT_CHECKED)
+def _review(result: Result, notes: Sequence[Note], day: date) -> Review:
+    findings, not_checked = settled(notes, About.FINDING, day), settled(notes, About.NOT_CHECKED)
     accepted = {subject for subject, note in findings.items() if note.action == NoteAction.ACCEPTED}
     needed = result.verdict != Verdict.RECONCILED
     return Review(

@@ -3,7 +3,6 @@
 Every step checks the state that it leaves, so a run that was cancelled or given up can never finish.
 """
 
-import json
 from contextlib import suppress
 from datetime import timedelta
 
@@ -16,9 +15,11 @@ from recon_core.result import Result
 from recon_core.result.encoding import encode
 from recon_core.store import Home, trail
 from recon_core.store.canonical import canonical, sha256
-from recon_core.store.files import Digests
+from recon_core.store.files import DIFFERENCES
 from recon_core.store.tables import RunRow, UploadRow, now
 from recon_core.workflow.entries import storable
+from recon_core.workflow.follow_up import carrying
+from recon_core.workflow.stored import evidence_of as evidence_of
 from recon_core.workflow.views.runs import RunState
 
 ACTIVE = (RunState.QUEUED, RunState.RUNNING)
@@ -59,7 +60,8 @@ def state_of(home: Home, run_id: str) -> RunState | None:
 def finish(home: Home, run_id: str, result: Result) -> Result:
     """Store the result, and return it reading its differences from where they now are."""
     digests = home.files.keep_run(run_id, result)
-    scope = result.scope
+    result, scope = result.with_rows(home.files.runs / run_id / DIFFERENCES), result.scope
+    matched = carrying.match_earlier(home, run_id, result)
     with home.write() as db:
         run = db.get_one(RunRow, run_id)
         if run.state != RunState.RUNNING:
@@ -81,11 +83,8 @@ def finish(home: Home, run_id: str, result: Result) -> Result:
         )
         run.digest = sha256(run.record)
         trail.append(db, None, "run.finished", run.id, verdict=result.verdict, digest=run.digest, evidence=digests)
-    return result.with_rows(home.files.runs / run_id / result.rows.path.name)
-
-
-def evidence_of(run: RunRow) -> Digests:
-    return dict(json.loads(run.record or "{}")["evidence"])
+        carrying.carry_forward(db, run, result, matched)
+    return result
 
 
 def fail(home: Home, run_id: str, error: str, state: RunState = RunState.FAILED) -> None:

@@ -1,10 +1,12 @@
 """A finished run as the Result page shows it."""
 
 from recon_core.workflow.access import reading
+from recon_core.workflow.follow_up.comparing import follow_up_of
 from recon_core.workflow.outcome import finished_run, outcome
 from recon_core.workflow.review import review_obstacle
 from recon_core.workflow.sharing import shares_of
 from recon_core.workflow.signing import signing_obstacle
+from recon_core.workflow.stored import tickets
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.results import Run
@@ -17,6 +19,8 @@ def run(me: User, run_id: str) -> Run:
         shown = outcome(me.home, visit.db, row)
         return Run(
             **vars(shown),
+            follow_up=follow_up_of(visit.db, row),
+            tickets={finding: note.text for finding, note in tickets(shown.review.notes).items()},
             my_sides=visit.sides(row.version),
             cannot_review=review_obstacle(visit, row, shown.sign_off),
             cannot_sign=signing_obstacle(visit, row, shown, Action.SIGNED),

@@ -3,24 +3,36 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
+from zoneinfo import ZoneInfo
 
 from recon_core.result import Cause, Filter, Result
 from recon_core.result.encoding import encode
-from recon_core.store.canonical import canonical, sha256
-from recon_core.store.tables import NoteRow, PersonRow, RunRow, now
+from recon_core.store.tables import PersonRow, RunRow, now
 from recon_core.workflow.access import Visit, active_person, sees, writing
-from recon_core.workflow.entries import one_of, typed
+from recon_core.workflow.entries import one_of, typed, web_address
 from recon_core.workflow.errors import NotAllowed, NotFound, Refused
-from recon_core.workflow.outcome import finished_run, note_rows, reviewed_result, sign_off_of, signatures_of
+from recon_core.workflow.outcome import finished_run, reviewed_result, sign_off_of, signatures_of
+from recon_core.workflow.settings import PURGED
+from recon_core.workflow.stored import append_note, note_rows
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.results import About, NoteAction, SignOff
 
 Ids = str | Sequence[str]  # one id, or several that are dealt with together
 
 
-def accept_finding(me: User, run_id: str, finding: Ids, reason: str) -> None:
+def accept_finding(me: User, run_id: str, finding: Ids, reason: str, *, until: date | None = None) -> None:
+    """Later runs keep the acceptance while the values are the same, up to and including the day `until`."""
     with _reviewing(me, run_id) as review:
-        review.add(NoteAction.ACCEPTED, About.FINDING, finding, typed(reason, "reason for accepting"))
+        if until and until < now().astimezone(ZoneInfo(review.run.timezone)).date():
+            raise Refused(f"{until} has passed. Choose today or a later day, or no end.")
+        review.add(NoteAction.ACCEPTED, About.FINDING, finding, typed(reason, "reason for accepting"), until=until)
+
+
+def link_ticket(me: User, run_id: str, finding: Ids, url: str) -> None:
+    """Where a finding is being worked on. An empty `url` takes the link away."""
+    with _reviewing(me, run_id) as review:
+        review.add(NoteAction.TICKET, About.FINDING, finding, url.strip() and web_address(url, "ticket's link"))
 
 
 def assign_finding(me: User, run_id: str, finding: Ids, assignee: str, note: str = "") -> None:
@@ -71,6 +83,8 @@ def change_cause(
 def review_obstacle(visit: Visit, run: RunRow, sign_off: SignOff) -> str | None:
     if not visit.works_on(run):
         return "Only stewards and this run's owners can review it. Ask an admin to make you a steward."
+    if run.purged_at:
+        return PURGED
     if sign_off.frozen:
         signers = " and ".join(dict.fromkeys(signature.by.name for signature in sign_off.signatures))
         return f"The review is frozen, because {signers} signed it. It can change once no signature stands."
@@ -92,19 +106,16 @@ class _Review:
         *,
         cause: Cause | None = None,
         assignee: PersonRow | None = None,
+        until: date | None = None,
     ) -> None:
-        person = self.visit.person
+        db, person = self.visit.db, self.visit.person
         listed = [subjects] if subjects is None or isinstance(subjects, str) else list(dict.fromkeys(subjects))
         if not listed:
             raise Refused("Nothing was chosen. Choose at least one.")
         for subject in listed:
             if not self._holds(about, subject):
                 raise NotFound(f"This run has nothing with the id `{subject}`. Reload the page, and choose again.")
-            facts = {"action": action, "about": about, "subject": subject, "text": text, "cause": cause, "at": now()}
-            record = canonical(**facts, run=self.run.id, by=person.email, assignee=assignee and assignee.email)
-            links = {"run_id": self.run.id, "person_id": person.id, "assignee_id": assignee and assignee.id}
-            self.visit.db.add(NoteRow(**facts, **links, record=record, digest=sha256(record)))
-            self.visit.record(f"review.{action}", self.run.id, about=about, note=sha256(record))
+            append_note(db, self.run, person, action, about, subject, text, cause=cause, assignee=assignee, until=until)
 
     def _holds(self, about: About, subject: str | None) -> bool:
         match about:

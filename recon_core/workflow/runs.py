@@ -1,7 +1,8 @@
 """Asking for a run, watching it, stopping it, and listing runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -11,22 +12,23 @@ from sqlalchemy.orm import Session, selectinload
 
 from recon_core.agreement import Agreement, Period, resolve_window
 from recon_core.agreement.fields import parse_moment
+from recon_core.agreement.window import instant
 from recon_core.engine import Strategy
 from recon_core.errors import AgreementError, did_you_mean
 from recon_core.result import Cause, Verdict
 from recon_core.result.encoding import encode
 from recon_core.store import trail
 from recon_core.store.tables import Json, PersonRow, ReconciliationRow, RunRow, VersionRow, now
-from recon_core.workflow import queue, uploads
+from recon_core.workflow import archive, queue, sides, uploads
 from recon_core.workflow.access import Visit, find_version, person_view, reading, visible_to, writing
 from recon_core.workflow.errors import Refused
+from recon_core.workflow.stored import OF_AGREED_VERSION
 from recon_core.workflow.uploads import UploadIds
 from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.people import User
-from recon_core.workflow.views.runs import RunFilter, RunPage, RunState, RunSummary, SignOffState
+from recon_core.workflow.views.runs import Origin, RunFilter, RunPage, RunState, RunSummary, SignOffState, Trend
 
-AGREED_VERSIONS = select(VersionRow.id).where(VersionRow.agreed_at.is_not(None))
-OF_AGREED_VERSION = RunRow.version_id.in_(AGREED_VERSIONS)
+TREND_PERIODS = 30
 
 
 @dataclass(frozen=True)
@@ -84,11 +86,40 @@ def history(me: User, where: RunFilter | None = None, *, offset: int = 0, limit:
     """The runs that the person may see, newest first."""
     queue.fail_abandoned(me.home)
     with reading(me) as visit:
-        visible = select(ReconciliationRow.id).where(visible_to(visit.person))
-        conditions = [RunRow.reconciliation_id.in_(visible), *_conditions(where or RunFilter())]
+        conditions = _visible(visit, where)
         total = visit.db.scalars(select(func.count()).select_from(RunRow).where(*conditions)).one()
         page = newest_runs(*conditions).offset(max(offset, 0)).limit(max(limit, 0))
         return RunPage(total, tuple(map(summary_view, visit.db.scalars(page))))
+
+
+def trends(me: User, where: RunFilter | None = None, *, most: int = 2) -> tuple[Trend, ...]:
+    """The latest periods of the `most` reconciliations that last had differences, among the runs that fit."""
+    with reading(me) as visit:
+        db, fitting = visit.db, [*_visible(visit, where), RunRow.verdict.is_not(None)]
+        found: list[Trend] = []
+        while len(found) < most:
+            others = RunRow.reconciliation_id.not_in([each.id for each in found])
+            differing = select(RunRow.reconciliation_id).where(*fitting, others, RunRow.differences > 0)
+            if (chosen := db.scalar(differing.order_by(RunRow.created_at.desc()).limit(1))) is None:
+                break
+            recent = select(RunRow.id, RunRow.window_start, RunRow.window_end, OF_AGREED_VERSION)
+            recent = recent.where(*fitting, RunRow.reconciliation_id == chosen).order_by(RunRow.created_at.desc())
+            periods: dict[object, tuple[str, bool]] = {}
+            for run_id, start, end, agreed in db.execute(recent.limit(10 * TREND_PERIODS)):
+                period = (start, end) if start or end else run_id
+                # A run under agreed terms stands for its period before any trial.
+                if period not in periods or agreed > periods[period][1]:
+                    periods[period] = run_id, agreed
+            ids = [run_id for run_id, _ in periods.values()][:TREND_PERIODS]
+            runs = map(summary_view, db.scalars(newest_runs(RunRow.id.in_(ids))))
+            ordered = tuple(sorted(runs, key=lambda run: (run.day, run.created_at)))
+            found.append(Trend(chosen, ordered[0].name, ordered))
+        return tuple(found)
+
+
+def _visible(visit: Visit, where: RunFilter | None) -> list[ColumnElement[bool]]:
+    visible = select(ReconciliationRow.id).where(visible_to(visit.person))
+    return [RunRow.reconciliation_id.in_(visible), *_conditions(where or RunFilter())]
 
 
 def newest_runs(*conditions: ColumnElement[bool]) -> Select[RunRow]:
@@ -97,21 +128,48 @@ def newest_runs(*conditions: ColumnElement[bool]) -> Select[RunRow]:
 
 
 def enqueue(visit: Visit, version: VersionRow, ids: UploadIds, request: RunRequest) -> RunRow:
-    agreement = agreement_of(version)
-    uploads.refuse_connections(agreement)
-    uploads.need_files(agreement, ids)
+    sides.check_run(visit, version, ids)
     return add_run(visit.db, visit.person, version, ids, request, RunState.QUEUED)
 
 
 def add_run(
-    db: Session, preparer: PersonRow | None, version: VersionRow, ids: UploadIds, request: RunRequest, state: RunState
+    db: Session,
+    preparer: PersonRow | None,
+    version: VersionRow,
+    ids: UploadIds,
+    request: RunRequest,
+    state: RunState,
+    origin: Origin | None = None,
+    ask_owners: bool = True,
 ) -> RunRow:
+    archive.need_live(version.reconciliation)
     agreement = agreement_of(version)
     # Fixed now, so that time spent in the queue cannot move a rolling window.
     as_of = request.as_of or now()
     window = _window(agreement, as_of, request)
     _check_parameters(agreement, request.parameters)
-    stored = encode(request) | {"as_of": encode(as_of)}
+    stored = encode(replace(request, as_of=as_of)) | ({"origin": origin, "ask_owners": ask_owners} if origin else {})
+    return _add(db, preparer, version, ids, stored, state, window)
+
+
+def add_unstartable_run(db: Session, version: VersionRow, tick: datetime) -> RunRow:
+    """For a tick that cannot run, so that it shows as a failed run and not as nothing."""
+    stored = encode(RunRequest(as_of=tick)) | {"origin": Origin.SCHEDULE}
+    window = Period(None, None)
+    with suppress(AgreementError):
+        window = _window(agreement_of(version), tick, RunRequest())
+    return _add(db, None, version, {}, stored, RunState.RUNNING, window)
+
+
+def _add(
+    db: Session,
+    preparer: PersonRow | None,
+    version: VersionRow,
+    ids: UploadIds,
+    stored: Json,
+    state: RunState,
+    window: Period,
+) -> RunRow:
     run = RunRow(
         reconciliation_id=version.reconciliation_id,
         version=version,
@@ -122,7 +180,7 @@ def add_run(
         heartbeat_at=now(),
         window_start=window.start,
         window_end=window.end,
-        timezone=agreement.timezone,
+        timezone=agreement_of(version).timezone,
     )
     run.upload_ids = dict(ids)
     db.add(run)
@@ -157,6 +215,8 @@ def summary_view(run: RunRow) -> RunSummary:
         sign_off=SignOffState(run.sign_off),
         one_person=run.one_signer
         or (version.source_owner is not None and version.source_owner == version.target_owner),
+        origin=Origin(origin) if (origin := run.request.get("origin")) else None,
+        as_of=instant(parse_moment(as_of), run.timezone).date() if (as_of := run.request.get("as_of")) else None,
     )
 
 

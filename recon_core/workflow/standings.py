@@ -1,56 +1,67 @@
 """Each reconciliation's latest state, and what waits for one person."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from functools import lru_cache
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import aliased
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import aliased, selectinload
 
 from recon_core.agreement import SIDES
 from recon_core.result import Both, Verdict
-from recon_core.store import StoreError
+from recon_core.store import Home, StoreError
 from recon_core.store.tables import NoteRow, ReconciliationRow, RunRow, VersionRow
+from recon_core.store.team_tables import EndedFindingRow, ScheduleRow
 from recon_core.workflow import decisions, queue
 from recon_core.workflow.access import Visit, find_version, reading, visible_to
 from recon_core.workflow.approvals import approvals_of, version_state
-from recon_core.workflow.outcome import SETTLING, reviewed_result, sign_off_of, signatures_of
-from recon_core.workflow.runs import AGREED_VERSIONS, OF_AGREED_VERSION, newest_runs, summary_view
+from recon_core.workflow.notices.channels import failing_notices
+from recon_core.workflow.outcome import sign_off_of, signatures_of
+from recon_core.workflow.runs import newest_runs, summary_view
+from recon_core.workflow.schedules.starting import overdue_since
+from recon_core.workflow.settings import policies_in
 from recon_core.workflow.signing import policy_on_signing
+from recon_core.workflow.stored import AGREED_VERSIONS, OF_AGREED_VERSION, ORIGIN, SETTLING, evidence_of
 from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.agreements import Action
-from recon_core.workflow.views.people import User
+from recon_core.workflow.views.people import Policies, User
 from recon_core.workflow.views.results import About
-from recon_core.workflow.views.runs import RunState, SignOffState, Standing, Task
-
-MAX_TASKS = 50  # of each kind that runs give rise to; the newest are kept
+from recon_core.workflow.views.runs import Origin, RunState, SignOffState, Standing, Task
 
 
-def overview(me: User) -> tuple[Standing, ...]:
-    """Every reconciliation that the person may see, by name."""
+def overview(me: User, *, archived: bool = False) -> tuple[Standing, ...]:
+    """Every reconciliation that the person may see, by name. With `archived`, the archived ones too."""
     queue.fail_abandoned(me.home)
     with reading(me) as visit:
-        return tuple(_standing(visit, row) for row in _visible(visit))
+        return tuple(_standing(visit, row) for row in _visible(visit, archived=archived))
 
 
 def waiting_for(me: User) -> tuple[Task, ...]:
-    """Versions to approve or to correct, runs to sign, and findings assigned to the person; the newest first."""
+    """Versions to approve or correct, runs to sign, failed schedules and assigned findings: all, the newest first."""
     with reading(me) as visit:
         visible = _visible(visit)
         ids = [row.id for row in visible]
-        tasks = [*_versions(visit, visible), *_runs_to_sign(visit, ids), *_findings(visit, ids)]
+        tasks = [*_versions(visit, visible), *_runs_to_sign(visit, ids), *_failures(visit, ids), *_findings(visit, ids)]
         return tuple(sorted(tasks, key=lambda task: task.since, reverse=True))
 
 
-def _visible(visit: Visit) -> Sequence[ReconciliationRow]:
+def undelivered_notices(me: User) -> int:
+    """How many notices are failing. It is 0 for all but admins, who alone can mend them."""
+    with reading(me) as visit:
+        return failing_notices(visit.db) if visit.is_admin else 0
+
+
+def _visible(visit: Visit, *, archived: bool = False) -> Sequence[ReconciliationRow]:
     query = select(ReconciliationRow).where(visible_to(visit.person)).order_by(ReconciliationRow.folded_name)
-    return visit.db.scalars(query).all()
+    return visit.db.scalars(query if archived else query.filter_by(archived_at=None)).all()
 
 
 def _standing(visit: Visit, row: ReconciliationRow) -> Standing:
     db, version = visit.db, find_version(visit.db, row, row.proposed or row.latest)
     agreement = agreement_of(find_version(db, row))
     runs = newest_runs(RunRow.reconciliation_id == row.id).limit(1)
-    last = (db.scalar(runs.where(OF_AGREED_VERSION)) if row.agreed else None) or db.scalar(runs)
+    # A past period that was filled in says nothing of how things stand now.
+    current = runs.where(OF_AGREED_VERSION, ORIGIN.is_distinct_from(Origin.BACKFILL))
+    last, schedule = (db.scalar(current) if row.agreed else None) or db.scalar(runs), db.get(ScheduleRow, row.id)
     return Standing(
         id=row.id,
         name=row.name,
@@ -59,6 +70,8 @@ def _standing(visit: Visit, row: ReconciliationRow) -> Standing:
         version_state=version_state(db, version),
         agreed_version=row.agreed,
         last_run=summary_view(last) if last else None,
+        next_at=schedule.next_at if schedule else None,
+        overdue_since=overdue_since(db, schedule),
     )
 
 
@@ -94,19 +107,60 @@ def _runs_to_sign(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
         OF_AGREED_VERSION,
         RunRow.created_at.in_(last_of_window),
     )
-    for run in visit.db.scalars(unsigned.limit(MAX_TASKS)).all():
-        sign_off = sign_off_of(visit.db, run, signatures_of(visit.db, run))
-        waiting = set(visit.sides(run.version)) - {signature.side for signature in sign_off.signatures}
-        if waiting and not policy_on_signing(visit, run, sign_off):
+    no_policy = policies_in(visit.db) == Policies()
+    for run in visit.db.scalars(unsigned).all():
+        untouched = run.sign_off == SignOffState.UNSIGNED
+        if run.purged_at or (untouched and not run.request.get("ask_owners", True)):
+            continue
+        if (untouched and no_policy) or _may_sign(visit, run):
             each = summary_view(run)
-            window = f"for the window from {each.day}" if each.window_start else f"of {each.day}"
-            text = f"Sign or decline the run {window} ({each.verdict})"
+            text = f"Sign or decline the run {_which(run)} ({each.verdict})"
             yield Task("sign", each.reconciliation_id, each.name, text, each.created_at, each.version, run.id)
 
 
+def _may_sign(visit: Visit, run: RunRow) -> bool:
+    sign_off = sign_off_of(visit.db, run, signatures_of(visit.db, run))
+    waiting = set(visit.sides(run.version)) - {signature.side for signature in sign_off.signatures}
+    return bool(waiting) and not policy_on_signing(visit, run, sign_off)
+
+
+def _which(run: RunRow) -> str:
+    return f"{'for the window from' if run.window_start else 'of'} {summary_view(run).day}"
+
+
+def _failures(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
+    """A period whose scheduled run failed stays unchecked until it is run again, however well later ones go."""
+    mine = select(ScheduleRow.reconciliation_id).filter_by(person_id=visit.person.id)
+    assigned = select(VersionRow.id).where(VersionRow.terms["assignee"].as_string() == visit.person.email)
+    failed = newest_runs(
+        RunRow.reconciliation_id.in_(visible),
+        RunRow.state == RunState.FAILED,
+        ORIGIN.is_not(None),
+        RunRow.reconciliation_id.in_(mine) | RunRow.version_id.in_(assigned),
+        ~_run_again(),
+    )
+    for run in visit.db.scalars(failed).all():
+        each, text = summary_view(run), f"The scheduled run {_which(run)} failed"
+        yield Task("failed", each.reconciliation_id, each.name, text, each.created_at, each.version, run.id)
+
+
+def _run_again(verdict: Verdict | None = None) -> ColumnElement[bool]:
+    """The condition on runs whose window was run again under agreed terms, if need be to this verdict."""
+    later = aliased(RunRow)
+    again = select(later.id).where(
+        later.reconciliation_id == RunRow.reconciliation_id,
+        later.created_at > RunRow.created_at,
+        later.window_start.is_not_distinct_from(RunRow.window_start),
+        later.window_end.is_not_distinct_from(RunRow.window_end),
+        later.verdict == verdict if verdict else later.state != RunState.CANCELLED,
+        later.version_id.in_(AGREED_VERSIONS),
+    )
+    return again.exists()
+
+
 def _findings(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
-    """An assignment stands until the finding is dealt with again, or its window is reconciled under agreed terms."""
-    newer, later = aliased(NoteRow), aliased(RunRow)
+    """An assignment stands until the finding is dealt with again, a later run takes it over, or it is resolved."""
+    newer = aliased(NoteRow)
     dealt_with = select(newer.id).where(
         newer.run_id == NoteRow.run_id,
         newer.about == About.FINDING,
@@ -114,38 +168,32 @@ def _findings(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
         newer.action.in_(SETTLING),
         newer.id > NoteRow.id,
     )
-    run_again = select(later.id).where(
-        later.reconciliation_id == RunRow.reconciliation_id,
-        later.created_at > RunRow.created_at,
-        later.window_start.is_not_distinct_from(RunRow.window_start),
-        later.window_end.is_not_distinct_from(RunRow.window_end),
-        later.verdict == Verdict.RECONCILED,
-        later.version_id.in_(AGREED_VERSIONS),
+    ended = select(EndedFindingRow.run_id).where(
+        EndedFindingRow.run_id == NoteRow.run_id,
+        EndedFindingRow.finding == NoteRow.subject,
+        EndedFindingRow.at > NoteRow.at,
     )
     assigned = (
         select(NoteRow, RunRow)
         .join(RunRow, RunRow.id == NoteRow.run_id)
         .where(NoteRow.assignee_id == visit.person.id, RunRow.reconciliation_id.in_(visible))
-        .where(~dealt_with.exists(), ~run_again.exists())
+        .where(~ended.exists(), ~dealt_with.exists(), ~_run_again(Verdict.RECONCILED))
+        .options(selectinload(RunRow.version))
     )
-    for note, run in visit.db.execute(assigned.order_by(NoteRow.id.desc()).limit(MAX_TASKS)).all():
+    for note, run in visit.db.execute(assigned).all():
         each = summary_view(run)
-        yield Task(
-            "finding",
-            each.reconciliation_id,
-            each.name,
-            _assigned(visit, run, note),
-            note.at,
-            each.version,
-            run.id,
-            note.subject,
-        )
+        text = f"Look into: {_title(visit.home, run, note.subject)}, in the run {_which(run)}"
+        yield Task("finding", each.reconciliation_id, each.name, text, note.at, each.version, run.id, note.subject)
 
 
-def _assigned(visit: Visit, run: RunRow, note: NoteRow) -> str:
-    # One run with damaged evidence must not take the whole list with it. Its own page says what is wrong.
-    with suppress(StoreError):
-        for finding in reviewed_result(visit.home, run, ()).findings:
-            if finding.id == note.subject:
-                return f"Look into: {finding.title}"
-    return "Look into a finding"
+def _title(home: Home, run: RunRow, finding: str | None) -> str:
+    try:
+        return _titles(home, run.id, tuple(evidence_of(run).items()))[finding or ""]
+    except StoreError:
+        # One run with damaged evidence must not take the whole list with it. Its own page says what is wrong.
+        return "A finding"
+
+
+@lru_cache(maxsize=10_000)
+def _titles(home: Home, run_id: str, evidence: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    return {finding.id: finding.title for finding in home.files.result(run_id, dict(evidence)).findings}

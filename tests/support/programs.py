@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import time
 
 import pytest
 
@@ -18,6 +19,13 @@ def absent(what, remedy):
 def require(program, package, extra_path=()):
     found = shutil.which(program, path=os.pathsep.join([*map(str, extra_path), os.environ.get("PATH", "")]))
     return found or absent(program, f"Install it with `apt-get install {package}`.")
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def free_port():

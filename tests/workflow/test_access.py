@@ -1,6 +1,7 @@
 """Every call that takes a person, tried by those who may not make it."""
 
 import inspect
+from datetime import date
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +13,12 @@ from tests.support import homes
 
 EMAIL = "viewer@example.com"
 FOR_ADMINS = {
+    "notice_status": lambda it: (),
+    "remove_channel": lambda it: ("email",),
+    "retry_notices": lambda it: (),
+    "send_test_notice": lambda it: ("email",),
+    "set_mail_server": lambda it: (workflow.MailServer("127.0.0.1", 25, EMAIL),),
+    "set_webhook": lambda it: ("http://127.0.0.1/hook",),
     "end_logins": lambda it: (EMAIL,),
     "events": lambda it: (),
     "hand_over": lambda it: (it.orders, "source", EMAIL),
@@ -23,6 +30,11 @@ FOR_ADMINS = {
 }
 FOR_STEWARDS = {"new_draft": lambda it: (), "upload": lambda it: ("a.csv", b"id\n1\n")}
 FOR_THOSE_WHO_WORK_ON_IT = {
+    "backfill": lambda it: (it.orders, date(2024, 9, 1), date(2024, 9, 2)),
+    "link_ticket": lambda it: (it.run, it.finding, "https://example.com/1"),
+    "pause_schedule": lambda it: (it.orders,),
+    "remove_schedule": lambda it: (it.orders,),
+    "set_schedule": lambda it: (it.orders, "0 2 * * *", "UTC"),
     "accept_finding": lambda it: (it.run, it.finding, "why"),
     "accept_not_checked": lambda it: (it.run, "id", "why"),
     "add_note": lambda it: (it.run, "text"),
@@ -54,12 +66,16 @@ FOR_THOSE_WHO_WORK_ON_IT = {
     "withdraw": lambda it: (it.run, {"seen": it.digest, "reason": "why"}),
 }
 FOR_THOSE_WHO_SEE_IT = {
+    "compare_runs": lambda it: (it.run, it.later),
+    "compared_differences": lambda it: (it.run, it.later, "open"),
+    "open_since": lambda it: (it.later, [1]),
     "audience": lambda it: (it.orders,),
     "reconciliation": lambda it: (it.orders,),
     "run": lambda it: (it.run,),
     "run_summary": lambda it: (it.run,),
 }
 FOR_ALL = {
+    **dict.fromkeys(["list_schedules", "trends", "undelivered_notices"], lambda it: ()),
     "change_password": lambda it: (homes.PASSWORD, homes.PASSWORD),
     **dict.fromkeys(["history", "my_drafts", "overview", "people", "policies", "waiting_for"], lambda it: ()),
 }
@@ -76,7 +92,13 @@ def it(team, orders, run_id):
     )
     finding = run.result.findings[0].id
     return SimpleNamespace(
-        orders=orders, run=run_id, digest=run.digest, finding=finding, share=share.id, draft=draft.id
+        later=homes.finished_run(team, orders),
+        orders=orders,
+        run=run_id,
+        digest=run.digest,
+        finding=finding,
+        share=share.id,
+        draft=draft.id,
     )
 
 
@@ -112,9 +134,9 @@ def test_each_person_is_refused_what_is_not_theirs(team, it):
 
 def test_lists_hold_only_what_the_person_may_see(team, orders, run_id):
     def sees(person):
-        seen = (len(workflow.overview(person)), workflow.history(person).total)
-        assert seen in ((0, 0), (1, 1))
-        return seen == (1, 1)
+        seen = {len(each(person)) for each in (workflow.overview, workflow.list_schedules, workflow.trends)}
+        assert seen == {workflow.history(person).total}
+        return seen == {1}
 
     assert all(map(sees, (team.admin, team.steward, team.source_owner, team.target_owner)))
     assert not sees(team.viewer) and not sees(team.outsider)

@@ -20,6 +20,7 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
     states = {each.name: (each.version_state, each.last_run.verdict) for each in workflow.overview(people["Auditor"])}
     assert states == {
         "Card payouts": (VersionState.AGREED, Verdict.RECONCILED),
+        "Customer balances": (VersionState.AGREED, Verdict.DIFFERENT),
         "Monthly orders": (VersionState.AGREED, Verdict.DIFFERENT),
         "Supplier invoices": (VersionState.AWAITING, Verdict.DIFFERENT),
     }
@@ -33,6 +34,13 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
         Cause.TRANSFORMATION: 9,
         Cause.MISSING: 9,
     }
+    balances = next(run for run in runs if run.summary.name == "Customer balances")
+    changes = balances.follow_up.changes
+    assert ([changes.counts[fate] for fate in ("new", "open", "resolved")], changes.days(changes.since)) == (
+        [2, 5, 2],
+        14,
+    )
+    assert sorted(note.action for note in balances.review.findings.values()) == ["accepted", "assigned"]
     invoices = next(run for run in runs if run.summary.trial).result
     assert (invoices.causes[Cause.DEFINITION], invoices.causes[Cause.TRANSFORMATION]) == (237, 3)
     assert workflow.open_share(home, signed.shares[0].token).summary.sign_off_text == "Signed off with exceptions"

@@ -1,5 +1,4 @@
 import os
-import time
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -15,6 +14,7 @@ from recon_core.store.tables import RunRow, now
 from recon_core.workflow import NotFound, Refused, RunFilter, RunRequest, RunState, SignOffState, queue
 from recon_core.workflow.execution import execute
 from tests.support import homes
+from tests.support.programs import until
 from tests.support.stores import at_once, on_both_stores
 
 
@@ -24,13 +24,6 @@ def queued(team, orders, **contents):
 
 def left_on_disk(home):
     return [*home.files.runs.iterdir(), *home.files.scratch.iterdir()]
-
-
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @on_both_stores
@@ -45,7 +38,8 @@ def test_a_worker_carries_a_run_out_in_a_child_process(team, orders):
     assert left_on_disk(team.home) == [team.home.files.runs / run_id]
 
 
-def test_a_worker_sees_to_children_that_die_are_cancelled_or_outlive_it(team, orders):
+def test_a_worker_sees_to_children_that_die_are_cancelled_or_outlive_it(team, orders, monkeypatch):
+    monkeypatch.setattr("recon_core.workflow.worker.GRACE_SECONDS", 0)
     dies, cancelled, cut_short, waits = (queued(team, orders) for _ in range(4))
     worker = workflow.Worker(team.home, slots=1)
     worker.look()
@@ -61,6 +55,16 @@ def test_a_worker_sees_to_children_that_die_are_cancelled_or_outlive_it(team, or
     assert [end.state for end in ends] == ["failed", "cancelled", "failed", "queued"]
     assert "lack of memory" in ends[0].error and "Steward cancelled" in ends[1].error and "stopped" in ends[2].error
     assert left_on_disk(team.home) == []
+
+
+def test_a_cancelled_child_is_given_time_to_stop_by_itself(team, orders, monkeypatch):
+    monkeypatch.setattr("recon_core.workflow.worker.GRACE_SECONDS", 600)
+    run_id, worker = queued(team, orders), workflow.Worker(team.home)
+    worker.look()
+    child = worker.children[run_id]
+    workflow.cancel_run(team.steward, run_id)
+    until(lambda: worker.look() or not worker.children)
+    assert (child.returncode, left_on_disk(team.home)) == (0, [])
 
 
 @on_both_stores

@@ -51,6 +51,23 @@ target: {{label: Spend report, owner: {WAREHOUSE}, file: spend_report.csv}}
 key: [invoice_no]
 window: {{column: invoiced_on, period: previous_month}}
 """
+BALANCES = f"""
+name: Customer balances
+description: What each customer owes by the ledger, against the balances behind the dunning letters. Checked weekly.
+grain: One row per customer
+timezone: Europe/Berlin
+source: {{label: Ledger, owner: {FINANCE}, file: ledger_balances.csv}}
+target: {{label: Dunning, owner: {WAREHOUSE}, file: dunning_balances.csv}}
+key: [customer_id]
+assignee: {STEWARD}
+tags: [finance]
+"""
+# For each of three weeks, the customers whom Dunning lacks and those whose balance it has wrong.
+BALANCE_FAULTS = (
+    ((17, 58, 140, 203), (33, 91, 177)),
+    ((17, 58, 140, 266), (33, 91, 177)),
+    ((17, 140, 266, 301, 322), (33, 177)),
+)
 
 
 @dataclass(frozen=True)
@@ -152,6 +169,19 @@ def invoices(month: date) -> Tables:
     for row in random.sample(report, 3):
         row["amount"] += _cents(random.randint(2_000, 30_000))
     return purchasing, report
+
+
+def balances(week: int) -> Tables:
+    """Those that agree move from week to week, and those that differ stay as they are."""
+    absent, wrong = BALANCE_FAULTS[week]
+    ledger, dunning = [], []
+    for number in range(1, 401):
+        random = Random(f"balance {number} {0 if number in (*absent, *wrong) else week}")
+        row = {"customer_id": f"C{10_000 + number}", "balance": _cents(random.randint(0, 900_000))}
+        ledger.append(row)
+        if number not in absent:
+            dunning.append(row | {"balance": _cents(random.randint(0, 900_000))} if number in wrong else row)
+    return ledger, dunning
 
 
 def as_csv(rows: list[Row]) -> bytes:

@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -33,6 +33,7 @@ ORDER_FAULTS = (
     Faults(lost=9, late=12, cancelled=15, split=5, mispriced=6, doubled=3),
 )
 PAYOUT_MONTHS = 2
+RUNS = len(ORDER_FAULTS) + PAYOUT_MONTHS + 1 + len(data.BALANCE_FAULTS)
 ACCEPTED_BECAUSE = {
     Cause.TIMING: "Placed in the last hour of the month. The warehouse counts them in the next one.",
     Cause.SCOPE: "Cancelled after they were invoiced. The credit notes follow next month.",
@@ -104,6 +105,7 @@ class _Story:
             self._sign_off(run_id)
         self._sign(self.owners[0], payouts[-1])
 
+        self._weekly(today)
         self._monthly(data.INVOICES, {months[-1]: data.invoices(months[-1])}, agreed=False)
 
         tables = {month: data.orders(month, faults) for month, faults in zip(months, ORDER_FAULTS, strict=True)}
@@ -115,27 +117,45 @@ class _Story:
     def _monthly(self, text: str, tables: dict[date, data.Tables], *, agreed: bool = True) -> list[str]:
         """Make a reconciliation and run each month of it. Returns the runs."""
         agreement = Agreement.from_yaml(text)
-        files = {month: self._upload(agreement, month, rows) for month, rows in tables.items()}
-        version = workflow.save_agreement(self.steward, agreement, files=files[min(files)])
+        files = {month: self._upload(agreement, f"{month:%Y-%m}", rows) for month, rows in tables.items()}
+        version = self._agree(agreement, files[min(files)], agreed=agreed)
+        return [self._run(version, f"{month:%B %Y}", data.month_after(month), ids) for month, ids in files.items()]
+
+    def _weekly(self, today: date) -> None:
+        """The same table week after week, so that differences age and the work on them is carried forward."""
+        agreement, weeks = Agreement.from_yaml(data.BALANCES), range(len(data.BALANCE_FAULTS))
+        days = [today - timedelta(weeks=len(weeks) - 1 - week) for week in weeks]
+        files = [self._upload(agreement, str(day), data.balances(week)) for week, day in enumerate(days)]
+        version = self._agree(agreement, files[0])
+        for day, ids in zip(days, files, strict=True):
+            run_id = self._run(version, str(day), day, ids)
+            for finding in workflow.run(self.steward, run_id).result.findings if day == days[0] else ():
+                if finding.column:
+                    reason = "Disputed invoices, which Dunning holds back until they are settled."
+                    workflow.accept_finding(self.steward, run_id, finding.id, reason, until=today + timedelta(days=60))
+                else:
+                    workflow.assign_finding(self.steward, run_id, finding.id, data.WAREHOUSE, "Please trace these.")
+                    workflow.link_ticket(self.steward, run_id, finding.id, "https://tickets.example.com/DATA-1")
+
+    def _agree(self, agreement: Agreement, files: dict[SideName, str], *, agreed: bool = True) -> workflow.Version:
+        version = workflow.save_agreement(self.steward, agreement, files=files)
         workflow.set_visibility(self.steward, version.reconciliation_id, everyone=True)
         for owner in self.owners if agreed else ():
             workflow.approve(owner, version.reconciliation_id, version.number, "These are the terms we discussed.")
-        return [self._run(version, month, ids) for month, ids in files.items()]
+        return version
 
-    def _upload(self, agreement: Agreement, month: date, tables: data.Tables) -> dict[SideName, str]:
-        names = (f"{agreement.path(side).stem}_{month:%Y-%m}.csv" for side in SIDES)
+    def _upload(self, agreement: Agreement, period: str, tables: data.Tables) -> dict[SideName, str]:
+        names = (f"{agreement.path(side).stem}_{period}.csv" for side in SIDES)
         return {
             side: workflow.upload(self.steward, name, data.as_csv(rows)).id
             for side, name, rows in zip(SIDES, names, tables, strict=True)
         }
 
-    def _run(self, version: workflow.Version, month: date, files: dict[SideName, str]) -> str:
+    def _run(self, version: workflow.Version, period: str, as_of: date, files: dict[SideName, str]) -> str:
         if self.progress:
-            self.progress(
-                f"{version.agreement.name}, {month:%B %Y}", self.runs / (len(ORDER_FAULTS) + PAYOUT_MONTHS + 1)
-            )
+            self.progress(f"{version.agreement.name}, {period}", self.runs / RUNS)
         self.runs += 1
-        request = workflow.RunRequest(as_of=data.month_after(month))
+        request = workflow.RunRequest(as_of=as_of)
         run_id = workflow.start_run(self.steward, version.reconciliation_id, files, request).id
         workflow.run_queued(self.steward.home)
         if error := workflow.run_summary(self.steward, run_id).error:

@@ -1,12 +1,13 @@
 """A finished run with its review, its signatures and its links."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 
 from recon_core.agreement import SideName
 from recon_core.result import Amount, Both, Cause, Caveat, Result
 from recon_core.workflow.views.agreements import Action, Decision, Owner
+from recon_core.workflow.views.follow_up import FollowUp
 from recon_core.workflow.views.people import Person
 from recon_core.workflow.views.runs import RunSummary, SignOffState
 
@@ -17,6 +18,8 @@ class NoteAction(StrEnum):
     ASSIGNED = "assigned"
     REOPENED = "reopened"
     CAUSE = "cause"
+    TICKET = "ticket"  # its text is the link, or empty to take the link away
+    LAPSED = "lapsed"  # an earlier run's acceptance that was not carried forward
 
 
 class About(StrEnum):
@@ -36,6 +39,12 @@ class Note:
     at: datetime
     cause: Cause | None = None
     assignee: Person | None = None
+    until: date | None = None  # the last day of an acceptance, in the agreement's zone
+    carried_from: str | None = None  # the run before; `by` and `at` are then those of the first entry
+    automatic: bool = False  # the agreement names this assignee, and `by` is only a stand-in for it
+
+    def expired(self, day: date) -> bool:
+        return self.until is not None and self.until < day
 
 
 @dataclass(frozen=True)
@@ -126,6 +135,8 @@ class Share:
 class Run(Outcome):
     """A finished run as one person sees it. Each `cannot_` is None, or a sentence that says why not."""
 
+    follow_up: FollowUp
+    tickets: dict[str, str]  # the link of each finding that has one
     my_sides: tuple[SideName, ...]
     cannot_review: str | None
     cannot_sign: str | None

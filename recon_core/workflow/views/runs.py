@@ -20,6 +20,13 @@ class RunState(StrEnum):
     CANCELLED = "cancelled"
 
 
+class Origin(StrEnum):
+    """Why a run was made, where nobody asked for that one run."""
+
+    SCHEDULE = "schedule"
+    BACKFILL = "backfill"
+
+
 class SignOffState(StrEnum):
     UNSIGNED = "unsigned"
     PARTLY = "partly"
@@ -38,7 +45,7 @@ class RunSummary:
     step: str  # what it is doing, while it runs
     done: float  # from 0 to 1
     error: str | None  # why it failed, or who cancelled it
-    prepared_by: Person | None  # None for the command line
+    prepared_by: Person | None  # None for the command line and the schedule
     created_at: datetime
     ended_at: datetime | None
     window_start: datetime | None  # both in the agreement's zone
@@ -49,6 +56,8 @@ class RunSummary:
     causes: dict[Cause, int]  # after the review's changes
     sign_off: SignOffState
     one_person: bool  # the same person holds both sides
+    origin: Origin | None = None
+    as_of: date | None = None  # the day that it counts from, in the agreement's zone
 
     @property
     def active(self) -> bool:
@@ -56,7 +65,9 @@ class RunSummary:
 
     @property
     def day(self) -> date:
-        """Where it belongs on a chart over time: its window's first day, else the day it ran."""
+        """Where it belongs on a chart over time: its window's first day, else the day it counts from."""
+        if self.as_of and not self.window_start:
+            return self.as_of
         return (self.window_start or self.created_at).astimezone(ZoneInfo(self.timezone)).date()
 
     @property
@@ -94,6 +105,15 @@ class RunPage:
 
 
 @dataclass(frozen=True)
+class Trend:
+    """One reconciliation's latest periods, the oldest first. The last run of each stands for it."""
+
+    id: str
+    name: str
+    runs: tuple[RunSummary, ...]
+
+
+@dataclass(frozen=True)
 class Standing:
     """One reconciliation's latest state."""
 
@@ -104,13 +124,15 @@ class Standing:
     version_state: VersionState
     agreed_version: int | None
     last_run: RunSummary | None  # in any state; a trial only where no agreed version has run
+    next_at: datetime | None  # when its schedule runs it next
+    overdue_since: datetime | None  # a scheduled run has not started
 
 
 @dataclass(frozen=True)
 class Task:
     """Something that waits for the reader."""
 
-    kind: Literal["approve", "sign", "finding", "rejected"]
+    kind: Literal["approve", "sign", "finding", "rejected", "failed"]
     reconciliation_id: str
     name: str  # of the reconciliation
     text: str

@@ -1,0 +1,49 @@
+"""Words and marks for what became of differences."""
+
+from datetime import datetime
+
+from recon_core.report import wording
+from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, Mark
+from recon_core.result.numbers import counted
+from recon_core.workflow import Changes, Fate
+
+FATES = {
+    Fate.NEW: Mark("New", "+", BAD, "The earlier run did not have these."),
+    Fate.OPEN: Mark("Still open", "◐", UNSURE, "Both runs have these. Their values may have changed."),
+    Fate.RESOLVED: Mark(
+        "Resolved", "✓", GOOD, "The later run covered these under the same terms, and no longer has them."
+    ),
+    Fate.UNSURE: Mark("Resolved or left out", "?", NEUTRAL, "These are resolved, or their rows left the population."),
+    Fate.LEFT_WINDOW: Mark("Left the window", "→", NEUTRAL, "The later run did not look at these dates."),
+    Fate.NOT_COMPARED: Mark("No longer compared", "–", NEUTRAL, "The later run did not check these in the same way."),
+}
+_ALWAYS = (Fate.NEW, Fate.OPEN, Fate.RESOLVED)
+
+
+def marks(changes: Changes) -> list[Mark]:
+    """Each count with its name."""
+    return [
+        Mark(f"{count:,} {mark.name.lower()}", mark.symbol, mark.colour if count else NEUTRAL)
+        for fate, mark in FATES.items()
+        if (count := changes.counts[fate]) or fate in _ALWAYS
+    ]
+
+
+def age(changes: Changes, since: datetime | None) -> str:
+    if since is None:
+        return "New"
+    return counted(days, "day") if (days := changes.days(since)) else "Under a day"
+
+
+def oldest(changes: Changes, since: datetime, zone: str) -> str:
+    return f"open for {age(changes, since).lower()}, since {wording.moment(since, zone)}"
+
+
+def of_finding(changes: Changes, finding: str, zone: str) -> str:
+    own = changes.findings.get(finding)
+    if own is None or own.since is None:
+        return "New in this run."
+    if own.new + own.open == 1:
+        return f"It has been {oldest(changes, own.since, zone)}."
+    counts = f"{own.new:,} new and {own.open:,} still open" if own.new else "None is new"
+    return f"{counts}. The oldest has been {oldest(changes, own.since, zone)}."

@@ -1,0 +1,179 @@
+"""Follows up a run as it finishes. What is carried enters its review in the same write, before anyone can sign."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.errors import ReconError
+from recon_core.result import Result, Verdict
+from recon_core.result.encoding import encode
+from recon_core.store import Home
+from recon_core.store.files import disk_errors, sync
+from recon_core.store.tables import PersonRow, RunRow, now
+from recon_core.store.team_tables import EndedFindingRow, FollowUpRow
+from recon_core.workflow import stored
+from recon_core.workflow.access import find_person, sees
+from recon_core.workflow.follow_up import matching
+from recon_core.workflow.follow_up.matching import FATES, Sighting
+from recon_core.workflow.views.follow_up import Changes
+from recon_core.workflow.views.results import About, Note, NoteAction
+from recon_core.workflow.views.runs import Origin, RunState
+
+log = logging.getLogger(__name__)
+_CANDIDATES = 400  # the newest runs among which the one to follow is sought
+
+
+@dataclass(frozen=True)
+class Matched:
+    earlier_id: str | None = None
+    changes: Changes | None = None
+    unchanged: frozenset[str] = frozenset()  # accepted findings whose values are the same
+    trouble: str | None = None
+
+
+def sighting(home: Home, run: RunRow, result: Result) -> Sighting:
+    # A backfill reads today's rows, so it shows nothing about how long ago they differed.
+    at = run.created_at if run.request.get("origin") == Origin.BACKFILL else min(result.scope.as_of, run.created_at)
+    return Sighting(result, at, fates_of(home, run.id))
+
+
+def fates_of(home: Home, run_id: str) -> Path | None:
+    path = home.files.runs / run_id / FATES
+    return path if path.is_file() else None
+
+
+def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
+    """The slow part, outside any write. A fault in an earlier run's evidence must not fail this run."""
+    earlier_id = None
+    try:
+        with home.read() as db:
+            run = db.get_one(RunRow, run_id)
+            if (earlier := _run_before(db, run)) is None:
+                return Matched()
+            earlier_id, evidence, notes = earlier.id, stored.evidence_of(earlier), _notes(db, earlier)
+            before, after = sighting(home, earlier, stored.result_of(home, earlier)), sighting(home, run, result)
+        if not before.result.has_rows:
+            return Matched(earlier_id, trouble="The earlier run's differences are no longer kept.")
+        home.files.check_run(earlier_id, evidence)
+        folder = home.files.workspace(run_id)
+        changes = matching.match(before, after, folder)
+        accepted = {
+            finding
+            for finding, note in stored.settled(notes, About.FINDING).items()
+            if note.action == NoteAction.ACCEPTED and finding in changes.findings and not changes.findings[finding].new
+        }
+        same = matching.unchanged(before, after, accepted, folder) if accepted else frozenset()
+        with disk_errors("The follow-up could not be saved"):
+            (folder / FATES).chmod(0o600)
+            sync(folder / FATES)
+            sync((folder / FATES).replace(home.files.runs / run_id / FATES).parent)
+        return Matched(earlier_id, changes, same)
+    except ReconError as problem:
+        log.warning("Run %s was not followed up: %s", run_id, problem)
+        return Matched(earlier_id, trouble=str(problem))
+
+
+def carry_forward(db: Session, run: RunRow, result: Result, matched: Matched) -> None:
+    remarks = {}
+    if matched.trouble:
+        remarks["earlier"] = f"Ages start again with this run, and nothing was carried forward. {matched.trouble}"
+    earlier = db.get(RunRow, matched.earlier_id) if matched.earlier_id else None
+    # A trial is somebody's experiment: it takes no work from the run before, and gives nobody any.
+    if run.version.agreed_at:
+        if earlier and matched.changes:
+            _carry(db, earlier, run, matched.changes, matched.unchanged)
+        if result.verdict != Verdict.RECONCILED and (problem := _assign_the_rest(db, run, result)):
+            remarks["assignee"] = problem
+    db.add(
+        FollowUpRow(run_id=run.id, earlier_id=earlier and earlier.id, changes=encode(matched.changes), remarks=remarks)
+    )
+
+
+def _run_before(db: Session, run: RunRow) -> RunRow | None:
+    """Of the finished runs under agreed terms, the newest of those that share the most of this one's window."""
+    finished = select(RunRow).where(
+        RunRow.reconciliation_id == run.reconciliation_id,
+        RunRow.state == RunState.FINISHED,
+        RunRow.created_at < run.created_at,
+        stored.OF_AGREED_VERSION,
+        # A run that could check nothing would make every difference new again.
+        (RunRow.verdict != Verdict.INCOMPLETE) | (RunRow.differences > 0),
+    )
+
+    def shared(other: RunRow) -> float:
+        start = max(each.window_start.timestamp() if each.window_start else -1e12 for each in (run, other))
+        end = min(each.window_end.timestamp() if each.window_end else 1e12 for each in (run, other))
+        return max(end - start, 0)
+
+    # A run under older terms is no rival to one under newer terms that covers some of the window.
+    newest = db.scalars(finished.order_by(RunRow.created_at.desc()).limit(_CANDIDATES)).all()
+    return max(newest, key=lambda other: (shared(other) and other.version.number, shared(other)), default=None)
+
+
+def _notes(db: Session, run: RunRow) -> list[Note]:
+    rows = stored.note_rows(db, run)
+    stored.statement(run, rows)  # raises if one was altered
+    return [stored.note_view(db, row) for row in rows if row.about == About.FINDING]
+
+
+def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchanged: frozenset[str]) -> None:
+    notes, today = _notes(db, earlier), now().astimezone(ZoneInfo(run.timezone)).date()
+    standing, tickets = stored.settled(notes, About.FINDING), stored.tickets(notes)
+    going_on = {finding for finding, age in changes.findings.items() if age.open}
+    for note in notes:
+        finding = note.subject or ""
+        stands = note is standing.get(finding) or note is tickets.get(finding)
+        if finding not in going_on or not (stands or note.action == NoteAction.REMARK):
+            continue
+        action, text, author = note.action, note.text, find_person(db, note.by.email)
+        assignee = _able(db, run, note.assignee.email) if note.assignee else None
+        if author is None or (note.assignee and assignee is None):
+            continue
+        if action == NoteAction.ACCEPTED and (why := _lapsed(note, today, finding in unchanged)):
+            action, text = NoteAction.LAPSED, f"{why} It was accepted because: {note.text}"
+        stored.append_note(
+            *(db, run, author, action, About.FINDING, finding, text),
+            assignee=assignee,
+            at=note.at,
+            until=note.until,
+            carried_from=earlier.id,
+            automatic=note.automatic,
+        )
+    for finding in going_on | set(changes.cleared):
+        db.merge(EndedFindingRow(run_id=earlier.id, finding=finding, at=now()))
+
+
+def _lapsed(acceptance: Note, today: date, unchanged: bool) -> str | None:
+    if acceptance.expired(today):
+        return f"It lasted until {acceptance.until}."
+    return None if unchanged else "Some of its differences are new, or have other values."
+
+
+def _assign_the_rest(db: Session, run: RunRow, result: Result) -> str | None:
+    """Give the agreement's assignee what nobody has. Returns why that could not be done."""
+    email = result.scope.agreement.assignee
+    standing = stored.settled(_notes(db, run), About.FINDING)
+    rest: Sequence[str] = [finding.id for finding in result.findings if finding.id not in standing]
+    if not (email and rest):
+        return None
+    if (person := _able(db, run, email)) is None:
+        return (
+            f"New findings were not assigned, because the agreement's assignee, {email}, has no active account "
+            "or cannot see this reconciliation. Add them on its Agreement page."
+        )
+    for finding in rest:
+        stored.append_note(
+            db, run, person, NoteAction.ASSIGNED, About.FINDING, finding, "", assignee=person, automatic=True
+        )
+    return None
+
+
+def _able(db: Session, run: RunRow, email: str) -> PersonRow | None:
+    person = find_person(db, email)
+    return person if person and person.active and sees(db, person, run.reconciliation_id) else None

@@ -1,0 +1,94 @@
+"""A run's follow-up as people read it, and the comparison of any two runs."""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from recon_core.result import Filter
+from recon_core.result.encoding import decode, encode
+from recon_core.store.files import disk_errors
+from recon_core.store.tables import RunRow
+from recon_core.store.team_tables import FollowUpRow
+from recon_core.workflow import stored
+from recon_core.workflow.access import reading
+from recon_core.workflow.entries import one_of
+from recon_core.workflow.errors import Refused
+from recon_core.workflow.follow_up import matching
+from recon_core.workflow.follow_up.carrying import fates_of, sighting
+from recon_core.workflow.follow_up.matching import FATES
+from recon_core.workflow.outcome import finished_run, reviewed_result
+from recon_core.workflow.runs import summary_view
+from recon_core.workflow.views.follow_up import Changes, Fate, Followed, FollowUp, RunComparison
+from recon_core.workflow.views.people import User
+
+_CHANGES = "changes.json"
+_NOT_KEPT = "The differences of one of these runs are no longer kept. Choose another run."
+
+
+def follow_up_of(db: Session, run: RunRow) -> FollowUp:
+    row = db.get(FollowUpRow, run.id)
+    if row is None:
+        return FollowUp(None, None, ())
+    return FollowUp(
+        earlier=summary_view(db.get_one(RunRow, row.earlier_id)) if row.earlier_id else None,
+        changes=decode(Changes, row.changes) if row.changes else None,
+        remarks=tuple(row.remarks.values()),
+    )
+
+
+def open_since(me: User, run_id: str, differences: Sequence[int]) -> dict[int, datetime | None]:
+    """When each of these differences was first seen, by id. New ones are left out."""
+    with reading(me) as visit:
+        path = fates_of(me.home, finished_run(visit, run_id).id)
+    return matching.first_seen(path, differences) if path and differences else {}
+
+
+def compare_runs(me: User, first_id: str, second_id: str) -> RunComparison:
+    """What became of the differences from the earlier of two runs to the later."""
+    return _compared(me, first_id, second_id)[0]
+
+
+def compared_differences(
+    me: User, first_id: str, second_id: str, fate: Fate, *, offset: int = 0, limit: int = 50
+) -> tuple[Followed, ...]:
+    fate = one_of(Fate, fate, "state of a difference")
+    comparison, path = _compared(me, first_id, second_id)
+    with reading(me) as visit:
+        run = visit.run((comparison.later if fate.in_later else comparison.earlier).id)
+        rows = reviewed_result(me.home, run, stored.note_rows(visit.db, run)).rows
+    since = matching.page(path, fate, max(offset, 0), max(limit, 0))
+    return tuple(Followed(each, since[each.id]) for each in rows.stream(Filter(ids=list(since)))) if since else ()
+
+
+def _compared(me: User, first_id: str, second_id: str) -> tuple[RunComparison, Path]:
+    home = me.home
+    with reading(me) as visit:
+        runs = sorted((finished_run(visit, each) for each in (first_id, second_id)), key=lambda run: run.created_at)
+        earlier, later = map(summary_view, runs)
+        if earlier.id == later.id or earlier.reconciliation_id != later.reconciliation_id:
+            raise Refused("Only two different runs of one reconciliation can be compared. Choose another run.")
+        if any(run.purged_at for run in runs):
+            raise Refused(_NOT_KEPT)
+        own = follow_up_of(visit.db, runs[1])
+        if own.earlier and own.earlier.id == earlier.id and own.changes and (path := fates_of(home, later.id)):
+            return RunComparison(earlier, later, own.changes), path
+        before, after = (sighting(home, run, stored.result_of(home, run)) for run in runs)
+    if not (before.result.has_rows and after.result.has_rows):
+        raise Refused(_NOT_KEPT)
+    # Kept for turning pages, until the worker sweeps the scratch folder.
+    folder = home.files.scratch / f"{earlier.id}-{later.id}"
+    with disk_errors("The comparison could not be saved"):
+        if not folder.is_dir():
+            with tempfile.TemporaryDirectory(dir=home.files.scratch) as work:
+                whole = Path(work) / "whole"
+                whole.mkdir(mode=0o700)
+                (whole / _CHANGES).write_text(json.dumps(encode(matching.match(before, after, whole))))
+                with suppress(OSError):  # someone else was quicker
+                    whole.rename(folder)
+        changes = decode(Changes, json.loads((folder / _CHANGES).read_text()))
+    return RunComparison(earlier, later, changes), folder / FATES

@@ -1,0 +1,168 @@
+"""Matches two runs' differences in SQL, and reads the file that records each one's fate.
+
+The file has `fate`, `id` (in the later run if it has the difference, else in the earlier) and `since` (when it was
+first seen, in seconds; NULL if it is new). It holds no row values.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import duckdb
+
+from recon_core import duck
+from recon_core.agreement import SIDES, fold_name
+from recon_core.duck import Database, Sql, literal, literals
+from recon_core.result import Result
+from recon_core.store import StoreError
+from recon_core.workflow.follow_up.coverage import coverage, identity, same_identity
+from recon_core.workflow.views.follow_up import Changes, Fate, FindingAge
+
+FATES = "follow_up.parquet"
+_MEMORY = "1GB"
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A run's differences, and when they were seen."""
+
+    result: Result
+    at: datetime
+    fates: Path | None = None  # its own follow-up, which dates those that it took over
+
+    @property
+    def rows(self) -> Sql:
+        return _parquet(self.result.rows.path)
+
+
+def match(earlier: Sighting, later: Sighting, folder: Path) -> Changes:
+    """Write the file of fates into `folder`."""
+    covered, path = coverage(earlier.result, later.result), folder / FATES
+    recognisable = same_identity(earlier.result.scope, later.result.scope)
+    since, dated = str(int(earlier.at.timestamp())), earlier.rows
+    if earlier.fates:
+        since = f"least(since, {since})"
+        dated += f" LEFT JOIN (SELECT id, since FROM {_parquet(earlier.fates)} WHERE fate = '{Fate.OPEN}') USING (id)"
+    with _connected(folder, earlier, later) as db:
+        db.execute(f"""
+            CREATE TYPE fate AS ENUM ({literals(Fate)});
+            CREATE TABLE pairs AS
+            SELECT old.id AS earlier, new.id AS later, old.since::BIGINT AS since, (CASE
+                WHEN old.id IS NULL THEN '{Fate.NEW}' WHEN new.id IS NULL THEN old.gone ELSE '{Fate.OPEN}'
+            END)::fate AS fate
+            FROM (
+                SELECT id, {_name(earlier.result, "old" * (not recognisable))} AS name, {since} AS since,
+                    ({covered.fate})::fate AS gone
+                FROM {dated}
+            ) old FULL JOIN (SELECT id, {_name(later.result)} AS name FROM {later.rows}) new USING (name);
+            COPY (SELECT fate::VARCHAR AS fate, coalesce(later, earlier) AS id, since FROM pairs
+                ORDER BY pairs.fate, id)
+            TO {literal(str(path))} (FORMAT parquet, COMPRESSION zstd)""")
+        counts = dict(db.execute("SELECT fate::VARCHAR, count(*) FROM pairs GROUP BY ALL").fetchall())
+        ages = db.execute(f"""
+            SELECT finding, count(*) FILTER (earlier IS NULL), count(earlier), min(since)
+            FROM ({_members(later)}) JOIN pairs ON later = id GROUP BY ALL""").fetchall()
+        cleared = db.execute(f"""
+            SELECT finding FROM ({_members(earlier)}) JOIN pairs ON earlier = id
+            GROUP BY ALL HAVING bool_and(fate::VARCHAR IN ({literals([Fate.RESOLVED, Fate.UNSURE])}))""").fetchall()
+    return Changes(
+        counts={fate: counts.get(fate, 0) for fate in Fate},
+        findings={finding: FindingAge(new, still, _moment(first)) for finding, new, still, first in ages},
+        cleared=tuple(sorted(finding for (finding,) in cleared)),
+        at=later.at,
+        reasons=tuple(reason for fate, reason in covered.reasons.items() if counts.get(fate)),
+    )
+
+
+def unchanged(earlier: Sighting, later: Sighting, findings: Iterable[str], folder: Path) -> frozenset[str]:
+    """Those of `findings` whose every difference the earlier run had in that finding, with the very same values."""
+    old, new = _values(earlier.result), _values(later.result)
+    if list(old) != list(new):
+        return frozenset()
+    same = set()
+    with _connected(folder, earlier, later) as db:
+        for finding in findings:
+            now, before = (
+                f"SELECT {', '.join(values.values())} FROM {run.rows} WHERE {run.result.rows.in_finding(finding)}"
+                for run, values in ((later, new), (earlier, old))
+            )
+            if not db.execute(f"FROM ({now} EXCEPT ALL {before}) LIMIT 1").fetchall():
+                same.add(finding)
+    return frozenset(same)
+
+
+def page(path: Path, fate: Fate, offset: int, limit: int) -> dict[int, datetime | None]:
+    """Some differences of one fate by their ids, each with when it was first seen."""
+    return _read(path, f"fate = {literal(fate)} LIMIT {limit:d} OFFSET {offset:d}")
+
+
+def first_seen(path: Path, ids: Sequence[int]) -> dict[int, datetime | None]:
+    """Those of the later run's differences that are still open."""
+    among = f"id BETWEEN {min(ids):d} AND {max(ids):d} AND id IN ({literals(ids)})"
+    return _read(path, f"fate = '{Fate.OPEN}' AND {among}")
+
+
+def _read(path: Path, rest: Sql) -> dict[int, datetime | None]:
+    with _plain_errors(), closing(duck.connect(files=[path])) as db:
+        found = db.execute(f"SELECT id, since FROM {_parquet(path)} WHERE {rest}").fetchall()
+    return {number: _moment(since) for number, since in found}
+
+
+def _name(result: Result, apart: str = "") -> Sql:
+    """Text that is equal for the same difference in two runs, and unlike for any two of one run."""
+    scope, places = result.scope, identity(result.scope).values()
+    parts = [f"coalesce(source_{at}, target_{at})" for at in places] + ["kind"] * (not scope.key)
+    name = f"to_json([{', '.join(parts) or 'NULL'}])::VARCHAR"
+    # Rows with no key repeat, and two tokens of a sensitive key can coincide.
+    if not scope.key or any(scope.layout.columns[at].sensitive for at in places):
+        name += f" || row_number() OVER (PARTITION BY {', '.join(parts)} ORDER BY id)"
+    return f"{literal(apart)} || {name}" if apart else name
+
+
+def _values(result: Result) -> dict[str, Sql]:
+    """All that an acceptance was given for, by names that two layouts share."""
+    values = {name: name for name in ("kind", "pending", "source_rows", "target_rows")}
+    for at, column in enumerate(result.scope.layout.columns):
+        if column.role in ("key", "compare"):
+            values |= {f"{column.role} {side} {fold_name(column.name)}": f"{side}_{at}" for side in SIDES}
+        if column.role == "compare":
+            values[f"changed {fold_name(column.name)}"] = f"finding_{at} IS NULL"
+    return dict(sorted(values.items()))
+
+
+def _members(run: Sighting) -> Sql:
+    """Each difference's id beside each finding that it is part of."""
+    with_findings = {finding.column for finding in run.result.findings}
+    cells = (
+        f"SELECT id, finding_{at} FROM {run.rows} WHERE finding_{at} <> finding"
+        for at, column in enumerate(run.result.scope.layout.columns)
+        if column.role == "compare" and column.name in with_findings
+    )
+    return " UNION ALL ".join([f"SELECT id, finding FROM {run.rows}", *cells])
+
+
+@contextmanager
+def _connected(folder: Path, *runs: Sighting) -> Iterator[Database]:
+    files = [path for run in runs for path in (run.result.rows.path, run.fates) if path]
+    with _plain_errors(), closing(duck.connect(files=files, scratch=folder, memory_limit=_MEMORY)) as db:
+        yield db
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as problem:
+        raise StoreError(
+            "The two runs' differences could not be matched. Check that the disk has room, and run `recon verify`."
+        ) from problem
+
+
+def _parquet(path: Path) -> Sql:
+    return f"read_parquet({literal(str(path))})"
+
+
+def _moment(seconds: int | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,104 @@
+"""Delivers the outbox. A notice is leased before it is sent, so that no second worker sends it meanwhile."""
+
+import base64
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from sqlalchemy import delete, select
+
+from recon_core.result.encoding import decode
+from recon_core.store import Home
+from recon_core.store.tables import now
+from recon_core.store.team_tables import ChannelRow, NoticeRow
+from recon_core.workflow.entries import storable
+from recon_core.workflow.notices import sending
+from recon_core.workflow.notices.composing import compose
+from recon_core.workflow.notices.sending import Message, Undelivered, Unreachable
+from recon_core.workflow.views.notices import Channel, MailServer
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
+
+LEASE = timedelta(minutes=10)
+WAITS = tuple(timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 180, 360, 720))  # before each further attempt
+KEPT = timedelta(days=90)
+
+
+def deliver_notices(home: Home, at: datetime | None = None, stopping: Callable[[], bool] = bool) -> None:
+    """Compose what is new, and send what is due at `at`, which is now by default."""
+    compose(home)
+    down: dict[str, str] = {}  # so that a silent server costs one wait, and not one for each notice
+    while not stopping() and (leased := _lease(home, at or now())):
+        notice_id, name, send = leased
+        error = down.get(name)
+        try:
+            if error is None:
+                send()
+        except Undelivered as problem:
+            error = str(problem)
+            if isinstance(problem, Unreachable):
+                down[name] = error
+        _record(home, notice_id, error, at or now())
+
+
+def sender(home: Home, channel: ChannelRow, recipient: str | None, message: Message) -> Callable[[], None]:
+    """What to call, once the transaction is over, to send the message."""
+    name, settings, sealed = channel.name, channel.settings, channel.secret
+
+    def send() -> None:
+        secret = _unsealed(home, sealed) if sealed else ""
+        if name == Channel.EMAIL:
+            sending.by_email(decode(MailServer, settings), secret, recipient or "", message)
+        else:
+            sending.to_webhook(secret, message)
+
+    return send
+
+
+def seal(home: Home, secret: str) -> str:
+    return _cipher(home).encrypt(secret.encode()).decode()
+
+
+def _unsealed(home: Home, sealed: str) -> str:
+    from cryptography.fernet import InvalidToken
+
+    try:
+        return _cipher(home).decrypt(sealed).decode()
+    except InvalidToken:
+        raise Unreachable("The secret was not saved with this home's key. Enter it again.") from None
+
+
+def _cipher(home: Home) -> "Fernet":
+    from cryptography.fernet import Fernet
+
+    return Fernet(base64.urlsafe_b64encode(bytes.fromhex(home.key("notices"))))
+
+
+def _lease(home: Home, at: datetime) -> tuple[str, str, Callable[[], None]] | None:
+    due = (
+        select(NoticeRow, ChannelRow)
+        .join(ChannelRow, ChannelRow.name == NoticeRow.channel)
+        .where(NoticeRow.next_at <= at)
+        .order_by(NoticeRow.next_at)
+        .limit(1)
+    )
+    with home.read() as db:
+        if db.execute(due).first() is None:
+            return None
+    with home.write() as db:
+        if (found := db.execute(due).first()) is None:
+            return None
+        notice, channel = found
+        notice.next_at, notice.attempts = at + LEASE, notice.attempts + 1
+        message = Message(notice.id, notice.subject, notice.body, home.url + notice.path)
+        return notice.id, channel.name, sender(home, channel, notice.recipient, message)
+
+
+def _record(home: Home, notice_id: str, error: str | None, at: datetime) -> None:
+    with home.write() as db:
+        if notice := db.get(NoticeRow, notice_id):
+            again = error is not None and notice.attempts <= len(WAITS)
+            notice.next_at = at + WAITS[max(notice.attempts - 1, 0)] if again else None
+            notice.error, notice.sent_at = (storable(error), None) if error else (None, at)
+        db.execute(delete(NoticeRow).where(NoticeRow.created_at < now() - KEPT, NoticeRow.next_at.is_(None)))

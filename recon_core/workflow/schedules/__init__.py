@@ -1,0 +1,1 @@
+"""Reconciliations that run by themselves."""
