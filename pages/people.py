@@ -1,20 +1,21 @@
-"""For admins: accounts, invitations and resets, policies, successors, and the record of all that."""
+"""For admins: accounts, invitations and resets, policies and successors."""
 
 import streamlit as st
 
 from pages._ui import showing_errors, states, tables, text
 from pages._web import current_user
-from pages._web.account import password_url
 from recon_core import workflow
 from recon_core.agreement import SIDES
-from recon_core.workflow import PasswordLink, Person, Policies, Role
+from recon_core.report.wording import listed
+from recon_core.result.numbers import counted
+from recon_core.workflow import PasswordLink, Person, Policies, Role, leaving, sso
+from recon_core.workflow.accounts import how_to_enter
 
 _ROLES = {
     Role.VIEWER: "Viewer: reads, and approves and signs for a side they own",
     Role.STEWARD: "Steward: also writes agreements, runs and reviews them",
     Role.ADMIN: "Admin: also manages people, and sees everything",
 }
-_RECORDED = ("person.", "password.", "policies.", "side.")
 
 
 def named(person: Person) -> str:
@@ -32,10 +33,9 @@ def hand_out(link: PasswordLink) -> None:
 
 
 def show_link(link: PasswordLink) -> None:
-    what = "invitation" if link.person.invited else "link for a new password"
-    lasts = f"It works once, until {text.when(link.expires_at)}, and cannot be shown again."
-    text.notice(f"Send this {what} to {named(link.person)}. {lasts}", states.DONE)
-    st.code(password_url(me.home, link), language=None, wrap_lines=True)
+    sentence, address = how_to_enter(me.home, link, text.zone())
+    text.notice(sentence, states.DONE)
+    st.code(address, language=None, wrap_lines=True)
 
 
 def invite() -> None:
@@ -68,6 +68,11 @@ def manage() -> None:
         if actions.button("Deactivate" if person.active else "Restore"):
             workflow.set_active(me, email, not person.active)
             st.rerun()
+        if email in sso.linked(me) and actions.button("Unlink single sign-on"):
+            sso.unlink(me, email)
+            st.rerun()
+    if not person.active and leaving.holdings(me, email).sides:
+        text.notice(f"{person.name} still owns a side. Name a successor under Someone leaves.", states.NOTICE)
 
 
 def accounts() -> None:
@@ -106,8 +111,8 @@ def hand_over() -> None:
     if chosen is None:
         return
     version = workflow.reconciliation(me, chosen).current
-    held = {side: owner for side in SIDES if (owner := version.owners[side])}
-    sides = {side: f"{version.agreement.label(side)}, held by {owner.name}" for side, owner in held.items()}
+    owners = {side: owner for side in SIDES if (owner := version.owners[side])}
+    sides = {side: f"{version.agreement.label(side)}, held by {owner.name}" for side, owner in owners.items()}
     if not sides:
         text.notice("It has no owners yet. Edit its agreement to name them.", states.NOTICE)
         return
@@ -118,24 +123,45 @@ def hand_over() -> None:
         reason = st.text_input("Reason")
         if st.form_submit_button("Hand over", type="primary") and successor:
             with showing_errors():
-                workflow.hand_over(me, chosen, side, successor, reason, leaver=held[side].email)
+                workflow.hand_over(me, chosen, side, successor, reason, leaver=owners[side].email)
                 st.toast(text.escaped(f"{everyone[successor].name} now holds {version.agreement.label(side)}."))
                 st.rerun()
 
 
-def record() -> None:
-    rows = [
-        [
-            text.when(event.at),
-            event.actor or "Recon",
-            event.action.replace(".", ": ").replace("_", " ").capitalize(),
-            event.subject,
-            "; ".join(f"{name.replace('_', ' ')}: {value}" for name, value in event.details.items()),
-        ]
-        for event in workflow.events(me, actions=_RECORDED, limit=500)
-    ]
-    text.plain("The latest 500 events on accounts, logins, policies and sides.", quiet=True)
-    tables.grid(tables.Table(["When", "Who", "What", "About", "Details"], rows, labels=5))
+def held(found: leaving.Holdings) -> list[tuple[str, str]]:
+    facts = {
+        "Owns": listed(f"{each.label} of {each.name}" for each in found.sides),
+        "Author of": listed(found.authored),
+        "Set the schedule of": listed(found.scheduled),
+        "Gets new findings of": listed(found.assignee_of),
+        "Assigned": counted(len(found.findings), "open finding") if found.findings else "",
+        "Drafts": counted(found.drafts, "draft") if found.drafts else "",
+    }
+    return [(topic, what) for topic, what in facts.items() if what]
+
+
+def leave() -> None:
+    text.plain("Deactivate someone, and give all that they hold to a successor. What they approved and signed stands.")
+    if done := st.session_state.pop("handed-over", None):
+        text.notice(done[0], states.DONE)
+        for sentence in done[1]:
+            text.notice(sentence, states.NOTICE)
+    others = [email for email in everyone if email != me.email]
+    email = st.selectbox("Who is leaving", others, None, lambda e: named(everyone[e]), placeholder="Choose a person")
+    if email is None:
+        return
+    facts = held(leaving.holdings(me, email))
+    text.facts(facts or [("Holds", "Nothing")])
+    heirs = [each for each, person in everyone.items() if person.active and each != email]
+    with st.form("leave"):
+        heir = st.selectbox("Their successor", heirs, None, lambda e: named(everyone[e]), required=True)
+        reason = st.text_input("Reason for the record")
+        if st.form_submit_button("Deactivate and hand over", type="primary") and heir:
+            with showing_errors():
+                left = leaving.hand_over_all(me, email, heir, reason)
+                sentence = f"{everyone[email].name} is deactivated, and {everyone[heir].name} succeeds them."
+                st.session_state["handed-over"] = sentence, left
+                st.rerun()
 
 
 me = current_user()
@@ -145,7 +171,7 @@ if not me.is_admin:
     st.stop()
 
 everyone = {person.email: person for person in workflow.people(me)}
-parts = {"Accounts": accounts, "Policies": policies, "Hand over a side": hand_over, "Record": record}
+parts = {"Accounts": accounts, "Policies": policies, "Someone leaves": leave, "Hand over one side": hand_over}
 for tab, part in zip(st.tabs(list(parts)), parts.values(), strict=True):
     with tab:
         part()

@@ -1,7 +1,7 @@
 """First start, logging in and out, invitations and resets, and the demo's switch between people."""
 
 import re
-from ipaddress import ip_address
+from urllib.parse import urlencode
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -9,27 +9,25 @@ from starlette.responses import RedirectResponse, Response
 from pages._web.forms import Fields, Shown, form_route, set_cookie
 from pages._web.identity import ENDED, cookie_name, login_token, user_of
 from recon_core import workflow
-from recon_core.workflow import Home, Login, LoginError, NotAllowed, PasswordLink, Refused
+from recon_core.workflow import Home, Login, LoginError, NotAllowed, Refused, accounts
+from recon_core.workflow.provider import is_loopback, provider
 
-_LOGIN = "/account/login"
-_PASSWORD = "/account/password"
+LOGIN = "/account/login"
+SSO = "/account/sso"
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 # Browsers read a backslash as a slash and drop tabs, so either could turn a path into another host's address.
-_OWN_PATH = re.compile(r"/(?!/|account/log)[^\\\x00-\x20\x7f]*")
-
-
-def password_url(home: Home, link: PasswordLink) -> str:
-    return f"{home.url}{_PASSWORD}/{link.token}"
+_OWN_PATH = re.compile(r"/(?!/|account/(log|sso))[^\\\x00-\x20\x7f]*")
 
 
 def _login_form(request: Request) -> Shown:
     home = Home.open()
     if workflow.needs_first_admin(home):
-        return "first_start.html", {"shortest": workflow.MIN_PASSWORD}
+        return "first_start.html", {"shortest": workflow.MIN_PASSWORD, "needs_token": _needs_setup_token(request)}
     if _from_this_machine(request) and (people := workflow.demo_people(home)):
         # A steward first, since a visitor who takes the first can then try everything.
         return "demo.html", {"people": sorted(people, key=lambda person: person.role != workflow.Role.STEWARD)}
-    return "login.html", {}
+    onward = urlencode({"next": request.query_params.get("next", "/")})
+    return "login.html", {"provider": provider(), "sso": f"{SSO}?{onward}"}
 
 
 def _log_in(request: Request, fields: Fields) -> Response:
@@ -39,11 +37,13 @@ def _log_in(request: Request, fields: Fields) -> Response:
             raise NotAllowed("A demo lets people in without a password only on the machine that serves it.")
         login = workflow.log_in_to_demo(home, fields["act_as"])
     elif fields["first_start"]:
+        if _needs_setup_token(request):
+            accounts.check_setup_token(home, fields["setup_token"])
         login = workflow.create_first_admin(home, fields["email"], fields["name"], _new_password(fields))
     else:
         address = request.client.host if request.client else None
         login = workflow.log_in(home, fields["email"], fields["password"], address=address)
-    return _enter(request, login)
+    return enter(request, login)
 
 
 def _password_form(request: Request) -> Shown:
@@ -52,14 +52,20 @@ def _password_form(request: Request) -> Shown:
 
 
 def _set_password(request: Request, fields: Fields) -> Response:
-    return _enter(request, workflow.use_password_link(Home.open(), request.path_params["token"], _new_password(fields)))
+    return enter(request, workflow.use_password_link(Home.open(), request.path_params["token"], _new_password(fields)))
 
 
 def _settings_form(request: Request) -> Shown:
     if me := user_of(request):
         changed = "changed" in request.query_params
-        return "settings.html", {"me": me, "changed": changed, "shortest": workflow.MIN_PASSWORD}
-    return RedirectResponse(_LOGIN, 303)
+        passwords = not ((found := provider()) and found.only)
+        return "settings.html", {
+            "me": me,
+            "changed": changed,
+            "passwords": passwords,
+            "shortest": workflow.MIN_PASSWORD,
+        }
+    return RedirectResponse(LOGIN, 303)
 
 
 def _change_password(request: Request, fields: Fields) -> Response:
@@ -71,19 +77,20 @@ def _change_password(request: Request, fields: Fields) -> Response:
 
 
 def _logout_form(request: Request) -> Shown:
-    return ("logout.html", {}) if user_of(request) else RedirectResponse(_LOGIN, 303)
+    return ("logout.html", {}) if user_of(request) else RedirectResponse(LOGIN, 303)
 
 
 def _log_out(request: Request, _: Fields) -> Response:
     _end_login(request)
-    response = RedirectResponse(_LOGIN, 303)
+    response = RedirectResponse(LOGIN, 303)
     response.delete_cookie(cookie_name(Home.open()))
     return response
 
 
-def _enter(request: Request, login: Login) -> Response:
+def enter(request: Request, login: Login, wanted: str = "") -> Response:
+    """Give the browser its cookie, and send it to the page that it first asked for."""
     _end_login(request)
-    wanted = request.query_params.get("next", "")
+    wanted = wanted or request.query_params.get("next", "")
     response = RedirectResponse(wanted if _OWN_PATH.fullmatch(wanted) else "/", 303)
     set_cookie(request, response, cookie_name(Home.open()), login.token, login.expires_at)
     return response
@@ -100,23 +107,21 @@ def _new_password(fields: Fields) -> str:
     return fields["password"]
 
 
+def _needs_setup_token(request: Request) -> bool:
+    """With a public address there is a proxy, which may pass a stranger on as if they were on this machine."""
+    return Home.open().public_url is not None or not _from_this_machine(request)
+
+
 def _from_this_machine(request: Request) -> bool:
     """The host's name counts too: a proxy, or another site's name pointed here, also arrives from loopback."""
     if request.client is None or any(header in request.headers for header in _PROXY_HEADERS):
         return False
-    return _is_loopback(request.client.host) and _is_loopback(request.url.hostname or "")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
+    return is_loopback(request.client.host) and is_loopback(request.url.hostname or "")
 
 
 ROUTES = [
-    form_route(_LOGIN, _login_form, _log_in),
+    form_route(LOGIN, _login_form, _log_in),
     form_route("/account/logout", _logout_form, _log_out),
     form_route("/account/settings", _settings_form, _change_password),
-    form_route(f"{_PASSWORD}/{{token}}", _password_form, _set_password),
+    form_route(f"{accounts.PASSWORD_PATH}/{{token}}", _password_form, _set_password),
 ]

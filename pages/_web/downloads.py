@@ -1,6 +1,7 @@
 """Downloads of a run. They go by route, so that each is checked for its reader and streamed from disk."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
@@ -12,10 +13,11 @@ from starlette.routing import Route
 
 from pages._web.identity import ENDED, user_of
 from pages._web.responses import file_name
+from pages._web.share import share_html
 from recon_core import workflow
 from recon_core.report.export import ENDINGS, write_differences
 from recon_core.result import Cause, Filter, Kind
-from recon_core.workflow import LoginError, NotFound, Refused, Run
+from recon_core.workflow import Home, LoginError, NotFound, Refused, Run, User, evidence
 
 
 def differences_url(run_id: str, ending: str, where: Filter) -> str:
@@ -27,12 +29,15 @@ def result_url(run_id: str) -> str:
     return f"/download/{run_id}/result.json"
 
 
+def evidence_url(run_id: str) -> str:
+    return f"/download/{run_id}/evidence.zip"
+
+
 def _differences(request: Request) -> Response:
     run, ending = _run(request), f".{request.path_params['ending']}"
     if ending not in ENDINGS:
         raise NotFound(f"Differences come as {', '.join(ENDINGS)}. Choose one of those.")
-    # If the reader hangs up, the background task never runs, and the folder goes when this object does.
-    folder = TemporaryDirectory(prefix="recon-download-")
+    folder = _folder()
     path = Path(folder.name) / file_name(f"{run.summary.name} {run.summary.day} differences", ending)
     write_differences(run.result, path, _filter(request))
     return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
@@ -44,11 +49,28 @@ def _result(request: Request) -> Response:
     return JSONResponse(run.result.to_dict(), headers={"Content-Disposition": f'attachment; filename="{name}"'})
 
 
+def _evidence(request: Request) -> Response:
+    folder = _folder()
+    path = Path(folder.name) / "evidence.zip"
+    run = evidence.write_pack(_reader(request), request.path_params["run"], path, partial(share_html, form="evidence"))
+    name = file_name(f"{run.name} {run.day} evidence", ".zip")
+    return FileResponse(path, filename=name, background=BackgroundTask(folder.cleanup))
+
+
+def _folder() -> TemporaryDirectory[str]:
+    # If the reader hangs up, the background task never runs, and the folder goes when this object does. If the
+    # server is killed, the worker clears it.
+    return Home.open().files.temporary_folder()
+
+
 def _run(request: Request) -> Run:
-    me = user_of(request)
-    if me is None:
-        raise LoginError(ENDED)
-    return workflow.run(me, request.path_params["run"])
+    return workflow.run(_reader(request), request.path_params["run"])
+
+
+def _reader(request: Request) -> User:
+    if me := user_of(request):
+        return me
+    raise LoginError(ENDED)
 
 
 def _filter(request: Request) -> Filter:
@@ -60,4 +82,8 @@ def _filter(request: Request) -> Filter:
     return Filter(causes, kinds, query.get("column"), query.get("key"), query.get("finding"))
 
 
-ROUTES = [Route("/download/{run}/differences.{ending}", _differences), Route("/download/{run}/result.json", _result)]
+ROUTES = [
+    Route("/download/{run}/differences.{ending}", _differences),
+    Route("/download/{run}/result.json", _result),
+    Route("/download/{run}/evidence.zip", _evidence),
+]

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from pages._web.identity import cookie_name, csrf_token, login_token
-from pages._web.responses import html_page, status_of
+from pages._web.responses import html_page, status_of, told
 from recon_core.errors import ReconError
 from recon_core.workflow import Home, NotAllowed, Refused
 
@@ -40,9 +40,16 @@ def form_route(path: str, show: Callable[[Request], Shown], act: Callable[[Reque
     return Route(path, endpoint, methods=["GET", "POST"])
 
 
-def set_cookie(request: Request, response: Response, name: str, value: str, expires: datetime | None = None) -> None:
-    secure = request.url.scheme == "https" or (Home.open().public_url or "").startswith(f"https://{request.url.netloc}")
-    response.set_cookie(name, value, expires=expires, httponly=True, samesite="lax", secure=secure)
+def set_cookie(
+    request: Request, response: Response, name: str, value: str, expires: datetime | None = None, path: str = "/"
+) -> None:
+    public = Home.open().public_url or ""
+    # A proxy may rewrite the host's name, and the browser's own word on where it is then comes as the origin.
+    secure = request.url.scheme == "https" or any(
+        public.startswith("https://") and public == place
+        for place in (f"https://{request.url.netloc}", request.headers.get("origin"))
+    )
+    response.set_cookie(name, value, expires=expires, path=path, httponly=True, samesite="lax", secure=secure)
 
 
 async def _fields(request: Request) -> Fields:
@@ -67,7 +74,7 @@ def _drawn(request: Request, shown: Shown, fields: Fields, problem: ReconError |
         **values,
         csrf=csrf_token(home, browser),
         entered=fields,
-        problem=problem and str(problem),
+        problem=problem and told(problem),
     )
     set_cookie(request, response, _form_cookie(home), browser)
     return response

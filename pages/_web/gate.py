@@ -9,12 +9,14 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from pages._web import health
 from pages._web.identity import user_of
-from recon_core.workflow import Home
+from pages._web.responses import problem_page
+from recon_core.workflow import Home, StoreError
 
 # Everything else needs a login. /static/ holds only Streamlit's own scripts and fonts.
 _OPEN_PREFIXES = ("/account/", "/share/", "/static/")
-_HEALTH = "/_stcore/health"
+_OPEN_PATHS = ("/_stcore/health", health.PATH)
 _NOT_PAGES = ("/_stcore/", "/media/")
 _HEADERS = {
     "Content-Security-Policy": (
@@ -57,8 +59,11 @@ async def _refusal(request: HTTPConnection) -> Response | None:
         return PlainTextResponse(
             "This request came from another site. If Recon is behind a proxy, set RECON_PUBLIC_URL to its address.", 403
         )
-    if path == _HEALTH or path.startswith(_OPEN_PREFIXES) or await run_in_threadpool(user_of, request):
-        return None
+    try:
+        if path in _OPEN_PATHS or path.startswith(_OPEN_PREFIXES) or await run_in_threadpool(user_of, request):
+            return None
+    except StoreError as problem:
+        return problem_page(request, problem)
     if request.scope.get("method") != "GET" or path.startswith(_NOT_PAGES):
         return PlainTextResponse("Log in first.", 401)
     wanted = f"{quote(path)}?{request.scope['query_string'].decode('latin-1')}".rstrip("?")

@@ -6,13 +6,13 @@ from typing import Any
 
 from starlette.middleware import Middleware
 
-from pages._web import account, downloads, share
+from pages._web import account, downloads, health, share, sso
 from pages._web.gate import Gate
 from pages._web.responses import problem_page
 from recon_core.errors import ReconError
 from recon_core.workflow import Home, Worker
 
-ROUTES = [*account.ROUTES, *share.ROUTES, *downloads.ROUTES]
+ROUTES = [*account.ROUTES, *sso.ROUTES, *share.ROUTES, *downloads.ROUTES, *health.ROUTES]
 MIDDLEWARE = [Middleware(Gate)]
 EXCEPTION_HANDLERS: dict[Any, Any] = {ReconError: problem_page}
 

@@ -1,13 +1,14 @@
-"""The page behind a share link, and the same page as one file."""
+"""The page behind a share link, and the same page as one file or as the report in an evidence pack."""
 
 from datetime import UTC, datetime
+from typing import Literal
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from pages._ui import states
-from pages._web.responses import file_name, html_page
+from pages._web.responses import file_name, page_response, rendered
 from recon_core import workflow
 from recon_core.report import tables
 from recon_core.report.checks import checks
@@ -16,9 +17,9 @@ from recon_core.report.terms import lets_pass
 from recon_core.workflow import Home, SharedRun
 
 
-def share_page(shared: SharedRun, *, as_file: bool) -> Response:
+def share_html(shared: SharedRun, form: Literal["link", "file", "evidence"]) -> str:
     result = shared.result
-    response = html_page(
+    return rendered(
         "share.html",
         run=shared,
         result=result,
@@ -31,19 +32,21 @@ def share_page(shared: SharedRun, *, as_file: bool) -> Response:
         inputs=tables.inputs_table(result.scope, from_rows=shared.with_rows),
         terms=run_terms(result.scope),
         lets_pass=lets_pass(result.scope.agreement),
-        as_file=as_file,
+        form=form,
+        purged=next((each.text for each in result.caveats if each.code == "purged"), None),
         local=Home.open().public_url is None,
         now=datetime.now(UTC),
     )
-    if as_file:
-        name = file_name(f"{shared.summary.name} {shared.summary.day}", ".html")
-        response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
-    return response
 
 
 def _open(request: Request) -> Response:
     shared = workflow.open_share(Home.open(), request.path_params["token"])
-    return share_page(shared, as_file="file" in request.query_params)
+    if "file" not in request.query_params:
+        return page_response(share_html(shared, "link"))
+    response = page_response(share_html(shared, "file"))
+    name = file_name(f"{shared.summary.name} {shared.summary.day}", ".html")
+    response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
+    return response
 
 
 ROUTES = [Route("/share/{token}", _open)]

@@ -2,7 +2,7 @@
 
 import typer
 
-from recon_core.cli import comparing, keys, serve
+from recon_core.cli import comparing, keys, serve, upkeep, verifying, worker
 
 app = typer.Typer(
     name="recon",
@@ -11,5 +11,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve.demo, serve.serve, comparing.compare, comparing.run, keys.keys):
+for command in (
+    *(serve.demo, serve.serve, worker.worker),
+    *(comparing.compare, comparing.run, keys.keys),
+    *(verifying.verify, verifying.fingerprint),
+    *(upkeep.backup, upkeep.restore, upkeep.prune, upkeep.purge, upkeep.add_person, upkeep.reset_password),
+):
     app.command()(command)

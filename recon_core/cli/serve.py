@@ -1,6 +1,5 @@
 """`recon serve` and `recon demo`. Both end by becoming the Streamlit server, whose lifespan starts the worker."""
 
-import ipaddress
 import os
 import socket
 import subprocess
@@ -23,13 +22,17 @@ NoServe = Annotated[bool, typer.Option("--no-serve", help="Fill the demo home, a
 def serve(host: Host = "127.0.0.1", port: Port = 8501) -> None:
     """Serve the dashboard, and start a worker."""
     from recon_core import workflow
+    from recon_core.workflow.accounts import setup_token
+    from recon_core.workflow.provider import provider
 
     home = workflow.Home.open()
     if workflow.is_demo(home):
         _need_loopback(host)
     _need_free(host, port)
+    provider()  # refuses settings that are incomplete now, and not at someone's login
     if workflow.needs_first_admin(home):
-        typer.echo("This home has no accounts yet. Whoever opens it first creates the admin, so do that now.")
+        typer.echo("This home has no accounts yet. Open it, and create the admin.")
+        typer.echo(f"From another machine or through a proxy, that takes the setup token: {setup_token(home)}")
     _launch(home, host, port)
 
 
@@ -54,11 +57,9 @@ def app_file() -> Path:
 
 
 def _need_loopback(host: str) -> None:
-    try:
-        local = host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        local = False
-    if not local:
+    from recon_core.workflow.provider import is_loopback
+
+    if not is_loopback(host):
         raise ReconError(
             f"A demo lets anyone in without a password, so it is not served on {host}. "
             "Leave out --host, or use `recon serve` with a home of your own."
@@ -78,6 +79,9 @@ def _launch(home: "Home", host: str, port: int) -> None:
     home.served_at(f"http://{shown}:{port}")
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(app_file())]
     command += ["--server.address", host, "--server.port", str(port), "--logger.hideWelcomeMessage", "true"]
+    if home.public_url:
+        # Streamlit refuses a WebSocket from an origin that it does not know.
+        command += ["--server.corsAllowedOrigins", home.public_url]
     environment = os.environ | {"RECON_HOME": str(home.path), "RECON_STORE_URL": home.store_url or ""}
     typer.echo(f"Recon is starting at {home.url}. Stop it with Ctrl+C.")
     home.close()

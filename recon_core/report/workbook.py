@@ -1,10 +1,10 @@
-"""The differences as an Excel workbook, with a sheet that says what they belong to."""
+"""The differences as an Excel workbook, with sheets that say what they belong to."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from decimal import Decimal
-from itertools import chain, count, islice
+from itertools import chain, count, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from recon_core.agreement import SIDES
 from recon_core.errors import ReconError
 from recon_core.report import wording
 from recon_core.report.marks import CAUSES, VERDICTS
+from recon_core.report.tables import Table
 from recon_core.result import Filter, Result
 
 SHEET_ROWS = 1_048_576
@@ -25,24 +26,51 @@ CELL_UNITS = 32_767
 _PIECE = CELL_UNITS // 2
 # Excel holds a number as a float, which keeps 15 digits. A longer one goes in as text.
 _EXACT_DIGITS = 15
+_WIDEST = 90  # characters in a column of sentences
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(?:\.([0-9]{1,30}))?")
 
 
+Sheets = Mapping[str, Sequence[Table]]  # by name, each with its tables one under the other
+
+
 def write_workbook(result: Result, path: Path, where: Filter | None) -> None:
+    with _writing(path) as writer:
+        writer.differences(result, where)
+        writer.tables({"Summary": [_summary(result, filtered=where not in (None, Filter()))]})
+
+
+def write_evidence_book(result: Result, path: Path, before: Sheets, after: Sheets, *, most: int) -> None:
+    """The first `most` differences, if they are still kept, between other sheets."""
+    with _writing(path) as writer:
+        writer.tables(before)
+        if result.has_rows:
+            writer.differences(result, None, most)
+        writer.tables(after)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator["_Writer"]:
     options = {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}
     try:
-        with xlsxwriter.Workbook(str(path), options) as book, closing(duck.connect(files=[result.rows.path])) as db:
-            cursor = db.execute(result.rows.table_query(where))
-            header = [column[0] for column in cursor.description]
-            if len(header) > SHEET_COLUMNS:
-                raise ReconError(f"Excel cannot hold {len(header):,} columns. Write the differences as CSV or Parquet.")
+        with xlsxwriter.Workbook(str(path), options) as book:
             writer = _Writer(book)
-            rows = chain.from_iterable(iter(lambda: cursor.fetchmany(2048), []))
-            writer.sheets("Differences", header, rows, _numeric(result, header))
-            writer.summary(result, filtered=where not in (None, Filter()))
+            yield writer
             writer.long_values()
     except FileCreateError as problem:
         raise OSError(str(problem)) from None
+
+
+def _summary(result: Result, *, filtered: bool) -> Table:
+    lines = [
+        (VERDICTS[result.verdict].name, wording.headline(result)),
+        ("Scope", wording.coverage(result.scope)),
+        *((side.capitalize(), result.scope.label(side)) for side in SIDES),
+        *[("Filter", "This workbook holds only the differences that matched a filter.")] * filtered,
+        *(("Not checked", each.text) for each in result.not_checked),
+        *((f"{CAUSES[each.cause].name}: {each.id}", each.text) for each in result.findings),
+        *(("Caveat", each.text) for each in result.caveats),
+    ]
+    return Table(["", ""], lines, labels=2)
 
 
 def _numeric(result: Result, header: Sequence[str]) -> set[int]:
@@ -56,6 +84,8 @@ class _Writer:
     def __init__(self, book: Any) -> None:
         self._book = book
         self._bold = book.add_format({"bold": True})
+        self._wrapped = book.add_format({"text_wrap": True, "valign": "top"})
+        self._topic = book.add_format({"text_wrap": True, "valign": "top", "bold": True})
         self._decimals: dict[int, Any] = {}
         self._long: list[str] = []
 
@@ -77,22 +107,37 @@ class _Writer:
                         self._text(sheet, line, at, str(value).lower() if isinstance(value, bool) else value)
             sheet.autofilter(0, 0, line, len(header) - 1)
 
-    def summary(self, result: Result, *, filtered: bool) -> None:
-        lines = [
-            (VERDICTS[result.verdict].name, wording.headline(result)),
-            ("Scope", wording.coverage(result.scope)),
-            *((side.capitalize(), result.scope.label(side)) for side in SIDES),
-            *[("Filter", "This workbook holds only the differences that matched a filter.")] * filtered,
-            *(("Not checked", each.text) for each in result.not_checked),
-            *((f"{CAUSES[each.cause].name}: {each.id}", each.text) for each in result.findings),
-            *(("Caveat", each.text) for each in result.caveats),
-        ]
-        sheet = self._book.add_worksheet("Summary")
-        sheet.set_column(0, 0, 34)
-        sheet.set_column(1, 1, 120)
-        for line, (topic, text) in enumerate(lines):
-            self._text(sheet, line, 0, topic, self._bold)
-            self._text(sheet, line, 1, text)
+    def differences(self, result: Result, where: Filter | None, most: int | None = None) -> None:
+        with closing(duck.connect(files=[result.rows.path])) as db:
+            cursor = db.execute(result.rows.table_query(where))
+            header = [column[0] for column in cursor.description]
+            if len(header) > SHEET_COLUMNS:
+                raise ReconError(f"Excel cannot hold {len(header):,} columns. Write the differences as CSV or Parquet.")
+            rows = chain.from_iterable(iter(lambda: cursor.fetchmany(2048), []))
+            self.sheets("Differences", header, islice(rows, most), _numeric(result, header))
+
+    def tables(self, sheets: Sheets) -> None:
+        for name, tables in sheets.items():
+            sheet, line = self._book.add_worksheet(name), 0
+            sheet.set_landscape()
+            sheet.fit_to_pages(1, 0)
+            lines = [row for table in tables for row in (table.header, *table.rows)]
+            for at, column in enumerate(zip_longest(*lines, fillvalue="")):
+                sheet.set_column(at, at, min(max(len(str(cell)) for cell in column) + 3, _WIDEST))
+            for table in tables:
+                line = self._table(sheet, line, table) + 1
+
+    def _table(self, sheet: Any, line: int, table: Table) -> int:
+        """Returns the line after it. A table with no titles is a list of topics, which are set in bold."""
+        titled = any(table.header)
+        for at, title in enumerate(table.header if titled else ()):
+            self._text(sheet, line, at, title, self._bold)
+        for row_line, row in enumerate(table.rows, line + titled):
+            for at, cell in enumerate(row):
+                text = cell if isinstance(cell, str) else cell.name
+                if at < table.labels or not self._number(sheet, row_line, at, text.replace(",", "").lstrip("+")):
+                    self._text(sheet, row_line, at, text, self._wrapped if titled or at else self._topic)
+        return line + titled + len(table.rows)
 
     def long_values(self) -> None:
         pieces = (

@@ -15,6 +15,11 @@ def canonical(**facts: Any) -> str:
     return json.dumps(encode({"scheme": SCHEME, **facts}), sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
+def sealed(facts: dict[str, Any], name: str) -> dict[str, Any]:
+    """The facts with one text replaced by its digest, so that the text can be erased and the record still holds."""
+    return {key: value for key, value in facts.items() if key != name} | {f"{name}_sha256": sha256(facts[name])}
+
+
 def sha256(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 

@@ -22,6 +22,10 @@ class StoreError(ReconError):
     """The home's folder or its database could not be used."""
 
 
+class Unavailable(StoreError):
+    """The database did not answer. The message can name its host, which is not for strangers to read."""
+
+
 class Database:
     def __init__(self, file: Path, url: str | None) -> None:
         self._engine = _postgresql(url) if url else _sqlite(file)
@@ -51,17 +55,14 @@ class Database:
                     return
         except DatabaseError as problem:
             raise StoreError(f"The store is damaged ({problem.orig}). Restore the home from a backup.") from None
-        from alembic import command
-        from alembic.config import Config
-        from alembic.util import CommandError
-
         with self.write() as session:
-            config = Config(attributes={"connection": session.connection()})
-            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            try:
-                command.upgrade(config, "head")
-            except CommandError:
-                raise StoreError("This store was written by a newer Recon. Upgrade Recon to open it.") from None
+            upgrade(session.connection())
+
+    def forget(self) -> None:
+        """Overwrite the copies of erased text in SQLite's log. PostgreSQL's copies go when it vacuums."""
+        if self._embedded:
+            with self._turn, self._transaction("PRAGMA wal_checkpoint(TRUNCATE)"):
+                pass
 
     def close(self) -> None:
         self._engine.dispose()
@@ -75,7 +76,20 @@ class Database:
         except OperationalError as problem:
             remedy = "that the disk has room" if self._embedded else "RECON_STORE_URL and that the server is up"
             cause = str(problem.orig).partition("\n")[0]
-            raise StoreError(f"The store could not be used: {cause}. Check {remedy}, then try again.") from problem
+            raise Unavailable(f"The store could not be used: {cause}. Check {remedy}, then try again.") from problem
+
+
+def upgrade(connection: Connection, revision: str = "head") -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    try:
+        command.upgrade(config, revision)
+    except CommandError:
+        raise StoreError("This store was written by a newer Recon. Upgrade Recon to open it.") from None
 
 
 def _revision(connection: Connection) -> str | None:
@@ -98,7 +112,7 @@ def _sqlite(file: Path) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:
         connection.isolation_level = None  # the driver would begin its own transactions, and too late
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
@@ -112,7 +126,7 @@ def _postgresql(text: str) -> Engine:
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         raise StoreError("RECON_STORE_URL is not a PostgreSQL address. Write it like postgresql://user@host/recon.")
     return create_engine(
-        url.set(drivername="postgresql+psycopg"),
+        url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query}),
         # A write has to see what was committed while it waited for its turn, whatever the server's default.
         isolation_level="READ COMMITTED",
         pool_pre_ping=True,

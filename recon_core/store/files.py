@@ -1,7 +1,8 @@
 """What a home keeps on disk.
 
 uploads/SHA256       each uploaded file, once
-runs/ID/             result.json and differences.parquet of a finished run
+runs/ID/             result.json and differences.parquet of a finished run, and summary.json, which holds nothing
+                     drawn from rows. A purge leaves the summary, and adds purged.json
 scratch/             work in progress, on the same disk so that it moves into place in one step
 """
 
@@ -12,17 +13,27 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from recon_core.errors import SourceError
-from recon_core.result import Result
+from recon_core.report.bare import without_row_values
+from recon_core.result import Caveat, Result
 from recon_core.store.canonical import file_sha256
 from recon_core.store.database import StoreError
 
 MAX_UPLOAD_BYTES = 20 * 2**30
 RESULT = "result.json"
 DIFFERENCES = "differences.parquet"
+SUMMARY = "summary.json"
+PURGED = "purged.json"  # the figures that a review's changes of cause had moved, which need rows to work out
+FOLLOW_UP = "follow_up.parquet"  # derived, and holds no row values
+PURGED_CAVEAT = Caveat(
+    "purged",
+    "The row values of this run were purged: its differences, the wording of its findings, what people wrote on it, "
+    "and its files. Its verdict, counts, totals and signatures are as they were.",
+)
 Digests = dict[str, str]  # the SHA-256 of each file of a run, by its name
 
 
@@ -43,6 +54,15 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def write_whole(path: Path, text: str, scratch: Path) -> None:
+    """Replace a small file in one step."""
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        partial = Path(folder) / path.name
+        partial.write_text(text, encoding="ascii")
+        _seal(partial)
+        partial.replace(path)
 
 
 class Files:
@@ -73,6 +93,10 @@ class Files:
             sync(self.uploads)
         return digest.hexdigest(), size
 
+    def temporary_folder(self) -> tempfile.TemporaryDirectory[str]:
+        with disk_errors("There is nowhere to work"):
+            return tempfile.TemporaryDirectory(dir=self.scratch)
+
     def workspace(self, run_id: str) -> Path:
         folder = self.scratch / run_id
         with disk_errors("The run has nowhere to work"):
@@ -84,9 +108,10 @@ class Files:
         whole = self.workspace(run_id) / "evidence"
         with disk_errors("The result could not be saved"):
             whole.mkdir(mode=0o700)
-            (whole / RESULT).write_text(json.dumps(result.to_dict(), separators=(",", ":")), encoding="ascii")
+            for name, kept in ((RESULT, result), (SUMMARY, without_row_values(result))):
+                (whole / name).write_text(json.dumps(kept.to_dict(), separators=(",", ":")), encoding="ascii")
             result.rows.path.replace(whole / DIFFERENCES)
-            digests = {name: file_sha256(whole / name) for name in (RESULT, DIFFERENCES)}
+            digests = {name: file_sha256(whole / name) for name in (RESULT, SUMMARY, DIFFERENCES)}
             for name in digests:
                 _seal(whole / name)
             sync(whole)
@@ -96,25 +121,55 @@ class Files:
 
     def check_run(self, run_id: str, digests: Digests) -> None:
         for name, digest in digests.items():
-            path = self.runs / run_id / name
-            if not path.is_file() or file_sha256(path) != digest:
+            if fault_of(self.runs / run_id / name, digest):
                 raise StoreError(
                     f"The stored {name} of run {run_id} is missing or was altered, so it cannot be relied on. "
                     "Restore the home from a backup, or run the comparison again."
                 )
 
     def result(self, run_id: str, digests: Digests) -> Result:
+        if (self.runs / run_id / PURGED).exists():
+            return self._summary(run_id, digests)
         # The differences can be gigabytes, so they are checked when someone signs and not at each look.
         self.check_run(run_id, {RESULT: digests[RESULT]})
         result = Result.from_dict(json.loads((self.runs / run_id / RESULT).read_bytes()))
         rows = self.runs / run_id / DIFFERENCES
         return result.with_rows(rows) if rows.is_file() else result
 
+    def purge_run(self, run_id: str, figures: str) -> None:
+        """Leave only the summary, and `figures` to lay over it. It can be repeated, to finish after a crash."""
+        folder = self.runs / run_id
+        with disk_errors("The purge could not be finished", "Check the disk, then purge the run again."):
+            write_whole(folder / PURGED, figures, self.scratch)
+            for entry in self.purgeable(run_id):
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+            sync(folder)
+
+    def purgeable(self, run_id: str) -> list[Path]:
+        """Whatever is not known to be free of row values."""
+        return sorted(each for each in (self.runs / run_id).glob("*") if each.name not in (SUMMARY, PURGED, FOLLOW_UP))
+
     def clear(self, name: str, *, evidence: bool = False) -> None:
         """Remove a scratch folder, and with `evidence` whatever its run had already moved into place."""
         if evidence:
             shutil.rmtree(self.runs / name, ignore_errors=True)
         shutil.rmtree(self.scratch / name, ignore_errors=True)
+
+    def _summary(self, run_id: str, digests: Digests) -> Result:
+        self.check_run(run_id, {SUMMARY: digests[SUMMARY]})
+        summary, figures = (json.loads((self.runs / run_id / name).read_bytes()) for name in (SUMMARY, PURGED))
+        result = Result.from_dict(summary | {name: figures[name] for name in ("causes", "moved")})
+        return replace(result, caveats=(PURGED_CAVEAT, *result.caveats))
+
+
+def fault_of(path: Path, digest: str) -> str | None:
+    """What is wrong with a file that should have this SHA-256."""
+    try:
+        return None if file_sha256(path) == digest else "was altered"
+    except FileNotFoundError:
+        return "is missing"
+    except OSError as problem:
+        return f"cannot be read ({problem.strerror})"
 
 
 def _seal(path: Path) -> None:

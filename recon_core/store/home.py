@@ -3,20 +3,28 @@
 import hmac
 import os
 import secrets
+import sqlite3
 import tempfile
 import threading
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import ClassVar
 
 from platformdirs import user_data_path
 from sqlalchemy.orm import Session
 
-from recon_core.store.database import Database, StoreError
+from recon_core.store import anchor, trail
+from recon_core.store.database import BUSY_SECONDS, Database, StoreError
 from recon_core.store.files import Files, disk_errors, sync
 
 STORE_FILE = "recon.db"
-CONTENTS = ("uploads", "runs", "scratch", "address", "secret", f"{STORE_FILE}-wal", f"{STORE_FILE}-shm", STORE_FILE)
+UPKEEP_LOCK = "upkeep.lock"
+RESTORING = "restoring"  # there from the start of a restore until it is whole
+CONTENTS = (
+    *("uploads", "runs", "scratch", "address", "secret", anchor.EMBEDDED, anchor.POSTGRESQL, UPKEEP_LOCK),
+    *(f"{STORE_FILE}-wal", f"{STORE_FILE}-shm", STORE_FILE),
+)
 DEFAULT_URL = "http://127.0.0.1:8501"
 
 
@@ -31,10 +39,19 @@ class Home:
         self.store_url = store_url
         with disk_errors(f"{path} cannot be used as Recon's home", "Set RECON_HOME to a folder that you may write to."):
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if (path / RESTORING).exists():
+                raise StoreError(
+                    f"A restore into {path} has not finished. If it was stopped, empty it and start again."
+                )
             self.files = Files(path)
             self._secret = _secret(path / "secret")
             self._database = Database(path / STORE_FILE, store_url)
         self._database.migrate()
+        self.anchor = anchor.Anchor(path, store_url)
+        if not self.anchor.path.exists():
+            with self.write() as db:
+                if not anchor.End.of(db).number:
+                    self.anchor.move(anchor.End())
 
     @classmethod
     def open(cls, path: str | Path | None = None, *, store_url: str | None = None) -> "Home":
@@ -49,6 +66,19 @@ class Home:
                 cls._opened[key] = cls(*key)
             return cls._opened[key]
 
+    @classmethod
+    def existing(cls) -> "Home":
+        """Like `open`, for a command that must not take a mistyped RECON_HOME for a new and faultless home."""
+        path = cls.locate()
+        embedded = not os.environ.get("RECON_STORE_URL")
+        for name in ("secret", *[STORE_FILE] * embedded):
+            if not (path / name).is_file():
+                raise StoreError(
+                    f"There is no whole home at {path}: it has no file `{name}`. "
+                    "Set RECON_HOME, and RECON_STORE_URL if you use it, as they are set for the server."
+                )
+        return cls.open()
+
     @staticmethod
     def locate(path: str | Path | None = None, *, default: str = "recon") -> Path:
         chosen = path or os.environ.get("RECON_HOME") or user_data_path(default, appauthor=False)
@@ -62,8 +92,32 @@ class Home:
     def read(self) -> AbstractContextManager[Session]:
         return self._database.read()
 
-    def write(self) -> AbstractContextManager[Session]:
-        return self._database.write()
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        with self._database.write() as db:
+            db.info[trail.ANCHOR] = self.anchor
+            yield db
+        if end := db.info.get(trail.NEW_END):
+            self.anchor.move(end)
+
+    def forget(self) -> None:
+        self._database.forget()
+
+    @contextmanager
+    def upkeep(self) -> Iterator[None]:
+        """Held by whatever removes stored files or needs them all to stay: a purge, pruning, a backup, a check."""
+        # SQLite's file lock works on every system, and ends with the process that holds it.
+        path = self.path / UPKEEP_LOCK
+        with disk_errors("The home could not be locked"):
+            if not path.exists():
+                path.touch(mode=0o600)
+        with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as lock:
+            try:
+                lock.execute("PRAGMA journal_mode = OFF")
+                lock.execute("BEGIN EXCLUSIVE")
+            except sqlite3.OperationalError:
+                raise StoreError("A backup, a check or a pruning is under way. Try again when it has ended.") from None
+            yield
 
     def key(self, purpose: str) -> str:
         """A secret of this installation for one purpose. It is the same after a restart, and reveals no other."""

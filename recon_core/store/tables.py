@@ -134,6 +134,7 @@ class UploadRow(Table):
     size: Mapped[Count]
     person_id: Mapped[PersonId]
     at: Mapped[Stamp]
+    removed_at: Mapped[datetime | None]  # when its file was pruned or purged
     person: Mapped[PersonRow] = relationship()
 
 
@@ -148,6 +149,7 @@ class ReconciliationRow(Table):
     latest: Mapped[int] = mapped_column(default=0)
     agreed: Mapped[int | None]
     proposed: Mapped[int | None]
+    archived_at: Mapped[datetime | None]
     created_at: Mapped[Stamp]
     author: Mapped[PersonRow | None] = relationship()
 
@@ -235,6 +237,7 @@ class RunRow(WithFiles, Table):
 
     record: Mapped[str | None]
     digest: Mapped[str | None]
+    purged_at: Mapped[datetime | None]
 
     # Copied from the result, the review and the signatures, so that History needs this table alone.
     verdict: Mapped[str | None]

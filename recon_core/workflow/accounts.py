@@ -1,5 +1,6 @@
 """The first admin, invitations, password resets, roles, and the trail as admins read it."""
 
+import hmac
 import json
 import secrets
 from datetime import timedelta
@@ -7,29 +8,42 @@ from datetime import timedelta
 from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
+from recon_core.report.wording import moment
 from recon_core.store import Home, trail
 from recon_core.store.canonical import sha256
 from recon_core.store.tables import EventRow, PasswordLinkRow, PersonRow, now
 from recon_core.workflow.access import Visit, active_person, find_person, person_view, reading, writing
-from recon_core.workflow.entries import MAX_NAME, email_address, one_of, typed
+from recon_core.workflow.entries import MAX_NAME, email_address, one_of, storable, typed
 from recon_core.workflow.errors import NotAllowed, NotFound, Refused
 from recon_core.workflow.logins import hash_password, replace_password, revoke_access, start_login
+from recon_core.workflow.provider import need_passwords, provider
 from recon_core.workflow.views.people import Event, Login, PasswordLink, Person, Role, User
 
 INVITATION_LASTS = timedelta(days=7)
 RESET_LASTS = timedelta(days=1)
+PASSWORD_PATH = "/account/password"
 
 
 def needs_first_admin(home: Home) -> bool:
     with home.read() as db:
-        return _nobody(db)
+        return nobody_yet(db)
+
+
+def setup_token(home: Home) -> str:
+    """Shows that whoever makes the first admin can read the server's output. It is of no use after that."""
+    return home.key("setup")[:24]
+
+
+def check_setup_token(home: Home, token: str) -> None:
+    if not hmac.compare_digest(storable(token).strip().encode(), setup_token(home).encode()):
+        raise NotAllowed("The setup token is wrong. Copy it from what `recon serve` printed when it started.")
 
 
 def create_first_admin(home: Home, email: str, name: str, password: str) -> Login:
     """Works once in a home's life, and logs them in."""
     password_hash = hash_password(password)
     with home.write() as db:
-        if not _nobody(db):
+        if not nobody_yet(db):
             raise NotAllowed("This installation already has an admin. Log in, or ask them for an invitation.")
         person = add_person(db, email, name, Role.ADMIN)
         person.password_hash = password_hash
@@ -48,23 +62,42 @@ def invite(me: User, email: str, name: str, role: Role) -> PasswordLink:
     """Admins only. The person can be named as an owner at once, and chooses a password at the link."""
     with writing(me) as visit:
         visit.need_admin("invite people")
-        person = add_person(visit.db, email, name, role)
-        person.invited = True
-        visit.record("person.invited", person.email, name=person.name, role=person.role)
-        return _new_link(visit.db, person)
+        return _invite(visit.db, visit.person.email, email, name, role)
+
+
+def invite_from_command(home: Home, email: str, name: str, role: str) -> PasswordLink:
+    with home.write() as db:
+        chosen = one_of(Role, role, "role")
+        if chosen != Role.ADMIN and nobody_yet(db):
+            raise Refused("The first person in a home must be an admin. Add one with --role admin.")
+        return _invite(db, None, email, name, chosen)
 
 
 def reset_password(me: User, email: str) -> PasswordLink:
     """Admins only. A new link, which replaces any earlier one. The old password works until the link is used."""
     with writing(me) as visit:
         visit.need_admin("reset a password")
-        person = active_person(visit.db, email)
-        visit.record("person.invited_again" if person.invited else "password.reset", person.email)
-        return _new_link(visit.db, person)
+        return _reset(visit.db, visit.person.email, email)
+
+
+def reset_from_command(home: Home, email: str) -> PasswordLink:
+    with home.write() as db:
+        return _reset(db, None, email)
+
+
+def how_to_enter(home: Home, link: PasswordLink, zone: str = "UTC") -> tuple[str, str]:
+    """What to tell whoever passes a link on, and the address to send."""
+    person = f"{link.person.name} ({link.person.email})"
+    if (found := provider()) and found.only:
+        return f"{person} can log in with {found.name}. Send them this address.", home.url
+    what = "invitation" if link.person.invited else "link for a new password"
+    lasts = f"It works once, until {moment(link.expires_at, zone)}, and cannot be shown again."
+    return f"Send this {what} to {person}. {lasts}", f"{home.url}{PASSWORD_PATH}/{link.token}"
 
 
 def password_link_holder(home: Home, token: str) -> Person:
     """Whom an invitation or a reset is for. Raises `NotFound` once it is used or has expired."""
+    need_passwords()
     with home.read() as db:
         return person_view(_holder(db, token))
 
@@ -82,7 +115,7 @@ def use_password_link(home: Home, token: str, password: str) -> Login:
 
 def set_role(me: User, email: str, role: Role) -> None:
     with writing(me) as visit:
-        person, role = _managed(visit, email, "change a role"), one_of(Role, role, "role")
+        person, role = managed(visit, email, "change a role"), one_of(Role, role, "role")
         if person.role != role:
             visit.record("person.role_set", person.email, role=role, was=person.role)
             person.role = role
@@ -92,18 +125,26 @@ def set_role(me: User, email: str, role: Role) -> None:
 def set_active(me: User, email: str, active: bool) -> None:
     """Deactivating ends their logins and links at once. What they approved and signed stands."""
     with writing(me) as visit:
-        person = _managed(visit, email, "deactivate or restore an account")
-        if person.active != active:
-            person.active = active
-            revoke_access(visit.db, person)
-            _keep_an_admin(visit.db)
-            visit.record("person.restored" if active else "person.deactivated", person.email)
+        person = managed(visit, email, "deactivate or restore an account")
+        if not active:
+            deactivate(visit, person)
+        elif not person.active:
+            person.active = True
+            visit.record("person.restored", person.email)
+
+
+def deactivate(visit: Visit, person: PersonRow) -> None:
+    if person.active:
+        person.active = False
+        revoke_access(visit.db, person)
+        _keep_an_admin(visit.db)
+        visit.record("person.deactivated", person.email)
 
 
 def end_logins(me: User, email: str) -> None:
     """Admins only. Logs the person out everywhere, and cancels any password link of theirs."""
     with writing(me) as visit:
-        person = _managed(visit, email, "end someone's logins")
+        person = managed(visit, email, "end someone's logins")
         revoke_access(visit.db, person)
         visit.record("person.logins_ended", person.email)
 
@@ -115,10 +156,15 @@ def events(me: User, *, actions: tuple[str, ...] = (), offset: int = 0, limit: i
         query = select(EventRow).order_by(EventRow.number.desc()).offset(max(offset, 0)).limit(max(limit, 0))
         if actions:
             query = query.where(or_(*(EventRow.action.startswith(each, autoescape=True) for each in actions)))
-        return tuple(
-            Event(row.number, row.at, row.actor, row.action, row.subject, json.loads(row.record)["details"], row.digest)
-            for row in visit.db.scalars(query)
-        )
+        return tuple(map(event_view, visit.db.scalars(query)))
+
+
+def event_view(row: EventRow) -> Event:
+    try:
+        details = dict(json.loads(row.record)["details"])
+    except (ValueError, TypeError, KeyError):  # an altered trail must still be readable
+        details = {}
+    return Event(row.number, row.at, row.actor, row.action, row.subject, details, row.digest)
 
 
 def add_person(db: Session, email: str, name: str, role: Role) -> PersonRow:
@@ -131,11 +177,11 @@ def add_person(db: Session, email: str, name: str, role: Role) -> PersonRow:
     return person
 
 
-def _nobody(db: Session) -> bool:
+def nobody_yet(db: Session) -> bool:
     return db.scalar(select(PersonRow.id).limit(1)) is None
 
 
-def _managed(visit: Visit, email: str, to: str) -> PersonRow:
+def managed(visit: Visit, email: str, to: str) -> PersonRow:
     visit.need_admin(to)
     person = find_person(visit.db, email)
     if person is None:
@@ -146,6 +192,19 @@ def _managed(visit: Visit, email: str, to: str) -> PersonRow:
 def _keep_an_admin(db: Session) -> None:
     if db.scalar(select(PersonRow.id).filter_by(role=Role.ADMIN, active=True, invited=False).limit(1)) is None:
         raise Refused("That would leave no admin who can log in. Make someone else an admin first.")
+
+
+def _invite(db: Session, actor: str | None, email: str, name: str, role: Role) -> PasswordLink:
+    person = add_person(db, email, name, role)
+    person.invited = True
+    trail.append(db, actor, "person.invited", person.email, name=person.name, role=person.role)
+    return _new_link(db, person)
+
+
+def _reset(db: Session, actor: str | None, email: str) -> PasswordLink:
+    person = active_person(db, email)
+    trail.append(db, actor, "person.invited_again" if person.invited else "password.reset", person.email)
+    return _new_link(db, person)
 
 
 def _new_link(db: Session, person: PersonRow) -> PasswordLink:

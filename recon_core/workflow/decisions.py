@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.result import Both
-from recon_core.store.canonical import canonical, sha256
+from recon_core.store.canonical import canonical, sealed, sha256
 from recon_core.store.tables import ApprovalRow, SignatureRow, VersionRow, now
 from recon_core.workflow.access import Visit, find_person, person_by_id, person_view
 from recon_core.workflow.settings import policies_in
@@ -79,7 +79,7 @@ def append_decision(
     """Add one side's decision, and return the digest of its record."""
     turn = sum(decision.side == side for decision in earlier) + 1
     facts = {"side": side, "turn": turn, "action": action, "comment": comment, "seen": seen, "at": now()}
-    record = canonical(**facts, by={"email": visit.person.email, "name": visit.person.name})
+    record = canonical(**sealed(facts, "comment"), by={"email": visit.person.email, "name": visit.person.name})
     visit.db.add(table(**facts, **columns, person_id=visit.person.id, record=record, digest=sha256(record)))
     return sha256(record)
 

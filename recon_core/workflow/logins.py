@@ -15,6 +15,7 @@ from recon_core.store.tables import AttemptRow, LoginRow, PasswordLinkRow, Perso
 from recon_core.workflow.access import active_person, find_person, logged_in, person_view, reading, writing
 from recon_core.workflow.entries import folded_email, storable
 from recon_core.workflow.errors import LoginError, NotAllowed, Refused
+from recon_core.workflow.provider import need_passwords
 from recon_core.workflow.settings import is_demo
 from recon_core.workflow.views.people import Login, Person, User
 
@@ -96,11 +97,11 @@ def revoke_access(db: Session, person: PersonRow, *, keep_login: str = "") -> No
     db.execute(delete(PasswordLinkRow).where(PasswordLinkRow.person_id == person.id))
 
 
-def start_login(home: Home, db: Session, person: PersonRow) -> Login:
+def start_login(home: Home, db: Session, person: PersonRow, **how: str) -> Login:
     token, expires_at = secrets.token_urlsafe(32), now() + LOGIN_LASTS
     db.execute(delete(LoginRow).where(LoginRow.expires_at < now()))
     db.add(LoginRow(token_hash=sha256(token), person_id=person.id, expires_at=expires_at))
-    trail.append(db, person.email, "person.logged_in", person.email)
+    trail.append(db, person.email, "person.logged_in", person.email, **how)
     return Login(_user(home, person, token), token, expires_at)
 
 
@@ -110,6 +111,7 @@ def _user(home: Home, person: PersonRow, token: str) -> User:
 
 def _check_password(home: Home, email: str, password: str, address: str | None) -> tuple[str, str]:
     """The id and the hash of the person whose password this is."""
+    need_passwords()
     # The attempt is counted before the slow check, so that guesses sent at once cannot pass the limit.
     with home.write() as db:
         _count_attempt(db, _email_hash(home, email), address)

@@ -5,14 +5,15 @@ from datetime import timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from recon_core.store import Home
+from recon_core.store import Home, trail
 from recon_core.store.canonical import sha256
 from recon_core.store.tables import RunRow, ShareRow, new_id, now
 from recon_core.workflow.access import Visit, not_found, person_by_id, reading, writing
 from recon_core.workflow.entries import storable
 from recon_core.workflow.errors import NotAllowed, NotFound, Refused
-from recon_core.workflow.outcome import check_seen, finished_run, note_rows, outcome, statement
+from recon_core.workflow.outcome import check_seen, finished_run, outcome
 from recon_core.workflow.redaction import without_rows
+from recon_core.workflow.stored import note_rows, statement
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.results import Share, SharedRun
 
@@ -54,8 +55,12 @@ def revoke_share(me: User, share_id: str) -> None:
             raise not_found("run")
         _shareable(visit, row.run_id)
         if row.revoked_at is None:
-            row.revoked_at = now()
-            visit.record("link.revoked", row.run_id, link=row.id)
+            revoke(visit.db, visit.person.email, row)
+
+
+def revoke(db: Session, actor: str | None, row: ShareRow) -> None:
+    row.revoked_at = now()
+    trail.append(db, actor, "link.revoked", row.run_id, link=row.id)
 
 
 def open_share(home: Home, token: str) -> SharedRun:
@@ -73,10 +78,13 @@ def open_share(home: Home, token: str) -> SharedRun:
 def preview_share(me: User, run_id: str, *, with_rows: bool = False) -> SharedRun:
     """What a link made now would show, such as for saving as one file. No link is made."""
     with reading(me) as visit:
-        run = _shareable(visit, run_id)
-        notes = len(note_rows(visit.db, run))
-        unsaved = ShareRow(run_id=run.id, notes=notes, with_rows=with_rows, person_id=visit.person.id, created_at=now())
-        return _shared(me.home, visit.db, unsaved)
+        return as_shared(visit, _shareable(visit, run_id), with_rows=with_rows)
+
+
+def as_shared(visit: Visit, run: RunRow, *, with_rows: bool) -> SharedRun:
+    notes = len(note_rows(visit.db, run))
+    unsaved = ShareRow(run_id=run.id, notes=notes, with_rows=with_rows, person_id=visit.person.id, created_at=now())
+    return _shared(visit.home, visit.db, unsaved)
 
 
 def shares_of(visit: Visit, run: RunRow) -> tuple[Share, ...]:
@@ -89,7 +97,7 @@ def _shared(home: Home, db: Session, row: ShareRow) -> SharedRun:
     shown = outcome(home, db, run, row.notes)
     return SharedRun(
         **vars(shown if row.with_rows else without_rows(shown)),
-        with_rows=row.with_rows,
+        with_rows=row.with_rows and run.purged_at is None,
         shared_by=person_by_id(db, row.person_id),
         shared_at=row.created_at,
         expires_at=row.expires_at,

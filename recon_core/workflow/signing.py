@@ -7,17 +7,9 @@ from recon_core.workflow import decisions
 from recon_core.workflow.access import Visit, reading, writing
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import NotAllowed, Refused
-from recon_core.workflow.outcome import (
-    check_seen,
-    finished_run,
-    note_rows,
-    outcome,
-    sign_off_of,
-    signatures_of,
-    statement,
-)
-from recon_core.workflow.queue import evidence_of
-from recon_core.workflow.settings import policies_in
+from recon_core.workflow.outcome import check_seen, finished_run, outcome, sign_off_of, signatures_of
+from recon_core.workflow.settings import PURGED, policies_in
+from recon_core.workflow.stored import evidence_of, note_rows, statement
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.results import Outcome, SignOff
@@ -26,7 +18,8 @@ from recon_core.workflow.views.results import Outcome, SignOff
 def sign_off(me: User, run_id: str, *, seen: str, note: str = "") -> SignOff:
     """Sign for each side that the person owns. Raises `Stale` if the run's digest is no longer `seen`."""
     with reading(me) as visit:
-        evidence = evidence_of(finished_run(visit, run_id))
+        run = finished_run(visit, run_id)
+        evidence = {} if run.purged_at else evidence_of(run)
     me.home.files.check_run(run_id, evidence)  # outside the write, since it reads every difference
     return _decide(me, run_id, Action.SIGNED, seen, typed(note, "note", required=False))
 
@@ -54,6 +47,8 @@ def signing_obstacle(visit: Visit, run: RunRow, shown: Outcome, action: Action) 
         return "Your side has already declined."
     if action != Action.SIGNED:
         return None
+    if run.purged_at:
+        return PURGED
     return policy_on_signing(visit, run, shown.sign_off) or _unsettled(shown)
 
 

@@ -3,33 +3,48 @@
 import sqlalchemy as sa
 from alembic import op
 
+from recon_core.store.tables import Table
+
 revision = "0001"
 down_revision = None
 
-APPEND_ONLY = ("approvals", "notes", "signatures", "events")
+REFUSAL = "records are never rewritten"
 
 
 def upgrade() -> None:
     _create_tables()
+    Table.metadata.create_all(op.get_bind())
+    for table in ("approvals", "events"):
+        _refuse(table, "update", "UPDATE")
+    for table in ("approvals", "events", "signatures"):
+        _refuse(table, "delete", "DELETE")
+    _refuse("versions", "update", "UPDATE OF reconciliation_id, number, terms, terms_digest, layout, record, digest")
+    _refuse("runs", "update", "UPDATE OF version_id, state, verdict, record, digest", "OLD.digest IS NOT NULL")
+    # A run's notes go only with the run, and what people wrote on it is erased only by a purge. Both are events first.
+    _refuse("notes", "delete", "DELETE", f"NOT {_recorded('run.pruned')}")
+    for table, words in (("notes", "text"), ("signatures", "comment")):
+        others = [column["name"] for column in sa.inspect(op.get_bind()).get_columns(table) if column["name"] != words]
+        _refuse(table, "update", f"UPDATE OF {', '.join(others)}")
+        _refuse(table, "rewording", f"UPDATE OF {words}", f"NEW.{words} <> '' OR NOT {_recorded('run.purged')}")
+
+
+def _recorded(action: str) -> str:
+    return f"EXISTS (SELECT 1 FROM events WHERE subject = OLD.run_id AND action = '{action}')"
+
+
+def _refuse(table: str, what: str, change: str, when: str = "1 = 1") -> None:
+    name = f"{table}_refuse_{what}"
     if op.get_bind().dialect.name == "postgresql":
+        # The condition is in the function, because that of a trigger may not hold a subquery.
         op.execute(
-            "CREATE FUNCTION refuse_rewrite() RETURNS trigger LANGUAGE plpgsql AS "
-            "$$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = 'records are never rewritten'; END $$"
+            f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+            f"IF {when} THEN RAISE integrity_constraint_violation USING MESSAGE = '{REFUSAL}'; END IF; "
+            f"RETURN {'OLD' if change == 'DELETE' else 'NEW'}; END $$"
         )
-    for table in APPEND_ONLY:
-        _refuse(table, "UPDATE")
-        _refuse(table, "DELETE")
-    _refuse("versions", "UPDATE OF reconciliation_id, number, terms, terms_digest, layout, record, digest")
-    _refuse("runs", "UPDATE OF version_id, state, verdict, record, digest", "OLD.digest IS NOT NULL")
-
-
-def _refuse(table: str, change: str, when: str = "1 = 1") -> None:
-    if op.get_bind().dialect.name == "postgresql":
-        action = "EXECUTE FUNCTION refuse_rewrite()"
+        action = f"EXECUTE FUNCTION {name}()"
     else:
-        action = "BEGIN SELECT RAISE(ABORT, 'records are never rewritten'); END"
-    name = f"{table}_refuse_{change.split()[0].lower()}"
-    op.execute(f"CREATE TRIGGER {name} BEFORE {change} ON {table} FOR EACH ROW WHEN ({when}) {action}")
+        action = f"WHEN ({when}) BEGIN SELECT RAISE(ABORT, '{REFUSAL}'); END"
+    op.execute(f"CREATE TRIGGER {name} BEFORE {change} ON {table} FOR EACH ROW {action}")
 
 
 def _create_tables() -> None:
@@ -91,6 +106,7 @@ def _create_tables() -> None:
     op.create_table(
         "reconciliations",
         sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("archived_at", sa.DateTime()),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("folded_name", sa.Text(), nullable=False),
         sa.Column("author_id", sa.Text()),
@@ -106,6 +122,7 @@ def _create_tables() -> None:
     op.create_table(
         "uploads",
         sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("removed_at", sa.DateTime()),
         sa.Column("sha256", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
@@ -190,6 +207,7 @@ def _create_tables() -> None:
     op.create_table(
         "runs",
         sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("purged_at", sa.DateTime()),
         sa.Column("reconciliation_id", sa.Text(), nullable=False),
         sa.Column("version_id", sa.Text(), nullable=False),
         sa.Column("preparer_id", sa.Text()),

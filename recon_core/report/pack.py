@@ -1,0 +1,141 @@
+"""The evidence pack: a ZIP file with a signed list of what it holds. Checking one needs no home and no network."""
+
+import hashlib
+import json
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_pem_public_key
+
+from recon_core.errors import ReconError
+
+FORMAT = 1
+MANIFEST, SIGNATURE, PUBLIC_KEY, RECORDS = "manifest.json", "manifest.sig", "public-key.pem", "records.json"
+_OWN = (MANIFEST, SIGNATURE, PUBLIC_KEY)
+_MOST_BYTES = 2**20  # of what is read before the signature is known to hold
+_DAMAGED = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, ValueError)
+
+
+@dataclass(frozen=True)
+class Checked:
+    faults: tuple[str, ...]
+    manifest: dict[str, Any] = field(default_factory=dict)  # empty unless the expected key signed it
+
+
+def fingerprint(key: Ed25519PublicKey) -> str:
+    """The SHA-256 of the key's DER form, so that OpenSSL can give it too."""
+    return hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).hexdigest()
+
+
+def write_pack(path: Path, files: Sequence[Path], facts: Mapping[str, Any], key: Ed25519PrivateKey) -> str:
+    """Returns the SHA-256 of the manifest, which holds `facts` and the SHA-256 of each file."""
+    listed = {}
+    with ZipFile(path, "w", ZIP_DEFLATED, strict_timestamps=False) as pack:
+        for file in files:
+            pack.write(file, file.name, ZIP_STORED if file.suffix in (".parquet", ".xlsx") else None)
+            listed[file.name] = _sha256(pack, file.name)
+        public = key.public_key()
+        manifest = json.dumps({"format": FORMAT, **facts, "key": fingerprint(public), "files": listed}, indent=2)
+        pack.writestr(MANIFEST, manifest)
+        pack.writestr(SIGNATURE, key.sign(manifest.encode()))
+        pack.writestr(PUBLIC_KEY, public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+    return _digest(manifest)
+
+
+def check_pack(path: Path, expected: str) -> Checked:
+    """`expected` is the key's fingerprint. It must come from elsewhere: anyone can sign a pack with their own key."""
+    expected = re.sub(r"[\s:]", "", expected).lower()
+    if not re.fullmatch(r"[0-9a-f]{64}", expected):
+        raise ReconError("A fingerprint is 64 digits and letters from a to f. Copy it again from `recon fingerprint`.")
+    if not path.is_file():
+        raise ReconError(f"There is no file {path}. Give the evidence pack as it was downloaded, not unpacked.")
+    try:
+        with ZipFile(path) as pack:
+            if fault := _signing_fault(pack, expected):
+                return Checked((fault,))
+            manifest = json.loads(pack.read(MANIFEST))
+            if manifest["format"] != FORMAT:
+                raise ReconError(f"{path} was made by a newer Recon. Upgrade Recon to check it.")
+            faults = tuple(_file_faults(pack, manifest["files"]))
+            return Checked(faults or tuple(_record_faults(json.loads(pack.read(RECORDS)), manifest)), manifest)
+    except _DAMAGED:
+        return Checked((f"{path.name} is damaged, or is not an evidence pack.",))
+
+
+def _signing_fault(pack: ZipFile, expected: str) -> str | None:
+    for name in _OWN:
+        if name not in pack.namelist() or pack.getinfo(name).file_size > _MOST_BYTES:
+            return f"{name} is missing or was altered."
+    try:
+        key = load_pem_public_key(pack.read(PUBLIC_KEY))
+    except (ValueError, UnsupportedAlgorithm):
+        return f"{PUBLIC_KEY} was altered."
+    if not isinstance(key, Ed25519PublicKey) or fingerprint(key) != expected:
+        return "The pack was not signed with the key that has this fingerprint."
+    try:
+        key.verify(pack.read(SIGNATURE), pack.read(MANIFEST))
+    except InvalidSignature:
+        return f"{MANIFEST} was altered: its signature does not hold."
+    return None
+
+
+def _file_faults(pack: ZipFile, listed: Mapping[str, str]) -> Iterator[str]:
+    held = Counter(pack.namelist())
+    for name, count in held.items():
+        # Of two files with one name, a reader may be shown the one that was not checked.
+        if count > 1 or name not in (*listed, *_OWN):
+            yield f"{name} was added."
+    for name, digest in listed.items():
+        try:
+            if name not in held:
+                yield f"{name} is missing."
+            elif _sha256(pack, name) != digest:
+                yield f"{name} was altered."
+        except _DAMAGED:
+            yield f"{name} was altered."
+
+
+def _record_faults(records: Mapping[str, Any], manifest: Mapping[str, Any]) -> Iterator[str]:
+    """Follows the digests from what the owners signed down to the files, apart from the installation's word."""
+    statement, run, version = (json.loads(records[name]) for name in ("statement", "run", "version"))
+    last = {each["side"]: each for each in map(json.loads, records["signatures"])}
+    approved = {each["side"]: each for each in map(json.loads, records["approvals"])}
+    signed = _digest(records["statement"])
+    links = {
+        "The statement is not the one that the manifest names.": signed == manifest["digest"],
+        "The run is not the one that was signed.": statement["run"] == _digest(records["run"]),
+        "The review is not the one that was signed.": statement["review"] == list(map(_digest, records["review"])),
+        "The terms are not those of the run.": run["version"] == _digest(records["version"]),
+        "The manifest does not describe the run.": (manifest["verdict"], manifest["version"])
+        == (run["verdict"], version["number"]),
+        "The terms were not approved for both sides.": _both(approved, "approved", run["version"]),
+        "The run was not signed for both sides.": _both(last, "signed", signed),
+    }
+    yield from (fault for fault, holds in links.items() if not holds)
+    for name, digest in run["evidence"].items():
+        if manifest["files"].get(name, digest if manifest["purged"] else None) != digest:
+            yield f"{name} is not the file that was signed."
+
+
+def _both(last: Mapping[str, Any], action: str, digest: str) -> bool:
+    return [(each["action"], each["seen"]) for each in last.values()] == [(action, digest)] * 2
+
+
+def _sha256(pack: ZipFile, name: str) -> str:
+    digest = hashlib.sha256()
+    with pack.open(name) as file:
+        while chunk := file.read(2**20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

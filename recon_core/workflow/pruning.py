@@ -1,0 +1,176 @@
+"""Making room: removing old runs that nobody signed or shared, and old uploads. Each removal is an event."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, Select, delete, func, or_, select, update
+from sqlalchemy.orm import Session
+
+from recon_core.agreement import SIDES
+from recon_core.store import Home, trail
+from recon_core.store.files import disk_errors
+from recon_core.store.tables import (
+    DraftRow,
+    EventRow,
+    ReconciliationRow,
+    RunRow,
+    ShareRow,
+    SignatureRow,
+    Table,
+    UploadRow,
+    VersionRow,
+    now,
+)
+from recon_core.workflow.errors import Refused
+from recon_core.workflow.queue import ACTIVE
+from recon_core.workflow.uploads import last_uploads
+from recon_core.workflow.views.runs import RunState
+
+PRUNE, REMOVAL = "run.pruned", "file.removed"
+MAX_DAYS = 36_500
+_BATCH = 200  # runs to a write, so that nobody waits long for the store
+
+
+@dataclass(frozen=True)
+class Pruned:
+    runs: int
+    uploads: int
+    bytes: int
+
+
+def prune(home: Home, *, runs: int | None, uploads: int | None, dry_run: bool = False) -> Pruned:
+    """`runs` and `uploads` are ages in days, and None leaves those alone. A dry run only counts."""
+    runs_before, uploads_before = _before(runs), _before(uploads)
+    with home.upkeep():
+        with home.read() as db:
+            ids = db.scalars(_old_runs(runs_before)).all() if runs_before else []
+            digests = _old_uploads(db, uploads_before) if uploads_before else set()
+        sizes = {name: _size(home.files.runs / name) for name in ids}
+        sizes |= {name: _size(home.files.uploads / name) for name in digests}
+        if not dry_run:
+            ids = _prune_runs(home, ids, runs_before) if runs_before else []
+            if uploads_before:
+                with home.write() as db:
+                    digests &= _old_uploads(db, uploads_before)
+                    mark_removed(db, None, digests)
+            _delete_pruned_runs(home)
+            delete_removed_uploads(home)
+            home.forget()
+    return Pruned(len(ids), len(digests), sum(sizes[name] for name in (*ids, *digests)))
+
+
+def files_of_active_runs() -> Select[str]:
+    return select(UploadRow.sha256).join(RunRow, _uses(RunRow)).where(RunRow.state.in_(ACTIVE))
+
+
+def mark_removed(db: Session, actor: str | None, digests: Collection[str]) -> None:
+    """Say that the files with these digests are gone, under whatever names they were uploaded."""
+    for digest in digests:
+        for upload in db.scalars(select(UploadRow).filter_by(sha256=digest, removed_at=None)).all():
+            upload.removed_at = now()
+            trail.append(db, actor, REMOVAL, upload.id, name=upload.name, sha256=digest)
+            for column in (f"{side}_upload_id" for side in SIDES):
+                db.execute(update(DraftRow).filter_by(**{column: upload.id}).values({column: None}))
+
+
+def removed_uploads(home: Home, db: Session) -> list[Path]:
+    """The files that are on disk although they were removed."""
+    removed = select(UploadRow.sha256, func.max(UploadRow.removed_at)).group_by(UploadRow.sha256)
+    found = []
+    for digest, at in db.execute(removed.having(func.count() == func.count(UploadRow.removed_at))):
+        path = home.files.uploads / digest
+        # A newer file is the same bytes being uploaded again, whose row is about to be written.
+        if at and path.exists() and path.stat().st_mtime <= at.timestamp():
+            found.append(path)
+    return found
+
+
+def delete_removed_uploads(home: Home) -> None:
+    with home.write() as db, disk_errors("An upload could not be deleted", "Check the home's folder, and try again."):
+        for path in removed_uploads(home, db):
+            path.unlink()
+
+
+def _before(days: int | None) -> datetime | None:
+    if days is not None and not 0 <= days <= MAX_DAYS:
+        raise Refused(f"An age is from 0 to {MAX_DAYS:,} days. Choose a number in that range.")
+    return None if days is None else now() - timedelta(days=days)
+
+
+def _old_runs(before: datetime) -> Select[str]:
+    finished = RunRow.state == RunState.FINISHED
+    # The newest stands for its reconciliation, and a trial does not stand in for a run under agreed terms.
+    newest = (
+        select(func.max(RunRow.created_at))
+        .join(VersionRow)
+        .where(finished)
+        .group_by(RunRow.reconciliation_id, VersionRow.agreed_at.is_(None))
+    )
+    # A version that recorded no layout is held to that of its first run.
+    first = (
+        select(func.min(RunRow.created_at))
+        .join(VersionRow)
+        .where(finished, VersionRow.layout.is_(None))
+        .group_by(RunRow.version_id)
+    )
+    return select(RunRow.id).where(
+        RunRow.created_at < before,
+        RunRow.state.not_in(ACTIVE),
+        RunRow.id.not_in(select(SignatureRow.run_id)),
+        RunRow.id.not_in(select(ShareRow.run_id)),
+        RunRow.created_at.not_in(newest.correlate(None)),
+        RunRow.created_at.not_in(first.correlate(None)),
+    )
+
+
+def _prune_runs(home: Home, ids: Sequence[str], before: datetime) -> list[str]:
+    pruned: list[str] = []
+    for start in range(0, len(ids), _BATCH):
+        with home.write() as db:
+            # Asked again, since one may have been signed or shared meanwhile.
+            still = db.scalars(_old_runs(before).where(RunRow.id.in_(ids[start : start + _BATCH]))).all()
+            for run in db.execute(select(RunRow.__table__).where(RunRow.id.in_(still))).all():
+                facts = {"reconciliation": run.reconciliation_id, "verdict": run.verdict, "digest": run.digest}
+                trail.append(db, None, PRUNE, run.id, **facts)
+            db.flush()
+            _delete_runs(db, still)
+        pruned += still
+    return pruned
+
+
+def _delete_runs(db: Session, ids: Sequence[str]) -> None:
+    """With whatever belongs to them. What only mentions one loses the mention."""
+    for table in reversed(Table.metadata.sorted_tables):
+        for column in (key.parent for key in table.foreign_keys if key.column is RunRow.__table__.c.id):
+            change = update(table).values({column: None}) if column.nullable else delete(table)
+            db.execute(change.where(column.in_(ids)))
+    db.execute(delete(RunRow).where(RunRow.id.in_(ids)))
+
+
+def _delete_pruned_runs(home: Home) -> None:
+    """By the trail's word, so that it also finishes a pruning that a crash cut short."""
+    with home.read() as db:
+        pruned = set(db.scalars(select(EventRow.subject).filter_by(action=PRUNE)))
+    for folder in home.files.runs.iterdir():
+        if folder.name in pruned:
+            home.files.clear(folder.name, evidence=True)
+
+
+def _old_uploads(db: Session, before: datetime) -> set[str]:
+    """The digests of files that were last uploaded before then, and that nothing is going to read."""
+    kept = select(UploadRow.sha256).filter_by(removed_at=None).group_by(UploadRow.sha256)
+    live = db.scalars(select(ReconciliationRow.id).filter_by(archived_at=None)).all()
+    last = [db.get_one(UploadRow, each).sha256 for row in live for each in last_uploads(db, row).values()]
+    drafted = db.scalars(select(UploadRow.sha256).join(DraftRow, _uses(DraftRow)))
+    needed = {*last, *drafted, *db.scalars(files_of_active_runs())}
+    return set(db.scalars(kept.having(func.max(UploadRow.at) < before))) - needed
+
+
+def _uses(table: type[RunRow] | type[DraftRow]) -> ColumnElement[bool]:
+    return or_(table.source_upload_id == UploadRow.id, table.target_upload_id == UploadRow.id)
+
+
+def _size(path: Path) -> int:
+    return sum(each.stat().st_size for each in (path, *path.rglob("*")) if each.is_file())

@@ -1,0 +1,106 @@
+"""Erasing what a run drew from rows. Its records, digests and signatures stay, and the trail says that it was done."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from recon_core.report.bare import without_row_values
+from recon_core.store import Home, trail
+from recon_core.store.canonical import canonical
+from recon_core.store.tables import EventRow, NoteRow, RunRow, ShareRow, SignatureRow, now
+from recon_core.workflow import pruning
+from recon_core.workflow.access import reading
+from recon_core.workflow.accounts import event_view
+from recon_core.workflow.entries import storable, typed
+from recon_core.workflow.errors import NotFound, Refused
+from recon_core.workflow.outcome import reviewed_result
+from recon_core.workflow.sharing import revoke
+from recon_core.workflow.stored import evidence_of, note_rows
+from recon_core.workflow.views.people import Event, User
+from recon_core.workflow.views.runs import RunState
+
+PURGE = "run.purged"
+
+
+@dataclass(frozen=True)
+class Purge:
+    at: datetime
+    by: str | None  # an email; None for a command
+    reason: str
+    # The ids of runs that read one of the same files, or had its notes carried forward to them. Only for admins.
+    other_runs: tuple[str, ...]
+
+
+def purge(me: User, run_id: str, reason: str) -> Purge:
+    """Admins only, and for good."""
+    with reading(me) as visit:
+        visit.need_admin("purge a run")
+    return _purge(me.home, me.email, run_id, reason)
+
+
+def purge_from_command(home: Home, run_id: str, reason: str) -> Purge:
+    """Purging again finishes a purge that a crash cut short."""
+    return _purge(home, None, run_id, reason)
+
+
+def purge_of(me: User, run_id: str) -> Purge | None:
+    with reading(me) as visit:
+        run = visit.run(run_id)
+        if run.purged_at is None:
+            return None
+        found = _view(visit.db, run)
+        return found if visit.is_admin else replace(found, other_runs=())
+
+
+def _purge(home: Home, actor: str | None, run_id: str, reason: str) -> Purge:
+    reason = typed(reason, "reason for purging")
+    with home.upkeep():
+        with home.write() as db:
+            run = db.get(RunRow, storable(run_id))
+            if run is None or run.state != RunState.FINISHED:
+                raise NotFound(f"No finished run has the id `{run_id}`. Copy it from the address of the run's page.")
+            if run.purged_at is None:
+                _record(home, db, actor, run, reason)
+            figures, done = _event(db, run).details["figures"], _view(db, run)
+        # Only after the event is committed, so that a file is never gone with nothing to say why.
+        home.files.purge_run(run_id, figures)
+        pruning.delete_removed_uploads(home)
+        home.forget()
+    return done
+
+
+def _record(home: Home, db: Session, actor: str | None, run: RunRow, reason: str) -> None:
+    if set(_digests(run)) & set(db.scalars(pruning.files_of_active_runs())):
+        raise Refused("A run that has not ended reads one of the same files. Wait for it or cancel it, then purge.")
+    # A purge must not cover up an alteration, and the summary is about to be all that there is.
+    home.files.check_run(run.id, evidence_of(run))
+    notes = note_rows(db, run)
+    left = without_row_values(reviewed_result(home, run, notes))
+    run.purged_at = now()
+    trail.append(db, actor, PURGE, run.id, reason=reason, figures=canonical(causes=left.causes, moved=left.moved))
+    pruning.mark_removed(db, actor, _digests(run))
+    # A link that froze the review before a change of cause shows figures that only the rows could give.
+    last_change = max((at for at, note in enumerate(notes, start=1) if note.cause), default=0)
+    outdated = select(ShareRow).filter_by(run_id=run.id, revoked_at=None).where(ShareRow.notes < last_change)
+    for link in db.scalars(outdated).all():
+        revoke(db, actor, link)
+    db.execute(update(NoteRow).filter_by(run_id=run.id).values(text=""))
+    db.execute(update(SignatureRow).filter_by(run_id=run.id).values(comment=""))
+
+
+def _view(db: Session, run: RunRow) -> Purge:
+    event, read = _event(db, run), _digests(run)
+    same_files = RunRow.source_sha256.in_(read) | RunRow.target_sha256.in_(read)
+    carried = RunRow.id.in_(select(NoteRow.run_id).where(NoteRow.record.contains(f'"carried_from":"{run.id}"')))
+    others = select(RunRow.id).where(same_files | carried, RunRow.purged_at.is_(None)).order_by(RunRow.created_at)
+    return Purge(event.at, event.actor, event.details["reason"], tuple(db.scalars(others)))
+
+
+def _event(db: Session, run: RunRow) -> Event:
+    return event_view(db.scalars(select(EventRow).filter_by(subject=run.id, action=PURGE)).one())
+
+
+def _digests(run: RunRow) -> list[str]:
+    return [digest for digest in (run.source_sha256, run.target_sha256) if digest]

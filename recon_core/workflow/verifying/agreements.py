@@ -1,0 +1,64 @@
+"""Checks one reconciliation: its versions, their approvals, and who holds their sides."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.agreement import SIDES, SideName
+from recon_core.store.tables import ApprovalRow, ReconciliationRow, VersionRow
+from recon_core.workflow.verifying.ledger import Ledger, decision_faults, disagreeing, guarded, record_of
+
+
+def faults(db: Session, ledger: Ledger, row: ReconciliationRow) -> Iterator[str]:
+    added = {each.details["version"]: each.details["digest"] for each in ledger.about(row.id, "version.added")}
+    agreed = {each.details["version"] for each in ledger.about(row.id, "version.agreed")}
+    versions = {each.number: each for each in db.scalars(select(VersionRow).filter_by(reconciliation_id=row.id))}
+    for number in sorted(added.keys() - versions.keys()):
+        yield f"Version {number} of {row.name} is missing."
+    for number, version in sorted(versions.items()):
+        name = f"Version {number} of {row.name}"
+        yield from guarded(name, _version(db, ledger, version, name, added.get(number), number in agreed))
+    shelved = ledger.about(row.id, "reconciliation.archived", "reconciliation.brought_back")
+    in_force = versions.get(row.agreed or row.latest)
+    yield from disagreeing(
+        f"Reconciliation {row.name}",
+        name=(row.name, in_force.terms["name"].strip() if in_force else row.name),
+        newest_version=(row.latest, max(added, default=None)),
+        agreed_version=(row.agreed, max(agreed, default=None)),
+        archiving=(bool(row.archived_at), bool(shelved) and shelved[-1].action == "reconciliation.archived"),
+    )
+
+
+def _version(
+    db: Session, ledger: Ledger, version: VersionRow, name: str, digest: str | None, agreed: bool
+) -> Iterator[str]:
+    record = record_of(version)
+    if record is None or digest != version.digest:
+        yield f"{name} {'was altered' if digest else 'is not in the trail'}."
+        return
+    yield from disagreeing(
+        name,
+        terms=(version.terms, record["terms"]),
+        layout=(version.layout, record["layout"]),
+        approval=(version.agreed_at is not None, agreed),
+        owners=([version.owner(side) in _holders(ledger, version, side) for side in SIDES], [True, True]),
+    )
+    decided = ledger.about(version.reconciliation_id, "version.approved", "version.rejected")
+    recorded = [
+        each.details["approvals"][side]
+        for each in decided
+        for side in SIDES
+        if each.details["version"] == version.number and side in each.details["approvals"]
+    ]
+    rows = db.scalars(select(ApprovalRow).filter_by(version_id=version.id).order_by(ApprovalRow.id)).all()
+    yield from decision_faults(db, "Approval", f"v{name[1:]}", rows, recorded)
+
+
+def _holders(ledger: Ledger, version: VersionRow, side: SideName) -> set[str | None]:
+    """Who may hold a side: its last successor, else the owner that it names or one who succeeded them before it."""
+    handed = [each.details for each in ledger.about(version.reconciliation_id, "side.") if each.details["side"] == side]
+    if own := [each["successor"] for each in handed if version.number in each["versions"]]:
+        return {own[-1]}
+    earlier = (each["successor"] for each in handed if min(each["versions"]) < version.number)
+    return {version.terms[side].get("owner"), *earlier}

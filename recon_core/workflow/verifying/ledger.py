@@ -1,0 +1,123 @@
+"""What the trail says should be there, and the ways of comparing a row with it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy.exc import NoResultFound
+from sqlalchemy.orm import Session
+
+from recon_core.errors import ReconError
+from recon_core.result.encoding import encode
+from recon_core.store import trail
+from recon_core.store.anchor import End
+from recon_core.store.canonical import sha256
+from recon_core.store.tables import ApprovalRow, NoteRow, PersonRow, RunRow, SignatureRow, VersionRow
+
+Recorded = VersionRow | RunRow | NoteRow | ApprovalRow | SignatureRow
+_KINDS = ("version.", "side.", "reconciliation.", "run.", "review.", "link.", "file.")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    action: str
+    actor: str | None
+    details: dict[str, Any]
+
+
+class Ledger:
+    """The sound events, by subject. With `only`, just those of some subjects, though the whole chain is checked."""
+
+    def __init__(self, db: Session, anchored: End | None, only: Collection[str] | None = None) -> None:
+        self._entries: dict[str, list[Entry]] = defaultdict(list)
+        self.faults = [*guarded("The trail", self._read(db, only)), *_ending(db, anchored)]
+
+    def about(self, subject: str, *actions: str) -> list[Entry]:
+        """Oldest first. `actions` are beginnings."""
+        return [entry for entry in self._entries.get(subject, ()) if entry.action.startswith(actions)]
+
+    def subjects(self, action: str) -> set[str]:
+        return {subject for subject in self._entries if self.about(subject, action)}
+
+    def _read(self, db: Session, only: Collection[str] | None) -> Iterator[str]:
+        for link in trail.walk(db):
+            if link.fault:
+                yield f"Event {link.number} {link.fault}."
+            if not (record := link.record):
+                continue
+            if record["action"] == trail.CUT:
+                yield f"Event {link.number} says that {_cut(End.parse(record['details']['ended_at'] or ''))}"
+            elif record["action"].startswith(_KINDS) and (only is None or record["subject"] in only):
+                self._entries[record["subject"]].append(Entry(record["action"], record["actor"], record["details"]))
+
+
+def guarded(what: str, faults: Iterator[str]) -> Iterator[str]:
+    """Altered data can hold anything. That is a fault to name, and no reason to stop checking the rest."""
+    try:
+        yield from faults
+    except (ValueError, LookupError, TypeError, AttributeError, NoResultFound, ReconError) as problem:
+        yield f"{what} cannot be read, so it was altered ({type(problem).__name__})."
+
+
+def record_of(row: Recorded) -> dict[str, Any] | None:
+    """None unless the record has the digest that stands beside it."""
+    return json.loads(row.record) if row.record and sha256(row.record) == row.digest else None
+
+
+def disagreeing(what: str, **pairs: tuple[Any, Any]) -> Iterator[str]:
+    """Each pair is a stored copy and what it is a copy of."""
+    if names := [name for name, (copy, original) in pairs.items() if encode(copy) != encode(original)]:
+        yield f"{what} was altered: its record and the trail disagree with its {', '.join(names).replace('_', ' ')}."
+
+
+def out_of_step(what: str, where: str, stored: Sequence[str], recorded: Sequence[str]) -> Iterator[str]:
+    """Compares the digests of some rows, in order, with those that the trail holds."""
+    lost, added = set(recorded) - set(stored), set(stored) - set(recorded)
+    yield from (f"{what} {digest[:12]} of {where} is missing or was replaced." for digest in recorded if digest in lost)
+    yield from (f"{what} {digest[:12]} of {where} is not in the trail." for digest in stored if digest in added)
+    if not lost and not added and list(stored) != list(recorded):
+        yield f"A {what.lower()} of {where} was repeated or put in another order."
+
+
+def decision_faults(
+    db: Session,
+    what: str,
+    where: str,
+    rows: Sequence[ApprovalRow | SignatureRow],
+    recorded: Sequence[str],
+    purged_at: datetime | None = None,
+) -> Iterator[str]:
+    yield from out_of_step(what, where, [row.digest for row in rows], recorded)
+    for row in rows:
+        name = f"{what} {row.digest[:12]} of {where}"
+        if (record := record_of(row)) is None:
+            yield f"{name} was altered."
+            continue
+        person = db.get_one(PersonRow, row.person_id)
+        yield from disagreeing(
+            name,
+            **{column: (getattr(row, column), record[column]) for column in ("side", "turn", "action", "seen")},
+            time=(row.at, record["at"]),
+            person=({"email": person.email, "name": person.name}, record["by"]),
+            comment=words(row.comment, record["comment_sha256"], purged_at is not None and row.at <= purged_at),
+        )
+
+
+def words(text: str, digest: str, purged: bool) -> tuple[str, str]:
+    """What someone wrote, to compare with its digest. After a purge there must be nothing."""
+    return (text, "") if purged else (sha256(text), digest)
+
+
+def _ending(db: Session, anchored: End | None) -> Iterator[str]:
+    if anchored is None or not anchored.is_in(db):
+        sentence = _cut(anchored)
+        yield sentence[0].upper() + sentence[1:]
+
+
+def _cut(anchored: End | None) -> str:
+    if anchored is None:
+        return "the home's note of where the trail ends was missing or damaged, so events may have been cut off."
+    return f"the trail was cut off or rewritten: it had reached event {anchored.number} ({anchored.digest[:12]})."

@@ -1,0 +1,143 @@
+"""Checks one run: its record, its files, its review, its signatures, its links, and the columns that lists show."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.agreement import SIDES
+from recon_core.store import Home
+from recon_core.store.canonical import canonical, sha256
+from recon_core.store.files import PURGED, SUMMARY, fault_of
+from recon_core.store.tables import NoteRow, PersonRow, RunRow, ShareRow, SignatureRow
+from recon_core.workflow.outcome import reviewed_result, sign_off_of, signatures_of
+from recon_core.workflow.stored import note_rows
+from recon_core.workflow.verifying.ledger import Ledger, decision_faults, disagreeing, out_of_step, record_of, words
+from recon_core.workflow.views.runs import RunState, SignOffState
+
+_ENDINGS = (RunState.FINISHED, RunState.FAILED, RunState.CANCELLED)
+
+
+def faults(home: Home, db: Session, ledger: Ledger, run: RunRow) -> Iterator[str]:
+    name = f"Run {run.id}"
+    started, ended = ledger.about(run.id, "run.started"), ledger.about(run.id, *(f"run.{each}" for each in _ENDINGS))
+    if not started or ledger.about(run.id, "run.pruned"):
+        yield f"{name} is not in the trail."
+        return
+    yield from disagreeing(
+        name,
+        state=([f"run.{run.state}"] if run.state in _ENDINGS else [], [each.action for each in ended]),
+        version=(run.version.digest, started[0].details["version"]),
+        reconciliation=(run.reconciliation_id, run.version.reconciliation_id),
+        purge=(run.purged_at is not None, bool(ledger.about(run.id, "run.purged"))),
+    )
+    if not (finished := ledger.about(run.id, "run.finished")):
+        yield from disagreeing(name, verdict=(run.verdict, None), sign_off=(run.sign_off, SignOffState.UNSIGNED))
+        return
+    record = record_of(run)
+    if record is None or run.digest != finished[0].details["digest"]:
+        yield f"{name} was altered."
+        return
+    notes = note_rows(db, run)
+    found = [*_files(home, ledger, run, record), *_review(db, ledger, run, notes)]
+    yield from found
+    yield from _signatures(db, ledger, run, notes)
+    yield from _links(db, ledger, run, notes)
+    yield from _copies(db, run, record)
+    if not found:
+        result = reviewed_result(home, run, notes)
+        yield from disagreeing(
+            name,
+            causes=(run.causes, result.causes),
+            differences=(run.differences, result.counts.differences),
+            time_zone=(run.timezone, result.scope.agreement.timezone),
+        )
+
+
+def _files(home: Home, ledger: Ledger, run: RunRow, record: dict[str, Any]) -> Iterator[str]:
+    folder, expected = home.files.runs / run.id, record["evidence"]
+    if purges := ledger.about(run.id, "run.purged"):
+        if home.files.purgeable(run.id):
+            yield f"Run {run.id} still holds row values, as its purge was cut short. Repeat it with `recon purge`."
+            return
+        expected = {SUMMARY: expected[SUMMARY], PURGED: sha256(purges[0].details["figures"])}
+    elif (folder / PURGED).exists():
+        yield f"Run {run.id} is marked as purged, and the trail holds no purge."
+    for file, digest in expected.items():
+        if fault := fault_of(folder / file, digest):
+            yield f"The file {file} of run {run.id} {fault}."
+
+
+def _review(db: Session, ledger: Ledger, run: RunRow, notes: Sequence[NoteRow]) -> Iterator[str]:
+    def email(person_id: str | None) -> str | None:
+        return db.get_one(PersonRow, person_id).email if person_id else None
+
+    recorded = [each.details["note"] for each in ledger.about(run.id, "review.")]
+    yield from out_of_step("Note", f"run {run.id}", [note.digest for note in notes], recorded)
+    for note in notes:
+        name = f"Note {note.digest[:12]} of run {run.id}"
+        if (record := record_of(note)) is None:
+            yield f"{name} was altered."
+            continue
+        yield from disagreeing(
+            name,
+            **{column: (getattr(note, column), record[column]) for column in ("action", "about", "subject", "cause")},
+            time=(note.at, record["at"]),
+            author=(email(note.person_id), record["by"]),
+            assignee=(email(note.assignee_id), record["assignee"]),
+            text=words(note.text, record["text_sha256"], run.purged_at is not None),
+        )
+
+
+def _signatures(db: Session, ledger: Ledger, run: RunRow, notes: Sequence[NoteRow]) -> Iterator[str]:
+    events = [
+        each.details["signatures"] for each in ledger.about(run.id, "run.signed", "run.declined", "run.withdrawn")
+    ]
+    recorded = [each[side] for each in events for side in SIDES if side in each]
+    rows = db.scalars(select(SignatureRow).filter_by(run_id=run.id).order_by(SignatureRow.id)).all()
+    yield from decision_faults(db, "Signature", f"run {run.id}", rows, recorded, run.purged_at)
+    last = {row.side: row for row in rows}
+    for row in rows:
+        stands = last[row.side] is row and row.action == "signed"
+        covered = notes if stands else notes[: len(json.loads(row.statement)["review"])]
+        if sha256(row.statement) != row.seen or _digest(run, covered) != row.seen:
+            yield f"Signature {row.digest[:12]} of run {run.id} is not on the run and the review that are stored."
+
+
+def _links(db: Session, ledger: Ledger, run: RunRow, notes: Sequence[NoteRow]) -> Iterator[str]:
+    shared = {each.details["link"]: each.details for each in ledger.about(run.id, "link.shared")}
+    revoked = {each.details["link"] for each in ledger.about(run.id, "link.revoked")}
+    rows = db.scalars(select(ShareRow).filter_by(run_id=run.id)).all()
+    yield from out_of_step("Link", f"run {run.id}", sorted(row.id for row in rows), sorted(shared))
+    for row in rows:
+        if made := shared.get(row.id):
+            yield from disagreeing(
+                f"Link {row.id[:12]} of run {run.id}",
+                review=(_digest(run, notes[: row.notes]), made["digest"]),
+                showing_of_rows=(row.with_rows, made["with_rows"]),
+                expiry=(row.expires_at, made["expires_at"]),
+                revocation=(row.revoked_at is not None, row.id in revoked),
+            )
+
+
+def _copies(db: Session, run: RunRow, record: dict[str, Any]) -> Iterator[str]:
+    sign_off, window = sign_off_of(db, run, signatures_of(db, run)), record["window"] or {}
+    # Until both have signed, who answers for a side can change with no change to the run.
+    settled = sign_off.state == SignOffState.SIGNED
+    bounds = (window.get(end) and datetime.fromisoformat(window[end]) for end in ("start", "end"))
+    yield from disagreeing(
+        f"Run {run.id}",
+        verdict=(run.verdict, record["verdict"]),
+        window=((run.window_start, run.window_end) == tuple(bounds), True),
+        files=([run.source_sha256, run.target_sha256], [record["inputs"][side]["sha256"] for side in SIDES]),
+        preparer=(run.preparer and run.preparer.email, record["prepared_by"]),
+        sign_off=(run.sign_off, sign_off.state),
+        number_of_signers=(run.one_signer, sign_off.one_person if settled else run.one_signer),
+    )
+
+
+def _digest(run: RunRow, notes: Sequence[NoteRow]) -> str:
+    return sha256(canonical(run=run.digest, review=[note.digest for note in notes]))
