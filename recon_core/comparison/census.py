@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Protocol
 
 from recon_core.agreement import SideName, other
+from recon_core.comparison.forms import TimeForm
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.prepare import Place, rounded, same_row
 from recon_core.duck import Database, Sql, all_of, literal
@@ -111,8 +112,14 @@ class LocalCensus:
 
     def latest(self) -> list[tuple[datetime, int]]:
         rows = f"{self.side}_all WHERE place <> {Place.POPULATION} AND moment IS NOT NULL"
-        query = f"SELECT moment, count(*) FROM {rows} GROUP BY 1 ORDER BY 1 DESC LIMIT {LAST_MOMENTS}"
-        return self.db.execute(query).fetchall()
+        # Grouping every timestamp is slow, and the last days that hold enough rows usually hold enough moments.
+        days = f"SELECT moment::DATE AS day, sum(count(*)) OVER (ORDER BY day DESC) AS later FROM {rows} GROUP BY day"
+        first = f"(SELECT max(day) FROM ({days}) WHERE later >= {LAST_MOMENTS * 10})"
+        for recent in (f"moment >= {first}", "true"):
+            query = f"SELECT moment, count(*) FROM {rows} AND {recent} GROUP BY 1 ORDER BY 1 DESC LIMIT {LAST_MOMENTS}"
+            if len(found := self.db.execute(query).fetchall()) == LAST_MOMENTS:
+                break
+        return found
 
     def look_again(self) -> None:
         if self.plan.populations[self.side] or self.plan.period:
@@ -154,13 +161,20 @@ def amounts(plan: Plan, totals: Sequence[str | None]) -> dict[str, Decimal]:
 
 
 def read_tally(db: Database, plan: Plan, rows: Sql, by: Sequence[Field], weight: Sql = "1") -> Tally | None:
-    held = "".join(f"{field.held}, " for field in dict.fromkeys(by))
+    held = "".join(f"{_coarse(plan, field)} AS {field.held}, " for field in dict.fromkeys(by))
     labels = "".join(f"{field.label(field.held, plan.agreement.timezone)}, " for field in by)
     found = db.execute(
         f"SELECT {labels}sum(copies) FROM (SELECT {held}sum({weight}) AS copies FROM {rows} GROUP BY ALL) "
         f"GROUP BY ALL LIMIT {MOST_GROUPS + 1}"
     ).fetchall()
     return None if len(found) > MOST_GROUPS else {tuple(row[:-1]): row[-1] for row in found if row[-1]}
+
+
+def _coarse(plan: Plan, field: Field) -> Sql:
+    """A value with the same label. A timestamp's is its day, so there is no need to group by all of it."""
+    if not isinstance(field.form, TimeForm) or field.form.kind != "timestamp" or field.form.boxed:
+        return field.held
+    return f"date_trunc('{'day' if field.form.frame == plan.agreement.timezone else 'minute'}', {field.held})"
 
 
 def holds(plan: Plan, condition: Condition, prefix: str = "c") -> Sql:
