@@ -37,6 +37,7 @@ class Inputs:
     interactive: bool = False  # whether a connection may log in through a browser
     cancelled: Callable[[], bool] | None = None  # asked about once a second, from another thread
     as_of: date | datetime | None = None  # the moment that rolling windows and `settle` count from; now by default
+    settle_from: datetime | None = None  # where a run made late for a past `as_of` reads today's data
     period: tuple[date | datetime, date | datetime] | None = None  # start and end, where the period is `chosen`
     parameters: Mapping[str, object] = field(default_factory=dict)
     strategy: Strategy | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -56,7 +57,13 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
             agreement, opened.names(), filling.key(agreement, opened.primary_keys()), inputs.recorded
         )
         planner = partial(
-            make_plan, opened.db, pairing, parameters=parameters, period=period, as_of=as_of, recorded=inputs.recorded
+            make_plan,
+            opened.db,
+            pairing,
+            parameters=parameters,
+            period=period,
+            as_of=inputs.settle_from or as_of,
+            recorded=inputs.recorded,
         )
         if opened.databases:
             from recon_core.engine.connecting import remote_sides
@@ -72,7 +79,7 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
             raise AgreementError(f"The `{inputs.strategy}` strategy needs a database. Files are compared by `copy`.")
         if narrowed.plan.unsettled:
             raise AgreementError(narrowed.plan.unsettled[0].text)
-        result = _Run(opened, narrowed, inputs, parameters, progress).result()
+        result = _Run(opened, narrowed, inputs, parameters, as_of, progress).result()
         (opened.scratch / DIFFERENCES_FILE).replace(folder / DIFFERENCES_FILE)
     result = result.with_rows(folder.resolve() / DIFFERENCES_FILE)
     if result.counts.differences:
@@ -96,6 +103,7 @@ class _Run:
     narrowed: Narrowed
     inputs: Inputs
     parameters: filling.Parameters
+    as_of: datetime
     progress: Progress
 
     def result(self) -> Result:
@@ -182,7 +190,7 @@ class _Run:
             key=plan.pairing.key,
             window=window,
             parameters={name: str(value) for name, value in self.parameters.items()},
-            as_of=plan.as_of,
+            as_of=self.as_of,
             sides=Both(*(self._side(side, in_scope[side], left_out[side]) for side in SIDES)),
             layout=layout_of(plan, self.opened),
             version=self.inputs.version,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING
 
-from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.agreement import SIDES, Agreement, SideName, fold_name
 from recon_core.comparison.forms import TimeForm
 from recon_core.comparison.pairing import pair_columns
 from recon_core.comparison.plan import Field, Plan
@@ -65,7 +65,7 @@ def find_keys(agreement: Agreement, inputs: Inputs, patterns: Sequence[str] | No
             from recon_core.strategies.keys import RemoteProbe
 
             probe = RemoteProbe(db, look.plan, partial)
-        return report_keys(db, look.plan, filling.declared_key(agreement, look.opened.primary_keys()), patterns, probe)
+        return report_keys(db, look.plan, _declared_key(agreement, look.opened), patterns, probe)
 
 
 def estimate(agreement: Agreement, inputs: Inputs) -> dict[SideName, int]:
@@ -79,7 +79,7 @@ def estimate(agreement: Agreement, inputs: Inputs) -> dict[SideName, int]:
 def _looking(agreement: Agreement, inputs: Inputs) -> Iterator[_Look]:
     with open_sides(agreement, inputs, lambda step, done: None) as opened:
         db, tables = opened.db, dict(opened.tables)
-        key = filling.declared_key(agreement, opened.primary_keys()) if agreement.key is None else agreement.key
+        key = _declared_key(agreement, opened) if agreement.key is None else agreement.key
         pairing = replace(pair_columns(agreement, opened.names(), key), reads_ignored=True)
         parameters, samples = filling.stand_ins(agreement, inputs.parameters), {}
         if opened.databases:
@@ -98,6 +98,13 @@ def _looking(agreement: Agreement, inputs: Inputs) -> Iterator[_Look]:
             db.execute(f"CREATE {'TABLE' if tables[side].in_memory else 'VIEW'} {side}_kept AS {rows}")
             db.execute(f"CREATE VIEW {side}_keyed AS {_as_keys(plan, side)}")
         yield _Look(opened, plan, samples)
+
+
+def _declared_key(agreement: Agreement, opened: Opened) -> tuple[str, ...]:
+    """The declared primary key, once all its columns are paired."""
+    declared = filling.declared_key(agreement, opened.primary_keys())
+    paired = {fold_name(p.name) for p in pair_columns(agreement, opened.names(), ()).pairs if all(map(p.on, SIDES))}
+    return declared if paired.issuperset(map(fold_name, declared)) else ()
 
 
 def _as_keys(plan: Plan, side: SideName) -> Sql:

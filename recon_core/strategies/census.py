@@ -88,7 +88,8 @@ class RemoteCensus:
         measures += [prints.dialect.sum_text(f"n{field.at}") for field in plan.totalled]
         groups = [self._coarse(partition)] if partition else []
         groups += [f"t{field.at}" for field in plan.total_by]
-        found = self._grouped(groups, measures, "1 = 1", _MOST_ROWS, "Add up the totals")
+        used = [field for field in (partition, dated, *plan.total_by, *plan.totalled) if field]
+        found = self._grouped(prints.rows(used), groups, measures, _MOST_ROWS, "Add up the totals")
         merged: dict[tuple[str | None, str | None], list[Sequence[Any]]] = defaultdict(list)
         for row in found:
             values, names = row[: len(groups)], row[bool(partition) : len(groups)]
@@ -120,18 +121,20 @@ class RemoteCensus:
         merging = any(self._unit(each) == _QUARTER_HOUR or each.terms.ignore_case for each in present)
         most = _MOST_ROWS if merging else census.MOST_GROUPS
         groups = [self._coarse(field) for field in present]
-        found = self._grouped(groups, [], all_of(filter(None, conditions)), most, "Check a pattern against all rows")
+        rows = self.prints.rows([*present, *(each.field for each in where)])
+        rows = f"SELECT * FROM ({rows}) tested WHERE {all_of(filter(None, conditions))}" if where else rows
+        found = self._grouped(rows, groups, [], most, "Check a pattern against all rows")
         tally: Counter[tuple[str | None, ...]] = Counter()
         for *values, count in found:
             labels = {field: self._label(field, value) for field, value in zip(present, values, strict=True)}
             tally[tuple(map(labels.get, by))] += int(count)
         return None if len(found) > most or len(tally) > census.MOST_GROUPS else dict(tally)
 
-    def _grouped(self, groups: list[Sql], measures: list[Sql], where: Sql, most: int, purpose: str) -> list[Any]:
+    def _grouped(self, rows: Sql, groups: list[Sql], measures: list[Sql], most: int, purpose: str) -> list[Any]:
         """Rows of the groups' values, their count and the measures. More than `most` means that some are left off."""
         names = [f"g{at}" for at in range(len(groups))]
         values = "".join(f", {sql} AS {name}" for sql, name in zip(groups, names, strict=True))
-        rows = f"SELECT in_scope.*{values} FROM ({self.prints.rows}) in_scope WHERE {where}"
+        rows = f"SELECT in_scope.*{values} FROM ({rows}) in_scope"
         query = f"SELECT {', '.join([*names, 'COUNT(*)', *measures])} FROM ({rows}) grouped_rows"
         query = self.prints.dialect.limit(f"{query} GROUP BY {', '.join(names)}", most + 1) if names else query
         return [row for row in self.prints.fetch(query, purpose) if row[len(names)]]

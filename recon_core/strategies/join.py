@@ -11,9 +11,10 @@ from recon_core.strategies.prints import INTEGER, Prints
 def suspect_keys(prints: Both[Prints]) -> Sql:
     """A query for `k`, the hashes of the suspect keys. The hash only brings rows together; their text is compared."""
     plan = prints.source.plan
+    cells = plan.key + plan.compared
     stacked = " UNION ALL ".join(
-        f"SELECT {prints[side].hash(plan.identity)} AS k, {prints[side].text([*plan.key, *plan.compared])} AS whole, "
-        f"{weight} AS weight, {prints[side].odd()} AS odd FROM ({prints[side].rows}) {side}_in_scope"
+        f"SELECT {prints[side].hash(plan.identity)} AS k, {prints[side].text(cells)} AS whole, "
+        f"{weight} AS weight, {prints[side].odd()} AS odd FROM ({prints[side].rows(cells)}) {side}_in_scope"
         for side, weight in zip(SIDES, (1, -1), strict=True)
     )
     once = " OR COUNT(*) <> 2" * bool(plan.key)

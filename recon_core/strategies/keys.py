@@ -52,7 +52,8 @@ class RemoteProbe:
         repeated = f"SELECT h FROM ({self._groups(side, keys)}) counted WHERE copies > 1"
         hashes = [str(row[0]) for row in prints.fetch(prints.dialect.limit(repeated, 20 * len(keys)), "Find repeats")]
         wanted = any_of(prints.dialect.in_list(prints.hash(key), hashes) for key in keys)
-        query = f"SELECT {', '.join(f't{field.at}' for field in self.fields)} FROM ({prints.rows}) kept WHERE {wanted}"
+        texts = ", ".join(f"t{field.at}" for field in self.fields)
+        query = f"SELECT {texts} FROM ({prints.rows(self.fields)}) kept WHERE {wanted}"
         rows = prints.fetch(prints.dialect.limit(query, MOST_REPEATS), "Fetch some repeats")
         # Marked, since these cells are spelled unlike the sample's, and must only be compared with each other.
         return [tuple(cell and ("repeat", cell) for cell in row) for row in rows]
@@ -64,7 +65,8 @@ class RemoteProbe:
         hashes = " ".join(f"WHEN {at} THEN {prints.hash(key)}" for at, key in enumerate(keys))
         blanks = any_of(f"tried = {at} AND t{field.at} IS NULL" for at, key in enumerate(keys) for field in key)
         values = f"tried, CASE tried {hashes} END AS h, CASE WHEN {blanks} THEN 1 ELSE 0 END AS blank"
-        rows = f"SELECT {values} FROM ({prints.rows}) kept CROSS JOIN ({numbers}) candidates"
+        kept = prints.rows([field for key in keys for field in key])
+        rows = f"SELECT {values} FROM ({kept}) kept CROSS JOIN ({numbers}) candidates"
         return f"SELECT tried, h, blank, COUNT(*) AS copies FROM ({rows}) hashed GROUP BY tried, h, blank"
 
     def _checks(self, side: SideName, keys: Sequence[Key]) -> list[KeyCheck]:

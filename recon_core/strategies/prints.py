@@ -18,13 +18,14 @@ INTEGER, TEXT = RemoteColumn.of_integers("number"), RemoteColumn("text", "text",
 
 
 class Prints(ABC):
-    """`rows` is a query with t{at}, the canonical text of each field that `has` one, at the agreed grain."""
-
     dialect: Dialect
-    rows: Sql
 
     def __init__(self, db: Database, plan: Plan, side: SideName) -> None:
         self.db, self.plan, self.side = db, plan, side
+
+    @abstractmethod
+    def rows(self, fields: Sequence[Field]) -> Sql:
+        """A query with t{at}, the canonical text of each of the fields, at the agreed grain."""
 
     @abstractmethod
     def has(self, field: Field) -> bool: ...
@@ -59,8 +60,11 @@ class LocalPrints(Prints):
     def __init__(self, db: Database, plan: Plan, side: SideName, rows: Sql | None = None) -> None:
         """`rows` are normalised ones. By default they are worked out from the side's raw relation."""
         super().__init__(db, plan, side)
-        rows = rows or f"({at_grain(plan, side, f'({normalised(plan, side, plan.tables[side].relation)})')})"
-        self.rows = f"SELECT *, {', '.join(f'{local_text(each)} AS t{each.at}' for each in plan.fields)} FROM {rows}"
+        self._rows = rows or f"({at_grain(plan, side, f'({normalised(plan, side, plan.tables[side].relation)})')})"
+
+    def rows(self, fields: Sequence[Field]) -> Sql:
+        texts = "".join(f", {local_text(field)} AS t{field.at}" for field in dict.fromkeys(fields))
+        return f"SELECT *{texts} FROM {self._rows}"
 
     def has(self, field: Field) -> bool:
         return True
@@ -88,7 +92,7 @@ class RemotePrints(Prints):
                 self.written[field] = self._written(field, grouping or field in plan.total_by)
             except Unfit as unfit:
                 self.unfit[field] = unfit
-        self.rows = self._rows(remote.rows_where(where or remote.in_scope()))
+        self._lines = remote.rows_where(where or remote.in_scope())
 
     def has(self, field: Field) -> bool:
         return field in self.written
@@ -105,7 +109,7 @@ class RemotePrints(Prints):
 
     def among(self, value: Sql, numbers: Sequence[int]) -> Iterator[Sql]:
         """Conditions that together pick the numbers, each short enough for one statement."""
-        room = max(self.dialect.max_statement_length - 3 * len(self.rows), 100_000) * 3 // 4
+        room = max(self.dialect.max_statement_length - 3 * len(self.rows(list(self.written))), 100_000) * 3 // 4
         size = min(room // (len(str(max(numbers, default=0))) + 2), 200_000)
         for at in range(0, len(numbers), size):
             yield f"{HASHES_FOLLOW} {self.dialect.in_list(value, list(map(str, numbers[at : at + size])))}"
@@ -123,14 +127,16 @@ class RemotePrints(Prints):
         number = self.dialect.round(written.number, field.terms.round)
         return Written(self.dialect.exact_text(self.dialect.number_text(number)), number, hazard=written.hazard)
 
-    def _rows(self, lines: Sql) -> Sql:
+    def rows(self, fields: Sequence[Field]) -> Sql:
+        # A roll-up groups by every compared column, wanted or not.
+        wanted = self.written if self.combined is not None else {field: self.written[field] for field in fields}
         columns = {
             f"{prefix}{field.at}": sql
-            for field, written in self.written.items()
+            for field, written in wanted.items()
             for prefix, sql in (("t", written.text), ("n", written.number), ("m", written.micros))
             if sql
         }
-        rows = f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in columns.items()) or '1 AS one'} {lines}"
+        rows = f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in columns.items()) or '1 AS one'} {self._lines}"
         return rows if self.combined is None else self._rolled_up(rows, self.combined)
 
     def _rolled_up(self, lines: Sql, combined: dict[int, str]) -> Sql:

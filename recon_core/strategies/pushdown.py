@@ -95,7 +95,7 @@ def _local_suspects(sides: Sides, plan: Plan, side: SideName, suspects: Suspects
     wanted = f"SELECT unnest({suspects.remainders}::BIGINT[])"
     values = ", ".join(field.held for field in plan.fields)
     sides.db.execute(
-        f"CREATE TABLE {side}_suspects AS SELECT {values}, moment, fresh FROM ({prints.rows}) "
+        f"CREATE TABLE {side}_suspects AS SELECT {values}, moment, fresh FROM ({prints.rows(plan.identity)}) "
         f"WHERE {prints.hash(plan.identity)} % {suspects.modulus} IN ({wanted})"
     )
     return f"{side}_suspects"
@@ -108,7 +108,8 @@ def _restamped(prints: Both[Prints], suspects: Both[Sql], rows: int) -> int:
     every = rows // _STAMPS_SAMPLED + 1
     for side in SIDES:
         own = prints[side]
-        hashed = f"SELECT {own.hash(plan.key)} AS k, {own.hash([plan.updated_at])} AS stamp FROM ({own.rows}) in_scope"
+        stamped = own.rows([*plan.key, plan.updated_at])
+        hashed = f"SELECT {own.hash(plan.key)} AS k, {own.hash([plan.updated_at])} AS stamp FROM ({stamped}) in_scope"
         rest = f"FROM ({hashed}) hashed WHERE MOD(k, {every}) = 0"
         own.land(f"{side}_stamps", [("k", INTEGER), ("stamp", INTEGER)], rest, "Check whether `updated_at` is copied")
     source, target = (f"(SELECT r0, min(r1) AS r1 FROM {side}_stamps GROUP BY 1 HAVING count(*) = 1)" for side in SIDES)

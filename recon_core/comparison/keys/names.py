@@ -29,8 +29,12 @@ def _own_names(field: Field) -> list[str]:
     return [words(field.names[side] or "") for side in SIDES]
 
 
+def names_load_metadata(name: str) -> bool:
+    return _LOAD.search(words(name)) is not None
+
+
 def holds_load_metadata(field: Field) -> bool:
-    return any(map(_LOAD.search, _own_names(field)))
+    return any(names_load_metadata(field.names[side] or "") for side in SIDES)
 
 
 def holds_measure(field: Field) -> bool:
