@@ -1,6 +1,7 @@
 """Fits figures to pairs of numbers. Floats are used to propose and test patterns here, and never for an amount."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -142,18 +143,21 @@ class Figure:
 def simplest(spans: Sequence[Span], stretch: Span) -> Figure | None:
     """The figure near `stretch` that most spans cover, where each further digit has to gain something."""
 
-    def merit(figure: Figure) -> float:
-        value = figure.value
-        return sum(low <= value <= high for low, high in spans) - 0.6 * figure.length
+    lows, highs = (sorted(ends) for ends in zip(*spans, strict=True))
+
+    def merit(figure: Figure) -> tuple[float, float]:
+        covered = bisect_right(lows, figure.value) - bisect_left(highs, figure.value)
+        # Of equals, the one that changes least is least at odds with small values that agree.
+        return covered - 0.6 * figure.length, -abs(figure.value - 1)
 
     return max(_near(stretch), key=merit, default=None)
 
 
 def _near(stretch: Span) -> Iterator[Figure]:
-    middle = sum(stretch) / 2
-    for divides in (False, True) if middle else ():
+    places = [each for each in (sum(stretch) / 2, *stretch) if each]
+    for divides in (False, True):
         for digits in range(1, 17):
-            figure = Figure(Decimal(f"{1 / middle if divides else middle:.{digits}g}"), divides)
-            yield figure
-            if stretch[0] <= figure.value <= stretch[1]:
+            figures = [Figure(Decimal(f"{1 / each if divides else each:.{digits}g}"), divides) for each in places]
+            yield from figures
+            if any(stretch[0] <= each.value <= stretch[1] for each in figures):
                 break

@@ -38,6 +38,11 @@ class Score:
         return self.rows - self.fits
 
     @property
+    def matters(self) -> bool:
+        """Not so a looser version of a relation already found, which only adds a few of that one's errors."""
+        return self.open >= MIN_INFERRED and self.open * 5 >= self.fits
+
+    @property
     def holds(self) -> bool:
         """For at least 80%. Where segments overlap, the rows of another relation count neither way."""
         return self.fits * 5 >= (self.rows - self.taken) * 4 and self.fits > self.breaks
@@ -85,7 +90,7 @@ class _Check:
         whole = self._scores([()]).get((), {}).get((), Score())
         if whole.open < MIN_INFERRED:
             return
-        if whole.fits * 5 >= whole.rows * 4:
+        if whole.matters and whole.fits * 5 >= whole.rows * 4:
             yield Located(self.side, Segment(), whole)
         if whole.breaks < MIN_INFERRED:
             return
@@ -100,7 +105,7 @@ class _Check:
         for by, scores in self._scores(wanted).items():
             for segment, score, choices in _segments(by, scores):
                 luck = by_luck(score.fits, score.rows - score.taken, whole.fits, whole.rows - score.taken)
-                if score.open >= MIN_INFERRED and beyond_chance(luck + choices, len(columns) ** len(by)):
+                if score.matters and beyond_chance(luck + choices, len(columns) ** len(by)):
                     yield Located(self.side, segment, score)
 
     def _plausible(self, columns: Sequence[Field]) -> bool:

@@ -35,15 +35,20 @@ def expression(plan: Plan, field: Field, side: SideName, cases: Sequence[tuple[S
     """Each formula applies within its segment, and other rows keep their value."""
     if (own := own_value(plan, field, side)) is None:
         return None
+    results = [formula(own) for _, formula in cases]
+    # DuckDB gives a CASE the fewest decimals among its branches, and would round the others without a word.
+    if plan.tables[side].dialect == "duckdb" and field.form.kind == "number" and any(at.parts for at, _ in cases):
+        divides = any(" / " in each for each in results)
+        own, *results = (each if divides else f"CAST({each} AS DECIMAL(38, 18))" for each in (own, *results))
     branches, otherwise = [], own
-    for segment, formula in cases:
+    for (segment, _), result in zip(cases, results, strict=True):
         tests = [_test(plan, side, part, inside=True) for part in segment.parts]
         if None in tests:
             return None
         if tests:
-            branches.append(f"WHEN {' AND '.join(filter(None, tests))} THEN {formula(own)}")
+            branches.append(f"WHEN {' AND '.join(filter(None, tests))} THEN {result}")
         else:
-            otherwise = formula(own)
+            otherwise = result
     sql = f"CASE {' '.join(branches)} ELSE {otherwise} END" if branches else otherwise
     return for_column(plan, field, {f"{side}_sql": sql})
 

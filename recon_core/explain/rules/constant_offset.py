@@ -14,6 +14,7 @@ from recon_core.explain.wording import exact_duration
 from recon_core.result.numbers import grouped, plain
 
 _MOST_OFFSETS = 3
+_HOUR = 3_600_000_000  # microseconds
 _NEXT_STEP = "Agree what the column includes, and where it counts from."
 
 
@@ -56,7 +57,9 @@ def _of_times(cells: Cells) -> Iterator[Relation]:
     gap = f"({target}::HUGEINT - {source})"
     gaps: dict[int, set[int]] = defaultdict(set)
     for row, microseconds in enumerate(cells.columns([gap])[0]):
-        if microseconds and not microseconds % 1_000_000:
+        # Whole hours within a zone's reach are left to the rule for time zones.
+        zone_like = microseconds and not microseconds % _HOUR and abs(microseconds) <= 14 * _HOUR
+        if microseconds and not microseconds % 1_000_000 and not zone_like:
             gaps[microseconds // 1_000_000].add(row)
     for seconds in sorted(gaps, key=lambda each: (-len(gaps[each]), each))[:_MOST_OFFSETS]:
         # Where all those dates became one, the target holds a default, which an offset would only seem to give.

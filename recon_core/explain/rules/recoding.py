@@ -29,7 +29,7 @@ def recoding(cells: Cells) -> Iterator[Relation]:
     sampled = Counter(zip(*cells.columns([cells.text(side) for side in SIDES]), strict=True))
     if not any(count >= cells.enough - 1 and None not in pair for pair, count in sampled.items()):
         return
-    if field.totalled and field not in cells.dimensions([field], "s"):
+    if field not in cells.dimensions([field], "s"):
         return
     pairs = _pairs(cells)
     matched = evidence.tallies.matched("source", (field,)) if pairs else None

@@ -29,7 +29,7 @@ _ZONES = (
 _PAIRED = 12  # the first zones are also tried against each other
 _HOUR, _QUARTER = timedelta(hours=1), timedelta(minutes=15)
 _ROWS_SCREENED = 60
-_MOST_SHIFTS = 2
+_MOST_SHIFTS = 4
 
 Zones = tuple[str, str]  # of the source's clock and the target's
 Clocks = dict[int, tuple[datetime, datetime]]
@@ -48,6 +48,7 @@ def time_zone(cells: Cells) -> Iterator[Relation]:
     for _ in range(_MOST_SHIFTS):
         if len(clocks) < cells.enough or (zones := _best(cells, clocks)) is None:
             return
+        zones = _or_summer_time(cells, clocks, zones)
         fitting = _fitting(clocks, zones)
         yield _relation(cells, zones, {row: clocks.pop(row) for row in fitting})
 
@@ -94,6 +95,18 @@ def _best(cells: Cells, clocks: Clocks) -> Zones | None:
     choices = [zones for zones in choices if any(_shift(each, zones) == usual for each in probes)]
     choices.sort(key=lambda zones: -len(_fitting(screened, zones)))
     return max(choices[:8], key=lambda zones: len(_fitting(clocks, zones)), default=None)
+
+
+def _or_summer_time(cells: Cells, clocks: Clocks, zones: Zones) -> Zones:
+    """An hour all year and an hour in summer alone fit the same changed rows. Winter's agreeing rows tell which."""
+    for summer in (("UTC", "Europe/London"), ("Europe/London", "UTC")):
+        always, in_summer = set(_fitting(clocks, zones)), set(_fitting(clocks, summer))
+        if zones != summer and len(in_summer) >= cells.enough and in_summer <= always:
+            shifted = cells.evidence.tallies.total("source", _days_with_a_shift(cells, summer)) or 0
+            winter = cells.evidence.counts.matched - shifted
+            if len(always - in_summer) * shifted * 2 < len(in_summer) * winter:
+                return summer
+    return zones
 
 
 def _relation(cells: Cells, zones: Zones, fitting: Clocks) -> Relation:

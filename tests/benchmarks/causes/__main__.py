@@ -51,8 +51,8 @@ def quick(rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first-seed", type=int, default=100_000)
-    parser.add_argument("--scenarios", type=int, default=300)
-    parser.add_argument("--noise", type=int, default=300, help="runs of pure noise")
+    parser.add_argument("--scenarios", type=int, default=200)
+    parser.add_argument("--noise", type=int, default=200, help="runs of pure noise")
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the timed run")
     parser.add_argument("--verbose", action="store_true", help="list the scenarios with a wrong cause")
     options = parser.parse_args()

@@ -21,8 +21,8 @@ _ROWS = """
 # A fiftieth each: an absent segment, a late end, a converted currency, damaged text, and noise.
 _TARGET = """
     SELECT * EXCLUDE (luck) REPLACE (
-        (round(amount * if(currency = 'USD', 0.9173, 1), 2) + if(luck < 12, hash(id) % 5000 * 0.01 + 1, 0))::DECIMAL(12, 2)
-            AS amount,
+        (round(amount * if(currency = 'USD', 0.9173, 1), 2)
+            + if(luck < 12, hash(id) % 5000 * 0.01 + 1, 0))::DECIMAL(12, 2) AS amount,
         if(luck >= 980, upper(customer), customer) AS customer)
     FROM ({source}) WHERE NOT is_test AND id < {rows} * 0.98 AND luck NOT BETWEEN 100 AND 111"""
 

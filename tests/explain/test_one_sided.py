@@ -1,0 +1,169 @@
+import pytest
+
+MAY = "window: {column: day, start: 2026-05-01, end: 2026-06-01}"
+BY_DAY = "partition_by: day"
+LOST = "id NOT IN (17, 130, 251)"
+
+
+@pytest.mark.parametrize("terms", [MAY, BY_DAY, "key: [id, day]"])
+def test_a_side_stops_early(explain, terms):
+    run = explain(f"* FROM orders WHERE day < '2026-05-18' AND {LOST}", terms=terms)
+    assert run.rules == {"stops_early": 60, "unexplained_key": 3}
+    assert "By `day`, Target stops at 2026-05-17, and all" in run.one("stops_early").text
+
+
+def test_a_side_that_ends_before_the_window_stops_early(explain):
+    run = explain("* FROM orders WHERE day < '2026-05-10'", terms=MAY.replace("05-01", "05-15"))
+    assert run.rules == {"stops_early": 120}
+
+
+@pytest.mark.parametrize("outlier", ["9999-12-31", "2062-05-03", "2026-05-19"])
+def test_an_outlying_date_does_not_hide_an_early_stop(explain, outlier):
+    both = f"* REPLACE (if(id = 5, DATE '{outlier}', day) AS day) FROM orders"
+    run = explain(f"{both} WHERE id < 320", both, BY_DAY)
+    assert run.rules == {"stops_early": 80}
+    assert "but for 1 row with an outlying date" in run.one("stops_early").text
+
+
+def test_an_early_stop_is_judged_by_this_sides_clock(explain):
+    at = "TIMESTAMP '2026-05-01' + to_minutes(i * 10) AS at_time"
+    shifted = "* REPLACE (at_time + INTERVAL 5 HOUR AS at_time) FROM orders WHERE id < 350"
+    assert explain(shifted, terms="partition_by: at_time", more=at).rules == {"stops_early": 50, "time_zone": 350}
+
+
+def test_later_rows_outside_the_window_mean_that_it_did_not_stop(explain):
+    run = explain("* FROM orders WHERE day <> '2026-05-15'", terms=MAY.replace("06-01", "05-16"))
+    assert run.result.causes["missing"] == run.result.counts.differences == 20
+
+
+def test_lost_rows_that_happen_to_be_the_last_are_not_late(explain):
+    at = "TIMESTAMP '2026-05-01' + to_minutes(i) AS at_time"
+    run = explain("* FROM orders WHERE id % 2 = 0 AND id < 395", terms="partition_by: at_time", more=at)
+    assert run.rules == {"unexplained_key": 202}
+
+
+def test_lost_rows_with_placeholder_dates_are_not_late(explain):
+    source = "* REPLACE (if(id % 50 = 0, DATE '9999-12-31', day) AS day) FROM orders"
+    assert "stops_early" not in explain("* FROM orders WHERE id % 50 > 0", source, BY_DAY).rules
+
+
+def test_an_empty_side_is_given_no_pattern(explain):
+    assert explain("* FROM orders WHERE false", terms=MAY).rules == {"unexplained_key": 400}
+
+
+def test_absent_days_make_one_finding(explain):
+    run = explain(f"* FROM orders WHERE day(day) NOT IN (4, 9, 10) AND {LOST}", terms=MAY)
+    assert run.rules == {"absent_day": 60, "unexplained_key": 3}
+    assert "2026-05-04, 2026-05-09 and 2026-05-10" in run.one("absent_day").text
+
+
+def test_a_first_day_is_not_between_others(explain):
+    run = explain("* FROM orders WHERE day > '2026-05-01'", terms=MAY)
+    assert "They cluster on 2026-05-01 (by `day`): all 20, though only 5%" in run.one("unexplained_key").text
+
+
+@pytest.mark.parametrize("batch", ["'load-' || i // 30 AS file_name", "i // 30 AS batchId"])
+def test_an_absent_batch_is_missing_and_not_out_of_scope(explain, batch):
+    run = explain("* FROM orders WHERE id // 30 <> 9", more=batch)
+    assert run.rules == {"absent_batch": 30}
+    assert run.one("absent_batch").cause == "missing"
+
+
+@pytest.mark.parametrize(
+    ("absent", "words"),
+    [
+        ("channel = 'shop'", "`channel` is “shop”"),
+        ("currency IN ('GBP', 'SEK')", "`currency` is “GBP” or “SEK”"),
+        ("channel = 'web' AND status = 'open'", "`channel` is “web” and `status` is “open”"),
+        ("region IS NULL", "`region` is empty"),
+        ("email IS NULL", "`email` is empty"),
+        ("internal", "`internal` is true"),
+        ("net < 0", "`net` is negative"),
+    ],
+)
+def test_an_absent_segment_and_its_remedy(explain, absent, words):
+    more = """nullif(pick(5, 7), 0) AS region, if(pick(9, 8) > 0, i || '@example.com', NULL) AS email,
+        pick(10, 9) = 0 AS internal, amount - 100 AS net"""
+    run = explain(f"* FROM orders WHERE NOT ({absent}) AND id <> 1", more=more)
+    assert f"In all of them {words}, and Target has no such rows." in run.one("absent_segment").text
+    assert run.rules.get("unexplained_key", 0) <= 1
+    assert run.remedied("absent_segment").result.counts.differences == run.rules.get("unexplained_key", 0)
+
+
+def test_a_segment_by_a_column_that_only_its_side_has_joins_the_population(explain):
+    run = explain(
+        '* EXCLUDE ("is test") FROM orders WHERE id % 10 > 0 AND id < 300',
+        more='i % 10 = 0 AS "is test"',
+        on_source="population: id < 100 OR id < 300 -- older orders\n",
+    )
+    assert run.rules == {"absent_segment": 30}
+    assert run.remedied("absent_segment").result.counts.source_rows == 270
+
+
+def test_overlapping_gaps_go_to_the_first_rule(explain):
+    run = explain(
+        "* FROM orders WHERE id % 4 > 0 AND day(day) NOT IN (5, 19, 20) AND id <> 7", terms=MAY, more="i % 4 AS tier"
+    )
+    assert run.rules == {"stops_early": 40, "absent_day": 20, "absent_segment": 85, "unexplained_key": 1}
+
+
+def test_a_segment_of_which_some_rows_arrived_is_only_a_cluster(explain):
+    run = explain("* FROM orders WHERE tier > 0 OR id % 20 = 0", more="i % 4 AS tier")
+    assert run.rules == {"unexplained_key": 80}
+    assert "They cluster where `tier` is 0: all 80, though only 25%" in run.one("unexplained_key").text
+
+
+def test_random_losses_are_said_to_cluster_nowhere(explain):
+    run = explain(
+        "* FROM orders WHERE luck > 0", terms=MAY + "\ncolumns: {luck: {role: ignore}}", more="pick(8, 9) AS luck"
+    )
+    assert run.one("unexplained_key").text.endswith("why Target lacks them.")
+
+
+def test_the_lines_of_one_lost_order_are_no_segment(explain):
+    run = explain("* FROM orders WHERE basket <> 7", more="i // 8 AS basket")
+    assert run.rules == {"unexplained_key": 8}
+
+
+def test_a_month_is_never_a_segment(explain):
+    run = explain("* FROM orders WHERE id >= 100", more="'2026-0' || 1 + i // 100 AS booked")
+    assert run.result.causes["scope"] == 0
+
+
+def test_a_segment_that_is_there_under_other_keys_is_not_absent(explain):
+    run = explain("* REPLACE (if(channel = 'web', id + 1000, id) AS id) FROM orders")
+    assert set(run.rules) == {"unexplained_key"}
+
+
+def test_four_rows_are_no_pattern(explain):
+    assert explain("* FROM orders WHERE NOT rare", more="i % 100 = 1 AS rare").rules == {"unexplained_key": 4}
+
+
+def test_a_sensitive_segment_is_named_without_its_value(explain):
+    run = explain("* FROM orders WHERE channel <> 'phone'", terms="columns: {channel: {sensitive: true}}")
+    finding = run.one("absent_segment")
+    assert finding.remedy is None
+    assert "phone" not in repr(run.findings)
+
+
+@pytest.mark.parametrize("spelling", ["upper(code)", "code || ' '", "' ' || upper(code)"])
+def test_respelled_keys_are_paired_by_their_remedy(explain, spelling):
+    target = f"* REPLACE (if(id < 3, {spelling}, code) AS code) FROM orders"
+    run = explain(target, terms="key: [code]", more="'k' || i AS code")
+    assert run.rules == {"respelled_key": 6}
+    assert run.amended(run.findings[0]).findings == ()
+
+
+def test_a_finer_grain_is_rolled_up_by_its_remedy(explain):
+    halves = "* REPLACE (amount * 0.5 AS amount, tax * 0.5 AS tax) FROM orders, range(2) t(part) WHERE id = 3"
+    run = explain(f"* FROM orders WHERE id <> 3 UNION ALL SELECT * EXCLUDE (part) FROM (SELECT {halves})")
+    assert "It has several rows in Target" in run.one("finer_grain").text
+    assert run.remedied("finer_grain").findings == ()
+
+
+def test_one_row_is_spoken_of_in_the_singular(explain):
+    run = explain("* FROM orders WHERE id <> 1", on_target="population: id <> 2")
+    assert run.one("unexplained_key").text.endswith(
+        "is only in Source. Nothing in the data explains why Target lacks it."
+    )
+    assert run.one("left_out_by_population").text.endswith("the same key, but its population leaves it out.")
