@@ -23,7 +23,7 @@ _WORDS = {
     "false": "No",
     "true": "Yes",
 }
-_TYPED, _VARIABLE, _KEPT, _NONE = "Enter it", "From an environment variable", "Keep the saved one", "None"
+_TYPED, _VARIABLE, _KEPT, _NONE = "Given here, kept encrypted", "An environment variable", "The saved one", "Nowhere"
 
 
 def engine(key: str, current: Entry | None) -> Engine:
@@ -42,24 +42,25 @@ def entry(key: str, kind: Engine, saved: Managed | None) -> Entry:
     for field in FIELDS[kind]:
         if not field.applies(values):
             continue
-        places = places or list(st.columns(2, vertical_alignment="bottom"))
         own = f"{key}.{kind}.{field.name}"
-        with places.pop(0):
-            if not field.secret:
+        if not field.secret:
+            places = places or list(st.columns(2))
+            with places.pop(0):
                 values[field.name] = _setting(own, field, before.values.get(field.name, ""))
-                continue
+            continue
+        places, (first, second) = [], st.columns(2)
+        with second:
             kept = bool(saved and before is saved.entry and field.name in saved.saved_secrets)
             way = _way(own, field, kept, field.name in before.variables)
+        with first:
             if way == _TYPED:
                 values[field.name] = _secret(own, field)
             elif way == _VARIABLE:
-                label, named = f"The variable that holds {field.label}", before.variables.get(field.name, "")
-                hint = "Its name, such as BILLING_PASSWORD"
-                variables[field.name] = st.text_input(
-                    label, named, key=f"{own}.variable", placeholder=hint, label_visibility="collapsed"
-                )
-            elif way == _NONE:
-                forget.append(field.name)
+                label, named = f"{field.label}: the variable's name", before.variables.get(field.name, "")
+                variables[field.name] = st.text_input(label, named, key=f"{own}.variable", placeholder="BILLING_SECRET")
+            else:
+                st.text_input(field.label, key=f"{own}.kept", placeholder="Saved" * (way == _KEPT), disabled=True)
+                forget += [field.name] * (way == _NONE)
     return Entry(kind, values, variables, tuple(forget))
 
 
@@ -84,23 +85,25 @@ def grantees(key: str, people: Sequence[Person], saved: Managed | None) -> tuple
     return everyone, chosen
 
 
+def _label(field: Field) -> str:
+    return field.label if field.required else f"{field.label} :gray[(optional)]"
+
+
 def _setting(key: str, field: Field, value: str) -> str:
     if field.choices:
         at = field.choices.index(value) if value in field.choices else 0
         return st.selectbox(field.label, field.choices, at, lambda choice: _WORDS.get(choice, choice), key)
-    label = field.label if field.required else f"{field.label} :gray[(optional)]"
-    return st.text_input(label, value, key=key, placeholder=field.help, autocomplete="off")
+    return st.text_input(_label(field), value, key=key, placeholder=field.help, autocomplete="off")
 
 
 def _way(key: str, field: Field, kept: bool, from_variable: bool) -> str:
     ways = [*[_KEPT] * kept, _TYPED, _VARIABLE, *[_NONE] * (kept and not field.required)]
-    return st.radio(field.label, ways, ways.index(_VARIABLE) if from_variable else 0, key=f"{key}.way", horizontal=True)
+    return st.selectbox("Where it comes from", ways, ways.index(_VARIABLE) if from_variable else 0, key=f"{key}.way")
 
 
 def _secret(key: str, field: Field) -> str:
+    # A file, because a box of several lines cannot hide what is typed in it.
     if field.multiline:
-        file = st.file_uploader(f"Its file ({field.help})", key=key, max_upload_size=1)
+        file = st.file_uploader(_label(field), key=key, help=field.help, max_upload_size=1)
         return file.getvalue().decode(errors="replace") if file else ""
-    return st.text_input(
-        field.label, key=key, type="password", autocomplete="new-password", label_visibility="collapsed"
-    )
+    return st.text_input(_label(field), key=key, type="password", autocomplete="new-password")

@@ -38,11 +38,13 @@ def _repointed(me: workflow.User, reconciliation: Reconciliation, version: Versi
     if not latest.repointed and latest.agreement == version.agreement:
         address = {"id": reconciliation.id, "version": str(latest.number)}
         st.page_link("agreement.py", label=f"See version {latest.number}, which takes its place", query_params=address)
-    elif reconciliation.may_edit and st.button("Make the new version and ask the owners", key="renew", type="primary"):
-        with showing_errors():
-            made = connections.renew_version(me, reconciliation.id, version.number)
-            st.query_params["version"] = str(made.number)
-            st.rerun()
+    elif reconciliation.may_edit and version.number >= reconciliation.current.number:
+        label = "Make the new version" + " and ask the owners" * (not version.agreement.missing_for_approval())
+        if st.button(label, key="renew", type="primary"):
+            with showing_errors():
+                made = connections.renew_version(me, reconciliation.id, version.number)
+                st.query_params["version"] = str(made.number)
+                st.rerun()
 
 
 def _standing(me: workflow.User, version: Version) -> str:

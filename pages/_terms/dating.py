@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pages._terms import proposals
 from pages._terms.draft import Draft
 from recon_core.agreement import SIDES, SideName, fold_name, other
-from recon_core.comparison.keys.names import _LOAD, words
+from recon_core.comparison.keys.names import names_load_metadata
 from recon_core.result import Both, Survey
 from recon_core.workflow.periods import Days, Focus, days_in, period_around
 
@@ -86,4 +86,4 @@ def _narrowest(bare: Survey, side: SideName, pairs: list[Both[str]]) -> Focus | 
 
 def _of_the_business(pairs: Iterable[Both[str]]) -> list[Both[str]]:
     """Without the dates that only tell when a row was loaded or changed."""
-    return [pair for pair in pairs if not any(_LOAD.search(words(pair[side])) for side in SIDES)]
+    return [pair for pair in pairs if not any(names_load_metadata(pair[side]) for side in SIDES)]

@@ -60,7 +60,7 @@ def _large(editor: Editor, survey: Survey) -> tuple[SideName, ...]:
     """The sides too large to count. One period of a table is searched for a first key, unless that is billed."""
     first = editor.draft.get(("key",)) is None and editor.focus
     spared = [first.side] if first and survey.sides[first.side].dialect != "bigquery" else []
-    return tuple(side for side in SIDES if survey.sides[side].rows is None and side not in spared)
+    return tuple(side for side in SIDES if survey.sides[side].kept is None and side not in spared)
 
 
 def _without_secrets(editor: Editor, bare: Survey) -> Survey:

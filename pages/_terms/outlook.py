@@ -87,7 +87,7 @@ def _rows(editor: Editor, survey: Survey) -> str:
     for side in SIDES:
         found = survey.sides[side]
         if found.rows is None or found.kept is None or (editor.focus and editor.focus.side == side):
-            size = "Some" if draft.get((side, "population")) else "All"
+            size = "Some" if draft.get((side, "population")) else f"All {found.rows:,}" if found.rows else "All"
         else:
             size = f"All {found.rows:,}" if found.kept == found.rows else f"{found.kept:,} of {found.rows:,}"
         parts.append(f"{size} in {draft.label(side)}.")

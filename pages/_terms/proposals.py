@@ -78,10 +78,16 @@ def key(draft: Draft, survey: Survey, report: KeyReport | None) -> None:
         changes = {"key": declared}
     elif draft.get(("key",)) is None and report:
         keyed = next((offer.changes for offer in report.offers if offer.changes.get("key")), {})
-        changes = {"key": report.proposed or keyed.get("key")}
+        changes = {"key": report.proposed or keyed.get("key") or _unique_on_one_side(report)}
         if not report.proposed and _evident(keyed):
             changes = keyed
     draft.propose("key", shape(survey), changes)
+
+
+def _unique_on_one_side(report: KeyReport) -> tuple[str, ...] | None:
+    """Where one side was loaded twice, a run with the other's key is what shows it."""
+    sound = (each for each in report.candidates if each.shared and not each.doubt)
+    return next((each.columns for each in sound if any(each.checks[side].unique for side in SIDES)), None)
 
 
 def _evident(roll_up: dict[str, Any]) -> bool:

@@ -32,7 +32,7 @@ def run_now(me: workflow.User, reconciliation: Reconciliation, shown: Version) -
         period = _period_of(me, version, files)
         asked = request.ask(version.agreement, period)
         if period:
-            text.plain(f"The dates in the file are for {period[0]} to {period[1]}.", quiet=True)
+            text.plain(f"By its dates, the file is for {period[0]} to {period[1]}.", quiet=True)
         request.estimate(
             version.agreement, asked, lambda: connections.estimate_run(me, reconciliation.id, version.number, asked)
         )

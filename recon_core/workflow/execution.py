@@ -16,7 +16,7 @@ from recon_core.agreement import SIDES
 from recon_core.errors import Cancelled, ReconError
 from recon_core.result import Layout, Result
 from recon_core.store import Home, StoreError
-from recon_core.store.tables import RunRow, VersionRow
+from recon_core.store.tables import RunRow, VersionRow, now
 from recon_core.workflow import grants, queue, stored_connections
 from recon_core.workflow.access import Visit
 from recon_core.workflow.errors import NotAllowed
@@ -66,6 +66,8 @@ def _inputs(home: Home, db: Session, run: RunRow, sides: engine.Inputs | None) -
     return replace(
         sides,
         as_of=request.as_of,
+        # A run for a past tick reads today's rows, which have long had their time to settle.
+        settle_from=now() if run.request.get("origin") else None,
         period=request.period,
         parameters=request.parameters,
         strategy=request.strategy,

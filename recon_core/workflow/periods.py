@@ -12,7 +12,7 @@ from recon_core.result import Both, Layout, SideSurvey
 from recon_core.sources import conditions
 from recon_core.sources.conditions import Condition, Operator
 from recon_core.store.tables import RunRow
-from recon_core.workflow import uploads
+from recon_core.workflow import sides, uploads
 from recon_core.workflow.access import find_version, reading
 from recon_core.workflow.uploads import UploadIds
 from recon_core.workflow.versions import agreement_of, layout_of
@@ -70,7 +70,9 @@ def period_of_files(me: User, reconciliation_id: str, number: int, files: Upload
         visit.need_steward("start a run")
         version = find_version(visit.db, visit.reconciliation(reconciliation_id), number)
         agreement, layout = agreement_of(version), layout_of(version)
-        supplied = uploads.supplied_files(me.home, visit.db, uploads.usable(visit, files, version.reconciliation_id))
+        ids = uploads.usable(visit, files, version.reconciliation_id)
+        sides.guard_terms(visit, agreement, ids, version.reconciliation_id)
+        supplied = uploads.supplied_files(me.home, visit.db, ids)
         runs = select(RunRow).filter_by(reconciliation_id=version.reconciliation_id)
         last = visit.db.scalar(runs.order_by(RunRow.created_at.desc()).limit(1))
         start, end = (last.window_start, last.window_end) if last else (None, None)

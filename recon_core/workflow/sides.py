@@ -20,8 +20,7 @@ def inputs_for(visit: Visit, agreement: Agreement, ids: UploadIds, reconciliatio
     """The uploads and connections of both sides, if the person may read them under these terms."""
     grants.need(visit.db, visit.person, grants.named_in(agreement))
     uploads.need_files(agreement, ids)
-    if reconciliation_id and not _agreed(visit, agreement, reconciliation_id):
-        guard_sensitive(visit, of_files(agreement, ids), reconciliation_id)
+    guard_terms(visit, agreement, ids, reconciliation_id)
     return unchecked_inputs(visit.home, visit.db, agreement, ids)
 
 
@@ -52,6 +51,11 @@ def sensitive_in(terms: Mapping[str, Any]) -> set[str]:
     return {fold_name(name) for name, own in listed if isinstance(own, Mapping) and own.get("sensitive")}
 
 
+def guard_terms(visit: Visit, agreement: Agreement, ids: UploadIds, reconciliation_id: str | None) -> None:
+    if reconciliation_id and not _agreed(visit, agreement, reconciliation_id):
+        guard_sensitive(visit, of_files(agreement, ids), reconciliation_id)
+
+
 def guard_sensitive(visit: Visit, ids: UploadIds, reconciliation_id: str) -> None:
     """Terms can unmask a column in many ways, so someone who only sees others' files may try no new ones on them."""
     db = visit.db
@@ -62,7 +66,7 @@ def guard_sensitive(visit: Visit, ids: UploadIds, reconciliation_id: str) -> Non
     if any(sensitive_in(terms) for query in written for terms in db.scalars(query).all()):
         raise NotAllowed(
             f"{others[0].name} has sensitive columns, so only the reconciliation's author, its owners and admins can "
-            "read it under terms that are not agreed. Replace it with a file of your own, or ask one of them."
+            "read it under other terms than those in force. Replace it with a file of your own, or ask one of them."
         )
 
 

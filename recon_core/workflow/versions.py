@@ -11,9 +11,9 @@ from recon_core.result.encoding import decode, encode
 from recon_core.store import trail
 from recon_core.store.canonical import canonical, sha256
 from recon_core.store.connection_tables import UseRow
-from recon_core.store.tables import Json, PersonRow, ReconciliationRow, VersionRow
+from recon_core.store.tables import Json, PersonRow, ReconciliationRow, VersionRow, ViewerRow
 from recon_core.workflow import archive, grants, stored_connections
-from recon_core.workflow.access import Visit, find_version
+from recon_core.workflow.access import Visit, find_version, sees
 from recon_core.workflow.entries import MAX_NAME, storable, typed
 from recon_core.workflow.errors import NotAllowed, Refused, Stale
 from recon_core.workflow.sides import of_files
@@ -54,7 +54,12 @@ def save_version(
         _check_owners_kept(visit, reconciliation, agreement)
         need_no_lockout(visit.db, reconciliation, agreement)
     kept = of_files(agreement, files)
-    return add_version(visit.db, visit.person, reconciliation, agreement, layout, files=kept, identities=identities)
+    version = add_version(visit.db, visit.person, reconciliation, agreement, layout, files=kept, identities=identities)
+    if not sees(visit.db, visit.person, version.reconciliation_id):
+        # They saw it by their grants alone, which are not enough now that it has a file side.
+        visit.db.add(ViewerRow(reconciliation_id=version.reconciliation_id, person_id=visit.person.id))
+        visit.record("reconciliation.viewer_added", version.reconciliation_id, person=visit.person.email)
+    return version
 
 
 def identities_for(visit: Visit, agreement: Agreement) -> Both[str | None]:

@@ -24,7 +24,7 @@ def choose_table(page, side, connection, name):
     page.radio(key=f"origin_{side}").set_value(connection).run()
     page.selectbox(key=f"{side}.{connection}.table").set_value(name).run()
     page.button(key=f"use_{side}").click().run()
-    assert not page.exception and not page.error
+    assert not page.exception and not page.error, shown(page)
 
 
 def started(team, page, button):

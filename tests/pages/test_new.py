@@ -31,7 +31,10 @@ def kept(team):
 def tried(team, page):
     page.button(key="try").click().run()
     workflow.run_queued(team.home)
-    return workflow.run(team.steward, workflow.history(team.steward).runs[0].id).result
+    runs = workflow.history(team.steward).runs
+    assert len(runs) == 1, shown(page)
+    assert runs[0].verdict, runs[0].error
+    return workflow.run(team.steward, runs[0].id).result
 
 
 def test_two_files_are_enough_for_a_trial(team, start):

@@ -121,6 +121,13 @@ def test_with_a_file_side_a_grant_is_needed_and_is_not_enough(team, linked):
     assert {each.email for each in workflow.audience(team.admin, mixed)} == {team.admin.email, *support.insiders(team)}
 
 
+def test_whoever_gives_it_a_file_side_keeps_sight_of_it(team, linked):
+    for name in ("billing", "warehouse"):
+        connections.grant(team.admin, name, everyone=True)
+    workflow.save_agreement(team.outsider, Agreement.from_dict(homes.terms(target=table("warehouse"))), linked)
+    assert [len(workflow.overview(each)) for each in (team.outsider, team.source_owner, team.viewer)] == [1, 1, 0]
+
+
 def test_owners_must_have_the_grant(team, linked, tmp_path):
     stranger = homes.terms(name="Other", **BOTH | {"target": table("warehouse") | {"owner": team.viewer.email}})
     version = workflow.save_agreement(team.steward, Agreement.from_dict(stranger))
