@@ -2,7 +2,7 @@
 
 The file has one row for each difference, in the order of `id`:
 
-    id, kind, pending      the difference's number from 1, its `Kind`, and whether it is younger than `settle`
+    id, kind, pending      the difference's number (they have gaps), its `Kind`, and whether it is younger than `settle`
     finding                the id of the finding that gave the row its cause
     day                    the row's date by the window's column, or NULL
     source_N, target_N     the value of the layout's Nth column as text, for every column that is not ignored
@@ -104,11 +104,13 @@ class Differences:
         return int(self._fetch(f"SELECT count(*) FROM {self.relation()} WHERE {self._condition(where)}")[0][0])
 
     def page(self, where: Filter | None = None, *, offset: int = 0, limit: int = 50) -> list[Difference]:
-        ids: Sequence[int] = range(offset + 1, offset + limit + 1)
-        if (condition := self._condition(where)) != "true":
-            # The ids first, so that the wide rows are read only from the row groups that hold them.
+        # The ids first, so that the wide rows are read only from the row groups that hold them.
+        if (condition := self._condition(where)) == "true":
+            places = f"file_row_number >= {offset:d} AND file_row_number < {offset + limit:d}"
+            found = f"SELECT id FROM read_parquet({literal(str(self.path))}, file_row_number = true) WHERE {places}"
+        else:
             found = f"SELECT id FROM {self.relation()} WHERE {condition} LIMIT {limit:d} OFFSET {offset:d}"
-            ids = [row[0] for row in self._fetch(found)]
+        ids = [row[0] for row in self._fetch(found)]
         return list(self.stream(Filter(ids=ids))) if ids else []
 
     def stream(self, where: Filter | None = None) -> Iterator[Difference]:
