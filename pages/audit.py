@@ -18,7 +18,7 @@ _MOST_FAULTS = 100
 
 
 def start_of(day: date | None, later: int = 0) -> datetime | None:
-    return day and datetime.combine(day + timedelta(days=later), time(), ZoneInfo(text.zone()))
+    return datetime.combine(day + timedelta(days=later), time(), ZoneInfo(text.zone())) if day else None
 
 
 def filters() -> audit.EventFilter:

@@ -68,8 +68,10 @@ _DID = {
     "version.rejected": "Rejected a version",
 }
 _DIGEST = re.compile(r"[0-9a-f]{64}")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):[\d.]+\+00:00")
+_ABOUT = {"run": "the run", "not_checked": "something that was not checked"}
 _BY_SIDE = ("signatures", "approvals")
-_FOR_VERIFYING = ("evidence", "figures", "files", "reconciliation")
+_FOR_VERIFYING = ("evidence", "figures", "files", "note", "reconciliation")
 
 
 def did(action: str) -> str:
@@ -86,6 +88,8 @@ def _details(facts: Mapping[str, Any]) -> Iterator[str]:
             continue
         if name in _BY_SIDE:
             yield f"for the {' and the '.join(value)}"
+        elif name == "about":
+            yield _ABOUT.get(str(value), f"a {value}")
         elif isinstance(value, Mapping):
             yield from _details(value)
         else:
@@ -97,4 +101,4 @@ def _value(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, list):
         return ", ".join(map(_value, value))
-    return f"{str(value)[:12]}…" if _DIGEST.fullmatch(str(value)) else str(value)
+    return f"{str(value)[:12]}…" if _DIGEST.fullmatch(str(value)) else _MOMENT.sub(r"\1 \2 UTC", str(value))

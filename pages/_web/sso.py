@@ -3,9 +3,11 @@
 import hmac
 import logging
 import secrets
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
 
@@ -91,7 +93,12 @@ async def _client(chosen: Provider) -> AsyncIterator[Any]:
             client_id=chosen.client_id,
             client_secret=chosen.client_secret,
             server_metadata_url=f"{chosen.issuer.rstrip('/')}/.well-known/openid-configuration",
-            client_kwargs={"scope": "openid email profile", "code_challenge_method": "S256", "timeout": _SECONDS},
+            client_kwargs={
+                "scope": "openid email profile",
+                "code_challenge_method": "S256",
+                "timeout": _SECONDS,
+                "verify": _trust(),
+            },
         )
     # Whatever another system answers, in whichever library it fails, the person is told plainly and not let in.
     except Exception as problem:
@@ -100,6 +107,14 @@ async def _client(chosen: Provider) -> AsyncIterator[Any]:
             f"The login with {chosen.name} failed: it did not answer, or its answer could not be trusted. "
             "Try again, or ask an admin to look in the server's log."
         ) from None
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    """Made once, since reading the certificates is slow. It honours SSL_CERT_FILE."""
+    import httpx
+
+    return httpx.create_ssl_context()
 
 
 def _provider() -> Provider:

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from recon_core.store.files import write_whole
+from recon_core.store.files import disk_errors, write_whole
 from recon_core.store.tables import EventRow
 
 # One for each kind of store, so that a command run without RECON_STORE_URL does not disturb the server's.
@@ -44,10 +44,12 @@ class Anchor:
 
     def read(self) -> End | None:
         """None if it is missing or damaged."""
-        try:
+        with (
+            disk_errors(f"The home's {self.path.name} cannot be read", "Check who owns it."),
+            suppress(FileNotFoundError),
+        ):
             return End.parse(self.path.read_text(errors="replace"))
-        except FileNotFoundError:
-            return None
+        return None
 
     def move(self, end: End) -> None:
         """It may lag behind the trail, after a crash or on a full disk. That must not fail what was committed."""

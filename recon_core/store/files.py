@@ -62,7 +62,15 @@ def write_whole(path: Path, text: str, scratch: Path) -> None:
         partial = Path(folder) / path.name
         partial.write_text(text, encoding="ascii")
         _seal(partial)
+        give_to_owner(partial, scratch)
         partial.replace(path)
+
+
+def give_to_owner(path: Path, folder: Path) -> None:
+    """A backup is often made by root, and must not leave a file in the home that the server cannot open."""
+    if os.name == "posix" and os.geteuid() == 0:
+        owner = folder.stat()
+        os.chown(path, owner.st_uid, owner.st_gid)
 
 
 class Files:

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 
 from recon_core.store import anchor, trail
 from recon_core.store.database import BUSY_SECONDS, Database, StoreError
-from recon_core.store.files import Files, disk_errors, sync
+from recon_core.store.files import Files, disk_errors, give_to_owner, sync
 
 STORE_FILE = "recon.db"
 UPKEEP_LOCK = "upkeep.lock"
@@ -111,6 +111,7 @@ class Home:
         with disk_errors("The home could not be locked"):
             if not path.exists():
                 path.touch(mode=0o600)
+                give_to_owner(path, self.path)
         with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as lock:
             try:
                 lock.execute("PRAGMA journal_mode = OFF")

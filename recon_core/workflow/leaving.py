@@ -15,7 +15,7 @@ from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.reconciliations import hand_over
 from recon_core.workflow.review import assign_finding
-from recon_core.workflow.standings import _findings as assigned_findings
+from recon_core.workflow.standings import assigned_findings
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.runs import Task
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, Select, delete, func, or_, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, Select, delete, func, or_, select, union, update
+from sqlalchemy.orm import Session, aliased
 
 from recon_core.agreement import SIDES
 from recon_core.store import Home, trail
@@ -101,6 +101,7 @@ def _before(days: int | None) -> datetime | None:
 
 def _old_runs(before: datetime) -> Select[str]:
     finished = RunRow.state == RunState.FINISHED
+    signed_or_shared = union(select(SignatureRow.run_id), select(ShareRow.run_id))
     # The newest stands for its reconciliation, and a trial does not stand in for a run under agreed terms.
     newest = (
         select(func.max(RunRow.created_at))
@@ -108,20 +109,27 @@ def _old_runs(before: datetime) -> Select[str]:
         .where(finished)
         .group_by(RunRow.reconciliation_id, VersionRow.agreed_at.is_(None))
     )
+    # A signed run's page and its links give the verdict of the last run of the same window.
+    vouched = aliased(RunRow)
+    same_window = select(vouched.id).where(
+        vouched.reconciliation_id == RunRow.reconciliation_id,
+        vouched.window_start.is_not_distinct_from(RunRow.window_start),
+        vouched.window_end.is_not_distinct_from(RunRow.window_end),
+        vouched.id.in_(signed_or_shared),
+    )
+    last_word = newest.where(same_window.correlate(RunRow).exists()).group_by(RunRow.window_start, RunRow.window_end)
     # A version that recorded no layout is held to that of its first run.
     first = (
         select(func.min(RunRow.created_at))
         .join(VersionRow)
-        .where(finished, VersionRow.layout.is_(None))
+        .where(finished, VersionRow.layout["columns"].as_string().is_(None))
         .group_by(RunRow.version_id)
     )
     return select(RunRow.id).where(
         RunRow.created_at < before,
         RunRow.state.not_in(ACTIVE),
-        RunRow.id.not_in(select(SignatureRow.run_id)),
-        RunRow.id.not_in(select(ShareRow.run_id)),
-        RunRow.created_at.not_in(newest.correlate(None)),
-        RunRow.created_at.not_in(first.correlate(None)),
+        RunRow.id.not_in(signed_or_shared),
+        *(RunRow.created_at.not_in(kept.correlate(None)) for kept in (newest, last_word, first)),
     )
 
 

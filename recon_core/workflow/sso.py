@@ -24,7 +24,9 @@ def log_in(home: Home, provider: Provider, claims: Mapping[str, Any]) -> Login:
     The first login is matched to an account by its verified email, and each later one by the provider's subject.
     """
     subject = claims.get("sub")
-    if claims.get("iss") != provider.issuer or not isinstance(subject, str) or subject != storable(subject or "\0"):
+    if claims.get("iss") != provider.issuer or not (
+        subject and isinstance(subject, str) and subject == storable(subject)
+    ):
         raise LoginError(f"{provider.name} did not say who you are. Ask an admin to check single sign-on.")
     with home.write() as db:
         known = db.get(IdentityRow, (provider.issuer, subject))

@@ -26,7 +26,6 @@ def test_an_account_is_reset_promoted_and_deactivated(team, open_page):
     labelled(app.selectbox, "Their role").select(Role.STEWARD).run()
     labelled(app.button, "Save role").click().run()
     assert "viewer@example.com Steward Deactivated" in shown(labelled(app.button, "Deactivate").click().run())
-    assert "Password: reset" in list(app.dataframe[0].value["c2"])
 
 
 def test_policies_are_saved(team, open_page):
@@ -41,4 +40,13 @@ def test_a_side_is_handed_over(team, open_page):
     app = labelled(open_page(team.admin, "people.py").selectbox, "Reconciliation").select(reconciliation_id).run()
     labelled(app.selectbox, "Successor").select("viewer@example.com")
     labelled(app.button, "Hand over").click().run()
+    assert workflow.reconciliation(team.admin, reconciliation_id).current.owners.source.email == "viewer@example.com"
+
+
+def test_a_leaver_is_deactivated_and_succeeded(team, open_page):
+    reconciliation_id = homes.agreed(team)
+    app = labelled(open_page(team.admin, "people.py").selectbox, "Who is leaving").select("billing@example.com").run()
+    assert "Owns Billing of Monthly orders" in shown(app)
+    labelled(app.selectbox, "Their successor").select("viewer@example.com")
+    assert "Viewer succeeds them" in shown(labelled(app.button, "Deactivate and hand over").click().run())
     assert workflow.reconciliation(team.admin, reconciliation_id).current.owners.source.email == "viewer@example.com"

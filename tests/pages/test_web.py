@@ -3,43 +3,13 @@
 import re
 
 import pytest
-from starlette.applications import Starlette
-from starlette.responses import PlainTextResponse
-from starlette.routing import Route, WebSocketRoute
-from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
-from pages._web import server
-from pages._web.identity import cookie_name
 from recon_core import workflow
 from recon_core.workflow import Home, Role
 from tests.support import homes
 from tests.support.homes import PASSWORD
-
-HERE = "http://127.0.0.1:8501"
-
-
-async def _stream(socket):
-    await socket.accept()
-    await socket.send_text("dashboard")
-    await socket.close()
-
-
-def client(team=None, user=None, *, url=HERE, address="127.0.0.1"):
-    behind = [
-        WebSocketRoute("/_stcore/stream", _stream),
-        Route("/{any:path}", lambda _: PlainTextResponse("dashboard")),
-    ]
-    app = Starlette(
-        routes=[*server.ROUTES, *behind], middleware=server.MIDDLEWARE, exception_handlers=server.EXCEPTION_HANDLERS
-    )
-    cookies = {cookie_name(team.home): team.tokens[user.email]} if user else None
-    return TestClient(app, base_url=url, cookies=cookies, client=(address, 50000))
-
-
-def send(browser, path, **fields):
-    token = re.search(r'name="csrf" value="(\w+)"', browser.get(path).text)[1]
-    return browser.post(path, data={"csrf": token, **fields})
+from tests.support.web import HERE, client, send
 
 
 def test_the_first_visitor_makes_the_admin_and_nobody_after(tmp_path, monkeypatch):
@@ -53,6 +23,29 @@ def test_the_first_visitor_makes_the_admin_and_nobody_after(tmp_path, monkeypatc
     assert PASSWORD not in mistyped.text
     assert send(browser, "/account/login", **form, again=PASSWORD).text == "dashboard"
     assert send(client(), "/account/login", **form, again=PASSWORD).status_code == 403
+    Home.open().close()
+
+
+@pytest.mark.parametrize(
+    ("public_url", "place", "headers"),
+    [
+        ("", {"address": "192.0.2.1"}, {}),
+        ("", {"url": "http://recon.test"}, {}),
+        ("", {}, {"x-forwarded-for": "192.0.2.1"}),
+        ("https://recon.test", {}, {}),
+    ],
+)
+def test_the_first_admin_needs_the_setup_token_from_elsewhere(tmp_path, monkeypatch, public_url, place, headers):
+    monkeypatch.setenv("RECON_HOME", str(tmp_path))
+    monkeypatch.setenv("RECON_PUBLIC_URL", public_url)
+    form = {"first_start": "yes", "name": "A", "email": "admin@example.com", "password": PASSWORD, "again": PASSWORD}
+    browser, token = client(**place), workflow.accounts.setup_token(Home.open())
+    browser.headers.update(headers)
+    assert "Setup token" in browser.get("/").text and token not in browser.get("/").text
+    for wrong in ("", "é", token[:-1]):
+        assert send(browser, "/account/login", **form, setup_token=wrong).status_code == 403
+    assert workflow.needs_first_admin(Home.open())
+    assert send(browser, "/account/login", **form, setup_token=token).text == "dashboard"
     Home.open().close()
 
 
@@ -173,16 +166,17 @@ def test_a_link_tells_what_happened_since_and_can_be_revoked(team):
     run_id = homes.finished_run(team, reconciliation_id, target=homes.MATCHING)
     homes.signed_off(team, run_id)
     link = workflow.share(team.steward, run_id)
+    assert "The sign-off stands as of" in client().get(link.path).text
     workflow.withdraw(team.source_owner, run_id, seen=workflow.run(team.steward, run_id).digest, reason="Wrong file")
     homes.finished_run(team, reconciliation_id)
     page = client().get(link.path).text
     for words in ("no longer stands", "1 of 2", "under version 1, was different", "This link is local"):
         assert words in page
-    assert "Signed off" not in page
+    assert "Signed off" not in page and "sign-off stands" not in page
 
     saved = client().get(f"{link.path}?file")
     assert saved.headers["content-disposition"].startswith("attachment")
-    assert re.findall(r'(?:href|src)="([^"]*)"', saved.text) == ["data:,"]
+    assert re.findall(r'(?:href|src)="([^"#]*)"', saved.text) == ["data:,"]
 
     workflow.revoke_share(team.steward, link.id)
     gone = client().get(link.path)

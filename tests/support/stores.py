@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from sqlalchemy import text
 
 from recon_core.errors import ReconError
 from recon_core.store import Home
@@ -48,14 +49,31 @@ def postgres_server():
             control("stop", "-m", "immediate")
 
 
+def new_store(request, kind):
+    """The address of an empty store of this kind, which for the embedded one is no address."""
+    if kind != "postgresql":
+        return ""
+    server, name = request.getfixturevalue("postgres_server"), f"home_{uuid.uuid4().hex}"
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{server}/{name}"
+
+
+def tamper(home, *statements):
+    """Change the store as someone could who may drop its triggers."""
+    with home.write() as db:
+        if home.store_url:
+            db.execute(text("SET LOCAL session_replication_role = replica"))
+        else:
+            for name in db.scalars(text("SELECT name FROM sqlite_master WHERE type = 'trigger'")).all():
+                db.execute(text(f"DROP TRIGGER {name}"))
+        for statement in statements:
+            assert db.connection().exec_driver_sql(statement).rowcount, statement
+
+
 @pytest.fixture
 def home(request, tmp_path):
-    url = ""
-    if store_of(request) == "postgresql":
-        server, name = request.getfixturevalue("postgres_server"), f"home_{uuid.uuid4().hex}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        url = f"{server}/{name}"
+    url = new_store(request, store_of(request))
     opened = Home.open(tmp_path / "home", store_url=url)
     yield opened
     opened.close()

@@ -95,7 +95,7 @@ def _signers(run: Outcome) -> Table:
 
 
 def _action(note: Note) -> str:
-    detail = {NoteAction.ASSIGNED: note.assignee and note.assignee.email, NoteAction.CAUSE: note.cause}
+    detail = {NoteAction.ASSIGNED: note.assignee.email if note.assignee else None, NoteAction.CAUSE: note.cause}
     return ": ".join(filter(None, (note.action.capitalize(), detail.get(note.action))))
 
 
