@@ -18,6 +18,7 @@ from recon_core.result.numbers import grouped, plain
 _BLUR = 2e-15  # how far a few steps of float arithmetic can move a number, as a share of its size
 MOST_PLACES = 15
 _LINES_TRIED, _FEWEST_ON_A_LINE = 50, 5
+_FURTHEST = 8  # from a line that was drawn through two rounded points, in units of the last decimal
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 Span = tuple[float, float]
@@ -97,14 +98,20 @@ def densest(spans: Iterable[Span]) -> tuple[Span, int]:
     return found, best
 
 
-def intercept(points: Sequence[tuple[float, float]], unit: float) -> tuple[float, float] | None:
+def densest_line(points: Sequence[tuple[float, float]], unit: float) -> tuple[float, float] | None:
     """The slope, and the height at zero, of a line on which many points lie to within `unit`."""
     best: list[tuple[float, float]] = []
     for (x1, y1), (x2, y2) in islice(zip(cycle(points), [*points[1:], *points[2:], *points[3:]]), _LINES_TRIED):
         if x1 != x2 and y1 != y2 and len(best) * 2 <= len(points):
             slope, run = (y2 - y1) / (x2 - x1), abs(x2 - x1)
+            base, reach = y1 - slope * x1, unit * (_FURTHEST + 1)
+            near = [(x, y) for x, y in points if -reach < base + slope * x - y < reach]
             # The line is less certain the further it runs beyond the two points that gave it.
-            on = [(x, y) for x, y in points if abs(y1 + slope * (x - x1) - y) <= unit * min(1 + abs(x - x1) / run, 8)]
+            on = [
+                (x, y)
+                for x, y in near
+                if abs(y1 + slope * (x - x1) - y) <= unit * min(1 + abs(x - x1) / run, _FURTHEST)
+            ]
             best = max(best, on, key=len)
     if len({x for x, _ in best}) < _FEWEST_ON_A_LINE:
         return None

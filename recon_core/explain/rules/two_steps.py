@@ -9,7 +9,7 @@ from recon_core.comparison.forms import NumberForm
 from recon_core.comparison.plan import Field
 from recon_core.explain.cells import Cells, Relation
 from recon_core.explain.chance import MIN_INFERRED
-from recon_core.explain.fitting import Figure, Pair, Span, densest, intercept, simplest, slack
+from recon_core.explain.fitting import Figure, Pair, Span, densest, densest_line, simplest, slack
 from recon_core.explain.remedies import own_value, rounded
 from recon_core.explain.samples import describing
 from recon_core.result.numbers import grouped, plain
@@ -59,7 +59,7 @@ def _steps(cells: Cells, pairs: Sequence[Pair], places: int) -> Iterator[_Step]:
     unit = Decimal(1).scaleb(-places)
     for step in (_Step(False), *(each for each in sums if each.column and each.column.totalled)):
         added = _added(cells, step)
-        if line := intercept([(pair.start, pair.end - added[pair.row]) for pair in pairs], float(unit)):
+        if line := densest_line([(pair.start, pair.end - added[pair.row]) for pair in pairs], float(unit)):
             slope, height = line
             for first, near in ((False, height), (True, height / slope))[: 1 if step.column else 2]:
                 nearest = round(near / float(unit))
