@@ -74,7 +74,7 @@ def state(delivery: Delivery) -> str:
     if delivery.error is None:
         return "… Waiting for a worker"
     then = f"Next attempt {text.when(delivery.next_at)}" if delivery.next_at else "Given up"
-    return f"✕ Failed {counted(delivery.attempts, 'time')}. {then}. {delivery.error}"
+    return f"✕ Attempt {delivery.attempts} failed. {then}. {delivery.error}"
 
 
 me, saves = current_user(), st.session_state.get("notice-saves", 0)

@@ -16,13 +16,13 @@ def show(run: RunSummary) -> None:
         text.badges(states.run_mark(run))
         text.prose(run.error or "")
         text.plain("There is no verdict, and nothing of this run counts.", quiet=True)
-        if run.origin:
-            again = "Open its schedule to run this period again"
-            st.page_link(
-                "schedules.py", label=again, icon=":material/schedule:", query_params={"id": run.reconciliation_id}
-            )
-        label = "Open the agreement to correct it or run again"
-        st.page_link("agreement.py", label=label, icon=":material/replay:", query_params={"id": run.reconciliation_id})
+        with showing_errors():
+            me, actions = current_user(), st.container(horizontal=True, vertical_alignment="center")
+            label, query = "Open the agreement to correct it", {"id": run.reconciliation_id}
+            again = me.is_steward and actions.button("Run it again", type="primary")
+            actions.page_link("agreement.py", label=label, icon=":material/contract:", query_params=query)
+            if again:
+                st.switch_page("result.py", query_params={"run": workflow.run_again(me, run.id).id})
 
 
 @st.fragment(run_every=0.7)

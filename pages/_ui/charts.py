@@ -124,6 +124,8 @@ def _inert(text: str) -> str:
 
 def _draw(figure: go.Figure, key: str, description: str, height: int = 260) -> None:
     figure.update_layout(margin={"l": 0, "r": 0, "t": 10, "b": 0}, dragmode=False, font_size=13, bargap=0.3)
+    # Also in the figure, which would otherwise be drawn too tall, and cut off, until the browser resizes it.
+    figure.update_layout(height=height)
     figure.update_xaxes(fixedrange=True, automargin=True)
     figure.update_yaxes(fixedrange=True, automargin=True)
     st.plotly_chart(figure, key=key, height=height, config={"displayModeBar": False}, alt=description)

@@ -10,6 +10,9 @@ def offset(total: int, size: int, key: str) -> int:
     if total <= size:
         return 0
     with st.container(horizontal=True, vertical_alignment="center"):
-        start = (st.pagination(-(-total // size), key=f"{key}-{total}") - 1) * size
+        pages = -(-total // size)
+        # With no width of its own in a row, it shrinks to the current page alone.
+        width = 100 + min(pages, 7) * (34 + 8 * len(str(pages)))
+        start = (st.pagination(pages, key=f"{key}-{total}", width=width) - 1) * size
         text.plain(f"{start + 1:,} to {min(start + size, total):,} of {total:,}", quiet=True)
     return start

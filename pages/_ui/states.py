@@ -1,6 +1,7 @@
 """Words and marks for where a version, a run, its review and its sign-off stand."""
 
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from recon_core.report import wording
 from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, VERDICTS, Mark
@@ -62,19 +63,22 @@ def sign_off_marks(run: RunSummary) -> list[Mark]:
 
 def period(run: RunSummary) -> str:
     bounded = run.window_start or run.window_end
+    if not bounded and run.day != run.created_at.astimezone(ZoneInfo(run.timezone)).date():
+        return f"{wording.period(None)}, as of {run.day}"
     return wording.period(RunWindow("", run.window_start, run.window_end, run.timezone) if bounded else None)
 
 
 def run_line(run: RunSummary, zone: str) -> str:
-    by = f"by {run.prepared_by.name}" if run.prepared_by else "from the command line"
-    by = {Origin.SCHEDULE: "by its schedule", Origin.BACKFILL: f"{by}, as a past period", None: by}[run.origin]
+    nobody = "by its schedule" if run.origin else "from the command line"
+    by = f"by {run.prepared_by.name}" if run.prepared_by else nobody
+    by += ", as a past period" * (run.origin == Origin.BACKFILL)
     return f"{period(run)} · Version {run.version} · Run {wording.moment(run.created_at, zone)} {by}"
 
 
 def run_name(run: RunSummary, zone: str) -> str:
     """What tells it from other runs of its reconciliation."""
     facts = [wording.moment(run.created_at, zone), period(run), counted(run.differences, "difference")]
-    return " · ".join([*facts, *["trial"] * run.trial, run.id[:4]])
+    return " · ".join([*facts, *["trial"] * run.trial, f"run {run.id[:6]}"])
 
 
 def overdue(since: datetime, zone: str) -> str:

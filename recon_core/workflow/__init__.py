@@ -39,6 +39,7 @@ from recon_core.workflow.drafts import (
 )
 from recon_core.workflow.errors import LoginError, NotAllowed, NotFound, Refused, Stale
 from recon_core.workflow.follow_up.comparing import compare_runs, compared_differences, open_since
+from recon_core.workflow.listing import history, trends
 from recon_core.workflow.logins import (
     MIN_PASSWORD,
     change_password,
@@ -70,7 +71,7 @@ from recon_core.workflow.review import (
     reopen_finding,
     reopen_not_checked,
 )
-from recon_core.workflow.runs import RunRequest, cancel_run, history, run_summary, start_run, trends
+from recon_core.workflow.runs import RunRequest, cancel_run, run_again, run_summary, start_run
 from recon_core.workflow.schedules.setting import (
     backfill,
     coming_ticks,
@@ -239,6 +240,7 @@ __all__ = [
     "retry_notices",
     "revoke_share",
     "run",
+    "run_again",
     "run_from_command",
     "run_queued",
     "run_summary",

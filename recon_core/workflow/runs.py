@@ -1,13 +1,12 @@
-"""Asking for a run, watching it, stopping it, and listing runs."""
+"""Asking for a run, watching it and stopping it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime, time
-from typing import Any
+from datetime import date, datetime, time
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session, selectinload
 
 from recon_core.agreement import Agreement, Period, resolve_window
@@ -18,17 +17,14 @@ from recon_core.errors import AgreementError, did_you_mean
 from recon_core.result import Cause, Verdict
 from recon_core.result.encoding import encode
 from recon_core.store import trail
-from recon_core.store.tables import Json, PersonRow, ReconciliationRow, RunRow, VersionRow, now
+from recon_core.store.tables import Json, PersonRow, RunRow, VersionRow, now
 from recon_core.workflow import archive, queue, sides, uploads
-from recon_core.workflow.access import Visit, find_version, person_view, reading, visible_to, writing
+from recon_core.workflow.access import Visit, find_version, person_view, reading, writing
 from recon_core.workflow.errors import Refused
-from recon_core.workflow.stored import OF_AGREED_VERSION
 from recon_core.workflow.uploads import UploadIds
 from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.people import User
-from recon_core.workflow.views.runs import Origin, RunFilter, RunPage, RunState, RunSummary, SignOffState, Trend
-
-TREND_PERIODS = 30
+from recon_core.workflow.views.runs import Origin, RunState, RunSummary, SignOffState
 
 
 @dataclass(frozen=True)
@@ -65,6 +61,35 @@ def start_run(
         return summary_view(enqueue(visit, version, ids, request or RunRequest()))
 
 
+def run_again(me: User, run_id: str) -> RunSummary:
+    """Queue the period, parameters and files of a run that failed or was cancelled.
+
+    A trial keeps its version, and any other run takes the newest agreed one.
+    """
+    with writing(me) as visit:
+        old = visit.run(run_id)
+        visit.need_steward("start a run")
+        if old.state not in (RunState.FAILED, RunState.CANCELLED):
+            raise Refused(
+                "Only a run that failed or was cancelled is run again this way. Start one from its agreement."
+            )
+        version = find_version(visit.db, old.version.reconciliation) if old.version.agreed_at else old.version
+        ids = sides.of_files(agreement_of(version), old.upload_ids)
+        sides.check_run(visit, version, ids)
+        request, origin = RunRequest.from_json(old.request), summary_view(old).origin
+        newer = select(RunRow.id).filter_by(reconciliation_id=old.reconciliation_id)
+        if origin and visit.db.scalar(newer.where(RunRow.created_at > old.created_at).limit(1)):
+            origin = Origin.BACKFILL
+        if not origin and version.terms.get("settle"):
+            # Counted from the old moment, rows that have long been due would pass as pending.
+            if _window(agreement_of(version), now(), request) == Period(old.window_start, old.window_end):
+                request = replace(request, as_of=None)
+            else:
+                origin = Origin.BACKFILL
+        asks = old.request.get("ask_owners", True)
+        return summary_view(add_run(visit.db, visit.person, version, ids, request, RunState.QUEUED, origin, asks))
+
+
 def run_summary(me: User, run_id: str) -> RunSummary:
     """A run in any state. It is cheap enough to poll for progress."""
     queue.fail_abandoned(me.home)
@@ -80,46 +105,6 @@ def cancel_run(me: User, run_id: str) -> RunSummary:
             raise Refused("This run has already ended, so there is nothing to cancel. Reload the page to see it.")
         queue.end(visit.db, run, RunState.CANCELLED, f"{visit.person.name} cancelled this run.", visit.person.email)
         return summary_view(run)
-
-
-def history(me: User, where: RunFilter | None = None, *, offset: int = 0, limit: int = 50) -> RunPage:
-    """The runs that the person may see, newest first."""
-    queue.fail_abandoned(me.home)
-    with reading(me) as visit:
-        conditions = _visible(visit, where)
-        total = visit.db.scalars(select(func.count()).select_from(RunRow).where(*conditions)).one()
-        page = newest_runs(*conditions).offset(max(offset, 0)).limit(max(limit, 0))
-        return RunPage(total, tuple(map(summary_view, visit.db.scalars(page))))
-
-
-def trends(me: User, where: RunFilter | None = None, *, most: int = 2) -> tuple[Trend, ...]:
-    """The latest periods of the `most` reconciliations that last had differences, among the runs that fit."""
-    with reading(me) as visit:
-        db, fitting = visit.db, [*_visible(visit, where), RunRow.verdict.is_not(None)]
-        found: list[Trend] = []
-        while len(found) < most:
-            others = RunRow.reconciliation_id.not_in([each.id for each in found])
-            differing = select(RunRow.reconciliation_id).where(*fitting, others, RunRow.differences > 0)
-            if (chosen := db.scalar(differing.order_by(RunRow.created_at.desc()).limit(1))) is None:
-                break
-            recent = select(RunRow.id, RunRow.window_start, RunRow.window_end, OF_AGREED_VERSION)
-            recent = recent.where(*fitting, RunRow.reconciliation_id == chosen).order_by(RunRow.created_at.desc())
-            periods: dict[object, tuple[str, bool]] = {}
-            for run_id, start, end, agreed in db.execute(recent.limit(10 * TREND_PERIODS)):
-                period = (start, end) if start or end else run_id
-                # A run under agreed terms stands for its period before any trial.
-                if period not in periods or agreed > periods[period][1]:
-                    periods[period] = run_id, agreed
-            ids = [run_id for run_id, _ in periods.values()][:TREND_PERIODS]
-            runs = map(summary_view, db.scalars(newest_runs(RunRow.id.in_(ids))))
-            ordered = tuple(sorted(runs, key=lambda run: (run.day, run.created_at)))
-            found.append(Trend(chosen, ordered[0].name, ordered))
-        return tuple(found)
-
-
-def _visible(visit: Visit, where: RunFilter | None) -> list[ColumnElement[bool]]:
-    visible = select(ReconciliationRow.id).where(visible_to(visit.person))
-    return [RunRow.reconciliation_id.in_(visible), *_conditions(where or RunFilter())]
 
 
 def newest_runs(*conditions: ColumnElement[bool]) -> Select[RunRow]:
@@ -237,22 +222,3 @@ def _check_parameters(agreement: Agreement, given: Mapping[str, object]) -> None
     for name, kind in agreement.parameters.items():
         if given.get(name) is None:
             raise AgreementError(f"The parameter `{name}` has no value. Give it a {kind} for this run.")
-
-
-def _conditions(where: RunFilter) -> list[ColumnElement[bool]]:
-    choices: Sequence[tuple[Any, Sequence[str]]] = (
-        (RunRow.reconciliation_id, where.reconciliations),
-        (RunRow.verdict, where.verdicts),
-        (RunRow.state, where.states),
-        (RunRow.sign_off, where.sign_offs),
-    )
-    conditions = [column.in_(chosen) for column, chosen in choices if chosen]
-    if where.sign_offs:
-        conditions += [RunRow.state == RunState.FINISHED, OF_AGREED_VERSION]
-    if where.trial is not None:
-        conditions.append(~OF_AGREED_VERSION if where.trial else OF_AGREED_VERSION)
-    if where.since:
-        conditions.append(RunRow.created_at >= datetime.combine(where.since, time.min, UTC))
-    if where.until:
-        conditions.append(RunRow.created_at <= datetime.combine(where.until, time.max, UTC))
-    return conditions

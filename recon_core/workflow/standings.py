@@ -40,7 +40,12 @@ def waiting_for(me: User) -> tuple[Task, ...]:
     with reading(me) as visit:
         visible = _visible(visit)
         ids = [row.id for row in visible]
-        tasks = [*_versions(visit, visible), *_runs_to_sign(visit, ids), *_failures(visit, ids), *_findings(visit, ids)]
+        tasks = [
+            *_versions(visit, visible),
+            *_runs_to_sign(visit, ids),
+            *_failures(visit, ids),
+            *assigned_findings(visit, ids),
+        ]
         return tuple(sorted(tasks, key=lambda task: task.since, reverse=True))
 
 
@@ -158,7 +163,7 @@ def _run_again(verdict: Verdict | None = None) -> ColumnElement[bool]:
     return again.exists()
 
 
-def _findings(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
+def assigned_findings(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
     """An assignment stands until the finding is dealt with again, a later run takes it over, or it is resolved."""
     newer = aliased(NoteRow)
     dealt_with = select(newer.id).where(

@@ -54,6 +54,7 @@ FOR_THOSE_WHO_WORK_ON_IT = {
     "reopen_not_checked": lambda it: (it.run, "id"),
     "request_approval": lambda it: (it.orders, 1),
     "revoke_share": lambda it: (it.share,),
+    "run_again": lambda it: (it.run,),
     "save_agreement": lambda it: (Agreement.from_dict(homes.terms(grain="Other")), it.orders),
     "save_draft": lambda it: (it.draft, 1, {"terms": {}}),
     "set_visibility": lambda it: (it.orders, {"everyone": True}),

@@ -1,0 +1,77 @@
+"""Lists of runs, and their differences over time."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, time
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select
+
+from recon_core.store.tables import ReconciliationRow, RunRow
+from recon_core.workflow import queue
+from recon_core.workflow.access import Visit, reading, visible_to
+from recon_core.workflow.runs import newest_runs, summary_view
+from recon_core.workflow.stored import OF_AGREED_VERSION
+from recon_core.workflow.views.people import User
+from recon_core.workflow.views.runs import RunFilter, RunPage, RunState, Trend
+
+TREND_PERIODS = 30
+
+
+def history(me: User, where: RunFilter | None = None, *, offset: int = 0, limit: int = 50) -> RunPage:
+    """The runs that the person may see, newest first."""
+    queue.fail_abandoned(me.home)
+    with reading(me) as visit:
+        conditions = _visible(visit, where)
+        total = visit.db.scalars(select(func.count()).select_from(RunRow).where(*conditions)).one()
+        page = newest_runs(*conditions).offset(max(offset, 0)).limit(max(limit, 0))
+        return RunPage(total, tuple(map(summary_view, visit.db.scalars(page))))
+
+
+def trends(me: User, where: RunFilter | None = None, *, most: int = 2) -> tuple[Trend, ...]:
+    """The latest periods of the `most` reconciliations that last had differences, among the runs that fit."""
+    with reading(me) as visit:
+        db, fitting = visit.db, [*_visible(visit, where), RunRow.verdict.is_not(None)]
+        found: list[Trend] = []
+        while len(found) < most:
+            others = RunRow.reconciliation_id.not_in([each.id for each in found])
+            differing = select(RunRow.reconciliation_id).where(*fitting, others, RunRow.differences > 0)
+            differing = differing.order_by(RunRow.created_at.desc()).limit(1)
+            if (chosen := db.scalar(differing.where(OF_AGREED_VERSION)) or db.scalar(differing)) is None:
+                break
+            recent = select(RunRow.id, RunRow.window_start, RunRow.window_end, OF_AGREED_VERSION)
+            recent = recent.where(*fitting, RunRow.reconciliation_id == chosen).order_by(RunRow.created_at.desc())
+            periods: dict[object, tuple[str, bool]] = {}
+            for run_id, start, end, agreed in db.execute(recent.limit(10 * TREND_PERIODS)):
+                period = (start, end) if start or end else run_id
+                # A run under agreed terms stands for its period before any trial.
+                if period not in periods or agreed > periods[period][1]:
+                    periods[period] = run_id, agreed
+            ids = [run_id for run_id, _ in periods.values()][:TREND_PERIODS]
+            runs = map(summary_view, db.scalars(newest_runs(RunRow.id.in_(ids))))
+            ordered = tuple(sorted(runs, key=lambda run: (run.day, run.created_at)))
+            found.append(Trend(chosen, ordered[0].name, ordered))
+        return tuple(found)
+
+
+def _visible(visit: Visit, where: RunFilter | None) -> list[ColumnElement[bool]]:
+    visible = select(ReconciliationRow.id).where(visible_to(visit.person))
+    return [RunRow.reconciliation_id.in_(visible), *_conditions(where or RunFilter())]
+
+
+def _conditions(where: RunFilter) -> list[ColumnElement[bool]]:
+    choices: Sequence[tuple[Any, Sequence[str]]] = (
+        (RunRow.reconciliation_id, where.reconciliations),
+        (RunRow.verdict, where.verdicts),
+        (RunRow.state, where.states),
+        (RunRow.sign_off, where.sign_offs),
+    )
+    conditions = [column.in_(chosen) for column, chosen in choices if chosen]
+    if where.sign_offs:
+        conditions += [RunRow.state == RunState.FINISHED, OF_AGREED_VERSION]
+    if where.trial is not None:
+        conditions.append(~OF_AGREED_VERSION if where.trial else OF_AGREED_VERSION)
+    if where.since:
+        conditions.append(RunRow.created_at >= datetime.combine(where.since, time.min, UTC))
+    if where.until:
+        conditions.append(RunRow.created_at <= datetime.combine(where.until, time.max, UTC))
+    return conditions

@@ -1,0 +1,163 @@
+"""CPU time of the result page with millions of differences, and of History with many runs, against the demo's.
+
+    python -m tests.benchmarks.page_times FOLDER [DIFFERENCES] [RUNS]
+
+The homes in FOLDER are built once and used again. Each figure is the median CPU time of a rerun that the page's own
+caches of counts and rows have not seen, over all threads of the process.
+"""
+
+import logging
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import duckdb
+import streamlit as st
+from sqlalchemy import insert
+from streamlit.testing.v1 import AppTest
+
+from pages._web import identity
+from recon_core import workflow
+from recon_core.agreement import SIDES, Agreement
+from recon_core.result import Cause, Filter, Kind, Verdict
+from recon_core.store.tables import RunRow, now
+from recon_core.workflow.demo import data, open_demo
+from recon_core.workflow.follow_up import matching
+from tests.support.browser import ROOT
+from tests.support.pages import labelled
+
+REPEATS = 3
+
+
+def build(folder, differences, runs):
+    """The demo, and a copy of it with one large run and many copies of a small run's row."""
+    demo, large = folder / "demo", folder / "large"
+    if not large.exists():
+        open_demo(demo).close()
+        home = open_demo(shutil.copytree(demo, large))
+        me = workflow.log_in_to_demo(home, data.STEWARD).user
+        like = newest(me, "Monthly orders")
+        with home.write() as db:
+            row = db.get_one(RunRow, like)
+            same = {each.key: getattr(row, each.key) for each in RunRow.__table__.columns if each.key != "id"}
+            times = ("created_at", "window_start", "window_end")
+            earlier = [{name: same[name] - timedelta(days=200 + n) for name in times} for n in range(runs)]
+            db.execute(insert(RunRow), [same | each for each in earlier])
+        large_run(me, folder, differences)
+        home.close()
+    return demo, large
+
+
+def large_run(me, folder, differences):
+    """Every row differs: one in ten is missing, and the others have another amount."""
+    files = {}
+    for side in SIDES:
+        path, changed = folder / f"{side}.parquet", side == "target"
+        duckdb.execute(f"""COPY (
+            SELECT 'SO-' || lpad(n::VARCHAR, 9, '0') AS order_id, DATE '2024-09-01' + (n % 30)::INT AS ordered_at,
+                'C' || hash(n) % 9000 AS customer_id, ['DE', 'FR', 'NL'][n % 3 + 1] AS country,
+                ['web', 'app'][n % 2 + 1] AS channel, 'paid' AS status,
+                (hash(n) % 90000 + {"hash(n, 1) % 900 + 1" if changed else 0})::DECIMAL(12, 0) * 0.01 AS amount
+            FROM range({differences}) numbers(n) WHERE {"hash(n, 2) % 10 > 0" if changed else "true"}
+        ) TO '{path}'""")
+        with path.open("rb") as file:
+            files[side] = workflow.upload(me, path.name, file).id
+        path.unlink()
+    terms = {side: {"file": f"{side}.parquet"} for side in SIDES} | {"name": "Large", "key": ["order_id"]}
+    version = workflow.save_agreement(me, Agreement.from_dict(terms), files=files)
+    run = workflow.start_run(me, version.reconciliation_id, files)
+    workflow.run_queued(me.home)
+    assert workflow.run_summary(me, run.id).differences == differences
+
+
+def newest(me, name):
+    return next(each.last_run.id for each in workflow.overview(me) if each.name == name)
+
+
+def measure(path, name):
+    os.environ["RECON_HOME"] = str(path)
+    login = workflow.log_in_to_demo(open_demo(path), data.STEWARD)
+    identity.tab_token = lambda: login.token
+    run_id, times = newest(login.user, name), {}
+
+    def opened(page, **query):
+        app = AppTest.from_file(ROOT / "pages" / "_shell.py", default_timeout=600).run().switch_page(page)
+        app.query_params.update(query)
+        return app.run()
+
+    def timed(label, app, tab=None):
+        spent = []
+        for _ in range(REPEATS):
+            st.cache_resource.clear()
+            if tab:
+                app.session_state[f"tab-{run_id}"] = tab
+            start = time.process_time()
+            app.run()
+            spent.append(time.process_time() - start)
+            assert not app.exception and not app.error, (app.exception, app.error)
+        times[label] = statistics.median(spent)
+
+    def last_page(app, key, total, size):
+        app.session_state[f"{key}-{total}"] = -(-total // size)
+
+    app = opened("result.py", run=run_id)
+    for tab in ("Findings", "Totals and columns", "Scope", "Sign-off", "Share", "Differences"):
+        timed(f"Result: {tab}", app, tab)
+    result = workflow.run(login.user, run_id).result
+    finding = next(each.id for each in result.findings if each.column)
+    for label, values in {
+        "no filter": {},
+        "by cause": {"causes": [Cause.TRANSFORMATION]},
+        "by kind": {"kinds": [Kind.ONLY_IN_SOURCE]},
+        "by column": {"column": "amount"},
+        "by finding": {"finding": finding},
+        "by cause and kind": {"causes": [Cause.MISSING], "kinds": [Kind.ONLY_IN_SOURCE]},
+        "by key": {"key": result.rows.page(offset=result.counts.differences - 1)[0].key["order_id"]},
+    }.items():
+        where = Filter(**{"causes": [], "kinds": []} | values)
+        for field in ("causes", "kinds", "column", "finding"):
+            app.session_state[f"{field}-{run_id}"] = getattr(where, field)
+        app.session_state[f"key-{run_id}"] = where.key or ""
+        timed(f"Differences: {label}", app, "Differences")
+        last_page(app, f"page-{run_id}-{where}", result.count(where), 50)
+        timed(f"Differences: {label}, last page", app, "Differences")
+
+    app = opened("history.py")
+    timed("History", app)
+    where = workflow.RunFilter([], [], (), [])
+    last_page(app, f"runs-{where}", workflow.history(login.user, limit=0).total, 25)
+    timed("History: last page", app)
+    labelled(app.multiselect, "Verdict").select(Verdict.DIFFERENT)
+    timed("History: by verdict", app)
+    labelled(app.multiselect, "Sign-off").select(workflow.SignOffState.UNSIGNED)
+    timed("History: and by sign-off", app)
+    return times
+
+
+def main(folder, differences="5000000", runs="10000"):
+    logging.disable(logging.WARNING)
+    demo, large = build(Path(folder), int(differences), int(runs))
+    small, big = measure(demo, "Monthly orders"), measure(large, "Large")
+    print(f"{'':45}{'demo':>9}{'large':>9}{'ratio':>7}")
+    for label, spent in small.items():
+        print(f"{label:45}{spent * 1000:6.0f} ms{big[label] * 1000:6.0f} ms{big[label] / spent:7.1f}")
+
+
+def follow_up(folder):
+    """Matches the large run with itself, as a run does with the one before it."""
+    me = workflow.log_in_to_demo(open_demo(Path(folder) / "large"), data.STEWARD).user
+    run = matching.Sighting(workflow.run(me, newest(me, "Large")).result, now())
+    with tempfile.TemporaryDirectory(dir=folder) as work:
+        start = time.process_time()
+        counts = matching.match(run, run, Path(work)).counts
+        print(f"Matching {counts[workflow.Fate.OPEN]:,} differences: {time.process_time() - start:.1f} s")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
+    follow_up(sys.argv[1])
