@@ -31,6 +31,9 @@ def choose(me: workflow.User, editor: Editor, side: SideName, name: str) -> dict
 
 
 def preview(me: workflow.User, editor: Editor, name: str, place: dict[str, str]) -> None:
+    if any(f":{parameter}" in place.get("query", "") for parameter in editor.draft.get(("parameters",), ())):
+        text.plain("It takes a parameter, so its rows are shown once it is in use.", quiet=True)
+        return
     found = editor.remembered("Reading the first rows", [name, place], lambda: connections.preview(me, name, **place))
     size = [counted(len(found.columns), "column"), *([f"about {counted(found.rows, 'row')}"] if found.rows else [])]
     text.plain(", ".join(size) if found.preview else f"{size[0]}, and no rows", quiet=True)

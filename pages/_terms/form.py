@@ -136,11 +136,11 @@ def _actions(
         run = request.ask(agreement, period) if agreement else None
         tried = st.button("Try it", key="try", type="primary", icon=":material/play_arrow:")
         proposed = st.button("Ask the owners to approve", key="propose")
-        if agreement and run and not obstacle:
-            request.estimate(agreement, run, lambda: connections.estimate_draft(me, stored.id, run))
         st.space("stretch")
         with st.popover("Draft saved", type="tertiary", icon=":material/check:"):
             discarded = st.button("Discard this draft", key="discard")
+    if agreement and run and not obstacle:
+        request.estimate(agreement, run, lambda: connections.estimate_draft(me, stored.id, run))
     with message, showing_errors():
         if editor.overtaken:
             return

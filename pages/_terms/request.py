@@ -45,7 +45,7 @@ def ask(agreement: Agreement, suggested: Days | None = None) -> workflow.RunRequ
 
 
 def estimate(agreement: Agreement, run: workflow.RunRequest, find: Callable[[], dict[SideName, int]]) -> None:
-    """What BigQuery says that the run would read. No other database gives an estimate."""
+    """What BigQuery would bill for one reading. No other database gives an estimate."""
     try:
         found = once("estimate", (agreement.digest, run), find)
     except ReconError as problem:
@@ -53,7 +53,7 @@ def estimate(agreement: Agreement, run: workflow.RunRequest, find: Callable[[], 
         return
     if found:
         sizes = listed(f"{_size(count)} of {agreement.label(side)}" for side, count in found.items())
-        text.plain(f"BigQuery estimates that this run reads {sizes}.")
+        text.plain(f"BigQuery estimates {sizes} for one reading. A run may read a side more than once.", quiet=True)
 
 
 def once(topic: str, question: object, find: Callable[[], T]) -> T:

@@ -132,7 +132,7 @@ def test_the_estimate_is_shown_before_a_trial_and_a_run(team, open_page, books):
     with mock.patch.object(engine, "estimate", return_value={"target": 3 * 2**29}) as estimate:
         for name, address in (("agreement.py", {"id": found}), ("new.py", {"edit": found})):
             page = open_page(team.steward, name, **address)
-            assert "this run reads 1.5 GiB of Warehouse" in shown(page.run())
+            assert "BigQuery estimates 1.5 GiB of Warehouse" in shown(page.run())
         assert estimate.call_count == 2
 
 
