@@ -35,18 +35,24 @@ _SCALAR = """
     FromTimeZone Hour LastDay Minute Month Quarter Second StrToDate StrToTime Time TimeAdd Timestamp TimestampAdd
     TimestampDiff TimestampFromParts TimestampSub TimestampTrunc TimeStrToTime TimeToStr TimeToUnix TsOrDsToDate
     TsOrDsToDatetime TsOrDsToTimestamp UnixToTime Week WeekOfYear Year JSONExtract JSONExtractScalar JSONBExtract
-    JSONBExtractScalar JSONPath JSONPathKey JSONPathRoot JSONPathSubscript ParseJSON
+    JSONBExtractScalar JSONPath JSONPathKey JSONPathRoot JSONPathSubscript ParseJSON All Any ArrayContains
+    ArrayContainsAll ArraySize ArrayToString Convert CurrentDatetime Dayname Encode Exp FindInSet GetExtract Glob
+    JSONBContainsTopKey Ln Log ParseDatetime SafeAdd SafeFunc SafeMultiply SafeSubtract ToBoolean ToDouble Typeof
+    UnixDate UnixMicros UnixMillis UnixSeconds UtcTimestamp
 """
 _QUERY = """
-    Alias All Any CTE Distinct Except Exists Fetch Filter From Group Having IgnoreNulls Intersect Join Limit
+    Alias CTE Distinct Except Exists Fetch Filter From Group Having IgnoreNulls Intersect Join Limit
     LimitOptions Offset Order Ordered Qualify Select Star Subquery Table TableAlias Union Values Where Window
     WindowSpec With WithinGroup AnyValue ArgMax ArgMin Avg Count CountIf DenseRank FirstValue GroupConcat Lag
-    LastValue Lead LogicalAnd LogicalOr Max Min Rank RowNumber Sum
+    LastValue Lead LogicalAnd LogicalOr Max Min Rank RowNumber Sum ArrayAgg Explode First Kwarg Last Lateral Median
+    Unnest
 """
 _NAMED = """
     btrim date_part datepart div0 epoch_ms format_date format_timestamp ifnull julianday last_day make_date
     make_timestamp nfc_normalize nullifzero prefix round_even strip_accents suffix timezone to_date to_timestamp
-    try_strptime try_to_date try_to_decimal try_to_number zeroifnull
+    try_strptime try_to_date try_to_decimal try_to_number zeroifnull age all bin_to_uuid date datetime json_unquote
+    now octet_length to_timestamp_ltz to_timestamp_ntz to_timestamp_tz trunc try_to_timestamp unix_timestamp
+    unixepoch weekday
 """
 SCALAR_NODES, QUERY_NODES = frozenset(_SCALAR.split()), frozenset((_SCALAR + _QUERY).split())
 NAMED_FUNCTIONS = frozenset(_NAMED.split())
@@ -177,6 +183,8 @@ def _harmless(node: exp.Expr, allowed: frozenset[str]) -> bool:
             return type(node) is exp.DataType and node.this != exp.DataType.Type.USERDEFINED
         case exp.Table():
             return isinstance(node.this, exp.Identifier) and "Table" in allowed
+        case exp.Unnest() if isinstance(node.parent, exp.In):  # a test of membership, which makes no new rows
+            return True
         case exp.Pad():
             return node.expression.is_int and int(node.expression.name) <= _MAX_PADDING
         case exp.With():

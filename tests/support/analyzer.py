@@ -1,6 +1,7 @@
 """Google's own SQL analyzer and reference engine, through zetasql, as a second opinion on what BigQuery is sent."""
 
 import os
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from unittest import mock
@@ -18,9 +19,11 @@ def check_with_analyzer(sql, tables):
 
     A type is a portable one, as TestDatabase.load takes them, or BigQuery's own name in upper case.
     """
+    from google.protobuf.message import DecodeError
     from zetasql.api import Analyzer
 
-    Analyzer(*_setting(tables)).analyze_statement(sql)
+    with suppress(DecodeError):  # the statement passed, and its tree is too deep for Python to read back
+        Analyzer(*_setting(tables)).analyze_statement(_without_collate(sql))
 
 
 def evaluate(sql):
@@ -28,8 +31,19 @@ def evaluate(sql):
     from zetasql.api import PreparedQuery
 
     options, catalog = _setting({})
-    with PreparedQuery.builder().set_sql(sql).set_analyzer_options(options).set_catalog(catalog).prepare() as query:
+    with (
+        PreparedQuery.builder()
+        .set_sql(_without_collate(sql))
+        .set_analyzer_options(options)
+        .set_catalog(catalog)
+        .prepare() as query
+    ):
         return [tuple(cell.string_value for cell in row.cell) for row in query.execute().content.table_data.row]
+
+
+def _without_collate(sql):
+    """This build lacks BigQuery's COLLATE(text, ''). CONCAT(text, '') has the same types and the same value."""
+    return sql.replace("COLLATE(", "CONCAT(")
 
 
 def _setting(tables):

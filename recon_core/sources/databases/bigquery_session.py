@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from recon_core.duck import Sql
-from recon_core.errors import SourceError
+from recon_core.errors import Cancelled, SourceError
 from recon_core.sources.databases import names
 from recon_core.sources.databases.bigquery_dialect import BigQuery
 from recon_core.sources.databases.bigquery_login import log_in
@@ -72,14 +72,14 @@ class BigQuerySession(Session):
         self._interrupt()  # a job that was lost sight of would run on, and be billed
 
     def _fault(self, problem: Exception) -> Fault:
-        problem = getattr(problem, "cause", None) or problem
+        problem = _last_try(problem)
         reasons = (each.get("reason") for each in getattr(problem, "errors", ()) if isinstance(each, dict))
         known = next((_REASONS[reason] for reason in reasons if reason in _REASONS), None)
         fault = known or by_words(f"{type(problem).__name__} {problem}", _SIGNS)
         return Fault.CUT if fault is Fault.UNREACHABLE and len(self.statements) > 1 else fault
 
     def _said(self, problem: Exception) -> str:
-        problem = getattr(problem, "cause", None) or problem
+        problem = _last_try(problem)
         said = str(getattr(problem, "message", problem)).split("\n\nLocation:")[0].split("; reason:")[0]
         return re.sub(r"^(?:GET|POST) \S+ ", "", said)
 
@@ -102,21 +102,27 @@ class BigQuerySession(Session):
     def _run(self, sql: Sql, page_size: int | None = None) -> Any:
         # What is left of the cap, but never 0, which would mean no cap.
         left = {} if self.cap is None else {"maximum_bytes_billed": max(self.cap - self.bytes_billed, 1)}
-        self._job = job = self._client.query(
-            sql, self._configuration(sql, **left), job_retry=self._job_retry, **self._asking
-        )
-        rows = job.result(page_size=page_size, retry=self._asking["retry"], job_retry=self._job_retry)
-        self._job = None
+
+        def attempt() -> Any:
+            if self._cancelled:
+                raise Cancelled
+            self._job = self._submit(sql, **left)
+            return self._job.result(page_size=page_size, retry=self._asking["retry"], job_retry=None)
+
+        rows = self._job_retry(attempt)()
+        job, self._job = self._job, None
         if job.total_bytes_billed is None:
             job.reload(**self._asking)
         self.bytes_billed += job.total_bytes_billed or 0
         return rows
 
+    def _submit(self, sql: Sql, **settings: Any) -> Any:
+        # Given a job_retry, the client would keep submitting for ten minutes whatever limit that has.
+        return self._client.query(sql, self._configuration(sql, **settings), job_retry=None, **self._asking)
+
     def _dry_run(self, sql: Sql, purpose: str) -> Any:
         with self._sending(sql, purpose):
-            return self._client.query(
-                sql, self._configuration(sql, dry_run=True, use_query_cache=False), **self._asking
-            )
+            return self._submit(sql, dry_run=True, use_query_cache=False)
 
     def estimate(self, sql: Sql) -> int:
         return int(self._dry_run(sql, "Estimate the bytes to be billed").total_bytes_processed or 0)
@@ -229,6 +235,12 @@ class BigQuerySession(Session):
         elif name == "RANGE":
             name = f"RANGE<{field.range_element_type.element_type}>"
         return f"ARRAY<{name}>" if field.mode == "REPEATED" else name
+
+
+def _last_try(problem: Exception) -> Exception:
+    """The fault beneath the client's reports that it gave up retrying."""
+    cause = getattr(problem, "cause", None)
+    return _last_try(cause) if cause else problem
 
 
 def _label(text: str) -> str:

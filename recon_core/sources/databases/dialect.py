@@ -147,11 +147,8 @@ class Dialect:
     def concat(self, parts: Sequence[Sql]) -> Sql:
         """Of any number of parts, none of them NULL."""
         while len(parts) > 1:
-            parts = [self._concat(parts[at : at + _GROUP]) for at in range(0, len(parts), _GROUP)]
+            parts = [f"CONCAT({', '.join(parts[at : at + _GROUP])})" for at in range(0, len(parts), _GROUP)]
         return parts[0] if parts else "''"
-
-    def _concat(self, parts: Sequence[Sql]) -> Sql:
-        return f"({' || '.join(parts)})"
 
     def length(self, text: Sql) -> Sql:
         """In code points."""

@@ -32,14 +32,6 @@ class DuckDB(Dialect):
             name, kind, storage, zoned=kind == "timestamp" and zoned, nanos=kind == "timestamp" and nanos
         )
 
-    @staticmethod
-    def single_text(value: Sql) -> Sql:
-        """A 32-bit float's shortest round-trip text. A cast writes 343126.125 where 343126.12 is enough."""
-        text = f"CAST({value} AS VARCHAR)"
-        shorter = (f"printf('%.{digits}g', CAST({value} AS DOUBLE))" for digits in (6, 7, 8))
-        tries = " ".join(f"WHEN TRY_CAST({each} AS FLOAT) = {value} THEN {each}" for each in shorter)
-        return f"CASE WHEN strlen({text}) < 8 OR abs({value}) < 1e-37 THEN {text} {tries} ELSE {text} END"
-
     def text_literal(self, text: str) -> Sql:
         return literal(text)
 
@@ -71,7 +63,7 @@ class DuckDB(Dialect):
     def _canonical_number(self, column: RemoteColumn, value: Sql) -> Sql | None:
         text = self._as_text(value)
         if column.floating:
-            shortest = self.single_text(value) if column.precision == SINGLE_BITS else text
+            shortest = numbers.single_text(value) if column.precision == SINGLE_BITS else text
             finite = numbers.canonical(numbers.expand(shortest))
             return f"CASE WHEN isfinite({value}) THEN {finite} ELSE {numbers.not_finite(text)} END"
         return self.number_text(value) if column.scale else text

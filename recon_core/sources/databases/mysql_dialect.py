@@ -1,6 +1,5 @@
 """MySQL 8 and MariaDB, with an empty sql_mode."""
 
-from collections.abc import Sequence
 from string import ascii_uppercase
 
 from recon_core.duck import Sql
@@ -57,9 +56,6 @@ class MySQL(Dialect):
 
     def _divide(self, multiple: Sql, b: Sql) -> Sql:
         return f"({multiple} DIV {b})"
-
-    def _concat(self, parts: Sequence[Sql]) -> Sql:
-        return f"CONCAT({', '.join(parts)})"
 
     def length(self, text: Sql) -> Sql:
         return f"CHAR_LENGTH({text})"

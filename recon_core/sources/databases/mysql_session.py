@@ -36,8 +36,9 @@ _CODES = {
 _SPOILING = (1260, 1264, 1301, 1916, 1931)
 _INTEGERS = (FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG, FIELD_TYPE.YEAR, FIELD_TYPE.LONGLONG)
 _KINDS: dict[int, tuple[Kind, str]] = {
-    FIELD_TYPE.DATE: ("date", "date"), FIELD_TYPE.DATETIME: ("timestamp", "datetime"), FIELD_TYPE.JSON: ("json", "json"),
-    FIELD_TYPE.TIMESTAMP: ("timestamp", "timestamp"), FIELD_TYPE.TIME: ("time", "time"), FIELD_TYPE.NULL: ("empty", "null"),
+    FIELD_TYPE.DATE: ("date", "date"), FIELD_TYPE.DATETIME: ("timestamp", "datetime"),
+    FIELD_TYPE.TIMESTAMP: ("timestamp", "timestamp"), FIELD_TYPE.TIME: ("time", "time"),
+    FIELD_TYPE.JSON: ("json", "json"), FIELD_TYPE.NULL: ("empty", "null"),
 }  # fmt: skip
 _BINARY_CHARSET = 63
 _NOT_SYSTEM = "NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
@@ -159,8 +160,8 @@ class MySQLSession(Session):
     def _queries_are_steady(self) -> bool:
         """Only InnoDB keeps a snapshot, and a view or a query may read any table."""
         return not self.fetch(
-            "SELECT 1 FROM information_schema.tables "
-            f"WHERE table_schema {_NOT_SYSTEM} AND table_type NOT IN ('VIEW', 'SEQUENCE') AND engine <> 'InnoDB' LIMIT 1",
+            f"SELECT 1 FROM information_schema.tables WHERE table_schema {_NOT_SYSTEM} "
+            "AND table_type NOT IN ('VIEW', 'SEQUENCE') AND engine <> 'InnoDB' LIMIT 1",
             CATALOG,
         )
 

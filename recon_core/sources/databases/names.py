@@ -16,7 +16,8 @@ class Part(NamedTuple):
 
 
 def split(name: str) -> list[Part]:
-    parts, at = [], 0
+    parts: list[Part] = []
+    at = 0
     while at < len(name) or not parts:
         found = _PART.match(name, at)
         if not found or len(parts) == 3:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 import adbc_driver_manager
-import adbc_driver_postgresql
+import adbc_driver_postgresql  # type: ignore[import-untyped]
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -50,7 +50,8 @@ _LAST_DAY, _LAST_MICROSECOND, _LAST_MOMENT = 2**31 - 1, 2**63 - 1, "294247-01-10
 
 
 class PostgreSQLSession(Session):
-    _fold = staticmethod(str.lower)
+    def _fold(self, name: str) -> str:
+        return name.lower()
 
     def _connect(self) -> None:
         address = self.connection.address

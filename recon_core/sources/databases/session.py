@@ -44,7 +44,6 @@ class Sent:
 
 class Session(ABC):
     dialect: Dialect
-    _fold = staticmethod(str.__str__)  # what the engine makes of a name that is not in quotes
 
     def __init__(self, connection: Connection, tag: str, interactive: bool) -> None:
         self.connection, self.tag, self.interactive = connection, tag, interactive
@@ -240,6 +239,10 @@ class Session(ABC):
         return self._fault(problem).error(self.connection.name, self.connection.scrub(self._said(problem)))
 
     # What an engine may state
+
+    def _fold(self, name: str) -> str:
+        """What the engine makes of a name that is not in quotes."""
+        return name
 
     def _said(self, problem: Exception) -> str:
         return str(problem)

@@ -38,13 +38,20 @@ _SIGNS = {
     Fault.LOGIN: ("incorrect username or password", "private key", "jwt", "token is invalid", "missing required"),
     Fault.RANGE: ("out of representable range", "overflow"),
     Fault.CUT: ("chunk",),
-    Fault.UNREACHABLE: ("error sending request", "connection refused", "failed to connect", "could not connect"),
+    Fault.UNREACHABLE: (
+        "error sending request",
+        "connection refused",
+        "failed to connect",
+        "could not connect",
+        "http request failed",
+    ),
     Fault.TIMEOUT: ("timeout", "timed out"),
 }
 
 
 class SnowflakeSession(Session):
-    _fold = staticmethod(str.upper)
+    def _fold(self, name: str) -> str:
+        return name.upper()
 
     def _connect(self) -> None:
         self._link = log_in(self.connection, self.tag, self.interactive)

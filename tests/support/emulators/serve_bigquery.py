@@ -44,6 +44,8 @@ def as_in_bigquery(node, context):
     match node:
         case exp.Table() if node.args.get("version"):
             node.set("version", None)
+        case exp.Anonymous() if node.name.upper() == "OCTET_LENGTH":
+            return exp.Anonymous(this="strlen", expressions=node.expressions)
         case exp.Collate() if node.expression.is_string and node.expression.name == "":
             return exp.paren(exp.Collate(this=exp.paren(node.this), expression=exp.to_identifier("binary", True)))
     return node

@@ -102,10 +102,12 @@ def as_in_snowflake(node):
             return duck("(strftime(DATE '2000-01-01' + ?, '%H:%M:%S.%f') || '000')", node.this)
         case exp.ToChar() if str(node.args.get("format")) == "'YYYY-MM-DD HH24:MI:SS.FF9'":
             return duck("(strftime(?, '%Y-%m-%d %H:%M:%S.%f') || '000')", node.this)
+        case exp.ByteLength():
+            return exp.Anonymous(this="strlen", expressions=[node.this])
+        case exp.Concat():  # or nested calls would become one chain of ||, too deep for DuckDB
+            return exp.Paren(this=exp.Concat(**node.args))
         case exp.Table() if node.args.get("when"):
             node.set("when", None)
-        case exp.Column() if node.name.upper() == "RETENTION_TIME":
-            return exp.Literal.number(1)
     return node
 
 
@@ -116,6 +118,20 @@ def transform(self, statement, parameters, usual=cursor.FakeSnowflakeCursor._tra
     return usual(self, statement, parameters)
 
 
+def whole_numbers(node, narrow=transforms.integer_precision):
+    """fakesnow would keep only 64 bits of a column that is declared as NUMBER(38, 0)."""
+    return node if isinstance(node.parent, exp.ColumnDef) and node.expressions else narrow(node)
+
+
+# Snowflake's INFORMATION_SCHEMA.TABLES lists views too.
+catalog = import_module("fakesnow.info_schema").SQL_CREATE_INFORMATION_SCHEMA_TABLES_VIEW
+catalog.template += """
+    UNION ALL BY NAME
+    SELECT database_name AS "TABLE_CATALOG", schema_name AS "TABLE_SCHEMA", view_name AS "TABLE_NAME",
+        'VIEW' AS "TABLE_TYPE"
+    FROM duckdb_views WHERE database_name = '${catalog}' AND schema_name != '_fs_information_schema'
+"""
+transforms.integer_precision = whole_numbers
 arrow.timestamp_to_sf_struct = with_nulls
 cursor.FakeSnowflakeCursor._transform = transform
 transforms.trim_cast_varchar = lambda node: node  # it would drop the characters to trim, and which end
