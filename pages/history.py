@@ -52,12 +52,13 @@ def over_time(trends: Sequence[Trend], *, of_several: bool) -> None:
 
 me = current_user()
 text.title("History")
-if not workflow.history(me, limit=0).total:
+standings = workflow.overview(me, archived=True)
+if not any(standing.last_run for standing in standings):
     text.plain("Nothing has run yet. Once a reconciliation is tried or run, its results are listed here.")
     st.page_link("overview.py", label="Go to the overview", icon=":material/arrow_forward:", icon_position="right")
     st.stop()
 
-names = {standing.id: standing.name for standing in workflow.overview(me, archived=True)}
+names = {standing.id: standing.name for standing in standings}
 where = filters(names)
 found = workflow.history(me, where, limit=0)
 if not found.total:

@@ -11,22 +11,18 @@ The file has one row for each difference, in the order of `id`:
 """
 
 import json
-import re
-import threading
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from recon_core import duck
 from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.duck import Sql, literal, literals
-from recon_core.result.numbers import ZERO, add
 from recon_core.result.scope import Layout
-from recon_core.result.values import ROW_PRECEDENCE, Amount, Basis, Cause, CauseChanges, DayCount, Finding, Kind
+from recon_core.result.values import ROW_PRECEDENCE, Basis, Cause, CauseChanges, DayCount, Finding, Kind
 
 if TYPE_CHECKING:
     import pandas
@@ -34,6 +30,7 @@ if TYPE_CHECKING:
 Row = dict[str, str | None]
 EMPTY_GROUP = "(empty)"
 GROUP_SEPARATOR = " / "
+_MOST_SEARCHED = 20_000
 
 
 @dataclass(frozen=True)
@@ -78,18 +75,6 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Recount:
-    causes: dict[Cause, int]
-    days: tuple[DayCount, ...]
-    moved: dict[Cause, tuple[Amount, ...]]
-
-
-_MOST_RECOUNTS = 128
-_recounts: dict[object, Recount] = {}
-_recounting = threading.Lock()
-
-
-@dataclass(frozen=True)
 class Differences:
     path: Path
     layout: Layout
@@ -101,16 +86,22 @@ class Differences:
         return replace(self, changes=changes)
 
     def count(self, where: Filter | None = None) -> int:
+        if (found := self._searched(where)) is not None:
+            return len(found)
         return int(self._fetch(f"SELECT count(*) FROM {self.relation()} WHERE {self._condition(where)}")[0][0])
 
     def page(self, where: Filter | None = None, *, offset: int = 0, limit: int = 50) -> list[Difference]:
+        if (searched := self._searched(where)) is not None:
+            return self._with_ids(searched[offset : offset + limit])
         # The ids first, so that the wide rows are read only from the row groups that hold them.
         if (condition := self._condition(where)) == "true":
             places = f"file_row_number >= {offset:d} AND file_row_number < {offset + limit:d}"
             found = f"SELECT id FROM read_parquet({literal(str(self.path))}, file_row_number = true) WHERE {places}"
         else:
             found = f"SELECT id FROM {self.relation()} WHERE {condition} LIMIT {limit:d} OFFSET {offset:d}"
-        ids = [row[0] for row in self._fetch(found)]
+        return self._with_ids([row[0] for row in self._fetch(found)])
+
+    def _with_ids(self, ids: Sequence[int]) -> list[Difference]:
         return list(self.stream(Filter(ids=ids))) if ids else []
 
     def stream(self, where: Filter | None = None) -> Iterator[Difference]:
@@ -130,19 +121,11 @@ class Differences:
         query = f"SELECT day, cause, count(*) FROM {self.relation()} WHERE day IS NOT NULL GROUP BY ALL ORDER BY ALL"
         return tuple(DayCount(day, Cause(cause), count) for day, cause, count in self._fetch(query))
 
-    def recounted(self, total_by: Sequence[str]) -> "Recount":
-        """What the changes of cause make of the whole file. It is read once for each set of changes."""
-        stamp, changes = self.path.stat(), self.changes
-        key = (self.path, stamp.st_mtime_ns, stamp.st_size, *map(_frozen, (changes.findings, changes.differences)))
-        with _recounting:
-            found = _recounts.get(key)
-        if found is None:
-            found = Recount(self.by_cause(), self.by_day(), self.moved_amounts(total_by))
-            with _recounting:
-                _recounts[key] = found
-                if len(_recounts) > _MOST_RECOUNTS:
-                    del _recounts[next(iter(_recounts))]
-        return found
+    @property
+    def stamp(self) -> tuple[Path, int, int]:
+        """Tells the file from a later one of the same name."""
+        stat = self.path.stat()
+        return self.path, stat.st_mtime_ns, stat.st_size
 
     def in_finding(self, finding: str) -> Sql:
         """The condition on the file's rows that are part of a finding."""
@@ -193,25 +176,6 @@ class Differences:
             cause = f"coalesce({self._lookup('id', dict(self.changes.differences))}, {cause})"
         return f"(SELECT *, {cause}::VARCHAR AS cause FROM read_parquet({literal(str(self.path))}))"
 
-    def moved_amounts(self, total_by: Sequence[str]) -> dict[Cause, tuple[Amount, ...]]:
-        """What the single differences that were given another cause take from, and add to, each step of the bridge."""
-        if not self.changes.differences:
-            return {}
-        grouping = [c.name for name in total_by for c in self.layout.columns if fold_name(c.name) == fold_name(name)]
-        before = self.with_causes(CauseChanges(findings=self.changes.findings))
-        causes = {each.id: self.changes.findings.get(each.id, each.cause) for each in self.findings}
-        moved: dict[Cause, list[Amount]] = defaultdict(list)
-        for difference in before.stream(Filter(ids=list(self.changes.differences))):
-            regrouped = any(name in difference.cell_causes for name in grouping)
-            for column in (column.name for column in self.layout.columns if column.totalled):
-                if difference.kind == Kind.CHANGED and column not in difference.cell_causes and not regrouped:
-                    continue
-                old = causes[difference.cell_findings.get(column, difference.finding)]
-                for group, net in _net_by_group(difference, column, grouping).items():
-                    moved[old].append(Amount(column, group, net.copy_negate(), net.copy_abs().copy_negate()))
-                    moved[self.changes.differences[difference.id]].append(Amount(column, group, net, net.copy_abs()))
-        return {cause: tuple(amounts) for cause, amounts in moved.items()}
-
     def _compared(self) -> list[tuple[int, str]]:
         return [(at, column.name) for at, column in enumerate(self.layout.columns) if column.role == "compare"]
 
@@ -235,13 +199,29 @@ class Differences:
         if where.finding is not None:
             conditions.append(self.in_finding(where.finding))
         if where.key:
-            roles = ("key",) if self.layout.named("key") else ("compare",)
-            parts = [at for at, column in enumerate(self.layout.columns) if column.role in roles]
-            wanted = f"lower({literal(where.key.strip())})"
-            conditions.append(
-                duck.any_of(f"contains(lower(coalesce(source_{p}, target_{p})), {wanted})" for p in parts)
-            )
+            conditions.append(self._holds(where.key, "coalesce(source_{0}, target_{0})"))
         return duck.all_of(conditions)
+
+    def _holds(self, text: str, value: Sql) -> Sql:
+        """Whether a part of the key holds the text. `value` has a place for the part's number."""
+        role, text = "key" if self.layout.named("key") else "compare", text.strip()
+        parts = [value.format(at) for at, column in enumerate(self.layout.columns) if column.role == role]
+        lower = "lower" * (text.lower() != text.upper())
+        return duck.any_of(f"contains({lower}({part}), {lower}({literal(text)}))" for part in parts)
+
+    def _searched(self, where: Filter | None) -> Sequence[int] | None:
+        """The ids that a search by key finds, unless they are very many. One reading serves its count and its pages."""
+        if not (where and where.key):
+            return None
+        rest, only_target = self._condition(replace(where, key=None)), literal(Kind.ONLY_IN_TARGET)
+        # In two parts, so that each row's key is read from one side only.
+        parts = (
+            f"SELECT id FROM {self.relation()} WHERE kind {sign} {only_target} AND {rest} "
+            f"AND {self._holds(where.key, value)}"
+            for sign, value in (("<>", "source_{0}"), ("=", "target_{0}"))
+        )
+        found = _ids(self.stamp, f"FROM ({' UNION ALL '.join(parts)}) LIMIT {_MOST_SEARCHED + 1}")
+        return found if len(found) <= _MOST_SEARCHED else None
 
     def _of_causes(self, causes: Sequence[Cause]) -> Sql:
         # Where a row's finding alone decides, the file's statistics let whole groups of rows be skipped.
@@ -294,17 +274,7 @@ class Differences:
         )
 
 
-def _frozen(changes: Mapping[Any, Cause]) -> frozenset[object]:
-    return frozenset(changes.items())
-
-
-def _net_by_group(difference: Difference, column: str, grouping: list[str]) -> dict[str | None, Decimal]:
-    nets: dict[str | None, Decimal] = {}
-    for side in SIDES:
-        for values in difference.rows_of(side):
-            row = difference.key | values
-            group = GROUP_SEPARATOR.join(row[name] or EMPTY_GROUP for name in grouping) if grouping else None
-            text = row[column] or ""
-            amount = Decimal(text) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text) else ZERO
-            nets[group] = add([nets.get(group, ZERO), amount if side == "target" else amount.copy_negate()])
-    return nets
+@lru_cache(maxsize=16)
+def _ids(stamp: tuple[Path, int, int], query: Sql) -> tuple[int, ...]:
+    with closing(duck.connect(files=[stamp[0]])) as db:
+        return tuple(sorted(row[0] for row in db.execute(query).fetchall()))

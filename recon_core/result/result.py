@@ -9,6 +9,7 @@ from recon_core.errors import ReconError
 from recon_core.result.differences import Differences, Filter
 from recon_core.result.encoding import decode, encode
 from recon_core.result.numbers import add
+from recon_core.result.recounting import recount
 from recon_core.result.scope import Scope, Transfer
 from recon_core.result.values import (
     BRIDGE_STEPS,
@@ -114,7 +115,7 @@ class Result:
         if not self.has_rows:
             return replace(self, findings=findings)
         rows = self.rows.with_causes(changes)
-        anew = rows.recounted(self.scope.agreement.total_by)
+        anew = recount(rows, self.scope.agreement.total_by)
         return replace(self, findings=findings, causes=dict(anew.causes), days=anew.days, moved=anew.moved, _rows=rows)
 
     def count(self, where: Filter) -> int:

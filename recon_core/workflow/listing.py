@@ -23,8 +23,11 @@ def history(me: User, where: RunFilter | None = None, *, offset: int = 0, limit:
     with reading(me) as visit:
         conditions = _visible(visit, where)
         total = visit.db.scalars(select(func.count()).select_from(RunRow).where(*conditions)).one()
-        page = newest_runs(*conditions).offset(max(offset, 0)).limit(max(limit, 0))
-        return RunPage(total, tuple(map(summary_view, visit.db.scalars(page))))
+        # The ids first, so that the rows before the page are not sorted whole.
+        ids = select(RunRow.id).where(*conditions).order_by(RunRow.created_at.desc(), RunRow.id)
+        found = visit.db.scalars(ids.offset(max(offset, 0)).limit(limit)).all() if limit > 0 else ()
+        page = visit.db.scalars(newest_runs(RunRow.id.in_(found))) if found else ()
+        return RunPage(total, tuple(map(summary_view, page)))
 
 
 def trends(me: User, where: RunFilter | None = None, *, most: int = 2) -> tuple[Trend, ...]:
@@ -54,8 +57,10 @@ def trends(me: User, where: RunFilter | None = None, *, most: int = 2) -> tuple[
 
 
 def _visible(visit: Visit, where: RunFilter | None) -> list[ColumnElement[bool]]:
+    # By what is hidden, so that the store walks its index of times and stops early, and does not sort every run.
     visible = select(ReconciliationRow.id).where(visible_to(visit.person))
-    return [RunRow.reconciliation_id.in_(visible), *_conditions(where or RunFilter())]
+    hidden = visit.db.scalars(select(ReconciliationRow.id).except_(visible)).all()
+    return [RunRow.reconciliation_id.not_in(hidden)] * bool(hidden) + _conditions(where or RunFilter())
 
 
 def _conditions(where: RunFilter) -> list[ColumnElement[bool]]:

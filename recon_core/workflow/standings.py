@@ -25,7 +25,7 @@ from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.people import Policies, User
 from recon_core.workflow.views.results import About
-from recon_core.workflow.views.runs import Origin, RunState, SignOffState, Standing, Task
+from recon_core.workflow.views.runs import Origin, RunState, RunSummary, SignOffState, Standing, Task
 
 
 def overview(me: User, *, archived: bool = False) -> tuple[Standing, ...]:
@@ -119,7 +119,7 @@ def _runs_to_sign(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
             continue
         if (untouched and no_policy) or _may_sign(visit, run):
             each = summary_view(run)
-            text = f"Sign or decline the run {_which(run)} ({each.verdict})"
+            text = f"Sign or decline the run {_which(each)} ({each.verdict})"
             yield Task("sign", each.reconciliation_id, each.name, text, each.created_at, each.version, run.id)
 
 
@@ -129,8 +129,8 @@ def _may_sign(visit: Visit, run: RunRow) -> bool:
     return bool(waiting) and not policy_on_signing(visit, run, sign_off)
 
 
-def _which(run: RunRow) -> str:
-    return f"{'for the window from' if run.window_start else 'of'} {summary_view(run).day}"
+def _which(run: RunSummary) -> str:
+    return f"{'for the window from' if run.window_start else 'of'} {run.day}"
 
 
 def _failures(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
@@ -145,7 +145,8 @@ def _failures(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
         ~_run_again(),
     )
     for run in visit.db.scalars(failed).all():
-        each, text = summary_view(run), f"The scheduled run {_which(run)} failed"
+        each = summary_view(run)
+        text = f"The scheduled run {_which(each)} failed"
         yield Task("failed", each.reconciliation_id, each.name, text, each.created_at, each.version, run.id)
 
 
@@ -187,7 +188,7 @@ def assigned_findings(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
     )
     for note, run in visit.db.execute(assigned).all():
         each = summary_view(run)
-        text = f"Look into: {_title(visit.home, run, note.subject)}, in the run {_which(run)}"
+        text = f"Look into: {_title(visit.home, run, note.subject)}, in the run {_which(each)}"
         yield Task("finding", each.reconciliation_id, each.name, text, note.at, each.version, run.id, note.subject)
 
 

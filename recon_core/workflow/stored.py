@@ -17,7 +17,8 @@ from recon_core.workflow.access import person_by_id
 from recon_core.workflow.views.results import About, Note, NoteAction
 
 AGREED_VERSIONS = select(VersionRow.id).where(VersionRow.agreed_at.is_not(None))
-OF_AGREED_VERSION = RunRow.version_id.in_(AGREED_VERSIONS)
+# As NOT IN, which no index serves, so that the store keeps to its index of times for the newest runs.
+OF_AGREED_VERSION = RunRow.version_id.not_in(select(VersionRow.id).where(VersionRow.agreed_at.is_(None)))
 ORIGIN = RunRow.request["origin"].as_string()
 SETTLING = (NoteAction.ACCEPTED, NoteAction.ASSIGNED, NoteAction.REOPENED)
 

@@ -25,6 +25,7 @@ from pages._web import identity
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement
 from recon_core.result import Cause, Filter, Kind, Verdict
+from recon_core.result.differences import _ids
 from recon_core.store.tables import RunRow, now
 from recon_core.workflow.demo import data, open_demo
 from recon_core.workflow.follow_up import matching
@@ -94,6 +95,8 @@ def measure(path, name):
         spent = []
         for _ in range(REPEATS):
             st.cache_resource.clear()
+            if not label.endswith("last page"):
+                _ids.cache_clear()
             if tab:
                 app.session_state[f"tab-{run_id}"] = tab
             start = time.process_time()

@@ -1,5 +1,7 @@
+from dataclasses import replace
 from datetime import date, timedelta
 
+import duckdb
 import pytest
 
 from recon_core import workflow
@@ -192,12 +194,11 @@ def test_an_assignee_who_cannot_see_it_and_a_link_that_is_none_are_named(team):
         workflow.link_ticket(team.steward, run_id, findings(team, run_id), "javascript:alert(1)")
 
 
-def test_pages_hold_every_difference_though_their_numbers_have_gaps(team, orders):
-    run_id = homes.finished_run(team, orders, target=WITHOUT_ELM.replace("A-1001", "A-1009").replace("40.40", "4.04"))
-    rows = workflow.run(team.steward, run_id).result.rows
-    whole = list(rows.stream())
-    assert whole[-1].id > len(whole) == 6
-    assert [each for offset in (0, 4, 8) for each in rows.page(offset=offset, limit=4)] == whole
+def test_pages_hold_every_difference_though_their_numbers_have_gaps(team, run_id, tmp_path):
+    rows, path = workflow.run(team.steward, run_id).result.rows, tmp_path / "gaps.parquet"
+    duckdb.execute(f"COPY (SELECT * REPLACE (id * 3 AS id) FROM '{rows.path}') TO '{path}'")
+    pages = [replace(rows, path=path).page(offset=offset, limit=1) for offset in range(3)]
+    assert [[each.id for each in page] for page in pages] == [[3], [6], []]
 
 
 def test_changed_causes_are_counted_once_and_known_counts_match_the_file(team, run_id, monkeypatch):

@@ -1,0 +1,69 @@
+"""What a steward's changes of cause make of a run's counts and its bridge."""
+
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from recon_core.agreement import SIDES, fold_name
+from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR, Difference, Differences, Filter
+from recon_core.result.numbers import ZERO, add
+from recon_core.result.values import Amount, Cause, CauseChanges, DayCount, Kind
+
+
+@dataclass(frozen=True)
+class Recount:
+    causes: dict[Cause, int]
+    days: tuple[DayCount, ...]
+    moved: dict[Cause, tuple[Amount, ...]]
+
+
+_MOST_KEPT = 128
+_kept: dict[object, Recount] = {}
+_keeping = threading.Lock()
+
+
+def recount(rows: Differences, total_by: Sequence[str]) -> Recount:
+    """It reads the whole file, so the answer is kept for each set of changes."""
+    key = (rows.stamp, frozenset(rows.changes.findings.items()), frozenset(rows.changes.differences.items()))
+    if (found := _kept.get(key)) is None:
+        found = Recount(rows.by_cause(), rows.by_day(), _moved_amounts(rows, total_by))
+        with _keeping:
+            _kept[key] = found
+            if len(_kept) > _MOST_KEPT:
+                del _kept[next(iter(_kept))]
+    return found
+
+
+def _moved_amounts(rows: Differences, total_by: Sequence[str]) -> dict[Cause, tuple[Amount, ...]]:
+    """What the single differences that were given another cause take from, and add to, each step of the bridge."""
+    if not rows.changes.differences:
+        return {}
+    grouping = [c.name for name in total_by for c in rows.layout.columns if fold_name(c.name) == fold_name(name)]
+    before = rows.with_causes(CauseChanges(findings=rows.changes.findings))
+    causes = {each.id: rows.changes.findings.get(each.id, each.cause) for each in rows.findings}
+    moved: dict[Cause, list[Amount]] = defaultdict(list)
+    for difference in before.stream(Filter(ids=list(rows.changes.differences))):
+        regrouped = any(name in difference.cell_causes for name in grouping)
+        for column in (column.name for column in rows.layout.columns if column.totalled):
+            if difference.kind == Kind.CHANGED and column not in difference.cell_causes and not regrouped:
+                continue
+            old = causes[difference.cell_findings.get(column, difference.finding)]
+            for group, net in _net_by_group(difference, column, grouping).items():
+                moved[old].append(Amount(column, group, net.copy_negate(), net.copy_abs().copy_negate()))
+                moved[rows.changes.differences[difference.id]].append(Amount(column, group, net, net.copy_abs()))
+    return {cause: tuple(amounts) for cause, amounts in moved.items()}
+
+
+def _net_by_group(difference: Difference, column: str, grouping: list[str]) -> dict[str | None, Decimal]:
+    nets: dict[str | None, Decimal] = {}
+    for side in SIDES:
+        for values in difference.rows_of(side):
+            row = difference.key | values
+            group = GROUP_SEPARATOR.join(row[name] or EMPTY_GROUP for name in grouping) if grouping else None
+            text = row[column] or ""
+            amount = Decimal(text) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text) else ZERO
+            nets[group] = add([nets.get(group, ZERO), amount if side == "target" else amount.copy_negate()])
+    return nets
