@@ -1,7 +1,6 @@
 """Runs before every page: the navigation, who is logged in, and the note on a demo."""
 
 from pathlib import Path
-from typing import Literal
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -16,34 +15,39 @@ with showing_errors(stop=True):
     me = identity.user()
 
 
-def entry(file: str, title: str, icon: str | None = None, *, listed: bool = True) -> st.Page:
+def menu(*entries: tuple[str, str, str, bool]) -> list[st.Page]:
     """Leaving a page out of the menu guards nothing. Each page, and the workflow behind it, checks its reader."""
-    icon = icon and f":material/{icon}:"
-    visibility: Literal["visible", "hidden"] = "visible" if listed and icon else "hidden"
-    if not (Path(__file__).parent / file).exists():
-        return None  # type: ignore[return-value]
-    return st.Page(file, title=title, icon=icon, default=file == "overview.py", visibility=visibility)
+    return [
+        st.Page(
+            file,
+            title=title,
+            icon=f":material/{icon}:",
+            default=file == "overview.py",
+            visibility="visible" if listed else "hidden",
+        )
+        for file, title, icon, listed in entries
+        if Path(__file__).with_name(file).is_file()
+    ]
 
 
 steward, admin = bool(me and me.is_steward), bool(me and me.is_admin)
-work = [
-    entry("overview.py", "Overview", "home"),
-    entry("new.py", "New reconciliation", "add", listed=steward),
-    entry("many.py", "Many tables", "grid_view"),
-    entry("history.py", "History", "history"),
-    entry("schedules.py", "Schedules", "schedule"),
-    entry("trace.py", "Trace", "conversion_path"),
-    entry("agreement.py", "Agreement"),
-    entry("result.py", "Result"),
-    entry("compare_runs.py", "Compare runs"),
-]
-administration = [
-    entry("people.py", "People", "group", listed=admin),
-    entry("connections.py", "Connections", "database", listed=admin),
-    entry("notices.py", "Notices", "notifications", listed=admin),
-    entry("audit.py", "Audit", "fact_check", listed=admin),
-]
-work, administration = ([each for each in group if each] for group in (work, administration))
+work = menu(
+    ("overview.py", "Overview", "home", True),
+    ("new.py", "New reconciliation", "add", steward),
+    ("many.py", "Many tables", "grid_view", True),
+    ("history.py", "History", "history", True),
+    ("schedules.py", "Schedules", "schedule", True),
+    ("trace.py", "Trace", "conversion_path", True),
+    ("agreement.py", "Agreement", "contract", False),
+    ("result.py", "Result", "rule", False),
+    ("compare_runs.py", "Compare runs", "compare_arrows", False),
+)
+administration = menu(
+    ("people.py", "People", "group", admin),
+    ("connections.py", "Connections", "database", admin),
+    ("notices.py", "Notices", "notifications", admin),
+    ("audit.py", "Audit", "fact_check", admin),
+)
 page = st.navigation({"": work, "Admin": administration} if admin else [*work, *administration], position="top")
 st.html(f"<style>{rendered('shell.css')}</style>")
 st.set_page_config(page_title=f"{page.title} · Recon")
