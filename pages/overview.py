@@ -6,7 +6,7 @@ from pages._ui import paging, states, text, theme
 from pages._web import current_user, panels
 from recon_core import workflow
 from recon_core.result.numbers import counted
-from recon_core.workflow import Task
+from recon_core.workflow import Task, groups
 
 _PAGE = 5
 _VERBS = {
@@ -44,10 +44,16 @@ if undelivered := workflow.undelivered_notices(me):
 
 if standings or drafts:
     text.heading(f"Waiting for you ({len(tasks):,})" if len(tasks) > _PAGE else "Waiting for you")
+    together = groups.awaiting(me)
+    for group, ids in together:
+        sentence = f"Approve or reject {counted(len(ids), 'table')}"
+        waiting(group.name, sentence, _VERBS["approve"], "many.py", {"group": group.id})
+    grouped = {each for _, ids in together for each in ids}
+    singles = [each for each in tasks if each.kind != "approve" or each.reconciliation_id not in grouped]
     cards = st.container()
-    start = paging.offset(len(tasks), _PAGE, "tasks")
+    start = paging.offset(len(singles), _PAGE, "tasks")
     with cards:
-        for each in tasks[start : start + _PAGE]:
+        for each in singles[start : start + _PAGE]:
             task(each)
     for draft in drafts:
         edited = f"A draft, last edited {text.when(draft.edited_at)}."

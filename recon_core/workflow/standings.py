@@ -32,7 +32,7 @@ def overview(me: User, *, archived: bool = False) -> tuple[Standing, ...]:
     """Every reconciliation that the person may see, by name. With `archived`, the archived ones too."""
     queue.fail_abandoned(me.home)
     with reading(me) as visit:
-        return tuple(_standing(visit, row) for row in _visible(visit, archived=archived))
+        return tuple(standing_of(visit, row) for row in _visible(visit, archived=archived))
 
 
 def waiting_for(me: User) -> tuple[Task, ...]:
@@ -60,7 +60,7 @@ def _visible(visit: Visit, *, archived: bool = False) -> Sequence[Reconciliation
     return visit.db.scalars(query if archived else query.filter_by(archived_at=None)).all()
 
 
-def _standing(visit: Visit, row: ReconciliationRow) -> Standing:
+def standing_of(visit: Visit, row: ReconciliationRow) -> Standing:
     db, version = visit.db, find_version(visit.db, row, row.proposed or row.latest)
     agreement = agreement_of(find_version(db, row))
     runs = newest_runs(RunRow.reconciliation_id == row.id).limit(1)
