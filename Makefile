@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench-causes run serve test lint lock emulators
+.PHONY: bench bench-causes run serve test lint lock emulators
 
 run: .venv/installed  ## Serve the demo
 	$(BIN)/recon demo
@@ -21,6 +21,9 @@ lint: .venv/installed
 emulators: .venv/installed  ## Build the Snowflake and BigQuery emulators, whose tests are skipped without them
 	tests/support/emulators/build snowflake
 	tests/support/emulators/build bigquery
+
+bench: .venv/installed  ## Time Recon beside the baselines (about an hour, and 15 GB under build/bench)
+	$(BIN)/python -m tests.benchmarks.speed
 
 bench-causes: .venv/installed  ## Score the cause rules on generated tables
 	$(BIN)/python -m tests.benchmarks.causes

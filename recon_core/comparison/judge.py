@@ -21,7 +21,7 @@ from recon_core.result import Both, Counts
 
 ABSORBED = -1
 # A part of the keys is joined at a time, so that the join's table stays near this many cells.
-_CELLS_PER_PART = 50_000_000
+_CELLS_PER_PART = 56_000_000
 # Up to this many differences are put in the order of their keys.
 _MOST_SORTED = 1_000_000
 

@@ -107,7 +107,7 @@ class Normaliser:
             if kind in ("boolean", "bytes"):
                 return reading.value
             text = text_rules(reading.value, terms)
-            text = f"nullif({text}, '')" if self.blank_is_null else text
+            text = f"nullif({text}, '')" if self.blank_is_null and (terms.trim or not reading.never_empty) else text
             if kind == "uuid":
                 return f"if({matches(text, UUID)}, lower({text}), {text})"
             if kind == "time":

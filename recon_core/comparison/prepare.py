@@ -6,6 +6,7 @@
 `moment` is the row's date by the agreement's clock. `fresh` says that it is younger than the `settle` time.
 """
 
+import re
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from zoneinfo import ZoneInfo
@@ -17,6 +18,7 @@ from recon_core.comparison.readings import Reading, wall_clock
 from recon_core.duck import Database, Sql, all_of, literal
 from recon_core.errors import AgreementError
 
+_COSTLY = re.compile(r"regexp_|timezone\(|strftime\(|recon_|EXISTS ")
 _PLACEHOLDER_YEAR = datetime(9000, 1, 1)
 
 
@@ -38,11 +40,13 @@ def prepare(db: Database, plan: Plan) -> None:
             found = f"EXISTS (FROM {other(side)}_rows wanted WHERE {wanted})"
             place = f"if(place = {Place.IN_SCOPE} AND NOT {found}, {Place.WINDOW}, place)"
             rows = f"SELECT * REPLACE ({place} AS place) FROM ({rows}) own"
-        db.execute(f"CREATE {'TABLE' if table.in_memory else 'VIEW'} {side}_all AS {rows}")
-        stored = plan.pairing.roll_up(side) is not None
-        db.execute(f"CREATE {'TABLE' if stored else 'VIEW'} {side}_rows AS {at_grain(plan, side, f'{side}_all')}")
-        if table.in_memory:
+        # Casts are cheaper to repeat than to store. Parsing, zones and searches are not.
+        stored = table.in_memory and _COSTLY.search(rows) is not None
+        db.execute(f"CREATE {'TABLE' if stored else 'VIEW'} {side}_all AS {rows}")
+        if stored:
             db.execute(f"DROP TABLE {table.relation}")
+        rolled_up = plan.pairing.roll_up(side) is not None
+        db.execute(f"CREATE {'TABLE' if rolled_up else 'VIEW'} {side}_rows AS {at_grain(plan, side, f'{side}_all')}")
 
 
 def searched_only(plan: Plan, side: SideName) -> bool:

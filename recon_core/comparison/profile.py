@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from recon_core.duck import Database, Sql, one_row
@@ -31,6 +31,7 @@ _SAMPLE = 200
 @dataclass(frozen=True)
 class Profile:
     filled: int = 0
+    empty: int = 0  # counted only for a simple column
     point: int = 0  # numbers, if the decimal mark is a point
     comma: int = 0
     two_marks: int = 0  # numbers under both marks, with another value under each
@@ -92,15 +93,17 @@ def profile_columns(db: Database, relation: Sql, columns: Sequence[Sql]) -> list
     sample = db.execute(f"SELECT {', '.join(columns)} FROM {relation} LIMIT {_SAMPLE}").fetchall()
     guesses = [_guess([row[at] for row in sample if row[at]]) for at in range(len(columns))]
     checks = (
-        f"[count(nullif({cell}, '')), count(CASE WHEN {_fits(cell, guess)} THEN 1 END)]"
+        f"[count({cell}), count_if({cell} = ''), count_if({_fits(cell, guess)})]"
         for cell, guess in zip(columns, guesses, strict=True)
     )
     profiles = []
-    for cell, guess, (filled, fit) in zip(
+    for cell, guess, counts in zip(
         columns, guesses, one_row(db, f"SELECT {', '.join(checks)} FROM {relation}"), strict=True
     ):
+        present, empty, fit = (int(count or 0) for count in counts)
+        filled = present - empty
         if guess and fit == filled:
-            profiles.append(_simple(guess, filled))
+            profiles.append(replace(_simple(guess, filled), empty=empty))
         elif not guess and not fit:
             profiles.append(Profile(filled))
         else:

@@ -29,6 +29,7 @@ class Reading:
     fractional: bool = False  # declared to hold fractions, whatever its values
     declared_scale: int | None = None  # the decimals to show, whichever rows were read
     double: Sql | None = None  # the value as it is stored, if that is a 64-bit float
+    never_empty: bool = False
     zoned: bool = False
     nanos: Sql | None = None  # beyond the value's whole microseconds
 
@@ -48,7 +49,7 @@ def as_text(column: Column, cell: Sql) -> Sql:
 
 def read_text(column: Column, cell: Sql) -> Reading:
     text = as_text(column, cell)
-    return Reading("text", text, text)
+    return Reading("text", text, text, never_empty=column.never_empty)
 
 
 def read_declared(column: Column, cell: Sql) -> Reading:
@@ -90,7 +91,7 @@ def read_declared(column: Column, cell: Sql) -> Reading:
 def read_number(text: Sql, profile: Profile, mark: str, currency: str | None) -> Reading:
     """With `currency`, a cell that carries another sign is stray, so that $5 never equals €5."""
     if profile.simple == "integer" or (profile.simple == "decimal" and mark == "."):
-        return Reading("number", f"nullif({text}, '')", text)
+        return Reading("number", _unless_empty(text, profile), text)
     value, sign = numbers.parse(text, mark), numbers.currency(text)
     stray = f"if({numbers.matches(text, numbers.pattern(mark))}, NULL, {numbers.not_finite(_filled(text))})"
     if currency:
@@ -104,7 +105,7 @@ def read_time(text: Sql, profile: Profile, day_first: bool, zone: str) -> Readin
     """A column of dates, or of timestamps. Where only some cells give an offset, the others are in `zone`."""
     kind = profile.time_kind
     if profile.simple in ("date", "timestamp"):
-        return Reading(kind, f"nullif({text}, '')::{kind.upper()}", text, kind.upper())
+        return Reading(kind, f"{_unless_empty(text, profile)}::{kind.upper()}", text, kind.upper())
     if profile.compact and not (profile.day_first or profile.month_first):
         value = f"try_strptime({text}, '%Y%m%d')::DATE"
     else:
@@ -169,7 +170,7 @@ def measure(db: Database, relation: Sql, readings: Sequence[Reading]) -> list[Re
         size = ["0"] * 3
         if reading.kind == "number" and reading.storage == "VARCHAR":
             cells.append(f"{reading.value} AS v{at}")
-            point = f"strpos(v{at} || '.', '.')"
+            point = f"if(contains(v{at}, '.'), strpos(v{at}, '.'), strlen(v{at}) + 1)"
             decimals = f"strlen(v{at}) - {point}"
             size = [f"max({point} - 1)", f"max({decimals})", f"min({decimals})"]
         elif reading.kind == "number" and _oversized(reading):
@@ -225,6 +226,10 @@ def _as_short_decimals(db: Database, relation: Sql, readings: Sequence[Reading])
                 scale=scales[0],
             )
     return result
+
+
+def _unless_empty(text: Sql, profile: Profile) -> Sql:
+    return f"nullif({text}, '')" if profile.empty else text
 
 
 def _filled(text: Sql) -> Sql:

@@ -25,7 +25,8 @@ def plain_error(problem: duckdb.Error | OSError, agreement: Agreement) -> ReconE
         return SourceError(f"A file could not be read or written ({message}). Check the files and the disk.")
     if isinstance(problem, duckdb.ParserException) and "memory" in message.lower():
         return ReconError("RECON_MEMORY_LIMIT is not a size. Write it like 8GB.")
-    if _DAMAGE.search(message):
+    # The Parquet reader passes some of its complaints on with no class of their own.
+    if _DAMAGE.search(message) or type(problem) is duckdb.Error:
         return SourceError("A Parquet file is damaged inside. Export or download it again.")
     typed_sql = any(agreement.side(side).population for side in SIDES) or any(
         terms.sql(side) for terms in agreement.columns.values() for side in SIDES

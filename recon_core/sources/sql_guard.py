@@ -148,7 +148,7 @@ def check_query(text: str, dialect: str, where: str) -> Checked:
 
 
 def _parse(text: str, dialect: str, where: str) -> exp.Expr:
-    if len(text) > MAX_CHARACTERS or "\0" in text:
+    if len(text) > MAX_CHARACTERS or re.search("[\0\ud800-\udfff]", text):
         raise AgreementError(f"{where} is too long, or is not text. Shorten it.")
     try:
         trees = [tree for tree in sqlglot.parse(text, dialect or None) if tree and not isinstance(tree, exp.Semicolon)]

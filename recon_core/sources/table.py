@@ -34,6 +34,7 @@ class Column:
     storage: str = "VARCHAR"
     untyped: bool = False  # text whose side declares no type, so its values decide
     decimal: str | None = None  # the decimal mark, where the reader itself wrote the numbers
+    never_empty: bool = False  # an empty cell was read as NULL
     scale: int | None = None  # declared by a database, for a number that is stored as text
     fractional: bool = False  # a number whose type allows decimals without saying how many
     iso: Literal["clock", "utc"] | None = None  # a database's dates or timestamps, as ISO text

@@ -38,8 +38,9 @@ def unequal_buckets(prints: Both[Prints], rows: int) -> Suspects:
 
 def _sum_buckets(prints: Prints, buckets: int) -> None:
     plan, dialect = prints.plan, prints.dialect
-    whole = prints.hash([*plan.key, *plan.compared])
-    hashed = f"SELECT {prints.hash(plan.identity)} AS k, {whole} AS h, {prints.odd()} AS odd FROM ({prints.rows(plan.key + plan.compared)}) in_scope"
+    cells = plan.key + plan.compared
+    whole, rows = prints.hash(cells), prints.rows(cells)
+    hashed = f"SELECT {prints.hash(plan.identity)} AS k, {whole} AS h, {prints.odd()} AS odd FROM ({rows}) in_scope"
     placed = f"SELECT MOD(k, {buckets}) AS bucket, k, h, odd FROM ({hashed}) hashed"
     sound: Sql = "SUM(odd) = 0" + " AND COUNT(*) = COUNT(DISTINCT k)" * bool(plan.key)
     checksum = dialect.concat([dialect.integer_text("COUNT(*)"), "':'", dialect.sum_text("h")])

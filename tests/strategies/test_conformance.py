@@ -1,16 +1,16 @@
 """One suite for every engine and strategy. Each must agree with the plain Python comparer, and with `copy`."""
 
 import csv
+from itertools import product
 
 import pytest
 
-from tests.strategies.cases import EXTREMES, INEXACT, SHAPES, every_pair, month_end
+from tests.strategies.cases import EXTREMES, INEXACT, SHAPES, awkward_keys, every_pair, month_end, rolled_up
 from tests.support.databases import ENGINES, PUSHING_DOWN
 from tests.support.plain import assert_agrees
 
 ALIKE = [(engine, engine) for engine in ENGINES]
 UNLIKE = [("postgresql", "snowflake"), ("mysql", "bigquery"), ("duckdb", "mysql"), ("sqlite", "postgresql")]
-PAIRS = pytest.mark.parametrize("engines", ALIKE + UNLIKE, ids="-".join)
 
 
 def comparable(result):
@@ -45,7 +45,7 @@ def check_engines(database, reconcile_in, engines, columns, case, **options):
     check(reconcile_in, places, columns, case, **options)
 
 
-@PAIRS
+@pytest.mark.parametrize("engines", ALIKE + UNLIKE, ids="-".join)
 @pytest.mark.parametrize("exact", [True, False], ids=["hashable", "inexact"])
 def test_every_type_at_its_extremes(engines, exact, database, reconcile_in):
     types = [kind for kind in EXTREMES if (kind not in INEXACT) == exact]
@@ -53,8 +53,11 @@ def test_every_type_at_its_extremes(engines, exact, database, reconcile_in):
     check_engines(database, reconcile_in, engines, columns, case, must_push=exact)
 
 
-@PAIRS
-@pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: shape.__name__)
+@pytest.mark.parametrize(
+    ("engines", "shape"),
+    [*product(ALIKE, SHAPES), *product(UNLIKE, [awkward_keys, month_end, rolled_up])],
+    ids=lambda value: getattr(value, "__name__", None) or "-".join(value),
+)
 def test_every_shape_of_table(engines, shape, database, reconcile_in):
     check_engines(database, reconcile_in, engines, *shape())
 

@@ -3,11 +3,12 @@
 import csv
 import io
 import re
+import shutil
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import duckdb
 
@@ -86,9 +87,9 @@ class Delimited:
     def _store(self, db: Database, relation: str, path: Path, style: _Style) -> tuple[grid.Head, int]:
         head, rows = grid.split_head(self._rows(path, style), self.name, self.options.header_row, self.key)
         width = len(head.cells)
-        if style == _Style(style.delimiter) and head.line == 1 and (trailing := _plainly_laid_out(path, style)) >= 0:
+        if style == _Style(style.delimiter) and (trailing := _trailing_blank_lines(path, head.line)) >= 0:
             try:
-                source = alias(path, self.scratch / "link.csv")
+                source = alias(path, self.scratch / "link.csv") if head.line == 1 else self._from_header(path, head)
                 grid.load_csv(db, relation, source, width, style.delimiter, skip=1)
                 return head, trailing if width > 1 else 0
             except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException):
@@ -96,6 +97,12 @@ class Delimited:
         skipped: list[int] = []
         grid.load_rows(db, relation, self._checked(rows, head, skipped), width, self.scratch)
         return head, len(skipped)
+
+    def _from_header(self, path: Path, head: grid.Head) -> Path:
+        with path.open("rb") as file, (self.scratch / "body.csv").open("wb") as body:
+            _skip_lines(file, head.line - 1)
+            shutil.copyfileobj(file, body)
+        return self.scratch / "body.csv"
 
     def _checked(self, rows: grid.NumberedRows, head: grid.Head, skipped: list[int]) -> Iterator[list[str]]:
         width = len(head.cells)
@@ -168,18 +175,21 @@ def _fit(lines: list[str], delimiter: str) -> tuple[bool, int, int]:
     return len(header) > 1 and not all(map(looks_like_value, header[:1] + header[-1:])), count, width
 
 
-def _plainly_laid_out(path: Path, style: _Style) -> int:
+def _skip_lines(file: BinaryIO, count: int) -> bytes:
+    return b"".join(file.readline(limits.MAX_LINE_BYTES) for _ in range(count))
+
+
+def _trailing_blank_lines(path: Path, header_line: int) -> int:
     """The number of empty lines at the end, or -1 if the file has anything that DuckDB would pass over in silence."""
-    delimiter = style.delimiter.encode()
-    quirks = (b"\n\n", b"\n\r", b"\r\r", b"\0", delimiter + b' "', b'" ' + delimiter, b'" \n', b'" \r', b'\n "')
-    carried = b""
     with path.open("rb") as file:
-        if file.readline(limits.MAX_LINE_BYTES).count(b'"') % 2:
+        top = _skip_lines(file, header_line)
+        if top.count(b'"') % 2 or top.count(b"\r") not in (0, top.count(b"\r\n")):
             return -1
-    for chunk in chunks(path):
-        text = carried + chunk
-        body = text.rstrip(b"\r\n")
-        if any(quirk in body for quirk in quirks if all(byte in body for byte in quirk)):
-            return -1
-        carried = text[max(len(body) - 2, 0) :]
-    return max(carried[len(carried.rstrip(b"\r\n")) :].count(b"\n") - 1, 0)
+        carried = top[-1:]
+        while chunk := file.read(1 << 23):
+            text = carried + chunk
+            body = text.rstrip(b"\r\n")
+            if b"\n\n" in body or b"\0" in body or (b"\r" in body and b"\n\r" in body):
+                return -1
+            carried = text[len(body) :]
+    return max(carried.count(b"\n") - 1, 0)

@@ -88,7 +88,7 @@ def finish(
     if len(kept) < width:
         selected = ", ".join(f"r{old} AS r{new}" for new, old in enumerate(kept))
         db.execute(f"CREATE OR REPLACE TABLE {relation} AS SELECT {selected} FROM {relation}")
-    table.columns = [Column(each, "text", untyped=True) for each in names]
+    table.columns = [Column(each, "text", untyped=True, never_empty=True) for each in names]
     apply_nulls(db, table, options.nulls)
     has_total = options.total_row is not False and take_total_row(db, table, stated=bool(options.total_row))
     table.reading = replace(reading, header_row=head.line, total_row=has_total)

@@ -1,0 +1,80 @@
+"""Runs Recon and each baseline in turn, checks that their counts agree, and reports time and peak memory.
+
+python -m tests.benchmarks.speed [WORK ...] [--repeat N]. Tables and the other tools are kept under build/bench.
+"""
+
+import argparse
+from contextlib import contextmanager
+from functools import partial
+from statistics import median
+
+import psycopg
+
+from tests.benchmarks.speed import contenders as tools
+from tests.benchmarks.speed import data
+from tests.support.servers import postgresql_server
+
+MILLION = 1_000_000
+COLUMNS = """o_orderkey bigint PRIMARY KEY, o_custkey bigint, o_orderstatus text, o_totalprice numeric(15, 2),
+    o_orderdate date, o_orderpriority text, o_clerk text, o_shippriority int, o_comment text"""
+
+
+@contextmanager
+def files(make, *rivals):
+    pair = make()
+    yield [tool(*pair) for tool in (tools.recon, *rivals)]
+
+
+@contextmanager
+def databases(table):
+    ours, theirs = data.orders(MILLION, "csv")
+    with contextmanager(postgresql_server.__wrapped__)() as server:
+        urls = {"source": server.url, "target": f"{server.url}_target"}
+        with psycopg.connect(server.url, autocommit=True) as link:
+            link.execute(f"CREATE DATABASE {urls['target'].rpartition('/')[2]}")
+        for url, name, path in (
+            (urls["source"], "orders", ours),
+            (urls["target"], table, ours if table == "same" else theirs),
+        ):
+            with psycopg.connect(url, autocommit=True) as link:
+                link.execute(f"CREATE TABLE {name} ({COLUMNS})")
+                with link.cursor().copy(f"COPY {name} FROM STDIN (FORMAT csv, HEADER)") as copy:
+                    copy.write(path.read_bytes())
+                link.execute(f"VACUUM ANALYZE {name}")
+        agreement = data.FOLDER / "databases.yaml"
+        agreement.write_text(
+            f"name: Orders\nsource: {{connection: source, table: orders}}\n"
+            f"target: {{connection: target, table: {table}}}"
+        )
+        yield [tools.recon_run(agreement, urls), tools.reladiff(urls, table)]
+
+
+WORK = {
+    "parquet": partial(files, partial(data.orders, 10 * MILLION), tools.baseline),
+    "rivals": partial(files, partial(data.orders, 10 * MILLION), tools.datadiffer, tools.datacompy),
+    "all-differ": partial(files, partial(data.orders, 10 * MILLION, every_row=True), tools.baseline),
+    "csv": partial(files, partial(data.orders, MILLION, "csv"), tools.baseline),
+    "wide": partial(files, data.wide, tools.baseline),
+    "postgres": partial(databases, "changed"),
+    "postgres-equal": partial(databases, "same"),
+    "start": partial(files, partial(data.orders, 10, "csv"), lambda *_: tools.imports()),
+    "parquet-100m": partial(files, partial(data.orders, 100 * MILLION), lambda *pair: tools.baseline(*pair, "4GB")),
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("work", nargs="*", help=", ".join(WORK))
+parser.add_argument("--repeat", type=int, default=3)
+options = parser.parse_args()
+print("| Work | Tool | Seconds | CPU seconds | Peak GB | Recon's time over this one's |\n|---|---|---|---|---|---|")
+for work in options.work or WORK:
+    with WORK[work]() as contenders:
+        rounds = [[each.measure() for each in contenders] for _ in range(options.repeat)]
+    counts = {run.counts for runs in rounds for run in runs if run.counts}
+    assert len(counts) == 1, f"The tools disagree on {work}: {counts}"
+    ours = median(runs[0].seconds for runs in rounds)
+    for contender, runs in zip(contenders, zip(*rounds, strict=True), strict=True):
+        seconds, cpu = median(run.seconds for run in runs), median(run.cpu for run in runs)
+        peak = max(run.gigabytes for run in runs)
+        print(
+            f"| {work} | {contender.name} | {seconds:.2f} | {cpu:.2f} | {peak:.2f} | {ours / seconds:.2f} |", flush=True
+        )

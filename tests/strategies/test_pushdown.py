@@ -1,0 +1,177 @@
+"""What leaves a database, which strategy is chosen, and what happens when rows change under a run."""
+
+from dataclasses import replace
+from datetime import date
+
+import pytest
+
+from recon_core import Agreement, ReconError, engine
+from recon_core.sources.databases import Connection, Session
+from recon_core.strategies import choice, sample
+from recon_core.strategies.copy import COPY_ROWS
+from recon_core.strategies.pushdown import FETCH_SUSPECTS
+from tests.strategies.cases import awkward_keys, every_pair, month_end, rolled_up
+from tests.strategies.test_conformance import load
+from tests.support.analyzer import check_with_analyzer
+from tests.support.databases import PUSHING_DOWN
+from tests.support.tables import blocking
+
+MAY = {"window": {"column": "day", "start": "2026-05-01", "end": "2026-06-01"}}
+
+
+def orders(postgres, rows, *, lost="false", changed="false"):
+    name = postgres.new_name("orders")
+    postgres.execute(f"""
+        CREATE TABLE {name} AS SELECT n::bigint AS id, n % 997 AS customer, chr(70 + n % 3) AS status,
+            (n % 9973 / 7.0 + ({changed})::int)::numeric(12,2) AS amount, DATE '2026-05-01' + n % 31 AS day,
+            'Clerk#' || n % 1000 AS clerk, md5(n::text) AS remark
+        FROM generate_series(1, {rows}) n WHERE NOT ({lost}); ANALYZE {name}""")
+    return postgres, name
+
+
+def sent(result):
+    return "\n".join(statement.sql for statement in result.transfer.statements)
+
+
+@pytest.mark.parametrize("name", PUSHING_DOWN)
+@pytest.mark.parametrize("strategy", ["join", "checksum"])
+def test_no_row_of_equal_tables_leaves_its_database(name, strategy, database, reconcile_in):
+    rows = [{"id": n, "v": f"row {n}"} for n in range(50)]
+    places = [load(database(name), {"id": "int", "v": "text"}, rows) for _ in range(2)]
+    result = reconcile_in(*places, strategy=strategy)
+    assert (result.verdict, result.strategy, result.transfer.data_rows) == ("reconciled", strategy, 0)
+    assert not {COPY_ROWS, FETCH_SUSPECTS} & {each.purpose for each in result.transfer.statements}
+    assert reconcile_in(*places, strategy="copy").transfer.data_rows == 100
+
+
+def test_checksums_move_a_twentieth_of_the_bytes_at_most(database, reconcile_in):
+    postgres = database("postgresql")
+    places = orders(postgres, 100_000), orders(postgres, 100_000, lost="n % 2000 = 1", changed="n % 2000 = 7")
+    summed, copied = (reconcile_in(*places, strategy=each) for each in ("checksum", "copy"))
+    assert (summed.strategy, summed.counts.differences, summed.counts) == ("checksum", 100, copied.counts)
+    assert summed.transfer.bytes <= 0.05 * copied.transfer.bytes
+
+
+@pytest.mark.parametrize("strategy", ["join", "checksum"])
+def test_when_most_rows_differ_the_run_falls_back_and_says_so(strategy, database, reconcile_in):
+    postgres = database("postgresql")
+    result = reconcile_in(orders(postgres, 3000), orders(postgres, 3000, changed="true"), strategy=strategy)
+    assert (result.strategy, result.counts.changed) == ("copy", 3000)
+    assert "most" in result.transfer.reason
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "terms", "words"),
+    [
+        ("json", ["{}", "[]"], {}, "`v`"),
+        ("text", ["É", "é"], {"key": ["v"], "columns": {"v": {"ignore_case": True}}}, "case"),
+        ("wide decimal", ["NaN", "1.5"], {}, "no number"),
+    ],
+)
+def test_what_cannot_be_hashed_alike_falls_back(kind, values, terms, words, database, reconcile_in):
+    rows = [{"id": at, "v": value} for at, value in enumerate(values)]
+    places = [load(database("postgresql"), {"id": "int", "v": kind}, rows) for _ in range(2)]
+    result = reconcile_in(*places, terms, strategy="checksum")
+    assert (result.strategy, result.counts.ambiguous_keys) == ("copy", int("key" in terms))
+    assert words in result.transfer.reason
+
+
+def test_the_strategy_follows_where_the_sides_are(database, reconcile_in, monkeypatch):
+    postgres, rows = database("postgresql"), [{"id": 1}]
+    here, there = orders(postgres, 30), load(database("duckdb"), {"id": "int"}, rows)
+    assert reconcile_in(here, orders(postgres, 30)).strategy == "join"
+    assert reconcile_in(here, there).strategy == "copy"
+    with pytest.raises(ReconError, match="one connection"):
+        reconcile_in(here, there, strategy="join")
+    monkeypatch.setattr(Connection, "near", False)
+    monkeypatch.setattr(choice, "LARGE", 10)
+    assert reconcile_in(here, there).strategy == "checksum"
+
+
+@pytest.mark.parametrize("strategy", ["copy", "join", "checksum"])
+def test_the_second_look_has_the_same_reach_under_every_strategy(strategy, database, reconcile_in):
+    columns = {"id": "int", "day": "date"}
+    source = [{"id": n, "day": date(2026, 5, 20)} for n in range(3)]
+    target = [source[0], {"id": 1, "day": date(2026, 7, 5)}, {"id": 2, "day": date(2026, 7, 6)}]
+    places = [load(database("postgresql"), columns, rows) for rows in (source, target)]
+    result = reconcile_in(*places, MAY, strategy=strategy)
+    assert [(each.key["id"], each.cause) for each in result.rows.stream()] == [("1", "timing"), ("2", "missing")]
+    assert any("35d outside the window" in each.text for each in result.caveats)
+    assert "/* 2 hashes */" in sent(result)
+
+
+def test_a_one_sided_window_fetches_the_other_side_by_key(database, reconcile_in, tmp_path):
+    (tmp_path / "wanted.csv").write_text("id,day\n3,2026-05-04\n900,2026-05-01\n4,2026-01-01\n")
+    terms = {"window": {**MAY["window"], "applies_to": "source"}, "compare": "listed", "columns": {"day": {}}}
+    result = reconcile_in(tmp_path / "wanted.csv", orders(database("postgresql"), 500), terms)
+    assert (result.transfer.data_rows, result.counts.equal, result.counts.only_in_source) == (1, 1, 1)
+
+
+def test_a_stewards_sql_runs_on_its_own_side(database, reconcile_in):
+    postgres = database("postgresql")
+    (_, first), second = orders(postgres, 40), orders(postgres, 40, changed="true", lost="n > 30")
+    terms = {"parameters": {"top": "number"}, "columns": {"amount": {"target_sql": "amount - 1"}}}
+    query = f"SELECT * FROM {first} WHERE id <= :top"
+    result = reconcile_in((postgres, query), second, terms, parameters={"top": 30})
+    assert (result.verdict, result.counts.matched, result.transfer.data_rows) == ("reconciled", 30, 0)
+
+
+def test_the_declared_primary_key_is_the_default(database, reconcile_in):
+    sqlite = database("sqlite")
+    places = [(sqlite, sqlite.load("t", {"v": "text", "no": "int"}, [("a", 1)], primary_key=["no"])) for _ in range(2)]
+    assert reconcile_in(*places, {"key": None}).scope.key == ("no",)
+    assert blocking(reconcile_in(places[0], places[0], {"key": None})) == {"same_table"}
+
+
+@pytest.mark.parametrize(("name", "steady"), [("postgresql", True), ("mysql", False)])
+def test_a_result_is_of_one_moment_or_says_that_it_is_not(name, steady, database, reconcile_in, monkeypatch):
+    db = database(name)
+    places = [load(db, {"id": "int", "v": "int"}, [{"id": 1, "v": 1}, {"id": 2, "v": 2}]) for _ in range(2)]
+    if not steady:
+        db.execute(f"ALTER TABLE {places[1][1]} ENGINE = MyISAM")
+    land = Session.land
+
+    def land_then_change(session, *arguments):
+        landed = land(session, *arguments)
+        if arguments[-1] == "Match the sides":
+            db.execute(f"UPDATE {places[1][1]} SET v = 9 WHERE id = 1")
+        return landed
+
+    monkeypatch.setattr(Session, "land", land_then_change)
+    assert blocking(reconcile_in(*places, strategy="join")) == (set() if steady else {"moved:target"})
+
+
+@pytest.mark.parametrize("name", PUSHING_DOWN)
+def test_the_key_finder_checks_large_tables_in_the_database(name, database, monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLE_CELLS", 1)
+    db, columns = database(name), {"day": "int", "site": "text", "order_id": "int"}
+    rows = [{"day": n % 150, "site": f"s{n // 150}", "order_id": n // 2 or None} for n in range(300)]
+    sides = [{"connection": name, "table": load(db, columns, each)[1]} for each in (rows, rows[:-10])]
+    agreement = Agreement.from_dict({"name": "Keys", "source": sides[0], "target": sides[1]})
+    inputs = engine.Inputs(connections={name: replace(db.connection, name=name)})
+    found = {each.columns: each for each in engine.find_keys(agreement, inputs).candidates}
+    assert (found["day", "site"].usable, found["day", "site"].shared) == (True, 290)
+    assert vars(found["order_id",].checks.source) == {
+        "rows": 300,
+        "duplicate_groups": 149,
+        "null_rows": 2,
+        "repeated_rows": 298,
+    }
+    assert len(engine.survey(agreement, inputs).sides.target.preview) == 20
+
+
+@pytest.mark.parametrize(
+    "shape", [month_end, awkward_keys, rolled_up, lambda: every_pair(["decimal(28,9)", "bool", "timestamp", "bytes"])]
+)
+def test_googles_analyzer_accepts_what_is_sent_to_bigquery(shape, database, reconcile_in):
+    bigquery, (columns, case) = database("bigquery"), shape()
+    places = [load(bigquery, columns, rows) for rows in (case.source, case.target)]
+    tables = {f"{bigquery.dataset}.{name}": columns for _, name in places}
+    statements = set()
+    for strategy in ("copy", "join", "checksum"):
+        result = reconcile_in(*places, case.terms, case.sides, strategy=strategy)
+        statements |= {each.sql for each in result.transfer.statements if any(n in each.sql for _, n in places)}
+    queries = [sql.replace("hashes */", "*/ 1") for sql in statements if sql.startswith("SELECT")]
+    assert len(queries) > 8
+    for sql in queries:
+        check_with_analyzer(sql, tables)

@@ -1,0 +1,51 @@
+"""The wheel holds the whole product, and works outside the checkout."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import time
+from pathlib import Path
+
+import httpx
+
+from tests.support.programs import free_port
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_wheel_compares_and_serves_outside_the_checkout(tmp_path):
+    def run(*command):
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT)
+    run(sys.executable, "-m", "venv", "--without-pip", "elsewhere")
+    python = tmp_path / "elsewhere/bin/python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl"))
+    # The dependencies are borrowed, so that no registry is asked. A path added this way brings no editable install.
+    (next(tmp_path.glob("elsewhere/lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert run(python, "-c", "import recon_core; print(recon_core.__file__)").startswith(str(tmp_path))
+
+    recon, port = python.with_name("recon"), free_port()
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text("id,v\n1,x\n")
+    assert run(recon, "compare", "a.csv", "b.csv", "--key", "id").startswith("RECONCILED")
+
+    environment = os.environ | {"RECON_HOME": str(tmp_path / "home")}
+    with subprocess.Popen([recon, "serve", "--port", str(port)], cwd=tmp_path, env=environment) as server:
+        try:
+            assert "<form" in first_page(f"http://127.0.0.1:{port}/", server)
+        finally:
+            server.terminate()
+
+
+def first_page(url, server):
+    for _ in range(600):
+        try:
+            return httpx.get(
+                url, follow_redirects=True, trust_env=False, timeout=60, headers={"Accept": "text/html"}
+            ).text
+        except httpx.ConnectError:
+            assert server.poll() is None
+            time.sleep(0.2)
+    raise AssertionError("The server never answered.")
