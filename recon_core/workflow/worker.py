@@ -86,7 +86,8 @@ class Worker:
     def _outstayed(self, run_id: str) -> bool:
         if queue.state_of(self._home, run_id) not in (RunState.CANCELLED, RunState.FAILED):
             return False
-        return time.monotonic() >= self._deadlines.setdefault(run_id, time.monotonic() + GRACE_SECONDS)
+        deadline = self._deadlines.setdefault(run_id, time.monotonic() + GRACE_SECONDS)
+        return time.monotonic() >= deadline
 
     def _thread(self, name: str, step: Callable[[], object], seconds: float) -> threading.Thread:
         def work() -> None:

@@ -44,7 +44,9 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
     invoices = next(run for run in runs if run.summary.trial).result
     assert (invoices.causes[Cause.DEFINITION], invoices.causes[Cause.TRANSFORMATION]) == (237, 3)
     assert workflow.open_share(home, signed.shares[0].token).summary.sign_off_text == "Signed off with exceptions"
-    assert [run.warnings for run in runs if run.warnings] == []
+    assert {(run.summary.name, each.code) for run in runs for each in run.warnings} == {
+        ("Customer balances", "later_run")
+    }
     assert {task.kind for task in workflow.waiting_for(people["Warehouse owner"])} == {"approve", "sign", "finding"}
 
 
