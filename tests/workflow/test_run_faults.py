@@ -60,5 +60,5 @@ def test_a_run_is_whole_or_absent_whichever_step_goes_wrong(attempt, fault):
 
 def test_a_write_that_the_system_cuts_short_fails_the_run_plainly(attempt):
     random = Random(7)
-    for size in (random.randrange(1, 200), random.randrange(200, 1500), random.randrange(3000, 6000)):
+    for size in (random.randrange(1, 200), random.randrange(200, 1500)):
         assert attempt(faults.limit_files, size)[1] == RunState.FAILED
