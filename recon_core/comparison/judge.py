@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from recon_core.agreement import SIDES
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.prepare import same_row
+from recon_core.comparison.repeats import repeated_keys
 from recon_core.duck import Database, Sql, all_of, any_of, one_row
 from recon_core.errors import AgreementError, SourceError
 from recon_core.result import Both, Counts
@@ -22,6 +23,8 @@ from recon_core.result import Both, Counts
 ABSORBED = -1
 # A part of the keys is joined at a time, so that the join's table stays near this many cells.
 _CELLS_PER_PART = 56_000_000
+# Each part reads both sides again. Beyond this many, one join that spills to disk is quicker.
+_MOST_PARTS = 3
 # Up to this many differences are put in the order of their keys.
 _MOST_SORTED = 1_000_000
 
@@ -46,9 +49,9 @@ def judge(
     if not plan.identity:
         raise AgreementError("With no key, at least one column must be compared. Pair a column, or name a key.")
     parts = max(sizes.source, sizes.target) * len(plan.shown) // _CELLS_PER_PART + 1
-    _set_aside(db, plan, suspects, parts)
+    _set_aside(db, plan, suspects, sizes)
     if plan.key:
-        _match(db, plan, suspects, parts, step)
+        _match(db, plan, suspects, parts if parts <= _MOST_PARTS else 1, step)
     else:
         _match_whole_rows(db, plan, suspects)
     for table, prefix in (("lone", "c"), ("paired", "s")):
@@ -64,17 +67,12 @@ def _in_part(plan: Plan, rows: Sql, part: int, parts: int) -> Sql:
     return rows if parts == 1 else f"(FROM {rows} WHERE (hash({key}) >> 8) % {parts} = {part})"
 
 
-def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], parts: int) -> None:
+def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int]) -> None:
     key = ", ".join(field.held for field in plan.identity)
     null_key = any_of(f"{field.held} IS NULL" for field in plan.key)
     db.execute(f"CREATE TABLE repeated AS SELECT {key} FROM {suspects.source} LIMIT 0")
-    key_parts = parts * len(plan.key) // len(plan.shown) + 1 if plan.key else 0
-    for side in SIDES:
-        for part in range(key_parts):
-            rows = _in_part(plan, suspects[side], part, key_parts)
-            db.execute(
-                f"INSERT INTO repeated SELECT {key} FROM {rows} GROUP BY {key} HAVING count(*) > 1 OR {null_key}"
-            )
+    for side in SIDES if plan.key else ():
+        db.execute(f"INSERT INTO repeated {repeated_keys(db, plan, suspects[side], sizes[side])}")
     db.execute(
         f"CREATE OR REPLACE TABLE repeated AS SELECT row_number() OVER (ORDER BY {key}) AS id, * "
         "FROM (SELECT DISTINCT * FROM repeated)"

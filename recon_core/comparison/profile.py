@@ -121,8 +121,14 @@ def _guess(cells: list[str]) -> Simple | None:
 def _fits(cell: Sql, guess: Simple | None) -> Sql:
     if guess is None:
         return matches(cell, f"{numbers.EITHER_MARK}|(?:{dates.PATTERN})|(?:{_BOOLEAN})")
-    exists = f" AND TRY_CAST({cell} AS TIMESTAMP) IS NOT NULL" if guess in ("date", "timestamp") else ""
-    return matches(cell, _SIMPLE[guess]) + exists
+    # A cast that gives the same text back is quicker than a pattern.
+    if guess == "date":
+        return f"strlen({cell}) = 10 AND TRY_CAST({cell} AS DATE)::VARCHAR = {cell}"
+    if guess == "integer":
+        return (
+            f"CASE WHEN TRY_CAST({cell} AS BIGINT)::VARCHAR = {cell} THEN true ELSE {matches(cell, _SIMPLE[guess])} END"
+        )
+    return matches(cell, _SIMPLE[guess]) + f" AND TRY_CAST({cell} AS TIMESTAMP) IS NOT NULL" * (guess == "timestamp")
 
 
 def _simple(guess: Simple, filled: int) -> Profile:

@@ -91,14 +91,21 @@ def open_sides(
                     origins[side] = Origin(identity, datetime.now(UTC))
             opened = Opened(db, {}, databases, Both(**origins), scratch)
             stack.enter_context(_heeding(inputs.cancelled, opened))
-            for done, (side, (source, _)) in zip((0.02, 0.1), files.items(), strict=False):
-                progress(f"Reading {agreement.label(side)}", done)
-                opened.tables[side] = source.load(db, f"{side}_raw")
+            if files:
+                progress(f"Reading {' and '.join(map(agreement.label, files))}", 0.02)
+            with ThreadPoolExecutor(2) as pool:
+                loaded = {side: pool.submit(_load, db, side, source) for side, (source, _) in files.items()}
+                opened.tables.update({side: table.result() for side, table in loaded.items()})
             yield opened
         except (duckdb.Error, OSError) as problem:
             if (error := plain_error(problem, agreement)) is None:
                 raise
             raise error from None
+
+
+def _load(db: duck.Database, side: SideName, source: Source) -> Table:
+    with db.cursor() as cursor:
+        return source.load(cursor, f"{side}_raw")
 
 
 @contextmanager

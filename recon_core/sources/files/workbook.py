@@ -153,7 +153,8 @@ def _modern(path: Path, name: str) -> Iterator[Sheets]:
         for row in sheet.iter_rows(values_only=True):
             yield [unescape(cell) if isinstance(cell, str) and "_x" in cell else cell for cell in row]
 
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which hold no cells
+    with path.open("rb") as file:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         ordered = sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
         yield {sheet.title: partial(cells, sheet) for sheet in ordered}
