@@ -26,7 +26,8 @@ def effect_of_change(before: Result, after: Result) -> list[str]:
     else:
         sentences = [f"The number of differences stays at {was:,}."]
     split = before.scope.agreement.total_by == after.scope.agreement.total_by
-    for group in [each.name for each in before.groups if split] or [None]:
+    groups: list[str | None] = [each.name for each in before.groups if split]
+    for group in groups or [None]:
         old, new = _in_sight(before, group), _in_sight(after, group)
         for column, amount in old.items():
             subject = f"`{column}`" + (f" ({group})" if group else "")
