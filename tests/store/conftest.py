@@ -1,1 +1,1 @@
-from tests.support.stores import home, postgres_server  # noqa: F401
+from tests.support.stores import home  # noqa: F401

@@ -1,13 +1,9 @@
 """Fixtures for homes on either store. RECON_TEST_STORE=postgresql puts every test's `home` on PostgreSQL."""
 
 import os
-import shutil
-import subprocess
-import tempfile
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -15,7 +11,6 @@ from sqlalchemy import text
 
 from recon_core.errors import ReconError
 from recon_core.store import Home
-from tests.support.programs import free_port, require
 
 
 def on_both_stores(test):
@@ -28,35 +23,14 @@ def store_of(request):
     return getattr(request, "param", os.environ.get("RECON_TEST_STORE"))
 
 
-@pytest.fixture(scope="session")
-def postgres_server():
-    """The address of a PostgreSQL server that lives as long as the tests."""
-    pg_ctl = require("pg_ctl", "postgresql", sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
-    user, port = "nobody" if os.geteuid() == 0 else None, free_port()  # PostgreSQL refuses to run as root
-    with tempfile.TemporaryDirectory(prefix="recon-postgres-") as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def control(*words):
-            command = [pg_ctl, "-D", f"{folder}/data", *words]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        control("init", "-o", "--auth=trust --username=recon --no-sync --encoding=UTF8 --no-locale")
-        control("start", "-w", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
-        try:
-            yield f"postgresql://recon@127.0.0.1:{port}"
-        finally:
-            control("stop", "-m", "immediate")
-
-
 def new_store(request, kind):
     """The address of an empty store of this kind, which for the embedded one is no address."""
     if kind != "postgresql":
         return ""
-    server, name = request.getfixturevalue("postgres_server"), f"home_{uuid.uuid4().hex}"
-    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+    url, name = request.getfixturevalue("postgresql_server").url, f"home_{uuid.uuid4().hex}"
+    with psycopg.connect(url, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
-    return f"{server}/{name}"
+    return f"{url.rpartition('/')[0]}/{name}"
 
 
 def tamper(home, *statements):

@@ -5,7 +5,7 @@ import pytest
 
 from recon_core.workflow import Home, User, logins
 from tests.support import homes
-from tests.support.stores import home, postgres_server, store_of  # noqa: F401
+from tests.support.stores import home, store_of  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
