@@ -2,6 +2,8 @@
 
 import os
 import sys
+import time
+from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated
@@ -10,10 +12,12 @@ import typer
 
 from recon_core.agreement import SIDES, Agreement
 from recon_core.agreement.fields import parse_moment
+from recon_core.cli import batch
 from recon_core.cli.output import show, terminal_progress
 from recon_core.engine import Inputs, Strategy
 from recon_core.engine.api import run_unstored, without_agreement
 from recon_core.errors import ReconError
+from recon_core.report.batch import Item
 from recon_core.report.export import check_differences_path
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
@@ -49,8 +53,11 @@ def compare(
 
 def run(
     agreement: Annotated[
-        str, typer.Argument(metavar="FILE_OR_NAME", help="An agreement file, or a stored one's name.")
-    ],
+        str | None,
+        typer.Argument(metavar="FILE_OR_NAME", help="An agreement file, a folder of them, or a stored one's name."),
+    ] = None,
+    tag: Annotated[str | None, typer.Option("--tag", metavar="TAG", help="Run every agreement with this tag.")] = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the outcomes as JUnit XML.")] = None,
     no_store: Annotated[bool, typer.Option("--no-store", help="Keep no record of the run.")] = False,
     as_of: Annotated[str | None, typer.Option(metavar="DATE_OR_TIME", help="Run as if it were this moment.")] = None,
     start: Annotated[str | None, typer.Option(metavar="DATE_OR_TIME", help="Start of a chosen period.")] = None,
@@ -63,7 +70,11 @@ def run(
     as_json: AsJson = False,
     differences: DifferencesFile = None,
 ) -> int:
-    """Run an agreement, and store the run."""
+    """Run an agreement, a folder of them or all that have a tag, and store the runs."""
+    if not agreement and tag is None:
+        raise ReconError("Name an agreement file, a folder or a stored agreement, or give --tag.")
+    if junit and junit.suffix.lower() != ".xml":
+        raise ReconError(f"--junit writes XML, and would replace {junit}. Give it a name that ends in .xml.")
     if (start is None) != (end is None):
         raise ReconError("A chosen period needs both --start and --end.")
     if no_store and require_agreed:
@@ -75,16 +86,45 @@ def run(
         strategy=strategy,
         interactive=True,
     )
+    folder = Path(agreement) if agreement and os.path.isdir(agreement) else None  # noqa: PTH112
+    items: list[Item] = []
+    try:
+        if folder is None and tag is None:
+            return _run_one(agreement or "", inputs, items, no_store, require_agreed, as_json, differences)
+        if differences:
+            raise ReconError("--differences takes the run of one agreement. Run that one alone to get its rows.")
+        if folder:
+            jobs = batch.in_folder(folder, tag, store=not no_store, require_agreed=require_agreed)
+        elif agreement or no_store:
+            raise ReconError("--tag picks among a folder's files, or else among the stored agreements. Name a folder.")
+        else:
+            jobs = batch.with_tag(tag or "", require_agreed=require_agreed)
+        return batch.run_all(jobs, inputs, items, as_json=as_json)
+    except BaseException as problem:
+        items.append(batch.failure(agreement or tag or "", problem))
+        raise
+    finally:
+        # Also after an error, so that the report of an earlier run is never left to stand for this one.
+        if junit:
+            batch.write_junit(junit, tag or agreement or "", items)
+
+
+def _run_one(
+    agreement: str,
+    inputs: Inputs,
+    items: list[Item],
+    no_store: bool,
+    require_agreed: bool,
+    as_json: bool,
+    differences: Path | None,
+) -> int:
     terms = Agreement.load(agreement) if no_store or os.path.isfile(agreement) else None  # noqa: PTH113
     _check_output(differences, *(terms.path(side) for side in SIDES if terms and terms.side(side).file))
+    runner = batch.unstored_runner(terms) if terms and no_store else batch.stored_runner(agreement, require_agreed)
+    began = time.monotonic()
     with terminal_progress() as progress:
-        if terms and no_store:
-            result, url = run_unstored(terms, inputs, progress), None
-        else:
-            from recon_core import workflow
-
-            stored = workflow.run_from_command(workflow.Home.open(), agreement, inputs, require_agreed, progress)
-            result, url = stored.result, stored.url
+        result, url = runner(inputs, progress)
+    items.append(replace(Item.of(result.scope.agreement.name, result, url), seconds=time.monotonic() - began))
     code = show(result, as_json=as_json, differences=differences)
     if url:
         print(f"Stored as {url}", file=sys.stderr)

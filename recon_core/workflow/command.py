@@ -36,6 +36,8 @@ def run_from_command(
     inputs: engine.Inputs | None = None,
     require_agreed: bool = False,
     progress: engine.Progress | None = None,
+    *,
+    is_name: bool = False,
 ) -> CommandRun:
     """Run an agreement in this process, and store the run.
 
@@ -46,7 +48,7 @@ def run_from_command(
     """
     inputs = replace(inputs or engine.Inputs(), open_paths=False, mask_key=home.mask_key)
     # Unlike Path.is_file, this takes a name too long for a path calmly.
-    is_file = os.path.isfile(file_or_name)  # noqa: PTH113
+    is_file = not is_name and os.path.isfile(file_or_name)  # noqa: PTH113
     plan = (_plan_file if is_file else _plan_name)(home, str(file_or_name), inputs, require_agreed)
     request = RunRequest(inputs.period, inputs.as_of, inputs.parameters, inputs.strategy)
     with home.write() as db:

@@ -2,7 +2,7 @@ import pytest
 
 from recon_core import workflow
 from recon_core.result import Cause, Verdict
-from recon_core.workflow import Refused, VersionState
+from recon_core.workflow import Refused, VersionState, groups, traces
 from recon_core.workflow.demo import open_demo
 
 
@@ -23,7 +23,16 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
         "Customer balances": (VersionState.AGREED, Verdict.DIFFERENT),
         "Monthly orders": (VersionState.AGREED, Verdict.DIFFERENT),
         "Supplier invoices": (VersionState.AWAITING, Verdict.DIFFERENT),
+        "Shop migration: customers": (VersionState.AGREED, Verdict.RECONCILED),
+        "Shop migration: products": (VersionState.AGREED, Verdict.DIFFERENT),
+        "Shop migration: sales": (VersionState.AGREED, Verdict.RECONCILED),
+        "Sales model": (VersionState.AGREED, Verdict.DIFFERENT),
+        "Revenue report": (VersionState.AGREED, Verdict.RECONCILED),
     }
+    group = groups.group(people["Auditor"], groups.listed(steward)[0].id)
+    assert group.headline == "2 of 4 tables reconcile. 1 differs and 1 has no partner."
+    trace = traces.trace(people["Auditor"], traces.listed(steward)[0].id)
+    assert trace.headline == "The first break is from Staging to Sales model."
     runs = [workflow.run(steward, each.id) for each in workflow.history(steward).runs]
     latest, signed, *earlier = (run for run in runs if run.summary.name == "Monthly orders")
     assert len({run.summary.day for run in (latest, signed, *earlier)}) == 5

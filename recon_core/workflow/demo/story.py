@@ -14,7 +14,7 @@ from recon_core.store import Home, trail
 from recon_core.store.home import CONTENTS, STORE_FILE
 from recon_core.store.tables import EventRow, SettingRow
 from recon_core.workflow.accounts import add_person
-from recon_core.workflow.demo import data
+from recon_core.workflow.demo import data, migration
 from recon_core.workflow.demo.data import Faults
 from recon_core.workflow.settings import DEMO
 
@@ -33,7 +33,7 @@ ORDER_FAULTS = (
     Faults(lost=9, late=12, cancelled=15, split=5, mispriced=6, doubled=3),
 )
 PAYOUT_MONTHS = 2
-RUNS = len(ORDER_FAULTS) + PAYOUT_MONTHS + 1 + len(data.BALANCE_FAULTS)
+RUNS = len(ORDER_FAULTS) + PAYOUT_MONTHS + 1 + len(data.BALANCE_FAULTS) + migration.RUNS
 ACCEPTED_BECAUSE = {
     Cause.TIMING: "Placed in the last hour of the month. The warehouse counts them in the next one.",
     Cause.SCOPE: "Cancelled after they were invoiced. The credit notes follow next month.",
@@ -113,6 +113,11 @@ class _Story:
         for run_id in closed:
             self._sign_off(run_id, still_open=run_id == closed[-1])
         workflow.share(self.steward, closed[-1], with_rows=True)
+
+        if self.progress:
+            self.progress("A migration of many tables, and a trace", self.runs / RUNS)
+        admin = workflow.log_in_to_demo(self.steward.home, PEOPLE[-1][0]).user
+        migration.tell(admin, self.steward, self.owners)
 
     def _monthly(self, text: str, tables: dict[date, data.Tables], *, agreed: bool = True) -> list[str]:
         """Make a reconciliation and run each month of it. Returns the runs."""

@@ -1,0 +1,90 @@
+"""One group: the answer, what waits for the reader, and the grid."""
+
+import streamlit as st
+
+from pages._many import approval, drawing, upkeep
+from pages._ui import showing_errors, text
+from recon_core import workflow
+from recon_core.result.numbers import counted
+from recon_core.workflow import groups
+from recon_core.workflow.groups import Group, Status
+
+_POLL_SECONDS = 3
+
+
+def page(me: workflow.User, group_id: str, names: dict[str, str]) -> None:
+    group = groups.group(me, group_id)
+    _top(me, group, names)
+    if group.may_change and group.having(Status.UNPREPARED):
+        prepare(me, group)
+    approval.ask(me, group)
+    if group.having(Status.RUNNING):
+        _watch(me, group.id)
+    else:
+        _standing(me, group)
+    if group.may_change:
+        upkeep.tools(me, group)
+    text.prose(f"A pipeline runs these tables with `recon run --tag {group.tag}`.", quiet=True)
+
+
+def prepare(me: workflow.User, group: Group, *, again: bool = False) -> None:
+    text.plain("Finding each table's key and making its agreement. If you leave, it goes on when you return.")
+    bar = st.progress(0.0)
+
+    def report(step: str, done: float) -> None:
+        bar.progress(done, text.escaped(step))
+
+    groups.prepare(me, group.id, report, again=again)
+    st.rerun()
+
+
+def _top(me: workflow.User, group: Group, names: dict[str, str]) -> None:
+    source, target = group.plan.source, group.plan.target
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.title(group.name, f"{source.name} ({source.schema}) against {target.name} ({target.schema})")
+        if len(names) > 1:
+            at = list(names).index(group.id)
+            other = st.selectbox("Group", names, at, names.__getitem__, label_visibility="collapsed", width=260)
+            if other != group.id:
+                st.query_params.from_dict({"group": other})
+                st.rerun()
+        if me.is_steward:
+            st.page_link("many.py", label="New group", icon=":material/add:", query_params={"new": "1"})
+
+
+@st.fragment(run_every=_POLL_SECONDS)
+def _watch(me: workflow.User, group_id: str) -> None:
+    with showing_errors():
+        group = groups.group(me, group_id)
+        if not group.having(Status.RUNNING):
+            st.rerun()
+        drawing.answer(group)
+        running, total = len(group.having(Status.RUNNING)), sum(bool(each.run) for each in group.members)
+        st.progress(1 - running / total, f"{counted(running, 'run')} to go. They go on if you leave this page.")
+        drawing.grid(group)
+
+
+def _standing(me: workflow.User, group: Group) -> None:
+    drawing.answer(group)
+    runnable = [each for each in group.members if each.reconciliation_id and each.status != Status.UNCOUNTED]
+    rest = [each.id for each in runnable if each.status != Status.RECONCILED]
+    stuck = [each for each in group.having(Status.FAILED, Status.NO_KEY) if not each.reconciliation_id]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if group.may_run and runnable:
+            label = f"Run {counted(len(runnable), 'table')}"
+            st.button(label, key="run_all", type="primary", on_click=_run, args=(me, group, None))
+            if 0 < len(rest) < len(runnable):
+                st.button(
+                    f"Run the {len(rest):,} not reconciled", key="run_rest", on_click=_run, args=(me, group, rest)
+                )
+        again = group.may_change and stuck and st.button(f"Try again to set up {counted(len(stuck), 'table')}")
+        if waiting := sum(each.terms == workflow.VersionState.AWAITING for each in runnable):
+            text.plain(f"Awaiting approval: {waiting:,}. Terms that are not agreed run as trials.", quiet=True)
+    if again:
+        prepare(me, group, again=True)
+    drawing.grid(group)
+
+
+def _run(me: workflow.User, group: Group, only: list[str] | None) -> None:
+    with showing_errors():
+        groups.run(me, group.id, only)

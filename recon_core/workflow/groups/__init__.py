@@ -1,0 +1,33 @@
+"""Many tables at once: two schemas whose tables are paired, agreed and run together."""
+
+from recon_core.workflow.groups.acting import approve, reject, run
+from recon_core.workflow.groups.grid import awaiting, group, listed
+from recon_core.workflow.groups.members import create, leave_out, look_again, pair, pair_by_hand, remove
+from recon_core.workflow.groups.preparing import prepare, set_key, shared_columns
+from recon_core.workflow.groups.values import LOAD_COLUMNS, Group, GroupName, Member, Pair, Plan, Schema, Status
+
+__all__ = [
+    "LOAD_COLUMNS",
+    "Group",
+    "GroupName",
+    "Member",
+    "Pair",
+    "Plan",
+    "Schema",
+    "Status",
+    "approve",
+    "awaiting",
+    "create",
+    "group",
+    "leave_out",
+    "listed",
+    "look_again",
+    "pair",
+    "pair_by_hand",
+    "prepare",
+    "reject",
+    "remove",
+    "run",
+    "set_key",
+    "shared_columns",
+]

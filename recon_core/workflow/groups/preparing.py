@@ -1,0 +1,156 @@
+"""From a pair of tables to a version that awaits its owners. Each is stored as it is made, so the work can resume."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from recon_core import engine
+from recon_core.agreement import SIDES, Agreement, fold_name
+from recon_core.errors import ReconError
+from recon_core.report.wording import listed, names
+from recon_core.result import Both
+from recon_core.sources.databases import Relation
+from recon_core.workflow import sides
+from recon_core.workflow.access import reading, writing
+from recon_core.workflow.approvals import propose
+from recon_core.workflow.errors import Refused
+from recon_core.workflow.groups import rows
+from recon_core.workflow.groups.values import Pair, Plan
+from recon_core.workflow.versions import save_version
+from recon_core.workflow.views.people import User
+
+log = logging.getLogger(__name__)
+_CRASHED = "Recon met a fault of its own while reading this table. Ask an admin to look in the log."
+
+
+class _NoKey(Refused):
+    pass
+
+
+@dataclass(frozen=True)
+class _Work:
+    """One pair, and the means to read it."""
+
+    name: str
+    tag: str
+    plan: Plan
+    pair: Pair
+    inputs: engine.Inputs
+
+    def described(self) -> Both[Relation]:
+        found = []
+        for side, table in zip(SIDES, (self.pair.source, self.pair.target), strict=True):
+            with self.inputs.connections[self.plan.side(side).connection].open("recon browsing") as session:
+                found.append(session.table(table or ""))
+        return Both(*found)
+
+    def agreement(self, tables: Both[Relation], key: Sequence[str] | None) -> Agreement:
+        # Where both sides have a column, the source's spelling stands.
+        columns = {fold_name(column.name): column.name for side in SIDES[::-1] for column in tables[side].columns}
+        ignored = {
+            name: {"role": "ignore"}
+            for folded, name in sorted(columns.items())
+            if folded not in map(fold_name, key or ())
+            and any(fnmatchcase(folded, p.casefold()) for p in self.plan.ignore)
+        }
+        return agreement_for(self.name, self.tag, self.plan, self.pair, key).amended({"columns": ignored})
+
+
+def prepare(me: User, group_id: str, progress: engine.Progress | None = None, *, again: bool = False) -> None:
+    """Make an agreement for each pair that has none. With `again`, also for those that failed or had no key."""
+    with reading(me) as visit:
+        members = rows.members_of(visit.db, rows.group_to_change(visit, group_id).id)
+        wanted = [(m.id, m.title) for m in members if rows.lacks_agreement(m) and (again or not m.problem)]
+    for done, (member_id, title) in enumerate(wanted):
+        if progress:
+            progress(f"Reading {title}, table {done + 1:,} of {len(wanted):,}", done / len(wanted))
+        try:
+            _make(me, group_id, member_id, None)
+        except ReconError as problem:
+            _note(me, group_id, member_id, str(problem), keyless=isinstance(problem, _NoKey))
+        except Exception:
+            log.exception("Table %s of group %s could not be prepared", member_id, group_id)
+            _note(me, group_id, member_id, _CRASHED, keyless=False)
+
+
+def set_key(me: User, group_id: str, member_id: str, key: Sequence[str]) -> None:
+    """Make the agreement of a pair for which no key was found. An empty key compares whole rows."""
+    _make(me, group_id, member_id, tuple(key))
+
+
+def shared_columns(me: User, group_id: str, member_id: str) -> list[str]:
+    """What the key of a pair without an agreement can be made of."""
+    return list(_shared(_work(me, group_id, member_id).described()).values())
+
+
+def agreement_for(name: str, tag: str, plan: Plan, pair: Pair, key: Sequence[str] | None) -> Agreement:
+    alike = plan.source.name == plan.target.name
+    places = {
+        str(side): {
+            "label": f"{own.name} ({side})" if alike else own.name,
+            "owner": own.owner,
+            "connection": own.connection,
+            "table": table,
+        }
+        for side, own, table in zip(SIDES, (plan.source, plan.target), (pair.source, pair.target), strict=True)
+    }
+    grain = plan.grain.replace("{key}", listed(key or ["record"])).replace("{table}", pair.title)
+    terms = {"name": f"{name}: {pair.title}", "grain": grain, "timezone": plan.timezone, "key": key, "tags": [tag]}
+    return Agreement.from_dict(terms | places)
+
+
+def _work(me: User, group_id: str, member_id: str) -> _Work:
+    with reading(me) as visit:
+        group = rows.group_to_change(visit, group_id)
+        member, plan = rows.find_member(visit, group, member_id), rows.plan_of(group)
+        if not rows.lacks_agreement(member):
+            raise Refused(f"{member.title} is not a pair that waits for an agreement. Reload the page.")
+        pair = Pair(member.title, member.source_table, member.target_table)
+        inputs = sides.inputs_for(visit, agreement_for(group.name, group.tag, plan, pair, None), {}, None)
+        return _Work(group.name, group.tag, plan, pair, inputs)
+
+
+def _make(me: User, group_id: str, member_id: str, chosen: tuple[str, ...] | None) -> None:
+    work = _work(me, group_id, member_id)
+    tables = work.described()
+    key, origin = _proposed_key(work, tables) if chosen is None else (chosen, f"chosen by {me.name}")
+    agreement = work.agreement(tables, key)
+    layout = engine.survey(agreement, work.inputs).layout
+    with writing(me) as visit:
+        member = rows.find_member(visit, rows.group_to_change(visit, group_id), member_id)
+        if not rows.lacks_agreement(member):  # another tab was quicker
+            return
+        version = save_version(visit, None, agreement, layout, {})
+        propose(visit, version)
+        member.reconciliation_id, member.key_origin, member.keyless = version.reconciliation_id, origin, False
+        rows.note_problem(member, None)
+
+
+def _proposed_key(work: _Work, tables: Both[Relation]) -> tuple[tuple[str, ...], str]:
+    shared = _shared(tables)
+    for side in SIDES:
+        declared = list(map(fold_name, tables[side].primary_key))
+        if declared and all(name in shared for name in declared):
+            return tuple(shared[name] for name in declared), "the declared primary key"
+    report = engine.find_keys(work.agreement(tables, None), work.inputs)
+    if report.proposed:
+        return report.proposed, next(each.origin for each in report.candidates if each.columns == report.proposed)
+    nearest = ""
+    for best in report.candidates[:1]:
+        faults = (f"it {c.status} in {work.plan.side(s).name}" for s in SIDES if not (c := best.checks[s]).unique)
+        nearest = f" The nearest is {names(best.columns)}, but {best.doubt or listed(faults)}."
+    raise _NoKey(f"No columns were found that identify a row on both sides.{nearest}")
+
+
+def _shared(tables: Both[Relation]) -> dict[str, str]:
+    theirs = {fold_name(column.name) for column in tables.target.columns}
+    return {fold_name(each.name): each.name for each in tables.source.columns if fold_name(each.name) in theirs}
+
+
+def _note(me: User, group_id: str, member_id: str, problem: str, *, keyless: bool) -> None:
+    with writing(me) as visit:
+        member = rows.find_member(visit, rows.group_to_change(visit, group_id), member_id)
+        if rows.lacks_agreement(member):
+            member.keyless = keyless
+            rows.note_problem(member, problem)

@@ -1,0 +1,67 @@
+"""A group's rows in the store, and who may reach them."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.agreement import SIDES
+from recon_core.result.encoding import decode
+from recon_core.store.group_tables import GroupRow, MemberRow
+from recon_core.store.tables import now
+from recon_core.workflow import grants
+from recon_core.workflow.access import Visit, not_found
+from recon_core.workflow.entries import storable
+from recon_core.workflow.errors import NotAllowed, Stale
+from recon_core.workflow.groups.values import Plan
+
+
+def plan_of(row: GroupRow) -> Plan:
+    return decode(Plan, row.plan)
+
+
+def connections_of(plan: Plan) -> list[str]:
+    return [plan.side(side).connection for side in SIDES]
+
+
+def sees_group(visit: Visit, row: GroupRow) -> bool:
+    return not grants.withheld(visit.db, visit.person, connections_of(plan_of(row)))
+
+
+def find_group(visit: Visit, group_id: str) -> GroupRow:
+    row = visit.db.get(GroupRow, storable(group_id))
+    if row is None or not sees_group(visit, row):
+        raise not_found("group")
+    return row
+
+
+def group_to_change(visit: Visit, group_id: str) -> GroupRow:
+    row = find_group(visit, group_id)
+    visit.need_steward("change a group")
+    if not may_change(visit, row):
+        raise NotAllowed("Only its author, its owners and admins can change a group. Ask one of them.")
+    return row
+
+
+def may_change(visit: Visit, row: GroupRow) -> bool:
+    owns = visit.person.email in (plan_of(row).side(side).owner for side in SIDES)
+    return visit.is_steward and (visit.is_admin or row.author_id == visit.person.id or owns)
+
+
+def members_of(db: Session, group_id: str) -> Sequence[MemberRow]:
+    return db.scalars(select(MemberRow).filter_by(group_id=group_id).order_by(MemberRow.title, MemberRow.id)).all()
+
+
+def find_member(visit: Visit, group: GroupRow, member_id: str) -> MemberRow:
+    member = visit.db.get(MemberRow, storable(member_id))
+    if member is None or member.group_id != group.id:
+        raise Stale("This table is no longer listed in the group in that way. Reload the page.")
+    return member
+
+
+def lacks_agreement(member: MemberRow) -> bool:
+    return bool(member.source_table and member.target_table and not member.reconciliation_id and not member.left_out)
+
+
+def note_problem(member: MemberRow, problem: str | None) -> None:
+    member.problem, member.problem_at = problem and storable(problem), now() if problem else None

@@ -1,0 +1,144 @@
+"""What a steward says about a group, and how it stands."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from recon_core.agreement import SideName
+from recon_core.report.wording import listed
+from recon_core.result import Verdict
+from recon_core.result.numbers import counted
+from recon_core.workflow.views.agreements import Version, VersionState
+from recon_core.workflow.views.runs import RunSummary
+
+LOAD_COLUMNS = ("_fivetran_*", "_airbyte_*", "_sdc_*", "_dlt_*", "etl_*", "_loaded_at", "loaded_at")
+
+
+@dataclass(frozen=True)
+class Schema:
+    """One side of a group."""
+
+    connection: str
+    schema: str
+    pattern: str = "*"  # its one `*` stands for the part of a table's name that both sides share
+    label: str = ""
+    owner: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.label.strip() or self.connection
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: Schema
+    target: Schema
+    ignore: tuple[str, ...] = LOAD_COLUMNS  # names of columns, with `*`
+    grain: str = "One row per {key}"  # `{key}` and `{table}` are filled in for each table
+    timezone: str = "UTC"
+
+    def side(self, name: SideName) -> Schema:
+        return self.source if name == "source" else self.target
+
+
+@dataclass(frozen=True)
+class Pair:
+    title: str
+    source: str | None
+    target: str | None
+    left_out: str | None = None
+
+
+class Status(StrEnum):
+    """In the order of the grid."""
+
+    FAILED = "failed"
+    DIFFERENT = "different"
+    INCOMPLETE = "incomplete"
+    NO_KEY = "no key"
+    NO_PARTNER = "no partner"
+    UNCOUNTED = "not counted"  # its reconciliation is archived, hidden from the reader, or about other tables
+    UNPREPARED = "not set up"
+    NOT_RUN = "not run"
+    RUNNING = "running"
+    TRIAL = "reconciled in a trial"
+    RECONCILED = "reconciled"
+    LEFT_OUT = "left out"
+
+
+_WORDS = {
+    Status.FAILED: ("failed", "failed"),
+    Status.DIFFERENT: ("differs", "differ"),
+    Status.INCOMPLETE: ("is incomplete", "are incomplete"),
+    Status.NO_KEY: ("has no key", "have no key"),
+    Status.NO_PARTNER: ("has no partner", "have no partner"),
+    Status.UNCOUNTED: ("cannot be counted", "cannot be counted"),
+    Status.UNPREPARED: ("is not set up", "are not set up"),
+    Status.NOT_RUN: ("has not run", "have not run"),
+    Status.RUNNING: ("is running", "are running"),
+    Status.TRIAL: ("reconciles only in a trial", "reconcile only in a trial"),
+}
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    title: str
+    source: str | None
+    target: str | None
+    status: Status
+    why: tuple[str, ...]  # sentences that hold no row values
+    reconciliation_id: str | None = None
+    key: tuple[str, ...] | None = None
+    key_origin: str | None = None
+    terms: VersionState | None = None
+    run: RunSummary | None = None
+    to_approve: Version | None = None  # the version that waits for the reader
+    agreed_before: Version | None = None  # what they compare it with
+
+
+@dataclass(frozen=True)
+class GroupName:
+    id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Group:
+    id: str
+    name: str
+    tag: str
+    plan: Plan
+    listed_at: datetime
+    members: tuple[Member, ...]  # those that need attention first
+    may_run: bool
+    may_change: bool
+
+    def having(self, *statuses: Status) -> list[Member]:
+        return [member for member in self.members if member.status in statuses]
+
+    @property
+    def counts(self) -> Counter[Status]:
+        return Counter(member.status for member in self.members if member.status != Status.LEFT_OUT)
+
+    @property
+    def verdict(self) -> Verdict:
+        """Reconciled only when every table that was not left out is, under the terms in force."""
+        if self.counts[Status.DIFFERENT]:
+            return Verdict.DIFFERENT
+        return Verdict.RECONCILED if set(self.counts) == {Status.RECONCILED} else Verdict.INCOMPLETE
+
+    @property
+    def headline(self) -> str:
+        counts, left_out = self.counts, len(self.having(Status.LEFT_OUT))
+        good = counts[Status.RECONCILED]
+        sentences = [f"{good:,} of {counted(counts.total(), 'table')} reconcile{'s' * (good == 1)}."]
+        if not any(member.run for member in self.members):
+            sentences = [f"{counted(counts.total(), 'table')}, and no result yet."]
+            del counts[Status.NOT_RUN]
+        if rest := [f"{counts[each]:,} {words[counts[each] > 1]}" for each, words in _WORDS.items() if counts[each]]:
+            sentences.append(f"{listed(rest)}.")
+        if left_out:
+            sentences.append(f"{left_out:,} more {'is' if left_out == 1 else 'are'} left out.")
+        return " ".join(sentences)
