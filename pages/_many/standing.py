@@ -82,6 +82,8 @@ def _standing(me: workflow.User, group: Group) -> None:
             text.plain(f"Awaiting approval: {waiting:,}. Terms that are not agreed run as trials.", quiet=True)
     if again:
         prepare(me, group, again=True)
+    if group.may_change:
+        upkeep.settle(me, group)
     drawing.grid(group)
 
 

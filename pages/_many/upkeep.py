@@ -10,18 +10,20 @@ from recon_core.workflow import groups
 from recon_core.workflow.groups import Group, Member, Status
 
 
-def tools(me: workflow.User, group: Group) -> None:
+def settle(me: workflow.User, group: Group) -> None:
     alone = [each for each in group.members if not (each.source and each.target)]
     sources, targets = [each for each in alone if each.source], [each for each in alone if each.target]
-    unsettled = [each for each in group.members if not each.reconciliation_id or each.status == Status.UNCOUNTED]
-    text.heading("Change the group")
     if keyless := group.having(Status.NO_KEY):
         with st.expander("Choose a key for a table that has none"), showing_errors():
             _key(me, group, keyless)
     if sources and targets:
         with st.expander("Pair two tables whose names differ"), showing_errors():
             _pair(me, group, sources, targets)
-    if unsettled:
+
+
+def tools(me: workflow.User, group: Group) -> None:
+    text.heading("Change the group")
+    if unsettled := [each for each in group.members if not each.reconciliation_id or each.status == Status.UNCOUNTED]:
         with st.expander("Leave a table out, or take it back in"), showing_errors():
             _leave_out(me, group, unsettled)
     with st.container(horizontal=True), showing_errors():

@@ -30,7 +30,7 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
         "Revenue report": (VersionState.AGREED, Verdict.RECONCILED),
     }
     group = groups.group(people["Auditor"], groups.listed(steward)[0].id)
-    assert group.headline == "2 of 4 tables reconcile. 1 differs and 1 has no partner."
+    assert group.headline == "2 of 4 tables reconcile. 1 differs and 1 has no partner. 2 more are left out."
     trace = traces.trace(people["Auditor"], traces.listed(steward)[0].id)
     assert trace.headline == "The first break is from Staging to Sales model."
     runs = [workflow.run(steward, each.id) for each in workflow.history(steward).runs]
