@@ -135,7 +135,7 @@ def _answer(visit: Visit, member: MemberRow, version: VersionRow, run: RunSummar
     if run.verdict == Verdict.RECONCILED:
         return Status.TRIAL if run.trial else Status.RECONCILED, (headline(result),)
     reasons = [each.text for each in result.not_checked if each.blocking]
-    reasons += [f"{each.title.rstrip('.')} ({each.differences:,})." for each in result.findings]
+    reasons += [f"{each.title.rstrip('.')}: {counted(each.differences, 'difference')}." for each in result.findings]
     if len(reasons) > _MOST_REASONS:
         reasons[_MOST_REASONS:] = [f"And {counted(len(reasons) - _MOST_REASONS, 'more reason')}."]
     return Status(run.verdict), (headline(result), *reasons)
