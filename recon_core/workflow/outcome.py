@@ -7,7 +7,7 @@ from datetime import date
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from recon_core.agreement import SIDES
 from recon_core.result import Amount, Cause, CauseChanges, Finding, Result, Verdict
@@ -22,9 +22,16 @@ from recon_core.workflow.cautions import cautions
 from recon_core.workflow.errors import Refused, Stale
 from recon_core.workflow.queue import ACTIVE
 from recon_core.workflow.runs import newest_runs, summary_view
-from recon_core.workflow.stored import altered, note_view, result_of, settled
-from recon_core.workflow.stored import note_rows as note_rows
-from recon_core.workflow.stored import statement as statement
+from recon_core.workflow.stored import (
+    OF_AGREED_VERSION,
+    altered,
+    note_rows,
+    note_view,
+    result_of,
+    same_rows,
+    settled,
+    statement,
+)
 from recon_core.workflow.views.agreements import Action, Decision
 from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, Review, SignOff, Tally
 from recon_core.workflow.views.runs import RunState, SignOffState
@@ -132,11 +139,13 @@ def _tally(findings: Sequence[Finding]) -> Tally:
 
 
 def _later_runs(db: Session, run: RunRow) -> Sequence[RunRow]:
-    later = newest_runs(
-        RunRow.reconciliation_id == run.reconciliation_id,
-        RunRow.state == RunState.FINISHED,
-        RunRow.created_at > run.created_at,
-        RunRow.window_start == run.window_start,
-        RunRow.window_end == run.window_end,
+    this = aliased(RunRow)
+    later = (
+        select(RunRow.id)
+        .join(this, same_rows(this, RunRow))
+        .where(this.id == run.id, RunRow.state == RunState.FINISHED, RunRow.created_at > run.created_at)
+        # So that no number of trials hides a run under agreed terms.
+        .order_by(OF_AGREED_VERSION.desc(), RunRow.created_at.desc())
     )
-    return db.scalars(later.limit(LATER_RUNS)).all()
+    ids = db.scalars(later.limit(LATER_RUNS)).all()
+    return db.scalars(newest_runs(RunRow.id.in_(ids))).all() if ids else ()

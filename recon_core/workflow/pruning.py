@@ -25,8 +25,9 @@ from recon_core.store.tables import (
 )
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.queue import ACTIVE
+from recon_core.workflow.stored import ORIGIN, SELECTION, same_rows
 from recon_core.workflow.uploads import last_uploads
-from recon_core.workflow.views.runs import RunState
+from recon_core.workflow.views.runs import Origin, RunState
 
 PRUNE, REMOVAL = "run.pruned", "file.removed"
 MAX_DAYS = 36_500
@@ -102,22 +103,16 @@ def _before(days: int | None) -> datetime | None:
 def _old_runs(before: datetime) -> Select[str]:
     finished = RunRow.state == RunState.FINISHED
     signed_or_shared = union(select(SignatureRow.run_id), select(ShareRow.run_id))
-    # The newest stands for its reconciliation, and a trial does not stand in for a run under agreed terms.
-    newest = (
-        select(func.max(RunRow.created_at))
-        .join(VersionRow)
-        .where(finished)
-        .group_by(RunRow.reconciliation_id, VersionRow.agreed_at.is_(None))
-    )
+    # A trial does not stand in for a run under agreed terms.
+    newest = select(func.max(RunRow.created_at)).join(VersionRow)
+    newest = newest.group_by(RunRow.reconciliation_id, VersionRow.agreed_at.is_(None))
+    # The newest stands for its reconciliation, even if it failed, and a past period that was filled in does not.
+    current = newest.group_by(ORIGIN.is_not_distinct_from(Origin.BACKFILL))
     # A signed run's page and its links give the verdict of the last run of the same window.
     vouched = aliased(RunRow)
-    same_window = select(vouched.id).where(
-        vouched.reconciliation_id == RunRow.reconciliation_id,
-        vouched.window_start.is_not_distinct_from(RunRow.window_start),
-        vouched.window_end.is_not_distinct_from(RunRow.window_end),
-        vouched.id.in_(signed_or_shared),
-    )
-    last_word = newest.where(same_window.correlate(RunRow).exists()).group_by(RunRow.window_start, RunRow.window_end)
+    answers = select(vouched.id).where(same_rows(vouched, RunRow), vouched.id.in_(signed_or_shared))
+    last_word = newest.where(finished, answers.correlate(RunRow).exists())
+    last_word = last_word.group_by(RunRow.window_start, RunRow.window_end, SELECTION)
     # A version that recorded no layout is held to that of its first run.
     first = (
         select(func.min(RunRow.created_at))
@@ -129,7 +124,10 @@ def _old_runs(before: datetime) -> Select[str]:
         RunRow.created_at < before,
         RunRow.state.not_in(ACTIVE),
         RunRow.id.not_in(signed_or_shared),
-        *(RunRow.created_at.not_in(kept.correlate(None)) for kept in (newest, last_word, first)),
+        *(
+            RunRow.created_at.not_in(kept.correlate(None))
+            for kept in (current, current.where(finished), last_word, first)
+        ),
     )
 
 

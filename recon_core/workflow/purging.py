@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import select, update
+from sqlalchemy import select, tuple_, update
 from sqlalchemy.orm import Session
 
 from recon_core.report.bare import without_row_values
@@ -29,7 +29,7 @@ class Purge:
     at: datetime
     by: str | None  # an email; None for a command
     reason: str
-    # The ids of runs that read one of the same files, or had its notes carried forward to them. Only for admins.
+    # The ids of runs that read one of the same files, or hold any of the same notes. Only for admins.
     other_runs: tuple[str, ...]
 
 
@@ -93,7 +93,9 @@ def _record(home: Home, db: Session, actor: str | None, run: RunRow, reason: str
 def _view(db: Session, run: RunRow) -> Purge:
     event, read = _event(db, run), _digests(run)
     same_files = RunRow.source_sha256.in_(read) | RunRow.target_sha256.in_(read)
-    carried = RunRow.id.in_(select(NoteRow.run_id).where(NoteRow.record.contains(f'"carried_from":"{run.id}"')))
+    # A carried note keeps its author and its time, through any number of runs.
+    own = select(NoteRow.person_id, NoteRow.at).filter_by(run_id=run.id).correlate(None)
+    carried = RunRow.id.in_(select(NoteRow.run_id).where(tuple_(NoteRow.person_id, NoteRow.at).in_(own)))
     others = select(RunRow.id).where(same_files | carried, RunRow.purged_at.is_(None)).order_by(RunRow.created_at)
     return Purge(event.at, event.actor, event.details["reason"], tuple(db.scalars(others)))
 

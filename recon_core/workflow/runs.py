@@ -1,9 +1,12 @@
 """Asking for a run, watching it and stopping it."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
+from decimal import Decimal
+from fractions import Fraction
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import ColumnElement, Select, select
@@ -12,11 +15,12 @@ from sqlalchemy.orm import Session, selectinload
 from recon_core.agreement import Agreement, Period, resolve_window
 from recon_core.agreement.fields import parse_moment
 from recon_core.agreement.window import instant
-from recon_core.engine import Strategy
+from recon_core.engine import Strategy, filling
 from recon_core.errors import AgreementError, did_you_mean
 from recon_core.result import Cause, Verdict
 from recon_core.result.encoding import encode
 from recon_core.store import trail
+from recon_core.store.canonical import sha256
 from recon_core.store.tables import Json, PersonRow, RunRow, VersionRow, now
 from recon_core.workflow import archive, queue, sides, uploads
 from recon_core.workflow.access import Visit, find_version, person_view, reading, writing
@@ -134,6 +138,8 @@ def add_run(
     window = _window(agreement, as_of, request)
     _check_parameters(agreement, request.parameters)
     stored = encode(replace(request, as_of=as_of)) | ({"origin": origin, "ask_owners": ask_owners} if origin else {})
+    if agreement.parameters:
+        stored["selection"] = _selection(agreement, request.parameters)
     return _add(db, preparer, version, ids, stored, state, window)
 
 
@@ -212,6 +218,12 @@ def _window(agreement: Agreement, as_of: date | datetime, request: RunRequest) -
         return Period(None, None)
     moment = as_of if isinstance(as_of, datetime) else datetime.combine(as_of, time())
     return resolve_window(agreement.window, agreement.timezone, moment, request.period)
+
+
+def _selection(agreement: Agreement, given: Mapping[str, object]) -> str:
+    """A digest of the parameters' values, however they were written."""
+    values = sorted(filling.parameters(agreement, given).items())
+    return sha256(json.dumps([(name, str(Fraction(v) if isinstance(v, Decimal) else v)) for name, v in values]))
 
 
 def _check_parameters(agreement: Agreement, given: Mapping[str, object]) -> None:

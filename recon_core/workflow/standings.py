@@ -20,7 +20,15 @@ from recon_core.workflow.runs import newest_runs, summary_view
 from recon_core.workflow.schedules.starting import overdue_since
 from recon_core.workflow.settings import policies_in
 from recon_core.workflow.signing import policy_on_signing
-from recon_core.workflow.stored import AGREED_VERSIONS, OF_AGREED_VERSION, ORIGIN, SETTLING, evidence_of
+from recon_core.workflow.stored import (
+    AGREED_VERSIONS,
+    OF_AGREED_VERSION,
+    ORIGIN,
+    SELECTION,
+    SETTLING,
+    evidence_of,
+    same_rows,
+)
 from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.people import Policies, User
@@ -96,13 +104,14 @@ def _versions(visit: Visit, visible: Sequence[ReconciliationRow]) -> Iterator[Ta
 
 
 def _runs_to_sign(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
-    email, later = visit.person.email, aliased(RunRow)
+    email = visit.person.email
     mine = select(VersionRow.id).where((VersionRow.source_owner == email) | (VersionRow.target_owner == email))
-    # Only the last run of a window is asked for.
+    # Only the last run of a window and its parameters is asked for.
     last_of_window = (
-        select(func.max(later.created_at))
-        .where(later.state == RunState.FINISHED, later.version_id.in_(AGREED_VERSIONS))
-        .group_by(later.reconciliation_id, later.window_start, later.window_end)
+        select(func.max(RunRow.created_at))
+        .where(RunRow.state == RunState.FINISHED, RunRow.version_id.in_(AGREED_VERSIONS))
+        .group_by(RunRow.reconciliation_id, RunRow.window_start, RunRow.window_end, SELECTION)
+        .correlate(None)
     )
     unsigned = newest_runs(
         RunRow.reconciliation_id.in_(visible),
@@ -154,10 +163,8 @@ def _run_again(verdict: Verdict | None = None) -> ColumnElement[bool]:
     """The condition on runs whose window was run again under agreed terms, if need be to this verdict."""
     later = aliased(RunRow)
     again = select(later.id).where(
-        later.reconciliation_id == RunRow.reconciliation_id,
+        same_rows(later, RunRow),
         later.created_at > RunRow.created_at,
-        later.window_start.is_not_distinct_from(RunRow.window_start),
-        later.window_end.is_not_distinct_from(RunRow.window_end),
         later.verdict == verdict if verdict else later.state != RunState.CANCELLED,
         later.version_id.in_(AGREED_VERSIONS),
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, and_, or_, select
 from sqlalchemy.orm import Session
 
 from recon_core.result import Cause, Result
@@ -20,7 +20,22 @@ AGREED_VERSIONS = select(VersionRow.id).where(VersionRow.agreed_at.is_not(None))
 # As NOT IN, which no index serves, so that the store keeps to its index of times for the newest runs.
 OF_AGREED_VERSION = RunRow.version_id.not_in(select(VersionRow.id).where(VersionRow.agreed_at.is_(None)))
 ORIGIN = RunRow.request["origin"].as_string()
+SELECTION = RunRow.request["selection"].as_string()  # the same for equal parameters, and NULL with none
 SETTLING = (NoteAction.ACCEPTED, NoteAction.ASSIGNED, NoteAction.REOPENED)
+
+
+def same_rows(one: type[RunRow], other: type[RunRow]) -> ColumnElement[bool]:
+    """The condition on two runs that were asked to compare the same rows, so that the later answers for the earlier.
+
+    Parameters count where both have any: a tick that could not start has none, and so may earlier terms.
+    """
+    first, second = (run.request["selection"].as_string() for run in (one, other))
+    return and_(
+        one.reconciliation_id == other.reconciliation_id,
+        one.window_start.is_not_distinct_from(other.window_start),
+        one.window_end.is_not_distinct_from(other.window_end),
+        or_(first.is_(None), second.is_(None), first == second),
+    )
 
 
 def evidence_of(run: RunRow) -> Digests:

@@ -9,7 +9,7 @@ from recon_core.agreement import Agreement
 from recon_core.result import Cause, Filter, Kind
 from recon_core.result.differences import Differences
 from recon_core.store.tables import now
-from recon_core.workflow import Fate, NoteAction, Refused, outcome
+from recon_core.workflow import Fate, NoteAction, Refused, outcome, stored
 from recon_core.workflow.follow_up import carrying
 from tests.support import homes
 from tests.support.homes import SOURCE, TARGET
@@ -138,7 +138,7 @@ def test_work_is_carried_into_the_signed_review_and_leaves_earlier_digests_alone
     assert work_of(team.target_owner) == [(later.id, missing)]
     with team.home.read() as db:
         row = db.get_one(outcome.RunRow, later.id)
-        assert outcome.sha256(outcome.statement(row, [])) != later.digest
+        assert outcome.sha256(stored.statement(row, [])) != later.digest
     assert homes.signed_off(team, later.id).signatures[0].digest == later.digest
     again = workflow.run(team.steward, run_id)
     assert (again.digest, again.review, again.sign_off) == (signed.digest, signed.review, signed.sign_off)
@@ -210,3 +210,25 @@ def test_changed_causes_are_counted_once_and_known_counts_match_the_file(team, r
     filters = [Filter(), Filter(column="amount"), Filter(finding=changed), Filter(key="1003")]
     filters += [Filter(causes=[cause]) for cause in Cause] + [Filter(kinds=[kind]) for kind in Kind]
     assert [result.count(where) for where in filters] == [result.rows.count(where) for where in filters]
+
+
+def test_an_acceptance_of_a_repeated_key_lapses_when_one_of_its_rows_changes(team, orders):
+    def repeated(amount):
+        return f"{homes.MATCHING}A-1002,2024-09-03,Birch,{amount}\nA-1002,2024-09-03,Birch,99.00\n"
+
+    homes.settle(team, homes.finished_run(team, orders, target=repeated("30.00")))
+    same, changed = (homes.finished_run(team, orders, target=repeated(amount)) for amount in ("30.00", "80.00"))
+    assert [workflow.run(team.steward, each).review.accepted.findings for each in (same, changed)] == [1, 0]
+
+
+def test_trying_new_terms_before_they_are_agreed_loses_no_work(team, orders, run_id):
+    missing, changed = findings(team, run_id)
+    workflow.assign_finding(team.steward, run_id, missing, team.target_owner.email)
+    workflow.link_ticket(team.steward, run_id, missing, TICKET)
+    workflow.accept_finding(team.steward, run_id, changed, "A known fee")
+    workflow.save_agreement(team.steward, Agreement.from_dict(homes.terms(grain="One row per sale")), orders)
+    homes.finished_run(team, orders, number=2)
+    homes.approve_latest(team, orders)
+    later = workflow.run(team.steward, homes.finished_run(team, orders))
+    assert (later.tickets, later.review.accepted.findings) == ({missing: TICKET}, 1)
+    assert work_of(team.target_owner) == [(later.id, missing)]

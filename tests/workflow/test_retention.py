@@ -6,11 +6,11 @@ import pytest
 
 from recon_core import workflow
 from recon_core.agreement import Agreement
-from recon_core.result import Cause
+from recon_core.result import Cause, Verdict
 from recon_core.store.files import Files
-from recon_core.workflow import NotFound, Refused, archive, audit, pruning, purging
+from recon_core.workflow import NotFound, Refused, archive, audit, pruning, purging, queue
 from recon_core.workflow.verifying import verify
-from tests.support import homes
+from tests.support import homes, schedules
 from tests.support.stores import on_both_stores
 
 
@@ -134,3 +134,33 @@ def test_an_archived_reconciliation_keeps_its_past_and_takes_nothing_new(team, o
     assert verify(team.home).faults == ()
     archive.bring_back(team.steward, orders)
     assert workflow.start_run(team.steward, orders, files).active
+
+
+@on_both_stores
+def test_pruning_leaves_the_overview_as_it_was(team, database, monkeypatch):
+    daily = schedules.nightly(team, database("sqlite"), monkeypatch)
+    workflow.start_run(team.steward, daily, request=workflow.RunRequest(as_of=date(2024, 9, 4)))
+    workflow.backfill(team.steward, daily, date(2024, 9, 3), date(2024, 9, 3))
+    workflow.run_queued(team.home)
+    for expected in (Verdict.DIFFERENT, None):
+        pruning.prune(team.home, runs=0, uploads=None)
+        assert workflow.overview(team.steward)[0].last_run.verdict == expected
+        workflow.start_run(team.steward, daily)
+        queue.fail(team.home, queue.claim(team.home), "The database did not answer.")
+    workflow.start_run(team.steward, daily)
+    workflow.run_queued(team.home)
+    pruning.prune(team.home, runs=0, uploads=None)
+    assert "failed" not in {run.state for run in workflow.history(team.admin).runs}
+
+
+@on_both_stores
+def test_a_purge_names_every_run_that_holds_the_same_notes(team, orders):
+    def run(number):
+        extra = f"B-{number},2024-09-09,Fir,1\n"
+        return homes.finished_run(team, orders, homes.SOURCE + extra, homes.TARGET + extra)
+
+    first = run(1)
+    finding = workflow.run(team.steward, first).result.findings[0].id
+    workflow.add_note(team.steward, first, "Birch pays late", finding=finding)
+    second, third, fourth = map(run, (2, 3, 4))
+    assert purging.purge(team.admin, second, "Asked for").other_runs == (first, third, fourth)

@@ -2,9 +2,10 @@ import pytest
 from sqlalchemy import update
 
 from recon_core import workflow
+from recon_core.agreement import Agreement
 from recon_core.result import Verdict
 from recon_core.store.tables import ShareRow, now
-from recon_core.workflow import NotFound, Refused, SignOffState, Stale
+from recon_core.workflow import NotFound, Refused, SignOffState, Stale, outcome
 from tests.support import homes
 
 
@@ -77,3 +78,11 @@ def test_a_link_expires_and_can_be_revoked(team, run_id, monkeypatch):
     )
     workflow.set_visibility(team.steward, workflow.run_summary(team.steward, run_id).reconciliation_id, everyone=True)
     assert workflow.run(team.viewer, run_id).shares == ()
+
+
+def test_no_number_of_trials_hides_a_later_run_under_agreed_terms(team, orders, run_id, monkeypatch):
+    monkeypatch.setattr(outcome, "LATER_RUNS", 2)
+    link, again = workflow.share(team.steward, run_id), homes.finished_run(team, orders)
+    workflow.save_agreement(team.steward, Agreement.from_dict(homes.terms(grain="One row per sale")), orders)
+    trials = [homes.finished_run(team, orders, target=homes.MATCHING, number=2) for _ in range(2)]
+    assert [each.id for each in workflow.open_share(team.home, link.token).later_runs] == [trials[-1], again]

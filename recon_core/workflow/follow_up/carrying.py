@@ -14,13 +14,13 @@ from recon_core.errors import ReconError
 from recon_core.result import Result, Verdict
 from recon_core.result.encoding import encode
 from recon_core.store import Home
-from recon_core.store.files import disk_errors, sync
+from recon_core.store.files import FOLLOW_UP, disk_errors, sync
 from recon_core.store.tables import PersonRow, RunRow, now
 from recon_core.store.team_tables import EndedFindingRow, FollowUpRow
 from recon_core.workflow import stored
 from recon_core.workflow.access import find_person, sees
 from recon_core.workflow.follow_up import matching
-from recon_core.workflow.follow_up.matching import FATES, Sighting
+from recon_core.workflow.follow_up.matching import Sighting
 from recon_core.workflow.views.follow_up import Changes
 from recon_core.workflow.views.results import About, Note, NoteAction
 from recon_core.workflow.views.runs import Origin, RunState
@@ -44,7 +44,7 @@ def sighting(home: Home, run: RunRow, result: Result) -> Sighting:
 
 
 def fates_of(home: Home, run_id: str) -> Path | None:
-    path = home.files.runs / run_id / FATES
+    path = home.files.runs / run_id / FOLLOW_UP
     return path if path.is_file() else None
 
 
@@ -70,9 +70,9 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
         }
         same = matching.unchanged(before, after, accepted, folder) if accepted else frozenset()
         with disk_errors("The follow-up could not be saved"):
-            (folder / FATES).chmod(0o600)
-            sync(folder / FATES)
-            sync((folder / FATES).replace(home.files.runs / run_id / FATES).parent)
+            (folder / FOLLOW_UP).chmod(0o600)
+            sync(folder / FOLLOW_UP)
+            sync((folder / FOLLOW_UP).replace(home.files.runs / run_id / FOLLOW_UP).parent)
         return Matched(earlier_id, changes, same)
     except ReconError as problem:
         log.warning("Run %s was not followed up: %s", run_id, problem)
@@ -96,7 +96,7 @@ def carry_forward(db: Session, run: RunRow, result: Result, matched: Matched) ->
 
 
 def _run_before(db: Session, run: RunRow) -> RunRow | None:
-    """Of the finished runs under agreed terms, the newest of those that share the most of this one's window."""
+    """Of the finished runs under agreed terms, the newest of those that are most like this one."""
     finished = select(RunRow).where(
         RunRow.reconciliation_id == run.reconciliation_id,
         RunRow.state == RunState.FINISHED,
@@ -111,9 +111,17 @@ def _run_before(db: Session, run: RunRow) -> RunRow | None:
         end = min(each.window_end.timestamp() if each.window_end else 1e12 for each in (run, other))
         return max(end - start, 0)
 
-    # A run under older terms is no rival to one under newer terms that covers some of the window.
-    newest = db.scalars(finished.order_by(RunRow.created_at.desc()).limit(_CANDIDATES)).all()
-    return max(newest, key=lambda other: (shared(other) and other.version.number, shared(other)), default=None)
+    def holds_work(other: RunRow) -> bool:
+        """One that was still a trial when it finished took over nothing, so following it would break the line."""
+        agreed_at, ended_at = other.version.agreed_at, other.ended_at
+        return bool(agreed_at and ended_at and agreed_at <= ended_at) or bool(stored.note_rows(db, other))
+
+    def rank(other: RunRow) -> tuple[float, ...]:
+        overlap, alike = shared(other), other.request.get("selection") == run.request.get("selection")
+        # A run under older terms is no rival to one under newer terms that covers some of the window.
+        return overlap > 0, holds_work(other), overlap and other.version.number, alike, overlap
+
+    return max(db.scalars(finished.order_by(RunRow.created_at.desc()).limit(_CANDIDATES)).all(), key=rank, default=None)
 
 
 def _notes(db: Session, run: RunRow) -> list[Note]:

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from recon_core.result import Filter
 from recon_core.result.encoding import decode, encode
-from recon_core.store.files import disk_errors
+from recon_core.store.files import FOLLOW_UP, disk_errors
 from recon_core.store.tables import RunRow
 from recon_core.store.team_tables import FollowUpRow
 from recon_core.workflow import stored
@@ -20,7 +20,6 @@ from recon_core.workflow.entries import one_of
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.follow_up import matching
 from recon_core.workflow.follow_up.carrying import fates_of, sighting
-from recon_core.workflow.follow_up.matching import FATES
 from recon_core.workflow.outcome import finished_run, reviewed_result
 from recon_core.workflow.runs import summary_view
 from recon_core.workflow.views.follow_up import Changes, Fate, Followed, FollowUp, RunComparison
@@ -91,4 +90,4 @@ def _compared(me: User, first_id: str, second_id: str) -> tuple[RunComparison, P
                 with suppress(OSError):  # someone else was quicker
                     whole.rename(folder)
         changes = decode(Changes, json.loads((folder / _CHANGES).read_text()))
-    return RunComparison(earlier, later, changes), folder / FATES
+    return RunComparison(earlier, later, changes), folder / FOLLOW_UP

@@ -17,10 +17,10 @@ from recon_core.agreement import SIDES, fold_name
 from recon_core.duck import Database, Sql, literal, literals
 from recon_core.result import Result
 from recon_core.store import StoreError
+from recon_core.store.files import FOLLOW_UP
 from recon_core.workflow.follow_up.coverage import coverage, identity, same_identity
 from recon_core.workflow.views.follow_up import Changes, Fate, FindingAge
 
-FATES = "follow_up.parquet"
 _MEMORY = "1GB"
 
 
@@ -39,7 +39,7 @@ class Sighting:
 
 def match(earlier: Sighting, later: Sighting, folder: Path) -> Changes:
     """Write the file of fates into `folder`."""
-    covered, path = coverage(earlier.result, later.result), folder / FATES
+    covered, path = coverage(earlier.result, later.result), folder / FOLLOW_UP
     recognisable = same_identity(earlier.result.scope, later.result.scope)
     since, dated = str(int(earlier.at.timestamp())), earlier.rows
     if earlier.fates:
