@@ -1,5 +1,6 @@
 """One installation's folder and store."""
 
+import base64
 import hmac
 import os
 import secrets
@@ -9,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from platformdirs import user_data_path
 from sqlalchemy.orm import Session
@@ -17,6 +18,9 @@ from sqlalchemy.orm import Session
 from recon_core.store import anchor, trail
 from recon_core.store.database import BUSY_SECONDS, Database, StoreError
 from recon_core.store.files import Files, disk_errors, give_to_owner, sync
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
 
 STORE_FILE = "recon.db"
 UPKEEP_LOCK = "upkeep.lock"
@@ -123,6 +127,23 @@ class Home:
     def key(self, purpose: str) -> str:
         """A secret of this installation for one purpose. It is the same after a restart, and reveals no other."""
         return hmac.new(self._secret, purpose.encode(), "sha256").hexdigest()
+
+    def seal(self, purpose: str, secret: str) -> str:
+        return self._cipher(purpose).encrypt(secret.encode()).decode()
+
+    def unseal(self, purpose: str, sealed: str) -> str | None:
+        """None if it was not sealed by this installation, for this purpose."""
+        from cryptography.fernet import InvalidToken
+
+        try:
+            return self._cipher(purpose).decrypt(sealed).decode()
+        except InvalidToken:
+            return None
+
+    def _cipher(self, purpose: str) -> "Fernet":
+        from cryptography.fernet import Fernet
+
+        return Fernet(base64.urlsafe_b64encode(bytes.fromhex(self.key(purpose))))
 
     @property
     def mask_key(self) -> str:

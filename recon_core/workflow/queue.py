@@ -19,7 +19,6 @@ from recon_core.store.files import DIFFERENCES
 from recon_core.store.tables import RunRow, UploadRow, now
 from recon_core.workflow.entries import storable
 from recon_core.workflow.follow_up import carrying
-from recon_core.workflow.stored import evidence_of as evidence_of
 from recon_core.workflow.views.runs import RunState
 
 ACTIVE = (RunState.QUEUED, RunState.RUNNING)

@@ -1,11 +1,9 @@
 """From a connection's name to a login: the store's, else the environment's. Nothing here checks a grant."""
 
-import base64
 import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -20,9 +18,6 @@ from recon_core.store.connection_tables import ConnectionRow
 from recon_core.store.tables import VersionRow
 from recon_core.workflow.errors import NotFound, Refused
 from recon_core.workflow.grants import folded
-
-if TYPE_CHECKING:
-    from cryptography.fernet import Fernet
 
 
 def names(db: Session) -> list[str]:
@@ -75,25 +70,16 @@ def engine_name(connection: Connection) -> str:
 
 
 def sealed(home: Home, secrets: Mapping[str, str]) -> str:
-    return _cipher(home).encrypt(json.dumps(secrets).encode()).decode()
+    return home.seal("connections", json.dumps(secrets))
 
 
 def unsealed(home: Home, row: ConnectionRow) -> dict[str, str]:
-    from cryptography.fernet import InvalidToken
-
-    try:
-        return dict(json.loads(_cipher(home).decrypt(row.sealed)))
-    except InvalidToken:
+    if (secrets := home.unseal("connections", row.sealed)) is None:
         raise SourceError(
             f"The secrets of the connection `{row.name}` were not saved with this home's key, so they cannot be "
             "read. Ask an admin to enter them again."
-        ) from None
-
-
-def _cipher(home: Home) -> "Fernet":
-    from cryptography.fernet import Fernet
-
-    return Fernet(base64.urlsafe_b64encode(bytes.fromhex(home.key("connections"))))
+        )
+    return dict(json.loads(secrets))
 
 
 def identities(agreement: Agreement, connections: Mapping[str, Connection]) -> Both[str | None]:

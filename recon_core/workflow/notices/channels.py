@@ -16,7 +16,8 @@ from recon_core.workflow.entries import MAX_NAME, email_address, one_of, storabl
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.notices.composing import start_from_now
 from recon_core.workflow.notices.delivering import seal, sender
-from recon_core.workflow.notices.sending import Message, is_local
+from recon_core.workflow.notices.sending import Message
+from recon_core.workflow.provider import is_loopback
 from recon_core.workflow.settings import is_demo
 from recon_core.workflow.views.notices import Channel, Delivery, Encryption, MailServer, Notices
 from recon_core.workflow.views.people import User
@@ -124,7 +125,7 @@ def _checked(server: MailServer) -> MailServer:
         raise Refused("The port must be from 1 to 65535. It is usually 587.")
     encryption = one_of(Encryption, server.encryption, "kind of encryption")
     username = typed(server.username, "user name", required=False, limit=MAX_NAME)
-    if username and encryption == Encryption.NONE and not is_local(host):
+    if username and encryption == Encryption.NONE and not is_loopback(host):
         raise Refused("A password is never sent unencrypted to another machine. Choose STARTTLS or TLS.")
     return MailServer(host, server.port, email_address(server.sender), encryption, username)
 

@@ -1,9 +1,7 @@
 """Delivers the outbox. A notice is leased before it is sent, so that no second worker sends it meanwhile."""
 
-import base64
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 from sqlalchemy import delete, select
 
@@ -16,9 +14,6 @@ from recon_core.workflow.notices import sending
 from recon_core.workflow.notices.composing import compose
 from recon_core.workflow.notices.sending import Message, Undelivered, Unreachable
 from recon_core.workflow.views.notices import Channel, MailServer
-
-if TYPE_CHECKING:
-    from cryptography.fernet import Fernet
 
 LEASE = timedelta(minutes=10)
 WAITS = tuple(timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 180, 360, 720))  # before each further attempt
@@ -57,22 +52,13 @@ def sender(home: Home, channel: ChannelRow, recipient: str | None, message: Mess
 
 
 def seal(home: Home, secret: str) -> str:
-    return _cipher(home).encrypt(secret.encode()).decode()
+    return home.seal("notices", secret)
 
 
 def _unsealed(home: Home, sealed: str) -> str:
-    from cryptography.fernet import InvalidToken
-
-    try:
-        return _cipher(home).decrypt(sealed).decode()
-    except InvalidToken:
-        raise Unreachable("The secret was not saved with this home's key. Enter it again.") from None
-
-
-def _cipher(home: Home) -> "Fernet":
-    from cryptography.fernet import Fernet
-
-    return Fernet(base64.urlsafe_b64encode(bytes.fromhex(home.key("notices"))))
+    if (secret := home.unseal("notices", sealed)) is None:
+        raise Unreachable("The secret was not saved with this home's key. Enter it again.")
+    return secret
 
 
 def _lease(home: Home, at: datetime) -> tuple[str, str, Callable[[], None]] | None:

@@ -1,6 +1,5 @@
 """Sends one message by SMTP or to a webhook. No error quotes a password or a webhook's address."""
 
-import ipaddress
 import smtplib
 import ssl
 from contextlib import closing, suppress
@@ -12,6 +11,7 @@ from email.utils import formatdate
 from html import escape
 
 from recon_core.errors import ReconError
+from recon_core.workflow.provider import is_loopback
 from recon_core.workflow.views.notices import Encryption, MailServer
 
 TIMEOUT = 20  # seconds for each step
@@ -31,12 +31,6 @@ class Message:
     subject: str
     body: str
     link: str
-
-
-def is_local(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def by_email(server: MailServer, password: str, recipient: str, message: Message) -> None:
@@ -79,7 +73,7 @@ def to_webhook(url: str, message: Message) -> None:
         ],
     }
     try:
-        direct = is_local(httpx.URL(url).host)
+        direct = is_loopback(httpx.URL(url).host)
         # Streamed, so that the answer's body is never read. A redirect is not followed.
         with httpx.stream("POST", url, json=payload, timeout=TIMEOUT, trust_env=not direct) as response:
             status = response.status_code
