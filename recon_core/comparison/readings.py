@@ -63,6 +63,9 @@ def read_declared(column: Column, cell: Sql) -> Reading:
             return Reading("number", cell, text, storage, digits=precision - scale, scale=scale, least_scale=scale)
         value = numbers.expand(text)
         stray = f"if({numbers.matches(text, '-?[0-9.]+(?:[eE][-+]?[0-9]+)?')}, NULL, {numbers.not_finite(text)})"
+        if column.plain:
+            odd = f"(contains({text}, 'N') OR contains({text}, 'I'))"
+            value, stray = f"if({odd}, NULL, {text})", f"if({odd}, {text}, NULL)"
         double = cell if storage == "DOUBLE" else None
         fractional, declared = storage in FLOATS or column.fractional, 0 if storage in FLOATS else column.scale
         return Reading(

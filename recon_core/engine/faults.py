@@ -28,12 +28,26 @@ def plain_error(problem: duckdb.Error | OSError, agreement: Agreement) -> ReconE
     # The Parquet reader passes some of its complaints on with no class of their own.
     if _DAMAGE.search(message) or type(problem) is duckdb.Error:
         return SourceError("A Parquet file is damaged inside. Export or download it again.")
-    typed_sql = any(agreement.side(side).population for side in SIDES) or any(
-        terms.sql(side) for terms in agreement.columns.values() for side in SIDES
-    )
-    if typed_sql and isinstance(problem, (*_VALUE_ERRORS, duckdb.BinderException, duckdb.NotImplementedException)):
+    if _has_sql(agreement) and isinstance(
+        problem, (*_VALUE_ERRORS, duckdb.BinderException, duckdb.NotImplementedException)
+    ):
         # The message may quote the value that it stumbled on.
-        secret = any(terms.sensitive for terms in agreement.columns.values())
-        detail = "" if secret else f" ({message.partition(': ')[2][:200]})"
+        detail = "" if _has_secrets(agreement) else f" ({message.partition(': ')[2][:200]})"
         return AgreementError(f"A population or an expression cannot be worked out for some rows{detail}. Correct it.")
     return None
+
+
+def without_values(error: SourceError, agreement: Agreement) -> SourceError:
+    """A database's own words, which stand in brackets, may quote the value that a steward's SQL stumbled on."""
+    if not (_has_sql(agreement) and _has_secrets(agreement)):
+        return error
+    return SourceError(re.sub(r"(?s) \(.*\)", "", str(error)))
+
+
+def _has_sql(agreement: Agreement) -> bool:
+    expressions = (terms.sql(side) for terms in agreement.columns.values() for side in SIDES)
+    return any(agreement.side(side).population or agreement.side(side).query for side in SIDES) or any(expressions)
+
+
+def _has_secrets(agreement: Agreement) -> bool:
+    return any(terms.sensitive for terms in agreement.columns.values())

@@ -15,7 +15,7 @@ import duckdb
 
 from recon_core import duck
 from recon_core.agreement import SIDES, Agreement, SideName, fold_name
-from recon_core.engine.faults import plain_error
+from recon_core.engine.faults import plain_error, without_values
 from recon_core.engine.inputs import Inputs, Progress, SuppliedFile
 from recon_core.errors import SourceError
 from recon_core.result import Both
@@ -97,6 +97,8 @@ def open_sides(
                 loaded = {side: pool.submit(_load, db, side, source) for side, (source, _) in files.items()}
                 opened.tables.update({side: table.result() for side, table in loaded.items()})
             yield opened
+        except SourceError as refusal:
+            raise without_values(refusal, agreement) from None
         except (duckdb.Error, OSError) as problem:
             if (error := plain_error(problem, agreement)) is None:
                 raise

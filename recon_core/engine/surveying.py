@@ -125,8 +125,11 @@ def _side(db: Database, plan: Plan, side: SideName) -> SideSurvey:
     table = plan.tables[side]
     fields = {field.names[side]: field for field in plan.fields}
     types, shown, texts = {}, [], {}
+    # A database side's expressions came as columns too, before the table's own that were not fetched.
+    own = {column.name for column in table.columns[len(table.computed or ()) :]}
+    made = set(table.names) - own
     for at, column in enumerate(table.columns):
-        if table.find(column.name) != at:
+        if not column.name or table.find(column.name) != at or column.name in made:
             continue
         field, text = fields.get(column.name), as_text(column, f"r{at}")
         types[column.name] = (field and field.types[side]) or column.kind

@@ -36,6 +36,7 @@ class Column:
     decimal: str | None = None  # the decimal mark, where the reader itself wrote the numbers
     never_empty: bool = False  # an empty cell was read as NULL
     scale: int | None = None  # declared by a database, for a number that is stored as text
+    plain: bool = False  # such a number has no exponent, and no letter unless it is NaN or Infinity
     fractional: bool = False  # a number whose type allows decimals without saying how many
     iso: Literal["clock", "utc"] | None = None  # a database's dates or timestamps, as ISO text
 

@@ -55,6 +55,9 @@ def remote_written(plan: Plan, remote: RemoteSide, field: Field, *, grouping: bo
         raise unfit
     if (text := dialect.canonical(column, value)) is None:
         raise unfit
+    reading = field.readings[remote.side]
+    if column.kind == "text" and reading and reading.kind not in ("text", "uuid"):
+        raise unfit  # its values decide what it holds, and they have not been seen
     if column.kind == "text" and form.kind in ("text", "uuid"):
         return _text(plan, dialect, field, text, mapped=mapped, grouping=grouping)
     if column.kind == "number" == form.kind:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from decimal import Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from functools import cached_property
 from typing import Any
 
@@ -175,7 +175,7 @@ class RemoteCensus:
         number = f"n{field.at}"
         match condition:
             case Between(low=low, high=high):
-                low, high = (Context(prec=17).plus(Decimal(f"{each:.18f}")).normalize() for each in (low, high))
+                low, high = _shortened(low, ROUND_CEILING), _shortened(high, ROUND_FLOOR)
                 between = f"{number} BETWEEN {dialect.number_literal(low)} AND {dialect.number_literal(high)}"
                 return between if written.number else None
             case AtMostDecimals(places=places):
@@ -183,3 +183,9 @@ class RemoteCensus:
             case WholeUnits(unit=unit):
                 return f"{dialect.mod(f'm{field.at}', MICROS[unit])} = 0"
         return f"t{field.at} IS NOT NULL"
+
+
+def _shortened(bound: Decimal, inward: str) -> Decimal:
+    """A bound that every engine takes as an exact literal, and that lets in nothing more."""
+    fixed = bound.quantize(Decimal("1e-18"), inward, Context(prec=400))
+    return Context(prec=17, rounding=inward).plus(fixed).normalize()

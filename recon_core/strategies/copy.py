@@ -43,7 +43,7 @@ def _searched(remote: RemoteSide) -> bool:
 
 def _first_fetch(remote: RemoteSide) -> Sql:
     if _searched(remote):
-        return remote.rows_where(NOTHING)
+        return remote.no_rows()
     # An engine that cannot be asked for more is read once, the rows that a second look may need included.
     return remote.rows_where(remote.in_scope() if remote.dialect.pushes_down else remote.within_reach())
 

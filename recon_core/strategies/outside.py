@@ -13,6 +13,7 @@ from recon_core.comparison.plan import Field
 from recon_core.comparison.prepare import Place, moment_of
 from recon_core.duck import one_row
 from recon_core.errors import AgreementError
+from recon_core.sources.databases import OutOfRange
 from recon_core.strategies.prints import INTEGER, RemotePrints, key_hashes
 
 SECOND_LOOK = "Look for one-sided keys outside the scope"
@@ -26,14 +27,22 @@ class Outside:
     @cached_property
     def left_out(self) -> dict[Place, Bucket]:
         """Within reach, and with the amounts that the database can add up exactly."""
-        prints, remote, dialect = self.prints, self.prints.remote, self.prints.dialect
+        prints, remote = self.prints, self.prints.remote
         if not remote.leaves_rows_out:
             return {}
         summed = {
             field: number
             for field in prints.plan.totalled
-            if (number := dialect.exact_number(*remote.values[field.at][::-1]))
+            if (prints.combined or {}).get(field.at) != "count"
+            and (number := prints.dialect.exact_number(*remote.values[field.at][::-1]))
         }
+        try:
+            return self._count(summed)
+        except OutOfRange:
+            return self._count({})
+
+    def _count(self, summed: dict[Field, str]) -> dict[Place, Bucket]:
+        prints, remote, dialect = self.prints, self.prints.remote, self.prints.dialect
         values = "".join(f", {number} AS n{field.at}" for field, number in summed.items())
         sums = "".join(f", {dialect.sum_text(f'n{field.at}')}" for field in summed)
         rows = f"SELECT {remote.place()} AS place{values} {remote.rows_where(remote.within_reach())}"

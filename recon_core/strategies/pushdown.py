@@ -15,7 +15,6 @@ from recon_core.strategies.checksum import WHOLE_HASH, Suspects
 from recon_core.strategies.narrowed import Narrowed, Strategy, count_restamped
 from recon_core.strategies.outside import Outside
 from recon_core.strategies.prints import INTEGER, LocalPrints, Prints, RemotePrints
-from recon_core.strategies.remote import NOTHING
 from recon_core.strategies.sides import Sides
 
 FETCH_SUSPECTS = "Fetch the suspect rows"
@@ -23,10 +22,10 @@ _STAMPS_SAMPLED = 20_000
 
 
 def pushed_down(sides: Sides, strategy: Strategy, reason: str) -> Narrowed:
-    """Raises `Unfit` before any row has been fetched."""
+    """Raises `Unfit` before anything is prepared, so that `copy` can start afresh."""
     db = sides.db
     # With no rows yet, the databases' declared types already settle each column's form.
-    outline = sides.plan({side: [remote.rows_where(NOTHING)] for side, remote in sides.remotes.items()}, "Learn types")
+    outline = sides.plan({side: [remote.no_rows()] for side, remote in sides.remotes.items()}, "Learn types")
     if outline.questions:
         raise Unfit("how a file's numbers or dates are read depends on the other side's values")
     remote = {side: RemotePrints(db, outline, each) for side, each in sides.remotes.items()}
@@ -45,6 +44,9 @@ def pushed_down(sides: Sides, strategy: Strategy, reason: str) -> Narrowed:
     plan = outline
     if suspects.remainders:
         plan = sides.plan({side: _fetching(each, suspects) for side, each in remote.items()}, FETCH_SUSPECTS)
+    for before, after in zip(outline.fields, plan.fields, strict=True):
+        if before.form.kind != after.form.kind:
+            raise Unfit(f"what `{after.name}` holds depends on its values")
     prepare(db, plan)
 
     final = {side: RemotePrints(db, plan, each) for side, each in sides.remotes.items()}
@@ -64,11 +66,13 @@ def _check_fit(prints: RemotePrints) -> None:
         raise Unfit(f"{remote.label} holds the window's column as text")
     used = [*plan.key, *plan.compared, plan.dated_by(prints.side), plan.partition_by, plan.updated_at]
     for field, unfit in prints.unfit.items():
-        # A column that is only shown is evidence for causes too, unless it is of a kind that no rule groups by.
-        if field in used or not (field.form.kind == "json" or remote.values[field.at][1].floating):
+        # A column that is only shown is evidence for causes too, unless it is JSON, by which no rule groups.
+        if field in used or field.form.kind != "json":
             raise unfit
     if any(field.form.kind == "timestamp" for field in plan.total_by):
         raise Unfit("the totals are split by a timestamp")
+    if prints.combined is not None and plan.partition_by and plan.partition_by.role not in ("key", "compare"):
+        raise Unfit("the rolled-up totals are split by a column that may vary within a key")
     hazards = {field: written.hazard for field, written in prints.written.items() if written.hazard}
     if hazards:
         counts = ", ".join(f"COUNT(CASE WHEN {hazard} THEN 1 END)" for hazard in hazards.values())

@@ -62,20 +62,30 @@ class RemoteSide:
         """The rows that may be searched for a key or counted as left out. Every row in scope is among them."""
         window = self.pairing.agreement.window
         near = self._between(parse_duration(window.reach)) if window else []
-        return _all([*self.fences, f"({_all(near)}) OR {self.window[0]} IS NULL" if self.window and near else None])
+        return _all([*self.fences, f"({_all(near)}) OR {self._undated(self.window)}" if self.window and near else None])
 
     def place(self) -> Sql:
         placed = f"{Place.IN_SCOPE}"
         if self.window:
             inside = _all(self._between(timedelta()))
             placed = (
-                f"CASE WHEN {self.window[0]} IS NULL THEN {Place.UNDATED} "
+                f"CASE WHEN {self._undated(self.window)} THEN {Place.UNDATED} "
                 f"WHEN {inside} THEN {Place.IN_SCOPE} ELSE {Place.WINDOW} END"
             )
         return f"CASE WHEN {self.population} THEN {placed} ELSE {Place.POPULATION} END" if self.population else placed
 
     def rows_where(self, *conditions: Sql | None) -> Sql:
         return f"FROM {self.relation.sql} WHERE {_all(conditions)}"
+
+    def no_rows(self) -> Sql:
+        """With the scope's conditions, since some tables refuse a query that does not name their partitions."""
+        return self.rows_where(self.in_scope(), NOTHING)
+
+    def _undated(self, window: Value) -> Sql:
+        value, column = window
+        # MySQL keeps dates such as 0000-00-00, which are not NULL and yet lie in no window.
+        odd = self.session.connection.engine == "mysql"
+        return f"({self.dialect.micros(column, value) if odd else value}) IS NULL"
 
     def reach_in_words(self) -> str | None:
         window = self.pairing.agreement.window
@@ -132,7 +142,8 @@ class RemoteSide:
         if landed.storage == "VARCHAR" and landed.kind in ("date", "timestamp") and self.dialect.pushes_down:
             return replace(landed, iso="utc" if remote.zoned else "clock")
         if remote.kind == "number" and landed.storage == "VARCHAR" and not remote.untyped:
-            return replace(landed, scale=max(remote.scale or 0, 0), fractional=remote.scale is None)
+            plain = self.dialect.pushes_down and not remote.floating
+            return replace(landed, scale=max(remote.scale or 0, 0), fractional=remote.scale is None, plain=plain)
         return landed
 
     def _values(self) -> dict[int, Value]:

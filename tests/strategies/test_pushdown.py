@@ -175,3 +175,33 @@ def test_googles_analyzer_accepts_what_is_sent_to_bigquery(shape, database, reco
     assert len(queries) > 8
     for sql in queries:
         check_with_analyzer(sql, tables)
+
+
+@pytest.mark.parametrize("strategy", ["join", "checksum"])
+def test_text_that_a_term_reads_as_a_time_is_not_hashed_as_text(strategy, database, reconcile_in):
+    rows = [{"id": "2026-05-01 10:00:00.1"}, {"id": "2026-05-01 10:00:00.2"}]
+    places = [load(database("postgresql"), {"id": "text"}, rows) for _ in range(2)]
+    result = reconcile_in(*places, {"columns": {"id": {"truncate": "second"}}}, strategy=strategy)
+    assert (result.strategy, result.counts.ambiguous_keys) == ("copy", 1)
+
+
+@pytest.mark.parametrize("strategy", ["copy", "checksum"])
+def test_a_zero_date_does_not_slip_past_the_window(strategy, database, reconcile_in):
+    rows = [{"id": 1, "day": "2026-05-02"}, {"id": 2, "day": "0000-00-00"}, {"id": 3, "day": "2026-00-00"}]
+    places = [load(database("mysql"), {"id": "int", "day": "date"}, each) for each in (rows, rows[:1])]
+    result = reconcile_in(*places, MAY, strategy=strategy)
+    assert (blocking(result), result.scope.sides.source.left_by_window.rows) == ({"undated:source"}, 2)
+
+
+def test_zeros_are_not_negative_in_a_database(database, reconcile_in):
+    rows = [{"id": n, "amount": (n % 7 - 1) * n} for n in range(1, 200)]
+    kept = [row for row in rows if row["amount"] >= 0]
+    places = [load(database("postgresql"), {"id": "int", "amount": "decimal(9,2)"}, each) for each in (rows, kept)]
+    assert reconcile_in(*places, strategy="checksum").causes["scope"] == len(rows) - len(kept)
+
+
+def test_a_databases_error_quotes_no_sensitive_value(database, reconcile_in):
+    places = [load(database("postgresql"), {"id": "int", "v": "text"}, [{"id": 1, "v": "secret"}]) for _ in range(2)]
+    with pytest.raises(ReconError) as refusal:
+        reconcile_in(*places, {"columns": {"v": {"sensitive": True, "source_sql": "CAST(v AS int)"}}})
+    assert "secret" not in str(refusal.value)

@@ -189,8 +189,10 @@ class BigQuerySession(Session):
         table = self._ask(f"tables.get {path}", lambda: self._client.get_table(path, **self._asking))
         by_time, by_range = table.time_partitioning, table.range_partitioning
         key = table.table_constraints and table.table_constraints.primary_key
+        # A name that is both the table's and a column's means the whole row, unless the table has another.
+        shadowed = any(field.name.lower() == listed.table.lower() for field in table.schema)
         relation = Relation(
-            self.dialect.quote(path),
+            self.dialect.quote(path) + " AS recon_table" * shadowed,
             listed.name,
             [self._column(field) for field in table.schema],
             primary_key=tuple(key.columns) if key else (),
