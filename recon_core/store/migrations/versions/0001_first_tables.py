@@ -3,8 +3,6 @@
 import sqlalchemy as sa
 from alembic import op
 
-from recon_core.store.tables import Table
-
 revision = "0001"
 down_revision = None
 
@@ -13,7 +11,6 @@ REFUSAL = "records are never rewritten"
 
 def upgrade() -> None:
     _create_tables()
-    Table.metadata.create_all(op.get_bind())
     for table in ("approvals", "events"):
         _refuse(table, "update", "UPDATE")
     for table in ("approvals", "events", "signatures"):
@@ -57,6 +54,23 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_attempts"),
     )
     op.create_table(
+        "channels",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("settings", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("secret", sa.Text()),
+        sa.PrimaryKeyConstraint("name", name="pk_channels"),
+    )
+    op.create_table(
+        "connections",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("settings", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("sealed", sa.Text(), nullable=False),
+        sa.Column("variables", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("changed_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_connections"),
+    )
+    op.create_table(
         "events",
         sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
@@ -68,6 +82,23 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("number", name="pk_events"),
     )
     op.create_index("ix_events_subject", "events", ["subject"])
+    op.create_table(
+        "notices",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("recipient", sa.Text()),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("next_at", sa.DateTime()),
+        sa.Column("sent_at", sa.DateTime()),
+        sa.Column("error", sa.Text()),
+        sa.PrimaryKeyConstraint("id", name="pk_notices"),
+    )
+    op.create_index("ix_notices_created_at", "notices", ["created_at"])
+    op.create_index("ix_notices_next_at", "notices", ["next_at"])
     op.create_table(
         "people",
         sa.Column("id", sa.Text(), nullable=False),
@@ -84,8 +115,26 @@ def _create_tables() -> None:
     op.create_table(
         "settings",
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("value", sa.JSON(), nullable=False),
+        sa.Column("value", sa.JSON(none_as_null=True), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_settings"),
+    )
+    op.create_table(
+        "grants",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("connection", sa.Text(), nullable=False),
+        sa.Column("person_id", sa.Text()),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_grants_person_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_grants"),
+        sa.UniqueConstraint("connection", "person_id", name="uq_grants_connection_person_id"),
+    )
+    op.create_table(
+        "identities",
+        sa.Column("issuer", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_identities_person_id"),
+        sa.PrimaryKeyConstraint("issuer", "subject", name="pk_identities"),
+        sa.UniqueConstraint("issuer", "person_id", name="uq_identities_issuer_person_id"),
     )
     op.create_table(
         "logins",
@@ -106,7 +155,6 @@ def _create_tables() -> None:
     op.create_table(
         "reconciliations",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("archived_at", sa.DateTime()),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("folded_name", sa.Text(), nullable=False),
         sa.Column("author_id", sa.Text()),
@@ -114,24 +162,54 @@ def _create_tables() -> None:
         sa.Column("latest", sa.Integer(), nullable=False),
         sa.Column("agreed", sa.Integer()),
         sa.Column("proposed", sa.Integer()),
+        sa.Column("archived_at", sa.DateTime()),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["author_id"], ["people.id"], name="fk_reconciliations_author_id"),
         sa.PrimaryKeyConstraint("id", name="pk_reconciliations"),
         sa.UniqueConstraint("folded_name", name="uq_reconciliations_folded_name"),
     )
     op.create_table(
+        "table_groups",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("tag", sa.Text(), nullable=False),
+        sa.Column("plan", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("author_id", sa.Text(), nullable=False),
+        sa.Column("listed_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name="fk_table_groups_author_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_table_groups"),
+        sa.UniqueConstraint("tag", name="uq_table_groups_tag"),
+    )
+    op.create_table(
+        "traces",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("author_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name="fk_traces_author_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_traces"),
+    )
+    op.create_table(
         "uploads",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("removed_at", sa.DateTime()),
         sa.Column("sha256", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("person_id", sa.Text(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("removed_at", sa.DateTime()),
         sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_uploads_person_id"),
         sa.PrimaryKeyConstraint("id", name="pk_uploads"),
     )
     op.create_index("ix_uploads_sha256", "uploads", ["sha256"])
+    op.create_table(
+        "connection_uses",
+        sa.Column("reconciliation_id", sa.Text(), nullable=False),
+        sa.Column("connection", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["reconciliation_id"], ["reconciliations.id"], name="fk_connection_uses_reconciliation_id"
+        ),
+        sa.PrimaryKeyConstraint("reconciliation_id", "connection", name="pk_connection_uses"),
+    )
     op.create_table(
         "drafts",
         sa.Column("id", sa.Text(), nullable=False),
@@ -139,7 +217,7 @@ def _create_tables() -> None:
         sa.Column("based_on", sa.Integer()),
         sa.Column("author_id", sa.Text(), nullable=False),
         sa.Column("editor_id", sa.Text(), nullable=False),
-        sa.Column("terms", sa.JSON(), nullable=False),
+        sa.Column("terms", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("edited_at", sa.DateTime(), nullable=False),
         sa.Column("source_upload_id", sa.Text()),
@@ -153,13 +231,60 @@ def _create_tables() -> None:
         sa.UniqueConstraint("reconciliation_id", name="uq_drafts_reconciliation_id"),
     )
     op.create_table(
+        "group_members",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("group_id", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("source_table", sa.Text()),
+        sa.Column("target_table", sa.Text()),
+        sa.Column("reconciliation_id", sa.Text()),
+        sa.Column("keyless", sa.Boolean(), nullable=False),
+        sa.Column("key_origin", sa.Text()),
+        sa.Column("left_out", sa.Text()),
+        sa.Column("problem", sa.Text()),
+        sa.Column("problem_at", sa.DateTime()),
+        sa.ForeignKeyConstraint(["group_id"], ["table_groups.id"], name="fk_group_members_group_id"),
+        sa.ForeignKeyConstraint(
+            ["reconciliation_id"], ["reconciliations.id"], name="fk_group_members_reconciliation_id"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_group_members"),
+    )
+    op.create_index("ix_group_members_group_id", "group_members", ["group_id"])
+    op.create_table(
+        "schedules",
+        sa.Column("reconciliation_id", sa.Text(), nullable=False),
+        sa.Column("cron", sa.Text(), nullable=False),
+        sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("parameters", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("ask_owners", sa.Boolean(), nullable=False),
+        sa.Column("next_at", sa.DateTime()),
+        sa.Column("skipped", sa.Text()),
+        sa.Column("person_id", sa.Text(), nullable=False),
+        sa.Column("set_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_schedules_person_id"),
+        sa.ForeignKeyConstraint(["reconciliation_id"], ["reconciliations.id"], name="fk_schedules_reconciliation_id"),
+        sa.PrimaryKeyConstraint("reconciliation_id", name="pk_schedules"),
+    )
+    op.create_index("ix_schedules_next_at", "schedules", ["next_at"])
+    op.create_table(
+        "trace_boundaries",
+        sa.Column("trace_id", sa.Text(), nullable=False),
+        sa.Column("place", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("reconciliation_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["reconciliation_id"], ["reconciliations.id"], name="fk_trace_boundaries_reconciliation_id"
+        ),
+        sa.ForeignKeyConstraint(["trace_id"], ["traces.id"], name="fk_trace_boundaries_trace_id"),
+        sa.PrimaryKeyConstraint("trace_id", "place", name="pk_trace_boundaries"),
+    )
+    op.create_table(
         "versions",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("reconciliation_id", sa.Text(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("terms", sa.JSON(), nullable=False),
+        sa.Column("terms", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("terms_digest", sa.Text(), nullable=False),
-        sa.Column("layout", sa.JSON()),
+        sa.Column("layout", sa.JSON(none_as_null=True)),
         sa.Column("record", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("folder", sa.Text()),
@@ -207,11 +332,10 @@ def _create_tables() -> None:
     op.create_table(
         "runs",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("purged_at", sa.DateTime()),
         sa.Column("reconciliation_id", sa.Text(), nullable=False),
         sa.Column("version_id", sa.Text(), nullable=False),
         sa.Column("preparer_id", sa.Text()),
-        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("request", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("step", sa.Text(), nullable=False),
@@ -221,10 +345,11 @@ def _create_tables() -> None:
         sa.Column("error", sa.Text()),
         sa.Column("record", sa.Text()),
         sa.Column("digest", sa.Text()),
+        sa.Column("purged_at", sa.DateTime()),
         sa.Column("verdict", sa.Text()),
         sa.Column("sign_off", sa.Text(), nullable=False),
         sa.Column("one_signer", sa.Boolean(), nullable=False),
-        sa.Column("causes", sa.JSON()),
+        sa.Column("causes", sa.JSON(none_as_null=True)),
         sa.Column("differences", sa.BigInteger(), nullable=False),
         sa.Column("window_start", sa.DateTime()),
         sa.Column("window_end", sa.DateTime()),
@@ -246,6 +371,24 @@ def _create_tables() -> None:
     op.create_index("ix_runs_state", "runs", ["state"])
     op.create_index("ix_runs_target_sha256", "runs", ["target_sha256"])
     op.create_index("ix_runs_version_id", "runs", ["version_id"])
+    op.create_table(
+        "ended_findings",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("finding", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_ended_findings_run_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("run_id", "finding", name="pk_ended_findings"),
+    )
+    op.create_table(
+        "follow_ups",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("earlier_id", sa.Text()),
+        sa.Column("changes", sa.JSON(none_as_null=True)),
+        sa.Column("remarks", sa.JSON(none_as_null=True), nullable=False),
+        sa.ForeignKeyConstraint(["earlier_id"], ["runs.id"], name="fk_follow_ups_earlier_id", ondelete="SET NULL"),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_follow_ups_run_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("run_id", name="pk_follow_ups"),
+    )
     op.create_table(
         "notes",
         sa.Column("id", sa.Integer(), nullable=False),
