@@ -1,6 +1,5 @@
 """Runs before every page: the navigation, who is logged in, and the note on a demo."""
 
-from pathlib import Path
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -26,7 +25,6 @@ def menu(*entries: tuple[str, str, str, bool]) -> list[st.Page]:
             visibility="visible" if listed else "hidden",
         )
         for file, title, icon, listed in entries
-        if Path(__file__).with_name(file).is_file()
     ]
 
 
