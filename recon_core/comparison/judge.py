@@ -26,7 +26,7 @@ _CELLS_PER_PART = 56_000_000
 # Each part reads both sides again. Beyond this many, one join that spills to disk is quicker.
 _MOST_PARTS = 3
 # Up to this many differences are put in the order of their keys.
-_MOST_SORTED = 1_000_000
+_MOST_SORTED = 250_000
 
 
 @dataclass(frozen=True)
