@@ -17,7 +17,7 @@ from recon_core.result.numbers import grouped, plain
 _FEWEST_CELLS = 8  # two free figures fit a few by themselves
 _ROWS_SCREENED = 80
 _MOST_COLUMNS = 5
-_MOST_PROPOSED = 3
+_MOST_PROPOSED = 4
 _NUDGE = 1 + 1e-13  # keeps a half from falling to the wrong side as a float
 
 
@@ -36,16 +36,19 @@ def two_steps(cells: Cells) -> Iterator[Relation]:
     if not cells.numeric or len(cells.numbers().pairs) < _FEWEST_CELLS:
         return
     pairs, places = cells.numbers().pairs, cells.numbers().roundings[0]
-    screened = pairs[:_ROWS_SCREENED]
-    steps = dict.fromkeys(_steps(cells, screened, places))
-    depths = {step: densest(_spans(cells, step, screened, places).values())[1] for step in steps}
-    for step in sorted(steps, key=lambda each: -depths[each])[:_MOST_PROPOSED]:
+    steps = list(dict.fromkeys(_steps(cells, pairs[:_ROWS_SCREENED], places)))
+    for _ in range(_MOST_PROPOSED if steps else 0):
+        depths = {step: densest(_spans(cells, step, pairs[:_ROWS_SCREENED], places).values())[1] for step in steps}
+        step = max(depths, key=depths.__getitem__)
         spans = _spans(cells, step, pairs, places) if depths[step] >= MIN_INFERRED else {}
         stretch, depth = densest(spans.values())
-        if depth >= _FEWEST_CELLS and (figure := simplest(list(spans.values()), stretch)):
-            fitting = frozenset(row for row, (low, high) in spans.items() if low <= figure.value <= high)
-            if figure.value != 1 or (step.column and step.constant):
-                yield _relation(cells, step, figure, places, fitting)
+        if depth < _FEWEST_CELLS or (figure := simplest(list(spans.values()), stretch)) is None:
+            return
+        fitting = frozenset(row for row, (low, high) in spans.items() if low <= figure.value <= high)
+        if figure.value != 1 or (step.column and step.constant):
+            yield _relation(cells, step, figure, places, fitting)
+        # Many pairs of steps give the same rows, and would crowd out those that give others.
+        pairs = [pair for pair in pairs if pair.row not in fitting]
 
 
 def _steps(cells: Cells, pairs: Sequence[Pair], places: int) -> Iterator[_Step]:
