@@ -2,7 +2,19 @@
 
 import streamlit as st
 
-from pages._result import differences, findings, follow_up, progress, remedy, scope, sharing, sign_off, tabs, totals
+from pages._result import (
+    differences,
+    findings,
+    follow_up,
+    progress,
+    remedy,
+    scope,
+    sharing,
+    sign_off,
+    tabs,
+    totals,
+    trial,
+)
 from pages._ui import states, text
 from pages._web import current_user
 from recon_core import workflow
@@ -42,6 +54,7 @@ with st.container():
         remedy.effect(run, before)
     st.html(markup.part("checks", checks(run.result)))
     follow_up.show(run)
+    trial.onwards(run.summary)
 
 tabs.show(
     run,

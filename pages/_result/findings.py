@@ -9,11 +9,12 @@ from recon_core import workflow
 from recon_core.report import markup
 from recon_core.report.tables import bridges
 from recon_core.result import Finding, Verdict
-from recon_core.result.numbers import counted
+from recon_core.result.numbers import counted, grouped
 from recon_core.workflow import About, Run
 
 _PAGE = 10
 _BRIDGES_AT_ONCE = 2
+_LONG_FIGURE = 16  # characters: two of these do not fit side by side in the narrow column
 
 
 def show(run: Run) -> None:
@@ -33,7 +34,7 @@ def show(run: Run) -> None:
         review.accept_the_rest(run)
         _onwards(run)
     people = () if run.cannot_review else workflow.audience(current_user(), run.summary.reconciliation_id)
-    left, right = st.columns([3, 2], gap="medium")
+    left, right = st.columns([1, 1] if _has_long_figures(run) else [3, 2], gap="medium")
     with left:
         cards = st.container()
         start = paging.offset(len(result.findings), _PAGE, f"findings-{run.id}")
@@ -48,6 +49,11 @@ def show(run: Run) -> None:
             text.heading("Differences by cause")
             charts.causes(result.causes, "causes")
         _bridge(run)
+
+
+def _has_long_figures(run: Run) -> bool:
+    steps = (step for bridge in bridges(run.result) for step in bridge.steps)
+    return any(len(grouped(step.gross)) > _LONG_FIGURE for step in steps)
 
 
 def _finding(run: Run, finding: Finding, people: tuple[workflow.Person, ...]) -> None:

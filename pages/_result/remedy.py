@@ -34,9 +34,5 @@ def effect(run: Run, before_id: str) -> None:
             return
         text.heading(f"What version {run.summary.version} takes out of sight")
         text.bullets(effect_of_change(before.result, run.result))
-        with st.container(horizontal=True, vertical_alignment="center"):
-            if run.summary.trial and me.is_steward and st.button("Ask the owners to approve it", type="primary"):
-                version = workflow.request_approval(me, run.summary.reconciliation_id, run.summary.version)
-                st.switch_page("agreement.py", query_params={"id": version.reconciliation_id})
-            if st.button("Back to the earlier result"):
-                st.switch_page("result.py", query_params={"run": before.id})
+        if st.button("Back to the earlier result"):
+            st.switch_page("result.py", query_params={"run": before.id})

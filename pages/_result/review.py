@@ -42,9 +42,9 @@ def accept_the_rest(run: Run) -> None:
 
 
 def change_cause(run: Run, now: Cause, key: str, *, finding: str | None = None, difference: int | None = None) -> None:
-    with st.form(f"cause-form-{key}", border=False):
+    with st.form(f"cause-form-{key}", border=False, width=640):
         others = [cause for cause in Cause if cause != now]
-        cause = st.selectbox("New cause", others, format_func=lambda each: str(CAUSES[each]))
+        cause = st.selectbox("New cause", others, format_func=lambda each: f"{CAUSES[each]}: {CAUSES[each].meaning}")
         reason = st.text_input("Why is that the cause?")
         text.plain("The computed cause stays on record, and the verdict does not change.", quiet=True)
         if st.form_submit_button("Change the cause", type="primary"):

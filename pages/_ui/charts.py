@@ -48,7 +48,9 @@ def waterfall(bridge: Bridge, key: str) -> None:
     levels = [float(end / scale) for end in ends]
     first, last = (_inert(_short(bridge.labels[side])) for side in SIDES)
     names = [first, *(str(step.mark) for step in bridge.steps), last]
-    places, span = list(range(len(names))), (min(levels) - 0.4, max(levels) + 0.4)
+    places, span = list(range(len(names))), (min(levels) - 0.1, max(levels) + 0.1)
+    amounts = [grouped(step.net, signed=True) for step in bridge.steps]
+    spots = [_roomiest(min(pair), max(pair), span) for pair in pairwise(levels)]
     steps = go.Bar(
         orientation="h",
         y=places[1:-1],
@@ -56,14 +58,19 @@ def waterfall(bridge: Bridge, key: str) -> None:
         x=[after - before for before, after in pairwise(levels)],
         width=0.6,
         marker={"color": [s.mark.colour for s in bridge.steps], "line": _outline([s.mark for s in bridge.steps])},
-        text=[grouped(step.net, signed=True) for step in bridge.steps],
-        textposition="outside",
+        text=[amount if spot == "inside" else "" for amount, spot in zip(amounts, spots, strict=True)],
+        textposition="inside",
+        insidetextanchor="middle",
+        textangle=0,
         constraintext="none",
         cliponaxis=False,
         hovertext=[f"Net {grouped(step.net, signed=True)}, gross {grouped(step.gross)}" for step in bridge.steps],
         hoverinfo="text",
     )
     figure = go.Figure(steps, {"showlegend": False})
+    for place, amount, spot, pair in zip(places[1:-1], amounts, spots, pairwise(levels), strict=True):
+        if spot != "inside":
+            _beside(figure, amount, place, min(pair) if spot == "left" else max(pair), spot)
     for place, level in enumerate(levels):
         line = {"color": NEUTRAL, "width": 1, "dash": "dot"}
         figure.add_shape(type="line", y0=place + 0.3, y1=place + 0.7, x0=level, x1=level, line=line)
@@ -71,10 +78,7 @@ def waterfall(bridge: Bridge, key: str) -> None:
     for place, level, total in ((0, levels[0], bridge.totals.source), (places[-1], levels[-1], bridge.totals.target)):
         line = {"color": NEUTRAL, "width": 5}
         figure.add_shape(type="line", y0=place - 0.3, y1=place + 0.3, x0=level, x1=level, line=line)
-        anchor, shift = ("right", -6) if level > sum(span) / 2 else ("left", 6)
-        figure.add_annotation(
-            x=level, y=place, text=f"<b>{grouped(total)}</b>", showarrow=False, xanchor=anchor, xshift=shift
-        )
+        _beside(figure, f"<b>{grouped(total)}</b>", place, level, _roomiest(level, level, span))
     figure.update_yaxes(tickvals=places, ticktext=names, range=[places[-1] + 0.5, -0.5], showgrid=False, zeroline=False)
     figure.update_xaxes(visible=False, range=span)
     _draw(figure, key, "The bridge between the totals. The table below holds its figures.", _BAR_PIXELS * len(names))
@@ -102,6 +106,17 @@ def by_cause(points: Sequence[tuple[str, Mapping[Cause, int]]], key: str, descri
     figure.update_yaxes(tickformat=",d", dtick=1 if tallest < 8 else None)
     figure.update_layout(legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "traceorder": "normal"})
     _draw(figure, key, description)
+
+
+def _roomiest(low: float, high: float, span: tuple[float, float]) -> str:
+    """Where a bar's figure goes. One that the chart's edge cut short would read as another number."""
+    room = {"left": low - span[0], "right": span[1] - high, "inside": high - low}
+    return max(room, key=room.__getitem__)
+
+
+def _beside(figure: go.Figure, label: str, place: int, level: float, side: str) -> None:
+    anchor, shift = ("right", -6) if side == "left" else ("left", 6)
+    figure.add_annotation(x=level, y=place, text=label, showarrow=False, xanchor=anchor, xshift=shift)
 
 
 def _hatching(cause: Cause) -> dict[str, Any]:

@@ -139,6 +139,27 @@ def test_a_remedy_is_tried_as_a_draft_and_shows_what_it_hides(team, open_page, m
         assert words in text
 
 
+def trial_of(team, **changes):
+    draft = workflow.new_draft(team.steward, homes.terms(**changes), homes.files(team.steward))
+    run = workflow.try_draft(team.steward, draft.id, draft.revision)
+    workflow.run_queued(team.home)
+    return run.reconciliation_id, run.id
+
+
+def test_a_trial_is_put_to_its_owners_from_its_result(team, open_page):
+    reconciliation_id, run_id = trial_of(team)
+    assert not {"propose", "edit"} & {each.key for each in open_page(team.source_owner, "result.py", run=run_id).button}
+    open_page(team.steward, "result.py", run=run_id).button("propose").click().run()
+    assert workflow.reconciliation(team.steward, reconciliation_id).latest.state == workflow.VersionState.AWAITING
+
+
+def test_a_trial_with_no_owner_says_so_and_leads_to_its_terms(team, open_page):
+    app = open_page(team.steward, "result.py", run=trial_of(team, target={"owner": None})[1])
+    assert "fill in the owner of Warehouse" in shown(app)
+    assert "propose" not in {each.key for each in app.button}
+    assert "Edit Monthly orders" in shown(app.button("edit").click().run())
+
+
 def test_signing_waits_for_the_findings(team, open_tab, run_id):
     app = open_tab(team.source_owner, run_id, "Sign-off")
     assert labelled(app.button, "Sign with exceptions").disabled
