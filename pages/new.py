@@ -33,7 +33,11 @@ with st.container():
         text.notice(f"{who}, and this is how it stands now. Check that your last change is in it.", marks.PARTLY)
     if stored and stored.outdated:
         newer = "A newer version was saved since this draft was started, and the draft does not have its changes."
-        text.notice(f"{newer} Discard the draft to start from that version.", marks.PARTLY)
+        text.notice(newer, marks.PARTLY)
+        if st.button("Discard the draft and start from that version", key="restart", type="primary"):
+            with showing_errors():
+                workflow.discard_draft(me, stored.id, stored.revision)
+                st.switch_page("new.py", query_params={"edit": stored.reconciliation_id or ""})
 
 with showing_errors():
     form.show(me, editor)

@@ -113,12 +113,18 @@ def decide(me: workflow.User, version: Version) -> None:
             st.button(label, key="approve", type="primary", on_click=_decide, args=(me, version, Action.APPROVED))
         if not version.cannot_reject:
             st.button("Reject", key="reject", on_click=_decide, args=(me, version, Action.REJECTED))
+    # Said here, since what a callback draws goes to the top of the page, which may be out of sight.
+    if st.session_state.pop("reason_missing", False):
+        st.error("Give your reason for rejecting in the comment, so that the terms can be corrected.")
     if reason := version.cannot_approve or version.cannot_reject:
         text.plain(reason, quiet=True)
 
 
 def _decide(me: workflow.User, version: Version, action: Action) -> None:
     call = workflow.approve if action == Action.APPROVED else workflow.reject
+    if action == Action.REJECTED and not st.session_state["comment"].strip():
+        st.session_state["reason_missing"] = True
+        return
     with showing_errors():
         call(me, version.reconciliation_id, version.number, st.session_state["comment"])
         st.session_state["comment"] = ""

@@ -58,13 +58,13 @@ def section(draft: Draft, survey: Survey) -> None:
     for (role, label), place in zip(labels.items(), st.columns(2), strict=True):
         chosen = [name for name, terms in draft.get(("columns",), {}).items() if terms.get("role") == role]
         names = fields.including((name for name, column in columns.items() if role_of(draft, column) != "key"), chosen)
-        binding = fields.bound(f"role.{role}", chosen, partial(_set_role, draft, role, chosen))
+        binding = fields.selected(f"role.{role}", chosen, partial(_set_role, draft, role, chosen))
         place.multiselect(label, names, placeholder="No columns", **binding)
     extents = {None: "Every column", "listed": "Only the columns that I list", "totals": "Only totals, and no rows"}
     fields.choice(draft, ("compare",), "Compare", extents)
     if draft.get(("compare",)) == "listed":
         listed = list(draft.get(("columns",), {}))
-        binding = fields.bound("listed", listed, partial(_set_listed, draft))
+        binding = fields.selected("listed", listed, partial(_set_listed, draft))
         hint = "Taking a column off this list takes its rules with it."
         st.multiselect("Listed columns", fields.including(columns, listed), help=hint, **binding)
     name = st.selectbox("Pair a column, or give it rules", columns, None, key="column", placeholder="Choose a column")
@@ -113,7 +113,7 @@ def _rules(draft: Draft, survey: Survey, column: ColumnLayout) -> None:
             fields.including(filter(None, [column.names.target]), free),
             index=None,
             placeholder="No column",
-            **fields.bound(".".join(at("target")), column.names.target, partial(_pair, draft, survey, column.name)),
+            **fields.selected(".".join(at("target")), column.names.target, partial(_pair, draft, survey, column.name)),
         )
     else:
         first.caption(text.escaped(f"To pair it, choose its column of {draft.label('source')} above."))

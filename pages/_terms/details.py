@@ -27,7 +27,7 @@ def names_and_owners(draft: Draft, people: Sequence[str]) -> None:
 def _person(draft: Draft, place: tuple[str, ...], label: str, people: Sequence[str]) -> None:
     def write(typed: str | None) -> None:
         # Enter takes what was typed, not the one address that it narrowed the list to.
-        matching = [email for email in people if typed and "@" not in typed and typed.lower() in email]
+        matching = [email for email in people if typed and _abbreviates(typed.lower(), email)]
         draft.set(place, matching[0] if len(matching) == 1 else typed)
 
     chosen = draft.get(place)
@@ -37,8 +37,14 @@ def _person(draft: Draft, place: tuple[str, ...], label: str, people: Sequence[s
         index=None,
         accept_new_options=True,
         placeholder="Choose, or type an email address",
-        **fields.bound(fields.key_of(draft, place, label), chosen, write),
+        **fields.selected(fields.key_of(draft, place, label), chosen, write),
     )
+
+
+def _abbreviates(typed: str, email: str) -> bool:
+    """A whole address abbreviates nothing: it may be that of someone with no account yet."""
+    _, at, domain = typed.partition("@")
+    return "." not in domain and (email.startswith(typed) if at else typed in email)
 
 
 def verdict(draft: Draft, columns: Sequence[str]) -> None:

@@ -18,6 +18,14 @@ def bound(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any
     return {"key": key, "on_change": lambda: write(st.session_state[key])}
 
 
+def selected(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any]:
+    """As `bound`, for a list to choose from."""
+    # Sent on every run: a list that the browser loads late would start empty, and report that as the steward's choice.
+    if value:
+        st.session_state[key] = value
+    return bound(key, value, write)
+
+
 def key_of(draft: Draft, place: Place, label: str) -> str:
     labels.note(draft, place, label)
     return _key(place)
@@ -50,20 +58,20 @@ def choice(draft: Draft, place: Place, label: str, words: Mapping[Any, str], **o
     value = draft.get(place)
     shown = {**words} if value in words else {**words, value: str(value)}
     values = {phrase: each for each, phrase in shown.items()}
-    binding = bound(key_of(draft, place, label), shown[value], lambda phrase: draft.set(place, values[phrase]))
+    binding = selected(key_of(draft, place, label), shown[value], lambda phrase: draft.set(place, values[phrase]))
     st.selectbox(label, list(values), **binding, **options)
 
 
 def pick(draft: Draft, place: Place, label: str, names: Iterable[str], **options: Any) -> None:
     """One of many names, or none."""
     value = draft.get(place)
-    binding = bound(key_of(draft, place, label), value, lambda name: draft.set(place, name))
+    binding = selected(key_of(draft, place, label), value, lambda name: draft.set(place, name))
     st.selectbox(label, including(names, [value] if value else []), index=None, **binding, **options)
 
 
 def picks(draft: Draft, place: Place, label: str, names: Iterable[str], **options: Any) -> None:
     chosen = list(draft.get(place, []))
-    binding = bound(key_of(draft, place, label), chosen, lambda picked: draft.set(place, picked or None))
+    binding = selected(key_of(draft, place, label), chosen, lambda picked: draft.set(place, picked or None))
     st.multiselect(label, including(names, chosen), select_all=False, **binding, **options)
 
 

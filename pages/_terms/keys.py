@@ -61,7 +61,7 @@ def section(draft: Draft, layout: Layout, report: KeyReport | None) -> None:
         select_all=False,
         placeholder="The usual ones",
         help="A star stands for any letters.",
-        **fields.bound("patterns", draft.patterns, partial(setattr, draft, "patterns")),
+        **fields.selected("patterns", draft.patterns, partial(setattr, draft, "patterns")),
     )
     if not keyless:
         for side, place in zip(SIDES, st.columns(2, gap="medium"), strict=True):
@@ -126,5 +126,5 @@ def _roll_up(draft: Draft, side: SideName, layout: Layout) -> None:
     names = [column.name for column in layout.columns if column.names[side] and column.name not in key]
     for function, label in _FUNCTIONS.items():
         chosen = [column for column, used in functions.items() if used == function]
-        binding = fields.bound(f"{side}.roll_up.{function}", chosen, partial(choose, function))
+        binding = fields.selected(f"{side}.roll_up.{function}", chosen, partial(choose, function))
         st.multiselect(label, fields.including(names, chosen), select_all=False, placeholder="No columns", **binding)

@@ -89,16 +89,16 @@ class _Builder:
         key, kind = f"{self.side}.condition.{at}", self.found.columns.get(row.column, "text")
         first, second, third = st.columns([5, 5, 2], vertical_alignment="bottom")
         operators = fields.including(map(str, conditions.operators_for(kind)), [str(row.operator)])
-        binding = fields.bound(f"{key}.operator", str(row.operator), partial(self.set_operator, at))
+        binding = fields.selected(f"{key}.operator", str(row.operator), partial(self.set_operator, at))
         first.selectbox(text.code(row.column), operators, **binding)
         write, value = partial(self.set_values, at), next(iter(row.values), None)
         known = self.found.choices.get(row.column, ())
         choices = fields.including(known, row.values)
         if row.operator in WITH_LIST:
-            binding = fields.bound(f"{key}.values", list(row.values), write)
+            binding = fields.selected(f"{key}.values", list(row.values), write)
             second.multiselect("Values", choices, accept_new_options=True, select_all=False, **binding)
         elif known and row.operator in (Operator.IS, Operator.IS_NOT):
-            binding = fields.bound(f"{key}.choice", value, write)
+            binding = fields.selected(f"{key}.choice", value, write)
             second.selectbox("Value", choices, None, accept_new_options=True, placeholder="Choose", **binding)
         elif row.operator not in WITHOUT_VALUE:
             hint = "2026-01-31" if kind in ("date", "timestamp") else None

@@ -39,7 +39,7 @@ def section(draft: Draft, survey: Survey) -> None:
         index=None,
         placeholder="No column: compare every date",
         help="If a column of dates is not offered, have it read as a date under Columns.",
-        **fields.bound("window.column", column, choose),
+        **fields.selected("window.column", column, choose),
     )
     if column:
         with second:
@@ -63,7 +63,7 @@ def _set_period(draft: Draft, period: str) -> None:
 def _period(draft: Draft) -> None:
     period = draft.get(("window", "period"), "fixed")
     last = LAST_DAYS.fullmatch(period)
-    binding = fields.bound("window.period", "last_days" if last else period, partial(_set_period, draft))
+    binding = fields.selected("window.period", "last_days" if last else period, partial(_set_period, draft))
     st.selectbox("Period", list(_PERIODS), format_func=_PERIODS.__getitem__, **binding)
     if last:
         binding = fields.bound("window.days", int(last[1]), lambda days: _set_period(draft, f"last_{days}_days"))
@@ -73,7 +73,7 @@ def _period(draft: Draft) -> None:
         with first:
             fields.text(draft, ("window", "start"), "First day", placeholder="2026-01-01")
         with second:
-            fields.text(draft, ("window", "end"), "First day left out", placeholder="2026-02-01")
+            fields.text(draft, ("window", "end"), "Up to, but not including", placeholder="2026-02-01")
 
 
 def _details(draft: Draft, survey: Survey) -> None:

@@ -56,3 +56,17 @@ def test_an_owner_approves_by_keyboard_and_downloads_the_terms(site, visit):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download version 1").click()
     assert Agreement.load(download.value.path()).digest == version.agreement.digest
+
+
+def test_a_list_that_loads_late_keeps_its_term(site, visit):
+    draft = workflow.edit(site.team.steward, homes.proposed(site.team, name="Slow network"))
+    page, held = visit(site.team.steward), []
+    page.route("**/Selectbox*", lambda route: held.append(route))
+    page.goto(f"/new?draft={draft.id}")
+    settled(page).get_by_label("What one row stands for").fill("One row per invoice")
+    page.keyboard.press("Enter")
+    settled(page)
+    assert held
+    for route in held:
+        route.continue_()
+    expect(page.get_by_role("combobox", name="Owner of Billing")).to_have_value("billing@example.com")

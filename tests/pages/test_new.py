@@ -210,3 +210,12 @@ def test_a_complaint_names_the_field_as_the_form_does(start):
     page.selectbox(key="column").select("amount").run()
     page.text_input(key="columns.amount.round").set_value("some").run()
     assert "“Round to this many decimals” of ` amount ` must be a whole number" in shown(page)
+
+
+def test_an_outdated_draft_starts_again_from_the_newest_version(team, open_page):
+    found = homes.proposed(team)
+    draft = workflow.edit(team.steward, found)
+    workflow.save_agreement(team.steward, Agreement.from_dict(homes.terms(grain="One row per invoice")), found)
+    page = open_page(team.steward, "new.py", draft=draft.id).button(key="restart").click().run()
+    assert "A newer version" not in shown(page)
+    assert kept(team)["grain"] == "One row per invoice"
