@@ -70,7 +70,9 @@ def _finding(run: Run, finding: Finding, people: tuple[workflow.Person, ...]) ->
 
 
 def _onwards(run: Run) -> None:
-    if run.cannot_sign is None:
+    # What was not checked is accepted on that tab, so it is the next step then too.
+    only_unchecked = run.review.not_checked_to_accept and not (run.review.findings_to_settle or run.cannot_review)
+    if run.cannot_sign is None or (only_unchecked and not run.summary.trial):
         st.button("Go to sign-off", type="primary", on_click=tabs.turn_to, args=(run, tabs.SIGN_OFF))
 
 

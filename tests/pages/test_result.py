@@ -199,6 +199,14 @@ def test_what_was_not_checked_is_accepted_before_signing(team, open_tab):
     assert workflow.run(team.source_owner, run_id).cannot_sign is None
 
 
+def test_settled_findings_lead_to_what_was_not_checked(team, open_page):
+    run_id = homes.finished_run(team, homes.agreed(team, columns={"customer": {"role": "ignore"}}))
+    assert "Go to sign-off" not in {each.label for each in open_page(team.steward, "result.py", run=run_id).button}
+    workflow.accept_finding(team.steward, run_id, workflow.run(team.steward, run_id).review.findings_to_settle, "Known")
+    app = labelled(open_page(team.steward, "result.py", run=run_id).button, "Go to sign-off").click().run()
+    assert "Not checked, and not yet accepted" in shown(app)
+
+
 def test_a_link_is_made_and_revoked(team, open_tab, run_id):
     app = again(press(open_tab(team.steward, run_id, "Share"), "Make a link", "Share"), "Share")
     (link,) = workflow.run(team.steward, run_id).shares
