@@ -10,7 +10,20 @@ _LOAD_WORDS = {"batch", "load", "loaded", "file", "filename", "run", "job", "etl
 _LOAD_WORDS |= {"extract", "upload", "chunk", "partition", "snapshot", "batchid", "loadid", "runid"}
 _PERIOD_WORDS = {"date", "day", "week", "month", "quarter", "year", "period", "hour", "dt"}
 # With one of these last, a name such as `job_type` speaks of a kind.
-_KIND_WORDS = {"type", "kind", "status", "title", "category", "class", "mode", "method", "format", "source", "flag"}
+_KIND_WORDS = {
+    "type",
+    "kind",
+    "status",
+    "title",
+    "category",
+    "class",
+    "mode",
+    "method",
+    "format",
+    "source",
+    "flag",
+    "code",
+}
 _SERIAL = re.compile(r"(\D*)\d[\d\W_]*")
 _CALENDAR = re.compile(r"(19|20)\d\d([-/]?(0[1-9]|1[0-2])([-/]?[0-3]\d)?|-?[QW]\d\d?)")
 

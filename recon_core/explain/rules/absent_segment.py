@@ -1,5 +1,7 @@
 """A whole segment is absent from the other side: every row that meets one or two conditions."""
 
+import re
+from calendar import day_name, month_name
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,7 +23,9 @@ from recon_core.result import Basis, Cause, Remedy
 _MOST_SEGMENTS = 6
 _MOST_TRAITS = 4
 # A column with more values than this names single things, such as the order of a line, and not kinds of rows.
-_FEW_VALUES, _ROWS_PER_VALUE = 12, 20
+_FEW_VALUES, _ROWS_PER_VALUE = 12, 10
+_CALENDAR_WORDS = {*day_name, *month_name[1:]}  # a segment is never a date, under any name
+_DOCUMENT = re.compile(r"(?i)(order|invoice|claim|document)_?(id|no|number)$")  # its lines are lost together
 
 
 @dataclass(frozen=True)
@@ -82,13 +86,16 @@ class _Search:
         self.everything = self.evidence.counts.matched + self.unexplained
         labels = sample.labels(describing(self.evidence, side), "c")
         self.labels = {
-            each: own for each, own in labels.items() if not marks_a_load(self.evidence.plan, each, set(own))
+            each: own
+            for each, own in labels.items()
+            if not (marks_a_load(self.evidence.plan, each, set(own)) or set(own) <= _CALENDAR_WORDS)
         }
 
     def candidates(self) -> Iterator[_Absent]:
         most = min(max(_FEW_VALUES, self.everything // _ROWS_PER_VALUE), MOST_VALUES)
         columns = tallied(self.evidence, self.side, self.sample.dimensions(list(self.labels), "c"))
         columns = [each for each in columns if len(self._matched((each,))) <= most]
+        columns = [each for each in columns if not _DOCUMENT.search(each.name)]
         wanted = groupings(self.evidence, self.side, {each: self.labels[each] for each in columns})
         left = self.tallies.differing(self.rows, "c", wanted, ["true"])
         singles = sum(len(self._matched((each,))) + 1 for each in columns)

@@ -69,6 +69,9 @@ def _of_numbers(cells: Cells, finer: SideName) -> Iterator[Relation]:
         if mode in _MODES[:2]:
             # A system that rounds floats sends a half either way.
             fits[mode] |= {row for row, start, end in values if abs(start - end) * 2 == unit}
+        # A few stray decimals in the target would be all the fine values that it has.
+        if finer == "target" and cells.evidence.changed[cells.field] * 5 < cells.evidence.counts.matched:
+            continue
         yield _rounding(cells, finer, places, mode, frozenset(fits[mode]))
 
 

@@ -41,7 +41,8 @@ def constant_factor(cells: Cells) -> Iterator[Relation]:
         if fit is None:
             return
         taken |= fit.rows
-        if fit.figure.value not in (1, -1):
+        starts = {pair.start for pair in cells.numbers(fit.start).pairs if pair.row in fit.rows}
+        if fit.figure.value not in (1, -1) and (len(starts) > 1 or plain(fit.figure.number) in _UNITS):
             yield _relation(cells, fit)
 
 

@@ -48,6 +48,8 @@ def recoding(cells: Cells) -> Iterator[Relation]:
         for old, new in whole.items()
         if beyond_chance(at_rate(pairs[old, new][0], testing[old], noise), len(matched))
     }
+    if len(matched) > 1 and len({whole.get(old, old) for (old,) in matched}) == 1:
+        return
     if whole := _without_damage(whole, pairs, len(matched)):
         yield _relation(cells, whole)
         return
@@ -86,7 +88,7 @@ def _without_damage(codes: Codes, pairs: dict[tuple[str, str], tuple[int, str | 
     def sign(old: str, new: str) -> str | None:
         found = pairs[old, new][1]
         # An initial is a code. No column is one letter wide by accident.
-        return None if found == "cut_short" and len(new) == 1 else found
+        return None if found == "cut_short" and (len(new) == 1 or (new.isupper() and len(old) <= 3)) else found
 
     found = {old: sign(old, new) for old, new in codes.items()}
     if None not in found.values():

@@ -21,11 +21,14 @@ def respelled_key(evidence: Evidence, side: SideName) -> Iterator[Claim]:
     key, counts = evidence.plan.key, evidence.counts
     if not (counts.only_in_source and counts.only_in_target and any(field.form.kind == "text" for field in key)):
         return
-    # Made once, for the first side, so that both keys of a pair are claimed.
-    evidence.db.execute(f"""
-        CREATE TABLE IF NOT EXISTS respelled AS
-        SELECT unnest([min(rowid), max(rowid)]) AS row FROM lone WHERE finding = 0
-        GROUP BY {", ".join(map(_bare, key))} HAVING count(*) = 2 AND min(side) <> max(side)""")
+    # Kept from the first side to the second, so that both keys of a pair are claimed.
+    evidence.db.execute("CREATE TABLE IF NOT EXISTS respelled(row BIGINT)")
+    # The zero in 2026-001 leads on one side only once the dash is gone, so keys get a second try with their zeros.
+    for unpad in (True, False):
+        evidence.db.execute(f"""
+            INSERT INTO respelled SELECT unnest([min(rowid), max(rowid)]) FROM lone
+            WHERE finding = 0 AND rowid NOT IN (FROM respelled)
+            GROUP BY {", ".join(_bare(each, unpad) for each in key)} HAVING count(*) = 2 AND min(side) <> max(side)""")
     yield Claim(
         "respelled_key",
         Cause.TRANSFORMATION,
@@ -62,8 +65,10 @@ def _remedy(evidence: Evidence) -> Remedy | None:
     return Remedy(f"Match keys without regard to {label}", {"columns": columns})
 
 
-def _bare(field: Field) -> Sql:
+def _bare(field: Field, unpad: bool) -> Sql:
     if field.form.kind != "text":
         return field.held
-    unpadded = rf"regexp_replace(lower(nfc_normalize({field.held})), '(^|[^0-9.])0+([0-9])', '\1\2', 'g')"
-    return rf"coalesce(nullif(regexp_replace({unpadded}, '[^\pL\pN\pM]', '', 'g'), ''), {field.held})"
+    text = f"lower(nfc_normalize({field.held}))"
+    if unpad:
+        text = rf"regexp_replace({text}, '(^|[^0-9.])0+([0-9])', '\1\2', 'g')"
+    return rf"coalesce(nullif(regexp_replace({text}, '[^\pL\pN\pM]', '', 'g'), ''), {field.held})"

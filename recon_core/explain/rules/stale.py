@@ -19,7 +19,7 @@ def stale(evidence: Evidence, field: Field) -> Iterator[Claim]:
     with_changes = evidence.count_once(f"paired WHERE {source} IS DISTINCT FROM {target} AND {changed}")
     # Stamped at load, it would differ on the rows that agree as well, and say nothing of their age.
     alike, unlike = evidence.counts.matched - evidence.restamped(), evidence.restamped() - with_changes
-    if not alike or unlike > alike:
+    if not alike or unlike * 4 > alike:
         return
     for side, older in zip(SIDES, (f"{source} < {target}", f"{target} < {source}"), strict=True):
         behind, ahead = evidence.label(side), evidence.label(other(side))

@@ -1,0 +1,46 @@
+"""Small tables in which a cause is easily mistaken for its neighbour."""
+
+import pytest
+
+from tests.support.tables import Sql, run_tables
+
+STAMP = "TIMESTAMP '2026-05-01' + to_hours(i)"
+WEEK = "DATE '2026-05-01' + (i % 7)::INTEGER"
+# The columns of both sides, or of each; which rows the target keeps; the terms; and the only cause.
+CASES = {
+    "stray cents are not rounding": (
+        ("i::DECIMAL(9,2) AS v", "(i + if(i % 40 = 3, 0.01, 0))::DECIMAL(9,2) AS v"),
+        "true",
+        "",
+        "transformation",
+    ),
+    "a stamp that often differs proves no age": (
+        (
+            f"{STAMP} AS seen, i AS v",
+            f"if(i % 2 = 0, TIMESTAMP '2027-01-01', {STAMP}) AS seen, i + (i % 8 = 0)::INT AS v",
+        ),
+        "true",
+        "updated_at: seen",
+        "transformation",
+    ),
+    "a key that lost its dash": (("'2026-0' || i AS k", "'20260' || i AS k"), "true", "key: [k]", "transformation"),
+    "one of twenty countries": (("'c' || i % 20 AS country",) * 2, "i % 20 <> 3", "", "scope"),
+    "a column that collapsed": (("i % 2 = 0 AS paid", "false AS paid"), "true", "", "transformation"),
+    "a day is no segment": ((f"{WEEK} AS day, dayname({WEEK}) AS weekday",) * 2, "i % 7 <> 0", "", "missing"),
+    "a job code is no batch": (("'J' || i % 5 AS job_code",) * 2, "i % 5 <> 2", "", "scope"),
+    "one order is no segment": (("'O' || i % 10 AS order_no",) * 2, "i % 10 <> 2", "", "missing"),
+    "shorter codes are a recoding": (
+        ("['DEU', 'FRA', 'USA'][i % 3 + 1] AS v", "['DE', 'FR', 'US'][i % 3 + 1] AS v"),
+        "true",
+        "",
+        "definition",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_cause(name, tmp_path):
+    (ours, theirs), kept, terms, cause = CASES[name]
+    source = Sql(f"SELECT i AS id, {ours} FROM range(200) t(i)")
+    target = Sql(f"SELECT i AS id, {theirs} FROM range(200) t(i) WHERE {kept}")
+    assert {finding.cause for finding in run_tables(tmp_path, source, target, terms).findings} == {cause}
