@@ -48,7 +48,7 @@ def recoding(cells: Cells) -> Iterator[Relation]:
         for old, new in whole.items()
         if beyond_chance(at_rate(pairs[old, new][0], testing[old], noise), len(matched))
     }
-    if len(matched) > 1 and len({whole.get(old, old) for (old,) in matched}) == 1:
+    if len(matched) > 1 and len({None if old is None else whole.get(old, old) for (old,) in matched}) == 1:
         return
     if whole := _without_damage(whole, pairs, len(matched)):
         yield _relation(cells, whole)
