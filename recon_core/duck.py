@@ -1,13 +1,16 @@
 """A DuckDB connection that reaches only the files it is given, and quoting for the SQL sent to it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
+T = TypeVar("T")
+R = TypeVar("R")
+_BATCH = 50
 Sql = str
 Database = duckdb.DuckDBPyConnection
 
@@ -32,6 +35,11 @@ def connect(*, files: Iterable[Path] = (), scratch: Path | None = None, memory_l
 
 def one_row(db: Database, query: Sql) -> tuple[Any, ...]:
     return db.execute(query).fetchall()[0]
+
+
+def in_batches(items: Sequence[T], work: Callable[[Sequence[T]], Iterable[R]]) -> list[R]:
+    """For a query with aggregates for each column, whose planning grows with the square of their number."""
+    return [done for at in range(0, len(items), _BATCH) for done in work(items[at : at + _BATCH])]
 
 
 def identifier(name: str) -> Sql:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from recon_core.duck import Database, Sql, one_row
+from recon_core.duck import Database, Sql, in_batches, one_row
 from recon_core.sources.spelling import dates, numbers
 from recon_core.sources.spelling.numbers import matches
 from recon_core.sources.table import Kind
@@ -88,8 +88,10 @@ class Profile:
 
 def profile_columns(db: Database, relation: Sql, columns: Sequence[Sql]) -> list[Profile]:
     """A sample proposes the quickest check for each column, and the check then runs over all its cells."""
-    if not columns:
-        return []
+    return in_batches(columns, lambda batch: _profile(db, relation, batch))
+
+
+def _profile(db: Database, relation: Sql, columns: Sequence[Sql]) -> list[Profile]:
     sample = db.execute(f"SELECT {', '.join(columns)} FROM {relation} LIMIT {_SAMPLE}").fetchall()
     guesses = [_guess([row[at] for row in sample if row[at]]) for at in range(len(columns))]
     checks = (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from recon_core.comparison.profile import Profile
-from recon_core.duck import Database, Sql, literal, one_row
+from recon_core.duck import Database, Sql, in_batches, literal, one_row
 from recon_core.sources.spelling import dates, numbers
 from recon_core.sources.table import FLOATS, INTEGER_DIGITS, Column, Kind
 
@@ -167,7 +167,10 @@ def wall_clock(reading: Reading, own_zone: str, zone: str) -> Sql:
 
 def measure(db: Database, relation: Sql, readings: Sequence[Reading]) -> list[Reading]:
     """The readings with their digits and strays counted, and without the parts that no cell needs."""
-    readings = _as_short_decimals(db, relation, readings)
+    return in_batches(readings, lambda batch: _measure(db, relation, _as_short_decimals(db, relation, batch)))
+
+
+def _measure(db: Database, relation: Sql, readings: Sequence[Reading]) -> list[Reading]:
     cells, measures = [], []
     for at, reading in enumerate(readings):
         size = ["0"] * 3

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from recon_core.report import bare
-from recon_core.result import Result
+from recon_core.result import Both, Result
 from recon_core.workflow import decisions
 from recon_core.workflow.views.agreements import Decision
 from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, Review
@@ -37,7 +37,10 @@ class _Names:
 
     def result(self) -> Result:
         result = bare.without_row_values(self._result)
-        return replace(result, findings=tuple(replace(each, id=self._findings[each.id]) for each in result.findings))
+        findings = tuple(replace(each, id=self._findings[each.id]) for each in result.findings)
+        # A server's address and user are no business of whoever holds a plain link.
+        layout = replace(result.scope.layout, connections=Both(None, None))
+        return replace(result, findings=findings, scope=replace(result.scope, layout=layout))
 
     def review(self, review: Review) -> Review:
         return replace(

@@ -335,3 +335,9 @@ def test_the_period_that_a_file_is_for(span, monthly, period):
         return text and tuple(date.fromisoformat(f"2024-{each}") for each in text.split())
 
     assert period_around(days(span), monthly=monthly) == days(period)
+
+
+def test_a_plain_link_does_not_give_away_where_a_database_is(team, linked):
+    run_id = support.ran(team, linked).id
+    shown = [workflow.preview_share(team.steward, run_id, with_rows=rows) for rows in (False, True)]
+    assert [bool(each.result.scope.layout.connections.target) for each in shown] == [False, True]
