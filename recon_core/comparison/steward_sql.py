@@ -1,5 +1,6 @@
 """A steward's population or expression over a file: SQL that names the side's columns, run on their typed values."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -64,9 +65,17 @@ class StewardSql:
             strays.update(dict.fromkeys([reading.stray] if reading.stray else []))
             return _typed(reading, use, rounds)
 
-        sql = f"({checked.rounding_decimals().sql(self.parameters, column)})"
+        def storage_of(part: Checked) -> str:
+            described = self.db.execute(f"DESCRIBE SELECT {part.sql(self.parameters, column)} FROM {self.relation}")
+            return str(described.fetchall()[0][1])
+
+        def scale_of(part: Checked) -> int | None:
+            decimal = re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", storage_of(part))
+            return int(decimal[1]) if decimal else None
+
         try:
-            storage = self.db.execute(f"DESCRIBE SELECT {sql} FROM {self.relation}").fetchall()[0][1]
+            exact = checked.rounding_decimals().with_level_branches(scale_of)
+            sql, storage = f"({exact.sql(self.parameters, column)})", storage_of(exact)
         except duckdb.Error as problem:
             if any(used[name].kind == "empty" for name in checked.columns):
                 return Bound("NULL", '"NULL"', None)  # a column with no values has no type to fit

@@ -103,6 +103,25 @@ class Checked:
                 each.set("this", exp.cast(text, "decimal(38, 15)"))
         return Checked(tree, self.dialect, self.where)
 
+    def with_level_branches(self, scale_of: "Callable[[Checked], int | None]") -> "Checked":
+        """For DuckDB, which would round a choice between wide decimals to the coarser: all get the finest scale."""
+        tree = self.tree.copy()
+        for choice in reversed(list(tree.find_all(exp.Case, exp.If, exp.Coalesce, exp.Greatest, exp.Least, exp.In))):
+            if isinstance(choice, exp.Case | exp.If):
+                tests = choice.args.get("ifs") or [choice]
+                values = [
+                    *(each.args.get(name) for each in tests for name in ("true", "false")),
+                    choice.args.get("default"),
+                ]
+            else:
+                values = [choice.this, *choice.expressions]
+            branches = [(each, scale_of(Checked(each, self.dialect, self.where))) for each in values if each]
+            finest = max((scale or 0 for _, scale in branches), default=0)
+            for branch, scale in branches:
+                if scale is not None and scale < finest:
+                    branch.replace(exp.cast(branch.copy(), f"decimal(38, {finest})"))
+        return Checked(tree, self.dialect, self.where)
+
     def conjuncts(self) -> "list[Checked]":
         """The parts of a condition that AND joins."""
         whole = self.tree.unnest()

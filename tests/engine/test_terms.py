@@ -228,6 +228,10 @@ def test_terms_that_do_not_fit_are_refused_plainly(terms, on_source, words, tmp_
     [
         ("id,v\n1,42\n", "lpad(v, 4, '0')", "id,v\n1,0042\n"),
         ("id,v\n1,1.10\n2,1.1\n", "\"'A' || v\"", "id,v\n1,A1.10\n2,A1.1\n"),
+        ("id,v\n1,1.25\n2,1.25\n", "CASE WHEN id = 1 THEN v * 1.001 ELSE v END", "id,v\n1,1.25125\n2,1.25\n"),
+        ("id,v\n1,1.25\n2,1.25\n", "if(id = 1, round(v, 0), coalesce(v * 0.5, v))", "id,v\n1,1\n2,0.625\n"),
+        ("id,v\n1,1.25\n", "greatest(v + v * 0.001, v)", "id,v\n1,1.25125\n"),
+        ("id,v\n1,1.25\n", "if(v * 1.001 > v AND v * 1.001 <> v, 1, 0)", "id,v\n1,1\n"),
         ("id,v\n1,9000\n", "v * v * 100", "id,v\n1,8100000000\n"),
         ("id,v\n1,1.005\n", "round(v * 100 / 100, 2)", "id,v\n1,1.01\n"),
         ("id,v\n1,31\n", "date '2026-01-01' + v", "id,v\n1,2026-02-01\n"),
