@@ -1,4 +1,5 @@
 import os
+import sys
 import tempfile
 
 import pytest
@@ -19,3 +20,11 @@ os.environ.update(
 )
 
 pytest_plugins = ["tests.support.servers", "tests.support.databases"]
+
+
+@pytest.fixture(autouse=True)
+def _own_main_module():
+    """Streamlit's test runner leaves a page in `__main__`, which multiprocessing would then run in every child."""
+    main = sys.modules["__main__"]
+    yield
+    sys.modules["__main__"] = main
