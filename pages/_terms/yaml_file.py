@@ -11,7 +11,7 @@ from recon_core import workflow
 def download(version: workflow.Version) -> None:
     stem = re.sub(r"\W+", "-", version.agreement.name.lower()).strip("-") or "agreement"
     label, name = f"Download version {version.number} as YAML", f"{stem}-v{version.number}.yaml"
-    content = version.agreement.to_yaml
+    content = version.agreement.to_yaml()
     st.download_button(label, content, name, "application/yaml", key="download_yaml", icon=":material/download:")
 
 

@@ -52,7 +52,8 @@ def test_an_owner_approves_by_keyboard_and_downloads_the_terms(site, visit):
     expect(page.get_by_text("is waiting for Warehouse")).to_be_visible()
     version = workflow.reconciliation(site.team.admin, found).latest
     assert version.standing.source.comment == "As discussed"
-    page.get_by_role("tab", name="YAML").click()
+    settled(page).get_by_role("tab", name="YAML").click()
+    settled(page)
     with page.expect_download() as download:
         page.get_by_role("button", name="Download version 1").click()
     assert Agreement.load(download.value.path()).digest == version.agreement.digest
