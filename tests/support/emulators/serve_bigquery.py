@@ -44,8 +44,6 @@ def as_in_bigquery(node, context):
     match node:
         case exp.Table() if node.args.get("version"):
             node.set("version", None)
-        case exp.Anonymous() if node.name.upper() == "OCTET_LENGTH":
-            return exp.Anonymous(this="strlen", expressions=node.expressions)
         case exp.Collate() if node.expression.is_string and node.expression.name == "":
             return exp.paren(exp.Collate(this=exp.paren(node.this), expression=exp.to_identifier("binary", True)))
     return node
@@ -58,6 +56,8 @@ def execute(cursor, project, job, config, dry_run=False, session=None, usual=que
         raise errors.BigQueryError("bytesBilledLimitExceeded", refusal)
     if config.query.startswith("CREATE TABLE"):
         config = config.replace(query=config.query.replace("COLLATE 'und:ci'", "COLLATE NOCASE"))
+    # In the text, because the emulator's rules do not reach a call inside a node that they have rewritten.
+    config = config.replace(query=config.query.replace("OCTET_LENGTH(", "BYTE_LENGTH("))
     statistics, *rest = usual(cursor, project, job, config, dry_run, session)
     return statistics.replace(totalBytesProcessed=str(billed), totalBytesBilled=str(billed)), *rest
 
