@@ -61,10 +61,7 @@ def remote_written(plan: Plan, remote: RemoteSide, field: Field, *, grouping: bo
     if column.kind == "text" and form.kind in ("text", "uuid"):
         return _text(plan, dialect, field, text, mapped=mapped, grouping=grouping)
     if column.kind == "number" == form.kind:
-        number = dialect.exact_number(column, value)
-        may_be_odd = column.floating or (remote.session.connection.engine == "postgresql" and not column.integer)
-        not_finite = f"{value} IS NOT NULL AND {number} IS NULL" if number and may_be_odd else None
-        return Written(text, number, hazard=not_finite)
+        return Written(text, dialect.exact_number(column, value), hazard=dialect.not_finite(column, value))
     if isinstance(form, TimeForm) and column.kind in ("date", "timestamp"):
         if written := _moment(plan, remote, field, column, text):
             return written

@@ -8,7 +8,7 @@ from recon_core.agreement import Period, SideName, fold_name
 from recon_core.agreement.fields import parse_duration
 from recon_core.comparison.pairing import Pair, Pairing, not_a_column
 from recon_core.comparison.prepare import Place, clock_bound
-from recon_core.duck import Database, Sql, all_of
+from recon_core.duck import Database, Sql, all_of, one_row
 from recon_core.errors import AgreementError
 from recon_core.sources.databases import Dialect, Relation, RemoteColumn, Session
 from recon_core.sources.sql_guard import Checked, Parameter, Use, check_expression
@@ -83,9 +83,7 @@ class RemoteSide:
 
     def _undated(self, window: Value) -> Sql:
         value, column = window
-        # MySQL keeps dates such as 0000-00-00, which are not NULL and yet lie in no window.
-        odd = self.session.connection.engine == "mysql"
-        return f"({self.dialect.micros(column, value) if odd else value}) IS NULL"
+        return self.dialect.undated(column, value)
 
     def reach_in_words(self) -> str | None:
         window = self.pairing.agreement.window
@@ -114,7 +112,7 @@ class RemoteSide:
             selected.append((f"CASE WHEN {self.population} THEN 1 ELSE 0 END", RemoteColumn.of_integers("kept")))
         relation = f"{self.side}_raw"
         landed = self.land_parts(db, relation, selected, parts, purpose)
-        self.data_rows += db.execute(f"SELECT count(*) FROM {relation}").fetchall()[0][0]
+        self.data_rows += one_row(db, f"SELECT count(*) FROM {relation}")[0]
         columns = [self._column(own, remote) for own, (_, remote) in zip(landed, self.values.values(), strict=False)]
         # The columns that were not fetched follow, for their names and kinds alone.
         columns += [Column("", "number")] * bool(flagged)
@@ -190,8 +188,7 @@ class RemoteSide:
         if partition and not (self.window and self.window[0] == self.dialect.quote(partition)):
             return used == {fold_name(partition)}
         dates = {fold_name(each.name) for each in self.relation.columns if each.kind in ("date", "timestamp")}
-        warehouse = self.session.connection.engine in ("snowflake", "bigquery")
-        return warehouse and not self.window and bool(used) and used <= dates
+        return self.dialect.bills_scans and not self.window and bool(used) and used <= dates
 
     def _between(self, margin: timedelta) -> list[Sql | None]:
         """The window, widened by a margin, as conditions on the bare column, so that partitions and indexes serve."""

@@ -50,7 +50,7 @@ class Sample:
             return kept, kept
         estimate = remote.relation.estimated_rows
         small = self.whole if estimate is None else estimate <= _CHEAP_TO_COUNT
-        if remote.session.connection.engine in ("snowflake", "bigquery") or not small:
+        if remote.dialect.bills_scans or not small:
             return None, kept
         query = f"SELECT COUNT(*), COUNT(CASE WHEN {remote.in_scope()} THEN 1 END) FROM {remote.relation.sql}"
         rows, kept = map(int, remote.session.fetch(query, "Count the rows")[0])

@@ -10,6 +10,7 @@ from recon_core.sources.databases.relation import RemoteColumn
 
 class BigQuery(Dialect):
     pushes_down = True
+    bills_scans = True
     max_list_length = 10_000
     text_type = "STRING"
 

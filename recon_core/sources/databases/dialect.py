@@ -17,6 +17,7 @@ _GROUP = 50  # parts joined at one level, well inside every parser's depth and e
 
 class Dialect:
     pushes_down = False  # whether anything beyond names, literals and `limit` may be used
+    bills_scans = False  # whether reading rows costs money, so that none is read for a nicety
     max_statement_length = 1_000_000
     max_list_length = 1000
     text_type = "VARCHAR"
@@ -109,11 +110,19 @@ class Dialect:
         """The 0 to 999 nanoseconds beyond `micros`, or None for a column that holds none."""
         return None
 
+    def undated(self, column: RemoteColumn, value: Sql) -> Sql:
+        """Whether a date or timestamp lies in no window."""
+        return f"({value}) IS NULL"
+
     # Numbers
 
     def exact_number(self, column: RemoteColumn, value: Sql) -> Sql | None:
         """A number fit for SUM, `round` and `number_literal`. NULL for NaN and the infinities."""
         return value if column.kind == "number" and not column.floating else None
+
+    def not_finite(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        """Whether `exact_number` makes NULL of a value. None for a column in which it never does."""
+        return None
 
     def number_text(self, exact: Sql) -> Sql:
         return self._without_zeros(self._as_text(exact))

@@ -39,6 +39,9 @@ class MySQL(Dialect):
         real = f"YEAR({value}) > 0 AND MONTH({value}) > 0 AND DAY({value}) BETWEEN 1 AND DAY(LAST_DAY({value}))"
         return f"CASE WHEN {real} THEN TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', {value}) END"
 
+    def undated(self, column: RemoteColumn, value: Sql) -> Sql:
+        return f"({self.micros(column, value)}) IS NULL"  # as is a date such as 0000-00-00, which is not NULL
+
     def _odd_moment(self, column: RemoteColumn, value: Sql) -> Sql:
         return self.text(column, value)
 

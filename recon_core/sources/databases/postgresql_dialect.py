@@ -45,6 +45,9 @@ class PostgreSQL(Dialect):
             return value
         return f"NULLIF(NULLIF(NULLIF({_numeric(column, value)}, 'NaN'), 'Infinity'), '-Infinity')"
 
+    def not_finite(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        return None if column.integer else f"{value} IS NOT NULL AND {self.exact_number(column, value)} IS NULL"
+
     def number_text(self, exact: Sql) -> Sql:
         return self._as_text(f"trim_scale(CAST({exact} AS numeric))")
 

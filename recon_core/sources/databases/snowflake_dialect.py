@@ -9,6 +9,7 @@ from recon_core.sources.databases.relation import RemoteColumn
 
 class Snowflake(Dialect):
     pushes_down = True
+    bills_scans = True
     max_list_length = 16_000
     integer_type = "NUMBER(38, 0)"
 
