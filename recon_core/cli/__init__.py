@@ -1,14 +1,11 @@
 """The `recon` command. Each subcommand gathers its input, makes one call, and prints the answer."""
 
-import os
 import sys
-import traceback
 
 from recon_core.cli.app import app
+from recon_core.cli.output import ERROR, crash_text, trace_back
 from recon_core.errors import ReconError
 from recon_core.report.summary import harmless
-
-ERROR = 2
 
 
 def main() -> None:
@@ -32,10 +29,8 @@ def _crashed(crash: BaseException) -> int:
         return _fail(f"{crash.format_message()}\nRun `recon --help` to see the commands and their options.")
     if isinstance(crash, KeyboardInterrupt) or type(crash).__name__ == "Abort":
         return _fail("Stopped.")
-    if os.environ.get("RECON_DEBUG"):
-        traceback.print_exception(crash)
-    cause = harmless(str(crash).partition("\n")[0])
-    return _fail(f"Recon failed unexpectedly ({type(crash).__name__}: {cause}). Set RECON_DEBUG=1 to see where.")
+    trace_back(crash)
+    return _fail(crash_text(crash))
 
 
 def _fail(message: str) -> int:

@@ -4,14 +4,13 @@ import json
 import os
 import sys
 import time
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from recon_core.agreement import Agreement, fold_name
-from recon_core.cli.output import EXIT_CODES, terminal_progress
+from recon_core.cli.output import ERROR, EXIT_CODES, crash_text, terminal_progress, trace_back
 from recon_core.engine import Inputs, Progress
 from recon_core.engine.api import run_unstored
 from recon_core.errors import AgreementError, ReconError, SourceError
@@ -89,15 +88,13 @@ def run_all(jobs: Sequence[Job | Item], inputs: Inputs, items: list[Item], *, as
     if as_json:
         print(json.dumps([item.to_dict() for item in items], indent=2))
     ending = worst(items)
-    return 2 if ending == Ending.ERROR else EXIT_CODES[Verdict(ending)]
+    return ERROR if ending == Ending.ERROR else EXIT_CODES[Verdict(ending)]
 
 
 def failure(name: str, problem: BaseException) -> Item:
     if isinstance(problem, ReconError):
         return Item(name, Ending.ERROR, str(problem), may_quote_rows=isinstance(problem, AgreementError | SourceError))
-    cause = f"{type(problem).__name__}: {str(problem).partition(chr(10))[0]}"
-    text = f"Recon failed unexpectedly ({cause}). Set RECON_DEBUG=1 to see where."
-    return Item(name, Ending.ERROR, text, may_quote_rows=True)
+    return Item(name, Ending.ERROR, crash_text(problem), may_quote_rows=True)
 
 
 def write_junit(path: Path, name: str, items: Sequence[Item]) -> None:
@@ -142,7 +139,7 @@ def _attempt(job: Job, inputs: Inputs) -> Item:
         with terminal_progress() as progress:
             item = Item.of(agreement.name, *job.run(own, progress))
     except Exception as problem:
-        if os.environ.get("RECON_DEBUG") and not isinstance(problem, ReconError):
-            traceback.print_exception(problem)
+        if not isinstance(problem, ReconError):
+            trace_back(problem)
         item = failure(agreement.name, problem)
     return replace(item, file=job.file, seconds=time.monotonic() - began)

@@ -1,16 +1,21 @@
-"""Progress on the terminal, and a result as text, JSON and an exit code."""
+"""What commands print, and their exit codes."""
 
 import json
+import os
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import typer
 
 from recon_core.engine import Progress
 from recon_core.report.export import write_differences
 from recon_core.report.summary import harmless, summary_text
 from recon_core.result import Result, Verdict
 
+ERROR = 2
 EXIT_CODES = {Verdict.RECONCILED: 0, Verdict.DIFFERENT: 1, Verdict.INCOMPLETE: 3}
 
 
@@ -33,3 +38,18 @@ def show(result: Result, *, as_json: bool, differences: Path | None) -> int:
         write_differences(result, differences)
     print(json.dumps(result.to_dict(), indent=2) if as_json else summary_text(result))
     return EXIT_CODES[result.verdict]
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        typer.echo(harmless(line))
+
+
+def crash_text(crash: BaseException) -> str:
+    cause = harmless(str(crash).partition("\n")[0])
+    return f"Recon failed unexpectedly ({type(crash).__name__}: {cause}). Set RECON_DEBUG=1 to see where."
+
+
+def trace_back(crash: BaseException) -> None:
+    if os.environ.get("RECON_DEBUG"):
+        traceback.print_exception(crash)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recon_core.cli.verifying import say, show
+from recon_core.cli.output import say
+from recon_core.cli.verifying import show
 from recon_core.result.numbers import counted
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from recon_core.cli.output import say
 from recon_core.errors import ReconError
-from recon_core.report.summary import harmless
 from recon_core.report.wording import moment
 
 if TYPE_CHECKING:
@@ -49,11 +49,6 @@ def show(found: "Verification") -> int:
         return ALTERED
     say(f"The trail ends at {found.end}")
     return 0
-
-
-def say(*lines: str) -> None:
-    for line in lines:
-        typer.echo(harmless(line))
 
 
 def _home(includes: str | None) -> int:

@@ -1,6 +1,5 @@
 """Where everything is kept: SQLAlchemy tables, their migrations, uploads and run evidence on disk."""
 
-from recon_core.store import connection_tables, group_tables, operation_tables, team_tables  # noqa: F401
 from recon_core.store.database import StoreError
 from recon_core.store.home import Home
 

@@ -55,11 +55,6 @@ def walk(db: Session) -> Iterator[Link]:
         last = End(event.number, event.digest)
 
 
-def first_break(db: Session) -> int | None:
-    """The number of the first event that is missing, altered or out of place."""
-    return next((link.number for link in walk(db) if link.fault), None)
-
-
 def _add(db: Session, actor: str | None, action: str, subject: str, details: dict[str, Any]) -> None:
     last = End.of(db)
     facts = {"number": last.number + 1, "at": now(), "actor": actor, "action": action}

@@ -13,7 +13,6 @@ from recon_core.store import Home, StoreError
 from recon_core.workflow.accounts import (
     create_first_admin,
     end_logins,
-    events,
     invite,
     needs_first_admin,
     password_link_holder,
@@ -84,7 +83,9 @@ from recon_core.workflow.schedules.starting import start_due
 from recon_core.workflow.settings import is_demo, policies, set_policies
 from recon_core.workflow.sharing import open_share, preview_share, revoke_share, share
 from recon_core.workflow.signing import decline, sign_off, withdraw
-from recon_core.workflow.standings import overview, undelivered_notices, waiting_for
+from recon_core.workflow.standings import overview
+from recon_core.workflow.tasks import undelivered_notices, waiting_for
+from recon_core.workflow.trail_events import events
 from recon_core.workflow.uploads import upload
 from recon_core.workflow.views.agreements import (
     Action,

@@ -1,6 +1,6 @@
 """Who may see and do what. Every call made for a person goes through a `Visit`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +10,7 @@ from sqlalchemy.orm import Session, aliased
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.store import Home, trail
-from recon_core.store.connection_tables import UseRow
-from recon_core.store.tables import LoginRow, PersonRow, ReconciliationRow, RunRow, VersionRow, ViewerRow, now
+from recon_core.store.tables import LoginRow, PersonRow, ReconciliationRow, RunRow, UseRow, VersionRow, ViewerRow, now
 from recon_core.workflow.entries import folded_email, storable
 from recon_core.workflow.errors import LoginError, NotAllowed, NotFound
 from recon_core.workflow.grants import granted_to
@@ -35,6 +34,12 @@ def active_person(db: Session, email: str) -> PersonRow:
     if person is None or not person.active:
         raise NotFound(f"{email} has no active account here. Ask an admin to invite them.")
     return person
+
+
+def chosen_people(db: Session, emails: Iterable[str], before: Iterable[PersonRow]) -> dict[str, PersonRow]:
+    """A new list of people, by email. One who was on it `before` may stay, though their account is deactivated."""
+    kept = {person.email: person for person in before}
+    return {email: kept.get(email) or active_person(db, email) for email in map(folded_email, emails)}
 
 
 def logged_in(db: Session, token_hash: str) -> PersonRow | None:
@@ -132,6 +137,11 @@ class Visit:
         if not sees(self.db, self.person, storable(reconciliation_id)):
             raise not_found("reconciliation")
         return self.db.get_one(ReconciliationRow, storable(reconciliation_id))
+
+    def reconciliations(self, *, archived: bool = False) -> Sequence[ReconciliationRow]:
+        """Those that the person may see, by name. With `archived`, the archived ones too."""
+        query = select(ReconciliationRow).where(visible_to(self.person)).order_by(ReconciliationRow.folded_name)
+        return self.db.scalars(query if archived else query.filter_by(archived_at=None)).all()
 
     def run(self, run_id: str) -> RunRow:
         run = self.db.get(RunRow, storable(run_id))

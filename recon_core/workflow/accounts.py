@@ -1,23 +1,22 @@
-"""The first admin, invitations, password resets, roles, and the trail as admins read it."""
+"""The first admin, invitations, password resets, roles and deactivation."""
 
 import hmac
-import json
 import secrets
 from datetime import timedelta
 
-from sqlalchemy import delete, or_, select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from recon_core.report.wording import moment
 from recon_core.store import Home, trail
 from recon_core.store.canonical import sha256
-from recon_core.store.tables import EventRow, PasswordLinkRow, PersonRow, now
+from recon_core.store.tables import PasswordLinkRow, PersonRow, now
 from recon_core.workflow.access import Visit, active_person, find_person, person_view, reading, writing
 from recon_core.workflow.entries import MAX_NAME, email_address, one_of, storable, typed
 from recon_core.workflow.errors import NotAllowed, NotFound, Refused
 from recon_core.workflow.logins import hash_password, replace_password, revoke_access, start_login
 from recon_core.workflow.provider import need_passwords, provider
-from recon_core.workflow.views.people import Event, Login, PasswordLink, Person, Role, User
+from recon_core.workflow.views.people import Login, PasswordLink, Person, Role, User
 
 INVITATION_LASTS = timedelta(days=7)
 RESET_LASTS = timedelta(days=1)
@@ -147,24 +146,6 @@ def end_logins(me: User, email: str) -> None:
         person = managed(visit, email, "end someone's logins")
         revoke_access(visit.db, person)
         visit.record("person.logins_ended", person.email)
-
-
-def events(me: User, *, actions: tuple[str, ...] = (), offset: int = 0, limit: int = 100) -> tuple[Event, ...]:
-    """Admins only, newest first. `actions` are beginnings, such as "person." or "password."."""
-    with reading(me) as visit:
-        visit.need_admin("read the trail")
-        query = select(EventRow).order_by(EventRow.number.desc()).offset(max(offset, 0)).limit(max(limit, 0))
-        if actions:
-            query = query.where(or_(*(EventRow.action.startswith(each, autoescape=True) for each in actions)))
-        return tuple(map(event_view, visit.db.scalars(query)))
-
-
-def event_view(row: EventRow) -> Event:
-    try:
-        details = dict(json.loads(row.record)["details"])
-    except (ValueError, TypeError, KeyError):  # an altered trail must still be readable
-        details = {}
-    return Event(row.number, row.at, row.actor, row.action, row.subject, details, row.digest)
 
 
 def add_person(db: Session, email: str, name: str, role: Role) -> PersonRow:

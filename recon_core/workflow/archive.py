@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import select
-
 from recon_core.store.tables import ReconciliationRow, now
-from recon_core.workflow.access import Visit, reading, visible_to, writing
+from recon_core.workflow.access import Visit, reading, writing
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import NotAllowed, Refused
 from recon_core.workflow.views.people import User
@@ -47,8 +45,7 @@ def shelf(me: User, reconciliation_id: str) -> Shelf:
 def archived(me: User) -> tuple[Shelf, ...]:
     """The archived reconciliations that the person may see, by name."""
     with reading(me) as visit:
-        query = select(ReconciliationRow).where(ReconciliationRow.archived_at.is_not(None), visible_to(visit.person))
-        return tuple(_view(visit, row) for row in visit.db.scalars(query.order_by(ReconciliationRow.folded_name)).all())
+        return tuple(_view(visit, row) for row in visit.reconciliations(archived=True) if row.archived_at)
 
 
 def obstacle(row: ReconciliationRow) -> str | None:

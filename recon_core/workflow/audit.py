@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 from recon_core.store.tables import EventRow, ReconciliationRow, RunRow, UploadRow
 from recon_core.workflow import evidence, verifying
 from recon_core.workflow.access import reading
-from recon_core.workflow.accounts import event_view
 from recon_core.workflow.entries import storable
+from recon_core.workflow.trail_events import event_view, of_actions
 from recon_core.workflow.views.people import Event, User
 
 _TO = "read the trail"
@@ -79,7 +79,7 @@ def _conditions(where: EventFilter) -> list[ColumnElement[bool]]:
     if where.actors:
         conditions.append(EventRow.actor.in_(where.actors))
     if where.actions:
-        conditions.append(or_(*(EventRow.action.startswith(each, autoescape=True) for each in where.actions)))
+        conditions.append(of_actions(where.actions))
     if where.reconciliations:
         runs = select(RunRow.id).where(RunRow.reconciliation_id.in_(where.reconciliations))
         pruned = or_(*(EventRow.record.contains(each, autoescape=True) for each in where.reconciliations))

@@ -19,7 +19,8 @@ from recon_core.workflow.approvals import propose, version_view
 from recon_core.workflow.entries import storable
 from recon_core.workflow.errors import NotFound, Refused, Stale
 from recon_core.workflow.periods import Focus
-from recon_core.workflow.runs import RunRequest, enqueue, summary_view
+from recon_core.workflow.runs import RunRequest, enqueue
+from recon_core.workflow.summaries import summary_view
 from recon_core.workflow.uploads import UploadIds
 from recon_core.workflow.versions import save_version
 from recon_core.workflow.views.agreements import Draft, Version

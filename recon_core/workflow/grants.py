@@ -7,8 +7,7 @@ from sqlalchemy import ColumnElement, Select, or_, select
 from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, Agreement
-from recon_core.store.connection_tables import GrantRow, UseRow
-from recon_core.store.tables import PersonRow
+from recon_core.store.tables import GrantRow, PersonRow, UseRow
 from recon_core.workflow.errors import NotAllowed, Refused
 from recon_core.workflow.views.people import Role
 

@@ -7,15 +7,14 @@ from sqlalchemy import select, update
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.errors import ReconError
-from recon_core.store.tables import DraftRow, PersonRow, ReconciliationRow, VersionRow
-from recon_core.store.team_tables import ScheduleRow
+from recon_core.store.tables import DraftRow, PersonRow, ReconciliationRow, ScheduleRow, VersionRow
 from recon_core.workflow.access import Visit, active_person, find_version, reading, writing
 from recon_core.workflow.accounts import deactivate, managed
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.reconciliations import hand_over
 from recon_core.workflow.review import assign_finding
-from recon_core.workflow.standings import assigned_findings
+from recon_core.workflow.tasks import assigned_findings
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.runs import Task
 

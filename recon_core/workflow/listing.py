@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, func, select
 from recon_core.store.tables import ReconciliationRow, RunRow
 from recon_core.workflow import queue
 from recon_core.workflow.access import Visit, reading, visible_to
-from recon_core.workflow.runs import newest_runs, summary_view
-from recon_core.workflow.stored import OF_AGREED_VERSION
+from recon_core.workflow.run_conditions import OF_AGREED_VERSION
+from recon_core.workflow.summaries import newest_runs, summary_view
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.runs import RunFilter, RunPage, RunState, Trend
 

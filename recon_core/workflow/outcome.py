@@ -20,18 +20,11 @@ from recon_core.workflow.access import Visit
 from recon_core.workflow.approvals import approvals_of
 from recon_core.workflow.cautions import cautions
 from recon_core.workflow.errors import Refused, Stale
+from recon_core.workflow.notes import note_rows, note_view, settled
 from recon_core.workflow.queue import ACTIVE
-from recon_core.workflow.runs import newest_runs, summary_view
-from recon_core.workflow.stored import (
-    OF_AGREED_VERSION,
-    altered,
-    note_rows,
-    note_view,
-    result_of,
-    same_rows,
-    settled,
-    statement,
-)
+from recon_core.workflow.run_conditions import OF_AGREED_VERSION, same_rows
+from recon_core.workflow.stored import altered, result_of, statement
+from recon_core.workflow.summaries import newest_runs, summary_view
 from recon_core.workflow.views.agreements import Action, Decision
 from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, Review, SignOff, Tally
 from recon_core.workflow.views.runs import RunState, SignOffState

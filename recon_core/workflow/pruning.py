@@ -25,7 +25,7 @@ from recon_core.store.tables import (
 )
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.queue import ACTIVE
-from recon_core.workflow.stored import ORIGIN, SELECTION, same_rows
+from recon_core.workflow.run_conditions import ORIGIN, SELECTION, same_rows
 from recon_core.workflow.uploads import last_uploads
 from recon_core.workflow.views.runs import Origin, RunState
 

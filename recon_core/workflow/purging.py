@@ -12,12 +12,13 @@ from recon_core.store.canonical import canonical
 from recon_core.store.tables import EventRow, NoteRow, RunRow, ShareRow, SignatureRow, now
 from recon_core.workflow import pruning
 from recon_core.workflow.access import reading
-from recon_core.workflow.accounts import event_view
 from recon_core.workflow.entries import storable, typed
 from recon_core.workflow.errors import NotFound, Refused
+from recon_core.workflow.notes import note_rows
 from recon_core.workflow.outcome import reviewed_result
 from recon_core.workflow.sharing import revoke
-from recon_core.workflow.stored import evidence_of, note_rows
+from recon_core.workflow.stored import evidence_of
+from recon_core.workflow.trail_events import event_view
 from recon_core.workflow.views.people import Event, User
 from recon_core.workflow.views.runs import RunState
 

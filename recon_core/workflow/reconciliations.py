@@ -14,6 +14,7 @@ from recon_core.workflow import grants, sides, stored_connections, uploads
 from recon_core.workflow.access import (
     Visit,
     active_person,
+    chosen_people,
     find_version,
     has_files,
     person_view,
@@ -106,8 +107,7 @@ def set_visibility(me: User, reconciliation_id: str, *, everyone: bool, people: 
             raise NotAllowed("Only its author, its owners and admins can choose who sees it. Ask one of them.")
         if not _has_files(visit, row):
             raise Refused("It is seen by those who may use its connections. Ask an admin to change their grants.")
-        listed = {person.email: person for person in _viewers(visit, row.id)}
-        chosen = {email: listed.get(email) or active_person(visit.db, email) for email in map(folded_email, people)}
+        chosen = chosen_people(visit.db, people, _viewers(visit, row.id))
         row.everyone = everyone
         visit.db.execute(delete(ViewerRow).filter_by(reconciliation_id=row.id))
         visit.db.add_all(ViewerRow(reconciliation_id=row.id, person_id=person.id) for person in chosen.values())

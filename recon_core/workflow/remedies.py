@@ -7,8 +7,9 @@ from recon_core.workflow import sides, uploads
 from recon_core.workflow.access import reading, writing
 from recon_core.workflow.errors import NotFound, Refused
 from recon_core.workflow.outcome import finished_run, reviewed_result
-from recon_core.workflow.runs import RunRequest, enqueue, summary_view
-from recon_core.workflow.settings import PURGED
+from recon_core.workflow.runs import RunRequest, enqueue
+from recon_core.workflow.stored import PURGED
+from recon_core.workflow.summaries import summary_view
 from recon_core.workflow.versions import agreement_of, save_version
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.runs import RunSummary

@@ -2,11 +2,11 @@
 
 from recon_core.workflow.access import reading
 from recon_core.workflow.follow_up.comparing import follow_up_of
+from recon_core.workflow.notes import tickets
 from recon_core.workflow.outcome import finished_run, outcome
 from recon_core.workflow.review import review_obstacle
 from recon_core.workflow.sharing import shares_of
 from recon_core.workflow.signing import signing_obstacle
-from recon_core.workflow.stored import tickets
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.results import Run

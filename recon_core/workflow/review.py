@@ -12,9 +12,9 @@ from recon_core.store.tables import PersonRow, RunRow, now
 from recon_core.workflow.access import Visit, active_person, sees, writing
 from recon_core.workflow.entries import one_of, typed, web_address
 from recon_core.workflow.errors import NotAllowed, NotFound, Refused
+from recon_core.workflow.notes import append_note, note_rows
 from recon_core.workflow.outcome import finished_run, reviewed_result, sign_off_of, signatures_of
-from recon_core.workflow.settings import PURGED
-from recon_core.workflow.stored import append_note, note_rows
+from recon_core.workflow.stored import PURGED
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.results import About, NoteAction, SignOff
 

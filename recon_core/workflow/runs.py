@@ -7,28 +7,26 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from fractions import Fraction
-from zoneinfo import ZoneInfo
 
-from sqlalchemy import ColumnElement, Select, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from recon_core.agreement import Agreement, Period, resolve_window
 from recon_core.agreement.fields import parse_moment
-from recon_core.agreement.window import instant
 from recon_core.engine import Strategy, filling
 from recon_core.errors import AgreementError, did_you_mean
-from recon_core.result import Cause, Verdict
 from recon_core.result.encoding import encode
 from recon_core.store import trail
 from recon_core.store.canonical import sha256
 from recon_core.store.tables import Json, PersonRow, RunRow, VersionRow, now
 from recon_core.workflow import archive, queue, sides, uploads
-from recon_core.workflow.access import Visit, find_version, person_view, reading, writing
+from recon_core.workflow.access import Visit, find_version, reading, writing
 from recon_core.workflow.errors import Refused
+from recon_core.workflow.summaries import summary_view
 from recon_core.workflow.uploads import UploadIds
 from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.people import User
-from recon_core.workflow.views.runs import Origin, RunState, RunSummary, SignOffState
+from recon_core.workflow.views.runs import Origin, RunState, RunSummary
 
 
 @dataclass(frozen=True)
@@ -111,11 +109,6 @@ def cancel_run(me: User, run_id: str) -> RunSummary:
         return summary_view(run)
 
 
-def newest_runs(*conditions: ColumnElement[bool]) -> Select[RunRow]:
-    related = selectinload(RunRow.version).selectinload(VersionRow.reconciliation), selectinload(RunRow.preparer)
-    return select(RunRow).where(*conditions).order_by(RunRow.created_at.desc(), RunRow.id).options(*related)
-
-
 def enqueue(visit: Visit, version: VersionRow, ids: UploadIds, request: RunRequest) -> RunRow:
     sides.check_run(visit, version, ids)
     return add_run(visit.db, visit.person, version, ids, request, RunState.QUEUED)
@@ -180,35 +173,6 @@ def _add(
     actor = preparer.email if preparer else None
     trail.append(db, actor, "run.started", run.id, version=version.digest, request=stored, files=files)
     return run
-
-
-def summary_view(run: RunRow) -> RunSummary:
-    version, zone = run.version, ZoneInfo(run.timezone)
-    return RunSummary(
-        id=run.id,
-        reconciliation_id=run.reconciliation_id,
-        name=version.reconciliation.name,
-        version=version.number,
-        trial=version.agreed_at is None,
-        state=RunState(run.state),
-        step=run.step,
-        done=run.done,
-        error=run.error,
-        prepared_by=person_view(run.preparer) if run.preparer else None,
-        created_at=run.created_at,
-        ended_at=run.ended_at,
-        window_start=run.window_start and run.window_start.astimezone(zone),
-        window_end=run.window_end and run.window_end.astimezone(zone),
-        timezone=run.timezone,
-        verdict=Verdict(run.verdict) if run.verdict else None,
-        differences=run.differences,
-        causes={cause: (run.causes or {}).get(cause, 0) for cause in Cause},
-        sign_off=SignOffState(run.sign_off),
-        one_person=run.one_signer
-        or (version.source_owner is not None and version.source_owner == version.target_owner),
-        origin=Origin(origin) if (origin := run.request.get("origin")) else None,
-        as_of=instant(parse_moment(as_of), run.timezone).date() if (as_of := run.request.get("as_of")) else None,
-    )
 
 
 def _window(agreement: Agreement, as_of: date | datetime, request: RunRequest) -> Period:

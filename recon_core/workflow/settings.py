@@ -11,7 +11,6 @@ from recon_core.workflow.views.people import Policies, User
 
 DEMO = "demo"
 POLICIES = "policies"
-PURGED = "The row values of this run were purged, so it can no longer be reviewed or signed."
 
 
 def is_demo(home: Home) -> bool:

@@ -11,9 +11,10 @@ from recon_core.store.tables import RunRow, ShareRow, new_id, now
 from recon_core.workflow.access import Visit, not_found, person_by_id, reading, writing
 from recon_core.workflow.entries import storable
 from recon_core.workflow.errors import NotAllowed, NotFound, Refused
+from recon_core.workflow.notes import note_rows
 from recon_core.workflow.outcome import check_seen, finished_run, outcome
 from recon_core.workflow.redaction import without_rows
-from recon_core.workflow.stored import note_rows, statement
+from recon_core.workflow.stored import statement
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.results import Share, SharedRun
 

@@ -7,9 +7,10 @@ from recon_core.workflow import decisions
 from recon_core.workflow.access import Visit, reading, writing
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import NotAllowed, Refused
+from recon_core.workflow.notes import note_rows
 from recon_core.workflow.outcome import check_seen, finished_run, outcome, sign_off_of, signatures_of
-from recon_core.workflow.settings import PURGED, policies_in
-from recon_core.workflow.stored import evidence_of, note_rows, statement
+from recon_core.workflow.settings import policies_in
+from recon_core.workflow.stored import PURGED, evidence_of, statement
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.results import Outcome, SignOff

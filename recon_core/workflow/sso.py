@@ -7,8 +7,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from recon_core.store import Home, trail
-from recon_core.store.operation_tables import IdentityRow
-from recon_core.store.tables import PasswordLinkRow, PersonRow
+from recon_core.store.tables import IdentityRow, PasswordLinkRow, PersonRow
 from recon_core.workflow.access import find_person, reading, writing
 from recon_core.workflow.accounts import add_person, managed, nobody_yet
 from recon_core.workflow.entries import MAX_NAME, folded_email, storable

@@ -14,8 +14,7 @@ from recon_core.result import Both
 from recon_core.sources.databases import Connection, Engine, environment_names
 from recon_core.sources.databases.fields import ENGINE_LABELS, from_fields
 from recon_core.store import Home
-from recon_core.store.connection_tables import ConnectionRow
-from recon_core.store.tables import VersionRow
+from recon_core.store.tables import ConnectionRow, VersionRow
 from recon_core.workflow.errors import NotFound, Refused
 from recon_core.workflow.grants import folded
 

@@ -10,8 +10,7 @@ from recon_core.result import Both, Layout
 from recon_core.result.encoding import decode, encode
 from recon_core.store import trail
 from recon_core.store.canonical import canonical, sha256
-from recon_core.store.connection_tables import UseRow
-from recon_core.store.tables import Json, PersonRow, ReconciliationRow, VersionRow, ViewerRow
+from recon_core.store.tables import Json, PersonRow, ReconciliationRow, UseRow, VersionRow, ViewerRow
 from recon_core.workflow import archive, grants, stored_connections
 from recon_core.workflow.access import Visit, find_version, sees
 from recon_core.workflow.entries import MAX_NAME, storable, typed

@@ -1,4 +1,4 @@
-"""CPU time of the result page with millions of differences, and of History with many runs, against the demo's.
+"""CPU time of the result page with millions of differences, and of the lists with many runs, against the demo's.
 
     python -m tests.benchmarks.page_times FOLDER [DIFFERENCES] [RUNS]
 
@@ -80,38 +80,47 @@ def newest(me, name):
     return next(each.last_run.id for each in workflow.overview(me) if each.name == name)
 
 
-def measure(path, name):
+def log_in(path, email):
     os.environ["RECON_HOME"] = str(path)
-    login = workflow.log_in_to_demo(open_demo(path), data.STEWARD)
+    login = workflow.log_in_to_demo(open_demo(path), email)
     identity.tab_token = lambda: login.token
-    run_id, times = newest(login.user, name), {}
+    return login.user
 
-    def opened(page, **query):
-        app = AppTest.from_file(ROOT / "pages" / "_shell.py", default_timeout=600).run().switch_page(page)
-        app.query_params.update(query)
-        return app.run()
 
-    def timed(label, app, tab=None):
-        spent = []
-        for _ in range(REPEATS):
-            st.cache_resource.clear()
-            if not label.endswith("last page"):
-                _ids.cache_clear()
-            if tab:
-                app.session_state[f"tab-{run_id}"] = tab
-            start = time.process_time()
-            app.run()
-            spent.append(time.process_time() - start)
-            assert not app.exception and not app.error, (app.exception, app.error)
-        times[label] = statistics.median(spent)
+def opened(page, **query):
+    app = AppTest.from_file(ROOT / "pages" / "_shell.py", default_timeout=600).run().switch_page(page)
+    app.query_params.update(query)
+    return app.run()
 
-    def last_page(app, key, total, size):
-        app.session_state[f"{key}-{total}"] = -(-total // size)
 
+def rerun_time(app, state=None, *, searched=False):
+    """With `searched`, the ids that a search by key found are kept, as they are when a page is turned."""
+    spent = []
+    for _ in range(REPEATS):
+        st.cache_resource.clear()
+        if not searched:
+            _ids.cache_clear()
+        for name, value in (state or {}).items():
+            app.session_state[name] = value
+        start = time.process_time()
+        app.run()
+        spent.append(time.process_time() - start)
+        assert not app.exception and not app.error, (app.exception, app.error)
+    return statistics.median(spent)
+
+
+def last_page(app, key, total, size):
+    app.session_state[f"{key}-{total}"] = -(-total // size)
+
+
+def result_times(path, name):
+    me = log_in(path, data.STEWARD)
+    run_id = newest(me, name)
     app = opened("result.py", run=run_id)
     for tab in ("Findings", "Totals and columns", "Scope", "Sign-off", "Share", "Differences"):
-        timed(f"Result: {tab}", app, tab)
-    result = workflow.run(login.user, run_id).result
+        yield f"Result: {tab}", rerun_time(app, {f"tab-{run_id}": tab})
+    result = workflow.run(me, run_id).result
+    on_rows = {f"tab-{run_id}": "Differences"}
     finding = next(each.id for each in result.findings if each.column)
     for label, values in {
         "no filter": {},
@@ -126,26 +135,33 @@ def measure(path, name):
         for field in ("causes", "kinds", "column", "finding"):
             app.session_state[f"{field}-{run_id}"] = getattr(where, field)
         app.session_state[f"key-{run_id}"] = where.key or ""
-        timed(f"Differences: {label}", app, "Differences")
+        yield f"Differences: {label}", rerun_time(app, on_rows)
         last_page(app, f"page-{run_id}-{where}", result.count(where), 50)
-        timed(f"Differences: {label}, last page", app, "Differences")
+        yield f"Differences: {label}, last page", rerun_time(app, on_rows, searched=True)
 
+
+def list_times(path):
+    """As an owner, for whom every one of the runs waits to be signed."""
+    me = log_in(path, data.FINANCE)
+    yield "Overview", rerun_time(opened("overview.py"))
     app = opened("history.py")
-    timed("History", app)
+    yield "History", rerun_time(app)
     where = workflow.RunFilter([], [], (), [])
-    last_page(app, f"runs-{where}", workflow.history(login.user, limit=0).total, 25)
-    timed("History: last page", app)
+    last_page(app, f"runs-{where}", workflow.history(me, limit=0).total, 25)
+    yield "History: last page", rerun_time(app)
     labelled(app.multiselect, "Verdict").select(Verdict.DIFFERENT)
-    timed("History: by verdict", app)
+    yield "History: by verdict", rerun_time(app)
     labelled(app.multiselect, "Sign-off").select(workflow.SignOffState.UNSIGNED)
-    timed("History: and by sign-off", app)
-    return times
+    yield "History: and by sign-off", rerun_time(app)
 
 
 def main(folder, differences="5000000", runs="10000"):
     logging.disable(logging.WARNING)
     demo, large = build(Path(folder), int(differences), int(runs))
-    small, big = measure(demo, "Monthly orders"), measure(large, "Large")
+    small, big = (
+        dict([*result_times(path, name), *list_times(path)])
+        for path, name in ((demo, "Monthly orders"), (large, "Large"))
+    )
     print(f"{'':45}{'demo':>9}{'large':>9}{'ratio':>7}")
     for label, spent in small.items():
         print(f"{label:45}{spent * 1000:6.0f} ms{big[label] * 1000:6.0f} ms{big[label] / spent:7.1f}")

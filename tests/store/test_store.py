@@ -12,7 +12,7 @@ from recon_core.errors import SourceError
 from recon_core.store import Home, StoreError, database, files, trail
 from recon_core.store.canonical import canonical
 from recon_core.store.tables import SettingRow, Table
-from tests.support.stores import at_once, on_both_stores
+from tests.support.stores import at_once, first_break, on_both_stores
 
 
 @on_both_stores
@@ -37,7 +37,7 @@ def test_writes_take_turns(home):
     assert at_once(home, add_five)[1] == []
     with home.read() as db:
         assert db.get_one(SettingRow, "count").value == {"n": 40}
-        assert trail.first_break(db) is None
+        assert first_break(db) is None
 
 
 @on_both_stores
@@ -73,7 +73,7 @@ def test_the_trail_shows_where_it_was_changed(home, change):
         db.flush()
         db.execute(text(change))
     with home.read() as db:
-        assert trail.first_break(db) == 2
+        assert first_break(db) == 2
 
 
 def test_canonical_json_is_fixed():

@@ -7,7 +7,7 @@ from sqlalchemy import update
 
 from recon_core import workflow
 from recon_core.agreement import Agreement
-from recon_core.store.team_tables import ScheduleRow
+from recon_core.store.tables import ScheduleRow
 from recon_core.workflow import connections
 from tests.support import homes
 

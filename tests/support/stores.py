@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import text
 
 from recon_core.errors import ReconError
-from recon_core.store import Home
+from recon_core.store import Home, trail
 
 
 def on_both_stores(test):
@@ -75,3 +75,8 @@ def at_once(home, call, count=8):
     return [end for end in ends if not isinstance(end, ReconError)], [
         end for end in ends if isinstance(end, ReconError)
     ]
+
+
+def first_break(db):
+    """The number of the first event that is missing, altered or out of place."""
+    return next((link.number for link in trail.walk(db) if link.fault), None)

@@ -7,9 +7,9 @@ from random import Random
 import pytest
 
 from recon_core import workflow
-from recon_core.store import trail
 from recon_core.workflow import Refused, RunState, queue
 from tests.support import faults, homes
+from tests.support.stores import first_break
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def attempt(team, orders, run_id, monkeypatch):
     after = workflow.run(team.steward, run_id)
     assert (after.digest, after.sign_off, after.result.rows.count()) == (signed.digest, signed.sign_off, 2)
     with home.read() as db:
-        assert trail.first_break(db) is None
+        assert first_break(db) is None
 
 
 @pytest.mark.parametrize("fault", [faults.kill, faults.fill_the_disk])

@@ -11,11 +11,11 @@ from sqlalchemy.exc import IntegrityError
 from recon_core import workflow
 from recon_core.agreement import Agreement
 from recon_core.result import Cause, Verdict
-from recon_core.store import StoreError, trail
+from recon_core.store import StoreError
 from recon_core.store.tables import NoteRow, RunRow, SignatureRow
 from recon_core.workflow import NotAllowed, NotFound, Policies, Refused, RunFilter, SignOffState, Stale
 from tests.support import homes
-from tests.support.stores import at_once, on_both_stores
+from tests.support.stores import at_once, first_break, on_both_stores
 
 
 def finding(team, run_id, cause):
@@ -160,7 +160,7 @@ def test_the_digest_follows_from_the_stored_bytes_as_documented(team, run_id):
         }
         assert record["inputs"]["source"]["sha256"] == sha256(homes.SOURCE)
         assert record["inputs"]["source"]["supplied_by"] == team.steward.email
-        assert trail.first_break(db) is None
+        assert first_break(db) is None
         assert workflow.events(team.admin, actions=("run.signed",))[-1].details["signatures"] == {
             "source": signature.digest
         }

@@ -9,12 +9,11 @@ from sqlalchemy import delete, select
 from recon_core.errors import SourceError, did_you_mean
 from recon_core.sources.databases import Connection
 from recon_core.sources.databases.fields import FIELDS
-from recon_core.store.connection_tables import ConnectionRow, GrantRow, UseRow
 from recon_core.store.home import STORE_FILE
-from recon_core.store.tables import PersonRow, ReconciliationRow, now
+from recon_core.store.tables import ConnectionRow, GrantRow, PersonRow, ReconciliationRow, UseRow, now
 from recon_core.workflow import stored_connections
-from recon_core.workflow.access import Visit, active_person, person_view, reading, writing
-from recon_core.workflow.entries import folded_email, typed
+from recon_core.workflow.access import Visit, chosen_people, person_view, reading, writing
+from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import NotFound, Refused
 from recon_core.workflow.grants import folded
 from recon_core.workflow.views.connections import Entry, Managed, Origin
@@ -174,9 +173,8 @@ def _grantees(visit: Visit, name: str) -> tuple[bool, Sequence[PersonRow]]:
 
 def _set_grants(visit: Visit, name: str, everyone: bool, people: Sequence[str]) -> None:
     was_everyone, before = _grantees(visit, name)
-    kept = {person.email: person for person in before}
-    chosen = {email: kept.get(email) or active_person(visit.db, email) for email in map(folded_email, people)}
-    if (everyone, chosen.keys()) == (was_everyone, kept.keys()):
+    chosen = chosen_people(visit.db, people, before)
+    if (everyone, set(chosen)) == (was_everyone, {person.email for person in before}):
         return
     visit.db.execute(delete(GrantRow).filter_by(connection=name))
     ids = [*(person.id for person in chosen.values()), *([None] if everyone else [])]

@@ -22,9 +22,10 @@ from recon_core.workflow import verifying
 from recon_core.workflow.access import Visit, reading, writing
 from recon_core.workflow.errors import Refused, Stale
 from recon_core.workflow.evidence.sheets import sheets
+from recon_core.workflow.notes import note_rows
 from recon_core.workflow.outcome import finished_run
 from recon_core.workflow.sharing import as_shared
-from recon_core.workflow.stored import evidence_of, note_rows, statement
+from recon_core.workflow.stored import evidence_of, statement
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.results import SharedRun
 from recon_core.workflow.views.runs import RunSummary, SignOffState

@@ -15,12 +15,13 @@ from recon_core.result import Result, Verdict
 from recon_core.result.encoding import encode
 from recon_core.store import Home
 from recon_core.store.files import FOLLOW_UP, disk_errors, sync
-from recon_core.store.tables import PersonRow, RunRow, now
-from recon_core.store.team_tables import EndedFindingRow, FollowUpRow
+from recon_core.store.tables import EndedFindingRow, FollowUpRow, PersonRow, RunRow, now
 from recon_core.workflow import stored
 from recon_core.workflow.access import find_person, sees
 from recon_core.workflow.follow_up import matching
 from recon_core.workflow.follow_up.matching import Sighting
+from recon_core.workflow.notes import append_note, note_rows, note_view, settled, tickets
+from recon_core.workflow.run_conditions import OF_AGREED_VERSION
 from recon_core.workflow.views.follow_up import Changes
 from recon_core.workflow.views.results import About, Note, NoteAction
 from recon_core.workflow.views.runs import Origin, RunState
@@ -65,7 +66,7 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
         changes = matching.match(before, after, folder)
         accepted = {
             finding
-            for finding, note in stored.settled(notes, About.FINDING).items()
+            for finding, note in settled(notes, About.FINDING).items()
             if note.action == NoteAction.ACCEPTED and finding in changes.findings and not changes.findings[finding].new
         }
         same = matching.unchanged(before, after, accepted, folder) if accepted else frozenset()
@@ -101,7 +102,7 @@ def _run_before(db: Session, run: RunRow) -> RunRow | None:
         RunRow.reconciliation_id == run.reconciliation_id,
         RunRow.state == RunState.FINISHED,
         RunRow.created_at < run.created_at,
-        stored.OF_AGREED_VERSION,
+        OF_AGREED_VERSION,
         # A run that could check nothing would make every difference new again.
         (RunRow.verdict != Verdict.INCOMPLETE) | (RunRow.differences > 0),
     )
@@ -114,7 +115,7 @@ def _run_before(db: Session, run: RunRow) -> RunRow | None:
     def holds_work(other: RunRow) -> bool:
         """One that was still a trial when it finished took over nothing, so following it would break the line."""
         agreed_at, ended_at = other.version.agreed_at, other.ended_at
-        return bool(agreed_at and ended_at and agreed_at <= ended_at) or bool(stored.note_rows(db, other))
+        return bool(agreed_at and ended_at and agreed_at <= ended_at) or bool(note_rows(db, other))
 
     def rank(other: RunRow) -> tuple[float, ...]:
         overlap, alike = shared(other), other.request.get("selection") == run.request.get("selection")
@@ -125,18 +126,18 @@ def _run_before(db: Session, run: RunRow) -> RunRow | None:
 
 
 def _notes(db: Session, run: RunRow) -> list[Note]:
-    rows = stored.note_rows(db, run)
+    rows = note_rows(db, run)
     stored.statement(run, rows)  # raises if one was altered
-    return [stored.note_view(db, row) for row in rows if row.about == About.FINDING]
+    return [note_view(db, row) for row in rows if row.about == About.FINDING]
 
 
 def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchanged: frozenset[str]) -> None:
     notes, today = _notes(db, earlier), now().astimezone(ZoneInfo(run.timezone)).date()
-    standing, tickets = stored.settled(notes, About.FINDING), stored.tickets(notes)
+    standing, linked = settled(notes, About.FINDING), tickets(notes)
     going_on = {finding for finding, age in changes.findings.items() if age.open}
     for note in notes:
         finding = note.subject or ""
-        stands = note is standing.get(finding) or note is tickets.get(finding)
+        stands = note is standing.get(finding) or note is linked.get(finding)
         if finding not in going_on or not (stands or note.action == NoteAction.REMARK):
             continue
         action, text, author = note.action, note.text, find_person(db, note.by.email)
@@ -145,8 +146,14 @@ def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchange
             continue
         if action == NoteAction.ACCEPTED and (why := _lapsed(note, today, finding in unchanged)):
             action, text = NoteAction.LAPSED, f"{why} It was accepted because: {note.text}"
-        stored.append_note(
-            *(db, run, author, action, About.FINDING, finding, text),
+        append_note(
+            db,
+            run,
+            author,
+            action,
+            About.FINDING,
+            finding,
+            text,
             assignee=assignee,
             at=note.at,
             until=note.until,
@@ -166,7 +173,7 @@ def _lapsed(acceptance: Note, today: date, unchanged: bool) -> str | None:
 def _assign_the_rest(db: Session, run: RunRow, result: Result) -> str | None:
     """Give the agreement's assignee what nobody has. Returns why that could not be done."""
     email = result.scope.agreement.assignee
-    standing = stored.settled(_notes(db, run), About.FINDING)
+    standing = settled(_notes(db, run), About.FINDING)
     rest: Sequence[str] = [finding.id for finding in result.findings if finding.id not in standing]
     if not (email and rest):
         return None
@@ -176,9 +183,7 @@ def _assign_the_rest(db: Session, run: RunRow, result: Result) -> str | None:
             "or cannot see this reconciliation. Add them on its Agreement page."
         )
     for finding in rest:
-        stored.append_note(
-            db, run, person, NoteAction.ASSIGNED, About.FINDING, finding, "", assignee=person, automatic=True
-        )
+        append_note(db, run, person, NoteAction.ASSIGNED, About.FINDING, finding, "", assignee=person, automatic=True)
     return None
 
 

@@ -12,16 +12,16 @@ from sqlalchemy.orm import Session
 from recon_core.result import Filter
 from recon_core.result.encoding import decode, encode
 from recon_core.store.files import FOLLOW_UP, disk_errors
-from recon_core.store.tables import RunRow
-from recon_core.store.team_tables import FollowUpRow
+from recon_core.store.tables import FollowUpRow, RunRow
 from recon_core.workflow import stored
 from recon_core.workflow.access import reading
 from recon_core.workflow.entries import one_of
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.follow_up import matching
 from recon_core.workflow.follow_up.carrying import fates_of, sighting
+from recon_core.workflow.notes import note_rows
 from recon_core.workflow.outcome import finished_run, reviewed_result
-from recon_core.workflow.runs import summary_view
+from recon_core.workflow.summaries import summary_view
 from recon_core.workflow.views.follow_up import Changes, Fate, Followed, FollowUp, RunComparison
 from recon_core.workflow.views.people import User
 
@@ -59,7 +59,7 @@ def compared_differences(
     comparison, path = _compared(me, first_id, second_id)
     with reading(me) as visit:
         run = visit.run((comparison.later if fate.in_later else comparison.earlier).id)
-        rows = reviewed_result(me.home, run, stored.note_rows(visit.db, run)).rows
+        rows = reviewed_result(me.home, run, note_rows(visit.db, run)).rows
     since = matching.page(path, fate, max(offset, 0), max(limit, 0))
     return tuple(Followed(each, since[each.id]) for each in rows.stream(Filter(ids=list(since)))) if since else ()
 

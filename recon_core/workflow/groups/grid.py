@@ -9,8 +9,7 @@ from recon_core.errors import ReconError
 from recon_core.report.wording import headline
 from recon_core.result import Verdict
 from recon_core.result.numbers import counted
-from recon_core.store.group_tables import GroupRow, MemberRow
-from recon_core.store.tables import ReconciliationRow, RunRow, VersionRow
+from recon_core.store.tables import GroupRow, MemberRow, ReconciliationRow, RunRow, VersionRow
 from recon_core.workflow import grants, queue, stored_connections
 from recon_core.workflow.access import Visit, find_version, reading, sees
 from recon_core.workflow.approvals import version_view

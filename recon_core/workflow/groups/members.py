@@ -8,8 +8,7 @@ from sqlalchemy import delete, select
 
 from recon_core.agreement import SIDES
 from recon_core.result.encoding import encode
-from recon_core.store.group_tables import GroupRow, MemberRow
-from recon_core.store.tables import now
+from recon_core.store.tables import GroupRow, MemberRow, now
 from recon_core.workflow import grants
 from recon_core.workflow.access import Visit, reading, writing
 from recon_core.workflow.connections.browsing import tables

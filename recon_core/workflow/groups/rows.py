@@ -7,8 +7,7 @@ from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES
 from recon_core.result.encoding import decode
-from recon_core.store.group_tables import GroupRow, MemberRow
-from recon_core.store.tables import now
+from recon_core.store.tables import GroupRow, MemberRow, now
 from recon_core.workflow import grants
 from recon_core.workflow.access import Visit, not_found
 from recon_core.workflow.entries import storable

@@ -6,8 +6,7 @@ from recon_core.agreement import Agreement, fold_name
 from recon_core.errors import did_you_mean
 from recon_core.report.batch import Ending, Item
 from recon_core.store import Home
-from recon_core.store.group_tables import GroupRow
-from recon_core.store.tables import ReconciliationRow
+from recon_core.store.tables import GroupRow, ReconciliationRow
 from recon_core.workflow.access import find_version
 from recon_core.workflow.errors import NotFound
 from recon_core.workflow.groups import rows

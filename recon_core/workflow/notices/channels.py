@@ -9,8 +9,7 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from recon_core.result.encoding import decode, encode
-from recon_core.store.tables import Json, new_id, now
-from recon_core.store.team_tables import ChannelRow, NoticeRow
+from recon_core.store.tables import ChannelRow, Json, NoticeRow, new_id, now
 from recon_core.workflow.access import Visit, reading, writing
 from recon_core.workflow.entries import MAX_NAME, email_address, one_of, storable, typed, web_address
 from recon_core.workflow.errors import Refused

@@ -13,13 +13,23 @@ from recon_core.report import wording
 from recon_core.result import RunWindow, Verdict
 from recon_core.result.numbers import counted
 from recon_core.store import Home
-from recon_core.store.tables import EventRow, NoteRow, PersonRow, ReconciliationRow, RunRow, SettingRow, now
-from recon_core.store.team_tables import ChannelRow, NoticeRow, ScheduleRow
+from recon_core.store.tables import (
+    ChannelRow,
+    EventRow,
+    NoteRow,
+    NoticeRow,
+    PersonRow,
+    ReconciliationRow,
+    RunRow,
+    ScheduleRow,
+    SettingRow,
+    now,
+)
 from recon_core.workflow import decisions
 from recon_core.workflow.access import find_person, find_version, sees
 from recon_core.workflow.approvals import approvals_of
 from recon_core.workflow.outcome import signatures_of
-from recon_core.workflow.stored import OF_AGREED_VERSION, ORIGIN
+from recon_core.workflow.run_conditions import OF_AGREED_VERSION, ORIGIN
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.notices import Channel
 from recon_core.workflow.views.runs import Origin, RunState, SignOffState

@@ -7,8 +7,7 @@ from sqlalchemy import delete, select
 
 from recon_core.result.encoding import decode
 from recon_core.store import Home
-from recon_core.store.tables import now
-from recon_core.store.team_tables import ChannelRow, NoticeRow
+from recon_core.store.tables import ChannelRow, NoticeRow, now
 from recon_core.workflow.entries import storable
 from recon_core.workflow.notices import sending
 from recon_core.workflow.notices.composing import compose

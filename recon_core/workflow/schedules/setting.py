@@ -9,16 +9,16 @@ from sqlalchemy import select
 from recon_core.agreement.window import instant
 from recon_core.engine import filling
 from recon_core.errors import ReconError
-from recon_core.store.tables import ReconciliationRow, RunRow, now
-from recon_core.store.team_tables import ScheduleRow
+from recon_core.store.tables import ReconciliationRow, RunRow, ScheduleRow, now
 from recon_core.workflow import queue, sides
-from recon_core.workflow.access import Visit, find_version, person_view, reading, visible_to, writing
+from recon_core.workflow.access import Visit, find_version, person_view, reading, writing
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import Refused
-from recon_core.workflow.runs import add_run, newest_runs, summary_view
+from recon_core.workflow.run_conditions import ORIGIN
+from recon_core.workflow.runs import add_run
 from recon_core.workflow.schedules import ticks
 from recon_core.workflow.schedules.starting import obstacle, overdue_since, request_for
-from recon_core.workflow.stored import ORIGIN
+from recon_core.workflow.summaries import newest_runs, summary_view
 from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.runs import Origin, RunState, RunSummary
@@ -33,8 +33,7 @@ def list_schedules(me: User) -> tuple[Scheduling, ...]:
     """Every reconciliation that the person may see and that is not archived, by name."""
     queue.fail_abandoned(me.home)
     with reading(me) as visit:
-        live = select(ReconciliationRow).where(visible_to(visit.person), ReconciliationRow.archived_at.is_(None))
-        return tuple(_view(visit, row) for row in visit.db.scalars(live.order_by(ReconciliationRow.folded_name)).all())
+        return tuple(_view(visit, row) for row in visit.reconciliations())
 
 
 def coming_ticks(cron: str, timezone: str, count: int = 3) -> tuple[datetime, ...]:

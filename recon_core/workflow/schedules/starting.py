@@ -11,14 +11,13 @@ from recon_core.errors import ReconError
 from recon_core.report.wording import listed, moment, names
 from recon_core.result.numbers import counted
 from recon_core.store import Home, trail
-from recon_core.store.tables import ReconciliationRow, RunRow, now
-from recon_core.store.team_tables import ScheduleRow
+from recon_core.store.tables import ReconciliationRow, RunRow, ScheduleRow, now
 from recon_core.workflow import archive, queue
 from recon_core.workflow.access import find_version
 from recon_core.workflow.errors import Refused
+from recon_core.workflow.run_conditions import ORIGIN
 from recon_core.workflow.runs import RunRequest, add_run, add_unstartable_run
 from recon_core.workflow.schedules import ticks
-from recon_core.workflow.stored import ORIGIN
 from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.runs import Origin, RunState
 

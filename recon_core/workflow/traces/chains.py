@@ -10,8 +10,7 @@ from recon_core.agreement import SIDES, Side
 from recon_core.errors import SourceError
 from recon_core.result import Both
 from recon_core.sources.databases.names import split
-from recon_core.store.group_tables import BoundaryRow, TraceRow
-from recon_core.store.tables import ReconciliationRow, VersionRow
+from recon_core.store.tables import BoundaryRow, ReconciliationRow, TraceRow, VersionRow
 from recon_core.workflow import grants
 from recon_core.workflow.access import Visit, find_version, not_found, reading, sees, visible_to, writing
 from recon_core.workflow.entries import MAX_NAME, storable, typed
@@ -34,9 +33,7 @@ def listed(me: User) -> tuple[TraceName, ...]:
 def links(me: User) -> tuple[Link, ...]:
     """The reconciliations that the person can put in a chain, by name."""
     with reading(me) as visit:
-        live = select(ReconciliationRow).where(visible_to(visit.person)).filter_by(archived_at=None)
-        found = visit.db.scalars(live.order_by(ReconciliationRow.folded_name)).all()
-        return tuple(link_of(find_version(visit.db, row)) for row in found)
+        return tuple(link_of(find_version(visit.db, row)) for row in visit.reconciliations())
 
 
 def suggested(me: User) -> list[tuple[Link, ...]]:

@@ -11,9 +11,9 @@ from recon_core.store.tables import ReconciliationRow, RunRow, VersionRow
 from recon_core.workflow import queue
 from recon_core.workflow.access import Visit, find_version, reading, sees
 from recon_core.workflow.errors import NotFound
+from recon_core.workflow.notes import note_rows
 from recon_core.workflow.outcome import reviewed_result
-from recon_core.workflow.runs import newest_runs, summary_view
-from recon_core.workflow.stored import note_rows
+from recon_core.workflow.summaries import newest_runs, summary_view
 from recon_core.workflow.traces import chains
 from recon_core.workflow.traces.keys import key_parts
 from recon_core.workflow.traces.values import Boundary, Span, State, Trace
@@ -86,8 +86,8 @@ def _boundary(visit: Visit, version: VersionRow, runs: Sequence[RunSummary], per
         state, lead = State.OLDER_TERMS, f"Version {version.number} is in force. Under version {run.version}, "
     else:
         state = _BY_VERDICT[run.verdict]
-        lead = f"Over all dates as of {run.day}, not this period alone, " if Span.of(run).window is None else ""
-        lead *= period.window is not None
+        wider = period.window and not Span.of(run).window
+        lead = f"Over all dates as of {run.day}, not this period alone, " if wider else ""
     return Boundary(link, state, lead + headline(result), run, result)
 
 

@@ -10,11 +10,12 @@ from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES
 from recon_core.store import Home
-from recon_core.store.canonical import canonical, sha256
+from recon_core.store.canonical import sha256
 from recon_core.store.files import PURGED, SUMMARY, fault_of
 from recon_core.store.tables import NoteRow, PersonRow, RunRow, ShareRow, SignatureRow
+from recon_core.workflow.notes import note_rows
 from recon_core.workflow.outcome import reviewed_result, sign_off_of, signatures_of
-from recon_core.workflow.stored import note_rows
+from recon_core.workflow.stored import unchecked_statement
 from recon_core.workflow.verifying.ledger import Ledger, decision_faults, disagreeing, out_of_step, record_of, words
 from recon_core.workflow.views.runs import RunState, SignOffState
 
@@ -140,4 +141,4 @@ def _copies(db: Session, run: RunRow, record: dict[str, Any]) -> Iterator[str]:
 
 
 def _digest(run: RunRow, notes: Sequence[NoteRow]) -> str:
-    return sha256(canonical(run=run.digest, review=[note.digest for note in notes]))
+    return sha256(unchecked_statement(run, notes))

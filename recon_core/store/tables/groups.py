@@ -1,11 +1,13 @@
-"""The store's tables for groups of tables, and for traces."""
+"""Reconciliations that belong together: groups of tables, and traces."""
 
 from datetime import datetime
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import (
+    ForeignKey,
+)
 from sqlalchemy.orm import Mapped, mapped_column
 
-from recon_core.store.tables import Id, Json, PersonId, Stamp, Table
+from recon_core.store.tables.base import Id, Json, PersonId, Stamp, Table
 
 
 class GroupRow(Table):

@@ -1,9 +1,12 @@
-"""The store's tables for connections. Grants and uses go by name, since a connection may come from the environment."""
+"""Connections. Grants and uses go by name, since a connection may come from the environment."""
 
-from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy import (
+    ForeignKey,
+    UniqueConstraint,
+)
 from sqlalchemy.orm import Mapped, mapped_column
 
-from recon_core.store.tables import Json, PersonId, Serial, Stamp, Table
+from recon_core.store.tables.base import Json, PersonId, Serial, Stamp, Table
 
 
 class ConnectionRow(Table):

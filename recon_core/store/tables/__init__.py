@@ -1,0 +1,51 @@
+"""The store's tables, by subject. The migrations build them, with triggers that keep records from being rewritten.
+
+A `record` column holds canonical JSON, and the `digest` beside it is its SHA-256.
+"""
+
+from recon_core.store.tables.agreements import ApprovalRow, DraftRow, ReconciliationRow, VersionRow, ViewerRow
+from recon_core.store.tables.base import Json, Table, new_id, now
+from recon_core.store.tables.connections import ConnectionRow, GrantRow, UseRow
+from recon_core.store.tables.groups import BoundaryRow, GroupRow, MemberRow, TraceRow
+from recon_core.store.tables.home import EventRow, SettingRow
+from recon_core.store.tables.notices import ChannelRow, NoticeRow
+from recon_core.store.tables.people import AttemptRow, IdentityRow, LoginRow, PasswordLinkRow, PersonRow
+from recon_core.store.tables.runs import EndedFindingRow, FollowUpRow, NoteRow, RunRow, ShareRow, SignatureRow
+from recon_core.store.tables.schedules import ScheduleRow
+from recon_core.store.tables.uploads import UploadRow
+
+__all__ = [
+    "ApprovalRow",
+    "AttemptRow",
+    "BoundaryRow",
+    "ChannelRow",
+    "ConnectionRow",
+    "DraftRow",
+    "EndedFindingRow",
+    "EventRow",
+    "FollowUpRow",
+    "GrantRow",
+    "GroupRow",
+    "IdentityRow",
+    "Json",
+    "LoginRow",
+    "MemberRow",
+    "NoteRow",
+    "NoticeRow",
+    "PasswordLinkRow",
+    "PersonRow",
+    "ReconciliationRow",
+    "RunRow",
+    "ScheduleRow",
+    "SettingRow",
+    "ShareRow",
+    "SignatureRow",
+    "Table",
+    "TraceRow",
+    "UploadRow",
+    "UseRow",
+    "VersionRow",
+    "ViewerRow",
+    "new_id",
+    "now",
+]

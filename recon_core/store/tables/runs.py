@@ -1,0 +1,111 @@
+"""Runs with their review, signatures, links and follow-up."""
+
+from datetime import datetime
+
+from sqlalchemy import (
+    ForeignKey,
+    Index,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from recon_core.store.tables.agreements import Decision, VersionRow
+from recon_core.store.tables.base import Count, Id, Json, PersonId, RunId, Serial, Stamp, Table, now
+from recon_core.store.tables.people import PersonRow
+from recon_core.store.tables.uploads import WithFiles
+
+
+class RunRow(WithFiles, Table):
+    __tablename__ = "runs"
+    __table_args__ = (Index(None, "reconciliation_id", "created_at"),)
+    id: Mapped[Id]
+    reconciliation_id: Mapped[str] = mapped_column(ForeignKey("reconciliations.id"))
+    version_id: Mapped[str] = mapped_column(ForeignKey("versions.id"), index=True)
+    preparer_id: Mapped[PersonId | None]  # None for the command line
+    request: Mapped[Json]
+    created_at: Mapped[datetime] = mapped_column(default=now, index=True)
+
+    state: Mapped[str] = mapped_column(index=True)
+    step: Mapped[str] = mapped_column(default="")
+    done: Mapped[float] = mapped_column(default=0.0)
+    heartbeat_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]
+    error: Mapped[str | None]
+
+    record: Mapped[str | None]
+    digest: Mapped[str | None]
+    purged_at: Mapped[datetime | None]
+
+    # Copied from the result, the review and the signatures, so that History needs this table alone.
+    verdict: Mapped[str | None]
+    sign_off: Mapped[str] = mapped_column(default="unsigned")
+    one_signer: Mapped[bool] = mapped_column(default=False)  # one person answers for both sides
+    causes: Mapped[Json | None]
+    differences: Mapped[Count]
+    window_start: Mapped[datetime | None]
+    window_end: Mapped[datetime | None]
+    timezone: Mapped[str]
+    source_sha256: Mapped[str | None] = mapped_column(index=True)
+    target_sha256: Mapped[str | None] = mapped_column(index=True)
+
+    version: Mapped[VersionRow] = relationship()
+    preparer: Mapped[PersonRow | None] = relationship()
+
+
+class NoteRow(Table):
+    """One entry of a run's review: a remark, an acceptance, an assignment or a change of cause."""
+
+    __tablename__ = "notes"
+    id: Mapped[Serial]
+    run_id: Mapped[RunId]
+    action: Mapped[str]
+    about: Mapped[str]
+    subject: Mapped[str | None]
+    text: Mapped[str]
+    cause: Mapped[str | None]
+    assignee_id: Mapped[PersonId | None] = mapped_column(index=True)
+    person_id: Mapped[PersonId]
+    at: Mapped[datetime]
+    record: Mapped[str]
+    digest: Mapped[str]
+
+
+class SignatureRow(Decision, Table):
+    """A signature, a refusal to sign, or a withdrawal."""
+
+    __tablename__ = "signatures"
+    __table_args__ = (UniqueConstraint("run_id", "side", "turn"),)
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id"))
+    statement: Mapped[str]  # the canonical JSON whose SHA-256 is `seen`
+
+
+class ShareRow(Table):
+    __tablename__ = "shares"
+    id: Mapped[Id]
+    token_hash: Mapped[str] = mapped_column(unique=True)
+    run_id: Mapped[RunId]
+    notes: Mapped[int]  # how many entries the review had, which is where the link froze it
+    with_rows: Mapped[bool]
+    person_id: Mapped[PersonId]
+    created_at: Mapped[Stamp]
+    expires_at: Mapped[datetime | None]
+    revoked_at: Mapped[datetime | None]
+
+
+class FollowUpRow(Table):
+    """How a run's differences stand to those of the run before it."""
+
+    __tablename__ = "follow_ups"
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    earlier_id: Mapped[str | None] = mapped_column(ForeignKey("runs.id", ondelete="SET NULL"))
+    changes: Mapped[Json | None]
+    remarks: Mapped[Json]  # what could not be done, a sentence for each topic
+
+
+class EndedFindingRow(Table):
+    """A finding that needs no more work in this run, since a later one carries it on or no longer has it."""
+
+    __tablename__ = "ended_findings"
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    finding: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[Stamp]

@@ -1,0 +1,47 @@
+"""Runs as lists show them, from the table of runs alone."""
+
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy.orm import selectinload
+
+from recon_core.agreement.fields import parse_moment
+from recon_core.agreement.window import instant
+from recon_core.result import Cause, Verdict
+from recon_core.store.tables import RunRow, VersionRow
+from recon_core.workflow.access import person_view
+from recon_core.workflow.views.runs import Origin, RunState, RunSummary, SignOffState
+
+
+def newest_runs(*conditions: ColumnElement[bool]) -> Select[RunRow]:
+    related = selectinload(RunRow.version).selectinload(VersionRow.reconciliation), selectinload(RunRow.preparer)
+    return select(RunRow).where(*conditions).order_by(RunRow.created_at.desc(), RunRow.id).options(*related)
+
+
+def summary_view(run: RunRow) -> RunSummary:
+    version, zone = run.version, ZoneInfo(run.timezone)
+    return RunSummary(
+        id=run.id,
+        reconciliation_id=run.reconciliation_id,
+        name=version.reconciliation.name,
+        version=version.number,
+        trial=version.agreed_at is None,
+        state=RunState(run.state),
+        step=run.step,
+        done=run.done,
+        error=run.error,
+        prepared_by=person_view(run.preparer) if run.preparer else None,
+        created_at=run.created_at,
+        ended_at=run.ended_at,
+        window_start=run.window_start and run.window_start.astimezone(zone),
+        window_end=run.window_end and run.window_end.astimezone(zone),
+        timezone=run.timezone,
+        verdict=Verdict(run.verdict) if run.verdict else None,
+        differences=run.differences,
+        causes={cause: (run.causes or {}).get(cause, 0) for cause in Cause},
+        sign_off=SignOffState(run.sign_off),
+        one_person=run.one_signer
+        or (version.source_owner is not None and version.source_owner == version.target_owner),
+        origin=Origin(origin) if (origin := run.request.get("origin")) else None,
+        as_of=instant(parse_moment(as_of), run.timezone).date() if (as_of := run.request.get("as_of")) else None,
+    )
