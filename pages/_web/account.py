@@ -9,7 +9,7 @@ from starlette.responses import RedirectResponse, Response
 from pages._web.forms import Fields, Shown, form_route, set_cookie
 from pages._web.identity import ENDED, cookie_name, login_token, user_of
 from recon_core import workflow
-from recon_core.workflow import Home, Login, LoginError, NotAllowed, Refused, accounts
+from recon_core.workflow import Home, Login, LoginError, NotAllowed, NotFound, Refused, accounts
 from recon_core.workflow.provider import is_loopback, provider
 
 LOGIN = "/account/login"
@@ -47,7 +47,13 @@ def _log_in(request: Request, fields: Fields) -> Response:
 
 
 def _password_form(request: Request) -> Shown:
-    person = workflow.password_link_holder(Home.open(), request.path_params["token"])
+    try:
+        person = workflow.password_link_holder(Home.open(), request.path_params["token"])
+    except NotFound:
+        # A notice's link still leads to its page once the invitation in it has been used.
+        if _OWN_PATH.fullmatch(wanted := request.query_params.get("next", "")):
+            return RedirectResponse(wanted, 303)
+        raise
     return "password.html", {"person": person, "shortest": workflow.MIN_PASSWORD}
 
 

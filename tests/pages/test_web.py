@@ -7,7 +7,7 @@ from starlette.websockets import WebSocketDisconnect
 
 from recon_core import workflow
 from recon_core.workflow import Home, Role
-from tests.support import homes
+from tests.support import homes, receivers
 from tests.support.homes import PASSWORD
 from tests.support.web import HERE, client, send
 
@@ -99,6 +99,28 @@ def test_an_invitation_works_once(team):
     assert send(client(), path, password=PASSWORD, again=PASSWORD).text == "dashboard"
     again = client().get(path)
     assert (again.status_code, "already used" in again.text) == (404, True)
+
+
+def test_a_notice_carries_an_open_invitation_and_no_other(team):
+    def link(name):
+        homes.proposed(team, name=name, source={"owner": "new@example.com"})
+        workflow.deliver_notices(team.home)
+        assert not any("/account/" in mail.get_content() for to, mail in box.mails if to != ["new@example.com"])
+        return [mail for to, mail in box.mails if to == ["new@example.com"]][-1].get_content().split()[-1]
+
+    with receivers.mail_server() as box:
+        receivers.send_mail_to(team, box)
+        workflow.invite(team.admin, "new@example.com", "New", Role.VIEWER)
+        cancelled = link("First")
+        workflow.end_logins(team.admin, "new@example.com")
+        assert client().get(cancelled).url.path == "/account/login"
+        assert "/account/" not in link("Second")
+        workflow.reset_password(team.admin, "new@example.com")
+        first, second = link("Third"), link("Fourth")
+        assert send(client(), first, password=PASSWORD, again=PASSWORD).url.path == "/agreement"
+        assert client().get(second).url.path == "/account/login"
+        workflow.reset_password(team.admin, "new@example.com")
+        assert "/account/" not in link("Fifth")
 
 
 def test_a_person_changes_their_own_password(team):

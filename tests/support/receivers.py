@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 from aiosmtpd.controller import Controller
 
+from recon_core import workflow
 from tests.support.programs import free_port
 
 
@@ -30,6 +31,11 @@ def mail_server(port=None, **options):
         yield box
     finally:
         controller.stop()
+
+
+def send_mail_to(team, box):
+    server = workflow.MailServer("127.0.0.1", box.port, "recon@example.com", workflow.Encryption.NONE)
+    workflow.set_mail_server(team.admin, server)
 
 
 @contextmanager

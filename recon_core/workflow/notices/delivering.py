@@ -11,6 +11,7 @@ from recon_core.store.tables import ChannelRow, NoticeRow, now
 from recon_core.workflow.entries import storable
 from recon_core.workflow.notices import sending
 from recon_core.workflow.notices.composing import compose
+from recon_core.workflow.notices.joining import with_invitation
 from recon_core.workflow.notices.sending import Message, Undelivered, Unreachable
 from recon_core.workflow.views.notices import Channel, MailServer
 
@@ -77,6 +78,7 @@ def _lease(home: Home, at: datetime) -> tuple[str, str, Callable[[], None]] | No
         notice, channel = found
         notice.next_at, notice.attempts = at + LEASE, notice.attempts + 1
         message = Message(notice.id, notice.subject, notice.body, home.url + notice.path)
+        message = with_invitation(home, db, notice.recipient, message)
         return notice.id, channel.name, sender(home, channel, notice.recipient, message)
 
 
