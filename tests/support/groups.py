@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+from recon_core import workflow
 from recon_core.workflow import groups
 from recon_core.workflow.connections import Entry
 from tests.support import connections
@@ -37,3 +38,17 @@ def created(team, folder):
         execute(folder / f"{name}.db", script)
         connections.add(team, name, Entry("sqlite", {"database": str(folder / f"{name}.db")}))
     return groups.create(team.steward, "The move", PLAN)
+
+
+def agreed_and_run(team, folder):
+    """The id of a group in which `items` and `hits` are reconciled, and `orders` differs."""
+    group_id = created(team, folder)
+    groups.prepare(team.steward, group_id)
+    (keyless,) = groups.group(team.steward, group_id).having(groups.Status.NO_KEY)
+    groups.set_key(team.steward, group_id, keyless.id, [])
+    shown = {m.reconciliation_id: 1 for m in groups.group(team.steward, group_id).members if m.reconciliation_id}
+    for owner in (team.source_owner, team.target_owner):
+        groups.approve(owner, group_id, shown)
+    groups.run(team.steward, group_id)
+    workflow.run_queued(team.home)
+    return group_id

@@ -1,15 +1,19 @@
 """Many tables at once: two schemas whose tables are paired, agreed and run together."""
 
 from recon_core.workflow.groups.acting import approve, reject, run
+from recon_core.workflow.groups.belonging import GroupTask, gathered, group_of
 from recon_core.workflow.groups.grid import awaiting, group, listed
 from recon_core.workflow.groups.members import create, leave_out, look_again, pair, pair_by_hand, remove
 from recon_core.workflow.groups.preparing import prepare, set_key, shared_columns
+from recon_core.workflow.groups.scheduling import schedule, schedules, unschedule
+from recon_core.workflow.groups.signing import sign, to_sign
 from recon_core.workflow.groups.values import LOAD_COLUMNS, Group, GroupName, Member, Pair, Plan, Schema, Status
 
 __all__ = [
     "LOAD_COLUMNS",
     "Group",
     "GroupName",
+    "GroupTask",
     "Member",
     "Pair",
     "Plan",
@@ -18,7 +22,9 @@ __all__ = [
     "approve",
     "awaiting",
     "create",
+    "gathered",
     "group",
+    "group_of",
     "leave_out",
     "listed",
     "look_again",
@@ -28,6 +34,11 @@ __all__ = [
     "reject",
     "remove",
     "run",
+    "schedule",
+    "schedules",
     "set_key",
     "shared_columns",
+    "sign",
+    "to_sign",
+    "unschedule",
 ]

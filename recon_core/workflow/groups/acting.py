@@ -9,8 +9,9 @@ from recon_core.store.tables import RunRow
 from recon_core.workflow import approvals, queue
 from recon_core.workflow.access import find_version, reading, writing
 from recon_core.workflow.entries import typed
-from recon_core.workflow.errors import NotAllowed, Refused, Stale
+from recon_core.workflow.errors import Stale
 from recon_core.workflow.groups import rows
+from recon_core.workflow.groups.turns import in_turn
 from recon_core.workflow.runs import RunRequest, enqueue
 from recon_core.workflow.views.people import User
 
@@ -55,16 +56,6 @@ def _decide(
 ) -> list[str]:
     with reading(me) as visit:
         titles = {m.reconciliation_id: m.title for m in rows.members_of(visit.db, rows.find_group(visit, group_id).id)}
-    if not shown:
-        raise Refused("No table is chosen. Choose at least one.")
     if not shown.keys() <= titles.keys():
         raise Stale("Some of these agreements are not in this group. Reload the page.")
-    refusals: dict[str, ReconError] = {}
-    for reconciliation_id, number in shown.items():
-        try:
-            decide(me, reconciliation_id, number, comment)
-        except ReconError as problem:
-            refusals[reconciliation_id] = problem
-    if len(refusals) == len(shown) and all(isinstance(each, NotAllowed) for each in refusals.values()):
-        raise next(iter(refusals.values()))
-    return [f"{titles[each]}: {problem}" for each, problem in refusals.items()]
+    return in_turn({each: titles[each] for each in shown}, lambda each: decide(me, each, shown[each], comment))
