@@ -11,19 +11,24 @@ from pages._terms.draft import Draft, Place
 
 
 def bound(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any]:
-    """The arguments that make a widget show `value`, and hand what is entered to `write`."""
-    # Only when it differs: setting it anew would wipe what is being typed there during this rerun.
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
-    return {"key": key, "on_change": lambda: write(st.session_state[key])}
+    """The arguments that make a field or a box show `value`, and hand what is entered to `write`."""
+    # Also as its default: one that the browser loads late starts from that, and reports it as the steward's entry.
+    return _in_step(key, value, write) | {"value": value}
 
 
 def selected(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any]:
     """As `bound`, for a list to choose from."""
-    # Sent on every run: a list that the browser loads late would start empty, and report that as the steward's choice.
+    # Sent on every run instead, since a list with a default cannot be emptied.
     if value:
         st.session_state[key] = value
-    return bound(key, value, write)
+    return _in_step(key, value, write)
+
+
+def _in_step(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any]:
+    # Only when it differs: setting it anew would wipe what is being typed there during this rerun.
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+    return {"key": key, "on_change": lambda: write(st.session_state[key])}
 
 
 def key_of(draft: Draft, place: Place, label: str) -> str:
@@ -35,10 +40,15 @@ def _key(place: Place) -> str:
     return ".".join(place)
 
 
-def text(draft: Draft, place: Place, label: str, *, lines: bool = False, **options: Any) -> None:
-    binding = bound(
-        key_of(draft, place, label), str(draft.get(place, "")), lambda typed: draft.set(place, typed.strip() or None)
-    )
+def text(
+    draft: Draft, place: Place, label: str, *, lines: bool = False, read: Callable[[str], str] = str, **options: Any
+) -> None:
+    """`read` makes the term of what was typed."""
+
+    def write(typed: str) -> None:
+        draft.set(place, read(typed.strip()) or None)
+
+    binding = bound(key_of(draft, place, label), str(draft.get(place, "")), write)
     if lines:
         st.text_area(label, **binding, **options)
     else:
@@ -95,7 +105,7 @@ def pairs(
         key = _key((*place, "entry", name))
         first, second, third = st.columns([4, 4, 1], vertical_alignment="bottom")
         first.text_input(titles[0], name, disabled=True, key=f"{key}.name")
-        binding = bound(key, "" if value is None else str(value), partial(write, name))
+        binding = (selected if values else bound)(key, "" if value is None else str(value), partial(write, name))
         if values:
             second.selectbox(titles[1], list(values), format_func=values.__getitem__, **binding)
         else:

@@ -35,7 +35,7 @@ def section(draft: Draft, side: SideName, found: SideSurvey, *, counted_now: boo
         for at, row in enumerate(rows):
             builder.show(at, row)
         label = "And only where" if rows else "Keep only the rows where"
-        binding = fields.bound(f"{side}.condition.new", None, builder.add)
+        binding = fields.selected(f"{side}.condition.new", None, builder.add)
         st.selectbox(label, list(found.columns), None, placeholder="Choose a column", **binding)
     if side in draft.conditions:
         try:

@@ -76,4 +76,7 @@ def _size(count: int) -> str:
 
 
 def _day(label: str, key: str) -> date | None:
-    return st.date_input(label, None, date(1900, 1, 1), date(2200, 1, 1), key=key, format="YYYY-MM-DD", width=_WIDTH)
+    # The default is what a field starts from if the browser loads it late.
+    return st.date_input(
+        label, st.session_state.get(key), date(1900, 1, 1), date(2200, 1, 1), key=key, format="YYYY-MM-DD", width=_WIDTH
+    )

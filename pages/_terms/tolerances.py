@@ -16,6 +16,7 @@ from recon_core.result import Layout
 from recon_core.result.numbers import EXACT
 
 _NUMBER = re.compile(r"[0-9]{0,100}\.?[0-9]{1,100}")
+_DECIMAL_COMMA = re.compile(r"(?![1-9][0-9]{0,2},[0-9]{3}$)[0-9]*,[0-9]+")
 _TIMES = {"timestamp", "date", "time"}
 
 
@@ -34,7 +35,7 @@ def section(draft: Draft, layout: Layout) -> None:
         and column.name not in tolerant
         and kinds[fold_name(column.name)] & {"number", *_TIMES}
     ]
-    binding = fields.bound("tolerance.new", None, partial(_add, draft))
+    binding = fields.selected("tolerance.new", None, partial(_add, draft))
     st.selectbox("Allow a small difference in", names, None, placeholder="Choose a column", **binding)
 
 
@@ -64,16 +65,20 @@ def _tolerance(draft: Draft, name: str, of_times: bool) -> None:
     first, second, third = st.columns(3)
     if draft.get(at("seconds")) or (of_times and not (draft.get(at("absolute")) or draft.get(at("relative")))):
         with first:
-            fields.text(draft, at("seconds"), "Up to this many seconds")
+            fields.text(draft, at("seconds"), "Up to this many seconds", read=_with_point)
     else:
         with first:
-            fields.text(draft, at("absolute"), "Up to this amount in a row", placeholder="Such as 0.01")
+            fields.text(
+                draft, at("absolute"), "Up to this amount in a row", read=_with_point, placeholder="Such as 0.01"
+            )
         relative = draft.get(at("relative"), "")
         shown = percent(Decimal(relative)) if _NUMBER.fullmatch(relative) else relative
         binding = fields.bound(".".join(at("relative")), shown, lambda typed: draft.set(at("relative"), _share(typed)))
         second.text_input("Or up to this percentage", **binding)
         with third:
-            fields.text(draft, at("total"), "At most this amount in a whole run", placeholder="No limit")
+            fields.text(
+                draft, at("total"), "At most this amount in a whole run", read=_with_point, placeholder="No limit"
+            )
     first, second = st.columns([1, 2])
     with first:
         fields.text(draft, at("agreed_by"), "Who agreed to it")
@@ -81,9 +86,14 @@ def _tolerance(draft: Draft, name: str, of_times: bool) -> None:
         fields.text(draft, at("reason"), "Why")
 
 
+def _with_point(typed: str) -> str:
+    """`0,01` as `0.01`. One that could be thousands, such as `1,000`, stays as it is, and so is refused."""
+    return typed.replace(",", ".") if _DECIMAL_COMMA.fullmatch(typed) else typed
+
+
 def _share(typed: str) -> str | None:
     """A percentage as a fraction. Anything else gets a percent sign, so that it is refused and never read as one."""
-    number = typed.strip().removesuffix("%").strip()
+    number = _with_point(typed.strip().removesuffix("%").strip())
     if _NUMBER.fullmatch(number):
         return f"{Decimal(number).scaleb(-2, EXACT):f}"
     return f"{number}%" if number else None

@@ -39,6 +39,7 @@ def test_a_connection_is_added_and_postgresql_is_reconciled_with_snowflake(site,
     values = support.entry_for(postgresql).values
     for field in ("host", "port", "database", "user", "password"):
         page.get_by_role("textbox", name=field).fill(values[field])
+        page.keyboard.press("Tab")
     page.get_by_text("Everyone who can log in").click()
     settled(page).get_by_role("button", name="Test it").click()
     expect(page.get_by_text("Connected to PostgreSQL")).to_be_visible()

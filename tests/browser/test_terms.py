@@ -1,4 +1,5 @@
 import io
+import re
 
 import openpyxl
 from playwright.sync_api import expect
@@ -7,6 +8,7 @@ from recon_core import workflow
 from recon_core.agreement import Agreement
 from tests.support import homes
 from tests.support.browser import settled
+from tests.support.programs import until
 
 
 def order_lines():
@@ -59,15 +61,23 @@ def test_an_owner_approves_by_keyboard_and_downloads_the_terms(site, visit):
     assert Agreement.load(download.value.path()).digest == version.agreement.digest
 
 
-def test_a_list_that_loads_late_keeps_its_term(site, visit):
-    draft = workflow.edit(site.team.steward, homes.proposed(site.team, name="Slow network"))
-    page, held = visit(site.team.steward), []
-    page.route("**/Selectbox*", lambda route: held.append(route))
+def test_fields_that_load_late_keep_their_terms(site, visit):
+    me, window = site.team.steward, {"column": "ordered_at", "period": "last_9000_days", "undated": "exclude"}
+    draft = workflow.edit(me, homes.proposed(site.team, name="Slow network", description="Why", window=window))
+    page, held = visit(me), []
+    page.route(re.compile(r"/(Selectbox|TextInput|TextArea|Checkbox|NumberInput)\."), lambda route: held.append(route))
     page.goto(f"/new?draft={draft.id}")
-    settled(page).get_by_label("What one row stands for").fill("One row per invoice")
-    page.keyboard.press("Enter")
+    for section in ("Dates and time zones", "Purpose, tags and follow-up"):
+        settled(page).get_by_text(section).click()
+    settled(page).locator("body").press("r")  # Streamlit's key for a rerun
     settled(page)
-    assert held
+    assert len(held) == 5
     for route in held:
         route.continue_()
     expect(page.get_by_role("combobox", name="Owner of Billing")).to_have_value("billing@example.com")
+    expect(page.get_by_label("What it is for")).to_have_value("Why")
+    page.get_by_label("What one row stands for").fill("One row per invoice")
+    page.keyboard.press("Enter")
+    expected = draft.terms | {"grain": "One row per invoice"}
+    until(lambda: settled(page) and workflow.draft(me, draft.id).terms["grain"] == expected["grain"])
+    assert workflow.draft(me, draft.id).terms == expected

@@ -138,6 +138,17 @@ def test_a_tolerance_is_exact_and_needs_its_reason(team, start):
     assert result.counts.within_tolerance == 1
 
 
+@pytest.mark.parametrize(("typed", "term"), [("0,01", "0.01"), ("0,001", "0.001"), ("1,000", "1,000")])
+def test_a_tolerance_takes_a_decimal_comma_unless_it_could_be_thousands(team, start, typed, term):
+    page, at = start(), "columns.amount.tolerance"
+    page.selectbox(key="tolerance.new").select("amount").run()
+    for name, value in {"absolute": typed, "agreed_by": "Finance", "reason": "Card fees"}.items():
+        page.text_input(key=f"{at}.{name}").set_value(value)
+    page.run()
+    assert kept(team)["columns"]["amount"]["tolerance"]["absolute"] == term
+    assert bool(page.warning) == (term == typed)
+
+
 def test_the_last_day_of_a_chosen_period_is_inside(team, start):
     page = start()
     page.selectbox(key="window.column").select("ordered_at").run()
