@@ -6,9 +6,11 @@ from recon_core.agreement import SIDES, SideName
 from recon_core.comparison.keys.checking import MOST_REPEATS, LocalProbe, paired
 from recon_core.comparison.keys.names import Key
 from recon_core.comparison.keys.search import Sample
-from recon_core.comparison.plan import Plan
+from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.readings import SPACES
 from recon_core.duck import Database, Sql, any_of
 from recon_core.result import Both, KeyCheck
+from recon_core.strategies.canonical import Unfit, Written
 from recon_core.strategies.prints import INTEGER, LocalPrints, Prints, RemotePrints
 from recon_core.strategies.remote import RemoteSide
 from recon_core.strategies.sample import looked_at
@@ -17,11 +19,28 @@ from recon_core.strategies.sample import looked_at
 _MOST_HASHES = 400_000
 
 
+class _KeyPrints(RemotePrints):
+    """Also writes a column that is text on one side and a number on the other, as far as it is plainly spelled.
+
+    That is enough to propose a key, which every run checks again. It is not enough to narrow a run.
+    """
+
+    def _written(self, field: Field, grouping: bool) -> Written:
+        try:
+            return super()._written(field, grouping)
+        except Unfit:
+            dialect, (value, column) = self.dialect, self.remote.values[field.at]
+            text = dialect.canonical(column, value)
+            if text is None or field.terms.map or {column.kind, field.form.kind} != {"text", "number"}:
+                raise
+        return Written(dialect.without_zeros(dialect.trim(text, SPACES)) if column.kind == "text" else text)
+
+
 class RemoteProbe:
     def __init__(self, db: Database, plan: Plan, remotes: Mapping[SideName, RemoteSide]) -> None:
         self.db = db
         self.prints: dict[SideName, Prints] = {
-            side: RemotePrints(db, plan, remotes[side], where=looked_at(remotes[side]))
+            side: _KeyPrints(db, plan, remotes[side], where=looked_at(remotes[side]))
             if side in remotes
             else LocalPrints(db, plan, side, f"{side}_kept")
             for side in SIDES

@@ -32,7 +32,7 @@ class BigQuery(Dialect):
         if column.kind == "json":  # TO_JSON_STRING would make the JSON null of SQL's NULL
             return f"CASE WHEN {value} IS NOT NULL THEN TO_JSON_STRING({value}) END"
         if column.kind == "time":
-            return self._without_zeros(self._as_text(value))
+            return self.without_zeros(self._as_text(value))
         return f"ST_ASTEXT({value})" if column.native == "GEOGRAPHY" else self._as_text(value)
 
     def _hex(self, value: Sql) -> Sql:

@@ -125,9 +125,10 @@ class Dialect:
         return None
 
     def number_text(self, exact: Sql) -> Sql:
-        return self._without_zeros(self._as_text(exact))
+        return self.without_zeros(self._as_text(exact))
 
-    def _without_zeros(self, text: Sql) -> Sql:
+    def without_zeros(self, text: Sql) -> Sql:
+        """Text without the needless zeros after its point, if it has one."""
         return f"CASE WHEN {text} LIKE '%.%' THEN RTRIM(RTRIM({text}, '0'), '.') ELSE {text} END"
 
     def integer_text(self, integer: Sql) -> Sql:

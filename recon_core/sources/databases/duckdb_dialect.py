@@ -75,7 +75,7 @@ class DuckDB(Dialect):
 
     def number_text(self, exact: Sql) -> Sql:
         # A decimal with no room before its point is written as .5
-        return self._without_zeros(f"regexp_replace({self._as_text(exact)}, '^(-?)[.]', '\\10.')")
+        return self.without_zeros(f"regexp_replace({self._as_text(exact)}, '^(-?)[.]', '\\10.')")
 
     def _divide(self, multiple: Sql, b: Sql) -> Sql:
         return f"({multiple} // {b})"

@@ -29,7 +29,7 @@ class MySQL(Dialect):
     def text(self, column: RemoteColumn, value: Sql) -> Sql:
         text = self._as_text(value)
         if column.kind == "time":
-            return self._without_zeros(text)
+            return self.without_zeros(text)
         return f"CONCAT({text}, '+00:00')" if column.zoned else text
 
     def micros(self, column: RemoteColumn, value: Sql) -> Sql | None:
@@ -53,7 +53,7 @@ class MySQL(Dialect):
     def integer_text(self, integer: Sql) -> Sql:
         return self._as_text(f"{integer} + 0")
 
-    def _without_zeros(self, text: Sql) -> Sql:
+    def without_zeros(self, text: Sql) -> Sql:
         trimmed = f"TRIM(TRAILING '.' FROM TRIM(TRAILING '0' FROM {text}))"
         return f"CASE WHEN LOCATE('.', {text}) > 0 THEN {trimmed} ELSE {text} END"
 

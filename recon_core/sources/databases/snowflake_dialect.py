@@ -27,7 +27,7 @@ class Snowflake(Dialect):
         if column.kind == "json":
             return f"TO_JSON(CAST({f'CAST({value} AS ARRAY)' if column.native == 'VECTOR' else value} AS VARIANT))"
         if column.kind == "time":
-            return self._without_zeros(f"TO_CHAR({value}, 'HH24:MI:SS.FF9')")
+            return self.without_zeros(f"TO_CHAR({value}, 'HH24:MI:SS.FF9')")
         if column.kind == "timestamp":
             in_utc = f"CONVERT_TIMEZONE('UTC', {value})" if column.zoned else value
             clock = f"TO_CHAR({in_utc}, 'YYYY-MM-DD HH24:MI:SS.FF9')"
