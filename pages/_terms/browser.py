@@ -36,7 +36,9 @@ def preview(me: workflow.User, editor: Editor, name: str, place: dict[str, str])
         return
     found = editor.remembered("Reading the first rows", [name, place], lambda: connections.preview(me, name, **place))
     size = [counted(len(found.columns), "column"), *([f"about {counted(found.rows, 'row')}"] if found.rows else [])]
-    text.plain(", ".join(size) if found.preview else f"{size[0]}, and no rows", quiet=True)
+    text.plain(", ".join(size) if found.preview or found.shortfall else f"{size[0]}, and no rows", quiet=True)
+    if found.shortfall:
+        text.plain(found.shortfall, quiet=True)
     reading.preview(found)
 
 

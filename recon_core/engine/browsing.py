@@ -23,8 +23,9 @@ def preview(connection: Connection, table: str | None = None, query: str | None 
         selected = [(session.dialect.quote(column.name), column) for column in relation.columns]
         first = f"SELECT {', '.join(sql for sql, _ in selected)} FROM {relation.sql} WHERE {recent(session, relation)}"
         rest = f"FROM ({session.dialect.limit(first, PREVIEW_ROWS)}) first_rows"
-        columns = session.land(db, "first_rows", selected, rest, "Preview")
+        columns, shortfall = session.preview(db, "first_rows", selected, rest, relation, PREVIEW_ROWS)
         texts = ", ".join(as_text(column, f"r{at}") for at, column in enumerate(columns))
         rows = tuple(db.execute(f"SELECT {texts} FROM first_rows").fetchall())
     types: dict[str, str] = {column.name: column.kind for column in relation.columns}
-    return SideSurvey(relation.name, connection.sql_dialect, None, types, relation.estimated_rows, None, rows, {}, ())
+    name, dialect, estimate = relation.name, connection.sql_dialect, relation.estimated_rows
+    return SideSurvey(name, dialect, None, types, estimate, None, rows, {}, (), shortfall=shortfall)

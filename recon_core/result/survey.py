@@ -29,6 +29,7 @@ class SideSurvey:
     choices: dict[str, tuple[str, ...]]  # the values of each column that has only a few
     questions: tuple[Question, ...]
     days: dict[str, tuple[date, date]] = field(default_factory=dict)  # the span of each dated column of a file
+    shortfall: str | None = None  # why the preview is not the rows that were asked for
 
 
 @dataclass(frozen=True)

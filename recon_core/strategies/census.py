@@ -176,7 +176,8 @@ class RemoteCensus:
         match condition:
             case Between(low=low, high=high):
                 low, high = _shortened(low, ROUND_CEILING), _shortened(high, ROUND_FLOOR)
-                between = f"{number} BETWEEN {dialect.number_literal(low)} AND {dialect.number_literal(high)}"
+                # BETWEEN may give all three one type, which cannot hold both a huge bound and a tiny one.
+                between = f"{number} >= {dialect.number_literal(low)} AND {number} <= {dialect.number_literal(high)}"
                 return between if written.number else None
             case AtMostDecimals(places=places):
                 return f"{dialect.round(number, places)} = {number}" if written.number else None

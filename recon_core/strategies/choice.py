@@ -19,7 +19,7 @@ def narrow(sides: Sides, asked: Strategy | None) -> Narrowed:
     strategy, reason = (asked, f"`{asked}` was asked for.") if asked else _choose(sides)
     if strategy != "copy":
         try:
-            _check_engines(sides)
+            _check_engines(sides, strategy)
             for side in sides.remotes:
                 sides.watch(side)
             return pushed_down(sides, strategy, reason)
@@ -34,9 +34,14 @@ def _one_connection(sides: Sides) -> bool:
     return len(sides.remotes) == len(SIDES) and sides.remotes["source"].session is sides.remotes["target"].session
 
 
+def _joinable(sides: Sides) -> bool:
+    relations = (remote.relation for remote in sides.remotes.values())
+    return _one_connection(sides) and sides.remotes["source"].session.reads_together(*relations)
+
+
 def _choose(sides: Sides) -> tuple[Strategy, str]:
     remotes = sides.remotes.values()
-    if _one_connection(sides) and sides.remotes["source"].session.connection.path is None:
+    if _joinable(sides) and sides.remotes["source"].session.connection.path is None:
         return "join", "Both sides are behind one connection, so the database matches them."
     for remote in remotes:
         rows = remote.relation.estimated_rows
@@ -46,7 +51,9 @@ def _choose(sides: Sides) -> tuple[Strategy, str]:
     return "copy", "The tables are small or nearby, so copying them is quickest."
 
 
-def _check_engines(sides: Sides) -> None:
+def _check_engines(sides: Sides, strategy: Strategy) -> None:
+    if strategy == "join" and not _joinable(sides):
+        raise Unfit("the database cannot read these two sides in one statement")
     for remote in sides.remotes.values():
         if not remote.dialect.pushes_down:
             raise Unfit(f"the database of {remote.label} cannot write exact checksums")

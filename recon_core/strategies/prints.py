@@ -9,7 +9,7 @@ from recon_core.agreement import SideName
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.prepare import at_grain, normalised
 from recon_core.duck import Database, Sql, any_of
-from recon_core.sources.databases import Dialect, DuckDB, RemoteColumn
+from recon_core.sources.databases import Dialect, DuckDB, RemoteColumn, Value
 from recon_core.strategies.canonical import Unfit, Written, local_text, remote_written, row_text
 from recon_core.strategies.remote import RemoteSide
 
@@ -31,7 +31,7 @@ class Prints(ABC):
     def has(self, field: Field) -> bool: ...
 
     @abstractmethod
-    def land(self, into: str, selected: Sequence[tuple[Sql, RemoteColumn]], rest: Sql, purpose: str) -> None: ...
+    def land(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None: ...
 
     @abstractmethod
     def fetch(self, query: Sql, purpose: str) -> list[Any]: ...
@@ -69,7 +69,7 @@ class LocalPrints(Prints):
     def has(self, field: Field) -> bool:
         return True
 
-    def land(self, into: str, selected: Sequence[tuple[Sql, RemoteColumn]], rest: Sql, purpose: str) -> None:
+    def land(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
         values = ", ".join(f"{sql} AS r{at}" for at, (sql, _) in enumerate(selected))
         self.db.execute(f"CREATE OR REPLACE TABLE {into} AS SELECT {values} {rest}")
 
@@ -97,7 +97,7 @@ class RemotePrints(Prints):
     def has(self, field: Field) -> bool:
         return field in self.written
 
-    def land(self, into: str, selected: Sequence[tuple[Sql, RemoteColumn]], rest: Sql, purpose: str) -> None:
+    def land(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
         self.remote.session.land(self.db, into, selected, rest, purpose)
 
     def fetch(self, query: Sql, purpose: str) -> list[Any]:

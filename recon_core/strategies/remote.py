@@ -10,12 +10,11 @@ from recon_core.comparison.pairing import Pair, Pairing, not_a_column
 from recon_core.comparison.prepare import Place, clock_bound
 from recon_core.duck import Database, Sql, all_of, one_row
 from recon_core.errors import AgreementError
-from recon_core.sources.databases import Dialect, Relation, RemoteColumn, Session
+from recon_core.sources.databases import Dialect, Relation, RemoteColumn, Session, Value
 from recon_core.sources.sql_guard import Checked, Parameter, Use, check_expression
 from recon_core.sources.table import Column, Table
 
 NOTHING = "1 = 0"
-Value = tuple[Sql, RemoteColumn]
 
 
 @dataclass
@@ -50,6 +49,11 @@ class RemoteSide:
     @property
     def label(self) -> str:
         return self.pairing.agreement.label(self.side)
+
+    @property
+    def raw(self) -> str:
+        """The DuckDB table that holds the rows that were fetched."""
+        return f"{self.side}_raw"
 
     @property
     def leaves_rows_out(self) -> bool:
@@ -106,19 +110,21 @@ class RemoteSide:
         return sorted(self.session.fetch(f"{query} GROUP BY place", "Check that the rows stay the same"))
 
     def land(self, db: Database, parts: Sequence[Sql], purpose: str, *, with_population: bool = False) -> Table:
-        """Fetch rows as `{side}_raw`. Each part is what follows SELECT's list in one statement."""
+        """Fetch rows into `raw`. Each part is what follows SELECT's list in one statement."""
         selected = list(self.values.values())
-        if flagged := with_population and self.population:
+        if flagged := with_population and self.population is not None:
             selected.append((f"CASE WHEN {self.population} THEN 1 ELSE 0 END", RemoteColumn.of_integers("kept")))
-        relation = f"{self.side}_raw"
-        landed = self.land_parts(db, relation, selected, parts, purpose)
-        self.data_rows += one_row(db, f"SELECT count(*) FROM {relation}")[0]
+        return self.table(db, self.land_parts(db, self.raw, selected, parts, purpose), flagged=flagged)
+
+    def table(self, db: Database, landed: Sequence[Column], *, flagged: bool = False) -> Table:
+        """The rows that have landed in `raw`. With `flagged`, a last column tells those of the population."""
+        self.data_rows += one_row(db, f"SELECT count(*) FROM {self.raw}")[0]
         columns = [self._column(own, remote) for own, (_, remote) in zip(landed, self.values.values(), strict=False)]
         # The columns that were not fetched follow, for their names and kinds alone.
-        columns += [Column("", "number")] * bool(flagged)
+        columns += [Column("", "number")] * flagged
         columns += [Column(each.name, each.kind) for each in self.relation.columns]
         return Table(
-            relation,
+            self.raw,
             columns,
             self.relation.name,
             dialect=self.session.connection.sql_dialect,

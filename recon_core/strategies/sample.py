@@ -1,10 +1,11 @@
 """The first rows of a database side's population, for a look before any run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta
 from typing import Self
 
 from recon_core.duck import Database, Sql
+from recon_core.result import Caveat
 from recon_core.sources.databases import Relation, RemoteColumn, Session
 from recon_core.sources.table import Table
 from recon_core.strategies.remote import RemoteSide
@@ -40,7 +41,11 @@ class Sample:
         rows, most = remote.rows_where(looked_at(remote)), max(SAMPLE_CELLS // len(remote.values), 100)
         if remote.dialect.pushes_down:
             rows = remote.dialect.limit(rows, most)
-        table = remote.land(db, [rows], "Read a sample")
+        selected = list(remote.values.values())
+        landed, shortfall = remote.session.preview(db, remote.raw, selected, rows, remote.relation, most)
+        table = remote.table(db, landed)
+        if shortfall:
+            return cls(remote, replace(table, caveats=[Caveat("preview", shortfall)]), whole=False)
         return cls(remote, table, whole=remote.data_rows < most or not remote.dialect.pushes_down)
 
     def counts(self) -> tuple[int | None, int | None]:

@@ -1,16 +1,16 @@
 """What leaves a database, which strategy is chosen, and what happens when rows change under a run."""
 
-from dataclasses import replace
 from datetime import date
 
 import pytest
 
 from recon_core import Agreement, ReconError, engine
+from recon_core.engine.browsing import preview
 from recon_core.sources.databases import Connection, Session
 from recon_core.strategies import choice, sample
 from recon_core.strategies.copy import COPY_ROWS
 from recon_core.strategies.pushdown import FETCH_SUSPECTS
-from tests.strategies.cases import awkward_keys, every_pair, month_end, rolled_up
+from tests.strategies.cases import EXTREMES, awkward_keys, every_pair, month_end, rolled_up
 from tests.strategies.test_conformance import load
 from tests.support.analyzer import check_with_analyzer
 from tests.support.databases import PUSHING_DOWN
@@ -146,9 +146,7 @@ def test_the_key_finder_checks_large_tables_in_the_database(name, database, monk
     monkeypatch.setattr(sample, "SAMPLE_CELLS", 1)
     db, columns = database(name), {"day": "int", "site": "text", "order_id": "int"}
     rows = [{"day": n % 150, "site": f"s{n // 150}", "order_id": n // 2 or None} for n in range(300)]
-    sides = [{"connection": name, "table": load(db, columns, each)[1]} for each in (rows, rows[:-10])]
-    agreement = Agreement.from_dict({"name": "Keys", "source": sides[0], "target": sides[1]})
-    inputs = engine.Inputs(connections={name: replace(db.connection, name=name)})
+    agreement, inputs = between(db.connection, *(load(db, columns, each)[1] for each in (rows, rows[:-10])))
     found = {each.columns: each for each in engine.find_keys(agreement, inputs).candidates}
     assert (found["day", "site"].usable, found["day", "site"].shared) == (True, 290)
     assert vars(found["order_id",].checks.source) == {
@@ -205,3 +203,43 @@ def test_a_databases_error_quotes_no_sensitive_value(database, reconcile_in):
     with pytest.raises(ReconError) as refusal:
         reconcile_in(*places, {"columns": {"v": {"sensitive": True, "source_sql": "CAST(v AS int)"}}})
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling", "shared"), [*((name, "{}.0", 290) for name in PUSHING_DOWN), ("duckdb", "{:03}", 190)]
+)
+def test_the_key_finder_tries_a_key_that_one_large_table_holds_as_text(name, spelling, shared, database, monkeypatch):
+    monkeypatch.setattr(sample, "SAMPLE_CELLS", 1)
+    db, numbers = database(name), [{"ref": n, "v": 1} for n in range(300)]
+    texts = [row | {"ref": spelling.format(row["ref"])} for row in numbers[:-10]]
+    tables = load(db, {"ref": "int", "v": "int"}, numbers)[1], load(db, {"ref": "text", "v": "int"}, texts)[1]
+    best = engine.find_keys(*between(db.connection, *tables)).candidates[0]
+    assert (best.columns, best.checks.target.unique, best.shared) == (("ref",), True, shared)
+
+
+def between(connection, source, target, **terms):
+    sides = [{"connection": connection.name, "query" if " " in each else "table": each} for each in (source, target)]
+    agreement = Agreement.from_dict({"name": "Test", "source": sides[0], "target": sides[1], **terms})
+    return agreement, engine.Inputs(connections={connection.name: connection})
+
+
+def test_bigquery_is_not_asked_for_a_table_at_two_moments_in_one_statement(database, reconcile_in):
+    bigquery, name = table = load(database("bigquery"), {"id": "int"}, [{"id": 1}])
+    query = bigquery, f"SELECT id FROM {bigquery.table_sql(name)}"
+    for asked, used in ((None, "checksum"), ("join", "copy")):
+        result = reconcile_in(table, query, strategy=asked)
+        assert (result.strategy, result.counts.equal) == (used, 1)
+
+
+def test_a_bigquery_preview_beyond_its_cap_is_not_billed(database):
+    bigquery = database("bigquery")
+    columns, case = every_pair([kind for kind in EXTREMES if bigquery.supports(kind)])
+    _, name = load(bigquery, columns, case.source[::4])
+    query, capped = f"SELECT id FROM {bigquery.table_sql(name)}", Connection("bq", f"{bigquery.url}&preview_bytes=0")
+    billed, free, none = preview(bigquery.connection, name), preview(capped, name), preview(capped, query=query)
+    assert (billed.shortfall, free.preview, none.preview) == (None, billed.preview, ())
+    assert "first stored rows" in free.shortfall
+    found = engine.survey(*between(capped, name, query, columns={"v0": {"source_sql": "v0 + 1"}}))
+    assert (len(found.sides.source.preview), found.sides.source.kept) == (len(billed.preview), None)
+    assert [each.text for each in found.caveats if each.code == "preview"] == [free.shortfall, none.shortfall]
+    assert engine.find_keys(*between(capped, name, query)).proposed == ("id",)

@@ -4,7 +4,7 @@ from recon_core.sources.databases.connection import Connection, Engine, environm
 from recon_core.sources.databases.dialect import Dialect
 from recon_core.sources.databases.duckdb_dialect import DuckDB
 from recon_core.sources.databases.faults import OutOfRange
-from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
+from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn, Value
 from recon_core.sources.databases.session import Sent, Session
 
 __all__ = [
@@ -18,5 +18,6 @@ __all__ = [
     "RemoteColumn",
     "Sent",
     "Session",
+    "Value",
     "environment_names",
 ]

@@ -4,22 +4,24 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any, TypeVar
 
-from recon_core.duck import Sql
+from recon_core.duck import Database, Sql
 from recon_core.errors import Cancelled, SourceError
 from recon_core.sources.databases import names
 from recon_core.sources.databases.bigquery_dialect import BigQuery
 from recon_core.sources.databases.bigquery_login import log_in
-from recon_core.sources.databases.faults import Fault, by_words
-from recon_core.sources.databases.landing import Carried
+from recon_core.sources.databases.faults import Fault, TooCostly, by_words
+from recon_core.sources.databases.landing import Carried, from_loose_rows
 from recon_core.sources.databases.read_only import require_reading
-from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
-from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, Row, Session
-from recon_core.sources.table import Kind
+from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn, Value
+from recon_core.sources.databases.session import CATALOG, DESCRIBE, PREVIEW, SET_UP, Batches, Row, Session
+from recon_core.sources.table import Column, Kind
 
 Answer = TypeVar("Answer")
 _REQUEST_SECONDS = 120
+_PREVIEW_BYTES = 1024**3
 _KINDS: dict[str, Kind] = {
     "BOOL": "boolean", "BYTES": "bytes", "DATE": "date", "DATETIME": "timestamp", "TIMESTAMP": "timestamp",
     "TIME": "time", "JSON": "json", "ARRAY": "json", "STRUCT": "json",
@@ -29,8 +31,10 @@ _STANDARD_NAMES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL"}
 # https://cloud.google.com/bigquery/docs/error-messages
 _REASONS = {
     "accessDenied": Fault.DENIED, "notFound": Fault.MISSING, "bytesBilledLimitExceeded": Fault.COST,
-    "billingTierLimitExceeded": Fault.COST, "timeout": Fault.TIMEOUT, "rateLimitExceeded": Fault.BUSY,
-    "quotaExceeded": Fault.BUSY, "backendError": Fault.BUSY, "authError": Fault.LOGIN,
+    "timeout": Fault.TIMEOUT, "authError": Fault.LOGIN,
+    **dict.fromkeys(("billingTierLimitExceeded", "resourcesExceeded", "responseTooLarge"), Fault.SIZE),
+    **dict.fromkeys(("rateLimitExceeded", "quotaExceeded", "backendError", "internalError"), Fault.BUSY),
+    **dict.fromkeys(("jobRateLimitExceeded", "jobBackendError", "jobInternalError"), Fault.BUSY),
 }  # fmt: skip
 _SIGNS = {
     Fault.LOGIN: ("refresherror", "credentialserror", "unauthorized"),
@@ -43,8 +47,6 @@ _SIGNS = {
 
 
 class BigQuerySession(Session):
-    bytes_billed = 0
-
     def _connect(self) -> None:
         self._client = log_in(self.connection)
         from google.cloud.bigquery import retry
@@ -54,7 +56,9 @@ class BigQuerySession(Session):
         self._asking = {"retry": retry.DEFAULT_RETRY.with_timeout(patience), "timeout": _REQUEST_SECONDS}
         self._job_retry = retry.DEFAULT_JOB_RETRY.with_timeout(patience)
         self._job: Any = None
-        self.cap = self.connection.whole_number("maximum_bytes_billed")
+        self._cap = self.connection.whole_number("maximum_bytes_billed")
+        self._billed = 0
+        self._stored: dict[str, Any] = {}  # the tables whose rows can be listed without a query, by name
         self.dialect = BigQuery()
 
     def _set_up(self) -> None:
@@ -101,7 +105,7 @@ class BigQuerySession(Session):
 
     def _run(self, sql: Sql, page_size: int | None = None) -> Any:
         # What is left of the cap, but never 0, which would mean no cap.
-        left = {} if self.cap is None else {"maximum_bytes_billed": max(self.cap - self.bytes_billed, 1)}
+        left = {} if self._cap is None else {"maximum_bytes_billed": max(self._cap - self._billed, 1)}
 
         def attempt() -> Any:
             if self._cancelled:
@@ -113,7 +117,7 @@ class BigQuerySession(Session):
         job, self._job = self._job, None
         if job.total_bytes_billed is None:
             job.reload(**self._asking)
-        self.bytes_billed += job.total_bytes_billed or 0
+        self._billed += job.total_bytes_billed or 0
         return rows
 
     def _submit(self, sql: Sql, **settings: Any) -> Any:
@@ -126,6 +130,44 @@ class BigQuerySession(Session):
 
     def estimate(self, sql: Sql) -> int:
         return int(self._dry_run(sql, "Estimate the bytes to be billed").total_bytes_processed or 0)
+
+    def preview(
+        self, db: Database, into: str, selected: Sequence[Value], rest: Sql, relation: Relation, most: int
+    ) -> tuple[list[Column], str | None]:
+        # LIMIT spares no bytes: https://cloud.google.com/bigquery/docs/best-practices-costs
+        allowed = self.connection.whole_number("preview_bytes")
+        with self._turn:
+            whole_cap, own_cap = self._cap, self._billed + (_PREVIEW_BYTES if allowed is None else allowed)
+            self._cap = own_cap if whole_cap is None else min(whole_cap, own_cap)
+            try:
+                with suppress(TooCostly):
+                    return super().preview(db, into, selected, rest, relation, most)
+            finally:
+                self._cap = whole_cap
+        why = f"A preview of {relation.name} would bill more bytes than the connection allows for one"
+        if table := self._stored.get(relation.name):
+            with suppress(SourceError):  # as under a row-level access policy
+                listed = self._land_listed(db, into, selected, table, most)
+                return listed, f"{why}. Its first stored rows are shown, with no population or expression applied."
+        none = self._land(db, into, selected, "-- no rows", PREVIEW, _no_batches)
+        return none, f"{why}, so no rows are shown."
+
+    def _land_listed(self, db: Database, into: str, selected: Sequence[Value], table: Any, most: int) -> list[Column]:
+        """A table's first rows through tabledata.list, which is free. An expression's cells stay empty."""
+        values = [sql for sql, _ in selected]
+        fields = {sql: field for field in table.schema if (sql := self.dialect.quote(field.name)) in values}
+
+        def read(carried: Sequence[Carried]) -> Batches:
+            listed = self._client.list_rows(table, list(fields.values()) or None, most, **self._asking)
+            rows = ([row[fields[sql].name] if sql in fields else None for sql in values] for row in listed)
+            yield from from_loose_rows(lambda count: list(islice(rows, count)), carried)
+
+        return self._land(db, into, selected, f"-- tabledata.list {table.reference}", PREVIEW, read)
+
+    def reads_together(self, first: Relation, second: Relation) -> bool:
+        # A view or a query may read the present of the very table that the other reads in the past, which is refused:
+        # https://cloud.google.com/bigquery/docs/reference/standard-sql/query-syntax#for_system_time_as_of
+        return first.steady == second.steady and len({first.region, second.region} - {None}) < 2
 
     def _rows(self, sql: Sql) -> list[Row]:
         return [row.values() for row in self._run(sql)]
@@ -200,7 +242,10 @@ class BigQuerySession(Session):
             steady=table.table_type == "SNAPSHOT",
             partition_column=(by_time.field or "_PARTITIONTIME") if by_time else by_range.field if by_range else None,
             needs_partition_filter=bool(table.require_partition_filter),
+            region=table.location and table.location.lower(),
         )
+        if table.table_type in ("TABLE", "SNAPSHOT"):
+            self._stored[relation.name] = table
         return self._in_the_past(relation) if table.table_type == "TABLE" else relation
 
     def _in_the_past(self, relation: Relation) -> Relation:
@@ -237,6 +282,10 @@ class BigQuerySession(Session):
         elif name == "RANGE":
             name = f"RANGE<{field.range_element_type.element_type}>"
         return f"ARRAY<{name}>" if field.mode == "REPEATED" else name
+
+
+def _no_batches(carried: Sequence[Carried]) -> Batches:
+    yield from ()
 
 
 def _last_try(problem: Exception) -> Exception:

@@ -9,6 +9,10 @@ class OutOfRange(SourceError):
     """The database's own arithmetic cannot hold a number, so the rows have to be added up elsewhere."""
 
 
+class TooCostly(SourceError):
+    """A statement was refused, and not billed, because it would pass a cap on bytes."""
+
+
 class Fault(Enum):
     LOGIN = "refused the login", "Ask an admin to check the connection's user and its password or key."
     UNREACHABLE = "could not be reached", "Check its host and port, and that the server is running."
@@ -21,13 +25,15 @@ class Fault(Enum):
     MOVED = "could not keep one point in time for the whole run", "Run it again when the table is quieter."
     RANGE = "cannot hold a number this large", "Compare with the `copy` strategy, which has no such limit."
     COST = "would bill more bytes than its cap allows", "Narrow the window, or ask an admin to raise the cap."
+    SIZE = "cannot work out or send an answer this large", "Narrow the window or the population."
+    IDLE = "has no running warehouse", "Ask an admin to give the connection a warehouse that its role may use."
     OTHER = "could not answer", "Check the table, and any SQL in the agreement."
 
     def error(self, connection: str, said: str) -> SourceError:
         cause, remedy = self.value
         detail = " ".join(said.split()).rstrip(".")
         detail = f" ({detail[:400]}{'…' if len(detail) > 400 else ''})" if detail else ""
-        kind = OutOfRange if self is Fault.RANGE else SourceError
+        kind = {Fault.RANGE: OutOfRange, Fault.COST: TooCostly}.get(self, SourceError)
         return kind(f"The connection `{connection}` {cause}{detail}. {remedy}")
 
 

@@ -83,6 +83,7 @@ FIELDS: dict[Engine, tuple[Field, ...]] = {
         Field("location", "Location", "Such as EU or us-east1"),
         Field("billing_project", "Project to bill", "Empty for the project above"),
         Field("maximum_bytes_billed", "Cap on bytes billed", "For a whole run", number=True),
+        Field("preview_bytes", "Cap on bytes for a preview", "1 GiB if empty", number=True),
         Field("labels", "Job labels", "Such as team:finance,env:prod"),
         _TIMEOUT,
         Field("api_endpoint", "Address", "Only for a private endpoint or an emulator"),

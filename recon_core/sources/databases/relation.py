@@ -31,6 +31,9 @@ class RemoteColumn:
         return cls(name, "number", native, precision=bits, floating=True)
 
 
+Value = tuple[Sql, RemoteColumn]  # an expression over a relation, and its type
+
+
 @dataclass(frozen=True)
 class Relation:
     sql: Sql  # what follows FROM; it takes no further alias
@@ -41,6 +44,7 @@ class Relation:
     steady: bool = True  # False where two reads may see different moments
     partition_column: str | None = None
     needs_partition_filter: bool = False
+    region: str | None = None  # where a warehouse keeps it, if it says
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -17,7 +17,7 @@ from recon_core.sources.databases import names
 from recon_core.sources.databases.connection import Connection
 from recon_core.sources.databases.dialect import Dialect
 from recon_core.sources.databases.faults import Fault
-from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
+from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn, Value
 from recon_core.sources.table import Column
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Row = tuple[Any, ...]
 Batches = Generator[Sequence["pa.Array"], None, None]
 CATALOG, DESCRIBE, SET_UP = "Read the catalog", "Learn the columns' types", "Set up the session"
+PREVIEW = "Read the first rows"
 LOGIN_SECONDS = 20
 _PAUSES = (0.5, 1.0, 2.0)  # between tries at logging in to a busy server
 
@@ -168,15 +169,42 @@ class Session(ABC):
             sent.rows, sent.bytes = len(rows), sum(len(str(cell)) for row in rows for cell in row if cell is not None)
         return rows
 
-    def land(
-        self, db: Database, into: str, selected: Sequence[tuple[Sql, RemoteColumn]], rest: Sql, purpose: str
-    ) -> list[Column]:
+    def land(self, db: Database, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> list[Column]:
         """Stream `SELECT <selected> <rest>` into the DuckDB table `into`, whole or not at all.
 
         A value may be sent in another form than it was selected in, so `rest` groups and orders by expressions,
         never by position. Dates and timestamps that no DuckDB type holds arrive as ISO text, a zoned one in UTC
         with "+00:00".
         """
+        sql = f"SELECT {_aliased([self._carry(column, value).sql for value, column in selected])} {rest}"
+        return self._land(db, into, selected, sql, purpose, lambda each: self._batches(sql, each))
+
+    def preview(
+        self, db: Database, into: str, selected: Sequence[Value], rest: Sql, relation: Relation, most: int
+    ) -> tuple[list[Column], str | None]:
+        """`land`, where `rest` takes the `most` first rows of the relation and they are only to be looked at.
+
+        Where that would cost too much, other rows or none arrive, with a sentence that says so.
+        """
+        return self.land(db, into, selected, rest, PREVIEW), None
+
+    def reads_together(self, first: Relation, second: Relation) -> bool:
+        """Whether one statement may read both."""
+        return True
+
+    def estimate(self, sql: Sql) -> int | None:
+        """The bytes that the statement would be billed for, on an engine that bills by them."""
+        return None
+
+    def _land(
+        self,
+        db: Database,
+        into: str,
+        selected: Sequence[Value],
+        sql: Sql,
+        purpose: str,
+        read: "Callable[[Sequence[Carried]], Batches]",
+    ) -> list[Column]:
         import pyarrow as pa
 
         from recon_core.sources import arrow
@@ -184,10 +212,9 @@ class Session(ABC):
 
         carried = [self._carry(column, value) for value, column in selected]
         schema = pa.schema((f"r{at}", each.type) for at, each in enumerate(carried))
-        sql = f"SELECT {_aliased([each.sql for each in carried])} {rest}"
 
         def batches() -> Generator[pa.RecordBatch, None, None]:
-            with self._sending(sql, purpose) as sent, closing(self._batches(sql, carried)) as stream:
+            with self._sending(sql, purpose) as sent, closing(read(carried)) as stream:
                 for arrays in stream:
                     if self._cancelled:
                         raise Cancelled
@@ -206,10 +233,6 @@ class Session(ABC):
             Column(column.name, column.kind, stored.storage, column.untyped, decimal="." if column.untyped else None)
             for (_, column), stored in zip(selected, landed, strict=True)
         ]
-
-    def estimate(self, sql: Sql) -> int | None:
-        """The bytes that the statement would be billed for, on an engine that bills by them."""
-        return None
 
     @contextmanager
     def _sending(self, sql: Sql, purpose: str) -> Iterator[Sent]:

@@ -22,13 +22,14 @@ from recon_core.sources.databases.snowflake_login import log_in
 from recon_core.sources.table import Kind
 
 _KINDS: dict[str, Kind] = {
-    "DATE": "date", "TIME": "time", "BOOLEAN": "boolean", "BINARY": "bytes", "UUID": "uuid", "VARIANT": "json",
-    "OBJECT": "json", "ARRAY": "json", "MAP": "json", "VECTOR": "json",
+    "DATE": "date", "TIME": "time", "BOOLEAN": "boolean", "BINARY": "bytes", "VARIANT": "json", "OBJECT": "json",
+    "ARRAY": "json", "MAP": "json", "VECTOR": "json",
 }  # fmt: skip
 _CODES = {
-    Fault.LOGIN: (390100, 390101, 390102, 390144, 390189, 390303, 390318, 394400),
+    Fault.LOGIN: (390100, 390101, 390102, 390144, 390186, 390189, 390303, 390318, 394400),
     Fault.MISSING: (904, 2003, 2043),
-    Fault.DENIED: (606, 3001),
+    Fault.DENIED: (3001,),
+    Fault.IDLE: (606,),
     Fault.TIMEOUT: (630,),
     Fault.CUT: (604, 390111, 390112, 390114),
     Fault.MOVED: (707,),
