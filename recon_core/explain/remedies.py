@@ -1,14 +1,18 @@
 """Writes changes of terms. Their SQL is in the side's dialect, over the side's own column names."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime, time, timedelta
 from typing import Any
 
 from recon_core.agreement import SideName, fold_name
+from recon_core.agreement.fields import LAST_DAYS, parse_duration
+from recon_core.agreement.window import instant
 from recon_core.comparison.plan import Field, Plan
 from recon_core.explain.segments import Among, Negative, Segment
 
 Changes = dict[str, Any]
 Formula = Callable[[str], str]  # from a side's SQL for a value to the SQL that gives the other side's value
+_SETTLE_TIMES = ("1h", "2h", "6h", "12h", "1d", "2d", "3d")  # any longer is a load that has halted, not a slow one
 
 
 def for_column(plan: Plan, field: Field, terms: Changes) -> Changes:
@@ -63,6 +67,29 @@ def population_without(plan: Plan, side: SideName, segment: Segment) -> Changes 
         end = "\n" * ("--" in existing or "#" in existing)
         kept = f"({existing}{end}) AND {f'({kept})' if tests[1:] else kept}"
     return {side: {"population": kept}}
+
+
+def window_ending(plan: Plan, last: datetime, first_absent: datetime) -> Changes | None:
+    """An end between two clock times. Only for a window with a fixed end: any other would lose all later rows."""
+    window = plan.agreement.window
+    if window is None or window.end is None:
+        return None
+    midnight = datetime.combine(first_absent.date(), time())
+    end = next(each for each in (midnight, first_absent.replace(microsecond=0), first_absent) if each > last)
+    return {"window": {"end": str(end.date() if end == midnight else end)}}
+
+
+def settle_time(plan: Plan, dated: Field, first_absent: datetime) -> Changes | None:
+    """A time under which the source's rows from a clock time on are pending, where a later run compares them again."""
+    window, agreement = plan.agreement.window, plan.agreement
+    age = plan.as_of - instant(first_absent, agreement.timezone)
+    settle = next((each for each in _SETTLE_TIMES if timedelta() <= age < parse_duration(each)), None)
+    if settle is None or (plan.updated_at or plan.window("source")) is not dated:
+        return None
+    if window is None or window.period == "before_today" or not (window.period or window.end):
+        return {"settle": settle}
+    days = LAST_DAYS.fullmatch(window.period or "")
+    return {"settle": settle} if days and timedelta(days=int(days[1])) > 2 * parse_duration(settle) else None
 
 
 def rounded(plan: Plan, side: SideName, number: str, places: int) -> str:

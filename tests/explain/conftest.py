@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from recon_core import reconcile
+from recon_core.engine import Inputs
+from recon_core.engine.api import run_unstored
 from tests.support.tables import Sql, agreement_for
 
 # Row i of every table here. `pick(n, salt)` is a fixed number below n that looks random.
@@ -21,8 +22,9 @@ def _expanded(query):
 class Run:
     """A result, with ways to ask what was made of it."""
 
-    def __init__(self, agreement):
-        self.agreement, self.result = agreement, reconcile(agreement)
+    def __init__(self, agreement, as_of=None):
+        self.agreement, self.as_of = agreement, as_of
+        self.result = run_unstored(agreement, Inputs(as_of=as_of))
         self.findings = self.result.findings
 
     @property
@@ -39,17 +41,18 @@ class Run:
         return self.amended(self.one(rule))
 
     def amended(self, finding):
-        return Run(self.agreement.amended(finding.remedy.changes))
+        return Run(self.agreement.amended(finding.remedy.changes), self.as_of)
 
 
 @pytest.fixture
 def explain(tmp_path):
     """Compares two selections from the orders. Each is what follows SELECT, with `orders` as its table."""
 
-    def run(target, source="* FROM orders", terms="", *, more="", rows=400, **sides):
+    def run(target, source="* FROM orders", terms="", *, more="", rows=400, as_of=None, **sides):
         orders = f"SELECT *, {more} FROM (SELECT *, id AS i FROM ({ORDERS}))" if more else ORDERS
         orders = f"SELECT * EXCLUDE (i) FROM ({orders})" if more else orders
         head = f"WITH orders AS ({orders.replace('{rows}', str(rows))}) SELECT "
-        return Run(agreement_for(tmp_path, _expanded(head + source), _expanded(head + target), terms, **sides))
+        agreement = agreement_for(tmp_path, _expanded(head + source), _expanded(head + target), terms, **sides)
+        return Run(agreement, as_of)
 
     return run

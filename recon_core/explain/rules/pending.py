@@ -18,6 +18,6 @@ def pending(evidence: Evidence, side: SideName) -> Iterator[Claim]:
             "fresh",
             "Still on the way",
             f"Each is {younger}",
-            "Nothing yet. They do not fail this run, and the next one checks them again.",
+            "They do not fail this run. Compare the same period again once that time has passed.",
             because_of_one=f"It is {younger}",
         )

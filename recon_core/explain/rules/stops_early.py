@@ -9,10 +9,12 @@ from itertools import pairwise
 from recon_core.agreement import SideName, other
 from recon_core.comparison.census import LAST_MOMENTS
 from recon_core.comparison.forms import TimeForm
+from recon_core.comparison.plan import Field
 from recon_core.duck import Sql, literal
 from recon_core.explain.chance import MIN_INFERRED, beyond_chance, by_luck
 from recon_core.explain.evidence import Claim, Evidence
-from recon_core.result import Basis, Cause
+from recon_core.explain.remedies import settle_time, window_ending
+from recon_core.result import Basis, Cause, Remedy
 from recon_core.result.numbers import counted
 
 _PLACEHOLDERS = datetime(2099, 1, 1)  # from here on, a date stands for "never"
@@ -45,7 +47,20 @@ def stops_early(evidence: Evidence, side: SideName) -> Iterator[Claim]:
         f"{theirs} stops early",
         f"By `{dated.name}`, {theirs} stops at {when}{but}, and all of these are later.",
         f"Run again once {theirs} has caught up, or agree on a window that both sides cover.",
+        remedy=_remedy(evidence, side, dated, left, end),
     )
+
+
+def _remedy(evidence: Evidence, side: SideName, dated: Field, left: Sql, end: datetime) -> Remedy | None:
+    plan, theirs = evidence.plan, evidence.label(other(side))
+    ((first,),) = evidence.rows(f"SELECT min(moment) FROM {left} AND moment > {literal(end)}")
+    # Where the sides date rows differently, a new end would part rows that are matched now.
+    cuts_cleanly = evidence.counts.matched and dated is plan.window(side) and dated not in evidence.changed
+    if cuts_cleanly and (changes := window_ending(plan, end, first)):
+        return Remedy(f"End the window before {changes['window']['end']}, where {theirs} stops", changes)
+    if side == "source" and (changes := settle_time(plan, dated, first)):
+        return Remedy(f"Give a row {changes['settle']} to reach {theirs}", changes)
+    return None
 
 
 def _end(evidence: Evidence, side: SideName, left: Sql, last: datetime) -> tuple[datetime, int, int] | None:
