@@ -60,7 +60,8 @@ def _text_signs(source: Sql, target: Sql) -> Iterator[Sign]:
     zeros += f" AND {alike('''ltrim(@, '0')''')}"
     yield Sign("zeros_lost", zeros, "Leading zeros lost", "the leading zeros are gone")
     kept = f"nullif(rtrim({target}, '.… '), '')"
-    yield Sign("cut_short", f"starts_with(lower({source}), lower({kept}))", "Cut short", "the text is cut short")
+    shorter = f"starts_with(lower({source}), lower({kept})) AND length({kept}) < length({source})"
+    yield Sign("cut_short", shorter, "Cut short", "the text is cut short")
     skeleton = alike(r"regexp_replace(@, '[^ -~]|[?]', '', 'g')")
     marked = rf"regexp_matches({target}, '[?\x{{fffd}}]|[Â-ôð][^ -~]') AND regexp_matches({source}, '[^ -~]')"
     dropped = rf"regexp_replace({source}, '[^ -~]', '', 'g') = nullif({target}, '')"

@@ -23,6 +23,12 @@ CASES = {
         "updated_at: seen",
         "transformation",
     ),
+    "one equal stamp does not show that stamps are copied": (
+        (f"{STAMP} AS seen, i + 1 AS v", f"if(i > 0, TIMESTAMP '2027-01-01', {STAMP}) AS seen, (i + 1) * 100 AS v"),
+        "true",
+        "updated_at: seen",
+        "definition",
+    ),
     "a key that lost its dash": (("'2026-0' || i AS k", "'20260' || i AS k"), "true", "key: [k]", "transformation"),
     "one of twenty countries": (("'c' || i % 20 AS country",) * 2, "i % 20 <> 3", "", "scope"),
     "a column that collapsed": (("i % 2 = 0 AS paid", "false AS paid"), "true", "", "transformation"),

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import pytest
 
 MAY = "window: {column: day, start: 2026-05-01, end: 2026-06-01}"
@@ -12,9 +14,39 @@ def test_a_side_stops_early(explain, terms):
     assert "By `day`, Target stops at 2026-05-17, and all" in run.one("stops_early").text
 
 
+@pytest.mark.parametrize(("column", "end"), [("day", "2026-05-18"), ("at_time", "2026-05-15 04:00:00")])
+def test_a_fixed_window_is_ended_where_a_side_stops(explain, column, end):
+    at = "TIMESTAMP '2026-05-01' + to_hours(i) AS at_time"
+    terms = MAY.replace("day", column) + "\ntimezone: Europe/Berlin"
+    run = explain(f"* FROM orders WHERE id < 340 AND {LOST}", terms=terms, more=at)
+    assert run.one("stops_early").remedy.changes == {"window": {"end": end}}
+    ended = run.remedied("stops_early")
+    assert (ended.rules, ended.result.counts.matched) == ({"unexplained_key": 3}, run.result.counts.matched)
+
+
+@pytest.mark.parametrize(
+    ("terms", "as_of", "settle"),
+    [
+        ("window: {column: day, start: 2026-05-01}", "2026-05-20 20:00", "1d"),
+        ("window: {column: day, period: last_30_days}", "2026-05-21 06:00", "2d"),
+        ("window: {column: day, period: before_today}", "2026-06-30", None),
+        ("window: {column: day, period: last_3_days}", "2026-05-21 06:00", None),
+        ("window: {column: day, period: month_to_date}", "2026-05-21 06:00", None),
+        ("window: {column: day, period: before_today}\nupdated_at: seen", "2026-05-21 06:00", None),
+        (BY_DAY, "2026-05-21 06:00", None),
+    ],
+)
+def test_late_rows_may_settle_only_where_a_later_run_compares_them(explain, terms, as_of, settle):
+    run = explain("* FROM orders WHERE day < '2026-05-20'", terms=terms, as_of=datetime.fromisoformat(as_of))
+    remedy = run.one("stops_early").remedy
+    assert (remedy and remedy.changes) == (settle and {"settle": settle})
+    if remedy:
+        assert run.remedied("stops_early").rules == {"pending": 20}
+
+
 def test_a_side_that_ends_before_the_window_stops_early(explain):
     run = explain("* FROM orders WHERE day < '2026-05-10'", terms=MAY.replace("05-01", "05-15"))
-    assert run.rules == {"stops_early": 120}
+    assert (run.rules, run.findings[0].remedy) == ({"stops_early": 120}, None)
 
 
 @pytest.mark.parametrize("outlier", ["9999-12-31", "2062-05-03", "2026-05-19"])
@@ -55,6 +87,11 @@ def test_absent_days_make_one_finding(explain):
     run = explain(f"* FROM orders WHERE day(day) NOT IN (4, 9, 10) AND {LOST}", terms=MAY)
     assert run.rules == {"absent_day": 60, "unexplained_key": 3}
     assert "2026-05-04, 2026-05-09 and 2026-05-10" in run.one("absent_day").text
+
+
+def test_a_day_that_is_there_under_other_keys_is_not_absent(explain):
+    run = explain("* REPLACE (if(day(day) = 9, id + 1000, id) AS id) FROM orders", terms=MAY)
+    assert set(run.rules) == {"unexplained_key"}
 
 
 def test_a_first_day_is_not_between_others(explain):

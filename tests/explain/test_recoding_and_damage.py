@@ -97,3 +97,9 @@ def test_damage_to_every_value_is_still_damage(explain, new, rule, mendable):
 )
 def test_damage_to_a_constant_column_is_no_relation(explain, old, new, rule):
     assert explain(f"id, {new} AS v FROM orders", f"id, {old} AS v FROM orders").rules == {rule: 400}
+
+
+def test_text_that_gained_a_full_stop_was_not_cut_short(explain):
+    assert explain("* REPLACE (if(id = 1, status || '.', status) AS status) FROM orders").rules == {
+        "unexplained_change": 1
+    }

@@ -11,7 +11,8 @@ from recon_core.explain.chance import MIN_INFERRED, beyond_chance, by_luck
 from recon_core.explain.evidence import Claim, Evidence
 from recon_core.explain.periods import in_sequence, marks_a_load
 from recon_core.explain.samples import Sample, describing
-from recon_core.explain.segments import Among
+from recon_core.explain.segments import Among, Segment
+from recon_core.explain.strays import is_absent
 from recon_core.explain.wording import listed, shown
 from recon_core.result import Basis, Cause
 
@@ -64,6 +65,7 @@ def _gaps(sample: Sample, side: SideName, field: Field, columns: int) -> Counter
     for absent, run in runs[1:-1]:
         rows = sum(left[value] for value in run) if absent else 0
         luck = by_luck(rows, rows, unexplained, matched.total() + unexplained)
-        if rows >= MIN_INFERRED and beyond_chance(luck, len(values) * columns):
+        unlikely = rows >= MIN_INFERRED and beyond_chance(luck, len(values) * columns)
+        if unlikely and is_absent(sample.evidence, side, Segment((Among(field, tuple(run)),)), rows):
             gaps.update({value: left[value] for value in run})
     return gaps

@@ -17,6 +17,7 @@ from recon_core.explain.periods import marks_a_load
 from recon_core.explain.remedies import population_without
 from recon_core.explain.samples import MOST_VALUES, Sample, describing
 from recon_core.explain.segments import Among, Negative, Segment, below_zero, in_order, zero
+from recon_core.explain.strays import is_absent, strays
 from recon_core.explain.tallies import Grouping, Values
 from recon_core.result import Basis, Cause, Remedy
 
@@ -45,16 +46,14 @@ def absent_segment(evidence: Evidence, side: SideName) -> Iterator[Claim]:
         sample = Sample(evidence, "lone", f"side = '{side}' AND finding = 0")
         if len(sample) < MIN_INFERRED:
             return
-        for found in sorted(_Search(sample, side).candidates(), key=lambda each: -each.merit)[:_MOST_SEGMENTS]:
-            # A stray row or two over there leave the gap a gap. More mean that the segment is there under other keys.
-            if (strays := _on_other_side(evidence, side, found.segment)) * 20 <= found.rows:
-                break
-        else:
+        best = sorted(_Search(sample, side).candidates(), key=lambda each: -each.merit)[:_MOST_SEGMENTS]
+        segment = next((each.segment for each in best if is_absent(evidence, side, each.segment, each.rows)), None)
+        if segment is None:
             return
-        segment = found.segment
         changes = population_without(evidence.plan, side, segment)
         shared = all(part.field.on(other(side)) and part.field.role != "context" for part in segment.parts)
-        absence = f"{theirs} has no such rows" if shared and not strays else f"no such row has a match in {theirs}"
+        none_there = shared and not strays(evidence, side, segment)
+        absence = f"{theirs} has no such rows" if none_there else f"no such row has a match in {theirs}"
         yield Claim(
             "absent_segment",
             Cause.SCOPE,
@@ -66,16 +65,6 @@ def absent_segment(evidence: Evidence, side: SideName) -> Iterator[Claim]:
             marks=(segment.words, *([turn] if any(part.field.terms.sensitive for part in segment.parts) else [])),
             remedy=Remedy(f"Leave out the rows of {ours} where {segment.words}", changes) if changes else None,
         )
-
-
-def _on_other_side(evidence: Evidence, side: SideName, segment: Segment) -> int:
-    """Rows of the segment that the other side holds under keys that were not matched."""
-    inside = segment.sql(evidence.plan, "c")
-    theirs = f"side = '{other(side)}' AND {inside}"
-    if not all(part.field.on(other(side)) for part in segment.parts):
-        theirs = f"side = '{side}' AND {inside} AND id IN (SELECT id FROM ambiguous WHERE {other(side)}_rows > 0)"
-        return evidence.count_once(f"aside WHERE {theirs}")
-    return sum(evidence.count_once(f"{table} WHERE {theirs}") for table in ("lone", "aside"))
 
 
 class _Search:

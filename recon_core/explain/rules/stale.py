@@ -21,6 +21,10 @@ def stale(evidence: Evidence, field: Field) -> Iterator[Claim]:
     alike, unlike = evidence.counts.matched - evidence.restamped(), evidence.restamped() - with_changes
     if not alike or unlike * 4 > alike:
         return
+    # Where no row agrees, a few equal stamps may be those of the rows that were loaded on the day they changed.
+    agreeing = alike - evidence.count_once(f"paired WHERE {source} IS NOT DISTINCT FROM {target} AND {changed}")
+    if agreeing <= 0 and alike < with_changes:
+        return
     for side, older in zip(SIDES, (f"{source} < {target}", f"{target} < {source}"), strict=True):
         behind, ahead = evidence.label(side), evidence.label(other(side))
         yield Claim(
