@@ -77,7 +77,7 @@ def _subject(agreement: Agreement) -> Iterator[Fact]:
             place = f"the table `{side.table}`" if side.table else f"the query `{side.query}`"
             place += f" on the connection `{side.connection}`"
         journey = "starts in" if name == "source" else "should arrive in"
-        yield Fact(f"{name}.place", "Sides", f"The data {journey} {label}, {place}.")
+        yield Fact(f"{name}.place", "Sides", f"The data {journey} {label}, {place}.", bool(side.query))
     for name in SIDES:
         side, label = agreement.side(name), agreement.label(name)
         if settings := _settings(side.read):
@@ -114,7 +114,8 @@ def _rows(agreement: Agreement) -> Iterator[Fact]:
     for name in SIDES:
         side, label = agreement.side(name), agreement.label(name)
         if not side.population:
-            yield Fact(f"{name}.population", "Population", f"No condition leaves out rows of {label}.")
+            beyond = " beyond those in its query" * bool(side.query)
+            yield Fact(f"{name}.population", "Population", f"No condition{beyond} leaves out rows of {label}.")
             continue
         # A connection's dialect is not among the terms, and a guess could misstate its SQL.
         rows = conditions.from_sql(side.population, "duckdb") if side.file else None

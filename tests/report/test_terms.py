@@ -31,7 +31,7 @@ TERMS = [
     ({"key": []}, "no key", False),
     ({"source": {"label": "Shop", "file": "shop.csv"}}, "Shop, a file such as `shop.csv`", False),
     ({"source": {"owner": "till@example.com"}}, "Till is owned by till@example.com", False),
-    ({"target": {"connection": "copy", "table": None, "query": "SELECT 1"}}, "`SELECT 1` on the connection", False),
+    ({"target": {"connection": "copy", "table": None, "query": "SELECT 1"}}, "`SELECT 1` on the connection", True),
     ({"source": {"timezone": "Europe/Oslo"}}, "taken as Europe/Oslo", False),
     ({"source": {"population": "fee > 0"}}, "`fee` is more than “0”", True),
     ({"source": {"population": "kind <> 'x'"}}, "`kind <> 'x'`", True),
