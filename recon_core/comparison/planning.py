@@ -10,8 +10,9 @@ from recon_core.agreement import SIDES, Agreement, Period, SideName, other
 from recon_core.comparison import readings
 from recon_core.comparison.exact import Exact
 from recon_core.comparison.forms import Form, NumberForm, TimeForm
-from recon_core.comparison.inference import Cells, Inference, comparable
+from recon_core.comparison.inference import Inference, comparable
 from recon_core.comparison.normalise import Normaliser, as_written, counted_rows, text_rules
+from recon_core.comparison.observations import Cells, Observations
 from recon_core.comparison.pairing import Pair, Pairing, not_a_column
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.readings import Reading
@@ -36,22 +37,23 @@ def make_plan(
     as_of: datetime,
     recorded: Layout | None,
 ) -> Plan:
-    inference = Inference(db, pairing.agreement, tables, recorded)
+    seen = Observations(db, pairing.agreement, tables)
+    inference = Inference(seen, recorded)
     planner = _Planner(db, pairing, tables, parameters, inference, Exact(db))
     fields = planner.fields()
     populations = Both(planner.population("source"), planner.population("target"))
     return Plan(
         pairing,
-        Both(inference.table_as_read("source"), inference.table_as_read("target")),
+        Both(inference.conventions.table_as_read("source"), inference.conventions.table_as_read("target")),
         tuple(fields),
         populations,
         period,
         as_of,
         planner.exact,
-        tuple(inference.caveats + _caveats(pairing.agreement, tables, fields)),
-        tuple(inference.not_checked),
-        tuple(inference.questions),
-        tuple(inference.unsettled),
+        tuple(seen.caveats + _caveats(pairing.agreement, tables, fields)),
+        tuple(seen.not_checked),
+        tuple(seen.questions),
+        tuple(seen.unsettled),
     )
 
 
@@ -72,12 +74,12 @@ class _Planner:
     def fields(self) -> list[Field]:
         needed = self.pairing.needed()
         physical = (self._physical(side, pair.names[side]) for pair in needed for side in SIDES)
-        self.inference.look_at(cells for cells in physical if cells and cells.column.untyped)
+        self.inference.seen.look_at(cells for cells in physical if cells and cells.column.untyped)
         dating = {pair.at for side in SIDES if (pair := self.pairing.window(side))}
         dating |= {self.pairing.find(name, "A term").at for name in [self.agreement.updated_at] if name}
         if self.agreement.partition_by:
             by = self.pairing.find(self.agreement.partition_by, "A term")
-            kinds = (self.inference.own_kind(cells) for side in SIDES if (cells := self._cells(by, side)))
+            kinds = (self.inference.seen.own_kind(cells) for side in SIDES if (cells := self._cells(by, side)))
             dating |= {by.at for kind in kinds if kind in ("date", "timestamp")}
         read = {pair.at: self._read(pair, pair.at in dating) for pair in needed}
         measured: dict[SideName, dict[int, Reading]] = {}
@@ -188,7 +190,7 @@ class _Planner:
                     f"`{pair.name}` was not compared: it holds {types.source} in {self.agreement.label('source')} and "
                     f"{types.target} in {self.agreement.label('target')}. Give it a `type` or an expression."
                 )
-                self.inference.not_checked.append(NotChecked(f"types:{pair.name}", text, blocking=True))
+                self.inference.seen.not_checked.append(NotChecked(f"types:{pair.name}", text, blocking=True))
         form, values = normaliser.column(usable, pair.terms, summed=summed)
         present = [reading for side in SIDES if (reading := usable[side]) and reading.kind != "empty"]
         if present and (role == pair.role != "ignore" or dating or summed):

@@ -1,6 +1,6 @@
 """A look at both sides before any run: how they read, how their columns pair, and which keys would do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
@@ -45,7 +45,7 @@ def survey(agreement: Agreement, inputs: Inputs) -> Survey:
         db, plan = look.opened.db, look.plan
         unchecked = (*plan.tables.source.not_checked, *plan.tables.target.not_checked, *plan.not_checked)
         caveats = (*caveats_of(plan), *(Caveat(each.id.partition(":")[0], each.text) for each in unchecked))
-        sides = {side: _side(db, plan, side) for side in SIDES}
+        sides = {side: _side(db, plan, side, set(look.opened.names()[side])) for side in SIDES}
         for side, sample in look.samples.items():
             rows, kept = sample.counts()
             columns = {
@@ -121,15 +121,13 @@ def _as_keys(plan: Plan, side: SideName) -> Sql:
     return f"SELECT {', '.join(values)} FROM {plan.tables[side].relation} WHERE {plan.populations[side] or 'true'}"
 
 
-def _side(db: Database, plan: Plan, side: SideName) -> SideSurvey:
+def _side(db: Database, plan: Plan, side: SideName, own: Collection[str]) -> SideSurvey:
+    """`own` names the side's columns. A database side's expressions came as columns too."""
     table = plan.tables[side]
     fields = {field.names[side]: field for field in plan.fields}
     types, shown, texts = {}, [], {}
-    # A database side's expressions came as columns too, before the table's own that were not fetched.
-    own = {column.name for column in table.columns[len(table.computed or ()) :]}
-    made = set(table.names) - own
     for at, column in enumerate(table.columns):
-        if not column.name or table.find(column.name) != at or column.name in made:
+        if column.name not in own or table.find(column.name) != at:
             continue
         field, text = fields.get(column.name), as_text(column, f"r{at}")
         types[column.name] = (field and field.types[side]) or column.kind
