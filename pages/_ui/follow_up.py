@@ -11,7 +11,10 @@ FATES = {
     Fate.NEW: Mark("New", "+", BAD, "The earlier run did not have these."),
     Fate.OPEN: Mark("Still open", "◐", UNSURE, "Both runs have these. Their values may have changed."),
     Fate.RESOLVED: Mark(
-        "Resolved", "✓", GOOD, "The later run covered these under the same terms, and no longer has them."
+        "Resolved or removed",
+        "✓",
+        GOOD,
+        "The later run covered these under the same terms. They now agree, or are gone from both sides.",
     ),
     Fate.UNSURE: Mark("Resolved or left out", "?", NEUTRAL, "These are resolved, or their rows left the population."),
     Fate.LEFT_WINDOW: Mark("Left the window", "→", NEUTRAL, "The later run did not look at these dates."),

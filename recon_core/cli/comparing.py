@@ -80,8 +80,8 @@ def run(
     if no_store and require_agreed:
         raise ReconError("--require-agreed looks the approvals up in the store, so it cannot go with --no-store.")
     inputs = Inputs(
-        as_of=_moment("--as-of", as_of) if as_of else None,
-        period=(_moment("--start", start), _moment("--end", end)) if start and end else None,
+        as_of=_moment("--as-of", as_of) if as_of is not None else None,
+        period=(_moment("--start", start), _moment("--end", end)) if start is not None and end is not None else None,
         parameters=dict(map(_parameter, param or ())),
         strategy=strategy,
         interactive=True,

@@ -27,7 +27,7 @@ from recon_core.result.encoding import encode
 from recon_core.store.anchor import Anchor
 from recon_core.store.database import REVISION, Database, StoreError, upgrade
 from recon_core.store.files import disk_errors, sync
-from recon_core.store.home import CONTENTS, RESTORING, STORE_FILE, Home
+from recon_core.store.home import RESTORING, STORE_FILE, Home, empty
 from recon_core.store.tables import RunRow, Table, UploadRow, now
 
 FORMAT = 1
@@ -77,8 +77,7 @@ def restore(path: Path, target: Path, store_url: str | None) -> None:
                         _write_private(Anchor(target, store_url).path, index["trail_end"])
                 _load(archive, index, db.connection())
         except BaseException:
-            for entry in (target / name for name in CONTENTS):
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink(missing_ok=True)
+            empty(target)
             raise
         finally:
             (target / RESTORING).unlink()

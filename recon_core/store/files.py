@@ -78,6 +78,7 @@ class Files:
         self.uploads, self.runs, self.scratch = home / "uploads", home / "runs", home / "scratch"
         for folder in (self.uploads, self.runs, self.scratch):
             folder.mkdir(mode=0o700, exist_ok=True)
+        self._sound: dict[Path, tuple[object, ...]] = {}  # the digest and the stamp of each file that was found whole
 
     def add_upload(self, name: str, content: IO[bytes]) -> tuple[str, int]:
         """Keep a stream under its SHA-256, and return that and its size."""
@@ -127,22 +128,47 @@ class Files:
             sync(self.runs)
         return digests
 
-    def check_run(self, run_id: str, digests: Digests) -> None:
+    def fault_of(self, path: Path, digest: str, *, by_stamp: bool = False) -> str | None:
+        """What is wrong with a file that should have this SHA-256.
+
+        With `by_stamp`, one that was found whole is not read again until the system says that it was touched.
+        """
+        try:
+            stat = path.stat()
+            # Unlike the time of the last write, `st_ctime` cannot be set back.
+            found = (digest, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            if by_stamp and self._sound.get(path) == found:
+                return None
+            self._sound.pop(path, None)
+            if file_sha256(path) != digest:
+                return "was altered"
+        except FileNotFoundError:
+            return "is missing"
+        except OSError as problem:
+            return f"cannot be read ({problem.strerror})"
+        self._sound[path] = found
+        return None
+
+    def check_run(self, run_id: str, digests: Digests, *, by_stamp: bool = False) -> None:
         for name, digest in digests.items():
-            if fault_of(self.runs / run_id / name, digest):
+            if self.fault_of(self.runs / run_id / name, digest, by_stamp=by_stamp):
                 raise StoreError(
                     f"The stored {name} of run {run_id} is missing or was altered, so it cannot be relied on. "
                     "Restore the home from a backup, or run the comparison again."
                 )
 
-    def result(self, run_id: str, digests: Digests) -> Result:
+    def result(self, run_id: str, digests: Digests, *, rows: bool = True) -> Result:
+        """Checked against its digests. Without `rows`, the differences are neither checked nor readable."""
         if (self.runs / run_id / PURGED).exists():
             return self._summary(run_id, digests)
-        # The differences can be gigabytes, so they are checked when someone signs and not at each look.
         self.check_run(run_id, {RESULT: digests[RESULT]})
         result = Result.from_dict(json.loads((self.runs / run_id / RESULT).read_bytes()))
-        rows = self.runs / run_id / DIFFERENCES
-        return result.with_rows(rows) if rows.is_file() else result
+        path = self.runs / run_id / DIFFERENCES
+        if not (rows and path.is_file()):
+            return result
+        # They can be gigabytes, which must not be read again for each turn of a page.
+        self.check_run(run_id, {DIFFERENCES: digests[DIFFERENCES]}, by_stamp=True)
+        return result.with_rows(path)
 
     def purge_run(self, run_id: str, figures: str) -> None:
         """Leave only the summary, and `figures` to lay over it. It can be repeated, to finish after a crash."""
@@ -168,16 +194,6 @@ class Files:
         summary, figures = (json.loads((self.runs / run_id / name).read_bytes()) for name in (SUMMARY, PURGED))
         result = Result.from_dict(summary | {name: figures[name] for name in ("causes", "moved")})
         return replace(result, caveats=(PURGED_CAVEAT, *result.caveats))
-
-
-def fault_of(path: Path, digest: str) -> str | None:
-    """What is wrong with a file that should have this SHA-256."""
-    try:
-        return None if file_sha256(path) == digest else "was altered"
-    except FileNotFoundError:
-        return "is missing"
-    except OSError as problem:
-        return f"cannot be read ({problem.strerror})"
 
 
 def _seal(path: Path) -> None:

@@ -4,6 +4,7 @@ import base64
 import hmac
 import os
 import secrets
+import shutil
 import sqlite3
 import tempfile
 import threading
@@ -25,8 +26,19 @@ if TYPE_CHECKING:
 STORE_FILE = "recon.db"
 UPKEEP_LOCK = "upkeep.lock"
 RESTORING = "restoring"  # there from the start of a restore until it is whole
-CONTENTS = (
-    *("uploads", "runs", "scratch", "address", "secret", anchor.EMBEDDED, anchor.POSTGRESQL, UPKEEP_LOCK),
+DEMO_DATABASES = "demo"
+_CONTENTS = (
+    *(
+        "uploads",
+        "runs",
+        "scratch",
+        DEMO_DATABASES,
+        "address",
+        "secret",
+        anchor.EMBEDDED,
+        anchor.POSTGRESQL,
+        UPKEEP_LOCK,
+    ),
     *(f"{STORE_FILE}-wal", f"{STORE_FILE}-shm", STORE_FILE),
 )
 DEFAULT_URL = "http://127.0.0.1:8501"
@@ -164,6 +176,15 @@ class Home:
     def served_at(self, url: str) -> None:
         with disk_errors("The server's address could not be saved"):
             (self.path / "address").write_text(url)
+
+
+def empty(path: Path) -> None:
+    """Remove all that Recon keeps in a home's folder. The store goes last, so that this can be done again."""
+    for entry in (path / name for name in _CONTENTS):
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink(missing_ok=True)
 
 
 def _secret(path: Path) -> bytes:

@@ -9,6 +9,7 @@ from recon_core.workflow import archive, decisions, grants, stored_connections
 from recon_core.workflow.access import Visit, find_version, person_view, writing
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import NotAllowed, Refused
+from recon_core.workflow.trials import repeat_trial
 from recon_core.workflow.versions import agreement_of, layout_of, take_name
 from recon_core.workflow.views.agreements import Action, Decision, Version, VersionState
 from recon_core.workflow.views.people import User
@@ -19,7 +20,7 @@ def request_approval(me: User, reconciliation_id: str, number: int) -> Version:
     with writing(me) as visit:
         visit.need_steward("ask for approval")
         version = find_version(visit.db, visit.reconciliation(reconciliation_id), number)
-        propose(visit, version)
+        ask_owners(visit, version)
         return version_view(visit, version)
 
 
@@ -31,6 +32,11 @@ def approve(me: User, reconciliation_id: str, number: int, comment: str = "") ->
 def reject(me: User, reconciliation_id: str, number: int, comment: str) -> Version:
     """An owner can change their mind until the version is agreed."""
     return _decide(me, reconciliation_id, number, Action.REJECTED, typed(comment, "reason for rejecting"))
+
+
+def ask_owners(visit: Visit, version: VersionRow) -> None:
+    propose(visit, version)
+    repeat_trial(visit, version)
 
 
 def propose(visit: Visit, version: VersionRow) -> None:

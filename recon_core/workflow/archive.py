@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from recon_core.store.tables import ReconciliationRow, now
+from sqlalchemy import select
+
+from recon_core.store.tables import ReconciliationRow, RunRow, now
+from recon_core.workflow import queue
 from recon_core.workflow.access import Visit, reading, writing
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import NotAllowed, Refused
 from recon_core.workflow.views.people import User
+from recon_core.workflow.views.runs import RunState
 
 
 @dataclass(frozen=True)
@@ -21,12 +25,17 @@ class Shelf:
 
 
 def archive(me: User, reconciliation_id: str, reason: str = "") -> None:
+    """Its queued runs are cancelled. One that has begun is left to finish."""
     reason = typed(reason, "reason", required=False)
     with writing(me) as visit:
         row = _in_charge(visit, reconciliation_id)
         if row.archived_at is None:
             row.archived_at = now()
             visit.record("reconciliation.archived", row.id, reason=reason)
+            why = f"{visit.person.name} archived the reconciliation before this run began."
+            waiting = select(RunRow).filter_by(reconciliation_id=row.id, state=RunState.QUEUED)
+            for run in visit.db.scalars(waiting).all():
+                queue.end(visit.db, run, RunState.CANCELLED, why, visit.person.email)
 
 
 def bring_back(me: User, reconciliation_id: str) -> None:

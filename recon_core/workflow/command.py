@@ -109,7 +109,10 @@ def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: boo
 
 def _with_terms(db: Session, agreement: Agreement, identities: Both[str | None] | None = None) -> VersionRow | None:
     agreed_first = (VersionRow.agreed_at.is_(None), VersionRow.number.desc())
-    alike = db.scalars(select(VersionRow).filter_by(terms_digest=agreement.digest).order_by(*agreed_first)).all()
+    # One that was replaced can never be approved, so a file that goes back to its terms needs a new one.
+    open_to_owners = (VersionRow.number == ReconciliationRow.latest) | (VersionRow.number == ReconciliationRow.proposed)
+    usable = select(VersionRow).join(ReconciliationRow).where(VersionRow.agreed_at.is_not(None) | open_to_owners)
+    alike = db.scalars(usable.where(VersionRow.terms_digest == agreement.digest).order_by(*agreed_first)).all()
     return next((each for each in alike if identities in (None, stored_connections.recorded_identities(each))), None)
 
 

@@ -6,16 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.agreement.yaml_text import MAX_CHARACTERS
+from recon_core.errors import AgreementError
 from recon_core.result import KeyReport, Survey
 from recon_core.result.encoding import encode
 from recon_core.store.tables import DraftRow, Json, ReconciliationRow, VersionRow, now
 from recon_core.workflow import archive, sides, uploads
 from recon_core.workflow.access import Visit, find_version, person_by_id, reading, sees, writing
-from recon_core.workflow.approvals import propose, version_view
+from recon_core.workflow.approvals import ask_owners, version_view
 from recon_core.workflow.entries import storable
 from recon_core.workflow.errors import NotFound, Refused, Stale
 from recon_core.workflow.periods import Focus
@@ -37,15 +39,17 @@ def new_draft(me: User, terms: Terms | None = None, files: UploadIds | None = No
 
 
 def edit(me: User, reconciliation_id: str, number: int | None = None) -> Draft:
-    """The reconciliation's draft. If it has none, one is started from a version (the newest) and its last files."""
+    """The reconciliation's draft. Unless it holds work, it starts from a version (the newest) and the last files."""
     with writing(me) as visit:
         visit.need_steward("change an agreement")
         parent = visit.reconciliation(reconciliation_id)
         archive.need_live(parent)
         row = visit.db.scalar(select(DraftRow).filter_by(reconciliation_id=parent.id))
-        if row is None:
+        if row is None or is_spent(visit.db, row):
             terms = find_version(visit.db, parent, number or parent.latest).terms
-            row = _add(visit, terms, uploads.last_uploads(visit.db, parent.id))
+            ids = uploads.last_uploads(visit.db, parent.id)
+            row = row or _add(visit, terms, ids)
+            _change(visit, row, terms, ids)
             row.reconciliation_id, row.based_on = parent.id, parent.latest
         return _view(visit, row)
 
@@ -60,7 +64,8 @@ def my_drafts(me: User) -> tuple[Draft, ...]:
     with reading(me) as visit:
         mine = (DraftRow.author_id == visit.person.id) | (DraftRow.editor_id == visit.person.id)
         rows = visit.db.scalars(select(DraftRow).where(mine).order_by(DraftRow.edited_at.desc())).all()
-        return tuple(_view(visit, row) for row in rows if visit.is_steward and _open_to(visit, row))
+        shown = (row for row in rows if visit.is_steward and _open_to(visit, row))
+        return tuple(_view(visit, row) for row in shown if not is_spent(visit.db, row))
 
 
 def save_draft(
@@ -83,9 +88,7 @@ def save_draft(
         new_terms = row.terms if terms is None else _as_json(terms)
         if row.reconciliation_id and sides.sensitive_in(row.terms) - sides.sensitive_in(new_terms):
             sides.guard_sensitive(visit, ids, row.reconciliation_id)
-        if (new_terms, ids) != (row.terms, row.upload_ids):
-            row.terms, row.upload_ids = new_terms, ids
-            row.revision, row.editor_id, row.edited_at = row.revision + 1, visit.person.id, now()
+        _change(visit, row, new_terms, ids)
         return _view(visit, row)
 
 
@@ -128,15 +131,39 @@ def propose_draft(me: User, draft_id: str, revision: int) -> Version:
     """Save the draft as a version, unless the newest already says the same, and ask its owners. The draft ends."""
     with reading(me) as visit:
         row = _find(visit, draft_id, revision)
-        agreement = _agreement(visit, row, None)
+        agreement = _agreement(visit.db, row, None)
         at_hand = not uploads.sides_without_files(agreement, row.upload_ids)
     found = engine.survey(*draft_sides(me, draft_id, None, revision)) if at_hand else None
     with writing(me) as visit:
         row = _find(visit, draft_id, revision)
         version = _save(visit, row, agreement, found)
-        propose(visit, version)
+        ask_owners(visit, version)
         visit.db.delete(row)
         return version_view(visit, version)
+
+
+def is_spent(db: Session, row: DraftRow) -> bool:
+    """Whether it holds nothing beyond a version that has since been put before its owners, or replaced.
+
+    Such a draft is not offered to anyone. Nor is it deleted, since someone may have just opened it.
+    """
+    if row.reconciliation_id is None:
+        return False
+    parent = db.get_one(ReconciliationRow, row.reconciliation_id)
+    version = find_version(db, parent, row.based_on)
+    if version.number == parent.latest and version.number not in (parent.proposed, parent.agreed):
+        return False
+    try:
+        same_terms = _agreement(db, row, None).digest == version.terms_digest
+    except AgreementError:
+        return False
+    return same_terms and all(uploads.was_used(db, each, parent.id) for each in row.upload_ids.values())
+
+
+def _change(visit: Visit, row: DraftRow, terms: Json, ids: dict[SideName, str]) -> None:
+    if (terms, ids) != (row.terms, row.upload_ids):
+        row.terms, row.upload_ids = terms, ids
+        row.revision, row.editor_id, row.edited_at = row.revision + 1, visit.person.id, now()
 
 
 def _add(visit: Visit, terms: Terms, ids: dict[SideName, str]) -> DraftRow:
@@ -182,15 +209,15 @@ def draft_sides(
 ) -> tuple[Agreement, engine.Inputs]:
     with reading(me) as visit:
         row = _find(visit, draft_id, revision)
-        agreement = _agreement(visit, row, terms, name)
+        agreement = _agreement(visit.db, row, terms, name)
         return agreement, sides.inputs_for(visit, agreement, row.upload_ids, row.reconciliation_id)
 
 
-def _agreement(visit: Visit, row: DraftRow, terms: Terms | None, name: str | None = None) -> Agreement:
+def _agreement(db: Session, row: DraftRow, terms: Terms | None, name: str | None = None) -> Agreement:
     """The terms, with each side that names no place given a slot for its upload."""
     filled = dict(row.terms if terms is None else terms)
     filled["name"] = filled.get("name") or name
-    files = uploads.upload_views(visit.db, row.upload_ids)
+    files = uploads.upload_views(db, row.upload_ids)
     for side in SIDES:
         own = filled.get(side) or {}
         if isinstance(own, Mapping) and not own.get("file") and not own.get("connection"):

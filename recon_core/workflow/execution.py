@@ -22,7 +22,7 @@ from recon_core.workflow.access import Visit
 from recon_core.workflow.errors import NotAllowed
 from recon_core.workflow.runs import RunRequest
 from recon_core.workflow.sides import inputs_for, unchecked_inputs
-from recon_core.workflow.stored import evidence_of
+from recon_core.workflow.stored import result_of
 from recon_core.workflow.versions import agreement_of, layout_of
 from recon_core.workflow.views.runs import RunState
 
@@ -95,7 +95,7 @@ def _first_layout(home: Home, db: Session, version: VersionRow) -> Layout | None
     """A version made with no files at hand is held to its first run, so a column that vanishes is still noticed."""
     finished = select(RunRow).filter_by(version_id=version.id, state=RunState.FINISHED)
     first = db.scalar(finished.order_by(RunRow.created_at).limit(1))
-    return home.files.result(first.id, evidence_of(first)).scope.layout if first else None
+    return result_of(home, first, rows=False).scope.layout if first else None
 
 
 class _Heartbeat:

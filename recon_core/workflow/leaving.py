@@ -1,21 +1,22 @@
 """When someone leaves: what they hold, and handing all of it to a successor."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sqlalchemy import select, update
+from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.errors import ReconError
-from recon_core.store.tables import DraftRow, PersonRow, ReconciliationRow, ScheduleRow, VersionRow
-from recon_core.workflow.access import Visit, active_person, find_version, reading, writing
+from recon_core.store.tables import DraftRow, GroupRow, PersonRow, ReconciliationRow, ScheduleRow, TraceRow, VersionRow
+from recon_core.workflow import grants
+from recon_core.workflow.access import Visit, active_person, find_version, reading, sees, writing
 from recon_core.workflow.accounts import deactivate, managed
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.reconciliations import hand_over
 from recon_core.workflow.review import assign_finding
 from recon_core.workflow.tasks import assigned_findings
-from recon_core.workflow.views.people import User
+from recon_core.workflow.views.people import Role, User
 from recon_core.workflow.views.runs import Task
 
 _TO = "hand over what someone holds"
@@ -60,7 +61,6 @@ def hand_over_all(me: User, email: str, successor: str, reason: str = "") -> tup
             raise Refused("You would be logged out halfway. Ask another admin to hand over what you hold.")
         held = _holdings(visit, leaver)
         deactivate(visit, leaver)
-        _pass_on(visit, leaver, heir, held, reason)
     left = [f"{name} still gives new findings to {email}. Name another assignee in it." for name in held.assignee_of]
     # One at a time, so that a side which a policy or a missing grant holds back does not stop the others.
     for each in held.sides:
@@ -68,6 +68,9 @@ def hand_over_all(me: User, email: str, successor: str, reason: str = "") -> tup
             hand_over(me, each.reconciliation_id, each.side, successor, reason, leaver=email)
         except ReconError as refusal:
             left.append(f"{each.label} of {each.name} was not handed over. {refusal}")
+    # After the sides, since holding one may be what lets the successor see a reconciliation.
+    with writing(me) as visit:
+        left += _pass_on(visit, managed(visit, email, _TO), active_person(visit.db, successor), reason)
     for task in held.findings:
         try:
             assign_finding(me, task.run_id or "", task.finding or "", successor, f"Taken over from {email}.")
@@ -78,7 +81,7 @@ def hand_over_all(me: User, email: str, successor: str, reason: str = "") -> tup
 
 def _holdings(visit: Visit, person: PersonRow) -> Holdings:
     db = visit.db
-    rows: Sequence[ReconciliationRow] = db.scalars(select(ReconciliationRow).order_by("folded_name")).all()
+    rows = visit.reconciliations(archived=True)
     owned = (VersionRow.source_owner == person.email) | (VersionRow.target_owner == person.email)
     sides = {
         (version.reconciliation_id, side): HeldSide(
@@ -100,8 +103,39 @@ def _holdings(visit: Visit, person: PersonRow) -> Holdings:
     )
 
 
-def _pass_on(visit: Visit, leaver: PersonRow, heir: PersonRow, held: Holdings, reason: str) -> None:
-    for column in (ReconciliationRow.author_id, DraftRow.author_id, ScheduleRow.person_id):
-        visit.db.execute(update(column.class_).where(column == leaver.id).values({column: heir.id}))
-    passed = {"reconciliations": held.authored, "schedules": held.scheduled, "drafts": held.drafts}
+def _pass_on(visit: Visit, leaver: PersonRow, heir: PersonRow, reason: str) -> list[str]:
+    """What they wrote and scheduled, as far as the successor could look after it. Returns what is left."""
+    db, left, authored, scheduled = visit.db, [], [], []
+    for row in visit.reconciliations(archived=True):
+        schedule = db.scalar(select(ScheduleRow).filter_by(reconciliation_id=row.id, person_id=leaver.id))
+        lacking = grants.withheld(db, heir, grants.used_by(db, row.id))
+        no_grant = lacking and f"{heir.name} may not use `{lacking[0]}`. Grant it, or choose someone else."
+        if row.author_id == leaver.id:
+            if no_grant:
+                left.append(f"{leaver.email} is still the author of {row.name}. {no_grant}")
+            else:
+                row.author = heir
+                authored.append(row.name)
+        if schedule:
+            # Its failures wait for whoever set it, and would wait unseen.
+            if why := no_grant or _cannot_mind(db, heir, row):
+                left.append(f"The schedule of {row.name} was not handed over. {why}")
+            else:
+                schedule.person = heir
+                scheduled.append(row.name)
+    drafts = len(db.scalars(select(DraftRow.id).filter_by(author_id=leaver.id)).all())
+    if heir.role != Role.VIEWER:
+        for table in (DraftRow, GroupRow, TraceRow):
+            db.execute(update(table).filter_by(author_id=leaver.id).values(author_id=heir.id))
+    elif drafts:
+        left.append(f"{heir.name} is a viewer, and cannot take over drafts. Make them a steward, or choose one.")
+        drafts = 0
+    passed = {"reconciliations": authored, "schedules": scheduled, "drafts": drafts}
     visit.record("person.succeeded", leaver.email, successor=heir.email, reason=reason, **passed)
+    return left
+
+
+def _cannot_mind(db: Session, heir: PersonRow, row: ReconciliationRow) -> str | None:
+    if heir.role == Role.VIEWER:
+        return f"{heir.name} is a viewer, and could not run it again. Make them a steward, or choose one."
+    return None if sees(db, heir, row.id) else f"{heir.name} cannot see it. Add them on its Agreement page."

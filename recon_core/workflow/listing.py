@@ -9,10 +9,10 @@ from sqlalchemy import ColumnElement, func, select
 from recon_core.store.tables import ReconciliationRow, RunRow
 from recon_core.workflow import queue
 from recon_core.workflow.access import Visit, reading, visible_to
-from recon_core.workflow.run_conditions import OF_AGREED_VERSION
+from recon_core.workflow.run_conditions import FINISHED, OF_AGREED_VERSION
 from recon_core.workflow.summaries import newest_runs, summary_view
 from recon_core.workflow.views.people import User
-from recon_core.workflow.views.runs import RunFilter, RunPage, RunState, Trend
+from recon_core.workflow.views.runs import RunFilter, RunPage, Trend
 
 TREND_PERIODS = 30
 
@@ -33,7 +33,7 @@ def history(me: User, where: RunFilter | None = None, *, offset: int = 0, limit:
 def trends(me: User, where: RunFilter | None = None, *, most: int = 2) -> tuple[Trend, ...]:
     """The latest periods of the `most` reconciliations that last had differences, among the runs that fit."""
     with reading(me) as visit:
-        db, fitting = visit.db, [*_visible(visit, where), RunRow.verdict.is_not(None)]
+        db, fitting = visit.db, [*_visible(visit, where), FINISHED]
         found: list[Trend] = []
         while len(found) < most:
             others = RunRow.reconciliation_id.not_in([each.id for each in found])
@@ -72,7 +72,7 @@ def _conditions(where: RunFilter) -> list[ColumnElement[bool]]:
     )
     conditions = [column.in_(chosen) for column, chosen in choices if chosen]
     if where.sign_offs:
-        conditions += [RunRow.state == RunState.FINISHED, OF_AGREED_VERSION]
+        conditions += [FINISHED, OF_AGREED_VERSION]
     if where.trial is not None:
         conditions.append(~OF_AGREED_VERSION if where.trial else OF_AGREED_VERSION)
     if where.since:

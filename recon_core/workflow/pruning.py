@@ -1,4 +1,4 @@
-"""Making room: removing old runs that nobody signed or shared, and old uploads. Each removal is an event."""
+"""Removing old runs that nobody signed, shared or has work on, and old uploads. Each removal is an event."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from recon_core.store.files import disk_errors
 from recon_core.store.tables import (
     DraftRow,
     EventRow,
+    NoteRow,
     ReconciliationRow,
     RunRow,
     ShareRow,
@@ -23,9 +24,10 @@ from recon_core.store.tables import (
     VersionRow,
     now,
 )
+from recon_core.workflow.drafts import is_spent
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.queue import ACTIVE
-from recon_core.workflow.run_conditions import ORIGIN, SELECTION, same_rows
+from recon_core.workflow.run_conditions import ORIGIN, SELECTION, failed_tick, open_assignment, same_rows
 from recon_core.workflow.uploads import last_uploads
 from recon_core.workflow.views.runs import Origin, RunState
 
@@ -120,15 +122,20 @@ def _old_runs(before: datetime) -> Select[str]:
         .where(finished, VersionRow.layout["columns"].as_string().is_(None))
         .group_by(RunRow.version_id)
     )
-    return select(RunRow.id).where(
+    assigned = select(NoteRow.run_id).join(RunRow, RunRow.id == NoteRow.run_id).where(open_assignment())
+    old = select(RunRow.id).where(
         RunRow.created_at < before,
         RunRow.state.not_in(ACTIVE),
         RunRow.id.not_in(signed_or_shared),
+        RunRow.id.not_in(assigned.correlate(None)),
+        ~failed_tick(),
         *(
             RunRow.created_at.not_in(kept.correlate(None))
             for kept in (current, current.where(finished), last_word, first)
         ),
     )
+    # The oldest first, since work on a run would open again if the later run that ended it went before it.
+    return old.order_by(RunRow.created_at)
 
 
 def _prune_runs(home: Home, ids: Sequence[str], before: datetime) -> list[str]:
@@ -169,7 +176,8 @@ def _old_uploads(db: Session, before: datetime) -> set[str]:
     kept = select(UploadRow.sha256).filter_by(removed_at=None).group_by(UploadRow.sha256)
     live = db.scalars(select(ReconciliationRow.id).filter_by(archived_at=None)).all()
     last = [db.get_one(UploadRow, each).sha256 for row in live for each in last_uploads(db, row).values()]
-    drafted = db.scalars(select(UploadRow.sha256).join(DraftRow, _uses(DraftRow)))
+    in_drafts = db.execute(select(UploadRow.sha256, DraftRow).join(DraftRow, _uses(DraftRow))).all()
+    drafted = [digest for digest, draft in in_drafts if not is_spent(db, draft)]
     needed = {*last, *drafted, *db.scalars(files_of_active_runs())}
     return set(db.scalars(kept.having(func.max(UploadRow.at) < before))) - needed
 

@@ -3,19 +3,20 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import select, tuple_, update
+from sqlalchemy import or_, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from recon_core.report.bare import without_row_values
 from recon_core.store import Home, trail
 from recon_core.store.canonical import canonical
-from recon_core.store.tables import EventRow, NoteRow, RunRow, ShareRow, SignatureRow, now
+from recon_core.store.tables import EventRow, NoteRow, RunRow, ShareRow, SignatureRow, UploadRow, now
 from recon_core.workflow import pruning
 from recon_core.workflow.access import reading
 from recon_core.workflow.entries import storable, typed
 from recon_core.workflow.errors import NotFound, Refused
 from recon_core.workflow.notes import note_rows
 from recon_core.workflow.outcome import reviewed_result
+from recon_core.workflow.queue import ACTIVE
 from recon_core.workflow.sharing import revoke
 from recon_core.workflow.stored import evidence_of
 from recon_core.workflow.trail_events import event_view
@@ -23,6 +24,7 @@ from recon_core.workflow.views.people import Event, User
 from recon_core.workflow.views.runs import RunState
 
 PURGE = "run.purged"
+ERROR_PURGED = "Why this run failed was purged, since it may have quoted a row."
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Purge:
 
 
 def purge(me: User, run_id: str, reason: str) -> Purge:
-    """Admins only, and for good."""
+    """Admins only, and for good. Of a run with no result, its error and its files are erased."""
     with reading(me) as visit:
         visit.need_admin("purge a run")
     return _purge(me.home, me.email, run_id, reason)
@@ -56,32 +58,43 @@ def purge_of(me: User, run_id: str) -> Purge | None:
 
 
 def _purge(home: Home, actor: str | None, run_id: str, reason: str) -> Purge:
-    reason = typed(reason, "reason for purging")
+    run_id, reason = storable(run_id), typed(reason, "reason for purging")
     with home.upkeep():
         with home.write() as db:
-            run = db.get(RunRow, storable(run_id))
-            if run is None or run.state != RunState.FINISHED:
-                raise NotFound(f"No finished run has the id `{run_id}`. Copy it from the address of the run's page.")
+            run = db.get(RunRow, run_id)
+            if run is None or run.state in ACTIVE:
+                raise NotFound(f"No run that has ended has the id `{run_id}`. Copy it from the address of its page.")
             if run.purged_at is None:
                 _record(home, db, actor, run, reason)
-            figures, done = _event(db, run).details["figures"], _view(db, run)
+            figures, done = _event(db, run).details.get("figures"), _view(db, run)
         # Only after the event is committed, so that a file is never gone with nothing to say why.
-        home.files.purge_run(run_id, figures)
+        if figures:
+            home.files.purge_run(run_id, figures)
+        else:
+            home.files.clear(run_id, evidence=True)
         pruning.delete_removed_uploads(home)
         home.forget()
     return done
 
 
 def _record(home: Home, db: Session, actor: str | None, run: RunRow, reason: str) -> None:
-    if set(_digests(run)) & set(db.scalars(pruning.files_of_active_runs())):
+    if set(_digests(db, run)) & set(db.scalars(pruning.files_of_active_runs())):
         raise Refused("A run that has not ended reads one of the same files. Wait for it or cancel it, then purge.")
+    if run.state == RunState.FINISHED:
+        _erase_review(home, db, actor, run, reason)
+    else:
+        trail.append(db, actor, PURGE, run.id, reason=reason)
+        run.error = ERROR_PURGED if run.state == RunState.FAILED else run.error
+    run.purged_at = now()
+    pruning.mark_removed(db, actor, _digests(db, run))
+
+
+def _erase_review(home: Home, db: Session, actor: str | None, run: RunRow, reason: str) -> None:
     # A purge must not cover up an alteration, and the summary is about to be all that there is.
     home.files.check_run(run.id, evidence_of(run))
     notes = note_rows(db, run)
     left = without_row_values(reviewed_result(home, run, notes))
-    run.purged_at = now()
     trail.append(db, actor, PURGE, run.id, reason=reason, figures=canonical(causes=left.causes, moved=left.moved))
-    pruning.mark_removed(db, actor, _digests(run))
     # A link that froze the review before a change of cause shows figures that only the rows could give.
     last_change = max((at for at, note in enumerate(notes, start=1) if note.cause), default=0)
     outdated = select(ShareRow).filter_by(run_id=run.id, revoked_at=None).where(ShareRow.notes < last_change)
@@ -92,12 +105,17 @@ def _record(home: Home, db: Session, actor: str | None, run: RunRow, reason: str
 
 
 def _view(db: Session, run: RunRow) -> Purge:
-    event, read = _event(db, run), _digests(run)
-    same_files = RunRow.source_sha256.in_(read) | RunRow.target_sha256.in_(read)
+    event, read = _event(db, run), _digests(db, run)
+    uploaded = select(UploadRow.id).where(UploadRow.sha256.in_(read))
+    same_files = or_(
+        *(column.in_(read) for column in (RunRow.source_sha256, RunRow.target_sha256)),
+        *(column.in_(uploaded) for column in (RunRow.source_upload_id, RunRow.target_upload_id)),
+    )
     # A carried note keeps its author and its time, through any number of runs.
     own = select(NoteRow.person_id, NoteRow.at).filter_by(run_id=run.id).correlate(None)
     carried = RunRow.id.in_(select(NoteRow.run_id).where(tuple_(NoteRow.person_id, NoteRow.at).in_(own)))
-    others = select(RunRow.id).where(same_files | carried, RunRow.purged_at.is_(None)).order_by(RunRow.created_at)
+    holding = (same_files | carried, RunRow.state != RunState.CANCELLED, RunRow.purged_at.is_(None))
+    others = select(RunRow.id).where(*holding).order_by(RunRow.created_at)
     return Purge(event.at, event.actor, event.details["reason"], tuple(db.scalars(others)))
 
 
@@ -105,5 +123,7 @@ def _event(db: Session, run: RunRow) -> Event:
     return event_view(db.scalars(select(EventRow).filter_by(subject=run.id, action=PURGE)).one())
 
 
-def _digests(run: RunRow) -> list[str]:
-    return [digest for digest in (run.source_sha256, run.target_sha256) if digest]
+def _digests(db: Session, run: RunRow) -> list[str]:
+    """Of its files. A run from a command has no uploads, and one with no result has only those."""
+    uploaded = (db.get_one(UploadRow, each).sha256 for each in run.upload_ids.values())
+    return sorted({*uploaded, *filter(None, (run.source_sha256, run.target_sha256))})

@@ -22,7 +22,8 @@ from recon_core.workflow.access import (
     sees,
     writing,
 )
-from recon_core.workflow.approvals import propose, shut_out_owners, version_view
+from recon_core.workflow.approvals import ask_owners, shut_out_owners, version_view
+from recon_core.workflow.drafts import is_spent
 from recon_core.workflow.entries import folded_email, typed
 from recon_core.workflow.errors import NotAllowed, Refused
 from recon_core.workflow.settings import policies_in
@@ -36,7 +37,7 @@ def reconciliation(me: User, reconciliation_id: str) -> Reconciliation:
     with reading(me) as visit:
         db, row = visit.db, visit.reconciliation(reconciliation_id)
         versions = select(VersionRow).filter_by(reconciliation_id=row.id).order_by(VersionRow.number.desc())
-        draft_id = db.scalar(select(DraftRow.id).filter_by(reconciliation_id=row.id))
+        draft = db.scalar(select(DraftRow).filter_by(reconciliation_id=row.id))
         return Reconciliation(
             id=row.id,
             name=row.name,
@@ -47,7 +48,7 @@ def reconciliation(me: User, reconciliation_id: str) -> Reconciliation:
             everyone=row.everyone,
             viewers=tuple(map(person_view, _viewers(visit, row.id))),
             last_files=uploads.upload_views(db, uploads.last_uploads(db, row.id)),
-            draft_id=draft_id if visit.is_steward else None,
+            draft_id=draft.id if draft and visit.is_steward and not is_spent(db, draft) else None,
             may_edit=visit.is_steward and not row.archived_at,
             may_set_visibility=visit.in_charge_of(row) and _has_files(visit, row),
         )
@@ -95,7 +96,7 @@ def renew_version(me: User, reconciliation_id: str, number: int) -> Version:
 
 def _proposed_if_ready(visit: Visit, version: VersionRow) -> Version:
     if not (agreement_of(version).missing_for_approval() or shut_out_owners(visit.db, version)):
-        propose(visit, version)
+        ask_owners(visit, version)
     return version_view(visit, version)
 
 

@@ -25,6 +25,11 @@ def try_remedy(me: User, run_id: str, finding: str) -> RunSummary:
         visit.need_steward("change an agreement")
         if run.purged_at:
             raise Refused(PURGED)
+        if (agreed := run.version.reconciliation.agreed) and agreed > run.version.number:
+            raise Refused(
+                f"Version {agreed} was agreed after this run's terms, and a change to those would undo it. "
+                f"Run version {agreed}, and try the change from there."
+            )
         remedy = next((each.remedy for each in reviewed_result(me.home, run, ()).findings if each.id == finding), None)
         if remedy is None:
             raise NotFound("This finding offers no change of terms. Edit the agreement to make one of your own.")

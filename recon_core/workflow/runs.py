@@ -76,20 +76,7 @@ def run_again(me: User, run_id: str) -> RunSummary:
                 "Only a run that failed or was cancelled is run again this way. Start one from its agreement."
             )
         version = find_version(visit.db, old.version.reconciliation) if old.version.agreed_at else old.version
-        ids = sides.of_files(agreement_of(version), old.upload_ids)
-        sides.check_run(visit, version, ids)
-        request, origin = RunRequest.from_json(old.request), summary_view(old).origin
-        newer = select(RunRow.id).filter_by(reconciliation_id=old.reconciliation_id)
-        if origin and visit.db.scalar(newer.where(RunRow.created_at > old.created_at).limit(1)):
-            origin = Origin.BACKFILL
-        if not origin and version.terms.get("settle"):
-            # Counted from the old moment, rows that have long been due would pass as pending.
-            if _window(agreement_of(version), now(), request) == Period(old.window_start, old.window_end):
-                request = replace(request, as_of=None)
-            else:
-                origin = Origin.BACKFILL
-        asks = old.request.get("ask_owners", True)
-        return summary_view(add_run(visit.db, visit.person, version, ids, request, RunState.QUEUED, origin, asks))
+        return summary_view(repeat(visit, old, version))
 
 
 def run_summary(me: User, run_id: str) -> RunSummary:
@@ -112,6 +99,24 @@ def cancel_run(me: User, run_id: str) -> RunSummary:
 def enqueue(visit: Visit, version: VersionRow, ids: UploadIds, request: RunRequest) -> RunRow:
     sides.check_run(visit, version, ids)
     return add_run(visit.db, visit.person, version, ids, request, RunState.QUEUED)
+
+
+def repeat(visit: Visit, old: RunRow, version: VersionRow) -> RunRow:
+    """Queue an earlier run's period, parameters and files under this version."""
+    ids = sides.of_files(agreement_of(version), old.upload_ids)
+    sides.check_run(visit, version, ids)
+    request, origin = RunRequest.from_json(old.request), summary_view(old).origin
+    newer = select(RunRow.id).filter_by(reconciliation_id=old.reconciliation_id)
+    if origin and visit.db.scalar(newer.where(RunRow.created_at > old.created_at).limit(1)):
+        origin = Origin.BACKFILL
+    if not origin and version.terms.get("settle"):
+        # Counted from the old moment, rows that have long been due would pass as pending.
+        if _window(agreement_of(version), now(), request) == Period(old.window_start, old.window_end):
+            request = replace(request, as_of=None)
+        else:
+            origin = Origin.BACKFILL
+    asks = old.request.get("ask_owners", True)
+    return add_run(visit.db, visit.person, version, ids, request, RunState.QUEUED, origin, asks)
 
 
 def add_run(

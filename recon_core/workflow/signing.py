@@ -21,7 +21,7 @@ def sign_off(me: User, run_id: str, *, seen: str, note: str = "") -> SignOff:
     with reading(me) as visit:
         run = finished_run(visit, run_id)
         evidence = {} if run.purged_at else evidence_of(run)
-    me.home.files.check_run(run_id, evidence)  # outside the write, since it reads every difference
+    me.home.files.check_run(run_id, evidence)  # not by its stamp, and outside the write: it reads every difference
     return _decide(me, run_id, Action.SIGNED, seen, typed(note, "note", required=False))
 
 

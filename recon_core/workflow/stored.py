@@ -16,9 +16,9 @@ def evidence_of(run: RunRow) -> Digests:
     return dict(json.loads(run.record or "{}")["evidence"])
 
 
-def result_of(home: Home, run: RunRow) -> Result:
+def result_of(home: Home, run: RunRow, *, rows: bool = True) -> Result:
     """As it was computed, without the review's changes of cause."""
-    return home.files.result(run.id, evidence_of(run))
+    return home.files.result(run.id, evidence_of(run), rows=rows)
 
 
 def statement(run: RunRow, notes: Sequence[NoteRow]) -> str:

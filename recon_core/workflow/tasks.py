@@ -1,33 +1,42 @@
 """What waits for one person."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 
-from sqlalchemy import ColumnElement, func, select
-from sqlalchemy.orm import aliased, selectinload
+from sqlalchemy import select
+from sqlalchemy.orm import selectinload
 
 from recon_core.result import Verdict
 from recon_core.store import Home, StoreError
-from recon_core.store.tables import EndedFindingRow, NoteRow, ReconciliationRow, RunRow, ScheduleRow, VersionRow
+from recon_core.store.tables import NoteRow, ReconciliationRow, RunRow, ScheduleRow, VersionRow
 from recon_core.workflow import decisions
 from recon_core.workflow.access import Visit, find_version, reading
 from recon_core.workflow.approvals import approvals_of
-from recon_core.workflow.notes import SETTLING
 from recon_core.workflow.notices.channels import failing_notices
 from recon_core.workflow.outcome import sign_off_of, signatures_of
-from recon_core.workflow.run_conditions import AGREED_VERSIONS, OF_AGREED_VERSION, ORIGIN, SELECTION, same_rows
+from recon_core.workflow.run_conditions import (
+    FINISHED,
+    OF_AGREED_VERSION,
+    failed_tick,
+    open_assignment,
+    was_run_again,
+)
 from recon_core.workflow.settings import policies_in
 from recon_core.workflow.signing import policy_on_signing
 from recon_core.workflow.stored import evidence_of
 from recon_core.workflow.summaries import newest_runs, summary_view
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.people import Policies, User
-from recon_core.workflow.views.results import About
-from recon_core.workflow.views.runs import RunState, RunSummary, SignOffState, Task
+from recon_core.workflow.views.runs import RunSummary, SignOffState, Task, TaskKind
+
+MOST_TO_SIGN = 30  # runs of one reconciliation that are listed at a time
+_ASKS_OWNERS = RunRow.request["ask_owners"].as_boolean().is_not(False)
 
 
 def waiting_for(me: User) -> tuple[Task, ...]:
-    """Versions to approve or correct, runs to sign, failed schedules and assigned findings: all, the newest first."""
+    """Versions to approve or correct, runs to sign, failed schedules and assigned findings, the newest first."""
     with reading(me) as visit:
         visible = visit.reconciliations()
         ids = [row.id for row in visible]
@@ -62,32 +71,25 @@ def _versions(visit: Visit, visible: Sequence[ReconciliationRow]) -> Iterator[Ta
 
 
 def _runs_to_sign(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
-    email = visit.person.email
-    mine = select(VersionRow.id).where((VersionRow.source_owner == email) | (VersionRow.target_owner == email))
-    # Only the last run of a window and its parameters is asked for.
-    last_of_window = (
-        select(func.max(RunRow.created_at))
-        .where(RunRow.state == RunState.FINISHED, RunRow.version_id.in_(AGREED_VERSIONS))
-        .group_by(RunRow.reconciliation_id, RunRow.window_start, RunRow.window_end, SELECTION)
-        .correlate(None)
-    )
-    unsigned = newest_runs(
-        RunRow.reconciliation_id.in_(visible),
-        RunRow.state == RunState.FINISHED,
-        RunRow.sign_off.in_([SignOffState.UNSIGNED, SignOffState.PARTLY]),
-        RunRow.version_id.in_(mine),
+    email, no_policy = visit.person.email, policies_in(visit.db) == Policies()
+    owned = (VersionRow.source_owner == email) | (VersionRow.target_owner == email)
+    mine = select(VersionRow.reconciliation_id).where(owned, VersionRow.reconciliation_id.in_(visible))
+    waiting = (
+        FINISHED,
         OF_AGREED_VERSION,
-        RunRow.created_at.in_(last_of_window),
+        RunRow.version_id.not_in(select(VersionRow.id).where(owned.is_not(True))),
+        RunRow.purged_at.is_(None),
+        (RunRow.sign_off == SignOffState.PARTLY) | ((RunRow.sign_off == SignOffState.UNSIGNED) & _ASKS_OWNERS),
+        ~was_run_again(list(Verdict)),
     )
-    no_policy = policies_in(visit.db) == Policies()
-    for run in visit.db.scalars(unsigned).all():
-        untouched = run.sign_off == SignOffState.UNSIGNED
-        if run.purged_at or (untouched and not run.request.get("ask_owners", True)):
-            continue
-        if (untouched and no_policy) or _may_sign(visit, run):
-            each = summary_view(run)
-            text = f"Sign or decline the run {_which(each)} ({each.verdict})"
-            yield Task("sign", each.reconciliation_id, each.name, text, each.created_at, each.version, run.id)
+    for reconciliation_id in visit.db.scalars(mine.distinct()).all():
+        query = newest_runs(RunRow.reconciliation_id == reconciliation_id, *waiting)
+        with visit.db.scalars(query.execution_options(yield_per=MOST_TO_SIGN + 1)) as runs:
+            found = (r for r in runs if (no_policy and r.sign_off == SignOffState.UNSIGNED) or _may_sign(visit, r))
+            newest = [summary_view(run) for run in islice(found, MOST_TO_SIGN + 1)]
+        for place, each in enumerate(newest[:MOST_TO_SIGN], start=1):
+            more = ", and earlier runs that are not listed" if place == MOST_TO_SIGN < len(newest) else ""
+            yield _about(each, "sign", f"Sign or decline the run {_which(each)} ({each.verdict}){more}")
 
 
 def _may_sign(visit: Visit, run: RunRow) -> bool:
@@ -96,65 +98,36 @@ def _may_sign(visit: Visit, run: RunRow) -> bool:
     return bool(waiting) and not policy_on_signing(visit, run, sign_off)
 
 
+def _about(run: RunSummary, kind: TaskKind, text: str) -> Task:
+    return Task(kind, run.reconciliation_id, run.name, text, run.created_at, run.version, run.id)
+
+
 def _which(run: RunSummary) -> str:
     return f"{'for the window from' if run.window_start else 'of'} {run.day}"
 
 
 def _failures(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
-    """A period whose scheduled run failed stays unchecked until it is run again, however well later ones go."""
     mine = select(ScheduleRow.reconciliation_id).filter_by(person_id=visit.person.id)
     assigned = select(VersionRow.id).where(VersionRow.terms["assignee"].as_string() == visit.person.email)
-    failed = newest_runs(
-        RunRow.reconciliation_id.in_(visible),
-        RunRow.state == RunState.FAILED,
-        ORIGIN.is_not(None),
-        RunRow.reconciliation_id.in_(mine) | RunRow.version_id.in_(assigned),
-        ~_run_again(),
-    )
-    for run in visit.db.scalars(failed).all():
-        each = summary_view(run)
-        text = f"The scheduled run {_which(each)} failed"
-        yield Task("failed", each.reconciliation_id, each.name, text, each.created_at, each.version, run.id)
-
-
-def _run_again(verdict: Verdict | None = None) -> ColumnElement[bool]:
-    """The condition on runs whose window was run again under agreed terms, if need be to this verdict."""
-    later = aliased(RunRow)
-    again = select(later.id).where(
-        same_rows(later, RunRow),
-        later.created_at > RunRow.created_at,
-        later.verdict == verdict if verdict else later.state != RunState.CANCELLED,
-        later.version_id.in_(AGREED_VERSIONS),
-    )
-    return again.exists()
+    minded = RunRow.reconciliation_id.in_(mine) | RunRow.version_id.in_(assigned)
+    # Neither sorted nor narrowed to the visible here, so that the store starts from the few runs that failed.
+    for run in visit.db.scalars(select(RunRow).where(failed_tick(), minded)).all():
+        if run.reconciliation_id in visible:
+            each = summary_view(run)
+            yield _about(each, "failed", f"The scheduled run {_which(each)} failed")
 
 
 def assigned_findings(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
-    """An assignment stands until the finding is dealt with again, a later run takes it over, or it is resolved."""
-    newer = aliased(NoteRow)
-    dealt_with = select(newer.id).where(
-        newer.run_id == NoteRow.run_id,
-        newer.about == About.FINDING,
-        newer.subject == NoteRow.subject,
-        newer.action.in_(SETTLING),
-        newer.id > NoteRow.id,
-    )
-    ended = select(EndedFindingRow.run_id).where(
-        EndedFindingRow.run_id == NoteRow.run_id,
-        EndedFindingRow.finding == NoteRow.subject,
-        EndedFindingRow.at > NoteRow.at,
-    )
     assigned = (
         select(NoteRow, RunRow)
         .join(RunRow, RunRow.id == NoteRow.run_id)
-        .where(NoteRow.assignee_id == visit.person.id, RunRow.reconciliation_id.in_(visible))
-        .where(~ended.exists(), ~dealt_with.exists(), ~_run_again(Verdict.RECONCILED))
+        .where(NoteRow.assignee_id == visit.person.id, RunRow.reconciliation_id.in_(visible), open_assignment())
         .options(selectinload(RunRow.version))
     )
     for note, run in visit.db.execute(assigned).all():
         each = summary_view(run)
         text = f"Look into: {_title(visit.home, run, note.subject)}, in the run {_which(each)}"
-        yield Task("finding", each.reconciliation_id, each.name, text, note.at, each.version, run.id, note.subject)
+        yield replace(_about(each, "finding", text), since=note.at, finding=note.subject)
 
 
 def _title(home: Home, run: RunRow, finding: str | None) -> str:
@@ -167,4 +140,4 @@ def _title(home: Home, run: RunRow, finding: str | None) -> str:
 
 @lru_cache(maxsize=10_000)
 def _titles(home: Home, run_id: str, evidence: tuple[tuple[str, str], ...]) -> dict[str, str]:
-    return {finding.id: finding.title for finding in home.files.result(run_id, dict(evidence)).findings}
+    return {finding.id: finding.title for finding in home.files.result(run_id, dict(evidence), rows=False).findings}

@@ -95,16 +95,20 @@ def _need_kept(row: UploadRow) -> None:
         raise Refused(f"{row.name} is no longer kept. Upload it again.")
 
 
+def was_used(db: Session, upload_id: str, reconciliation_id: str) -> bool:
+    """Whether it was saved with a version of the reconciliation, or run."""
+    return any(_names(db, table, upload_id, reconciliation_id) for table in (VersionRow, RunRow))
+
+
 def _held(db: Session, upload_id: str, reconciliation_id: str | None) -> bool:
-    return reconciliation_id is not None and any(
-        db.scalar(
-            select(table.id)
-            .filter_by(reconciliation_id=reconciliation_id)
-            .where((table.source_upload_id == upload_id) | (table.target_upload_id == upload_id))
-            .limit(1)
-        )
-        for table in (DraftRow, VersionRow, RunRow)
-    )
+    if reconciliation_id is None:
+        return False
+    return _names(db, DraftRow, upload_id, reconciliation_id) or was_used(db, upload_id, reconciliation_id)
+
+
+def _names(db: Session, table: type[DraftRow | VersionRow | RunRow], upload_id: str, reconciliation_id: str) -> bool:
+    either = (table.source_upload_id == upload_id) | (table.target_upload_id == upload_id)
+    return db.scalar(select(table.id).filter_by(reconciliation_id=reconciliation_id).where(either).limit(1)) is not None
 
 
 def _view(row: UploadRow) -> Upload:

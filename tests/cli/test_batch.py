@@ -1,4 +1,4 @@
-"""`recon run` over a folder or a tag, as whole processes."""
+"""`recon run` over a folder or a tag."""
 
 import json
 import subprocess
@@ -7,6 +7,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+
+from recon_core.agreement import SIDES
 
 RECON = Path(sys.executable).with_name("recon")
 
@@ -46,3 +48,54 @@ def test_one_agreement_writes_junit_too(recon, tmp_path):
     assert recon("terms/Same.yaml", "--no-store", "--junit", "out.xml").returncode == 0
     root = ElementTree.parse(tmp_path / "out.xml").getroot()
     assert (root.get("tests"), root.get("failures")) == ("1", "0")
+
+
+@pytest.fixture
+def here(recon, in_process, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "terms" / "Lost.yaml").unlink()
+    return lambda *words: in_process("run", *words)
+
+
+def test_a_period_and_a_parameter_go_only_to_the_agreements_that_take_them(here, tmp_path):
+    for name, late in (("d", 1), ("e", 2)):
+        (tmp_path / "terms" / f"{name}.csv").write_text(
+            f"id,day,n\n1,2024-09-02,1\n2,2024-09-03,{late}\n3,2024-10-02,{late}\n"
+        )
+    sides = {side: {"file": f"{name}.csv", "population": "id <> :skip"} for side, name in zip(SIDES, "de", strict=True)}
+    terms = {
+        "name": "Dated",
+        "key": ["id"],
+        "window": {"column": "day", "period": "chosen"},
+        "parameters": {"skip": "number"},
+    }
+    (tmp_path / "terms" / "Unli.yaml").write_text(json.dumps(terms | sides))
+    september = ("--start", "2024-09-01", "--end", "2024-10-01")
+    assert [here("terms", "--no-store", *september, "--param", f"skip={n}")[0] for n in (2, 1)] == [0, 1]
+    code, said = here("terms", "--no-store", *september)
+    assert code == 2 and "1 of 2 reconciled, 1 error." in said
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("terms --param rate=1", "has the parameter `rate`"),
+        ("terms --start 2024-09-01 --end 2024-10-01", "`period: chosen`"),
+        ("terms --differences out.csv", "one agreement"),
+        ("terms --tag none", "nothing was run"),
+        ("terms --junit terms/Same.yaml", "ends in .xml"),
+        ("terms --as-of=", "--as-of"),
+        ("terms --require-agreed", "0 of 2 reconciled, 2 errors."),
+        ("--tag night --no-store", "Name a folder"),
+    ],
+)
+def test_options_that_cannot_apply_to_a_batch_are_errors(here, words, message):
+    code, said = here(*words.split())
+    assert code == 2 and message in said
+
+
+def test_two_files_of_one_name_are_not_stored_over_each_other(here, tmp_path):
+    terms = json.loads((tmp_path / "terms" / "Same.yaml").read_text())
+    (tmp_path / "terms" / "Unli.yaml").write_text(json.dumps(terms | {"grain": "Other"}))
+    code, said = here("terms")
+    assert code == 2 and "has the same name" in said and "1 of 2 reconciled" in said

@@ -6,22 +6,14 @@ from pathlib import Path
 import pytest
 
 from recon_core import workflow
-from recon_core.cli import app, main
+from recon_core.cli import app
 from recon_core.workflow import Home, evidence
 from tests.support import homes
 
 
 @pytest.fixture
-def recon(tmp_path, monkeypatch, capfd):
-    monkeypatch.setenv("RECON_HOME", str(tmp_path / "home"))
-
-    def command(*words):
-        monkeypatch.setattr(sys, "argv", ["recon", *map(str, words)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code or 0, "".join(capfd.readouterr())
-
-    return command
+def recon(in_process):
+    return in_process
 
 
 def test_a_home_is_backed_up_restored_checked_and_cleared(recon, tmp_path, monkeypatch):

@@ -51,7 +51,8 @@ def test_a_result_shows_ages_and_carried_work_and_two_runs_are_compared(team, op
     labelled(app.button, "Add to the finding").click().run()
     second = homes.finished_run(team, orders, target=homes.TARGET.replace("31.35", "30.30"), as_of=date(2024, 10, 8))
     page = shown(open_page(team.steward, "result.py", run=second))
-    for words in ("1 still open", "1 resolved", "open for 7 days", "carried forward", "tickets.example.com/1"):
+    assert "1 resolved or removed" in page
+    for words in ("1 still open", "open for 7 days", "carried forward", "tickets.example.com/1"):
         assert words in page
     app = open_page(team.source_owner, "compare_runs.py", run=second)
     assert "A-1002" in shown(app) and "7 days" in shown(app)

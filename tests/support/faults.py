@@ -24,6 +24,23 @@ _WRITES = {
     **{(os, name): _FULL for name in ("fsync", "rename", "replace")},
     (Connection, "commit"): OperationalError(None, None, sqlite3.OperationalError("database or disk is full")),
 }
+_HOLD = """
+import os, socket, sys
+if "recon_core.workflow.child" in sys.orig_argv:
+    from recon_core.workflow import execution
+    from recon_core.workflow.follow_up import carrying
+
+    def asking(call, step):
+        def asked(*arguments):
+            with socket.create_connection(("127.0.0.1", PORT)) as link:
+                link.sendall(f"{os.getpid()} {sys.orig_argv[-1]} {step}\\n".encode())
+                link.recv(1)
+            return call(*arguments)
+        return asked
+
+    execution._Heartbeat.report = asking(execution._Heartbeat.report, "working")
+    carrying.match_earlier = asking(carrying.match_earlier, "storing")
+"""
 
 
 def fill_the_disk(home, at):
@@ -103,3 +120,13 @@ def _run(home, places, before):
             patches.enter_context(mock.patch.object(*place, guarded(place)))
         execution.execute_quietly(home, run_id)
     return len(steps)
+
+
+def holding(folder, port):
+    """An environment under which each run's process stops at its steps, and asks the listener at `port` to go on.
+
+    It sends a line with its process, its run and the step, and goes on once the connection is closed.
+    """
+    folder.mkdir()
+    (folder / "sitecustomize.py").write_text(f"PORT = {port}\n{_HOLD}")
+    return {"PYTHONPATH": str(folder)}

@@ -14,14 +14,16 @@ from recon_core.workflow import (
     Refused,
     archive,
     audit,
+    connections,
     evidence,
     leaving,
     purging,
     sso,
+    traces,
 )
 from recon_core.workflow.audit import EventFilter
 from recon_core.workflow.verifying import verify
-from tests.support import homes
+from tests.support import homes, schedules
 from tests.support.stores import on_both_stores
 
 EMAIL = "viewer@example.com"
@@ -109,3 +111,23 @@ def test_a_leavers_holdings_go_to_a_successor_and_what_cannot_is_named(team, ord
     assert verify(team.home).faults == ()
     with pytest.raises(Refused, match="Ask another admin"):
         leaving.hand_over_all(team.admin, team.admin.email, EMAIL)
+
+
+def test_a_schedule_goes_only_to_a_successor_who_can_look_after_it(team, database, monkeypatch):
+    schedules.nightly(team, database("sqlite"), monkeypatch)
+    leaver, heir = team.steward.email, team.outsider.email
+    connections.grant(team.admin, "shop", everyone=False, people=[EMAIL])
+    author, schedule = leaving.hand_over_all(team.admin, leaver, heir)
+    assert "still the author of Daily orders. Outsider may not use `shop`" in author
+    assert "schedule of Daily orders was not handed over. Outsider may not use `shop`" in schedule
+    (schedule,) = leaving.hand_over_all(team.admin, leaver, EMAIL)
+    assert "is a viewer" in schedule and leaving.holdings(team.admin, leaver).scheduled == ("Daily orders",)
+    connections.grant(team.admin, "shop", everyone=True)
+    assert leaving.hand_over_all(team.admin, leaver, heir) == ()
+    assert workflow.list_schedules(team.outsider)[0].schedule.set_by.email == heir
+
+
+def test_a_leavers_traces_go_to_the_successor(team, orders):
+    trace = traces.save(team.steward, "Orders", [orders, homes.proposed(team, name="Report")])
+    assert leaving.hand_over_all(team.admin, team.steward.email, team.outsider.email) == ()
+    assert traces.trace(team.outsider, trace).may_change

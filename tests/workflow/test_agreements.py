@@ -170,3 +170,69 @@ def test_a_remedy_is_tried_on_the_same_files_as_a_version_that_needs_approval(te
     assert workflow.overview(team.steward)[0].last_run.id == before.id
     with pytest.raises(NotFound, match="offers no change"):
         workflow.try_remedy(team.steward, run_id, workflow.run(team.steward, run_id).result.findings[0].id)
+
+
+def test_a_remedy_cannot_undo_terms_that_were_agreed_since(team, orders, run_id):
+    save(team, orders, grain="One row per invoice")
+    homes.approve_latest(team, orders)
+    with pytest.raises(Refused, match="Run version 2"):
+        workflow.try_remedy(team.steward, run_id, "any")
+
+
+def test_a_draft_is_offered_only_while_it_holds_work(team):
+    def offered():
+        ids = [each.id for each in workflow.my_drafts(team.steward)]
+        assert workflow.reconciliation(team.steward, orders).draft_id == next(iter(ids), None)
+        return bool(ids)
+
+    in_two_lines = homes.SOURCE.replace("Elm,50.50", "Elm,50.00\nA-1005,2024-09-09,Elm,0.50")
+    draft = workflow.new_draft(team.steward, homes.terms(), homes.files(team.steward, in_two_lines, homes.MATCHING))
+    trial = workflow.try_draft(team.steward, draft.id, draft.revision)
+    orders = trial.reconciliation_id
+    workflow.run_queued(team.home)
+    assert offered()
+    workflow.try_remedy(team.steward, trial.id, workflow.run(team.steward, trial.id).result.findings[0].id)
+    assert not offered()
+    draft = workflow.edit(team.steward, orders)
+    assert "roll_up" in draft.terms["source"] and not draft.outdated
+    workflow.request_approval(team.steward, orders, 2)
+    assert not offered()
+    homes.approve_latest(team, orders)
+    draft = workflow.edit(team.steward, orders)
+    assert not offered()
+    same = draft.terms
+    for terms, files in ((same | {"grain": "Other"}, None), ({"key": 1}, None), (same, homes.files(team.steward))):
+        draft = workflow.save_draft(team.steward, draft.id, draft.revision, terms=terms, files=files)
+        assert offered() and workflow.edit(team.admin, orders) == draft
+
+
+@pytest.mark.parametrize("change", ["owners", "tolerance", "file"])
+def test_a_trial_is_repeated_for_the_owners_when_only_they_and_the_grain_were_added(team, change):
+    window, period = {"column": "ordered_at", "period": "chosen"}, (date(2024, 9, 1), date(2024, 9, 4))
+    bare = homes.terms(window=window, grain=None, source={"owner": None}, target={"owner": None})
+    draft = workflow.new_draft(team.steward, bare, homes.files(team.steward))
+    trial = workflow.try_draft(team.steward, draft.id, draft.revision, workflow.RunRequest(period))
+    tolerance = {"amount": {"tolerance": {"absolute": 2, "agreed_by": "Billing", "reason": "Small"}}}
+    terms = homes.terms(window=window, columns=tolerance if change == "tolerance" else None)
+    files = homes.files(team.steward, target=homes.MATCHING) if change == "file" else None
+    draft = workflow.save_draft(team.steward, draft.id, draft.revision, terms=terms, files=files)
+    orders = workflow.propose_draft(team.steward, draft.id, draft.revision).reconciliation_id
+    workflow.request_approval(team.steward, orders, 2)
+    runs = workflow.history(team.steward).runs
+    assert [run.version for run in runs] == ([2, 1] if change == "owners" else [1])
+    if change == "owners":
+        workflow.run_queued(team.home)
+        homes.approve_latest(team, orders)
+        assert (runs[0].window_start, runs[0].window_end) == (trial.window_start, trial.window_end)
+        assert homes.signed_off(team, runs[0].id).state == "signed"
+
+
+def test_a_file_that_goes_back_to_replaced_terms_can_be_approved(team, tmp_path):
+    for name in ("billing.csv", "warehouse.csv"):
+        (tmp_path / name).write_text(homes.SOURCE)
+    versions = []
+    for grain in ("One", "Other", "One", "One"):
+        (tmp_path / "terms.yaml").write_text(Agreement.from_dict(homes.terms(grain=grain)).to_yaml())
+        versions.append(workflow.run_from_command(team.home, tmp_path / "terms.yaml").result.scope.version)
+    assert versions == [1, 2, 3, 3]
+    assert workflow.approve(team.source_owner, workflow.overview(team.admin)[0].id, 3).standing.source

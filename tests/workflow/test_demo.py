@@ -2,6 +2,7 @@ import pytest
 
 from recon_core import workflow
 from recon_core.result import Cause, Verdict
+from recon_core.store.home import DEMO_DATABASES
 from recon_core.workflow import Refused, VersionState, groups, traces
 from recon_core.workflow.demo import open_demo
 
@@ -12,6 +13,7 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         open_demo(tmp_path, interrupt)
+    (tmp_path / DEMO_DATABASES).mkdir()  # as a later interruption leaves it
     home = open_demo(tmp_path)
     assert open_demo(tmp_path, interrupt) is home
 

@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -8,6 +9,8 @@ from recon_core import workflow
 from recon_core.agreement import Agreement
 from recon_core.result import Cause, Filter, Kind
 from recon_core.result.differences import Differences
+from recon_core.store import files
+from recon_core.store.canonical import file_sha256
 from recon_core.store.tables import now
 from recon_core.workflow import Fate, NoteAction, Refused, outcome, stored
 from recon_core.workflow.follow_up import carrying
@@ -232,3 +235,25 @@ def test_trying_new_terms_before_they_are_agreed_loses_no_work(team, orders, run
     later = workflow.run(team.steward, homes.finished_run(team, orders))
     assert (later.tickets, later.review.accepted.findings) == ({missing: TICKET}, 1)
     assert work_of(team.target_owner) == [(later.id, missing)]
+
+
+def test_altered_differences_are_not_served_and_whole_ones_are_read_once(team, orders, run_id, monkeypatch):
+    later, hashed = homes.finished_run(team, orders), []
+    path = workflow.run(team.steward, run_id).result.rows.path
+    link = workflow.share(team.steward, run_id, with_rows=True)
+    monkeypatch.setattr(files, "file_sha256", lambda each: hashed.append(each) or file_sha256(each))
+    calls = (
+        lambda: workflow.run(team.steward, run_id),
+        lambda: workflow.open_share(team.home, link.token),
+        lambda: workflow.compare_runs(team.steward, run_id, later),
+        lambda: workflow.compared_differences(team.steward, run_id, later, Fate.OPEN),
+    )
+    for call in calls:
+        call()
+    assert hashed and path not in hashed
+    before = path.stat()
+    path.write_bytes(path.read_bytes()[::-1])
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    for call in calls:
+        with pytest.raises(workflow.StoreError, match=r"differences\.parquet .* was altered"):
+            call()

@@ -164,3 +164,52 @@ def test_a_purge_names_every_run_that_holds_the_same_notes(team, orders):
     workflow.add_note(team.steward, first, "Birch pays late", finding=finding)
     second, third, fourth = map(run, (2, 3, 4))
     assert purging.purge(team.admin, second, "Asked for").other_runs == (first, third, fourth)
+
+
+@on_both_stores
+def test_pruning_keeps_a_run_until_its_assigned_findings_are_dealt_with(team):
+    orders = homes.agreed(team, window={"column": "ordered_at", "period": "chosen"})
+    assigned, newest = (
+        homes.finished_run(team, orders, period=(date(2024, 9, day), date(2024, 9, day + 1))) for day in (3, 9)
+    )
+    finding = workflow.run(team.steward, assigned).result.findings[0].id
+    workflow.assign_finding(team.steward, assigned, finding, team.target_owner.email)
+    assert pruning.prune(team.home, runs=0, uploads=None).runs == 0
+    assert (assigned, finding) in [(task.run_id, task.finding) for task in workflow.waiting_for(team.target_owner)]
+    workflow.accept_finding(team.steward, assigned, finding, "Reloaded")
+    pruning.prune(team.home, runs=0, uploads=None)
+    assert [run.id for run in workflow.history(team.admin).runs] == [newest]
+
+
+def test_pruning_keeps_a_failed_tick_until_its_period_is_run_again(team, database, monkeypatch):
+    daily = schedules.nightly(team, database("sqlite"), monkeypatch)
+    (failed,) = workflow.backfill(team.steward, daily, date(2024, 9, 3), date(2024, 9, 3))
+    queue.fail(team.home, queue.claim(team.home), "The database did not answer.")
+    workflow.backfill(team.steward, daily, date(2024, 9, 4), date(2024, 9, 4))
+    assert pruning.prune(team.home, runs=0, uploads=None).runs == 0
+    workflow.run_again(team.steward, failed.id)
+    assert pruning.prune(team.home, runs=0, uploads=None).runs == 1
+
+
+def test_archiving_cancels_the_runs_that_wait_and_no_others(team, orders):
+    files, other = homes.files(team.steward), homes.proposed(team, name="Other")
+    runs = [workflow.start_run(team.steward, each, files).id for each in (orders, orders, other)]
+    queue.claim(team.home)
+    archive.archive(team.source_owner, orders)
+    assert [workflow.run_summary(team.admin, each).state for each in runs] == ["running", "cancelled", "queued"]
+    assert verify(team.home).faults == ()
+
+
+@on_both_stores
+def test_the_error_and_the_files_of_a_failed_run_are_purged(team, orders, run_id):
+    failed = workflow.start_run(team.steward, orders, homes.files(team.steward)).id
+    queue.claim(team.home)
+    with pytest.raises(NotFound, match="has ended"):
+        purging.purge(team.admin, failed, "Too early")
+    queue.fail(team.home, failed, "Line 3 reads `Birch`.")
+    assert purging.purge(team.admin, run_id, "Asked for").other_runs == (failed,)
+    homes.files(team.steward)
+    for _ in range(2):
+        assert purging.purge(team.admin, failed, "Asked for").other_runs == ()
+    assert workflow.run_summary(team.steward, failed).error == purging.ERROR_PURGED
+    assert (holders(team.home, "Birch"), verify(team.home).faults) == ([], ())

@@ -13,7 +13,7 @@ from recon_core.agreement import Agreement
 from recon_core.result import Cause, Verdict
 from recon_core.store import StoreError
 from recon_core.store.tables import NoteRow, RunRow, SignatureRow
-from recon_core.workflow import NotAllowed, NotFound, Policies, Refused, RunFilter, SignOffState, Stale
+from recon_core.workflow import NotAllowed, NotFound, Policies, Refused, RunFilter, SignOffState, Stale, tasks
 from tests.support import homes
 from tests.support.stores import at_once, first_break, on_both_stores
 
@@ -232,3 +232,20 @@ def test_the_signer_is_warned(team):
     again = homes.finished_run(team, orders, target=homes.MATCHING, period=september)
     assert set(warnings(first)) == {"later_run"}
     assert {task.run_id for task in workflow.waiting_for(team.source_owner)} == {careless, again}
+
+
+@on_both_stores
+def test_only_the_newest_runs_are_listed_for_signing_and_the_last_says_so(team, monkeypatch):
+    monkeypatch.setattr(tasks, "MOST_TO_SIGN", 2)
+    orders = homes.agreed(team, window={"column": "ordered_at", "period": "chosen"})
+    first, _, second, third = (
+        homes.finished_run(team, orders, period=(date(2024, 9, 1), date(2024, 9, day))) for day in (10, 11, 11, 12)
+    )
+
+    def listed(person):
+        return [(task.run_id, "earlier runs" in task.text) for task in workflow.waiting_for(person)]
+
+    homes.settle(team, third)
+    homes.sign(team.source_owner, third)
+    assert listed(team.target_owner) == [(third, False), (second, True)]
+    assert listed(team.source_owner) == [(second, False), (first, False)]

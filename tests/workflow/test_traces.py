@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from recon_core import workflow
-from recon_core.workflow import LoginError, NotAllowed, NotFound, traces
+from recon_core.workflow import LoginError, NotAllowed, NotFound, queue, traces
 from tests.support import homes
 
 FIRST = homes.SOURCE
@@ -66,3 +66,35 @@ def test_a_trace_is_seen_as_far_as_its_reconciliations_are(team, chain):
             call(team.steward, *arguments)
     traces.remove(team.admin, it)
     assert traces.listed(team.admin) == ()
+
+
+def test_a_boundary_is_cleared_only_by_a_whole_run_under_the_terms_in_force(team, chain):
+    me, (first, second) = team.steward, chain
+    it = traces.save(me, "Orders", chain)
+    homes.approve_latest(team, first)
+    homes.finished_run(team, first, FIRST, MODEL, as_of=OCTOBER)
+    reordered = MODEL + "\n"
+
+    def last(state):
+        trace = traces.trace(me, it)
+        assert [each.state for each in trace.boundaries] == ["cleared", state]
+        assert trace.verdict == ("reconciled" if state == "cleared" else "incomplete")
+        return trace.boundaries[1].why
+
+    homes.finished_run(team, second, MODEL, reordered.replace("customer", "client"), as_of=OCTOBER)
+    last("incomplete")
+    workflow.start_run(me, second, homes.files(me, MODEL, reordered), workflow.RunRequest(as_of=OCTOBER))
+    queue.fail(team.home, queue.claim(team.home), "The disk is full.")
+    assert "The disk is full." in last("failed")
+    assert traces.follow(me, it, ["A-1003"])[1].seen == "cannot tell"
+    run_id = homes.finished_run(team, second, MODEL, reordered, as_of=OCTOBER)
+    last("cleared")
+    assert traces.trace(me, it).headline == "All 2 boundaries are cleared."
+    workflow.save_agreement(me, workflow.reconciliation(me, second).latest.agreement.amended({"grain": "New"}), second)
+    last("cleared")
+    homes.approve_latest(team, second)
+    assert "Version 2 is in force" in last("older terms")
+    (team.home.files.runs / run_id / "result.json").write_text("{}")
+    assert "was altered" in last("failed")
+    with pytest.raises(NotFound, match="No recent run"):
+        traces.trace(me, it, "Last year")

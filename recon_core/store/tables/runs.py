@@ -17,7 +17,10 @@ from recon_core.store.tables.uploads import WithFiles
 
 class RunRow(WithFiles, Table):
     __tablename__ = "runs"
-    __table_args__ = (Index(None, "reconciliation_id", "created_at"),)
+    __table_args__ = (
+        Index(None, "reconciliation_id", "created_at"),
+        Index("ix_runs_window", "reconciliation_id", "window_start", "window_end", "created_at"),
+    )
     id: Mapped[Id]
     reconciliation_id: Mapped[str] = mapped_column(ForeignKey("reconciliations.id"))
     version_id: Mapped[str] = mapped_column(ForeignKey("versions.id"), index=True)

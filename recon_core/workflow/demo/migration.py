@@ -7,6 +7,7 @@ from pathlib import Path
 
 from recon_core import workflow
 from recon_core.agreement import Agreement
+from recon_core.store.home import DEMO_DATABASES
 from recon_core.workflow import connections, groups, traces
 from recon_core.workflow.demo.data import FINANCE, WAREHOUSE
 
@@ -16,7 +17,7 @@ Tables = Mapping[str, tuple[str, Sequence[tuple[object, ...]]]]  # by name, the 
 
 def tell(admin: workflow.User, steward: workflow.User, owners: Sequence[workflow.User]) -> None:
     for name, tables in _databases().items():
-        path = _written(admin.home.path / "demo" / f"{name}.sqlite", tables)
+        path = _written(admin.home.path / DEMO_DATABASES / f"{name}.sqlite", tables)
         connections.add(admin, name, connections.Entry("sqlite", {"database": str(path)}), everyone=True)
     shop = groups.Schema("shop", "main", "*", "Shop", FINANCE)
     staging = groups.Schema("lake", "main", "stg_*", "Staging", WAREHOUSE)

@@ -1,6 +1,5 @@
 """Fills a demo home through the same calls that the pages make."""
 
-import shutil
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -11,7 +10,7 @@ from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.engine import Progress
 from recon_core.result import Cause
 from recon_core.store import Home, trail
-from recon_core.store.home import CONTENTS, STORE_FILE
+from recon_core.store.home import STORE_FILE, empty
 from recon_core.store.tables import EventRow, SettingRow
 from recon_core.workflow.accounts import add_person
 from recon_core.workflow.demo import data, migration
@@ -58,8 +57,9 @@ def open_demo(path: str | Path | None = None, progress: Progress | None = None) 
             for email, name, role in PEOPLE:
                 add_person(db, email, name, role)
             trail.append(db, None, "demo.started", DEMO)
-    if filled is False:
-        _empty(home)
+    if filled is False:  # its filling was interrupted
+        home.close()
+        empty(path)
         return open_demo(path, progress)
     if filled is None:
         _Story.begin(home, progress).tell()
@@ -73,16 +73,6 @@ def _not_a_demo(path: Path) -> workflow.Refused:
         f"{path} holds something other than a demo, and a demo lets anyone in without a password. "
         "Unset RECON_HOME, or set it to an empty folder."
     )
-
-
-def _empty(home: Home) -> None:
-    """Take away a demo whose filling was interrupted."""
-    home.close()
-    for entry in (home.path / name for name in CONTENTS):
-        if entry.is_dir():
-            shutil.rmtree(entry)
-        else:
-            entry.unlink(missing_ok=True)
 
 
 @dataclass

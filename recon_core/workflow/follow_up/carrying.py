@@ -57,11 +57,10 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
             run = db.get_one(RunRow, run_id)
             if (earlier := _run_before(db, run)) is None:
                 return Matched()
-            earlier_id, evidence, notes = earlier.id, stored.evidence_of(earlier), _notes(db, earlier)
+            earlier_id, notes = earlier.id, _notes(db, earlier)
             before, after = sighting(home, earlier, stored.result_of(home, earlier)), sighting(home, run, result)
         if not before.result.has_rows:
             return Matched(earlier_id, trouble="The earlier run's differences are no longer kept.")
-        home.files.check_run(earlier_id, evidence)
         folder = home.files.workspace(run_id)
         changes = matching.match(before, after, folder)
         accepted = {

@@ -73,12 +73,12 @@ def _compared(me: User, first_id: str, second_id: str) -> tuple[RunComparison, P
             raise Refused("Only two different runs of one reconciliation can be compared. Choose another run.")
         if any(run.purged_at for run in runs):
             raise Refused(_NOT_KEPT)
+        before, after = (sighting(home, run, stored.result_of(home, run)) for run in runs)
+        if not (before.result.has_rows and after.result.has_rows):
+            raise Refused(_NOT_KEPT)
         own = follow_up_of(visit.db, runs[1])
         if own.earlier and own.earlier.id == earlier.id and own.changes and (path := fates_of(home, later.id)):
             return RunComparison(earlier, later, own.changes), path
-        before, after = (sighting(home, run, stored.result_of(home, run)) for run in runs)
-    if not (before.result.has_rows and after.result.has_rows):
-        raise Refused(_NOT_KEPT)
     # Kept for turning pages, until the worker sweeps the scratch folder.
     folder = home.files.scratch / f"{earlier.id}-{later.id}"
     with disk_errors("The comparison could not be saved"):

@@ -128,7 +128,7 @@ def _answer(visit: Visit, member: MemberRow, version: VersionRow, run: RunSummar
     if run.verdict is None:
         return Status.FAILED, (run.error or "",)
     try:
-        result = result_of(visit.home, visit.db.get_one(RunRow, run.id))
+        result = result_of(visit.home, visit.db.get_one(RunRow, run.id), rows=False)
     except ReconError as problem:
         return Status.FAILED, (str(problem),)
     if run.verdict == Verdict.RECONCILED:

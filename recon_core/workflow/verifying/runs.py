@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from recon_core.agreement import SIDES
 from recon_core.store import Home
 from recon_core.store.canonical import sha256
-from recon_core.store.files import PURGED, SUMMARY, fault_of
+from recon_core.store.files import PURGED, SUMMARY
 from recon_core.store.tables import NoteRow, PersonRow, RunRow, ShareRow, SignatureRow
 from recon_core.workflow.notes import note_rows
 from recon_core.workflow.outcome import reviewed_result, sign_off_of, signatures_of
@@ -68,7 +68,7 @@ def _files(home: Home, ledger: Ledger, run: RunRow, record: dict[str, Any]) -> I
     elif (folder / PURGED).exists():
         yield f"Run {run.id} is marked as purged, and the trail holds no purge."
     for file, digest in expected.items():
-        if fault := fault_of(folder / file, digest):
+        if fault := home.files.fault_of(folder / file, digest):
             yield f"The file {file} of run {run.id} {fault}."
 
 

@@ -7,7 +7,6 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from recon_core.store import Home
-from recon_core.store.files import fault_of
 from recon_core.store.tables import UploadRow
 from recon_core.workflow.pruning import REMOVAL, removed_uploads
 from recon_core.workflow.verifying.ledger import Ledger, disagreeing, guarded
@@ -18,7 +17,7 @@ def faults(home: Home, db: Session, ledger: Ledger) -> Iterator[str]:
 
 
 def _faults(home: Home, db: Session, ledger: Ledger) -> Iterator[str]:
-    file_fault = cache(lambda digest: fault_of(home.files.uploads / digest, digest))
+    file_fault = cache(lambda digest: home.files.fault_of(home.files.uploads / digest, digest))
     unseen = ledger.subjects("file.uploaded")
     for row in db.scalars(select(UploadRow).order_by(UploadRow.at)).all():
         name = f"Upload {row.id} ({row.name})"

@@ -115,7 +115,7 @@ class Reconciliation:
     everyone: bool  # everyone who can log in may see it
     viewers: tuple[Person, ...]  # added beside its author, its owners and the admins
     last_files: dict[SideName, Upload]  # the newest upload for each side, which a run can use again
-    draft_id: str | None  # only for those who may edit
+    draft_id: str | None  # of a draft that holds work; only for those who may edit
     may_edit: bool  # and run
     may_set_visibility: bool
 

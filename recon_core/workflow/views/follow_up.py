@@ -11,7 +11,7 @@ from recon_core.workflow.views.runs import RunSummary
 class Fate(StrEnum):
     NEW = "new"
     OPEN = "open"
-    RESOLVED = "resolved"
+    RESOLVED = "resolved"  # corrected, or removed from both sides: rows that agree are not kept, so which is not known
     UNSURE = "unsure"  # resolved, or gone with the rows that a population now leaves out
     LEFT_WINDOW = "left_window"
     NOT_COMPARED = "not_compared"  # the terms that found it changed, or the later run could not check it

@@ -11,6 +11,8 @@ from recon_core.result import Both, Cause, Result, Verdict
 from recon_core.workflow.views.agreements import VersionState
 from recon_core.workflow.views.people import Person
 
+TaskKind = Literal["approve", "sign", "finding", "rejected", "failed"]
+
 
 class RunState(StrEnum):
     QUEUED = "queued"
@@ -132,7 +134,7 @@ class Standing:
 class Task:
     """Something that waits for the reader."""
 
-    kind: Literal["approve", "sign", "finding", "rejected", "failed"]
+    kind: TaskKind
     reconciliation_id: str
     name: str  # of the reconciliation
     text: str

@@ -371,6 +371,7 @@ def _create_tables() -> None:
     op.create_index("ix_runs_state", "runs", ["state"])
     op.create_index("ix_runs_target_sha256", "runs", ["target_sha256"])
     op.create_index("ix_runs_version_id", "runs", ["version_id"])
+    op.create_index("ix_runs_window", "runs", ["reconciliation_id", "window_start", "window_end", "created_at"])
     op.create_table(
         "ended_findings",
         sa.Column("run_id", sa.Text(), nullable=False),
