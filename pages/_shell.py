@@ -6,7 +6,6 @@ import streamlit as st
 
 from pages._ui import showing_errors, text, theme
 from pages._web import identity
-from pages._web.responses import rendered
 from recon_core import workflow
 
 theme.apply()
@@ -47,16 +46,15 @@ administration = menu(
     ("audit.py", "Audit", "fact_check", admin),
 )
 page = st.navigation({"": work, "Admin": administration} if admin else [*work, *administration], position="top")
-st.html(f"<style>{rendered('shell.css')}</style>")
 st.set_page_config(page_title=f"{page.title} · Recon")
 
 here = f"/{page.url_path}?{urlencode(st.query_params.to_dict())}".rstrip("?")
 login = f"/account/login?{urlencode({'next': here})}"
 if me is None:
     text.title("Your login has ended")
-    st.html(theme.rendered("logged_out.html", login=login))
+    theme.draw("logged_out.html", login=login)
     st.stop()
 
-st.html(theme.rendered("account.html", me=me, demo=workflow.is_demo(me.home), login=login, csrf=identity.form_token()))
+theme.draw("account.html", me=me, demo=workflow.is_demo(me.home), login=login, csrf=identity.form_token())
 with showing_errors():
     page.run()

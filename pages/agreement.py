@@ -2,20 +2,21 @@
 
 import streamlit as st
 
-from pages import _web as web
-from pages._terms import account, approval, upkeep, yaml_file
-from pages._ui import showing_errors, states, text, theme
-from pages._web import panels
+from pages._agreement import access, approval, archiving, running, summary, versions
+from pages._terms import yaml_file
+from pages._ui import showing_errors, text, theme
+from pages._ui.group_link import group_link
+from pages._web import current_user
 from recon_core import workflow
 from recon_core.workflow import VersionState
 
 _RECENT_RUNS = 200
 
-me = web.current_user()
+me = current_user()
 if not (reconciliation_id := st.query_params.get("id")):
     text.title("Agreements", "Each says what has to be true for two tables to count as the same.")
     if standings := workflow.overview(me):
-        st.html(theme.rendered("standings.html", standings=standings, states=states, zone=text.zone()))
+        theme.draw("standings.html", standings=standings)
     else:
         text.plain("There are none yet." if me.is_steward else "None has been shared with you yet. Ask a steward.")
     if me.is_steward:
@@ -34,22 +35,23 @@ with showing_errors(stop=True):
 
 with st.container(horizontal=True, vertical_alignment="center"):
     text.title(reconciliation.name)
+    group_link(me, reconciliation.id, None if version.cannot_approve else "Approve its whole group at once")
     if reconciliation.may_edit:
         label = "Carry on editing" if reconciliation.draft_id else "Edit the terms"
         if st.button(label, key="edit", icon=":material/edit:"):
             st.switch_page("new.py", query_params={"edit": reconciliation.id})
-panels.archived_notice(reconciliation.id)
+archiving.notice(reconciliation.id)
 approval.state(me, reconciliation, version)
 
-terms, history, versions, access, as_yaml = st.tabs(
+terms_tab, runs_tab, versions_tab, access_tab, yaml_tab = st.tabs(
     ["Terms", f"Runs ({runs.total:,})", f"Versions ({len(reconciliation.versions):,})", "Who can see it", "YAML"]
 )
-with terms:
+with terms_tab:
     reading, acting = st.columns([5, 3], gap="large")
     with reading, showing_errors():
         if not version.cannot_approve:
             approval.explain(version)
-        account.show(me, reconciliation, version, list(runs.runs))
+        summary.show(me, reconciliation, version, list(runs.runs))
     with acting:
         with st.container(border=True):
             text.heading("Owners")
@@ -60,15 +62,15 @@ with terms:
                 approval.decide(me, version)
         if reconciliation.may_edit:
             with st.container(border=True):
-                upkeep.run_now(me, reconciliation, version)
-with history:
-    upkeep.runs(me, reconciliation, runs.total)
-with versions:
-    upkeep.versions(reconciliation)
-with access, showing_errors():
-    upkeep.access(me, reconciliation)
-    panels.archiving(reconciliation.id)
-with as_yaml:
+                running.run_now(me, reconciliation, version)
+with runs_tab:
+    running.runs(me, reconciliation, runs.total)
+with versions_tab:
+    versions.show(reconciliation)
+with access_tab, showing_errors():
+    access.show(me, reconciliation)
+    archiving.form(reconciliation.id)
+with yaml_tab:
     yaml_file.download(version)
     if reconciliation.may_edit:
         yaml_file.upload(me, reconciliation.id)

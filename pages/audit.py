@@ -5,9 +5,9 @@ from zoneinfo import ZoneInfo
 
 import streamlit as st
 
-from pages._ui import paging, showing_errors, states, text
-from pages._web import current_user, event_words
-from pages._web.responses import rendered
+from pages._audit import event_words
+from pages._ui import paging, showing_errors, states, text, theme
+from pages._web import current_user
 from recon_core import workflow
 from recon_core.report.marks import FAILED
 from recon_core.result.numbers import counted
@@ -44,7 +44,8 @@ def events() -> None:
     text.plain(f"{counted(total, 'event')}, newest first.", quiet=True)
     listing = st.container()
     page = audit.trail(me, where, offset=paging.offset(total, _PAGE, f"events-{where}"), limit=_PAGE)
-    listing.html(rendered("events.html", entries=page.entries, zone=text.zone(), words=event_words))
+    with listing:
+        theme.draw("events.html", entries=page.entries, words=event_words)
 
 
 def check() -> None:

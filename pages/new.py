@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from pages import _web as web
 from pages._terms import form, yaml_file
 from pages._terms.editor import open_editor
 from pages._ui import showing_errors, text
+from pages._web import current_user
 from recon_core import workflow
 from recon_core.report import marks
 
-me = web.current_user()
+me = current_user()
 if not me.is_steward:
     text.title("New reconciliation", "Only stewards can write an agreement. Ask an admin to make you one.")
     st.stop()

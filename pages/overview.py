@@ -3,10 +3,10 @@
 import streamlit as st
 
 from pages._ui import paging, states, text, theme
-from pages._web import current_user, panels
+from pages._web import current_user
 from recon_core import workflow
 from recon_core.result.numbers import counted
-from recon_core.workflow import Task, groups
+from recon_core.workflow import Task, archive, groups
 
 _PAGE = 5
 _VERBS = {
@@ -16,11 +16,12 @@ _VERBS = {
     "finding": "Look",
     "failed": "See why",
 }
+_FOR_A_GROUP = {"approve": "Approve or reject {}", "sign": "Sign {} that reconciled"}
 
 
 def waiting(name: str, sentence: str, label: str, page: str, query: dict[str, str]) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        st.html(theme.rendered("task.html", name=name, sentence=sentence))
+        theme.draw("task.html", name=name, sentence=sentence)
         st.page_link(page, label=label, icon=":material/arrow_forward:", icon_position="right", query_params=query)
 
 
@@ -43,13 +44,12 @@ if undelivered := workflow.undelivered_notices(me):
     waiting("Notices", f"{counted(undelivered, 'notice')} could not be delivered.", "See why", "notices.py", {})
 
 if standings or drafts:
-    text.heading(f"Waiting for you ({len(tasks):,})" if len(tasks) > _PAGE else "Waiting for you")
-    together = groups.awaiting(me)
-    for group, ids in together:
-        sentence = f"Approve or reject {counted(len(ids), 'table')}"
-        waiting(group.name, sentence, _VERBS["approve"], "many.py", {"group": group.id})
-    grouped = {each for _, ids in together for each in ids}
-    singles = [each for each in tasks if each.kind != "approve" or each.reconciliation_id not in grouped]
+    together, singles = groups.gathered(me, tasks)
+    total = len(together) + len(singles)
+    text.heading(f"Waiting for you ({total:,})" if total > _PAGE else "Waiting for you")
+    for many in together:
+        sentence = _FOR_A_GROUP[many.kind].format(counted(len(many.tasks), "table"))
+        waiting(many.group.name, sentence, _VERBS[many.kind], "many.py", {"group": many.group.id})
     cards = st.container()
     start = paging.offset(len(singles), _PAGE, "tasks")
     with cards:
@@ -63,7 +63,7 @@ if standings or drafts:
 
 if standings:
     text.heading("Reconciliations")
-    st.html(theme.rendered("standings.html", standings=standings, states=states, zone=text.zone()))
+    theme.draw("standings.html", standings=standings)
 elif me.is_steward:
     with st.container(border=True):
         text.heading("Do two tables agree, and if not, why?")
@@ -75,4 +75,7 @@ elif me.is_steward:
             st.switch_page("new.py")
 else:
     text.plain("Nothing is shared with you yet. Ask a steward to add you to a reconciliation, or to name you an owner.")
-panels.archived_list()
+if archived := archive.archived(me):
+    with st.expander(f"Archived ({len(archived):,})"):
+        for shelf in archived:
+            st.page_link("agreement.py", label=text.escaped(shelf.name), query_params={"id": shelf.id})

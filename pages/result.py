@@ -16,6 +16,7 @@ from pages._result import (
     trial,
 )
 from pages._ui import states, text
+from pages._ui.group_link import group_link
 from pages._web import current_user
 from recon_core import workflow
 from recon_core.report import markup
@@ -33,6 +34,7 @@ if not run_id:
 summary = workflow.run_summary(me, run_id)
 with st.container(horizontal=True, vertical_alignment="center"):
     text.title(summary.name, states.run_line(summary, text.zone()))
+    group_link(me, summary.reconciliation_id)
     terms = {"id": summary.reconciliation_id, "version": str(summary.version)}
     st.page_link("agreement.py", label="Agreement", icon=":material/contract:", query_params=terms)
     st.page_link("history.py", label="All its runs", icon=":material/history:", query_params={"id": terms["id"]})

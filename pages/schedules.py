@@ -1,25 +1,19 @@
 """Which reconciliations run by themselves and when, and running past periods."""
 
-from datetime import date, timedelta
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import streamlit as st
 
-from pages._ui import cron, showing_errors, states, text, theme
+from pages._ui import showing_errors, states, text, theme, timing
 from pages._web import current_user
 from recon_core import workflow
-from recon_core.report import wording
 from recon_core.result.numbers import counted
 from recon_core.workflow import Schedule, Scheduling
 
 
-def timing(it: Scheduling) -> None:
-    old, zones = it.schedule, sorted(text.ZONES)
-    with st.container(horizontal=True):
-        line = cron.choose(old.cron if old else cron.NIGHTLY, it.id)
-        zone = old.timezone if old else it.timezone
-        zone = st.selectbox(
-            "Time zone", zones, zones.index(zone if zone in zones else "UTC"), key=f"zone-{it.id}", width=240
-        )
+def setting(it: Scheduling) -> None:
+    old = it.schedule
     values = {
         name: st.text_input(
             f"{text.code(name)} for every run (a {kind})",
@@ -28,10 +22,8 @@ def timing(it: Scheduling) -> None:
         )
         for name, kind in it.parameters.items()
     }
-    ask = st.checkbox("Ask the owners to sign each run", old.ask_owners if old else True, key=f"ask-{it.id}")
     with showing_errors():
-        coming = (wording.moment(tick, zone) for tick in workflow.coming_ticks(line, zone))
-        text.plain(f"It would next run at {wording.listed(coming)}.", quiet=True)
+        line, zone, ask = timing.choose(old, it.timezone, it.id)
         if st.button("Save the schedule", type="primary"):
             workflow.set_schedule(me, it.id, line, zone, parameters=values, ask_owners=ask)
             st.rerun()
@@ -47,7 +39,7 @@ def stopping(it: Scheduling, schedule: Schedule) -> None:
             st.rerun()
 
 
-def past_periods(it: Scheduling) -> None:
+def past_periods(it: Scheduling, schedule: Schedule) -> None:
     text.heading("Run past periods")
     if it.cannot_backfill:
         text.prose(it.cannot_backfill, quiet=True)
@@ -59,8 +51,9 @@ def past_periods(it: Scheduling) -> None:
     )
     with st.form(f"backfill-{it.id}", border=False):
         left, right = st.columns(2)
-        first = left.date_input("Due from", date.today() - timedelta(days=7), format="YYYY-MM-DD")
-        last = right.date_input("Due until", date.today() - timedelta(days=1), format="YYYY-MM-DD")
+        today = datetime.now(ZoneInfo(schedule.timezone)).date()
+        first = left.date_input("Due from", today - timedelta(days=7), format="YYYY-MM-DD")
+        last = right.date_input("Due until", today - timedelta(days=1), format="YYYY-MM-DD")
         if st.form_submit_button("Run these periods"):
             with showing_errors():
                 runs = workflow.backfill(me, it.id, first, last)
@@ -79,12 +72,12 @@ def editor(possible: dict[str, Scheduling]) -> None:
         if it.cannot_schedule:
             text.notice(it.cannot_schedule, states.NOTICE)
         else:
-            timing(it)
+            setting(it)
         if it.schedule:
             stopping(it, it.schedule)
     if it.schedule:
         with right, st.container(border=True):
-            past_periods(it)
+            past_periods(it, it.schedule)
 
 
 me = current_user()
@@ -94,7 +87,7 @@ possible = {each.id: each for each in everything if each.schedule or not each.ca
 text.title("Schedules", "A schedule runs the newest agreed version. A rolling window counts from the time it was due.")
 
 if scheduled:
-    st.html(theme.rendered("schedules.html", scheduled=scheduled, states=states, zone=text.zone()))
+    theme.draw("schedules.html", scheduled=scheduled)
 elif not possible:
     text.plain("Nothing can run by itself yet. Agree a reconciliation whose sides are both read through connections.")
     if me.is_steward:

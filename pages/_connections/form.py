@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages._ui import text
+from pages._ui import choosing, text
 from recon_core.sources.databases import Engine
 from recon_core.sources.databases.fields import ENGINE_LABELS, FIELDS, Field
 from recon_core.workflow import Person
@@ -66,7 +66,7 @@ def entry(key: str, kind: Engine, saved: Managed | None) -> Entry:
 
 def grantees(key: str, people: Sequence[Person], saved: Managed | None) -> tuple[bool, list[str]]:
     granted = saved.people if saved else ()
-    names = {each.email: f"{each.name} ({each.email})" for each in (*(p for p in people if p.active), *granted)}
+    names = choosing.named([*(each for each in people if each.active), *granted])
     everyone = st.checkbox("Everyone who can log in", bool(saved and saved.everyone), key=f"{key}.everyone")
     chosen = st.multiselect(
         "These people",

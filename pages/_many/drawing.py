@@ -1,11 +1,6 @@
 """The grid and its marks."""
 
-from pathlib import Path
-
-import streamlit as st
-
-from pages._ui import states, text, theme
-from recon_core.report import markup
+from pages._ui import states, theme
 from recon_core.report.marks import NEUTRAL, UNSURE, VERDICTS, Mark
 from recon_core.result import Verdict
 from recon_core.workflow import RunState
@@ -28,13 +23,8 @@ MARKS = {
 
 
 def answer(group: Group) -> None:
-    _draw("answer.html", group)
+    theme.draw("group.html", group=group)
 
 
 def grid(group: Group) -> None:
-    _draw("grid.html", group)
-
-
-def _draw(template: str, group: Group) -> None:
-    templates = markup.environment(Path(__file__).parent / "templates", theme.TEMPLATES)
-    st.html(templates.get_template(template).render(group=group, MARKS=MARKS, states=states, zone=text.zone()))
+    theme.draw("grid.html", group=group, MARKS=MARKS)

@@ -1,13 +1,12 @@
 """Choosing two schemas, seeing how their tables pair, and saying once what holds for them all."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar, cast
 
 import streamlit as st
 
 from pages._many.drawing import MARKS
-from pages._ui import showing_errors, tables, text
+from pages._ui import acting, choosing, showing_errors, states, tables, text
+from pages._ui.memory import memory
 from recon_core import workflow
 from recon_core.agreement import SIDES, SideName
 from recon_core.report.marks import GOOD, Mark
@@ -15,15 +14,16 @@ from recon_core.result.numbers import counted
 from recon_core.workflow import connections, groups
 from recon_core.workflow.groups import Pair, Plan, Schema, Status
 
-T = TypeVar("T")
 _PAIRED = Mark("Paired", "✓", GOOD)
-_CATALOGS = "many.catalogs"
-_HEADINGS = {"source": "Source: where the data starts", "target": "Target: where it should arrive"}
+_CATALOGS = "catalogs"
 
 
 def form(me: workflow.User) -> None:
-    text.title("Many tables", "Pair the tables of two schemas, then agree and run them together, as for a migration.")
     engines = {each.name: f"{each.name} · {each.engine}" for each in connections.usable(me)}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        text.title("Many tables", "Pair the tables of two schemas to agree and run them together, as for a migration.")
+        if engines:
+            st.button("Refresh", type="tertiary", icon=":material/refresh:", on_click=memory(_CATALOGS).forget)
     if not engines:
         text.plain("This needs a database connection, and you may use none yet.")
         if me.is_admin:
@@ -39,25 +39,17 @@ def form(me: workflow.User) -> None:
         text.plain("Choose a schema on each side to see how their tables pair.", quiet=True)
         return
     plan = Plan(found[0], found[1])
-    pairs = _remembered("Listing the tables", plan, lambda: groups.pair(me, plan))
+    pairs = memory(_CATALOGS).recall("Listing the tables", plan, lambda: groups.pair(me, plan))
     if paired := _pairs(plan, pairs):
         _terms(me, plan, paired)
 
 
-def _remembered(doing: str, question: object, ask: Callable[[], T]) -> T:
-    known = st.session_state.setdefault(_CATALOGS, {})
-    if question not in known:
-        with st.spinner(doing):
-            known[question] = ask()
-    return cast(T, known[question])
-
-
 def _schema(me: workflow.User, side: SideName, engines: dict[str, str]) -> Schema | None:
-    text.heading(_HEADINGS[side])
+    text.heading(states.SIDE_HEADINGS[side])
     name = st.selectbox("Connection", engines, None, engines.__getitem__, f"{side}_connection")
     if name is None:
         return None
-    schemas = _remembered("Listing the schemas", name, lambda: connections.schemas(me, name))
+    schemas = memory(_CATALOGS).recall("Listing the schemas", name, lambda: connections.schemas(me, name))
     left, right = st.columns(2)
     schema = left.selectbox("Schema", schemas, 0 if len(schemas) == 1 else None, key=f"{side}_schema_{name}")
     advice = "`*` is the part of the name that both sides share: `stg_*` pairs `STG_ORDERS` with `orders`."
@@ -73,42 +65,42 @@ def _pairs(plan: Plan, pairs: list[Pair]) -> int:
 
     order = [MARKS[Status.NO_PARTNER], _PAIRED, MARKS[Status.LEFT_OUT]]
     alone, paired, outside = (sum(mark(pair) == each for pair in pairs) for each in order)
-    parts = [counted(paired, "pair"), f"{counted(alone, 'table')} with no partner"]
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        text.heading(", ".join(parts + [f"{outside:,} outside the patterns"] * bool(outside)))
-        st.button("Refresh", type="tertiary", icon=":material/refresh:", on_click=st.session_state[_CATALOGS].clear)
+    parts = [counted(paired, "pair"), *[f"{counted(alone, 'table')} with no partner"] * bool(alone)]
+    text.heading(", ".join(parts + [f"{outside:,} outside the patterns"] * bool(outside)))
     if not paired:
         text.prose("No names match. If one side adds a prefix, write it under Tables named, as in `stg_*`.")
     elif alone:
         text.plain("A table with no partner stays in the grid until you pair it by hand or leave it out.", quiet=True)
     ordered = sorted(pairs, key=lambda pair: order.index(mark(pair)))
     rows = [(mark(pair), pair.source or "", pair.target or "") for pair in ordered]
-    with st.container(height=260 if len(rows) > 6 else "content", border=False):
+    with st.container(height=250 if len(rows) > 6 else "content", border=False):
         tables.table(tables.Table(["Pairing", plan.source.name, plan.target.name], rows, labels=3))
     return paired
 
 
 def _terms(me: workflow.User, plan: Plan, paired: int) -> None:
-    people = {each.email: f"{each.name} ({each.email})" for each in workflow.people(me) if each.active}
+    people = [each for each in workflow.people(me) if each.active]
     with st.form("terms"):
         text.heading("What holds for every table")
         left, right = st.columns(2)
         name = left.text_input("Name of the group", f"{plan.source.name} to {plan.target.name}", key="group_name")
-        grain = right.text_input("Grain", plan.grain, help="`{key}` and `{table}` are filled in for each table.")
+        grain = right.text_input(
+            "What one row stands for", plan.grain, help="`{key}` and `{table}` are filled in for each table."
+        )
         sides = []
         for side, column in zip(SIDES, st.columns(2), strict=True):
             own, (first, second) = plan.side(side), column.columns([2, 3])
-            label = first.text_input(f"Label of the {side}", own.connection)
-            owner = second.selectbox(f"Owner of the {side}", people, None, people.__getitem__, f"{side}_owner")
+            label = first.text_input(f"Name of the {side}", own.connection)
+            with second:
+                owner = choosing.person(f"Owner of the {side}", people, key=f"{side}_owner")
             sides.append(replace(own, label=label, owner=owner or ""))
         left, right = st.columns([3, 1])
         advice = "Names with `*`, between commas. A column of the key is never ignored. Owners see each one."
         ignore = left.text_input("Load columns to ignore", ", ".join(plan.ignore), key="ignore", help=advice)
-        zones = sorted(text.ZONES)
-        zone = right.selectbox("Time zone", zones, zones.index("UTC"), help="Of the timestamps that carry none.")
+        with right:
+            zone = choosing.zone(plan.timezone, help="Of the timestamps that carry none.")
         if st.form_submit_button(f"Create {counted(paired, 'agreement')} and ask the owners", type="primary"):
-            with showing_errors():
+            with acting():
                 made = groups.create(me, name, Plan(sides[0], sides[1], tuple(ignore.split(",")), grain, zone))
-                del st.session_state[_CATALOGS]
+                memory(_CATALOGS).forget()
                 st.query_params.from_dict({"group": made})
-                st.rerun()

@@ -2,32 +2,38 @@
 
 import streamlit as st
 
-from pages._many import approval, drawing, upkeep
+from pages._many import approval, drawing, scheduling, signing, upkeep
 from pages._ui import showing_errors, text
+from pages._ui.choosing import OneOfSeveral
 from recon_core import workflow
 from recon_core.result.numbers import counted
-from recon_core.workflow import groups
+from recon_core.workflow import VersionState, groups
 from recon_core.workflow.groups import Group, Status
 
 _POLL_SECONDS = 3
 
 
-def page(me: workflow.User, group_id: str, names: dict[str, str]) -> None:
-    group = groups.group(me, group_id)
-    _top(me, group, names)
+def page(me: workflow.User, group: Group, listed: OneOfSeveral) -> None:
     if group.may_change and group.having(Status.UNPREPARED):
-        prepare(me, group)
+        _prepare(me, group)
+    source, target = group.plan.source, group.plan.target
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        text.title(group.name, f"{source.name} ({source.schema}) against {target.name} ({target.schema})")
+        listed.offer_others(group.id)
     approval.ask(me, group)
     if group.having(Status.RUNNING):
         _watch(me, group.id)
     else:
         _standing(me, group)
+    scheduling.show(me, group)
     if group.may_change:
         upkeep.tools(me, group)
     text.prose(f"A pipeline runs these tables with `recon run --tag {group.tag}`.", quiet=True)
 
 
-def prepare(me: workflow.User, group: Group, *, again: bool = False) -> None:
+def _prepare(me: workflow.User, group: Group, *, again: bool = False) -> None:
+    if not again:
+        text.title(group.name)
     text.plain("Finding each table's key and making its agreement. If you leave, it goes on when you return.")
     bar = st.progress(0.0)
 
@@ -36,20 +42,6 @@ def prepare(me: workflow.User, group: Group, *, again: bool = False) -> None:
 
     groups.prepare(me, group.id, report, again=again)
     st.rerun()
-
-
-def _top(me: workflow.User, group: Group, names: dict[str, str]) -> None:
-    source, target = group.plan.source, group.plan.target
-    with st.container(horizontal=True, vertical_alignment="center"):
-        text.title(group.name, f"{source.name} ({source.schema}) against {target.name} ({target.schema})")
-        if len(names) > 1:
-            at = list(names).index(group.id)
-            other = st.selectbox("Group", names, at, names.__getitem__, label_visibility="collapsed", width=260)
-            if other != group.id:
-                st.query_params.from_dict({"group": other})
-                st.rerun()
-        if me.is_steward:
-            st.page_link("many.py", label="New group", icon=":material/add:", query_params={"new": "1"})
 
 
 @st.fragment(run_every=_POLL_SECONDS)
@@ -66,6 +58,7 @@ def _watch(me: workflow.User, group_id: str) -> None:
 
 def _standing(me: workflow.User, group: Group) -> None:
     drawing.answer(group)
+    signing.ask(me, group)
     runnable = [each for each in group.members if each.reconciliation_id and each.status != Status.UNCOUNTED]
     rest = [each.id for each in runnable if each.status != Status.RECONCILED]
     stuck = [each for each in group.having(Status.FAILED, Status.NO_KEY) if not each.reconciliation_id]
@@ -78,10 +71,10 @@ def _standing(me: workflow.User, group: Group) -> None:
                     f"Run the {len(rest):,} not reconciled", key="run_rest", on_click=_run, args=(me, group, rest)
                 )
         again = group.may_change and stuck and st.button(f"Try again to set up {counted(len(stuck), 'table')}")
-        if waiting := sum(each.terms == workflow.VersionState.AWAITING for each in runnable):
+        if waiting := sum(each.terms == VersionState.AWAITING for each in runnable):
             text.plain(f"Awaiting approval: {waiting:,}. Terms that are not agreed run as trials.", quiet=True)
     if again:
-        prepare(me, group, again=True)
+        _prepare(me, group, again=True)
     if group.may_change:
         upkeep.settle(me, group)
     drawing.grid(group)

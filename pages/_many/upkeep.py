@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from pages._ui import showing_errors, text
+from pages._ui.memory import memory
 from recon_core import workflow
 from recon_core.workflow import groups
 from recon_core.workflow.groups import Group, Member, Status
@@ -29,6 +30,7 @@ def tools(me: workflow.User, group: Group) -> None:
     with st.container(horizontal=True), showing_errors():
         if st.button("Look for new tables", key="look_again", icon=":material/refresh:"):
             groups.look_again(me, group.id)
+            memory("columns").forget()
             st.rerun()
         with st.popover("Remove the group"):
             text.plain("Its agreements, runs and signatures stay. Only this grid goes.")
@@ -46,9 +48,10 @@ def _choose(label: str, members: Sequence[Member], key: str) -> Member | None:
 
 def _key(me: workflow.User, group: Group, keyless: Sequence[Member]) -> None:
     if member := _choose("Table with no key", keyless, "keyless"):
-        if (known := f"many.columns.{member.id}") not in st.session_state:
-            st.session_state[known] = groups.shared_columns(me, group.id, member.id)
-        key = st.multiselect("Columns that identify a row", st.session_state[known], key=f"key_{member.id}")
+        columns = memory("columns").recall(
+            "Reading its columns", member.id, lambda: groups.shared_columns(me, group.id, member.id)
+        )
+        key = st.multiselect("Columns that identify a row", columns, key=f"key_{member.id}")
         text.plain("With none, whole rows are compared, and copies of a row are counted.", quiet=True)
         if st.button("Use this key" if key else "Compare whole rows", key="set_key", type="primary"):
             groups.set_key(me, group.id, member.id, key)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from pages._ui import showing_errors, states, text, theme
+from pages._ui import acting, choosing, showing_errors, states, text, theme
 from pages._web import current_user
 from recon_core import workflow
 from recon_core.report.marks import CAUSES
@@ -15,7 +15,7 @@ from recon_core.workflow import Note, Person, Run
 def notes(run: Run, entries: Sequence[Note], *, with_subjects: bool = False) -> None:
     if entries:
         listed = [(note, states.subject_of(note, run.result) if with_subjects else "") for note in entries]
-        st.html(theme.rendered("notes.html", notes=listed, zone=text.zone(), states=states))
+        theme.draw("notes.html", notes=listed)
 
 
 def settle(run: Run, finding: Finding, people: Sequence[Person]) -> None:
@@ -24,9 +24,8 @@ def settle(run: Run, finding: Finding, people: Sequence[Person]) -> None:
     key = f"{run.id}-{finding.id}-{sum(note.subject == finding.id for note in run.review.notes)}"
     standing = run.review.findings.get(finding.id)
     if standing and st.button("Reopen", key=f"reopen-{key}"):
-        with showing_errors():
+        with acting():
             workflow.reopen_finding(current_user(), run.id, finding.id)
-            st.rerun()
     if standing is None or standing.assignee:
         _accept(run, "Accept", [finding.id], key)
         _assign(run, finding, people, key)
@@ -48,9 +47,8 @@ def change_cause(run: Run, now: Cause, key: str, *, finding: str | None = None, 
         reason = st.text_input("Why is that the cause?")
         text.plain("The computed cause stays on record, and the verdict does not change.", quiet=True)
         if st.form_submit_button("Change the cause", type="primary"):
-            with showing_errors():
+            with acting():
                 workflow.change_cause(current_user(), run.id, cause, reason, finding=finding, difference=difference)
-                st.rerun()
 
 
 def _accept(run: Run, label: str, findings: list[str], key: str) -> None:
@@ -59,9 +57,8 @@ def _accept(run: Run, label: str, findings: list[str], key: str) -> None:
         until = st.date_input("Until (optional)", None, format="YYYY-MM-DD")
         text.plain("Later runs keep the acceptance while the values are the same.", quiet=True)
         if st.form_submit_button("Accept with this reason", type="primary"):
-            with showing_errors():
+            with acting():
                 workflow.accept_finding(current_user(), run.id, findings, reason, until=until)
-                st.rerun()
 
 
 def _comment(run: Run, finding: Finding, key: str) -> None:
@@ -79,11 +76,9 @@ def _comment(run: Run, finding: Finding, key: str) -> None:
 
 
 def _assign(run: Run, finding: Finding, people: Sequence[Person], key: str) -> None:
-    names = {person.email: f"{person.name} ({person.email})" for person in people}
     with st.popover("Assign", key=f"assign-{key}"), st.form(f"assign-form-{key}", border=False, width=380):
-        assignee = st.selectbox("Who looks into it?", names, None, names.__getitem__, required=True)
+        assignee = choosing.person("Who looks into it?", people, required=True)
         note = st.text_input("Note (optional)")
         if st.form_submit_button("Assign the finding", type="primary") and assignee:
-            with showing_errors():
+            with acting():
                 workflow.assign_finding(current_user(), run.id, finding.id, assignee, note)
-                st.rerun()

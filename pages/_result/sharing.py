@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages._ui import showing_errors, states, text
+from pages._ui import acting, showing_errors, states, text
 from pages._web import current_user
 from recon_core import workflow
 from recon_core.workflow import Run, Share, SignOffState
@@ -44,9 +44,8 @@ def _new_link(run: Run, seen: str) -> None:
         with_rows = st.checkbox("Also show what is drawn from rows: keys, values, the wording of findings, and notes")
         days = st.selectbox("The link lasts", _LASTS, format_func=_LASTS.__getitem__)
         if st.form_submit_button("Make a link", type="primary"):
-            with showing_errors():
+            with acting():
                 workflow.share(current_user(), run.id, with_rows=with_rows, days=days or None, seen=seen)
-                st.rerun()
 
 
 def _link(share: Share) -> None:

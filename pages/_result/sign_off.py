@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from pages._result import review, tabs
-from pages._ui import showing_errors, states, tables, text, theme
-from pages._web import current_user, panels
+from pages._result import evidence, review, tabs
+from pages._ui import acting, showing_errors, states, tables, text, theme
+from pages._web import current_user
 from recon_core import workflow
 from recon_core.report import wording
 from recon_core.report.tables import inputs_table
@@ -15,7 +15,7 @@ def show(run: Run, seen: str) -> None:
     left, right = st.columns([3, 2], gap="large")
     with left:
         text.heading("Signatures")
-        st.html(theme.rendered("signatures.html", run=run, zone=text.zone(), states=states))
+        theme.draw("signatures.html", run=run)
         _not_checked(run)
         text.heading("What is signed")
         tables.table(inputs_table(run.result.scope), "rc-even")
@@ -28,7 +28,7 @@ def show(run: Run, seen: str) -> None:
         _decide(run, seen)
         _notes(run)
         _record(run)
-    panels.evidence(run)
+    evidence.show(run)
 
 
 def _decide(run: Run, seen: str) -> None:
@@ -70,13 +70,11 @@ def _not_checked(run: Run) -> None:
         with st.form(f"not-checked-{run.id}", border=False):
             reason = st.text_input("Why can the result be signed without these?")
             if st.form_submit_button("Accept what was not checked"):
-                with showing_errors():
+                with acting():
                     workflow.accept_not_checked(current_user(), run.id, [each.id for each in waiting], reason)
-                    st.rerun()
     elif run.review.not_checked and st.button("Reopen what was not checked"):
-        with showing_errors():
+        with acting():
             workflow.reopen_not_checked(current_user(), run.id, list(run.review.not_checked))
-            st.rerun()
 
 
 def _notes(run: Run) -> None:
@@ -88,9 +86,8 @@ def _notes(run: Run) -> None:
         with st.form(f"note-{run.id}-{len(entries)}", border=False):
             note = st.text_input("A note on this run, which the signatures will cover")
             if st.form_submit_button("Add note"):
-                with showing_errors():
+                with acting():
                     workflow.add_note(current_user(), run.id, note)
-                    st.rerun()
 
 
 def _record(run: Run) -> None:

@@ -1,1 +1,1 @@
-"""The parts of the New reconciliation and Agreement pages."""
+"""The parts of the New reconciliation page, on which terms are written."""

@@ -41,6 +41,13 @@ def propose(draft: Draft, bare: Survey, paired: Survey) -> None:
     draft.propose("window", proposals.shape(bare), {"window": window | {"period": "chosen"}} if window else {})
 
 
+def offered_column(draft: Draft, survey: Survey) -> str | None:
+    """The date by which two tables could be limited. Nothing tells their period, so none is filled in unasked."""
+    if draft.get(("window",)) or not all(draft.get((side, "connection")) for side in SIDES):
+        return None
+    return next((pair.source for pair in _of_the_business(_date_pairs(survey))), None)
+
+
 def focus(draft: Draft, bare: Survey) -> Focus | None:
     """The table's rows of the file's period, where each run chooses its own."""
     side, columns = file_side(draft), _window_columns(draft)

@@ -1,23 +1,22 @@
 """The draft that a browser tab has open: loading it, keeping it, and what was found in its sides."""
 
-import json
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from pages._terms import keys, labels
 from pages._terms.draft import Draft
+from pages._ui.memory import Memory
 from recon_core import workflow
 from recon_core.agreement import SIDES, SideName
-from recon_core.errors import AgreementError, SourceError
+from recon_core.errors import AgreementError
 from recon_core.result import KeyReport, Survey
 from recon_core.workflow.periods import Focus
 
 T = TypeVar("T")
-_REMEMBERED = 24
 # The terms that can change what is found. Any other can be edited without reading the sides again.
 _OF_A_PLACE = ("file", "read", "connection", "table", "query")
 _OF_A_SIDE = (*_OF_A_PLACE, "population", "timezone")
@@ -33,7 +32,7 @@ class Editor:
     overtaken: bool = False  # it was changed elsewhere since the page was last drawn
     focus: Focus | None = None  # the rows of a database that are looked at
     may_scan: bool = False  # the steward has just asked for a large table to be searched for keys
-    _found: dict[str, object] = field(default_factory=dict)
+    _memory: Memory = field(default_factory=Memory)
 
     @property
     def kept(self) -> workflow.Draft:
@@ -64,7 +63,7 @@ class Editor:
 
         def find(step: str, terms: dict[str, Any]) -> KeyReport | None:
             about = [self._about(terms, self.focus), patterns]
-            if not scan and _question(step, about) not in self._found:
+            if not scan and not self._memory.knows(step, about):
                 return None
             return self.remembered(
                 step, about, lambda: workflow.find_keys(me, self.kept.id, self._labelled(terms), patterns, self.focus)
@@ -77,26 +76,14 @@ class Editor:
         return report
 
     def remembered(self, step: str, about: object, look: Callable[[], T]) -> T:
-        """What `look` finds or raises. It is called once for each step and `about`, however often the page is drawn."""
-        question = _question(step, about)
-        if question not in self._found:
-            with st.spinner(f"{step}…", show_time=True):
-                try:
-                    self._found[question] = look()
-                except (AgreementError, SourceError) as problem:
-                    self._found[question] = problem
-        answer = self._found[question] = self._found.pop(question)
-        for old in list(self._found)[:-_REMEMBERED]:
-            del self._found[old]
-        if isinstance(answer, AgreementError):
-            raise AgreementError(labels.reworded(self.draft, str(answer)))
-        if isinstance(answer, Exception):
-            raise answer.with_traceback(None)
-        return cast(T, answer)
+        """As `Memory.recall`, with a complaint about the terms put in the form's words."""
+        try:
+            return self._memory.recall(step, about, look)
+        except AgreementError as problem:
+            raise AgreementError(labels.reworded(self.draft, str(problem))) from None
 
     def forget(self) -> None:
-        """A database may have changed, or come back, since it was read."""
-        self._found.clear()
+        self._memory.forget()
 
     def allow_scan(self) -> None:
         self.may_scan = True
@@ -112,14 +99,10 @@ class Editor:
         return terms
 
     def _about(self, terms: dict[str, Any], focus: Focus | None) -> object:
-        return [{side: (file.sha256, file.name) for side, file in self.kept.files.items()}, terms, repr(focus)]
+        return [{side: (file.sha256, file.name) for side, file in self.kept.files.items()}, terms, focus]
 
     def _labelled(self, terms: dict[str, Any]) -> dict[str, Any]:
         return terms | {side: terms[side] | {"label": self.draft.label(side)} for side in SIDES}
-
-
-def _question(step: str, about: object) -> str:
-    return json.dumps([step, about], sort_keys=True)
 
 
 def open_editor(me: workflow.User) -> Editor:

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from pages._agreement import summary
 from pages._terms import (
-    account,
     columns,
     dating,
     details,
@@ -21,7 +21,7 @@ from pages._terms import (
 from pages._terms.draft import Draft
 from pages._terms.editor import Editor
 from pages._terms.looking import Look, look
-from pages._ui import showing_errors, text
+from pages._ui import showing_errors, states, text
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement
 from recon_core.errors import AgreementError
@@ -30,19 +30,13 @@ from recon_core.result import Both, Survey
 from recon_core.workflow import connections
 from recon_core.workflow.grants import folded
 
-_CAPTIONS = {"source": "Source: where the data starts", "target": "Target: where it should arrive"}
-_BAR_STYLE = """<style>
-[data-testid="stBottom"] > div { border-top: 1px solid var(--rc-line); }
-[data-testid="stBottomBlockContainer"] { max-width: 82rem; padding: .6rem 2.5rem; }
-</style>"""
-
 
 def show(me: workflow.User, editor: Editor) -> None:
     draft, usable = editor.draft, connections.usable(me)
     cards = [column.container(border=True, height="stretch") for column in st.columns(2)]
     for side, card in zip(SIDES, cards, strict=True):
         with card:
-            st.markdown(f"**{_CAPTIONS[side]}**")
+            st.markdown(f"**{states.SIDE_HEADINGS[side]}**")
             sides.choose(me, editor, side, usable)
     # What was read before a grant was taken away must not be shown again.
     named = (folded(name) for side in SIDES if (name := draft.get((side, "connection"))))
@@ -119,7 +113,7 @@ def _terms(me: workflow.User, editor: Editor, agreement: Agreement | None, surve
         details.filing(draft, people)
     if agreement:
         text.heading("What these terms let pass")
-        account.passing(agreement)
+        summary.passing(agreement)
 
 
 def _actions(
@@ -130,7 +124,6 @@ def _actions(
     period: connections.Days | None,
 ) -> None:
     stored, message = editor.kept, st.empty()
-    st.html(_BAR_STYLE)
     # Never disabled: a click that also finishes the last field must count.
     with st.container(horizontal=True, vertical_alignment="bottom"):
         run = request.ask(agreement, period) if agreement else None

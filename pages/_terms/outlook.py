@@ -14,6 +14,12 @@ from recon_core.report.wording import listed, names
 from recon_core.result import Survey
 from recon_core.result.numbers import counted
 
+_OFFERED_PERIODS = {
+    "previous_month": "The previous month",
+    "previous_day": "The previous day",
+    "before_today": "All before today",
+}
+
 
 def show(editor: Editor, agreement: Agreement | None, survey: Survey, seen: Look) -> None:
     draft, report = editor.draft, seen.report
@@ -31,6 +37,7 @@ def show(editor: Editor, agreement: Agreement | None, survey: Survey, seen: Look
     lines += [("Roll-up", sentence) for topic, sentence in sentences if topic == "Roll-up"]
     text.facts([*lines, *_columns(draft, survey), ("Rows", _rows(editor, survey))])
     _proposed_window(draft, survey)
+    _offered_window(draft, survey)
     if seen.unchecked:
         _unchecked(editor, listed(map(draft.label, seen.unchecked)))
     elif key is None:
@@ -72,6 +79,15 @@ def _proposed_window(draft: Draft, survey: Survey) -> None:
             quiet=True,
         )
         st.button("Compare every date", key="no_window", on_click=draft.set, args=(("window",), None))
+
+
+def _offered_window(draft: Draft, survey: Survey) -> None:
+    if column := dating.offered_column(draft, survey):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            text.prose(f"Every date is compared. Or, by `{column}`, compare only:", quiet=True)
+            for period, label in _OFFERED_PERIODS.items():
+                window = {"column": column, "period": period}
+                st.button(label, key=f"offer.{period}", on_click=draft.set, args=(("window",), window))
 
 
 def _unchecked(editor: Editor, large: str) -> None:

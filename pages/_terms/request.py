@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from datetime import UTC, date, datetime
-from typing import TypeVar, cast
 
 import streamlit as st
 
 from pages._ui import text
+from pages._ui.memory import memory
 from recon_core import workflow
 from recon_core.agreement import Agreement, SideName, Window, resolve_window
 from recon_core.errors import ReconError
@@ -14,7 +14,6 @@ from recon_core.report.wording import listed, period
 from recon_core.result import RunWindow
 from recon_core.workflow.periods import DAY, Days
 
-T = TypeVar("T")
 _WIDTH = 170
 _UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB")  # as BigQuery prices them
 
@@ -47,27 +46,13 @@ def ask(agreement: Agreement, suggested: Days | None = None) -> workflow.RunRequ
 def estimate(agreement: Agreement, run: workflow.RunRequest, find: Callable[[], dict[SideName, int]]) -> None:
     """What BigQuery would bill for one reading. No other database gives an estimate."""
     try:
-        found = once("estimate", (agreement.digest, run), find)
+        found = memory("run").recall("Estimating the cost", (agreement.digest, run), find)
     except ReconError as problem:
         text.prose(f"The cost could not be estimated. {problem}", quiet=True)
         return
     if found:
         sizes = listed(f"{_size(count)} of {agreement.label(side)}" for side, count in found.items())
         text.plain(f"BigQuery estimates {sizes} for one reading. A run may read a side more than once.", quiet=True)
-
-
-def once(topic: str, question: object, find: Callable[[], T]) -> T:
-    """The answer, which is sought again only when the question changes. So is a refusal."""
-    asked, answer = st.session_state.get(f"run_{topic}", (None, None))
-    if asked != question:
-        try:
-            answer = find()
-        except ReconError as problem:
-            answer = problem
-        st.session_state[f"run_{topic}"] = question, answer
-    if isinstance(answer, ReconError):
-        raise answer.with_traceback(None)
-    return cast(T, answer)
 
 
 def _size(count: int) -> str:

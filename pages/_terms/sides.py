@@ -1,4 +1,4 @@
-"""Where a side comes from: choosing it for a draft, and supplying it for a run."""
+"""Choosing where a side comes from: a file, or a database."""
 
 from collections.abc import Sequence
 
@@ -8,10 +8,10 @@ from pages._terms import browser
 from pages._terms.editor import Editor
 from pages._ui import showing_errors, text
 from recon_core import workflow
-from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.agreement import SideName
 from recon_core.workflow import connections
 
-_FORMS = "CSV, TSV, Excel, Parquet or JSON Lines. Text can be gzipped or zipped."
+FORMATS = "CSV, TSV, Excel, Parquet or JSON Lines. Text can be gzipped or zipped."
 _A_FILE = ""
 
 
@@ -38,7 +38,7 @@ def choose(me: workflow.User, editor: Editor, side: SideName, usable: Sequence[c
                 editor.draft.amend({side: {"file": None, "read": None, "connection": origin, **place}})
                 editor.save(me, {side: None})
                 st.rerun()
-        elif file := st.file_uploader(_FORMS, key=f"upload_{side}"):
+        elif file := st.file_uploader(FORMATS, key=f"upload_{side}"):
             with st.spinner("Keeping the file…"):
                 editor.save(me, {side: workflow.upload(me, file.name, file).id})
             st.rerun()
@@ -77,23 +77,3 @@ def preview_alone(me: workflow.User, editor: Editor, side: SideName) -> None:
         with showing_errors():
             place = {term: own[term] for term in ("table", "query") if term in own}
             browser.preview(me, editor, name, place)
-
-
-def ask_for_files(me: workflow.User, reconciliation: workflow.Reconciliation, terms: Agreement) -> dict[SideName, str]:
-    """The ids of the files for a run. Each is kept as it arrives, so that its dates can be read."""
-    ids = {}
-    for side in SIDES:
-        if not terms.side(side).file:
-            continue
-        label = text.escaped(f"File of {terms.label(side)}")
-        if file := st.file_uploader(label, key=f"run_{side}", help=_FORMS):
-            kept = st.session_state.setdefault("run_uploads", {})
-            if file.file_id not in kept:
-                kept[file.file_id] = workflow.upload(me, file.name, file).id
-            ids[side] = kept[file.file_id]
-        # Never by default: last month's file against this month's would be a silent mistake.
-        elif (last := reconciliation.last_files.get(side)) and st.checkbox(
-            text.escaped(f"Use `{last.name}` again"), key=f"again_{side}"
-        ):
-            ids[side] = last.id
-    return ids

@@ -1,7 +1,6 @@
 """Which dates are compared, and in which time zone."""
 
-from functools import cache, partial
-from zoneinfo import available_timezones
+from functools import partial
 
 import streamlit as st
 
@@ -19,11 +18,6 @@ _PERIODS = {
     "last_days": "A number of days before the run",
     "fixed": "Fixed dates",
 }
-
-
-@cache
-def _zones() -> list[str]:
-    return sorted(available_timezones())
 
 
 def section(draft: Draft, survey: Survey) -> None:
@@ -47,11 +41,11 @@ def section(draft: Draft, survey: Survey) -> None:
         _details(draft, survey)
     own, *others = st.columns(3)
     with own:
-        fields.pick(draft, ("timezone",), "Time zone", _zones(), placeholder="UTC")
+        fields.pick(draft, ("timezone",), "Time zone", text.ZONES, placeholder="UTC")
     for side, place in zip(SIDES, others, strict=True):
         with place:
             label = text.escaped(f"Zone of times in {draft.label(side)}")
-            fields.pick(draft, (side, "timezone"), label, _zones(), placeholder="The same")
+            fields.pick(draft, (side, "timezone"), label, text.ZONES, placeholder="The same")
 
 
 def _set_period(draft: Draft, period: str) -> None:

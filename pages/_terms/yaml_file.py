@@ -1,16 +1,15 @@
 """An agreement as a YAML file: down for a pipeline or for git, and up as a new version."""
 
-import re
-
 import streamlit as st
 
 from pages._ui import showing_errors
+from pages._web.responses import file_name
 from recon_core import workflow
 
 
 def download(version: workflow.Version) -> None:
-    stem = re.sub(r"\W+", "-", version.agreement.name.lower()).strip("-") or "agreement"
-    label, name = f"Download version {version.number} as YAML", f"{stem}-v{version.number}.yaml"
+    label = f"Download version {version.number} as YAML"
+    name = file_name(version.agreement.name, f"-v{version.number}.yaml")
     content = version.agreement.to_yaml()
     st.download_button(label, content, name, "application/yaml", key="download_yaml", icon=":material/download:")
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages._ui import showing_errors, text
+from pages._ui import acting, text
 from recon_core import workflow
 from recon_core.workflow import traces
 from recon_core.workflow.traces import Link, Trace
@@ -34,10 +34,9 @@ def change(me: workflow.User, trace: Trace) -> None:
         own = {each.link.id: each.link for each in trace.boundaries if each.link}
         _form(me, {link.id: link for link in traces.links(me)} | own, trace.name, list(own), trace.id)
         if st.button("Remove the trace, and keep its reconciliations", key="remove", type="tertiary"):
-            with showing_errors():
+            with acting():
                 traces.remove(me, trace.id)
                 st.query_params.clear()
-                st.rerun()
 
 
 def _form(me: workflow.User, links: dict[str, Link], name: str, chain: list[str], trace_id: str | None) -> None:
@@ -53,6 +52,5 @@ def _form(me: workflow.User, links: dict[str, Link], name: str, chain: list[str]
 
 
 def _save(me: workflow.User, name: str, chain: list[str], trace_id: str | None = None) -> None:
-    with showing_errors():
+    with acting():
         st.query_params.from_dict({"trace": traces.save(me, name, chain, trace_id)})
-        st.rerun()

@@ -1,5 +1,5 @@
 """Widgets that several pages share."""
 
-from pages._ui.errors import showing_errors
+from pages._ui.errors import acting, showing_errors
 
-__all__ = ["showing_errors"]
+__all__ = ["acting", "showing_errors"]

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 
-import streamlit as st
-
 from pages._ui import text, theme
 from recon_core.agreement import SIDES
 from recon_core.report.summary import harmless
@@ -24,19 +22,17 @@ def difference_table(
     columns = [column for column in scope.layout.columns if column.role not in ("key", "ignore")]
     columns.sort(key=lambda column: (column.name not in changed, not column.totalled, column.role != "compare"))
     shown = columns if whole else columns[: max(_MOST_COLUMNS, len(changed))]
-    st.html(
-        theme.rendered(
-            "differences.html",
-            scope=scope,
-            differences=page,
-            keys=scope.layout.named("key"),
-            columns=shown,
-            sides=SIDES,
-            whole=whole,
-            ages=ages,
-            copies=PAGE if whole else _MOST_COPIES,
-            visible=_visible,
-        )
+    theme.draw(
+        "differences.html",
+        scope=scope,
+        differences=page,
+        keys=scope.layout.named("key"),
+        columns=shown,
+        sides=SIDES,
+        whole=whole,
+        ages=ages,
+        copies=PAGE if whole else _MOST_COPIES,
+        visible=_visible,
     )
     if len(shown) < len(columns):
         text.plain(f"{counted(len(columns) - len(shown), 'more column')}: open one difference to see all.", quiet=True)

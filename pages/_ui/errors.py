@@ -18,3 +18,11 @@ def showing_errors(*, stop: bool = False) -> Iterator[None]:
         st.error(escaped(str(problem)), icon=":material/error:")
         if stop:
             st.stop()
+
+
+@contextmanager
+def acting() -> Iterator[None]:
+    """Draw the page afresh once the block has made its change, or show why it could not."""
+    with showing_errors():
+        yield
+        st.rerun()

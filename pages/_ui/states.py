@@ -3,8 +3,10 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from recon_core.agreement import Agreement
 from recon_core.report import wording
 from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, VERDICTS, Mark
+from recon_core.report.terms import lets_pass
 from recon_core.result import Result, RunWindow
 from recon_core.result.numbers import counted
 from recon_core.workflow import (
@@ -24,6 +26,7 @@ from recon_core.workflow import (
     VersionState,
 )
 
+SIDE_HEADINGS = {"source": "Source: where the data starts", "target": "Target: where it should arrive"}
 NOTICE = Mark("Note", "!", UNSURE)
 DONE = Mark("Done", "✓", GOOD)
 FAILED = Mark("Failed", "✕", BAD)
@@ -59,6 +62,10 @@ def sign_off_marks(run: RunSummary) -> list[Mark]:
         return []
     alone = [Mark("One person for both sides", "!", UNSURE)] * run.one_person
     return [Mark(run.sign_off_text, *_SIGN_OFFS[run.sign_off]), *alone]
+
+
+def passing(agreement: Agreement) -> list[str]:
+    return lets_pass(agreement) or ["Nothing. Every row and every column must agree exactly."]
 
 
 def period(run: RunSummary) -> str:

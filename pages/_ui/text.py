@@ -18,7 +18,7 @@ from recon_core.report.marks import Mark
 # Streamlit makes links, emoji and arrows of these even when each sign has a backslash before it.
 _UNESCAPABLE = re.compile(r"://|www\.|\S@\S|:\S+:|^(<->|->|<-|--|>=|<=|~=)$", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
-ZONES = available_timezones()
+ZONES = sorted(available_timezones())
 
 
 def code(name: str) -> str:
@@ -76,8 +76,11 @@ def notice(sentence: str, mark: Mark) -> None:
 
 def zone() -> str:
     """The reader's time zone."""
-    name = st.context.timezone
-    return name if name in ZONES else "UTC"
+    return known_zone(st.context.timezone)
+
+
+def known_zone(name: str | None) -> str:
+    return name if name and name in ZONES else "UTC"
 
 
 def when(moment: datetime) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from pages._ui import states, text
 from recon_core.report import markup
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -12,6 +13,11 @@ LOGO = Path(__file__).parent / "logo.svg"
 
 def rendered(template: str, **values: object) -> str:
     return markup.environment(TEMPLATES).get_template(template).render(values)
+
+
+def draw(template: str, **values: object) -> None:
+    """It is also given the reader's `zone`, and the module `states`."""
+    st.html(rendered(template, zone=text.zone(), states=states, **values))
 
 
 def apply() -> None:

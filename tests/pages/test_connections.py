@@ -83,6 +83,16 @@ def test_a_month_of_lines_meets_a_table_of_many_months_and_the_next_month_follow
     assert (counts.equal, counts.only_in_target) == (58, 4)  # the days that the export lacks are missed
 
 
+def test_two_tables_are_offered_a_window_and_get_none_unasked(team, open_page, books):
+    page = open_page(team.steward, "new.py")
+    for side, connection in (("source", "billing"), ("target", "warehouse")):
+        choose_table(page, side, connection, "main.orders")
+    assert "Every date is compared. Or, by ordered_at, compare only" in shown(page)
+    assert "window" not in workflow.my_drafts(team.steward)[0].terms
+    page.button(key="offer.previous_month").click().run()
+    assert workflow.my_drafts(team.steward)[0].terms["window"] == {"column": "ordered_at", "period": "previous_month"}
+
+
 def test_a_query_is_checked_previewed_and_narrowed_in_its_own_dialect(team, open_page, books):
     page = open_page(team.steward, "new.py")
     choose_table(page, "source", "billing", "main.orders")

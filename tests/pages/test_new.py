@@ -229,4 +229,4 @@ def test_an_outdated_draft_starts_again_from_the_newest_version(team, open_page)
     workflow.save_agreement(team.steward, Agreement.from_dict(homes.terms(grain="One row per invoice")), found)
     page = open_page(team.steward, "new.py", draft=draft.id).button(key="restart").click().run()
     assert "A newer version" not in shown(page)
-    assert kept(team)["grain"] == "One row per invoice"
+    assert page.text_input(key="grain").value == "One row per invoice"

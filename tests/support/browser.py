@@ -76,3 +76,12 @@ def settled(page):
         page.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
     assert not page.locator("[data-testid=stException]").count(), "The page crashed. See the log beside the home."
     return page
+
+
+def tab_to(target):
+    """Press Tab until this has the focus, and give the keyboard."""
+    for _ in range(100):
+        if target.evaluate("it => it === document.activeElement"):
+            return target.page.keyboard
+        target.page.keyboard.press("Tab")
+    raise AssertionError(f"Tab does not reach {target}")

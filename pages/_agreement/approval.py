@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages._ui import showing_errors, states, text
+from pages._ui import acting, showing_errors, states, text
 from recon_core import workflow
 from recon_core.agreement import SIDES
 from recon_core.report import marks
@@ -41,10 +41,9 @@ def _repointed(me: workflow.User, reconciliation: Reconciliation, version: Versi
     elif reconciliation.may_edit and version.number >= reconciliation.current.number:
         label = "Make the new version" + " and ask the owners" * (not version.agreement.missing_for_approval())
         if st.button(label, key="renew", type="primary"):
-            with showing_errors():
+            with acting():
                 made = connections.renew_version(me, reconciliation.id, version.number)
                 st.query_params["version"] = str(made.number)
-                st.rerun()
 
 
 def _standing(me: workflow.User, version: Version) -> str:

@@ -1,16 +1,16 @@
-"""Parts of other pages: a run's evidence and its purge, and archiving."""
+"""A run's evidence pack, and the purge of its row values."""
 
 import streamlit as st
 
-from pages._ui import showing_errors, states, text
+from pages._ui import acting, states, text
 from pages._web import current_user
 from pages._web.downloads import evidence_url
 from recon_core.report.wording import names
 from recon_core.result.numbers import counted
-from recon_core.workflow import Run, SignOffState, archive, purging
+from recon_core.workflow import Run, SignOffState, purging
 
 
-def evidence(run: Run) -> None:
+def show(run: Run) -> None:
     me = current_user()
     purged = purging.purge_of(me, run.id)
     text.heading("Evidence")
@@ -31,40 +31,6 @@ def evidence(run: Run) -> None:
         _purge(run)
 
 
-def archived_notice(reconciliation_id: str) -> None:
-    if at := archive.shelf(current_user(), reconciliation_id).archived_at:
-        text.notice(
-            f"Archived on {text.when(at)}. It cannot be run or changed until it is brought back.", states.NOTICE
-        )
-
-
-def archiving(reconciliation_id: str) -> None:
-    shelf = archive.shelf(current_user(), reconciliation_id)
-    if not shelf.may_change:
-        return
-    text.heading("Archive")
-    if shelf.archived_at:
-        if st.button("Bring it back"):
-            with showing_errors():
-                archive.bring_back(current_user(), shelf.id)
-                st.rerun()
-        return
-    text.plain("It leaves the overview and stops running. Its runs, signatures and links stay, and it can come back.")
-    with st.form(f"archive-{shelf.id}", border=False):
-        reason = st.text_input("Why it is no longer needed (optional)")
-        if st.form_submit_button("Archive"):
-            with showing_errors():
-                archive.archive(current_user(), shelf.id, reason)
-                st.rerun()
-
-
-def archived_list() -> None:
-    if found := archive.archived(current_user()):
-        with st.expander(f"Archived ({len(found):,})"):
-            for each in found:
-                st.page_link("agreement.py", label=text.escaped(each.name), query_params={"id": each.id})
-
-
 def _purge(run: Run) -> None:
     with st.expander("Purge this run's row values"), st.form(f"purge-{run.id}", border=False):
         text.plain(
@@ -78,6 +44,5 @@ def _purge(run: Run) -> None:
             if not sure:
                 text.notice("Nothing was purged. Tick the box to confirm.", states.NOTICE)
                 return
-            with showing_errors():
+            with acting():
                 purging.purge(current_user(), run.id, reason)
-                st.rerun()

@@ -1,10 +1,14 @@
-"""A cron line, chosen in plain words where it can be."""
+"""When a schedule runs: a cron line, chosen in plain words where it can be."""
 
 import calendar
 import re
 from datetime import time
 
 import streamlit as st
+
+from pages._ui import choosing, text
+from recon_core import workflow
+from recon_core.report import wording
 
 _DAILY, _WEEKDAYS, _WEEKLY, _MONTHLY, _HOURLY, _CRON = _CHOICES = (
     "Every day or night",
@@ -23,13 +27,24 @@ _SHAPES = {
 }
 _WEEK = {str(at): name for at, name in enumerate(calendar.day_name, start=1)}
 _MONTH = {**{str(day): str(day) for day in range(1, 29)}, "L": "The last"}
-NIGHTLY = "0 2 * * *"
+_NIGHTLY = "0 2 * * *"
 
 
-def choose(stored: str, key: str) -> str:
+def choose(old: workflow.Schedule | None, zone: str, key: str) -> tuple[str, str, bool]:
+    """The cron line, its zone, and whether the owners are asked to sign. Raises `Refused` if the line is not valid."""
+    with st.container(horizontal=True):
+        line = _line(old.cron if old else _NIGHTLY, key)
+        zone = choosing.zone(old.timezone if old else zone, key=f"zone-{key}", width=240)
+    ask = st.checkbox("Ask the owners to sign each run", old.ask_owners if old else True, key=f"ask-{key}")
+    coming = (wording.moment(tick, zone) for tick in workflow.coming_ticks(line, zone))
+    text.plain(f"It would next run at {wording.listed(coming)}.", quiet=True)
+    return line, zone, ask
+
+
+def _line(stored: str, key: str) -> str:
     """Draws two or three inputs, starting from the line `stored`."""
     shape = next((name for name, pattern in _SHAPES.items() if re.fullmatch(pattern, stored)), _CRON)
-    minute, hour, day, _, weekday = (NIGHTLY if shape == _CRON else stored).split()
+    minute, hour, day, _, weekday = (_NIGHTLY if shape == _CRON else stored).split()
     how = st.selectbox("Run", _CHOICES, _CHOICES.index(shape), key=f"how-{key}", width=200)
     if how == _CRON:
         parts = "Minute, hour, day of the month, month and day of the week."

@@ -5,15 +5,16 @@ from itertools import groupby, product
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages._ui import tables, text
+from pages._agreement import approval
+from pages._ui import states, tables, text
 from recon_core import workflow
 from recon_core.agreement import Agreement
 from recon_core.report import marks
 from recon_core.report.markup import QUOTED
-from recon_core.report.terms import describe_changes, describe_terms, lets_pass
+from recon_core.report.terms import describe_changes, describe_terms
 from recon_core.report.terms_effect import effect_of_change, passed_in, same_inputs
 from recon_core.result import Result
-from recon_core.workflow import Reconciliation, RunSummary, Version
+from recon_core.workflow import Action, Reconciliation, RunSummary, Version
 
 _RUNS_TRIED = 4  # of each version, in the search for two on the same files
 _LONG = 25
@@ -31,20 +32,24 @@ def show(me: workflow.User, reconciliation: Reconciliation, version: Version, ru
         since = range(agreed.number if agreed else 0, version.number)
         if earlier := next((each for each in rejected if each.number in since), None):
             text.heading(f"What changed since version {earlier.number}, which was rejected")
+            for line in dict.fromkeys(approval.decided(e) for e in earlier.decisions if e.action == Action.REJECTED):
+                text.plain(line, quiet=True)
             changes(earlier, version)
     text.heading("What it lets pass")
     passing(version.agreement)
     if own and not version.agreed:
         if passed := passed_in(workflow.run(me, own[0].id).result):
             text.prose(f"In its last trial: {' '.join(passed)}")
-        st.page_link("result.py", label="See this version's last trial", query_params={"run": own[0].id})
+        st.page_link(
+            "result.py", label="See this version's last trial", icon=":material/rule:", query_params={"run": own[0].id}
+        )
     text.heading("The terms")
     by_topic = groupby(describe_terms(version.agreement, version.layout), lambda term: term[0])
     text.facts((topic if at == 0 else "", term[1]) for topic, terms in by_topic for at, term in enumerate(terms))
 
 
 def passing(agreement: Agreement) -> None:
-    sentences = lets_pass(agreement) or ["Nothing. Every row and every column must agree exactly."]
+    sentences = states.passing(agreement)
     with _scrolling(len(sentences)):
         text.bullets(sentences)
 

@@ -1,0 +1,67 @@
+"""Handing one side, or all that someone holds, to a successor."""
+
+import streamlit as st
+
+from pages._ui import acting, choosing, states, text
+from recon_core import workflow
+from recon_core.agreement import SIDES
+from recon_core.report.wording import listed
+from recon_core.result.numbers import counted
+from recon_core.workflow import Person, User, leaving
+
+
+def hand_over(me: User, everyone: dict[str, Person]) -> None:
+    text.plain("When an owner leaves, a successor takes their side and signs in their own name, earlier runs included.")
+    names = {standing.id: standing.name for standing in workflow.overview(me)}
+    chosen = st.selectbox("Reconciliation", names, None, names.__getitem__, placeholder="Choose a reconciliation")
+    if chosen is None:
+        return
+    version = workflow.reconciliation(me, chosen).current
+    owners = {side: owner for side in SIDES if (owner := version.owners[side])}
+    sides = {side: f"{version.agreement.label(side)}, held by {owner.name}" for side, owner in owners.items()}
+    if not sides:
+        text.notice("It has no owners yet. Edit its agreement to name them.", states.NOTICE)
+        return
+    active = [person for person in everyone.values() if person.active]
+    with st.form("hand-over"):
+        side = st.selectbox("Side", sides, format_func=sides.__getitem__)
+        successor = choosing.person("Successor", active, required=True)
+        reason = st.text_input("Reason")
+        if st.form_submit_button("Hand over", type="primary") and successor:
+            with acting():
+                workflow.hand_over(me, chosen, side, successor, reason, leaver=owners[side].email)
+                st.toast(text.escaped(f"{everyone[successor].name} now holds {version.agreement.label(side)}."))
+
+
+def leave(me: User, everyone: dict[str, Person]) -> None:
+    text.plain("Deactivate someone, and give all that they hold to a successor. What they approved and signed stands.")
+    if done := st.session_state.pop("handed-over", None):
+        text.notice(done[0], states.DONE)
+        for sentence in done[1]:
+            text.notice(sentence, states.NOTICE)
+    email = choosing.person("Who is leaving", (person for person in everyone.values() if person.email != me.email))
+    if email is None:
+        return
+    facts = _held(leaving.holdings(me, email))
+    text.facts(facts or [("Holds", "Nothing")])
+    heirs = [person for person in everyone.values() if person.active and person.email != email]
+    with st.form("leave"):
+        heir = choosing.person("Their successor", heirs, required=True)
+        reason = st.text_input("Reason for the record")
+        if st.form_submit_button("Deactivate and hand over", type="primary") and heir:
+            with acting():
+                left = leaving.hand_over_all(me, email, heir, reason)
+                sentence = f"{everyone[email].name} is deactivated, and {everyone[heir].name} succeeds them."
+                st.session_state["handed-over"] = sentence, left
+
+
+def _held(found: leaving.Holdings) -> list[tuple[str, str]]:
+    facts = {
+        "Owns": listed(f"{each.label} of {each.name}" for each in found.sides),
+        "Author of": listed(found.authored),
+        "Set the schedule of": listed(found.scheduled),
+        "Gets new findings of": listed(found.assignee_of),
+        "Assigned": counted(len(found.findings), "open finding") if found.findings else "",
+        "Drafts": counted(found.drafts, "draft") if found.drafts else "",
+    }
+    return [(topic, what) for topic, what in facts.items() if what]

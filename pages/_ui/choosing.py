@@ -1,0 +1,54 @@
+"""Lists to choose from that several pages have: of people, of time zones, and of what a page shows."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import streamlit as st
+
+from pages._ui import text
+from recon_core.workflow import Person, User
+
+
+def named(people: Iterable[Person]) -> dict[str, str]:
+    """Each one's name and address, by the address."""
+    return {each.email: f"{each.name} ({each.email})" for each in people}
+
+
+def person(label: str, people: Iterable[Person], **options: Any) -> str | None:
+    """The chosen one's address."""
+    names = named(people)
+    chosen: str | None = st.selectbox(label, names, None, names.__getitem__, placeholder="Choose a person", **options)
+    return chosen
+
+
+def zone(current: str, **options: Any) -> str:
+    return str(st.selectbox("Time zone", text.ZONES, text.ZONES.index(text.known_zone(current)), **options))
+
+
+@dataclass(frozen=True)
+class OneOfSeveral:
+    """For a page that shows one group or one trace, by `?<kind>=`, and makes another at `?new=1`."""
+
+    me: User
+    page: str
+    kind: str
+    names: Mapping[str, str]  # by id
+
+    @property
+    def chosen(self) -> str | None:
+        return st.query_params.get(self.kind) or next(iter(self.names), None)
+
+    @property
+    def making(self) -> bool:
+        return self.me.is_steward and (self.chosen is None or "new" in st.query_params)
+
+    def offer_others(self, shown: str) -> None:
+        if len(self.names) > 1:
+            at, label = list(self.names).index(shown), self.kind.capitalize()
+            other = st.selectbox(label, self.names, at, self.names.__getitem__, width=240)
+            if other != shown:
+                st.query_params.from_dict({self.kind: other})
+                st.rerun()
+        if self.me.is_steward:
+            st.page_link(self.page, label=f"New {self.kind}", icon=":material/add:", query_params={"new": "1"})
