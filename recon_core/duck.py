@@ -1,6 +1,7 @@
 """A DuckDB connection that reaches only the files it is given, and quoting for the SQL sent to it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -22,6 +23,7 @@ def connect(*, files: Iterable[Path] = (), scratch: Path | None = None, memory_l
         "GLOBAL TimeZone": literal("UTC"),
         "enable_progress_bar": "false",
         "python_enable_replacements": "false",
+        "GLOBAL parquet_metadata_cache": "true",
         "temp_directory": literal(str(scratch / "spill") if scratch else ""),
         "allowed_paths": path_list(files),
         "allowed_directories": path_list([scratch] if scratch else []),
@@ -35,6 +37,22 @@ def connect(*, files: Iterable[Path] = (), scratch: Path | None = None, memory_l
 
 def one_row(db: Database, query: Sql) -> tuple[Any, ...]:
     return db.execute(query).fetchall()[0]
+
+
+def has_rows(db: Database, relation: Sql) -> bool:
+    """Far quicker than planning a query over hundreds of columns that then finds nothing."""
+    return bool(db.execute(f"SELECT 1 FROM {relation} LIMIT 1").fetchall())
+
+
+def at_once(db: Database, items: Sequence[T], work: Callable[[Database, T], R]) -> list[R]:
+    """Works on each item in a thread and a cursor of its own, for work that one query cannot spread over the cores."""
+
+    def with_cursor(item: T) -> R:
+        with db.cursor() as cursor:
+            return work(cursor, item)
+
+    with ThreadPoolExecutor(len(items) or 1) as pool:
+        return list(pool.map(with_cursor, items))
 
 
 def in_batches(items: Sequence[T], work: Callable[[Sequence[T]], Iterable[R]]) -> list[R]:

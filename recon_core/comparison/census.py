@@ -97,7 +97,8 @@ class LocalCensus:
     side: SideName
 
     def buckets(self) -> list[Bucket]:
-        return read_buckets(self.db, self.plan, f"{self.side}_rows", partition(self.plan), self.plan.group())
+        with self.db.cursor() as own:  # so that both sides can be added up at once
+            return read_buckets(own, self.plan, f"{self.side}_rows", partition(self.plan), self.plan.group())
 
     def left_out(self) -> dict[Place, Bucket]:
         if not (self.plan.populations[self.side] or self.plan.period):

@@ -26,8 +26,12 @@ class Form:
     boxed: bool = False
 
     @property
+    def held_as(self) -> str:
+        return "VARCHAR" if self.boxed else self.type
+
+    @property
     def null(self) -> Sql:
-        return f"NULL::{'VARCHAR' if self.boxed else self.type}"
+        return f"NULL::{self.held_as}"
 
     def box(self, typed: Sql, stray: Sql | None = None) -> Sql:
         return f"coalesce(CAST({typed} AS VARCHAR), '!' || {stray or 'NULL'})" if self.boxed else typed

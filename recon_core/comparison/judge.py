@@ -9,24 +9,21 @@ It leaves three tables, which hold every difference. In each, a finding's number
              f{at}, which is NULL if the cell is equal, ABSORBED if the terms let it pass, and else its finding
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from recon_core.agreement import SIDES
+from recon_core.comparison.parts import key_parts
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.prepare import same_row
 from recon_core.comparison.repeats import repeated_keys
-from recon_core.duck import Database, Sql, all_of, any_of, one_row
+from recon_core.duck import Database, Sql, all_of, any_of, at_once, one_row
 from recon_core.errors import AgreementError, SourceError
 from recon_core.result import Both, Counts
 
 ABSORBED = -1
-# A part of the keys is joined at a time, so that the join's table stays near this many cells.
-_CELLS_PER_PART = 56_000_000
-# Each part reads both sides again. Beyond this many, one join that spills to disk is quicker.
-_MOST_PARTS = 3
 # Up to this many differences are put in the order of their keys.
-_MOST_SORTED = 250_000
+MOST_SORTED = 250_000
 
 
 @dataclass(frozen=True)
@@ -37,42 +34,32 @@ class Judgement:
     settled: dict[str, int]  # differences that are not pending, by kind
 
 
-def is_changed(plan: Plan) -> Sql:
-    """Whether a row of `paired` is a difference."""
-    return any_of(f"f{field.at} >= 0" for field in plan.compared)
-
-
 def judge(
     db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int], rows: Both[int], step: Callable[[float], None]
 ) -> Judgement:
     """`suspects` hold `sizes` of the `rows` in scope. The others were shown to be unique and equal on both sides."""
     if not plan.identity:
         raise AgreementError("With no key, at least one column must be compared. Pair a column, or name a key.")
-    parts = max(sizes.source, sizes.target) * len(plan.shown) // _CELLS_PER_PART + 1
     _set_aside(db, plan, suspects, sizes)
     if plan.key:
-        _match(db, plan, suspects, parts if parts <= _MOST_PARTS else 1, step)
+        larger = max(SIDES, key=lambda side: sizes[side])
+        _match(db, plan, suspects, key_parts(db, plan, suspects[larger], sizes[larger]), step)
     else:
         _match_whole_rows(db, plan, suspects)
     for table, prefix in (("lone", "c"), ("paired", "s")):
-        if 1 < one_row(db, f"SELECT count(*) FROM {table}")[0] <= _MOST_SORTED:
+        if 1 < one_row(db, f"SELECT count(*) FROM {table}")[0] <= MOST_SORTED:
             order = ["side"] * (table == "lone") + [f"{prefix}{field.at}" for field in plan.identity]
             db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} ORDER BY {', '.join(order)}")
     return _count(db, plan, rows)
-
-
-def _in_part(plan: Plan, rows: Sql, part: int, parts: int) -> Sql:
-    # The hash only routes rows. Both sides hold the key in one type, so equal keys go to the same part.
-    key = ", ".join(field.held for field in plan.key)
-    return rows if parts == 1 else f"(FROM {rows} WHERE (hash({key}) >> 8) % {parts} = {part})"
 
 
 def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int]) -> None:
     key = ", ".join(field.held for field in plan.identity)
     null_key = any_of(f"{field.held} IS NULL" for field in plan.key)
     db.execute(f"CREATE TABLE repeated AS SELECT {key} FROM {suspects.source} LIMIT 0")
-    for side in SIDES if plan.key else ():
-        db.execute(f"INSERT INTO repeated {repeated_keys(db, plan, suspects[side], sizes[side])}")
+    if plan.key:
+        for found in at_once(db, SIDES, lambda cursor, side: repeated_keys(cursor, plan, suspects[side], sizes[side])):
+            db.execute(f"INSERT INTO repeated {found}")
     db.execute(
         f"CREATE OR REPLACE TABLE repeated AS SELECT row_number() OVER (ORDER BY {key}) AS id, * "
         "FROM (SELECT DISTINCT * FROM repeated)"
@@ -92,27 +79,27 @@ def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int]) 
         FROM aside GROUP BY ALL ORDER BY id""")
 
 
-def _match(db: Database, plan: Plan, suspects: Both[Sql], parts: int, step: Callable[[float], None]) -> None:
+def _match(db: Database, plan: Plan, suspects: Both[Sql], parts: Sequence[Sql], step: Callable[[float], None]) -> None:
     first = plan.key[0].held
     has_ambiguous = one_row(db, "SELECT count(*) > 0 FROM ambiguous")[0]
     cells = ", ".join(f"s.{field.held} AS s{field.at}, t.{field.held} AS t{field.at}" for field in plan.shown)
     states = "".join(f", {_state(plan, field)} AS f{field.at}" for field in plan.compared)
     unlike = any_of(_unlike(plan, field, f"s.{field.held}", f"t.{field.held}") for field in plan.compared)
     on = all_of(f"s.{field.held} = t.{field.held}" for field in plan.key)
-    for part in range(parts):
-        source, target = (_in_part(plan, suspects[side], part, parts) for side in SIDES)
+    for done, part in enumerate(parts):
+        source, target = (f"(FROM {suspects[side]} WHERE {part})" for side in SIDES)
         if has_ambiguous:
             clear = f"own ANTI JOIN ambiguous ON {same_row(plan.key, 'own', 'ambiguous')}"
             source, target = f"(SELECT own.* FROM {source} {clear})", f"(SELECT own.* FROM {target} {clear})"
         db.execute(f"""
-            {"INSERT INTO paired" if part else "CREATE TABLE paired AS"}
+            {"INSERT INTO paired" if done else "CREATE TABLE paired AS"}
             SELECT *{states} FROM (
                 SELECT CASE WHEN t.{first} IS NULL THEN 'source' WHEN s.{first} IS NULL THEN 'target' END AS side,
                     {cells}, coalesce(s.moment, t.moment) AS moment, coalesce(s.fresh, false) AS fresh
                 FROM {source} s FULL JOIN {target} t ON {on}
                 WHERE s.{first} IS NULL OR t.{first} IS NULL OR {unlike}
             )""")
-        step((part + 1) / parts)
+        step((done + 1) / len(parts))
     values = ", ".join(f"coalesce(s{field.at}, t{field.at}) AS {field.held}" for field in plan.shown)
     db.execute(
         f"CREATE TABLE lone AS SELECT side, {values}, moment, fresh, 0 AS finding FROM paired WHERE side IS NOT NULL"
@@ -176,11 +163,11 @@ def _count(db: Database, plan: Plan, rows: Both[int]) -> Judgement:
         "SELECT count(*) FILTER (side = 'source'), count(*) FILTER (side = 'target'), count(*) FILTER (fresh) "
         "FROM lone",
     )
-    by_column = "".join(f", count(nullif(f{field.at}, {ABSORBED})), count(f{field.at})" for field in plan.compared)
-    unlike, changed, changed_pending, *cells = one_row(
-        db,
-        f"SELECT count(*), count(*) FILTER (changed), count(*) FILTER (changed AND fresh){by_column} "
-        f"FROM (SELECT *, {is_changed(plan)} AS changed FROM paired)",
+    unlike_cells = _count_cells(db, plan.compared, "f{}")
+    changed_cells = _count_cells(db, list(unlike_cells), f"nullif(f{{}}, {ABSORBED})")
+    is_changed = any_of(f"f{field.at} >= 0" for field in changed_cells)
+    unlike, changed, changed_pending = one_row(
+        db, f"SELECT count(*), count(*) FILTER ({is_changed}), count(*) FILTER (fresh AND {is_changed}) FROM paired"
     )
     matched = rows.source - source_aside - only_source
     if matched != rows.target - target_aside - only_target or matched < unlike:
@@ -200,17 +187,23 @@ def _count(db: Database, plan: Plan, rows: Both[int]) -> Judgement:
         null_keys=null_keys,
         pending=lone_pending + changed_pending,
     )
-    columns = list(zip(plan.compared, cells[::2], cells[1::2], strict=True))
     return Judgement(
         counts,
-        {field: count for field, count, _ in columns if count},
-        [field for field, count, with_absorbed in columns if with_absorbed > count],
+        changed_cells,
+        [field for field, count in unlike_cells.items() if count > changed_cells.get(field, 0)],
         {
             "only_in_source": only_source - lone_pending,
             "only_in_target": only_target,
             "changed": changed - changed_pending,
         },
     )
+
+
+def _count_cells(db: Database, fields: Sequence[Field], state: Sql) -> dict[Field, int]:
+    """The columns of `paired` in which `state`, given the column's number, is ever filled, and how often."""
+    counts = ", ".join(f"count({state.format(field.at)})" for field in fields)
+    found = one_row(db, f"SELECT {counts} FROM paired") if fields else ()
+    return {field: count for field, count in zip(fields, found, strict=True) if count}
 
 
 def moved_during_run() -> SourceError:

@@ -3,7 +3,7 @@
 from recon_core.comparison.plan import Plan
 from recon_core.duck import Database, Sql, any_of, literals
 
-_MANY_ROWS = 300_000  # from here on, sorting hashes is quicker than grouping keys
+_MANY_ROWS = 2_000_000  # from here on, sorting hashes is quicker than grouping keys
 _HASHES_AT_ONCE = 50_000_000
 _MOST_CANDIDATES = 20_000
 

@@ -26,7 +26,7 @@ from recon_core.sources.table import Source, Table
 if TYPE_CHECKING:
     from recon_core.sources.databases import Relation, Session
 
-DEFAULT_MEMORY_LIMIT = "3GB"
+DEFAULT_MEMORY_LIMIT = "2.6GB"
 _ASK_SECONDS = 0.5
 
 
@@ -93,9 +93,8 @@ def open_sides(
             stack.enter_context(_heeding(inputs.cancelled, opened))
             if files:
                 progress(f"Reading {' and '.join(map(agreement.label, files))}", 0.02)
-            with ThreadPoolExecutor(2) as pool:
-                loaded = {side: pool.submit(_load, db, side, source) for side, (source, _) in files.items()}
-                opened.tables.update({side: table.result() for side, table in loaded.items()})
+            loaded = duck.at_once(db, local, lambda cursor, side: files[side][0].load(cursor, f"{side}_raw"))
+            opened.tables.update(zip(local, loaded, strict=True))
             yield opened
         except SourceError as refusal:
             raise without_values(refusal, agreement) from None
@@ -103,11 +102,6 @@ def open_sides(
             if (error := plain_error(problem, agreement)) is None:
                 raise
             raise error from None
-
-
-def _load(db: duck.Database, side: SideName, source: Source) -> Table:
-    with db.cursor() as cursor:
-        return source.load(cursor, f"{side}_raw")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """One run, from the agreement to the result."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -109,7 +110,9 @@ class _Run:
     def result(self) -> Result:
         plan, census = self.narrowed.plan, self.narrowed.census
         self.progress("Adding up totals", 0.35)
-        in_scope: totals.Buckets = Both(census.source.buckets(), census.target.buckets())
+        # Under the other strategies, both sides may share one database session.
+        with ThreadPoolExecutor(len(SIDES) if self.narrowed.strategy == "copy" else 1) as pool:
+            in_scope: totals.Buckets = Both(*pool.map(lambda side: census[side].buckets(), SIDES))
         left_out = Both(census.source.left_out(), census.target.left_out())
         rows = totals.rows(in_scope)
         schema = schema_notes(plan, self.inputs.recorded)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from recon_core.agreement import SIDES, SideName
+from recon_core.comparison.judge import MOST_SORTED
 from recon_core.comparison.plan import Field, Plan
 from recon_core.duck import Database, Sql, literal, literals, one_row
 from recon_core.explain.assign import Assigned
@@ -11,6 +12,11 @@ from recon_core.explain.findings import finding_id
 from recon_core.explain.masking import Mask
 
 _NO_TEXT = "NULL::VARCHAR"
+_TABLES = ("ambiguous", "lone", "paired")
+_WRITING = (
+    "FORMAT parquet, PARQUET_VERSION v2, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 4096, "
+    "WRITE_BLOOM_FILTER false"
+)
 
 
 def write_differences(db: Database, plan: Plan, assigned: Sequence[Assigned], mask: Mask, path: Path) -> None:
@@ -32,7 +38,10 @@ def write_differences(db: Database, plan: Plan, assigned: Sequence[Assigned], ma
         row = ", ".join(mask.shown(field, field.held, side) for field in plan.shown)
         return f"to_json(list_sort(list([{row}]) FILTER (side = '{side}')))::VARCHAR AS {side}_copies"
 
-    keys, lone = one_row(db, "SELECT (SELECT count(*) FROM ambiguous), (SELECT count(*) FROM lone)")
+    keys, lone, paired = sizes = [one_row(db, f"SELECT count(*) FROM {table}")[0] for table in _TABLES]
+    if not any(sizes):
+        write_no_differences(db, plan, path)
+        return
     no_copies = f"{_NO_TEXT} AS source_rows, {_NO_TEXT} AS target_rows"
     all_copies = f"SELECT id, {', '.join(map(copies, SIDES))} FROM aside GROUP BY id"
     parts = (
@@ -48,14 +57,14 @@ def write_differences(db: Database, plan: Plan, assigned: Sequence[Assigned], ma
             {cells(lambda field, side: mask.shown(field, f"{side[0]}{field.at}", side), paired=True)}, {no_copies}
         FROM judged WHERE finding IS NOT NULL""",
     )
-    db.execute(
-        f"COPY ({' UNION ALL '.join(parts)}) TO {literal(str(path))} "
-        "(FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)"
-    )
+    rows = " UNION ALL ".join(part for part, size in zip(parts, sizes, strict=True) if size)
+    # Keeping millions of rows in order would hold them in memory, and leave the writing to one core.
+    ordered = max(lone, paired) <= MOST_SORTED
+    db.execute(f"COPY ({rows}) TO {literal(str(path))} ({_WRITING}, PRESERVE_ORDER {ordered})")
 
 
 def write_no_differences(db: Database, plan: Plan, path: Path) -> None:
-    """The same file with no rows, for a run that compares only totals."""
+    """The same file with no rows, for a run that found none or compares only totals."""
     texts = ["kind", "finding", "day", "source_rows", "target_rows", *(f"finding_{each.at}" for each in plan.compared)]
     texts += [f"{side}_{field.at}" for field in plan.shown for side in SIDES]
     columns = ", ".join(f"{_NO_TEXT} AS {name}" for name in texts)

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from recon_core.comparison.judge import ABSORBED
 from recon_core.comparison.plan import Field, Plan
-from recon_core.duck import Database, Sql, any_of, one_row
+from recon_core.duck import Database, Sql, any_of, has_rows, one_row
 from recon_core.result import Amount
 from recon_core.result.numbers import add
 
@@ -51,14 +51,14 @@ def _whole_rows(db: Database, plan: Plan) -> Iterator[Entry]:
     lone = ", ".join(f"{value} AS v{at}" for at, value in enumerate(signed))
     by_key = ", ".join(f"sum({value}) AS v{at}" for at, value in enumerate(signed))
     sums = ", ".join(_sums(f"v{at}") for at in range(len(signed)))
-    for rows in (
-        f"SELECT finding, {plan.group()} AS name, {lone} FROM lone",
-        f"SELECT id, finding, {plan.group()} AS name, {by_key} FROM aside "
+    by_table = {
+        "lone": f"SELECT finding, {plan.group()} AS name, {lone} FROM lone",
+        "aside": f"SELECT id, finding, {plan.group()} AS name, {by_key} FROM aside "
         "JOIN (SELECT id, finding FROM ambiguous) USING (id) GROUP BY 1, 2, 3",
-    ):
-        for finding, group, *totals in db.execute(
-            f"SELECT finding, name, {sums} FROM ({rows}) GROUP BY 1, 2"
-        ).fetchall():
+    }
+    for rows in (rows for table, rows in by_table.items() if has_rows(db, table)):
+        query = f"SELECT finding, name, {sums} FROM ({rows}) GROUP BY 1, 2"
+        for finding, group, *totals in db.execute(query).fetchall():
             for field, net, gross in zip(plan.totalled, totals[::2], totals[1::2], strict=True):
                 yield finding, field, group, net, gross
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from recon_core import Agreement, reconcile
-from recon_core.comparison import judge, repeats
+from recon_core.comparison import parts, repeats
 from tests.support.plain import SIDES, Case, assert_agrees
 
 AGREED = {"agreed_by": "owner@example.com", "reason": "Noise"}
@@ -107,7 +107,7 @@ def test_agrees_with_plain_python(seed, tmp_path, monkeypatch):
     r = random.Random(seed)
     case, kinds = random_case(r)
     if seed % 4 == 0:
-        monkeypatch.setattr(judge, "_CELLS_PER_PART", 70)
+        monkeypatch.setattr(parts, "_CELLS_PER_PART", 70)
         monkeypatch.setattr(repeats, "_MANY_ROWS", 0)
         monkeypatch.setattr(repeats, "_HASHES_AT_ONCE", 20)
     files = {side: str(tmp_path / save(r, case, kinds, side, tmp_path)) for side in SIDES}

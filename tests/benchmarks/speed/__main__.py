@@ -4,6 +4,7 @@ python -m tests.benchmarks.speed [WORK ...] [--repeat N]. Tables and the other t
 """
 
 import argparse
+import compileall
 from contextlib import contextmanager
 from functools import partial
 from statistics import median
@@ -65,6 +66,8 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("work", nargs="*", help=", ".join(WORK))
 parser.add_argument("--repeat", type=int, default=3)
 options = parser.parse_args()
+# As installing does for the other tools, whatever PYTHONDONTWRITEBYTECODE says.
+compileall.compile_dir("recon_core", quiet=1)
 print("| Work | Tool | Seconds | CPU seconds | Peak GB | Recon's time over this one's |\n|---|---|---|---|---|---|")
 for work in options.work or WORK:
     with WORK[work]() as contenders:
