@@ -9,47 +9,68 @@ COMPACT = r"(?:19|20|99)[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9]"
 SERIAL = r"[2-7][0-9]{4}(?:[.,][0-9]+)?"  # Excel's numbers for the days from 1954 to 2119
 
 _GAP = r"[\s\x{a0}\x{202f}]"
-_MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?(?:ember)?"
-    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+# In English, German, French, Spanish, Italian, Dutch and Portuguese. No word names two months.
+_MONTH_NAMES = (
+    "jan january januar jän jänner janv janvier ene enero gen gennaio januari janeiro",
+    "feb february februar fév févr février fevr fevrier febrero febbraio februari fev fevereiro",
+    "mar march mär mrz märz maerz mars marzo mrt maart março marco",
+    "apr april avr avril abr abril aprile",
+    "may mai mayo mag maggio mei maio",
+    "jun june juni juin junio giu giugno junho",
+    "jul july juli juil juill juillet julio lug luglio julho",
+    "aug august août aout ago agosto augustus",
+    "sep sept september septembre septiembre set setiembre settembre setembro",
+    "oct october okt oktober octobre octubre ott ottobre out outubro",
+    "nov november novembre noviembre novembro",
+    "dec december dez dezember déc décembre decembre dic diciembre dicembre dezembro",
 )
-_DAY = r"[0-9]{1,2}(?:st|nd|rd|th)?"
+_MONTHS = {name: str(number) for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_LETTER = "[a-zäçéû]"
+_ORDINAL = "(?:st|nd|rd|th|er)"
+_DAY = rf"[0-9]{{1,2}}(?:{_ORDINAL}|\.?[º°])?"
 _YEAR = r"(?:[0-9]{4}|[0-9]{2})"
-_DATES = (
-    r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}",
-    r"[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{4}",
-    # With dots and a short year, every part has two digits: 1.2.10 is a version number.
-    r"[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}-[0-9]{2}-[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}",
-    rf"{_DAY}\.?[-/ ]?{_MONTH}[-/, ]*{_YEAR}",
-    rf"{_MONTH}[-/ ]{_DAY}[-/, ]+{_YEAR}",
-)
 _CLOCK = r"([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9])(?:[.,]([0-9]{1,9}))?)?"
 _OFFSET = r"(z|utc|gmt|(?:utc|gmt)?[-+][0-9]{1,2}(?::?[0-9]{2})?)"
-PATTERN = (
-    rf"(?i)^{_GAP}*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_DATES)})"
-    rf"(?:(?:t|:|,?{_GAP}+){_CLOCK}{_GAP}*(?:([ap])\.?m\.?)?{_GAP}*{_OFFSET}?)?{_GAP}*$"
-)
 _PARTS = ("date", "hour", "minute", "second", "fraction", "half", "zone")
+
+
+def _pattern(month: str) -> str:
+    dates = (
+        r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}",
+        r"[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{4}",
+        # With dots and a short year, every part has two digits: 1.2.10 is a version number.
+        r"[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}-[0-9]{2}-[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}",
+        rf"{_DAY}\.?(?:[-/ ]?| de )(?:{month})\.?(?:[-/, ]*| del? ){_YEAR}",
+        rf"(?:{month})\.?[-/ ]{_DAY}[-/, ]+{_YEAR}",
+    )
+    return (
+        rf"(?i)^{_GAP}*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(dates)})"
+        rf"(?:(?:t|:|,?{_GAP}+){_CLOCK}{_GAP}*(?:([ap])\.?m\.?)?{_GAP}*{_OFFSET}?)?{_GAP}*$"
+    )
+
+
+PATTERN = _pattern("|".join(_MONTHS))
+# Taking parts out is slower the longer a pattern is, so this one lets any word pass, and `day` looks the word up.
+_PARTED = _pattern(f"{_LETTER}+")
 
 
 def part(text: Sql, name: str) -> Sql:
     """One named part of the cell, or empty text."""
-    return f"regexp_extract({text}, {literal(PATTERN)}, {_PARTS.index(name) + 1})"
+    return f"regexp_extract({text}, {literal(_PARTED)}, {_PARTS.index(name) + 1})"
 
 
 def day(text: Sql, day_first: bool) -> Sql:
     """The cell's date, or NULL."""
     written = f"lower({part(text, 'date')})"
-    spaced = (
-        f"regexp_replace(regexp_replace({written}, '([0-9])(?:st|nd|rd|th)', '\\1'), '([a-z]{{3}})[a-z]*', ' \\1 ')"
-    )
-    words = f"trim(regexp_replace({spaced}, '[-/., ]+', ' ', 'g'))"
-    orders = ["%d %m" if day_first else "%m %d", "%d %b", "%b %d"]
+    word = f"regexp_extract({written}, '(?:[0-9]{_ORDINAL})?({_LETTER}{{3,}})', 1)"
+    month = f"[{literals(_MONTHS.values())}][list_position([{literals(_MONTHS)}], {word})]"
+    named = f"regexp_replace({written}, '^[^0-9]*([0-9]+)[^0-9]+([0-9]+)$', '\\1 \\2') || ' ' || {month}"
+    spaced, order = f"regexp_replace({written}, '[-/. ]+', ' ', 'g')", "%d %m" if day_first else "%m %d"
+    # A year of two digits is tried first, because %Y would take it for one of the first century.
     return (
-        f"(CASE WHEN regexp_matches({written}, '^[0-9]{{4}}') THEN try_strptime({words}, '%Y %m %d') "
-        f"WHEN regexp_matches({written}, '[0-9]{{4}}$') "
-        f"THEN try_strptime({words}, [{literals(f'{order} %Y' for order in orders)}]) "
-        f"ELSE try_strptime({words}, [{literals(f'{order} %y' for order in orders)}]) END)::DATE"
+        f"(CASE WHEN regexp_matches({text}, '^[^0-9]*[0-9]{{4}}') THEN try_strptime({spaced}, '%Y %m %d') "
+        f"WHEN regexp_matches({written}, '[a-z]') THEN try_strptime({named}, ['%d %y %m', '%d %Y %m']) "
+        f"ELSE try_strptime({spaced}, ['{order} %y', '{order} %Y']) END)::DATE"
     )
 
 
