@@ -1,23 +1,23 @@
 """Every difference of a result as a CSV, Excel, Parquet or JSON Lines file."""
 
-import json
 import os
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import duckdb
 
 from recon_core import duck
-from recon_core.duck import Sql, identifier, literal
+from recon_core.duck import Database, Sql, identifier, literal
 from recon_core.errors import ReconError
-from recon_core.result import Difference, Filter, Result
+from recon_core.report.json_lines import lines_query
+from recon_core.result import Filter, Result
 
 # A spreadsheet runs a cell that starts like this, unless all of it is a number.
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+_MOST_IN_ORDER = 250_000  # to keep their order, DuckDB holds rows back, in memory that grows with their number
 
 
 def check_differences_path(path: Path) -> None:
@@ -45,21 +45,30 @@ def write_differences(result: Result, path: Path, where: Filter | None = None) -
         raise ReconError(f"Cannot write the differences to {path}: {reason}. Check the folder and its space.") from None
 
 
+def _reading(result: Result, path: Path) -> AbstractContextManager[Database]:
+    return closing(duck.connect(files=[result.rows.path], scratch=path.parent))
+
+
+def _copy(result: Result, query: Sql, path: Path, options: Sql) -> Sql:
+    in_order = result.counts.differences <= _MOST_IN_ORDER
+    return f"COPY ({query}) TO {literal(str(path))} ({options}, PRESERVE_ORDER {in_order})"
+
+
 def _write_parquet(result: Result, path: Path, where: Filter | None) -> None:
-    with closing(duck.connect(files=[result.rows.path], scratch=path.parent)) as db:
-        db.execute(f"COPY ({result.rows.table_query(where)}) TO {literal(str(path))} (FORMAT parquet)")
+    with _reading(result, path) as db:
+        db.execute(_copy(result, result.rows.table_query(where), path, "FORMAT parquet"))
 
 
 def _write_csv(result: Result, path: Path, where: Filter | None) -> None:
     query = result.rows.table_query(where)
-    with closing(duck.connect(files=[result.rows.path], scratch=path.parent)) as db:
+    with _reading(result, path) as db:
         names = [row[0] for row in db.execute(f"DESCRIBE {query}").fetchall()]
         header = duck.one_row(db, f"SELECT {', '.join(_inert(literal(name)) for name in names)}")
         cells = ", ".join(
             f"{_inert(f'found.{identifier(name)}::VARCHAR')} AS {identifier(title)}"
             for name, title in zip(names, header, strict=True)
         )
-        db.execute(f"COPY (SELECT {cells} FROM ({query}) AS found) TO {literal(str(path))} (FORMAT csv, HEADER)")
+        db.execute(_copy(result, f"SELECT {cells} FROM ({query}) AS found", path, "FORMAT csv, HEADER"))
 
 
 def _inert(text: Sql) -> Sql:
@@ -69,14 +78,10 @@ def _inert(text: Sql) -> Sql:
 
 
 def _write_jsonl(result: Result, path: Path, where: Filter | None) -> None:
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(f"{json.dumps(_line(difference))}\n" for difference in result.rows.stream(where))
-
-
-def _line(difference: Difference) -> dict[str, Any]:
-    fields = ("key", "kind", "cause", "basis", "rule", "columns", "cell_causes", "source", "target")
-    line = {name: getattr(difference, name) for name in (*fields, "computed_cause", "finding", "pending")}
-    return line if difference.rows is None else {**line, "rows": difference.rows}
+    with _reading(result, path) as db, path.open("w", encoding="utf-8", newline="\n") as file:
+        cursor = db.execute(lines_query(result.rows, where))
+        while lines := cursor.fetchmany(2048):
+            file.writelines(f"{line}\n" for (line,) in lines)
 
 
 def _write_xlsx(result: Result, path: Path, where: Filter | None) -> None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from decimal import Decimal
 from itertools import chain, count, islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -166,5 +165,5 @@ class _Writer:
             return False
         if places not in self._decimals:
             self._decimals[places] = self._book.add_format({"num_format": f"0.{'0' * places}".rstrip(".")})
-        sheet.write_number(line, at, Decimal(text), self._decimals[places])
+        sheet.write_number(line, at, float(text), self._decimals[places])
         return True

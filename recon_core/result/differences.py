@@ -107,11 +107,15 @@ class Differences:
     def stream(self, where: Filter | None = None) -> Iterator[Difference]:
         findings = {finding.id: finding for finding in self.findings}
         with closing(duck.connect(files=[self.path])) as db:
-            cursor = db.execute(f"SELECT * FROM {self.relation()} WHERE {self._condition(where)}")
+            cursor = db.execute(self.query(where))
             names = [column[0] for column in cursor.description]
             while batch := cursor.fetchmany(2048):
                 for values in batch:
                     yield self._difference(dict(zip(names, values, strict=True)), findings)
+
+    def query(self, where: Filter | None = None) -> Sql:
+        """The rows of `relation` that pass the filter."""
+        return f"SELECT * FROM {self.relation()} WHERE {self._condition(where)}"
 
     def by_cause(self) -> dict[Cause, int]:
         found = dict(self._fetch(f"SELECT cause, count(*) FROM {self.relation()} GROUP BY ALL"))

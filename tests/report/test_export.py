@@ -1,16 +1,19 @@
 import csv
 import json
+from contextlib import closing
 
 import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
 
-from recon_core import compare
+from recon_core import compare, duck
 from recon_core.errors import ReconError
 from recon_core.report import export, workbook
 from recon_core.report.export import check_differences_path, write_differences
-from recon_core.result import Filter, Kind
+from recon_core.report.json_lines import lines_query
+from recon_core.result import Cause, CauseChanges, Filter, Kind
+from tests.support.tables import run_tables
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@A1", "\t=1", " =1", "-cmd|x"]
 
@@ -57,6 +60,20 @@ def test_a_jsonl_line_has_the_fixed_shape(mixed, tmp_path):
     assert (lines["a"]["columns"], lines["a"]["cell_causes"]) == (["amount"], {"amount": "transformation"})
     assert (lines["b"]["cause"], lines["b"]["basis"], lines["b"]["target"]) == ("missing", "default", None)
     assert [len(lines["c"]["rows"][side]) for side in ("source", "target")] == [2, 1]
+
+
+@pytest.mark.parametrize("key", ["key: [id]", "key: []"])
+def test_jsonl_lines_hold_what_the_differences_do(tmp_path, key):
+    source = 'id,"a ""b""",v,own\n1,x,1,p\n2,x\u2028\\é,2,p\n3,x,3,p\n3,,3,q\n,x,4,p\n5,x,5,p\n6,x,6,p\n'
+    target = 'id,"a ""b""",v,etl\n1,y,9,z\n3,x,3,z\n4,,4,z\n5,X,5,z\n6,,7,z\n'
+    result = run_tables(tmp_path, source, target, f"{key}\ncolumns: {{own: {{role: context}}, etl: {{role: ignore}}}}")
+    last = list(result.rows.stream())[-1]
+    rows = result.rows.with_causes(CauseChanges({last.finding: Cause.TIMING}, {last.id: Cause.SCOPE}))
+    with closing(duck.connect(files=[rows.path])) as db:
+        text = "\n".join(line for (line,) in db.execute(lines_query(rows, None)).fetchall())
+    for line, difference in zip(map(json.loads, text.splitlines()), rows.stream(), strict=True):
+        assert line == {name: getattr(difference, name) for name in line}
+        assert len(line) == 12 + (difference.rows is not None)
 
 
 def test_a_filter_holds_in_every_format(mixed, tmp_path):
