@@ -11,7 +11,7 @@ from recon_core.explain.evidence import ChangedRule, Claim, Evidence
 from recon_core.explain.locating import Located, locate
 from recon_core.explain.remedies import expression
 from recon_core.explain.segments import Among, Segment
-from recon_core.explain.wording import listed
+from recon_core.explain.wording import some
 from recon_core.result import Basis, Remedy
 
 _MOST_CHECKS = 120  # for one column
@@ -72,14 +72,14 @@ def _claim(evidence: Evidence, field: Field, found: list[Found]) -> Claim:
     if hidden:
         because = f"{relation.title} accounts for it{f' where {place.segment.words}' * bool(place.segment.parts)}."
     elif all(at.segment == place.segment for _, at in found):
-        figures = listed([each.figure for each, _ in found])
+        figures = some([each.figure for each, _ in found])
         sentence = f"{relation.opening} {figures}".rstrip() + relation.gloss * (len(found) == 1)
         because = f"Where {place.segment.words}, {sentence}." if place.segment.parts else f"{sentence}."
     else:
         each_case = [
             f"{each.figure} where {at.segment.words}" if at.segment.parts else each.figure for each, at in found
         ]
-        because = f"{relation.opening} {listed(each_case)}."
+        because = f"{relation.opening} {some(each_case)}."
     return Claim(
         relation.rule,
         relation.cause,

@@ -7,7 +7,7 @@ from decimal import Decimal
 from recon_core.comparison.census import Between, holds
 from recon_core.comparison.plan import Field, Plan
 from recon_core.duck import Sql, all_of, any_of, literals
-from recon_core.explain.wording import listed, shown
+from recon_core.explain.wording import shown, some
 
 Label = str | None  # a value as `Field.label` writes it
 
@@ -45,7 +45,7 @@ class Among:
     def words(self) -> str:
         if self.field.terms.sensitive:
             return f"`{self.field.name}` has {'one certain value' if len(self.labels) == 1 else 'certain values'}"
-        return f"`{self.field.name}` is {listed([shown(self.field, each) for each in self.labels], 'or')}"
+        return f"`{self.field.name}` is {some([shown(self.field, each) for each in self.labels], 'or')}"
 
 
 @dataclass(frozen=True)

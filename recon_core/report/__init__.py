@@ -1,0 +1,1 @@
+"""A result, or an agreement, as words, text and files."""

@@ -26,7 +26,7 @@ def _written(result: Result) -> Iterator[str]:
     for name in SIDES:
         side, label = agreement.side(name), result.scope.label(name)
         found = {"query": side.query, "population": side.population}
-        found |= {f"column {column}": getattr(terms, f"{name}_sql") for column, terms in agreement.columns.items()}
+        found |= {f"column {column}": terms.sql(name) for column, terms in agreement.columns.items()}
         yield from (f"{_comment(f'From the terms, for {label}: {what}')}\n{sql}" for what, sql in found.items() if sql)
 
 

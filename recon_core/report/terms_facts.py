@@ -8,9 +8,10 @@ from decimal import Decimal
 from recon_core.agreement import SIDES, Agreement, ColumnTerms, ReadOptions, SideName, Tolerance, fold_name, other
 from recon_core.agreement.fields import LAST_DAYS, parse_duration
 from recon_core.agreement.model import ALL_KINDS, FailingKind
-from recon_core.report.wording import listed, reading_text
+from recon_core.report.wording import listed, names, reading_text
 from recon_core.result import FileReading
 from recon_core.result.numbers import EXACT, counted, grouped
+from recon_core.result.words import exact_duration
 from recon_core.sources import conditions
 
 PERIOD_WORDS = {
@@ -24,6 +25,15 @@ PERIOD_WORDS = {
     "chosen": "a period chosen for each run",
 }
 ROLL_UP_WORDS = {"sum": "added up", "min": "the lowest", "max": "the highest", "count": "counted"}
+TYPE_WORDS = {
+    "text": "text",
+    "number": "a number",
+    "date": "a date",
+    "timestamp": "a date and time",
+    "boolean": "true or false",
+    "json": "JSON",
+}
+_COUNTS = {True: "counts as equal", False: "is a difference"}
 
 
 @dataclass(frozen=True)
@@ -35,16 +45,11 @@ class Fact:
 
 
 def named(columns: Iterable[str]) -> str:
-    return listed(f"`{column}`" for column in columns)
+    return names(columns, most=None)
 
 
 def duration_words(duration: str) -> str:
-    seconds = int(parse_duration(duration).total_seconds())
-    parts = []
-    for size, unit in ((86400, "day"), (3600, "hour"), (60, "minute"), (1, "second")):
-        count, seconds = divmod(seconds, size)
-        parts += [counted(count, unit)] * bool(count)
-    return listed(parts) or "0 seconds"
+    return exact_duration(parse_duration(duration))
 
 
 def _kind_words(agreement: Agreement, kind: FailingKind) -> str:
@@ -204,16 +209,6 @@ def _column(agreement: Agreement, name: str, terms: ColumnTerms) -> Iterator[Fac
         yield fact("sensitive", f"{column} is sensitive: its values are masked in every result.", lenient=False)
 
 
-TYPE_WORDS = {
-    "text": "text",
-    "number": "a number",
-    "date": "a date",
-    "timestamp": "a date and time",
-    "boolean": "true or false",
-    "json": "JSON",
-}
-
-
 def percent(fraction: Decimal) -> str:
     return f"{fraction.scaleb(2, EXACT):f}"
 
@@ -254,9 +249,6 @@ def _verdict(agreement: Agreement) -> Iterator[Fact]:
         compared = fold_name(agreement.updated_at) in map(fold_name, [*agreement.columns, *(agreement.key or ())])
         text = f"`{agreement.updated_at}` tells when a row last changed{'' if compared else ', and is not compared'}."
         yield Fact("updated_at", "Verdict", text, not compared)
-
-
-_COUNTS = {True: "counts as equal", False: "is a difference"}
 
 
 def _housekeeping(agreement: Agreement) -> Iterator[Fact]:

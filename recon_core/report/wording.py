@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from recon_core.agreement import SIDES, SideName
 from recon_core.result import Amount, FileReading, Kind, Result, RunWindow, Scope, Verdict
 from recon_core.result.numbers import counted, grouped
+from recon_core.result.words import listed as listed
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
@@ -17,14 +18,8 @@ def moment(when: datetime, zone: str = "UTC") -> str:
     return f"{aware.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M %Z}"
 
 
-def listed(parts: Iterable[str]) -> str:
-    *first, last = [*parts] or [""]
-    return f"{', '.join(first)} and {last}" if first else last
-
-
-def names(columns: Iterable[str], most: int = 8) -> str:
-    quoted = [f"`{column}`" for column in columns]
-    return listed(quoted if len(quoted) <= most else [*quoted[: most - 1], f"{len(quoted) - most + 1:,} others"])
+def names(columns: Iterable[str], most: int | None = 8) -> str:
+    return listed((f"`{column}`" for column in columns), most=most)
 
 
 def period(window: RunWindow | None) -> str:

@@ -51,7 +51,7 @@ TERMS = [
     ({"window": MONTH | {"reach": "1w"}}, "up to 7 days", False),
     ({"parameters": {"rate": "number"}}, "`rate`, a number", True),
     ({"updated_at": "seen"}, "`seen` tells when a row last changed, and is not compared", True),
-    ({"updated_at": "seen", "settle": "90m"}, "1 hour and 30 minutes", True),
+    ({"updated_at": "seen", "settle": "90m"}, "1 hour 30 minutes", True),
     ({"partition_by": "till"}, "broken down by `till`", False),
     ({"total_by": ["currency"]}, "each `currency`", False),
     ({"compare": "listed"} | fee(), "but the key and these: `fee`", True),

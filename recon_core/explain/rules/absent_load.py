@@ -13,7 +13,7 @@ from recon_core.explain.periods import in_sequence, marks_a_load
 from recon_core.explain.samples import Sample, describing
 from recon_core.explain.segments import Among, Segment
 from recon_core.explain.strays import is_absent
-from recon_core.explain.wording import listed, shown
+from recon_core.explain.wording import shown, some
 from recon_core.result import Basis, Cause
 
 _MOST_COLUMNS = 3  # of dates, and as many of batches
@@ -36,7 +36,7 @@ def absent_load(evidence: Evidence, side: SideName) -> Iterator[Claim]:
         if not absent:
             continue
         one, many = ("day", "days") if field in dates else ("batch", "batches")
-        values = "" if field.terms.sensitive else f" {listed([shown(field, each) for each in absent])}"
+        values = "" if field.terms.sensitive else f" {some([shown(field, each) for each in absent])}"
         whole = f"the whole {many if absent[1:] else one}" if values else f"whole {many}"
         yield Claim(
             f"absent_{one}",

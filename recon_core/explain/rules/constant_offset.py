@@ -7,15 +7,14 @@ from decimal import Decimal
 
 from recon_core.agreement import SIDES
 from recon_core.comparison.forms import TimeForm
-from recon_core.duck import literal
+from recon_core.duck import Sql, literal
 from recon_core.explain.cells import Cells, Relation
 from recon_core.explain.fitting import MOST_PLACES, Pair, places_of
-from recon_core.explain.wording import exact_duration
 from recon_core.result.numbers import grouped, plain
+from recon_core.result.words import exact_duration
 
 _MOST_OFFSETS = 3
 _HOUR = 3_600_000_000  # microseconds
-_NEXT_STEP = "Agree what the column includes, and where it counts from."
 
 
 def constant_offset(cells: Cells) -> Iterator[Relation]:
@@ -38,18 +37,8 @@ def _of_numbers(cells: Cells) -> Iterator[Relation]:
     for pair in numbers.pairs:
         gaps[Decimal(gap(pair))].add(pair.row)
     for offset in sorted(filter(None, gaps), key=lambda each: (-len(gaps[each]), each))[:_MOST_OFFSETS]:
-        written = f"{'+' if offset > 0 else '-'} {plain(abs(offset))}"
-        yield Relation(
-            "constant_offset",
-            numbers.gives(f"{numbers.start} + {literal(float(offset))}", max(places, places_of(plain(offset)))),
-            frozenset(gaps[offset]),
-            "A constant offset",
-            cells.holder(),
-            _NEXT_STEP,
-            figure=f"{'plus' if offset > 0 else 'minus'} {grouped(abs(offset))}",
-            remedy=f"Apply the offset to `{cells.field.name}` in {cells.evidence.label('source')}",
-            formula=("source", f"{{}} {written}".format),
-        )
+        holds = numbers.gives(f"{numbers.start} + {literal(float(offset))}", max(places, places_of(plain(offset))))
+        yield _relation(cells, holds, gaps[offset], grouped(abs(offset)), plain(abs(offset)), adds=offset > 0)
 
 
 def _of_times(cells: Cells) -> Iterator[Relation]:
@@ -66,17 +55,23 @@ def _of_times(cells: Cells) -> Iterator[Relation]:
         if len({cells.columns([target])[0][row] for row in gaps[seconds]}) == 1 and abs(seconds) > 7 * 86400:
             continue
         size, unit = (abs(seconds), "SECOND") if seconds % 86400 else (abs(seconds) // 86400, "DAY")
-        yield Relation(
-            "constant_offset",
-            f"{gap} = {seconds * 1_000_000}",
-            frozenset(gaps[seconds]),
-            "A constant offset",
-            cells.holder(),
-            _NEXT_STEP,
-            figure=f"{'plus' if seconds > 0 else 'minus'} {exact_duration(timedelta(seconds=seconds))}",
-            remedy=f"Apply the offset to `{cells.field.name}` in {cells.evidence.label('source')}",
-            formula=("source", f"{{}} {'+' if seconds > 0 else '-'} {_interval(cells, size, unit)}".format),
-        )
+        words, sql = exact_duration(timedelta(seconds=seconds)), _interval(cells, size, unit)
+        yield _relation(cells, f"{gap} = {seconds * 1_000_000}", gaps[seconds], words, sql, adds=seconds > 0)
+
+
+def _relation(cells: Cells, holds: Sql, fitting: set[int], words: str, sql: Sql, *, adds: bool) -> Relation:
+    """`words` and `sql` give the offset's size."""
+    return Relation(
+        "constant_offset",
+        holds,
+        frozenset(fitting),
+        "A constant offset",
+        cells.holder(),
+        "Agree what the column includes, and where it counts from.",
+        figure=f"{'plus' if adds else 'minus'} {words}",
+        remedy=f"Apply the offset to `{cells.field.name}` in {cells.evidence.label('source')}",
+        formula=("source", lambda own: f"{own} {'+' if adds else '-'} {sql}"),
+    )
 
 
 def _interval(cells: Cells, size: int, unit: str) -> str:

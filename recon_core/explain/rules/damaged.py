@@ -6,8 +6,8 @@ from recon_core.comparison.plan import Field
 from recon_core.explain.damage import signs
 from recon_core.explain.evidence import Claim, Evidence
 from recon_core.explain.remedies import for_column
-from recon_core.explain.wording import listed
 from recon_core.result import Basis, Cause, Remedy
+from recon_core.result.words import listed
 
 _SET_ASIDE = {"ignore_case": "case", "trim": "spaces at the ends"}
 

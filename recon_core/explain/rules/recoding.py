@@ -13,7 +13,7 @@ from recon_core.explain.damage import signs
 from recon_core.explain.remedies import Changes, for_column
 from recon_core.explain.samples import MOST_VALUES
 from recon_core.explain.segments import Among
-from recon_core.explain.wording import listed, shown
+from recon_core.explain.wording import shown, some
 
 _MOST_SINGLES = 6
 # Damage that a code can look like: "de" as "DE", "AUS" as "AU", "no" as 0. It counts as one only beside other codes.
@@ -117,7 +117,7 @@ def _relation(cells: Cells, codes: Codes) -> Relation:
         "A recoding of values",
         f"{evidence.label('target')} writes",
         "Agree which values mean the same.",
-        figure=listed([f"{word(old)} as {word(new)}" for old, new in codes.items()]),
+        figure=some([f"{word(old)} as {word(new)}" for old, new in codes.items()]),
         needs=(Among(field, tuple(codes)),),
         remedy=f"Translate the values of `{field.name}` in {evidence.label('source')}",
         formula=("source", partial(_translated, cells, codes)) if _plain(cells) else None,

@@ -12,8 +12,9 @@ from recon_core.duck import Sql
 from recon_core.explain.cells import Cells, Relation
 from recon_core.explain.remedies import Changes
 from recon_core.explain.segments import Among
-from recon_core.explain.wording import exact_duration, listed
+from recon_core.explain.wording import some
 from recon_core.result import Cause
+from recon_core.result.words import exact_duration
 
 # One zone for each set of rules in wide use. Where several fit, the first is named.
 _ZONES = (
@@ -130,7 +131,7 @@ def _relation(cells: Cells, zones: Zones, fitting: Clocks) -> Relation:
         "A shift of time zone",
         f"{theirs} shows the time in {ours}",
         "Find out which time zone each side's times are in, and set it in the agreement.",
-        figure=f"{listed(list(map(exact_duration, shifts)), 'or')} {direction}",
+        figure=f"{some(list(map(exact_duration, shifts)), 'or')} {direction}",
         gloss=f", as when {ours} keeps {_named(first)} and {theirs} keeps {_named(second)}",
         cause=Cause.TIMING,
         needs=_days_with_a_shift(cells, zones),
