@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -45,14 +46,22 @@ def has_rows(db: Database, relation: Sql) -> bool:
 
 
 def at_once(db: Database, items: Sequence[T], work: Callable[[Database, T], R]) -> list[R]:
-    """Works on each item in a thread and a cursor of its own, for work that one query cannot spread over the cores."""
+    """Works on all items at the same time, for work that one query cannot spread over the cores.
 
-    def with_cursor(item: T) -> R:
-        with db.cursor() as cursor:
-            return work(cursor, item)
-
-    with ThreadPoolExecutor(len(items) or 1) as pool:
-        return list(pool.map(with_cursor, items))
+    The first item uses `db` itself. If it fails or is interrupted, so are the others.
+    """
+    if not items:
+        return []
+    with ExitStack() as stack:
+        cursors = [stack.enter_context(db.cursor()) for _ in items[1:]]
+        pool = stack.enter_context(ThreadPoolExecutor(len(items)))
+        others = [pool.submit(work, cursor, item) for cursor, item in zip(cursors, items[1:], strict=True)]
+        try:
+            return [work(db, items[0]), *(each.result() for each in others)]
+        except BaseException:
+            for cursor in cursors:
+                cursor.interrupt()
+            raise
 
 
 def in_batches(items: Sequence[T], work: Callable[[Sequence[T]], Iterable[R]]) -> list[R]:

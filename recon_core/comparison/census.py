@@ -108,7 +108,7 @@ class LocalCensus:
         return {Place(int(bucket.partition or 0)): bucket for bucket in buckets}
 
     def tally(self, by: Sequence[Field], where: Sequence[Condition] = ()) -> Tally | None:
-        rows = f"(FROM {self.side}_rows WHERE {all_of(holds(self.plan, each) for each in where)})"
+        rows = f"{self.side}_rows WHERE {all_of(holds(self.plan, each) for each in where)}"
         return read_tally(self.db, self.plan, rows, by)
 
     def latest(self) -> list[tuple[datetime, int]]:

@@ -17,7 +17,7 @@ from recon_core.comparison.parts import key_parts
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.prepare import same_row
 from recon_core.comparison.repeats import repeated_keys
-from recon_core.duck import Database, Sql, all_of, any_of, at_once, one_row
+from recon_core.duck import Database, Sql, all_of, any_of, at_once, has_rows, one_row
 from recon_core.errors import AgreementError, SourceError
 from recon_core.result import Both, Counts
 
@@ -65,7 +65,7 @@ def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int]) 
         "FROM (SELECT DISTINCT * FROM repeated)"
     )
     values = ", ".join(f"own.{field.held}" for field in plan.shown)
-    any_found = one_row(db, "SELECT count(*) > 0 FROM repeated")[0]
+    any_found = has_rows(db, "repeated")
     copies = (
         f"SELECT id, '{side}' AS side, {values}, moment FROM {suspects[side]} own "
         f"JOIN repeated ON {same_row(plan.identity, 'own', 'repeated')} WHERE {any_found}"
@@ -79,27 +79,24 @@ def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int]) 
         FROM aside GROUP BY ALL ORDER BY id""")
 
 
-def _match(db: Database, plan: Plan, suspects: Both[Sql], parts: Sequence[Sql], step: Callable[[float], None]) -> None:
-    first = plan.key[0].held
-    has_ambiguous = one_row(db, "SELECT count(*) > 0 FROM ambiguous")[0]
-    cells = ", ".join(f"s.{field.held} AS s{field.at}, t.{field.held} AS t{field.at}" for field in plan.shown)
-    states = "".join(f", {_state(plan, field)} AS f{field.at}" for field in plan.compared)
-    unlike = any_of(_unlike(plan, field, f"s.{field.held}", f"t.{field.held}") for field in plan.compared)
-    on = all_of(f"s.{field.held} = t.{field.held}" for field in plan.key)
-    for done, part in enumerate(parts):
-        source, target = (f"(FROM {suspects[side]} WHERE {part})" for side in SIDES)
-        if has_ambiguous:
-            clear = f"own ANTI JOIN ambiguous ON {same_row(plan.key, 'own', 'ambiguous')}"
-            source, target = f"(SELECT own.* FROM {source} {clear})", f"(SELECT own.* FROM {target} {clear})"
-        db.execute(f"""
-            {"INSERT INTO paired" if done else "CREATE TABLE paired AS"}
-            SELECT *{states} FROM (
-                SELECT CASE WHEN t.{first} IS NULL THEN 'source' WHEN s.{first} IS NULL THEN 'target' END AS side,
-                    {cells}, coalesce(s.moment, t.moment) AS moment, coalesce(s.fresh, false) AS fresh
-                FROM {source} s FULL JOIN {target} t ON {on}
-                WHERE s.{first} IS NULL OR t.{first} IS NULL OR {unlike}
-            )""")
-        step((done + 1) / len(parts))
+def _match(
+    db: Database, plan: Plan, suspects: Both[Sql], rounds: Sequence[Sequence[Sql]], step: Callable[[float], None]
+) -> None:
+    has_ambiguous = has_rows(db, "ambiguous")
+
+    def unlike_rows(part: Sql) -> Sql:
+        sides = [f"(FROM {suspects[side]} WHERE {part})" for side in SIDES]
+        clear = f"own ANTI JOIN ambiguous ON {same_row(plan.key, 'own', 'ambiguous')}"
+        return _joined(plan, *(f"(SELECT own.* FROM {rows} {clear})" if has_ambiguous else rows for rows in sides))
+
+    for done, (part, *beside) in enumerate(rounds):
+        others = {f"paired_{at}": each for at, each in enumerate(beside)}
+        statements = [f"{'INSERT INTO paired' if done else 'CREATE TABLE paired AS'} {unlike_rows(part)}"]
+        statements += [f"CREATE TABLE {table} AS {unlike_rows(each)}" for table, each in others.items()]
+        at_once(db, statements, lambda cursor, statement: cursor.execute(statement))
+        for table in others:
+            db.execute(f"INSERT INTO paired FROM {table}; DROP TABLE {table}")
+        step((done + 1) / len(rounds))
     values = ", ".join(f"coalesce(s{field.at}, t{field.at}) AS {field.held}" for field in plan.shown)
     db.execute(
         f"CREATE TABLE lone AS SELECT side, {values}, moment, fresh, 0 AS finding FROM paired WHERE side IS NOT NULL"
@@ -107,7 +104,23 @@ def _match(db: Database, plan: Plan, suspects: Both[Sql], parts: Sequence[Sql], 
     db.execute("DELETE FROM paired WHERE side IS NOT NULL")
 
 
-def _unlike(plan: Plan, field: Field, source: Sql, target: Sql) -> Sql:
+def _joined(plan: Plan, source: Sql, target: Sql) -> Sql:
+    """A query for the rows of `paired`, and in the same shape for the one-sided keys, which name their `side`."""
+    first = plan.key[0].held
+    cells = ", ".join(f"s.{field.held} AS s{field.at}, t.{field.held} AS t{field.at}" for field in plan.shown)
+    states = "".join(f", {_state(plan, field)} AS f{field.at}" for field in plan.compared)
+    unlike = any_of(_unlike(plan, f"s.{field.held}", f"t.{field.held}") for field in plan.compared)
+    on = all_of(f"s.{field.held} = t.{field.held}" for field in plan.key)
+    return f"""
+        SELECT *{states} FROM (
+            SELECT CASE WHEN t.{first} IS NULL THEN 'source' WHEN s.{first} IS NULL THEN 'target' END AS side,
+                {cells}, coalesce(s.moment, t.moment) AS moment, coalesce(s.fresh, false) AS fresh
+            FROM {source} s FULL JOIN {target} t ON {on}
+            WHERE s.{first} IS NULL OR t.{first} IS NULL OR {unlike}
+        )"""
+
+
+def _unlike(plan: Plan, source: Sql, target: Sql) -> Sql:
     if plan.agreement.nulls.both == "different":
         return f"coalesce({source} <> {target}, true)"
     return f"{source} IS DISTINCT FROM {target}"
@@ -115,7 +128,7 @@ def _unlike(plan: Plan, field: Field, source: Sql, target: Sql) -> Sql:
 
 def _state(plan: Plan, field: Field) -> Sql:
     source, target = f"s{field.at}", f"t{field.at}"
-    branches = [f"WHEN side IS NOT NULL OR NOT ({_unlike(plan, field, source, target)}) THEN NULL"]
+    branches = [f"WHEN side IS NOT NULL OR NOT ({_unlike(plan, source, target)}) THEN NULL"]
     if plan.agreement.nulls.one == "equal":
         branches.append(f"WHEN ({source} IS NULL) <> ({target} IS NULL) THEN {ABSORBED}")
     if tolerance := field.terms.tolerance:

@@ -1,4 +1,4 @@
-"""Splits the keys into parts that are joined one after another, so that the join's table fits in memory."""
+"""Splits the keys into parts that are joined apart, so that the join fits in memory and uses more than one core."""
 
 from itertools import pairwise
 
@@ -9,14 +9,24 @@ _CELLS_PER_PART = 56_000_000
 # Each part may read both sides again. Beyond this many it is quicker to let the parts grow, and spill to disk.
 _MOST_PARTS = 12
 _SAMPLED_KEYS = 10_000
+# DuckDB gives each core a group of this many rows, so one core would join a short, wide table alone.
+_ROW_GROUP = 122_880
+_CELLS_FOR_TWO_CORES = 5_000_000
 
 
-def key_parts(db: Database, plan: Plan, rows: Sql, size: int) -> list[Sql]:
-    """Conditions of which each key without a NULL passes exactly one. `rows` is the larger side, of `size` rows.
+def key_parts(db: Database, plan: Plan, rows: Sql, size: int) -> list[list[Sql]]:
+    """Conditions of which each key without a NULL passes exactly one, in rounds whose parts are joined at once.
 
-    Both sides hold the key in one type, so equal keys fall in the same part.
+    `rows` is the larger side, of `size` rows. Both sides hold the key in one type, so equal keys share a part.
     """
-    count = min(size * len(plan.shown) // _CELLS_PER_PART + 1, _MOST_PARTS)
+    cells = size * len(plan.shown)
+    rounds = min(cells // _CELLS_PER_PART + 1, _MOST_PARTS)
+    if rounds == 1 and size <= _ROW_GROUP and cells >= _CELLS_FOR_TWO_CORES:
+        return [_split(db, plan, rows, size, 2)]
+    return [[part] for part in _split(db, plan, rows, size, rounds)]
+
+
+def _split(db: Database, plan: Plan, rows: Sql, size: int, count: int) -> list[Sql]:
     if count == 1:
         return ["true"]
     hashed = f"(hash({', '.join(field.held for field in plan.key)}) >> 8)"

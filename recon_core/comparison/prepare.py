@@ -75,7 +75,7 @@ def moment_of(plan: Plan, side: SideName) -> Sql:
 
 def at_grain(plan: Plan, side: SideName, rows: Sql) -> Sql:
     """A query for the rows in scope of a relation like `{side}_all`, in the shape of `{side}_rows`."""
-    rows = f"(FROM {rows} WHERE place = {Place.IN_SCOPE})"
+    rows = f"{rows} WHERE place = {Place.IN_SCOPE}"
     if (combined := plan.pairing.roll_up(side)) is not None:
         rows = f"({_rolled_up(plan, combined, rows)})"
     values = (f"{rounded(plan, field, field.held)} AS {field.held}" for field in plan.fields)

@@ -9,6 +9,7 @@ import duckdb
 from recon_core.comparison.readings import Reading
 from recon_core.duck import Database, Sql, all_of, any_of
 from recon_core.errors import AgreementError
+from recon_core.sources.exact_sql import keeping_decimals
 from recon_core.sources.sql_guard import Checked, Parameter, Use
 from recon_core.sources.table import FLOATS
 
@@ -74,7 +75,7 @@ class StewardSql:
             return int(decimal[1]) if decimal else None
 
         try:
-            exact = checked.rounding_decimals().with_level_branches(scale_of)
+            exact = keeping_decimals(checked, scale_of)
             sql, storage = f"({exact.sql(self.parameters, column)})", storage_of(exact)
         except duckdb.Error as problem:
             if any(used[name].kind == "empty" for name in checked.columns):

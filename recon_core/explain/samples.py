@@ -67,7 +67,9 @@ class Sample:
         for each, labels in self.labels(fields, prefix).items():
             counts = Counter(labels)
             top = max((counts if rows is None else Counter(labels[at] for at in rows)).values(), default=0)
-            if (size := _values(each, counts)) <= MOST_VALUES and top >= 2:
+            # Among hundreds of columns, some repeat a value or two by chance. Asking about each would be slow.
+            scattered = top < self.enough and len(counts) > max(0.8 * len(labels), 2 * MIN_INFERRED)
+            if (size := _values(each, counts)) <= MOST_VALUES and top >= 2 and not scattered:
                 found.append((-top, size, each.at, each))
         return {each: size for _, size, _, each in sorted(found)}
 

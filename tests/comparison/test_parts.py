@@ -30,7 +30,13 @@ def sides(key):
 def used(monkeypatch):
     conditions = []
     monkeypatch.setattr(parts, "_CELLS_PER_PART", 130)
-    monkeypatch.setattr(judge, "key_parts", lambda *given: conditions.extend(parts.key_parts(*given)) or conditions)
+
+    def recorded(*given):
+        rounds = parts.key_parts(*given)
+        conditions.extend(part for each in rounds for part in each)
+        return rounds
+
+    monkeypatch.setattr(judge, "key_parts", recorded)
     return conditions
 
 
@@ -41,6 +47,14 @@ def test_ranges_of_the_key_hold_every_row_once(kind, used):
     assert not any("hash" in each for each in used)
     found = counts.only_in_source, counts.only_in_target, counts.changed, counts.equal, counts.null_keys
     assert found == (1, 1, 1, 198, 1)
+
+
+def test_a_short_wide_table_is_joined_in_two_parts_at_once(used, monkeypatch):
+    monkeypatch.setattr(parts, "_CELLS_PER_PART", 1000)
+    monkeypatch.setattr(parts, "_CELLS_FOR_TWO_CORES", 500)
+    counts = compare(*sides(KEYS["integers"]), key="id").counts
+    assert len(used) == 2
+    assert (counts.only_in_source, counts.only_in_target, counts.changed, counts.equal) == (1, 1, 1, 198)
 
 
 def test_a_key_whose_columns_have_few_values_is_split_by_its_hash(used):

@@ -110,6 +110,8 @@ def test_agrees_with_plain_python(seed, tmp_path, monkeypatch):
         monkeypatch.setattr(parts, "_CELLS_PER_PART", 70)
         monkeypatch.setattr(repeats, "_MANY_ROWS", 0)
         monkeypatch.setattr(repeats, "_HASHES_AT_ONCE", 20)
+    if seed % 4 == 1:
+        monkeypatch.setattr(parts, "_CELLS_FOR_TWO_CORES", 0)
     files = {side: str(tmp_path / save(r, case, kinds, side, tmp_path)) for side in SIDES}
     sides = {side: {"file": files[side], **case.sides[side]} for side in SIDES}
     assert_agrees(reconcile(Agreement.from_dict({"name": "Random", **case.terms, **sides})), case, list(kinds))

@@ -215,6 +215,11 @@ REFUSED = {
     "two encodings.csv": (CLEAN.encode() + "4,é,,\n".encode("cp1252"), "not UTF-8 text at line 5.*`encoding`"),
     "binary.csv": (bytes(range(1, 32)) * 9, "not text"),
     "long cell.csv": (f"{CLEAN}4,{'x' * (limits.MAX_CELL_CHARACTERS + 1)},,\n", "more than 1,000,000 characters"),
+    "long cell of many lines.csv": (
+        f'{CLEAN * 99}4,"' + "some text\n" * 100_001 + '",,\n',
+        "more than 1,000,000 characters",
+    ),
+    "late long cell.csv": (f"{CLEAN * 99}4,{'x' * (limits.MAX_CELL_CHARACTERS + 1)},,\n", "more than 1,000,000"),
     "wide.csv": (",".join(f"c{n}" for n in range(limits.MAX_COLUMNS + 1)), "the limit is 5,000"),
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-9], "cut short"),
     "cut.xlsx": (FORMS["plain.xlsx"][:-200], "cut short"),
@@ -238,6 +243,13 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause(name, tmp_path):
     content, cause = REFUSED[name]
     with pytest.raises(ReconError, match=cause):
         read(tmp_path, name, content)
+
+
+def test_a_row_may_be_longer_than_any_one_cell_may(tmp_path):
+    long = "é" * limits.MAX_CELL_CHARACTERS
+    content = "id,a,b\n" + "".join(f"{n},x,y\n" for n in range(300)) + f"300,{long},{long}\n"
+    (changed,) = read(tmp_path, "a.csv", content, content.replace("é\n", "e\n")).rows.page()
+    assert (changed.source, changed.columns) == ({"a": long, "b": long}, ["b"])
 
 
 def test_an_archive_may_not_unpack_without_bound(tmp_path, monkeypatch):

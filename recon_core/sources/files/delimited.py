@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 DELIMITERS = "\t;,|\x1f\x01^~"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')
 _UNQUOTED = re.compile(rb'[\t\n]"[^"\t\n]*"[^"\t\r\n]')  # as in: "Best" shop
+_BLANK_LINE = re.compile(rb"\n[\n\r]")
 _RULE = re.compile(r"[-=+| ]*(?:---|===)[-=+| ]*")
 csv.field_size_limit(limits.MAX_CELL_CHARACTERS)
 
@@ -90,7 +91,7 @@ class Delimited:
         if style == _Style(style.delimiter) and (trailing := _trailing_blank_lines(path, head.line)) >= 0:
             try:
                 source = alias(path, self.scratch / "link.csv") if head.line == 1 else self._from_header(path, head)
-                grid.load_csv(db, relation, source, width, style.delimiter, skip=1)
+                grid.load_csv(db, relation, source, width, style.delimiter)
                 return head, trailing if width > 1 else 0
             except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException):
                 pass
@@ -189,7 +190,7 @@ def _trailing_blank_lines(path: Path, header_line: int) -> int:
         while chunk := file.read(1 << 23):
             text = carried + chunk
             body = text.rstrip(b"\r\n")
-            if b"\n\n" in body or b"\0" in body or (b"\r" in body and b"\n\r" in body):
+            if b"\0" in body or _BLANK_LINE.search(body):
                 return -1
             carried = text[len(body) :]
     return max(carried.count(b"\n") - 1, 0)

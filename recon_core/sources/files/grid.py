@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from recon_core.agreement import ReadOptions
-from recon_core.duck import Database, all_of, literal, literals, one_row
+from recon_core.duck import Database, all_of, has_rows, literal, literals, one_row
 from recon_core.errors import SourceError
 from recon_core.result import Caveat, FileReading
 from recon_core.result.numbers import counted
@@ -51,18 +51,24 @@ def load_rows(db: Database, relation: str, rows: Iterable[Cells], width: int, sc
     path = scratch / "rows.csv"
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
-    load_csv(db, relation, path, width, ",", skip=0)
+    _load(db, relation, path, width, ",", 0, limits.MAX_LINE_BYTES)
     path.unlink()
 
 
-def load_csv(db: Database, relation: str, path: Path, width: int, delimiter: str, *, skip: int) -> None:
+def load_csv(db: Database, relation: str, path: Path, width: int, delimiter: str) -> None:
+    """Store the rows below the first. DuckDB refuses a file with a row so long that a cell might pass the limit."""
+    _load(db, relation, path, width, delimiter, 1, limits.MAX_CELL_CHARACTERS)
+
+
+def _load(db: Database, relation: str, path: Path, width: int, delimiter: str, skip: int, longest_row: int) -> None:
     columns = ", ".join(f"r{at}: 'VARCHAR'" for at in range(width))
-    long_lines = limits.MAX_LINE_BYTES if path.stat().st_size > 2_000_000 else 2_000_001
+    # DuckDB sets its whole buffer aside, however small the file is.
+    room = limits.MAX_LINE_BYTES if path.stat().st_size > 2_000_000 else 2_000_001
     db.execute(
         f"CREATE OR REPLACE TABLE {relation} AS FROM read_csv({literal(str(path))}, columns = {{{columns}}}, "
         f"auto_detect = false, header = false, skip = {skip}, delim = {literal(delimiter)}, quote = '\"', "
         f"escape = '\"', strict_mode = true, compression = 'none', hive_partitioning = false, "
-        f"max_line_size = {long_lines}, buffer_size = {long_lines * 2})"
+        f"max_line_size = {min(longest_row, room)}, buffer_size = {room * 2})"
     )
 
 
@@ -76,14 +82,8 @@ def finish(
     empty_rows += one_row(
         db, f"DELETE FROM {relation} WHERE CASE WHEN r0 >= '!' AND r0 < '~' THEN false ELSE {blank} END"
     )[0]
-    measures = ", ".join(f"coalesce(max(strlen(r{at})), 0)" for at in range(width))
-    longest = one_row(db, f"SELECT {measures} FROM {relation}")
-    for at in (at for at, size in enumerate(longest) if size > limits.MAX_CELL_CHARACTERS):
-        if one_row(db, f"SELECT max(length(r{at})) FROM {relation}")[0] > limits.MAX_CELL_CHARACTERS:
-            raise limits.cell_too_long(name)
-
     table = Table(relation, [], name, blank_is_null=True)
-    kept = [at for at, cell in enumerate(head.cells) if cell.strip() or longest[at]]
+    kept = [at for at, cell in enumerate(head.cells) if cell.strip() or has_rows(db, f"{relation} WHERE r{at} <> ''")]
     names = distinct_names((head.cells[at] for at in kept), name, table.caveats.append)
     if len(kept) < width:
         selected = ", ".join(f"r{old} AS r{new}" for new, old in enumerate(kept))

@@ -51,6 +51,8 @@ class Workbook:
 
         width = max(map(len, rows), default=0)
         texts = [[_text(cell) for cell in row] + [""] * (width - len(row)) for row in rows]
+        if any(len(text) > limits.MAX_CELL_CHARACTERS for row in texts for text in row):
+            raise limits.cell_too_long(self.name)
         head, _ = grid.split_head(enumerate(texts, 1), self.name, self.options.header_row, self.key)
         body, cells = texts[head.line :], rows[head.line :]
         marks = [self._unify_numbers(at, cells, body) for at in range(width)]

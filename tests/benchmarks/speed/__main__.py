@@ -6,6 +6,7 @@ python -m tests.benchmarks.speed [WORK ...] [--repeat N]. Tables and the other t
 import argparse
 import compileall
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from statistics import median
 
@@ -50,10 +51,14 @@ def databases(table):
         yield [tools.recon_run(agreement, urls), tools.reladiff(urls, table)]
 
 
+def few_differ(*_):
+    return replace(tools.recon(*data.orders(10 * MILLION)), name="recon, 0.1% differing", counts=lambda output: None)
+
+
 WORK = {
     "parquet": partial(files, partial(data.orders, 10 * MILLION), tools.baseline),
     "rivals": partial(files, partial(data.orders, 10 * MILLION), tools.datadiffer, tools.datacompy),
-    "all-differ": partial(files, partial(data.orders, 10 * MILLION, every_row=True), tools.baseline),
+    "all-differ": partial(files, partial(data.orders, 10 * MILLION, every_row=True), tools.baseline, few_differ),
     "csv": partial(files, partial(data.orders, MILLION, "csv"), tools.baseline),
     "wide": partial(files, data.wide, tools.baseline),
     "postgres": partial(databases, "changed"),

@@ -73,7 +73,7 @@ def datacompy(source, target):
 
 def datadiffer(source, target):
     def counts(output):
-        rows = json.loads(output)["summary"]
+        rows = json.loads(output)["rows"]
         return rows["removed"], rows["added"], rows["modified"]
 
     return Contender(
