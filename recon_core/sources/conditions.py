@@ -1,7 +1,7 @@
 """A population as rows of column, operator and value: to SQL in a side's dialect, and back."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -11,6 +11,7 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 from recon_core.agreement.fields import parse_moment
 from recon_core.errors import AgreementError
+from recon_core.sources.sql_guard import conjuncts
 
 
 class Operator(StrEnum):
@@ -77,7 +78,7 @@ def from_sql(sql: str | None, dialect: str) -> list[Condition] | None:
         return []
     try:
         (tree,) = sqlglot.parse(sql, read=dialect)
-        found = [_recognised(part, dialect) for part in _conjuncts(tree)] if tree else [None]
+        found = [_recognised(part, dialect) for part in conjuncts(tree)] if tree else [None]
     except (SqlglotError, ValueError, RecursionError):
         return None
     conditions = [condition for condition in found if condition]
@@ -129,15 +130,6 @@ def _test(column: exp.Expr, operator: Operator, values: Sequence[exp.Expr]) -> e
 
 def _written(test: exp.Expr, dialect: str) -> str:
     return test.sql(dialect=dialect, unsupported_level=ErrorLevel.RAISE, comments=False)
-
-
-def _conjuncts(tree: exp.Expr) -> Iterator[exp.Expr]:
-    tree = tree.unnest()
-    if isinstance(tree, exp.And):
-        yield from _conjuncts(tree.left)
-        yield from _conjuncts(tree.right)
-    else:
-        yield tree
 
 
 def _recognised(part: exp.Expr, dialect: str) -> Condition | None:

@@ -92,41 +92,8 @@ class Checked:
         divisions = self.tree.find_all(exp.Div, exp.SafeDivide)
         return any(not each.find_ancestor(exp.Round, exp.Floor, exp.Ceil, exp.Predicate) for each in divisions)
 
-    def rounding_decimals(self) -> "Checked":
-        """For DuckDB, which divides as floats: a quotient becomes a decimal before it is rounded, so halves hold."""
-        tree = self.tree.copy()
-        for each in list(tree.find_all(exp.Round)):
-            if each.this.find(exp.Div):
-                text = exp.Anonymous(
-                    this="printf", expressions=[exp.Literal.string("%.15g"), exp.cast(each.this, "double")]
-                )
-                each.set("this", exp.cast(text, "decimal(38, 15)"))
-        return Checked(tree, self.dialect, self.where)
-
-    def with_level_branches(self, scale_of: "Callable[[Checked], int | None]") -> "Checked":
-        """For DuckDB, which would round a choice between wide decimals to the coarser: all get the finest scale."""
-        tree = self.tree.copy()
-        for choice in reversed(list(tree.find_all(exp.Case, exp.If, exp.Coalesce, exp.Greatest, exp.Least, exp.In))):
-            if isinstance(choice, exp.Case | exp.If):
-                tests = choice.args.get("ifs") or [choice]
-                values = [
-                    *(each.args.get(name) for each in tests for name in ("true", "false")),
-                    choice.args.get("default"),
-                ]
-            else:
-                values = [choice.this, *choice.expressions]
-            branches = [(each, scale_of(Checked(each, self.dialect, self.where))) for each in values if each]
-            finest = max((scale or 0 for _, scale in branches), default=0)
-            for branch, scale in branches:
-                if scale is not None and scale < finest:
-                    branch.replace(exp.cast(branch.copy(), f"decimal(38, {finest})"))
-        return Checked(tree, self.dialect, self.where)
-
     def conjuncts(self) -> "list[Checked]":
-        """The parts of a condition that AND joins."""
-        whole = self.tree.unnest()
-        parts = whole.flatten() if isinstance(whole, exp.And) else [whole]
-        return [Checked(part, self.dialect, self.where) for part in parts]
+        return [Checked(part, self.dialect, self.where) for part in conjuncts(self.tree)]
 
     def sql(self, parameters: Mapping[str, Parameter], column: Callable[[str, Use], str] | None = None) -> str:
         """The SQL to run, with the parameters as literals, and each column as `column` writes it."""
@@ -164,6 +131,12 @@ def check_query(text: str, dialect: str, where: str) -> Checked:
         raise AgreementError(f"{where} must be one SELECT. Recon only ever reads.")
     _check_nodes(tree, QUERY_NODES, where)
     return Checked(tree, dialect, where)
+
+
+def conjuncts(condition: exp.Expr) -> list[exp.Expr]:
+    """The parts that AND joins, inside brackets too."""
+    whole = condition.unnest()
+    return [part for each in whole.flatten() for part in conjuncts(each)] if isinstance(whole, exp.And) else [whole]
 
 
 def _parse(text: str, dialect: str, where: str) -> exp.Expr:
