@@ -29,6 +29,7 @@ _LETTER = "[a-zäçéû]"
 _ORDINAL = "(?:st|nd|rd|th|er)"
 _DAY = rf"[0-9]{{1,2}}(?:{_ORDINAL}|\.?[º°])?"
 _YEAR = r"(?:[0-9]{4}|[0-9]{2})"
+_YEAR_LAST = r"[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{4}"
 _CLOCK = r"([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9])(?:[.,]([0-9]{1,9}))?)?"
 _OFFSET = r"(z|utc|gmt|(?:utc|gmt)?[-+][0-9]{1,2}(?::?[0-9]{2})?)"
 _PARTS = ("date", "hour", "minute", "second", "fraction", "half", "zone")
@@ -37,7 +38,7 @@ _PARTS = ("date", "hour", "minute", "second", "fraction", "half", "zone")
 def _pattern(month: str) -> str:
     dates = (
         r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}",
-        r"[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{4}",
+        _YEAR_LAST,
         # With dots and a short year, every part has two digits: 1.2.10 is a version number.
         r"[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{2}-[0-9]{2}-[0-9]{2}|[0-9]{2}\.[0-9]{2}\.[0-9]{2}",
         rf"{_DAY}\.?(?:[-/ ]?| de )(?:{month})\.?(?:[-/, ]*| del? ){_YEAR}",
@@ -66,12 +67,14 @@ def day(text: Sql, day_first: bool) -> Sql:
     month = f"[{literals(_MONTHS.values())}][list_position([{literals(_MONTHS)}], {word})]"
     named = f"regexp_replace({written}, '^[^0-9]*([0-9]+)[^0-9]+([0-9]+)$', '\\1 \\2') || ' ' || {month}"
     spaced, order = f"regexp_replace({written}, '[-/. ]+', ' ', 'g')", "%d %m" if day_first else "%m %d"
-    # A year of two digits is tried first, because %Y would take it for one of the first century.
-    return (
-        f"(CASE WHEN regexp_matches({text}, '^[^0-9]*[0-9]{{4}}') THEN try_strptime({spaced}, '%Y %m %d') "
-        f"WHEN regexp_matches({written}, '[a-z]') THEN try_strptime({named}, ['%d %y %m', '%d %Y %m']) "
-        f"ELSE try_strptime({spaced}, ['{order} %y', '{order} %Y']) END)::DATE"
+    # The shape is told from the whole cell, which is quicker than taking the date out of it again.
+    shapes = {"[0-9]{4}": "%Y %m %d", _YEAR_LAST: f"{order} %Y", "[0-9]+[-/.][0-9]+[-/.][0-9]": f"{order} %y"}
+    in_digits = " ".join(
+        f"WHEN regexp_matches({text}, '^[^0-9]*{shape}') THEN try_strptime({spaced}, '{form}')"
+        for shape, form in shapes.items()
     )
+    # A year of two digits is tried first, because %Y would take it for one of the first century.
+    return f"(CASE {in_digits} ELSE try_strptime({named}, ['%d %y %m', '%d %Y %m']) END)::DATE"
 
 
 def clock(text: Sql) -> Sql:
