@@ -21,9 +21,6 @@ import pytest
 
 from recon_core.sources.databases import Connection
 
-ENGINES = ("postgresql", "mysql", "duckdb", "sqlite", "snowflake", "bigquery")
-PUSHING_DOWN = tuple(engine for engine in ENGINES if engine != "sqlite")
-
 
 class TestDatabase:
     __test__ = False
@@ -308,10 +305,16 @@ class BigQuery(TestDatabase):
         self.client.close()
 
 
+ENGINES = {
+    "postgresql": PostgreSQL, "mysql": MySQL, "duckdb": DuckDB, "sqlite": SQLite, "snowflake": Snowflake,
+    "bigquery": BigQuery,
+}  # fmt: skip
+PUSHING_DOWN = tuple(engine for engine in ENGINES if engine != "sqlite")
+
+
 @pytest.fixture(scope="session")
 def database(request, tmp_path_factory):
     """`database("postgresql")` is that engine's TestDatabase, the same one for the whole test process."""
-    classes = dict(zip(ENGINES, (PostgreSQL, MySQL, DuckDB, SQLite, Snowflake, BigQuery), strict=True))
     opened = {}
 
     def get(engine):
@@ -319,10 +322,10 @@ def database(request, tmp_path_factory):
             warehouse = engine in ("snowflake", "bigquery")
             real = os.environ.get(f"RECON_TEST_{engine.upper()}_URL") if warehouse else None
             if engine in ("duckdb", "sqlite"):
-                opened[engine] = classes[engine](f"{engine}:///{tmp_path_factory.mktemp(engine)}/recon.db")
+                opened[engine] = ENGINES[engine](f"{engine}:///{tmp_path_factory.mktemp(engine)}/recon.db")
                 opened[engine].execute("CREATE TABLE first_table (id INTEGER)")
             else:
-                opened[engine] = classes[engine](real or request.getfixturevalue(f"{engine}_server").url)
+                opened[engine] = ENGINES[engine](real or request.getfixturevalue(f"{engine}_server").url)
             opened[engine].emulated = warehouse and not real
             request.addfinalizer(opened[engine].close)
         return opened[engine]
