@@ -12,6 +12,9 @@ import pytest
 from recon_core import duck
 from recon_core.errors import Cancelled, SourceError
 from recon_core.sources.databases import Connection
+from recon_core.sources.databases.bigquery_session import BigQuerySession
+from recon_core.sources.databases.faults import Fault
+from recon_core.sources.databases.snowflake_session import SnowflakeSession
 from tests.support.programs import free_port
 from tests.support.servers import HOST, PASSWORD, USER
 
@@ -184,3 +187,17 @@ def test_mysql_never_passes_a_null_for_text_that_outgrew_its_packet(database):
         half = "REPEAT('x', @@max_allowed_packet DIV 2 + 1)"
         with pytest.raises(SourceError, match="max_allowed_packet"):
             session.fetch(f"SELECT {session.dialect.hash60(session.dialect.concat([half, half]))}", "test")
+
+
+@pytest.mark.parametrize(
+    ("engine", "problem", "fault"),
+    [
+        ("snowflake", {"errno": 606}, Fault.IDLE),
+        ("snowflake", {"errno": 390186}, Fault.LOGIN),
+        ("bigquery", {"errors": [{"reason": "responseTooLarge"}]}, Fault.SIZE),
+        ("bigquery", {"errors": [{"reason": "jobBackendError"}]}, Fault.BUSY),
+    ],
+)
+def test_a_fault_that_no_emulator_gives(engine, problem, fault):
+    session = {"snowflake": SnowflakeSession, "bigquery": BigQuerySession}[engine](Connection("w", ""), "test", False)
+    assert session._fault(type("Refusal", (Exception,), problem)()) is fault
