@@ -65,7 +65,10 @@ def at_once(db: Database, items: Sequence[T], work: Callable[[Database, T], R]) 
 
 
 def in_batches(items: Sequence[T], work: Callable[[Sequence[T]], Iterable[R]]) -> list[R]:
-    """For a query with aggregates for each column, whose planning grows with the square of their number."""
+    """For a query with aggregates for each column, whose planning grows with the square of their number.
+
+    So does the memory of aggregates with FILTER or DISTINCT, which an `if` inside the aggregate avoids.
+    """
     return [done for at in range(0, len(items), _BATCH) for done in work(items[at : at + _BATCH])]
 
 

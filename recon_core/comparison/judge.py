@@ -144,7 +144,7 @@ def _match_whole_rows(db: Database, plan: Plan, suspects: Both[Sql]) -> None:
     )
 
     def of_surplus_side(value: Sql) -> Sql:
-        return f"if(sum(weight) > 0, min({value}) FILTER (weight > 0), min({value}) FILTER (weight < 0))"
+        return f"if(sum(weight) > 0, min(if(weight > 0, {value}, NULL)), min(if(weight < 0, {value}, NULL)))"
 
     values = (
         f"{each.held if each.role == 'compare' else of_surplus_side(each.held)} AS v{each.at}" for each in plan.shown

@@ -1,14 +1,15 @@
 """Proposes pairs among the columns that their names left alone: by near names first, then by content."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import partial
 
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.forms import NumberForm, TimeForm
 from recon_core.comparison.plan import Field, Plan
-from recon_core.duck import Database, one_row
+from recon_core.duck import Database, in_batches, one_row
 from recon_core.result import ProposedPair
 
 _SKETCH = 128
@@ -37,7 +38,7 @@ def propose_pairs(db: Database, plan: Plan) -> Iterator[ProposedPair]:
             yield ProposedPair(source.name, target.names.target or "", "The names differ only in spelling.")
     if not all(free.values()):
         return
-    sources, targets = (_contents(db, plan, side, free[side][:_MOST_BY_CONTENT]) for side in SIDES)
+    sources, targets = (in_batches(free[side][:_MOST_BY_CONTENT], partial(_contents, db, side)) for side in SIDES)
     scored = [(*likeness, s, t) for s in sources for t in targets if (likeness := _likeness(s, t))]
     taken: set[Field] = set()
     for _, reason, ours, theirs in sorted(scored, key=lambda each: -each[0]):
@@ -50,7 +51,7 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold()) or name
 
 
-def _contents(db: Database, plan: Plan, side: SideName, fields: list[Field]) -> list[_Content]:
+def _contents(db: Database, side: SideName, fields: Sequence[Field]) -> list[_Content]:
     measures = []
     for field in fields:
         text = f"lower(trim({field.form.text(field.held)}))"

@@ -14,7 +14,7 @@ from recon_core.comparison.planning import make_plan
 from recon_core.comparison.prepare import Place, normalised
 from recon_core.comparison.readings import as_text
 from recon_core.comparison.resemblance import propose_pairs
-from recon_core.duck import Database, Sql, one_row
+from recon_core.duck import Database, Sql, in_batches, one_row
 from recon_core.engine import filling
 from recon_core.engine.inputs import Inputs
 from recon_core.engine.opening import Opened, open_sides
@@ -148,11 +148,16 @@ def _side(db: Database, plan: Plan, side: SideName, own: Collection[str]) -> Sid
 
 
 def _choices(db: Database, relation: Sql, texts: dict[str, Sql]) -> dict[str, tuple[str, ...]]:
-    if not texts:
-        return {}
-    least = ", ".join(f"min(DISTINCT {text}, {MOST_CHOICES + 1})" for text in texts.values())
-    found = one_row(db, f"SELECT {least} FROM (FROM {relation} LIMIT {_ROWS_FOR_CHOICES})")
-    return {name: tuple(each) for name, each in zip(texts, found, strict=True) if each and len(each) <= MOST_CHOICES}
+    rows = f"(FROM {relation} LIMIT {_ROWS_FOR_CHOICES})"
+
+    def least_values(batch: Sequence[Sql]) -> list[list[str]]:
+        cells = f"SELECT DISTINCT unnest(range({len(batch)})) AS place, unnest([{', '.join(batch)}]) AS text"
+        query = f"SELECT place, min(text, {MOST_CHOICES + 1}) FROM ({cells} FROM {rows}) GROUP BY 1"
+        found = dict(db.execute(query).fetchall())
+        return [found.get(at) or [] for at in range(len(batch))]
+
+    found = in_batches(list(texts.values()), least_values)
+    return {name: tuple(each) for name, each in zip(texts, found, strict=True) if 0 < len(each) <= MOST_CHOICES}
 
 
 def _days(db: Database, plan: Plan, side: SideName) -> dict[str, tuple[date, date]]:
@@ -161,6 +166,7 @@ def _days(db: Database, plan: Plan, side: SideName) -> dict[str, tuple[date, dat
         for field in plan.fields
         if isinstance(field.form, TimeForm) and (name := field.names[side]) and not field.terms.sensitive
     }
-    ends = (f"{end}({day}) FILTER (year({day}) BETWEEN 1 AND 9999)" for day in days.values() for end in ("min", "max"))
+    real_days = (f"if(year({day}) BETWEEN 1 AND 9999, {day}, NULL)" for day in days.values())
+    ends = (f"{end}({day})" for day in real_days for end in ("min", "max"))
     found = one_row(db, f"SELECT {', '.join(ends)} FROM {side}_kept") if days else ()
     return {name: (first, last) for name, first, last in zip(days, found[::2], found[1::2], strict=True) if first}

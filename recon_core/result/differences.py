@@ -1,6 +1,6 @@
 """Reads the Parquet file that holds every difference of a run.
 
-The file has one row for each difference, in the order of `id`:
+The file has one row for each difference. Up to 250,000 stand in the order of their `id` and key, more in any order.
 
     id, kind, pending      the difference's number (they have gaps), its `Kind`, and whether it is younger than `settle`
     finding                the id of the finding that gave the row its cause

@@ -74,8 +74,8 @@ def _roll_up(db: Database, plan: Plan, key: Key, side: SideName) -> Remedy | Non
         fine = ", ".join(f"sum({value}) AS s{at}, max({value}) AS m{at}" for at, value in enumerate(values))
         coarse = ", ".join(f"{value} AS v{at}" for at, value in enumerate(values))
         votes = ", ".join(
-            f"count(*) FILTER (abs(s{at} - v{at}) < abs(m{at} - v{at})) "
-            f">= count(*) FILTER (abs(s{at} - v{at}) > abs(m{at} - v{at}))"
+            f"count(if(abs(s{at} - v{at}) < abs(m{at} - v{at}), 1, NULL)) "
+            f">= count(if(abs(s{at} - v{at}) > abs(m{at} - v{at}), 1, NULL))"
             for at in range(len(values))
         )
         found = one_row(

@@ -12,9 +12,8 @@ def finer_grain(evidence: Evidence) -> Iterator[Claim]:
     totalled = [field for field in evidence.plan.totalled if field.role != "key"]
     if not totalled:
         return
-    sums = [
-        [f"sum({field.number.summable(field.held)}) FILTER (side = '{side}')" for side in SIDES] for field in totalled
-    ]
+    values = (field.number.summable(field.held) for field in totalled)
+    sums = [[f"sum(if(side = '{side}', {value}, NULL))" for side in SIDES] for value in values]
     adds_up = all_of(f"{source} = {target}" for source, target in sums)
     # Copies of a row of zeros add up too, and prove nothing.
     not_zeros = any_of(f"bool_or({field.number.approximate(field.held)} <> 0)" for field in totalled)
