@@ -20,10 +20,9 @@ from recon_core.comparison.repeats import repeated_keys
 from recon_core.duck import Database, Sql, all_of, any_of, at_once, has_rows, one_row
 from recon_core.errors import AgreementError, SourceError
 from recon_core.result import Both, Counts
+from recon_core.result.differences import MOST_IN_ORDER
 
 ABSORBED = -1
-# Up to this many differences are put in the order of their keys.
-MOST_SORTED = 250_000
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def judge(
     else:
         _match_whole_rows(db, plan, suspects)
     for table, prefix in (("lone", "c"), ("paired", "s")):
-        if 1 < one_row(db, f"SELECT count(*) FROM {table}")[0] <= MOST_SORTED:
+        if 1 < one_row(db, f"SELECT count(*) FROM {table}")[0] <= MOST_IN_ORDER:
             order = ["side"] * (table == "lone") + [f"{prefix}{field.at}" for field in plan.identity]
             db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} ORDER BY {', '.join(order)}")
     return _count(db, plan, rows)

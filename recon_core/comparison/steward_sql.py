@@ -49,9 +49,7 @@ class StewardSql:
         sql = bound.sql
         if bound.storage in FLOATS and (rounds or checked.divides):
             if not rounds:
-                raise AgreementError(
-                    f"{checked.where} divides, which is not exact. Give the column a `round`, such as 2."
-                )
+                raise checked.unrounded()
             # Takes off the float's last, uncertain digits, so that an exact half is still a half when it is rounded.
             sql = f"if(abs({sql}) < 1e12, printf('%.15g', {sql})::DOUBLE, {sql})"
         return Bound(f"if({bound.stray} IS NULL, {sql}, NULL)" if bound.stray else sql, bound.storage, bound.stray)

@@ -75,6 +75,12 @@ def unchecked_rows(plan: Plan, left_out: Both[dict[Place, Bucket]], origins: Bot
         yield NotChecked("same_table", text, blocking=True)
 
 
+def moved_files(plan: Plan, origins: Both[Origin]) -> Iterator[NotChecked]:
+    for side in SIDES:
+        if origins[side].moved:
+            yield NotChecked(f"moved:{side}", f"The file of {plan.agreement.label(side)} changed during the run.", True)
+
+
 def unchecked_differences(db: Database, plan: Plan, judgement: Judgement) -> Iterator[NotChecked]:
     counts = judgement.counts
     if not counts.matched:

@@ -2,10 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -38,6 +38,12 @@ class Origin:
     read_at: datetime
     digest: Future[str] | None = None
     supplied_by: str | None = None
+    stamps: Mapping[Path, tuple[int, int] | None] = field(default_factory=dict)  # of its files, before they were read
+
+    @property
+    def moved(self) -> bool:
+        """A file is read more than once, and its digest is taken apart from that."""
+        return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
 
 
 @dataclass(frozen=True)
@@ -139,7 +145,18 @@ def _open(
     file = file or SuppliedFile(agreement.path(side), agreement.path(side).name)
     (scratch / side).mkdir()
     key = [fold_name((side == "target" and agreement.terms(name).target) or name) for name in agreement.key or ()]
+    stamps = {file.path: _stamp(file.path)}
     source = open_file(file.path, file.name, terms.read, scratch / side, key)
+    # An upload never changes, though the same content may be uploaded over it.
+    stamps = {} if side in inputs.files else {path: _stamp(path) for path in source.paths} | stamps
     # Uploads with the same content share a path, so for them the name tells two tables apart.
     identity = (file.path.resolve(), file.name if side in inputs.files else None)
-    return source, Origin(identity, now, hashing.submit(sha256, file.path), file.supplied_by)
+    return source, Origin(identity, now, hashing.submit(sha256, file.path), file.supplied_by, stamps)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_mtime_ns, stat.st_size

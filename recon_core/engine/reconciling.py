@@ -150,7 +150,8 @@ class _Run:
             write_no_differences(self.opened.db, plan, self.opened.scratch / DIFFERENCES_FILE)
             result = replace(result, not_checked=(coverage.TOTALS_ONLY, *result.not_checked))
         closing = self.narrowed.close()
-        caveats, not_checked = result.caveats + closing.caveats, closing.not_checked + result.not_checked
+        moved = (*closing.not_checked, *coverage.moved_files(plan, self.opened.origins))
+        caveats, not_checked = result.caveats + closing.caveats, moved + result.not_checked
         return replace(result, transfer=closing.transfer, caveats=caveats, not_checked=not_checked)
 
     def _with_rows(self, result: Result, in_scope: totals.Buckets) -> Result:

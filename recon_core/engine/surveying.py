@@ -68,13 +68,6 @@ def find_keys(agreement: Agreement, inputs: Inputs, patterns: Sequence[str] | No
         return report_keys(db, look.plan, _declared_key(agreement, look.opened), patterns, probe)
 
 
-def estimate(agreement: Agreement, inputs: Inputs) -> dict[SideName, int]:
-    """For each side whose database bills by bytes, what one reading of its rows would be billed. It needs no file."""
-    from recon_core.engine.connecting import estimate_bytes
-
-    return estimate_bytes(agreement, inputs)
-
-
 @contextmanager
 def _looking(agreement: Agreement, inputs: Inputs) -> Iterator[_Look]:
     with open_sides(agreement, inputs, lambda step, done: None) as opened:

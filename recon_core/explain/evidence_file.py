@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from recon_core.agreement import SIDES, SideName
-from recon_core.comparison.judge import MOST_SORTED
 from recon_core.comparison.plan import Field, Plan
 from recon_core.duck import Database, Sql, literal, literals, one_row
 from recon_core.explain.assign import Assigned
 from recon_core.explain.findings import finding_id
 from recon_core.explain.masking import Mask
+from recon_core.result.differences import MOST_IN_ORDER
 
 _NO_TEXT = "NULL::VARCHAR"
 _TABLES = ("ambiguous", "lone", "paired")
@@ -58,8 +58,7 @@ def write_differences(db: Database, plan: Plan, assigned: Sequence[Assigned], ma
         FROM judged WHERE finding IS NOT NULL""",
     )
     rows = " UNION ALL ".join(part for part, size in zip(parts, sizes, strict=True) if size)
-    # Keeping millions of rows in order would hold them in memory, and leave the writing to one core.
-    ordered = max(lone, paired) <= MOST_SORTED
+    ordered = max(lone, paired) <= MOST_IN_ORDER
     db.execute(f"COPY ({rows}) TO {literal(str(path))} ({_WRITING}, PRESERVE_ORDER {ordered})")
 
 

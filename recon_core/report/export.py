@@ -13,11 +13,11 @@ from recon_core.duck import Database, Sql, identifier, literal
 from recon_core.errors import ReconError
 from recon_core.report.json_lines import lines_query
 from recon_core.result import Filter, Result
+from recon_core.result.differences import MOST_IN_ORDER
 
 # A spreadsheet runs a cell that starts like this, unless all of it is a number.
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
-_MOST_IN_ORDER = 250_000  # to keep their order, DuckDB holds rows back, in memory that grows with their number
 
 
 def check_differences_path(path: Path) -> None:
@@ -50,7 +50,7 @@ def _reading(result: Result, path: Path) -> AbstractContextManager[Database]:
 
 
 def _copy(result: Result, query: Sql, path: Path, options: Sql) -> Sql:
-    in_order = result.counts.differences <= _MOST_IN_ORDER
+    in_order = result.counts.differences <= MOST_IN_ORDER
     return f"COPY ({query}) TO {literal(str(path))} ({options}, PRESERVE_ORDER {in_order})"
 
 

@@ -1,6 +1,6 @@
 """Reads the Parquet file that holds every difference of a run.
 
-The file has one row for each difference. Up to 250,000 stand in the order of their `id` and key, more in any order.
+The file has one row for each difference. Up to MOST_IN_ORDER stand in the order of `id` and key, more in any order.
 
     id, kind, pending      the difference's number (they have gaps), its `Kind`, and whether it is younger than `settle`
     finding                the id of the finding that gave the row its cause
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 Row = dict[str, str | None]
 EMPTY_GROUP = "(empty)"
 GROUP_SEPARATOR = " / "
+# To keep their order, DuckDB holds rows back in memory, and writes them on one core.
+MOST_IN_ORDER = 250_000
 _MOST_SEARCHED = 20_000
 
 

@@ -92,6 +92,9 @@ class Checked:
         divisions = self.tree.find_all(exp.Div, exp.SafeDivide)
         return any(not each.find_ancestor(exp.Round, exp.Floor, exp.Ceil, exp.Predicate) for each in divisions)
 
+    def unrounded(self) -> AgreementError:
+        return AgreementError(f"{self.where} divides, which is not exact. Give the column a `round`, such as 2.")
+
     def conjuncts(self) -> "list[Checked]":
         return [Checked(part, self.dialect, self.where) for part in conjuncts(self.tree)]
 

@@ -9,7 +9,6 @@ from recon_core.agreement.fields import parse_duration
 from recon_core.comparison.pairing import Pair, Pairing, not_a_column
 from recon_core.comparison.prepare import Place, clock_bound
 from recon_core.duck import Database, Sql, all_of, one_row
-from recon_core.errors import AgreementError
 from recon_core.sources.databases import Dialect, Relation, RemoteColumn, Session, Value
 from recon_core.sources.sql_guard import Checked, Parameter, Use, check_expression
 from recon_core.sources.table import Column, Table
@@ -169,7 +168,7 @@ class RemoteSide:
     def _expression(self, pair: Pair) -> Sql:
         checked = self._check(pair.terms.sql(self.side) or "", f"The expression for `{pair.name}` in {self.label}")
         if checked.divides and pair.terms.round is None:
-            raise AgreementError(f"{checked.where} divides, which is not exact. Give the column a `round`, such as 2.")
+            raise checked.unrounded()
         return self._sql(checked)
 
     def _check(self, text: str, where: str) -> Checked:

@@ -67,8 +67,8 @@ def test_a_key_whose_columns_have_few_values_is_split_by_its_hash(used):
 
 
 def test_differences_too_many_to_sort_are_each_on_one_page(monkeypatch):
-    monkeypatch.setattr(judge, "MOST_SORTED", 10)
-    monkeypatch.setattr(evidence_file, "MOST_SORTED", 10)
+    monkeypatch.setattr(judge, "MOST_IN_ORDER", 10)
+    monkeypatch.setattr(evidence_file, "MOST_IN_ORDER", 10)
     source = pa.table({"id": range(300), "v": range(300)})
     rows = compare(source, pa.table({"id": range(50, 350), "v": [-1] * 300}), key="id").rows
     for where, expected in ((None, range(350)), (Filter(column="v"), range(50, 300))):

@@ -14,7 +14,7 @@ EACH = 250
 
 @pytest.fixture(autouse=True)
 def little_memory(monkeypatch):
-    monkeypatch.setenv("RECON_MEMORY_LIMIT", "500MB")
+    monkeypatch.setenv("RECON_MEMORY_LIMIT", "200MB")
 
 
 def table(rows, *values):
