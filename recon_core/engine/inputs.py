@@ -23,7 +23,7 @@ class SuppliedFile:
 
     path: Path
     name: str
-    supplied_by: str | None = None
+    supplied_by: str | None = None  # who uploaded it, if it is an upload
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,7 @@ def _open(
     stamps = {file.path: _stamp(file.path)}
     source = open_file(file.path, file.name, terms.read, scratch / side, key)
     # An upload never changes, though the same content may be uploaded over it.
-    stamps = {} if side in inputs.files else {path: _stamp(path) for path in source.paths} | stamps
+    stamps = {} if file.supplied_by else {path: _stamp(path) for path in source.paths} | stamps
     # Uploads with the same content share a path, so for them the name tells two tables apart.
     identity = (file.path.resolve(), file.name if side in inputs.files else None)
     return source, Origin(identity, now, hashing.submit(sha256, file.path), file.supplied_by, stamps)
