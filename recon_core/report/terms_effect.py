@@ -2,18 +2,23 @@
 
 from decimal import Decimal
 
-from recon_core.agreement import SIDES
-from recon_core.report.wording import amounts_text, left_out_text
-from recon_core.result import Cause, Result
+from recon_core.agreement import SIDES, SideName
+from recon_core.report.wording import amounts_text, left_out_text, listed, moment
+from recon_core.result import Cause, Result, Scope
 from recon_core.result.numbers import add, counted, grouped, subtract
 
 
 def same_inputs(first: Result, second: Result) -> bool:
-    """Whether any gap between two results is owed to their terms alone."""
+    """Whether any gap between two results is owed to their terms alone, unless a database's rows changed meanwhile."""
     one, two = first.scope, second.scope
-    files = all(one.sides[side].sha256 and one.sides[side].sha256 == two.sides[side].sha256 for side in SIDES)
+    sides = all(_input(one, side) == _input(two, side) for side in SIDES)
     given = all(two.parameters.get(name, value) == value for name, value in one.parameters.items())
-    return files and given and (one.window == two.window or one.terms.get("window") != two.terms.get("window"))
+    return sides and given and (one.window == two.window or one.terms.get("window") != two.terms.get("window"))
+
+
+def _input(scope: Scope, side: SideName) -> object:
+    terms = scope.agreement.side(side)
+    return scope.sides[side].sha256 or (scope.layout.connections[side], terms.table, terms.query)
 
 
 def effect_of_change(before: Result, after: Result) -> list[str]:
@@ -38,6 +43,12 @@ def effect_of_change(before: Result, after: Result) -> list[str]:
                 sentences.append(f"It takes {gone} of {subject} out of sight, whatever the signs, and leaves {left}.")
     if before.verdict != after.verdict:
         sentences.append(f"The verdict goes from {before.verdict} to {after.verdict}.")
+    for side in SIDES:
+        if not after.scope.sides[side].sha256:
+            times = (moment(each.scope.sides[side].read_at, after.scope.agreement.timezone) for each in (before, after))
+            sentences.append(
+                f"{after.scope.label(side)} was read twice ({listed(times)}), so any change to its rows counts too."
+            )
     return sentences
 
 

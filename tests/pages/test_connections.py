@@ -83,14 +83,32 @@ def test_a_month_of_lines_meets_a_table_of_many_months_and_the_next_month_follow
     assert (counts.equal, counts.only_in_target) == (58, 4)  # the days that the export lacks are missed
 
 
-def test_two_tables_are_offered_a_window_and_get_none_unasked(team, open_page, books):
+def test_two_tables_are_offered_a_window_and_get_none_unasked(team, open_page, database):
+    server = database("postgresql")
+    support.add(team, "warehouse", support.entry_for(server))
+    names = [server.load("orders", support.ORDER_COLUMNS, support.orders(), ["order_ref"]) for _ in range(2)]
     page = open_page(team.steward, "new.py")
-    for side, connection in (("source", "billing"), ("target", "warehouse")):
-        choose_table(page, side, connection, "main.orders")
-    assert "Every date is compared. Or, by ordered_at, compare only" in shown(page)
+    for side, name in zip(("source", "target"), names, strict=True):
+        choose_table(page, side, "warehouse", f"public.{name}")
+    assert "Every date is compared. Or, by ordered_on, compare only" in shown(page)
     assert "window" not in workflow.my_drafts(team.steward)[0].terms
     page.button(key="offer.previous_month").click().run()
-    assert workflow.my_drafts(team.steward)[0].terms["window"] == {"column": "ordered_at", "period": "previous_month"}
+    assert workflow.my_drafts(team.steward)[0].terms["window"] == {"column": "ordered_on", "period": "previous_month"}
+
+
+def test_the_effect_of_a_change_is_shown_for_tables_with_its_caveat(team, open_page, books):
+    it = support.agreed(team, source=table("billing"), target=table("warehouse"))
+    before, terms = support.ran(team, it), workflow.reconciliation(team.steward, it).latest.agreement
+    workflow.save_agreement(team.steward, terms.amended({"columns": {"amount": {"role": "ignore"}}}), it)
+    workflow.start_run(team.steward, it, number=2)
+    workflow.run_queued(team.home)
+    words = shown(open_page(team.source_owner, "agreement.py", id=it))
+    assert "It takes 1 difference out of sight" in words and "Warehouse was read twice" in words
+
+    workflow.save_agreement(team.steward, terms.amended({"target": {"connection": "billing"}}), it)
+    elsewhere = workflow.start_run(team.steward, it, number=3)
+    workflow.run_queued(team.home)
+    assert "read other data" in shown(open_page(team.steward, "result.py", run=elsewhere.id, before=before.id))
 
 
 def test_a_query_is_checked_previewed_and_narrowed_in_its_own_dialect(team, open_page, books):
