@@ -29,6 +29,12 @@ def state(me: workflow.User, reconciliation: Reconciliation, version: Version) -
         text.notice(sentence, states.VERSIONS[version.state])
     for warning in version.shut_out:
         text.notice(warning, marks.PARTLY)
+    # An email's link names its version, which may have been corrected since.
+    newer = foremost(reconciliation)
+    if newer.number > version.number and newer.state == VersionState.AWAITING and not version.repointed:
+        address = {"id": reconciliation.id, "version": str(newer.number)}
+        label = f"See version {newer.number}, which is waiting for approval"
+        st.page_link("agreement.py", label=label, icon=":material/arrow_forward:", query_params=address)
 
 
 def _repointed(me: workflow.User, reconciliation: Reconciliation, version: Version) -> None:
@@ -72,7 +78,8 @@ def owners(version: Version) -> None:
         elif owner.person is None:
             line = f"{owner.email} has no account yet. Ask an admin to invite them."
         else:
-            line = f"{owner.name} has not answered." if version.state == VersionState.AWAITING else f"{owner.name}."
+            asked = version.state in (VersionState.AWAITING, VersionState.REJECTED)
+            line = f"{owner.name} has not answered." if asked else f"{owner.name} owns it."
         if owner and owner.succeeds:
             line += f" {owner.name} took this side over from {owner.succeeds}."
         lines.append((version.agreement.label(side), line))
@@ -104,12 +111,20 @@ def explain(version: Version) -> None:
 
 def decide(me: workflow.User, version: Version) -> None:
     text.heading("Your decision")
+    rejected = version.state == VersionState.REJECTED
+    if rejected:
+        text.plain("Nothing more is needed from you now. You will be asked again once the terms are corrected.")
     st.text_area("Comment, needed to reject", key="comment", height=80)
     # Callbacks hold the version that was on the screen, even if a newer one has been proposed since.
     with st.container(horizontal=True):
         if not version.cannot_approve:
-            label = f"Approve version {version.number}"
-            st.button(label, key="approve", type="primary", on_click=_decide, args=(me, version, Action.APPROVED))
+            st.button(
+                f"Approve version {version.number}{' after all' * rejected}",
+                key="approve",
+                type="secondary" if rejected else "primary",
+                on_click=_decide,
+                args=(me, version, Action.APPROVED),
+            )
         if not version.cannot_reject:
             st.button("Reject", key="reject", on_click=_decide, args=(me, version, Action.REJECTED))
     # Said here, since what a callback draws goes to the top of the page, which may be out of sight.

@@ -1,12 +1,14 @@
 """A version in plain sentences: what changed, what it lets pass, and all its terms."""
 
+import re
+from difflib import SequenceMatcher
 from itertools import groupby, product
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages._agreement import approval
-from pages._ui import states, tables, text
+from pages._ui import states, text, theme
 from recon_core import workflow
 from recon_core.agreement import Agreement
 from recon_core.report import marks
@@ -16,8 +18,9 @@ from recon_core.report.terms_effect import effect_of_change, passed_in, same_inp
 from recon_core.result import Result
 from recon_core.workflow import Action, Reconciliation, RunSummary, Version
 
-_RUNS_TRIED = 4  # of each version, in the search for two on the same files
+_RUNS_TRIED = 4  # of each version, in the search for two on the same data
 _LONG = 25
+_Marked = list[tuple[str, bool]]
 
 
 def show(me: workflow.User, reconciliation: Reconciliation, version: Version, runs: list[RunSummary]) -> None:
@@ -59,9 +62,19 @@ def changes(old: Version, new: Version) -> None:
     if not found:
         text.plain("Nothing in the terms.")
         return
-    rows = [[each.topic, *(QUOTED.sub(r"\1", told or "–") for told in (each.before, each.after))] for each in found]
-    with _scrolling(len(rows)):
-        tables.table(tables.Table(["Term", f"Version {old.number}", f"Version {new.number}"], rows, 3), "rc-even")
+    with _scrolling(len(found)):
+        rows = [(each.topic, *_compared(each.before, each.after)) for each in found]
+        theme.draw("changes.html", old=old, new=new, rows=rows)
+
+
+def _compared(before: str | None, after: str | None) -> tuple[_Marked, _Marked]:
+    """Both sentences in parts, each with whether it differs from the other's."""
+    old, new = (re.split(r"(\s+)", QUOTED.sub(r"\1", each or "–")) for each in (before, after))
+    steps = SequenceMatcher(str.isspace, old, new).get_opcodes()
+    return (
+        [("".join(old[start:end]), step != "equal") for step, start, end, _, _ in steps if start < end],
+        [("".join(new[start:end]), step != "equal") for step, _, _, start, end in steps if start < end],
+    )
 
 
 def _scrolling(lines: int) -> DeltaGenerator:
@@ -77,8 +90,11 @@ def _effect(me: workflow.User, earlier: list[RunSummary], trials: list[RunSummar
 
     pairs = product(results(trials), results(earlier))
     if pair := next(((before, after) for after, before in pairs if same_inputs(before, after)), None):
-        text.notice(f"Both versions were run on the same files. {' '.join(effect_of_change(*pair))}", marks.PARTLY)
+        text.notice(
+            f"Both versions were run on the same files or tables. {' '.join(effect_of_change(*pair))}", marks.PARTLY
+        )
     else:
         text.plain(
-            "To see what this change takes out of sight, both versions must be run on the same files.", quiet=True
+            "To see what this change takes out of sight, both versions must be run on the same files or tables.",
+            quiet=True,
         )

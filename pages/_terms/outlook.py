@@ -83,8 +83,8 @@ def _proposed_window(draft: Draft, survey: Survey) -> None:
 
 def _offered_window(draft: Draft, survey: Survey) -> None:
     if column := dating.offered_column(draft, survey):
-        with st.container(horizontal=True, vertical_alignment="center"):
-            text.prose(f"Every date is compared. Or, by `{column}`, compare only:", quiet=True)
+        text.prose(f"Every date is compared. Or, by `{column}`, compare only:", quiet=True)
+        with st.container(horizontal=True):
             for period, label in _OFFERED_PERIODS.items():
                 window = {"column": column, "period": period}
                 st.button(label, key=f"offer.{period}", on_click=draft.set, args=(("window",), window))

@@ -3,12 +3,10 @@
 import streamlit as st
 
 from pages._trace.chain import MARKS
-from pages._ui import showing_errors, tables, text
+from pages._ui import showing_errors, text
+from pages._ui.differences import difference_table
 from recon_core import workflow
-from recon_core.agreement import SIDES
-from recon_core.report import wording
-from recon_core.report.marks import BAD, CAUSES, NEUTRAL, UNSURE, Mark
-from recon_core.result import Difference, Result
+from recon_core.report.marks import BAD, NEUTRAL, UNSURE, Mark
 from recon_core.workflow import traces
 from recon_core.workflow.traces import Seen, Sighting, State, Trace
 
@@ -17,7 +15,6 @@ _MARKS = {
     Seen.NO_DIFFERENCE: Mark("No difference held", "○", NEUTRAL),
     Seen.UNKNOWN: Mark("Cannot tell", "?", UNSURE),
 }
-_MOST_COPIES = 5
 
 
 def form(me: workflow.User, trace: Trace) -> None:
@@ -36,7 +33,7 @@ def form(me: workflow.User, trace: Trace) -> None:
             sightings = traces.follow(me, trace.id, values, str(trace.period))
             first = next((each for each in sightings if each.seen == Seen.DIFFERS), None)
             if first:
-                text.notice(f"The first run to hold a difference for it is {first.boundary.name}.", _MARKS[first.seen])
+                text.notice(f"The first difference for it is from {first.boundary.name}.", _MARKS[first.seen])
             else:
                 text.notice(
                     "No run shows a difference for it. That does not show that it arrived.", _MARKS[Seen.UNKNOWN]
@@ -53,15 +50,9 @@ def _sighting(it: Sighting) -> None:
             text.badges(_MARKS[it.seen], *[MARKS[boundary.state]] * doubtful)
             text.prose(" · ".join([boundary.name, *(f"`{name}` is `{value}`" for name, value in it.key.items())]))
         text.prose(it.text)
-        if boundary.result:
-            for difference in it.differences:
-                _difference(boundary.result, difference)
-
-
-def _difference(result: Result, difference: Difference) -> None:
-    finding = next(each for each in result.findings if each.id == difference.finding)
-    text.prose(f"`{wording.key_text(difference.key)}`: {CAUSES[difference.cause]} · {finding.text}", quiet=True)
-    held = [(result.scope.label(side), row) for side in SIDES for row in difference.rows_of(side)[:_MOST_COPIES]]
-    columns = difference.columns or list(dict.fromkeys(name for _, row in held for name in row))
-    rows = [[label, *("NULL" if (v := row.get(name, "")) is None else v for name in columns)] for label, row in held]
-    tables.table(tables.Table(["Side", *columns], rows, labels=len(columns) + 1))
+        if boundary.result and it.differences:
+            difference_table(boundary.result.scope, it.differences)
+            own = {difference.finding for difference in it.differences}
+            for finding in boundary.result.findings:
+                if finding.id in own:
+                    text.prose(finding.text, quiet=True)

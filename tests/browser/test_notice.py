@@ -38,9 +38,12 @@ def test_a_new_owner_rejects_the_terms_and_approves_their_correction(site, visit
         terms = workflow.reconciliation(team.steward, orders).latest.agreement
         corrected = terms.amended({"columns": {"amount": {"tolerance": {"absolute": "0.01"}}}})
         workflow.save_agreement(team.steward, corrected, orders)
+        owner.goto(link_of(box, 1))
+        expect(owner.get_by_role("link", name="See version 2, which is waiting")).to_be_visible()
         owner.goto(link_of(box, 2))
 
     expect(owner.get_by_text("What changed since version 1, which was rejected")).to_be_visible()
+    expect(owner.locator(".rc-changed:visible")).to_have_text(["5", "0.01"])
     expect(owner.get_by_text("A cent is enough").first).to_be_visible()
     tab_to(settled(owner).get_by_role("button", name="Approve version 2")).press("Enter")
     expect(owner.get_by_text("is waiting for Warehouse")).to_be_visible()

@@ -11,13 +11,13 @@ from recon_core.workflow.groups import grid, rows
 from recon_core.workflow.groups.signing import open_runs
 from recon_core.workflow.groups.values import GroupName
 from recon_core.workflow.views.people import User
-from recon_core.workflow.views.runs import Task
+from recon_core.workflow.views.runs import Task, TaskKind
 
 
 @dataclass(frozen=True)
 class GroupTask:
     group: GroupName
-    kind: str  # "approve" or "sign"
+    kind: TaskKind  # "approve" or "sign"
     tasks: tuple[Task, ...]
 
 
@@ -31,7 +31,7 @@ def gathered(me: User, tasks: Sequence[Task]) -> tuple[list[GroupTask], list[Tas
     approvable = {each for _, ids in grid.awaiting(me) for each in ids}
     signing = {groups[t.reconciliation_id] for t in tasks if t.kind == "sign" and t.reconciliation_id in groups}
     signable = {run_id for each in signing for run_id in open_runs(grid.group(me, each.id))}
-    together: dict[tuple[GroupName, str], list[Task]] = {}
+    together: dict[tuple[GroupName, TaskKind], list[Task]] = {}
     alone = []
     for task in tasks:
         joins = {"approve": task.reconciliation_id in approvable, "sign": task.run_id in signable}.get(task.kind)
