@@ -1,6 +1,7 @@
 """The grounds of the verdict: why the sides are different, and what the run did not check."""
 
 from collections.abc import Iterator, Sequence
+from datetime import UTC
 
 from recon_core.agreement import SIDES, SideName, fold_name, other
 from recon_core.agreement.model import ALL_KINDS
@@ -94,6 +95,9 @@ def unchecked_differences(db: Database, plan: Plan, judgement: Judgement) -> Ite
     if counts.pending:
         text = f"{counted(counts.pending, 'difference')} too young to count yet, by the agreed time to settle."
         yield NotChecked("pending", text, blocking=False)
+        if _too_young(plan):
+            text = "The whole window is younger than the time to settle, so no late row could have failed this run."
+            yield NotChecked("unsettled_window", f"{text} Shorten `settle`, or run it later.", blocking=True)
     for field in judgement.absorbing:
         shown = isinstance(field.form, NumberForm) and not field.terms.sensitive
         gross = f", {grouped(absorbed_gross(db, field))} in all" if shown else ""
@@ -108,6 +112,11 @@ def _kind(plan: Plan, kind: str, count: int) -> str:
     if kind == "changed":
         return counted(count, "changed row")
     return f"{counted(count, 'row')} only in {plan.agreement.label('source' if kind == 'only_in_source' else 'target')}"
+
+
+def _too_young(plan: Plan) -> bool:
+    settle, start = plan.agreement.settle_time, plan.period and plan.period.start
+    return bool(settle and start and plan.as_of.astimezone(UTC) - start.astimezone(UTC) < settle)
 
 
 def _same_table(plan: Plan, origins: Both[Origin]) -> bool:

@@ -11,11 +11,7 @@ def estimate(agreement: Agreement, inputs: Inputs) -> dict[SideName, int]:
     """For each side whose database bills by bytes, what one reading of its rows would be billed. It needs no file."""
     from recon_core.engine.connecting import find_connection, open_databases, remote_sides
 
-    billed = [
-        s
-        for s in SIDES
-        if (name := agreement.side(s).connection) and find_connection(name, inputs).engine == "bigquery"
-    ]
+    billed = [s for s in SIDES if (name := agreement.side(s).connection) and find_connection(name, inputs).bills_bytes]
     if not billed:
         return {}
     period = filling.period(agreement, inputs, filling.moment(agreement, inputs))

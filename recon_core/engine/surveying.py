@@ -88,7 +88,7 @@ def _looking(agreement: Agreement, inputs: Inputs) -> Iterator[_Look]:
         )
         for side in SIDES:
             rows = f"FROM ({normalised(plan, side, tables[side].relation)}) WHERE place = {Place.IN_SCOPE}"
-            db.execute(f"CREATE {'TABLE' if tables[side].in_memory else 'VIEW'} {side}_kept AS {rows}")
+            db.execute(f"CREATE VIEW {side}_kept AS {rows}")
             db.execute(f"CREATE VIEW {side}_keyed AS {_as_keys(plan, side)}")
         yield _Look(opened, plan, samples)
 

@@ -18,7 +18,6 @@ from recon_core.workflow.views.runs import RunState
 # The terms that decide nothing about which rows are compared, or how.
 _WORDS = dict.fromkeys(("description", "grain", "assignee", "tags", "metadata"), None) | {"name": "Any"}
 _WORDS_OF_A_SIDE = {"owner": None, "label": None}
-_BILLED = ("snowflake", "bigquery")  # by the query, so that a run on them is for a person to ask for
 
 
 def repeat_trial(visit: Visit, version: VersionRow) -> None:
@@ -31,7 +30,8 @@ def repeat_trial(visit: Visit, version: VersionRow) -> None:
     if alike and trial.state not in (RunState.FAILED, RunState.CANCELLED):
         with suppress(ReconError):  # the request for approval stands, and a run can be started by hand
             connections = stored_connections.of(visit.home, visit.db, agreement).values()
-            if not any(each.engine in _BILLED for each in connections):
+            # A run that costs money is for a person to ask for.
+            if not any(each.warehouse for each in connections):
                 repeat(visit, trial, version)
 
 

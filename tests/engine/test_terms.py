@@ -91,6 +91,15 @@ def test_young_differences_are_pending(tmp_path):
     assert (later.verdict, later.counts.pending) == ("different", 1)
 
 
+@pytest.mark.parametrize(("settle", "verdict"), [("2d", "incomplete"), ("8h", "reconciled")])
+def test_a_window_that_is_wholly_pending_is_not_reconciled(settle, verdict, tmp_path):
+    target = "id,at\n1,2026-05-01 09:00:00\n"
+    terms = f"window: {{column: at, period: previous_day}}\nsettle: {settle}"
+    as_of = datetime(2026, 5, 2, 6, tzinfo=UTC)
+    result = run_tables(tmp_path, f"{target}2,2026-05-01 23:00:00\n", target, terms, as_of=as_of)
+    assert (result.verdict, result.counts.pending) == (verdict, 1)
+
+
 def test_a_roll_up_sums_then_rounds_and_sets_aside_what_varies(tmp_path):
     source = "id,v,lines,s\n1,0.004,x,a\n1,0.001,x,a\n2,1,x,a\n2,1,x,b\n3,1,x,a\n3,#REF!,x,a\n"
     target = "id,v,lines,s\n1,0.01,2,a\n2,2,2,a\n3,1,2,a\n"

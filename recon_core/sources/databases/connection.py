@@ -104,9 +104,19 @@ class Connection:
         return f"{place} ({', '.join(pointing)})" if pointing else place
 
     @property
+    def warehouse(self) -> bool:
+        """Whether its queries cost money."""
+        return self.engine in ("snowflake", "bigquery")
+
+    @property
+    def bills_bytes(self) -> bool:
+        """Whether that cost goes by the bytes scanned, and can be known beforehand."""
+        return self.engine == "bigquery"
+
+    @property
     def near(self) -> bool:
         """Whether moving rows costs next to nothing."""
-        if self.engine in ("snowflake", "bigquery") or {"odbc_connect", "service", "dsn"} & self.options.keys():
+        if self.warehouse or {"odbc_connect", "service", "dsn"} & self.options.keys():
             return False
         usual = os.environ.get("PGHOST") if self.engine == "postgresql" else None
         host = self.options.get("hostaddr") or self.options.get("host") or self.address.host or usual or "localhost"
