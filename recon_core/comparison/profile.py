@@ -26,6 +26,8 @@ _PLACEHOLDER = (
 )
 _BOOLEAN = r"(?i)\s*(?:true|false)\s*"
 _SAMPLE = 200
+_LONG_TABLE = 200_000
+_SAMPLE_FOR_REPEATS = 20_000
 
 
 @dataclass(frozen=True)
@@ -94,14 +96,8 @@ def profile_columns(db: Database, relation: Sql, columns: Sequence[Sql]) -> list
 def _profile(db: Database, relation: Sql, columns: Sequence[Sql]) -> list[Profile]:
     sample = db.execute(f"SELECT {', '.join(columns)} FROM {relation} LIMIT {_SAMPLE}").fetchall()
     guesses = [_guess([row[at] for row in sample if row[at]]) for at in range(len(columns))]
-    checks = (
-        f"[count({cell}), count_if({cell} = ''), count_if({_fits(cell, guess)})]"
-        for cell, guess in zip(columns, guesses, strict=True)
-    )
     profiles = []
-    for cell, guess, counts in zip(
-        columns, guesses, one_row(db, f"SELECT {', '.join(checks)} FROM {relation}"), strict=True
-    ):
+    for cell, guess, counts in zip(columns, guesses, _counts(db, relation, columns, guesses), strict=True):
         present, empty, fit = (int(count or 0) for count in counts)
         filled = present - empty
         if guess and fit == filled:
@@ -111,6 +107,35 @@ def _profile(db: Database, relation: Sql, columns: Sequence[Sql]) -> list[Profil
         else:
             profiles.append(_thorough(db, relation, cell))
     return profiles
+
+
+def _counts(db: Database, relation: Sql, columns: Sequence[Sql], guesses: Sequence[Simple | None]) -> list[list[int]]:
+    """For each column, how many cells are present, are empty, and fit its guess."""
+
+    def counted(cell: Sql, guess: Simple | None, count: Sql) -> Sql:
+        tests = (f"{cell} IS NOT NULL", f"{cell} = ''", _fits(cell, guess))
+        return f"[{', '.join(map(count.format, tests))}]"
+
+    found: dict[Sql, list[int]] = {}
+    guessed = dict(zip(columns, guesses, strict=True))
+    for cell in _repetitive(db, relation, columns):
+        values = f"SELECT {cell} AS cell, count(*) AS copies FROM {relation} GROUP BY 1"
+        found[cell] = one_row(db, f"SELECT {counted('cell', guessed[cell], 'sum(if({}, copies, 0))')} FROM ({values})")[
+            0
+        ]
+    if rest := [cell for cell in guessed if cell not in found]:
+        checks = ", ".join(counted(cell, guessed[cell], "count_if({})") for cell in rest)
+        found |= zip(rest, one_row(db, f"SELECT {checks} FROM {relation}"), strict=True)
+    return [found[cell] for cell in columns]
+
+
+def _repetitive(db: Database, relation: Sql, columns: Sequence[Sql]) -> list[Sql]:
+    """The columns of a long table that are quicker to check once for each of their values."""
+    if one_row(db, f"SELECT count(*) FROM {relation}")[0] < _LONG_TABLE:
+        return []
+    sizes = ", ".join(f"approx_count_distinct({cell})" for cell in columns)
+    found = one_row(db, f"SELECT {sizes} FROM (FROM {relation} LIMIT {_SAMPLE_FOR_REPEATS})")
+    return [cell for cell, size in zip(columns, found, strict=True) if size * 4 < _SAMPLE_FOR_REPEATS]
 
 
 def _guess(cells: list[str]) -> Simple | None:

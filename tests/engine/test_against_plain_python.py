@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from recon_core import Agreement, reconcile
-from recon_core.comparison import parts, repeats
+from recon_core.comparison import parts, profile, repeats
 from tests.support.plain import SIDES, Case, assert_agrees
 
 AGREED = {"agreed_by": "owner@example.com", "reason": "Noise"}
@@ -112,6 +112,7 @@ def test_agrees_with_plain_python(seed, tmp_path, monkeypatch):
         monkeypatch.setattr(repeats, "_HASHES_AT_ONCE", 20)
     if seed % 4 == 1:
         monkeypatch.setattr(parts, "_CELLS_FOR_TWO_CORES", 0)
+        monkeypatch.setattr(profile, "_LONG_TABLE", 0)
     files = {side: str(tmp_path / save(r, case, kinds, side, tmp_path)) for side in SIDES}
     sides = {side: {"file": files[side], **case.sides[side]} for side in SIDES}
     assert_agrees(reconcile(Agreement.from_dict({"name": "Random", **case.terms, **sides})), case, list(kinds))
