@@ -1,4 +1,4 @@
-"""Two runs of one reconciliation: which differences are new, still open or resolved."""
+"""Two runs of one reconciliation: which differences are new, still open or gone."""
 
 import streamlit as st
 

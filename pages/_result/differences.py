@@ -15,6 +15,7 @@ from recon_core.result.numbers import counted
 from recon_core.workflow import About, Run
 
 _FILTERS = ("causes", "kinds", "column", "key")
+_MOST_QUICKLY_IN_EXCEL = 250_000
 
 
 def of_finding(run: Run, finding: str) -> None:
@@ -40,9 +41,9 @@ def show(run: Run) -> None:
         whole = result.counts.differences
         text.heading(f"{f'{total:,} of ' * (total != whole)}{counted(whole, 'difference')}")
         for label, ending in (("Download CSV", ".csv"), ("Download Excel", ".xlsx")):
-            st.link_button(
-                label, differences_url(run.id, ending, where), icon=":material/download:", disabled=not total
-            )
+            slow = ending == ".xlsx" and total > _MOST_QUICKLY_IN_EXCEL
+            url = differences_url(run.id, ending, where)
+            st.link_button(label + " (takes minutes)" * slow, url, icon=":material/download:", disabled=not total)
     if not total:
         text.plain("No difference fits these filters. Take one away to see more.")
         return

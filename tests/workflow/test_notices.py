@@ -13,8 +13,8 @@ from recon_core import workflow
 from recon_core.errors import ReconError
 from recon_core.store.tables import now
 from recon_core.workflow import Channel, Encryption, MailServer, Refused
-from recon_core.workflow.notices import delivering
-from tests.support import homes, receivers
+from recon_core.workflow.notices import delivering, outbox
+from tests.support import groups, homes, receivers
 from tests.support.programs import free_port, until
 from tests.support.stores import at_once, on_both_stores
 
@@ -68,6 +68,38 @@ def test_people_hear_of_what_needs_them_and_never_of_a_row(team, box, hook):
     text = repr([everything, hook.posts])
     assert f"{team.home.url}/result?run={run_id}" in text and "2 differences" in text
     assert [value for value in ("A-100", "Cedar", "31.35", "20.20") if value in text] == []
+
+
+def subjects(team, box, at=None):
+    workflow.deliver_notices(team.home, at)
+    found = sorted((mail["Subject"], to.split("@")[0]) for (to,), mail in box.mails)
+    box.mails.clear()
+    return found
+
+
+def test_an_author_hears_of_a_rejection_and_owners_of_a_trial_that_they_can_now_sign(team, box):
+    orders = homes.proposed(team, name="Orders")
+    homes.finished_run(team, orders)
+    subjects(team, box)
+    workflow.reject(team.source_owner, orders, 1, "A-1002 is a test order")
+    workflow.deliver_notices(team.home)
+    assert "A-1002" not in box.mails[0][1].get_content()
+    assert subjects(team, box) == [("Terms rejected: Orders", "steward")]
+    homes.approve_latest(team, orders)
+    assert subjects(team, box) == [("Signature wanted: Orders", "billing"), ("Signature wanted: Orders", "warehouse")]
+
+
+@pytest.mark.parametrize(("most", "lines", "more"), [(12, 3, False), (2, 2, True)])
+def test_the_tables_of_a_group_share_one_notice(team, box, hook, tmp_path, monkeypatch, most, lines, more):
+    monkeypatch.setattr(outbox, "_MOST_TABLES", most)
+    group_id = groups.agreed_and_run(team, tmp_path)
+    assert subjects(team, box) == []
+    workflow.deliver_notices(team.home, now() + outbox.GATHERING)
+    text = box.mails[0][1].get_content()
+    assert (text.count("It has 0 of 2 signatures"), "There are more" in text) == (lines, more)
+    assert f"/many?group={group_id}" in text
+    assert subjects(team, box) == [("Signature wanted: The move", name) for name in ("billing", "warehouse")]
+    assert len(hook.posts) == 1
 
 
 def test_a_name_stays_text_in_headers_and_markup(team, box, hook):

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import func, select
@@ -17,34 +16,23 @@ from recon_core.store.tables import (
     ChannelRow,
     EventRow,
     NoteRow,
-    NoticeRow,
     PersonRow,
     ReconciliationRow,
     RunRow,
     ScheduleRow,
     SettingRow,
-    now,
 )
 from recon_core.workflow import decisions
-from recon_core.workflow.access import find_person, find_version, sees
+from recon_core.workflow.access import find_person, find_version
 from recon_core.workflow.approvals import approvals_of
+from recon_core.workflow.notices.outbox import Notice, post
 from recon_core.workflow.outcome import signatures_of
 from recon_core.workflow.run_conditions import OF_AGREED_VERSION, ORIGIN
 from recon_core.workflow.views.agreements import Action
-from recon_core.workflow.views.notices import Channel
 from recon_core.workflow.views.runs import Origin, RunState, SignOffState
 
 CURSOR = "notices"  # the setting that holds the last event that was looked at
 _BATCH = 1000
-
-
-@dataclass(frozen=True)
-class _Notice:
-    reconciliation: ReconciliationRow
-    to: Iterable[str | None]
-    what: str
-    body: str
-    path: str
 
 
 def start_from_now(db: Session) -> None:
@@ -67,8 +55,10 @@ def compose(home: Home) -> None:
                 if note and note.assignee_id and db.get_one(PersonRow, note.assignee_id).email != event.actor:
                     assigned.setdefault((note.run_id, note.assignee_id), set()).add(note.subject)
             elif event.action in _COMPOSERS:
-                _post(db, channels, _COMPOSERS[event.action](db, event, details))
-        _post(db, channels, (_assigned(db, *whose, len(findings)) for whose, findings in assigned.items()))
+                for notice in _COMPOSERS[event.action](db, event, details):
+                    post(db, channels, notice)
+        for whose, findings in assigned.items():
+            post(db, channels, _assigned(db, *whose, len(findings)))
         if events:
             db.merge(SettingRow(name=CURSOR, value={"event": events[-1].number}))
 
@@ -81,32 +71,43 @@ def _new_events(db: Session) -> list[EventRow]:
     return list(db.scalars(newer.order_by(EventRow.number).limit(_BATCH)))
 
 
-def _post(db: Session, channels: Iterable[str], notices: Iterable[_Notice]) -> None:
-    for notice in notices:
-        about = notice.reconciliation
-        if about.archived_at:
-            continue
-        people = (find_person(db, email) for email in dict.fromkeys(notice.to) if email)
-        emails: list[str | None] = [each.email for each in people if each and each.active and sees(db, each, about.id)]
-        words = {"subject": f"{notice.what}: {about.name}", "body": notice.body, "path": notice.path}
-        for channel in channels:
-            for recipient in emails if channel == Channel.EMAIL else [None]:
-                db.add(NoticeRow(channel=channel, recipient=recipient, created_at=now(), next_at=now(), **words))
-
-
-def _approval_wanted(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[_Notice]:
+def _approval_wanted(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[Notice]:
     row, number = db.get_one(ReconciliationRow, event.subject), details["version"]
     version = find_version(db, row, number)
     last = decisions.standing(approvals_of(db, version))
     waiting = [version.owner(side) for side in SIDES if last[side] is None]
     if row.proposed == number and waiting:
         body = f"Version {number} of the terms waits for {_named(db, waiting)} to approve or reject it."
-        yield _Notice(row, waiting, "Approval wanted", body, f"/agreement?id={row.id}&version={number}")
+        yield Notice(row, waiting, "Approval wanted", body, f"/agreement?id={row.id}&version={number}")
 
 
-def _finished(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[_Notice]:
+def _rejected(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[Notice]:
+    row, number = db.get_one(ReconciliationRow, event.subject), details["version"]
+    author = find_version(db, row, number).author
+    if author and author.email != event.actor:
+        body = f"{_named(db, [event.actor])} rejected version {number} of the terms. Its page gives the reason."
+        yield Notice(row, [author.email], "Terms rejected", body, f"/agreement?id={row.id}&version={number}")
+
+
+def _agreed(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[Notice]:
+    """The trial that the owners saw can now be signed."""
+    version = find_version(db, db.get_one(ReconciliationRow, event.subject), details["version"])
+    run = db.scalar(select(RunRow).filter_by(version_id=version.id).order_by(RunRow.created_at.desc()).limit(1))
+    if run and run.state == RunState.FINISHED and _was_trial(run) and _awaits_owners(run):
+        yield from _signature_wanted(db, run)
+
+
+def _was_trial(run: RunRow) -> bool:
+    return not (run.version.agreed_at and run.ended_at and run.version.agreed_at <= run.ended_at)
+
+
+def _awaits_owners(run: RunRow) -> bool:
+    return bool(run.request.get("ask_owners", True)) and run.sign_off == SignOffState.UNSIGNED
+
+
+def _finished(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[Notice]:
     run = db.get(RunRow, event.subject)
-    if run is None or not run.version.agreed_at:
+    if run is None or _was_trial(run):
         return
     before = db.scalar(
         select(RunRow.verdict)
@@ -121,24 +122,24 @@ def _finished(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator
     if changed and run.request.get("origin") != Origin.BACKFILL:
         body = f"{_outcome(run)} The run before it was {before}." if before else _outcome(run)
         yield _about(run, _minders(db, run), f"Now {run.verdict}", body)
-    if asks and run.sign_off == SignOffState.UNSIGNED:
+    if _awaits_owners(run):
         yield from _signature_wanted(db, run)
 
 
-def _signed(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[_Notice]:
+def _signed(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[Notice]:
     run = db.get(RunRow, event.subject)
     if run and run.sign_off == SignOffState.PARTLY:
         yield from _signature_wanted(db, run)
 
 
-def _signature_wanted(db: Session, run: RunRow) -> Iterator[_Notice]:
+def _signature_wanted(db: Session, run: RunRow) -> Iterator[Notice]:
     signed = decisions.sides_that(decisions.standing(signatures_of(db, run)), Action.SIGNED)
     waiting = [run.version.owner(side) for side in SIDES if side not in signed]
     body = f"{_outcome(run)} It has {len(signed)} of 2 signatures, and waits for {_named(db, waiting)}."
     yield _about(run, waiting, "Signature wanted", body)
 
 
-def _failed(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[_Notice]:
+def _failed(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[Notice]:
     run = db.get(RunRow, event.subject)
     if run and run.version.agreed_at:
         # Its error can quote a row, so it stays on the page.
@@ -147,7 +148,7 @@ def _failed(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[_
         )
 
 
-def _assigned(db: Session, run_id: str, person_id: str, count: int) -> _Notice:
+def _assigned(db: Session, run_id: str, person_id: str, count: int) -> Notice:
     run, person = db.get_one(RunRow, run_id), db.get_one(PersonRow, person_id)
     findings = counted(count, "finding")
     return _about(
@@ -155,8 +156,8 @@ def _assigned(db: Session, run_id: str, person_id: str, count: int) -> _Notice:
     )
 
 
-def _about(run: RunRow, to: Iterable[str | None], what: str, body: str) -> _Notice:
-    return _Notice(run.version.reconciliation, to, what, body, f"/result?run={run.id}")
+def _about(run: RunRow, to: Iterable[str | None], what: str, body: str) -> Notice:
+    return Notice(run.version.reconciliation, to, what, body, f"/result?run={run.id}")
 
 
 def _minders(db: Session, run: RunRow) -> list[str | None]:
@@ -182,8 +183,10 @@ def _outcome(run: RunRow) -> str:
     return f"{_name(run)} is {run.verdict}, with {counted(run.differences, 'difference')}."
 
 
-_COMPOSERS: dict[str, Callable[[Session, EventRow, dict[str, Any]], Iterator[_Notice]]] = {
+_COMPOSERS: dict[str, Callable[[Session, EventRow, dict[str, Any]], Iterator[Notice]]] = {
     "version.proposed": _approval_wanted,
+    "version.rejected": _rejected,
+    "version.agreed": _agreed,
     "run.finished": _finished,
     "run.signed": _signed,
     "run.failed": _failed,
