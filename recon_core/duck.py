@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -13,8 +13,11 @@ import duckdb
 T = TypeVar("T")
 R = TypeVar("R")
 _BATCH = 50
+# These skip rows or narrow types on the word of a Parquet file's statistics, which some writers get wrong.
+_TRUSTING = "statistics_propagation,compressed_materialization,join_filter_pushdown,row_group_pruner"
 Sql = str
 Database = duckdb.DuckDBPyConnection
+_helping: dict[Database, list[Database]] = {}  # the cursors of each connection that is in `at_once`
 
 
 def connect(*, files: Iterable[Path] = (), scratch: Path | None = None, memory_limit: str | None = None) -> Database:
@@ -24,6 +27,7 @@ def connect(*, files: Iterable[Path] = (), scratch: Path | None = None, memory_l
         "GLOBAL TimeZone": literal("UTC"),
         "enable_progress_bar": "false",
         "python_enable_replacements": "false",
+        "GLOBAL disabled_optimizers": literal(_TRUSTING),
         "GLOBAL parquet_metadata_cache": "true",
         "temp_directory": literal(str(scratch / "spill") if scratch else ""),
         "allowed_paths": path_list(files),
@@ -46,22 +50,24 @@ def has_rows(db: Database, relation: Sql) -> bool:
 
 
 def at_once(db: Database, items: Sequence[T], work: Callable[[Database, T], R]) -> list[R]:
-    """Works on all items at the same time, for work that one query cannot spread over the cores.
-
-    The first item uses `db` itself. If it fails or is interrupted, so are the others.
-    """
-    if not items:
-        return []
+    """Works on each item in a thread and a cursor of its own, for work that one query cannot spread over the cores."""
     with ExitStack() as stack:
-        cursors = [stack.enter_context(db.cursor()) for _ in items[1:]]
-        pool = stack.enter_context(ThreadPoolExecutor(len(items)))
-        others = [pool.submit(work, cursor, item) for cursor, item in zip(cursors, items[1:], strict=True)]
+        cursors = [stack.enter_context(db.cursor()) for _ in items]
+        _helping[db] = cursors
+        stack.callback(_helping.pop, db)
+        pool = stack.enter_context(ThreadPoolExecutor(len(items) or 1))
         try:
-            return [work(db, items[0]), *(each.result() for each in others)]
+            return list(pool.map(work, cursors, items))
         except BaseException:
-            for cursor in cursors:
-                cursor.interrupt()
+            interrupt(db)
             raise
+
+
+def interrupt(db: Database) -> None:
+    """Stops what it is doing, `at_once` included. Any thread may call it."""
+    for each in (db, *_helping.get(db, ())):
+        with suppress(duckdb.ConnectionException):  # it has just finished
+            each.interrupt()
 
 
 def in_batches(items: Sequence[T], work: Callable[[Sequence[T]], Iterable[R]]) -> list[R]:

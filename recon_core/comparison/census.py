@@ -97,8 +97,7 @@ class LocalCensus:
     side: SideName
 
     def buckets(self) -> list[Bucket]:
-        with self.db.cursor() as own:  # so that both sides can be added up at once
-            return read_buckets(own, self.plan, f"{self.side}_rows", partition(self.plan), self.plan.group())
+        return local_buckets(self.db, self.plan, self.side)
 
     def left_out(self) -> dict[Place, Bucket]:
         if not (self.plan.populations[self.side] or self.plan.period):
@@ -125,6 +124,10 @@ class LocalCensus:
     def look_again(self) -> None:
         if self.plan.populations[self.side] or self.plan.period:
             record_elsewhere(self.db, self.plan, self.side, f"{self.side}_all")
+
+
+def local_buckets(db: Database, plan: Plan, side: SideName) -> list[Bucket]:
+    return read_buckets(db, plan, f"{side}_rows", partition(plan), plan.group())
 
 
 def partition(plan: Plan) -> Sql:

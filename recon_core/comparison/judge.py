@@ -41,8 +41,7 @@ def judge(
         raise AgreementError("With no key, at least one column must be compared. Pair a column, or name a key.")
     _set_aside(db, plan, suspects, sizes)
     if plan.key:
-        larger = max(SIDES, key=lambda side: sizes[side])
-        _match(db, plan, suspects, key_parts(db, plan, suspects[larger], sizes[larger]), step)
+        _match(db, plan, suspects, key_parts(db, plan, suspects, sizes), step)
     else:
         _match_whole_rows(db, plan, suspects)
     for table, prefix in (("lone", "c"), ("paired", "s")):

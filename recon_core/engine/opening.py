@@ -38,7 +38,7 @@ class Origin:
     read_at: datetime
     digest: Future[str] | None = None
     supplied_by: str | None = None
-    stamps: Mapping[Path, tuple[int, int] | None] = field(default_factory=dict)  # of its files, before they were read
+    stamps: Mapping[Path, tuple[int, ...] | None] = field(default_factory=dict)  # of its files, before they were read
 
     @property
     def moved(self) -> bool:
@@ -120,7 +120,7 @@ def _heeding(cancelled: Callable[[], bool] | None, opened: Opened) -> Iterator[N
             if cancelled():
                 for session, _ in opened.databases.values():
                     session.cancel()
-                opened.db.interrupt()
+                duck.interrupt(opened.db)
 
     watcher = threading.Thread(target=watch, name="recon-cancel", daemon=True)
     watcher.start()
@@ -154,9 +154,9 @@ def _open(
     return source, Origin(identity, now, hashing.submit(sha256, file.path), file.supplied_by, stamps)
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def _stamp(path: Path) -> tuple[int, ...] | None:
     try:
         stat = path.stat()
     except OSError:
         return None
-    return stat.st_mtime_ns, stat.st_size
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns

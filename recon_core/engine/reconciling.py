@@ -1,7 +1,6 @@
 """One run, from the agreement to the result."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -9,14 +8,14 @@ from pathlib import Path
 
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.comparison import totals
-from recon_core.comparison.census import Bucket
+from recon_core.comparison.census import Bucket, local_buckets
 from recon_core.comparison.judge import ABSORBED, judge, moved_during_run
 from recon_core.comparison.pairing import pair_columns
 from recon_core.comparison.plan import Plan
 from recon_core.comparison.planning import make_plan
 from recon_core.comparison.prepare import Place
 from recon_core.comparison.schema import schema_notes
-from recon_core.duck import one_row
+from recon_core.duck import at_once, one_row
 from recon_core.engine import coverage, filling
 from recon_core.engine.inputs import Inputs, Progress
 from recon_core.engine.opening import Opened, open_sides
@@ -110,9 +109,7 @@ class _Run:
     def result(self) -> Result:
         plan, census = self.narrowed.plan, self.narrowed.census
         self.progress("Adding up totals", 0.35)
-        # Under the other strategies, both sides may share one database session.
-        with ThreadPoolExecutor(len(SIDES) if self.narrowed.strategy == "copy" else 1) as pool:
-            in_scope: totals.Buckets = Both(*pool.map(lambda side: census[side].buckets(), SIDES))
+        in_scope = self._in_scope()
         left_out = Both(census.source.left_out(), census.target.left_out())
         rows = totals.rows(in_scope)
         schema = schema_notes(plan, self.inputs.recorded)
@@ -153,6 +150,12 @@ class _Run:
         moved = (*closing.not_checked, *coverage.moved_files(plan, self.opened.origins))
         caveats, not_checked = result.caveats + closing.caveats, moved + result.not_checked
         return replace(result, transfer=closing.transfer, caveats=caveats, not_checked=not_checked)
+
+    def _in_scope(self) -> totals.Buckets:
+        plan, census = self.narrowed.plan, self.narrowed.census
+        if self.narrowed.strategy == "copy":
+            return Both(*at_once(self.opened.db, SIDES, lambda cursor, side: local_buckets(cursor, plan, side)))
+        return Both(census.source.buckets(), census.target.buckets())
 
     def _with_rows(self, result: Result, in_scope: totals.Buckets) -> Result:
         db, narrowed, plan = self.opened.db, self.narrowed, self.narrowed.plan
