@@ -15,7 +15,7 @@ from pages._result import (
     totals,
     trial,
 )
-from pages._ui import states, text
+from pages._ui import showing_errors, states, text
 from pages._ui.group_link import group_link
 from pages._web import current_user
 from recon_core import workflow
@@ -42,10 +42,20 @@ if summary.state != RunState.FINISHED:
     progress.show(summary)
     st.stop()
 
-run = workflow.run(me, run_id)
+damage = None
+try:
+    run = workflow.run(me, run_id)
+except workflow.StoreError as problem:
+    run, damage = workflow.run(me, run_id, rows=False), problem
 # A click reruns this script, which reads the run afresh. What the reader saw is the digest of the draw before.
 seen = st.session_state.get(f"seen-{run.id}", run.digest)
 st.session_state[f"seen-{run.id}"] = run.digest
+
+if damage:
+    with showing_errors():
+        raise damage
+    sign_off.take_back(run, seen)
+    st.stop()
 
 # In one container, so that the tabs keep their place on the page when a notice comes or goes.
 with st.container():

@@ -1,5 +1,7 @@
 """Who has signed, what a signer has to see first, and signing, declining and withdrawing."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from pages._result import evidence, review, tabs
@@ -29,6 +31,13 @@ def show(run: Run, seen: str) -> None:
         _notes(run)
         _record(run)
     evidence.show(run)
+
+
+def take_back(run: Run, seen: str) -> None:
+    """All that is left to do with a run whose differences were altered."""
+    text.heading("Signatures")
+    theme.draw("signatures.html", run=run)
+    _decide(replace(run, cannot_sign="It cannot be signed as it is.", cannot_review="It was altered."), seen)
 
 
 def _decide(run: Run, seen: str) -> None:

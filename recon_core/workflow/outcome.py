@@ -45,15 +45,18 @@ def check_seen(seen: str, digest: str) -> None:
         raise Stale("The review changed after this page was drawn. Reload it, and read what changed first.")
 
 
-def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None) -> Outcome:
-    """The run as it is now, or with only the first `frozen_at` entries of its review."""
+def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, *, rows: bool = True) -> Outcome:
+    """The run as it is now, or with only the first `frozen_at` entries of its review.
+
+    Without `rows`, its differences are neither checked nor readable.
+    """
     notes, made = note_rows(db, run), signatures_of(db, run)
     current = sha256(statement(run, notes))
     if any(signature.digest != current for signature in sign_off_of(db, run, made).signatures):
         raise altered(run)
     notes = notes[:frozen_at]
     digest, summary = sha256(statement(run, notes)), summary_view(run)
-    result = reviewed_result(home, run, notes)
+    result = reviewed_result(home, run, notes, rows=rows)
     result = replace(result, scope=replace(result.scope, agreed=not summary.trial))
     # A link froze an earlier review, and must not show signatures that were given on another.
     if digest != current:
@@ -75,9 +78,9 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None) 
     )
 
 
-def reviewed_result(home: Home, run: RunRow, notes: Sequence[NoteRow]) -> Result:
+def reviewed_result(home: Home, run: RunRow, notes: Sequence[NoteRow], *, rows: bool = True) -> Result:
     changes = [(note.about, note.subject or "", Cause(note.cause)) for note in notes if note.cause]
-    return result_of(home, run).with_causes(
+    return result_of(home, run, rows=rows).with_causes(
         CauseChanges(
             findings={subject: cause for about, subject, cause in changes if about == About.FINDING},
             differences={int(subject): cause for about, subject, cause in changes if about == About.DIFFERENCE},

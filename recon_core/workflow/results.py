@@ -12,11 +12,14 @@ from recon_core.workflow.views.people import User
 from recon_core.workflow.views.results import Run
 
 
-def run(me: User, run_id: str) -> Run:
-    """Raises `Refused` unless the run has finished; `run_summary` takes a run in any state."""
+def run(me: User, run_id: str, *, rows: bool = True) -> Run:
+    """Raises `Refused` unless the run has finished; `run_summary` takes a run in any state.
+
+    Without `rows`, it opens even if its differences were altered.
+    """
     with reading(me) as visit:
         row = finished_run(visit, run_id)
-        shown = outcome(me.home, visit.db, row)
+        shown = outcome(me.home, visit.db, row, rows=rows)
         return Run(
             **vars(shown),
             follow_up=follow_up_of(visit.db, row),

@@ -66,7 +66,7 @@ def policy_on_signing(visit: Visit, run: RunRow, sign_off: SignOff) -> str | Non
 def _decide(me: User, run_id: str, action: Action, seen: str, comment: str) -> SignOff:
     with writing(me) as visit:
         run = finished_run(visit, run_id)
-        shown = outcome(me.home, visit.db, run)
+        shown = outcome(me.home, visit.db, run, rows=False)  # damage must not hold anyone to a signature
         party = _is_party(visit, run, shown)
         if party:
             check_seen(seen, shown.digest)

@@ -27,7 +27,9 @@ def repeat_trial(visit: Visit, version: VersionRow) -> None:
         return
     agreement = agreement_of(version)
     alike = _compared(agreement_of(trial.version)) == _compared(agreement) and trial.upload_ids == version.upload_ids
-    if alike and trial.state not in (RunState.FAILED, RunState.CANCELLED):
+    # Whoever chose the period must stay the run's preparer, whom a policy may forbid to sign it.
+    own = trial.preparer_id == visit.person.id
+    if alike and own and trial.state not in (RunState.FAILED, RunState.CANCELLED):
         with suppress(ReconError):  # the request for approval stands, and a run can be started by hand
             connections = stored_connections.of(visit.home, visit.db, agreement).values()
             # A run that costs money is for a person to ask for.

@@ -175,6 +175,19 @@ def test_a_review_that_changed_since_the_page_was_drawn_is_not_signed(team, open
     assert "1 of 2 signed" in shown(press(app, "Sign with exceptions", "Sign-off"))
 
 
+def test_a_signature_can_be_withdrawn_from_a_run_whose_differences_were_altered(team, open_page, run_id):
+    homes.signed_off(team, run_id)
+    with (team.home.files.runs / run_id / "differences.parquet").open("ab") as file:
+        file.write(b" ")
+    app = open_page(team.source_owner, "result.py", run=run_id)
+    assert "was altered" in app.error[0].value
+    assert "differ on 2 of 5 keys" not in shown(app)
+    app.text_area[0].input("The evidence is damaged")
+    labelled(app.button, "Withdraw my signature").click().run()
+    assert workflow.run_summary(team.steward, run_id).sign_off == SignOffState.PARTLY
+    assert labelled(app.button, "Sign with exceptions").disabled
+
+
 def test_an_owner_declines_signs_and_withdraws(team, open_tab, run_id):
     homes.settle(team, run_id)
     app = open_tab(team.source_owner, run_id, "Sign-off")

@@ -79,3 +79,15 @@ def test_a_group_is_scheduled_and_unscheduled_at_once(team, group_id):
     assert groups.group_of(team.outsider, next(iter(found))) is None
     assert groups.unschedule(team.steward, group_id) == []
     assert not groups.schedules(team.steward, group)
+
+
+def test_one_altered_table_does_not_keep_the_others_from_being_signed(team, tmp_path):
+    group_id = agreed_and_run(team, tmp_path)
+    owner = team.source_owner
+    (title, altered), (_, whole) = groups.to_sign(owner, groups.group(owner, group_id))
+    with (team.home.files.runs / altered.id / "differences.parquet").open("ab") as file:
+        file.write(b" ")
+    shown = {run.id: run.digest for _, run in groups.to_sign(owner, groups.group(owner, group_id))}
+    (refusal,) = groups.sign(owner, group_id, shown)
+    assert refusal.startswith(title) and "was altered" in refusal
+    assert [workflow.run_summary(owner, run.id).sign_off for run in (altered, whole)] == ["unsigned", "partly"]

@@ -21,7 +21,7 @@ def open_runs(group: Group) -> dict[str, str]:
 
 def to_sign(me: User, group: Group) -> list[tuple[str, Run]]:
     """Those that the person can sign now, each after its table's title."""
-    runs = ((title, results.run(me, run_id)) for run_id, title in open_runs(group).items())
+    runs = ((title, results.run(me, run_id, rows=False)) for run_id, title in open_runs(group).items())
     return [(title, run) for title, run in runs if not run.cannot_sign]
 
 
