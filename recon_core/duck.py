@@ -20,14 +20,20 @@ Database = duckdb.DuckDBPyConnection
 _helping: dict[Database, list[Database]] = {}  # the cursors of each connection that is in `at_once`
 
 
-def connect(*, files: Iterable[Path] = (), scratch: Path | None = None, memory_limit: str | None = None) -> Database:
+def connect(
+    *,
+    files: Iterable[Path] = (),
+    scratch: Path | None = None,
+    memory_limit: str | None = None,
+    foreign_parquet: bool = False,
+) -> Database:
     """An in-memory database that may read `files`, may write under `scratch`, and cannot be reconfigured."""
     db = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
     settings = {
         "GLOBAL TimeZone": literal("UTC"),
         "enable_progress_bar": "false",
         "python_enable_replacements": "false",
-        "GLOBAL disabled_optimizers": literal(_TRUSTING),
+        "GLOBAL disabled_optimizers": literal(_TRUSTING if foreign_parquet else ""),
         "GLOBAL parquet_metadata_cache": "true",
         "temp_directory": literal(str(scratch / "spill") if scratch else ""),
         "allowed_paths": path_list(files),

@@ -109,10 +109,13 @@ def _joined(plan: Plan, source: Sql, target: Sql) -> Sql:
     states = "".join(f", {_state(plan, field)} AS f{field.at}" for field in plan.compared)
     unlike = any_of(_unlike(plan, f"s.{field.held}", f"t.{field.held}") for field in plan.compared)
     on = all_of(f"s.{field.held} = t.{field.held}" for field in plan.key)
+    # Spelled out where they are constant, since the join would carry them for every row.
+    moment = "coalesce(s.moment, t.moment)" if any(map(plan.dated_by, SIDES)) else "NULL::TIMESTAMP"
+    fresh = "coalesce(s.fresh, false)" if plan.agreement.settle_time is not None else "false"
     return f"""
         SELECT *{states} FROM (
             SELECT CASE WHEN t.{first} IS NULL THEN 'source' WHEN s.{first} IS NULL THEN 'target' END AS side,
-                {cells}, coalesce(s.moment, t.moment) AS moment, coalesce(s.fresh, false) AS fresh
+                {cells}, {moment} AS moment, {fresh} AS fresh
             FROM {source} s FULL JOIN {target} t ON {on}
             WHERE s.{first} IS NULL OR t.{first} IS NULL OR {unlike}
         )"""

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,6 +21,7 @@ from recon_core.errors import SourceError
 from recon_core.result import Both
 from recon_core.sources.files import open_file
 from recon_core.sources.files.formats import sha256
+from recon_core.sources.files.parquet import Parquet
 from recon_core.sources.table import Source, Table
 
 if TYPE_CHECKING:
@@ -81,7 +82,9 @@ def open_sides(
             files = {side: _open(agreement, inputs, side, scratch, hashing) for side in local}
             paths = [path for source, _ in files.values() for path in source.paths]
             memory = os.environ.get("RECON_MEMORY_LIMIT") or DEFAULT_MEMORY_LIMIT
-            db = stack.enter_context(closing(duck.connect(files=paths, scratch=scratch, memory_limit=memory)))
+            parquet = any(isinstance(source, Parquet) for source, _ in files.values())
+            db = duck.connect(files=paths, scratch=scratch, memory_limit=memory, foreign_parquet=parquet)
+            stack.callback(db.close)
             origins = {side: origin for side, (_, origin) in files.items()}
             databases = {}
             if len(local) < len(SIDES):
