@@ -77,7 +77,7 @@ def open_sides(
     with ExitStack() as stack:
         try:
             scratch = Path(stack.enter_context(TemporaryDirectory(prefix="recon-", dir=folder))).resolve()
-            hashing = stack.enter_context(ThreadPoolExecutor(1))
+            hashing = stack.enter_context(ThreadPoolExecutor(len(SIDES)))
             local = [side for side in SIDES if agreement.side(side).connection is None]
             files = {side: _open(agreement, inputs, side, scratch, hashing) for side in local}
             paths = [path for source, _ in files.values() for path in source.paths]
