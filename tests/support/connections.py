@@ -10,12 +10,29 @@ import openpyxl
 
 from recon_core import workflow
 from recon_core.agreement import Agreement
-from recon_core.sources.databases.fields import to_fields
+from recon_core.sources.databases import bigquery_login, snowflake_login
+from recon_core.sources.databases.fields import _HOSTS, FIELDS
 from recon_core.workflow import connections
 from recon_core.workflow.connections import Entry
 from tests.support import homes
 
 ORDER_COLUMNS = {"order_ref": "text", "ordered_on": "date", "total": "decimal(12,2)", "loaded_at": "timestamp"}
+
+
+def to_fields(connection):
+    """The value of every field that has one, the secret ones included."""
+    address, engine, options = connection.address, connection.engine, connection.options
+    values = {"user": address.username, "password": address.password, "port": address.port}
+    values |= {**options, "database": address.database, "url": address._replace(password=None).render_as_string()}
+    values[_HOSTS.get(engine, "host")] = address.host or options.get("host") or options.get("unix_socket")
+    if engine == "snowflake":
+        values["database"], _, values["schema"] = (address.database or "").partition("/")
+        values["auth"] = snowflake_login.method(connection)
+        place = ":".join(options[part] for part in ("host", "port") if part in options)
+        values["endpoint"] = "host" in options and f"{options.get('protocol', 'https')}://{place}"
+    elif engine == "bigquery":
+        values["auth"] = bigquery_login.method(connection)
+    return {field.name: str(values[field.name]) for field in FIELDS[engine] if values.get(field.name)}
 
 
 def entry_for(database):

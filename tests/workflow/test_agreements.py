@@ -206,7 +206,7 @@ def test_a_draft_is_offered_only_while_it_holds_work(team):
         assert offered() and workflow.edit(team.admin, orders) == draft
 
 
-@pytest.mark.parametrize("change", ["owners", "tolerance", "file"])
+@pytest.mark.parametrize("change", ["owners", "tolerance", "file", "asker"])
 def test_a_trial_is_repeated_for_the_owners_when_only_they_and_the_grain_were_added(team, change):
     window, period = {"column": "ordered_at", "period": "chosen"}, (date(2024, 9, 1), date(2024, 9, 4))
     bare = homes.terms(window=window, grain=None, source={"owner": None}, target={"owner": None})
@@ -216,7 +216,8 @@ def test_a_trial_is_repeated_for_the_owners_when_only_they_and_the_grain_were_ad
     terms = homes.terms(window=window, columns=tolerance if change == "tolerance" else None)
     files = homes.files(team.steward, target=homes.MATCHING) if change == "file" else None
     draft = workflow.save_draft(team.steward, draft.id, draft.revision, terms=terms, files=files)
-    orders = workflow.propose_draft(team.steward, draft.id, draft.revision).reconciliation_id
+    asker = team.admin if change == "asker" else team.steward
+    orders = workflow.propose_draft(asker, draft.id, draft.revision).reconciliation_id
     workflow.request_approval(team.steward, orders, 2)
     runs = workflow.history(team.steward).runs
     assert [run.version for run in runs] == ([2, 1] if change == "owners" else [1])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from recon_core.errors import SourceError, did_you_mean
-from recon_core.sources.databases import bigquery_login, snowflake_login
+from recon_core.sources.databases import bigquery_login
 from recon_core.sources.databases.connection import Connection, Engine
 
 
@@ -120,22 +120,6 @@ def from_fields(name: str, engine: Engine, values: Mapping[str, str]) -> Connect
         given["host" if engine == "postgresql" else "unix_socket"], host = host, None
     url = URL.create(engine, user, password, host, int(port) if port else None, path or None, given)
     return Connection(name, url.render_as_string(hide_password=False), secrets)
-
-
-def to_fields(connection: Connection) -> dict[str, str]:
-    """The value of every field that has one, the secret ones included."""
-    address, engine, options = connection.address, connection.engine, connection.options
-    values: dict[str, object] = {"user": address.username, "password": address.password, "port": address.port}
-    values |= {**options, "database": address.database, "url": address._replace(password=None).render_as_string()}
-    values[_HOSTS.get(engine, "host")] = address.host or options.get("host") or options.get("unix_socket")
-    if engine == "snowflake":
-        values["database"], _, values["schema"] = (address.database or "").partition("/")
-        values["auth"] = snowflake_login.method(connection)
-        place = ":".join(options[part] for part in ("host", "port") if part in options)
-        values["endpoint"] = "host" in options and f"{options.get('protocol', 'https')}://{place}"
-    elif engine == "bigquery":
-        values["auth"] = bigquery_login.method(connection)
-    return {field.name: str(values[field.name]) for field in FIELDS[engine] if values.get(field.name)}
 
 
 def _checked(engine: Engine, values: Mapping[str, str]) -> dict[str, str]:

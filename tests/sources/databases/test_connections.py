@@ -7,7 +7,8 @@ import pytest
 
 from recon_core.errors import SourceError
 from recon_core.sources.databases import Connection, environment_names
-from recon_core.sources.databases.fields import FIELDS, from_fields, to_fields
+from recon_core.sources.databases.fields import FIELDS, from_fields
+from tests.support.connections import to_fields
 
 SECRET = "p@ss/w:rd?#% 'x' "
 FORMS = {
