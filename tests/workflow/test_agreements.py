@@ -218,7 +218,7 @@ def test_a_trial_is_repeated_for_the_owners_when_only_they_and_the_grain_were_ad
     draft = workflow.save_draft(team.steward, draft.id, draft.revision, terms=terms, files=files)
     asker = team.admin if change == "asker" else team.steward
     orders = workflow.propose_draft(asker, draft.id, draft.revision).reconciliation_id
-    workflow.request_approval(team.steward, orders, 2)
+    workflow.request_approval(asker, orders, 2)
     runs = workflow.history(team.steward).runs
     assert [run.version for run in runs] == ([2, 1] if change == "owners" else [1])
     if change == "owners":
