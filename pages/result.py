@@ -55,6 +55,9 @@ if damage:
     with showing_errors():
         raise damage
     sign_off.take_back(run, seen)
+    if run.shares:
+        text.heading("Links")
+        sharing.links(run)
     st.stop()
 
 # In one container, so that the tabs keep their place on the page when a notice comes or goes.

@@ -27,9 +27,13 @@ def show(run: Run, seen: str) -> None:
                 "To send the page to someone else, save it as one HTML file.",
                 states.NOTICE,
             )
-        for share in run.shares:
-            with st.container(border=True):
-                _link(share)
+        links(run)
+
+
+def links(run: Run) -> None:
+    for share in run.shares:
+        with st.container(border=True):
+            _link(share)
 
 
 def _new_link(run: Run, seen: str) -> None:

@@ -111,7 +111,8 @@ def cautions(run: Outcome, zone: str) -> list[tuple[str, Mark]]:
         others = f" It is one of {len(later):,} later runs." if len(later) > 1 else ""
         found.append(
             f"A later {'trial' if newest.trial else 'run'} of the same window, on "
-            f"{wording.moment(newest.created_at, zone)} under version {newest.version}, was {newest.verdict}.{others}"
+            f"{wording.moment(newest.created_at, zone)} under version {newest.version}, "
+            f"has the verdict “{newest.verdict}”.{others}"
         )
     return [(sentence, NOTICE) for sentence in found]
 

@@ -8,7 +8,7 @@ from recon_core.report import wording
 from recon_core.report.checks import checks
 from recon_core.report.marks import CAUSES, VERDICTS
 from recon_core.report.tables import Table, bridges
-from recon_core.result import Finding, Result
+from recon_core.result import Basis, Finding, Result
 from recon_core.result.numbers import counted
 
 _WIDTH = 100
@@ -47,7 +47,8 @@ def harmless(text: str) -> str:
 
 
 def _finding(number: int, finding: Finding) -> str:
-    title = f"{CAUSES[finding.cause].name} ({finding.basis}), {counted(finding.differences, 'difference')}"
+    basis = "unexplained" if finding.basis == Basis.DEFAULT else finding.basis
+    title = f"{CAUSES[finding.cause].name} ({basis}), {counted(finding.differences, 'difference')}"
     amounts = wording.amounts_text(finding.amounts)
     lines = [finding.text, f"Next: {finding.next_step}" if finding.next_step else ""]
     head = _wrapped(f"{title}{f': {amounts}' if amounts else ''}", f"{number:3}. ")

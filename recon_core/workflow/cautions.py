@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from recon_core.agreement import SIDES, SideName
 from recon_core.result import Caveat, Result
 from recon_core.store.tables import RunRow
+from recon_core.workflow.run_conditions import OF_AGREED_VERSION
 from recon_core.workflow.views.runs import RunSummary
 
 BACKDATED = timedelta(hours=1)
@@ -42,6 +43,8 @@ def _used_before(db: Session, run: RunRow, result: Result, side: SideName) -> It
     same_window = RunRow.window_start.is_not_distinct_from(run.window_start) & RunRow.window_end.is_not_distinct_from(
         run.window_end
     )
+    # A trial of the same window is how this run's terms were found, and its files are meant to be the same.
+    same_file = same_file.where(OF_AGREED_VERSION | ~same_window)
     # Last month's file is the graver mistake, so a use for another window is the one to name.
     if earlier := db.execute(same_file.add_columns(same_window).order_by(same_window, RunRow.created_at)).first():
         used, alike = earlier
@@ -69,7 +72,7 @@ def _timing(run: RunRow, result: Result) -> Iterator[Caveat]:
 def _overtaken(run: RunRow, later: Sequence[RunSummary]) -> Iterator[Caveat]:
     if newest := next((each for each in later if not each.trial), None):
         when = _shown(newest.created_at, run)
-        yield Caveat("later_run", f"The same window was run again on {when}. That run's verdict is {newest.verdict}.")
+        yield Caveat("later_run", f"The same window was run again on {when}, with the verdict “{newest.verdict}”.")
     agreed = run.version.reconciliation.agreed
     if agreed and agreed > run.version.number:
         yield Caveat("newer_version", f"This run used version {run.version.number}. Version {agreed} is now agreed.")

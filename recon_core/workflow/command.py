@@ -129,6 +129,6 @@ def _with_files_in(folder: Path, agreement: Agreement, inputs: engine.Inputs) ->
 def _check_agreed(what: str, version: VersionRow | None, required: bool) -> None:
     if required and not (version and version.agreed_at):
         raise Refused(
-            f"The terms of {what} are not agreed. Have both owners approve them in the dashboard, "
-            "or leave out --require-agreed to run them as a trial."
+            f"The terms of {what} are not agreed. Run them once without --require-agreed, which stores them as a "
+            "trial. Then open that run in the dashboard, and ask the owners to approve."
         )

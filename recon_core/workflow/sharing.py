@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from recon_core.store import Home, trail
+from recon_core.store import Home, StoreError, trail
 from recon_core.store.canonical import sha256
 from recon_core.store.tables import RunRow, ShareRow, new_id, now
 from recon_core.workflow.access import Visit, not_found, person_by_id, reading, writing
@@ -73,7 +73,13 @@ def open_share(home: Home, token: str) -> SharedRun:
         if not _live(row):
             ending = "was revoked" if row.revoked_at else "has expired"
             raise NotFound(f"This link {ending}. Ask whoever sent it for a new one.")
-        return _shared(home, db, row)
+        try:
+            return _shared(home, db, row)
+        except StoreError:
+            raise Refused(
+                "The stored result behind this link is missing or was altered, so do not rely on it or on its "
+                "signatures. Tell whoever sent you the link."
+            ) from None
 
 
 def preview_share(me: User, run_id: str, *, with_rows: bool = False) -> SharedRun:

@@ -36,6 +36,12 @@ def withdraw(me: User, run_id: str, *, seen: str, reason: str) -> SignOff:
 
 
 def signing_obstacle(visit: Visit, run: RunRow, shown: Outcome, action: Action) -> str | None:
+    about = run.version.reconciliation
+    if shown.summary.trial and run.version.number not in (about.latest, about.proposed):
+        return (
+            f"This run is a trial of version {run.version.number}, which was replaced, so it cannot be signed. "
+            "Choose a later run under “All its runs”, or start one."
+        )
     if shown.summary.trial:
         return f"This run is a trial. It can be signed once both owners have approved version {run.version.number}."
     if not _is_party(visit, run, shown):

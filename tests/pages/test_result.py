@@ -177,6 +177,7 @@ def test_a_review_that_changed_since_the_page_was_drawn_is_not_signed(team, open
 
 def test_a_signature_can_be_withdrawn_from_a_run_whose_differences_were_altered(team, open_page, run_id):
     homes.signed_off(team, run_id)
+    workflow.share(team.steward, run_id)
     with (team.home.files.runs / run_id / "differences.parquet").open("ab") as file:
         file.write(b" ")
     app = open_page(team.source_owner, "result.py", run=run_id)
@@ -186,6 +187,8 @@ def test_a_signature_can_be_withdrawn_from_a_run_whose_differences_were_altered(
     labelled(app.button, "Withdraw my signature").click().run()
     assert workflow.run_summary(team.steward, run_id).sign_off == SignOffState.PARTLY
     assert labelled(app.button, "Sign with exceptions").disabled
+    labelled(app.button, "Revoke").click().run()
+    assert not workflow.run(team.steward, run_id, rows=False).shares[0].live
 
 
 def test_an_owner_declines_signs_and_withdraws(team, open_tab, run_id):

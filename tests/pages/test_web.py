@@ -192,7 +192,7 @@ def test_a_link_tells_what_happened_since_and_can_be_revoked(team):
     workflow.withdraw(team.source_owner, run_id, seen=workflow.run(team.steward, run_id).digest, reason="Wrong file")
     homes.finished_run(team, reconciliation_id)
     page = client().get(link.path).text
-    for words in ("no longer stands", "1 of 2", "under version 1, was different", "This link is local"):
+    for words in ("no longer stands", "1 of 2", "under version 1, has the verdict “different”", "This link is local"):
         assert words in page
     assert "Signed off" not in page and "sign-off stands" not in page
 

@@ -138,7 +138,10 @@ def test_a_result_is_of_one_moment_or_says_that_it_is_not(name, steady, database
         return landed
 
     monkeypatch.setattr(Session, "land", land_then_change)
-    assert blocking(reconcile_in(*places, strategy="join")) == (set() if steady else {"moved:target"})
+    try:
+        assert blocking(reconcile_in(*places, strategy="join")) == (set() if steady else {"moved:target"})
+    finally:
+        db.execute(f"DROP TABLE {places[1][1]}")  # one MyISAM table makes every query on its server unsteady
 
 
 @pytest.mark.parametrize("name", PUSHING_DOWN)

@@ -226,6 +226,8 @@ def test_a_trial_is_repeated_for_the_owners_when_only_they_and_the_grain_were_ad
         homes.approve_latest(team, orders)
         assert (runs[0].window_start, runs[0].window_end) == (trial.window_start, trial.window_end)
         assert homes.signed_off(team, runs[0].id).state == "signed"
+        assert workflow.run(team.steward, runs[0].id).warnings == ()
+        assert "was replaced" in workflow.run(team.source_owner, trial.id).cannot_sign
 
 
 def test_a_file_that_goes_back_to_replaced_terms_can_be_approved(team, tmp_path):

@@ -186,6 +186,7 @@ def test_nothing_is_carried_from_evidence_that_is_gone_or_altered(team, orders, 
     later = workflow.run(team.steward, homes.finished_run(team, orders))
     assert (later.follow_up.changes, later.review.notes) == (None, ())
     assert "nothing was carried" in later.follow_up.remarks[0]
+    assert "run the comparison again" not in later.follow_up.remarks[0]
     with pytest.raises(workflow.StoreError if damage == "touch" else Refused):
         workflow.compare_runs(team.steward, run_id, later.id)
 
@@ -255,5 +256,5 @@ def test_altered_differences_are_not_served_and_whole_ones_are_read_once(team, o
     path.write_bytes(path.read_bytes()[::-1])
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     for call in calls:
-        with pytest.raises(workflow.StoreError, match=r"differences\.parquet .* was altered"):
+        with pytest.raises(Refused if call is calls[1] else workflow.StoreError, match="was altered"):
             call()

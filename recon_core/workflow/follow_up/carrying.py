@@ -29,6 +29,8 @@ from recon_core.workflow.views.runs import Origin, RunState
 log = logging.getLogger(__name__)
 _CANDIDATES = 400  # the newest runs among which the one to follow is sought
 
+_EARLIER_DAMAGED = "The earlier run's stored files are missing or were altered. This run's own result is sound."
+
 
 @dataclass(frozen=True)
 class Matched:
@@ -76,13 +78,16 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
         return Matched(earlier_id, changes, same)
     except ReconError as problem:
         log.warning("Run %s was not followed up: %s", run_id, problem)
-        return Matched(earlier_id, trouble=str(problem))
+        unread = earlier_id and earlier_id in str(problem)
+        return Matched(earlier_id, trouble=_EARLIER_DAMAGED if unread else str(problem))
 
 
 def carry_forward(db: Session, run: RunRow, result: Result, matched: Matched) -> None:
     remarks = {}
     if matched.trouble:
-        remarks["earlier"] = f"Ages start again with this run, and nothing was carried forward. {matched.trouble}"
+        remarks["earlier"] = (
+            f"This run was not compared with the one before it, so nothing was carried forward. {matched.trouble}"
+        )
     earlier = db.get(RunRow, matched.earlier_id) if matched.earlier_id else None
     # A trial is somebody's experiment: it takes no work from the run before, and gives nobody any.
     if run.version.agreed_at:
