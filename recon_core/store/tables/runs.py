@@ -54,6 +54,11 @@ class RunRow(WithFiles, Table):
     version: Mapped[VersionRow] = relationship()
     preparer: Mapped[PersonRow | None] = relationship()
 
+    @property
+    def ended_agreed(self) -> bool:
+        """Whether its version was agreed by the time it ended, so that it was never a trial's result."""
+        return bool(self.version.agreed_at and self.ended_at and self.version.agreed_at <= self.ended_at)
+
 
 class NoteRow(Table):
     """One entry of a run's review: a remark, an acceptance, an assignment or a change of cause."""

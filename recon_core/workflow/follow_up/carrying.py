@@ -118,8 +118,7 @@ def _run_before(db: Session, run: RunRow) -> RunRow | None:
 
     def holds_work(other: RunRow) -> bool:
         """One that was still a trial when it finished took over nothing, so following it would break the line."""
-        agreed_at, ended_at = other.version.agreed_at, other.ended_at
-        return bool(agreed_at and ended_at and agreed_at <= ended_at) or bool(note_rows(db, other))
+        return other.ended_agreed or bool(note_rows(db, other))
 
     def rank(other: RunRow) -> tuple[float, ...]:
         overlap, alike = shared(other), other.request.get("selection") == run.request.get("selection")

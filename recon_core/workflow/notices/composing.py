@@ -28,6 +28,7 @@ from recon_core.workflow.approvals import approvals_of
 from recon_core.workflow.notices.outbox import Notice, post
 from recon_core.workflow.outcome import signatures_of
 from recon_core.workflow.run_conditions import OF_AGREED_VERSION, ORIGIN
+from recon_core.workflow.summaries import newest_runs
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.runs import Origin, RunState, SignOffState
 
@@ -92,13 +93,9 @@ def _rejected(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator
 def _agreed(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[Notice]:
     """The trial that the owners saw can now be signed."""
     version = find_version(db, db.get_one(ReconciliationRow, event.subject), details["version"])
-    run = db.scalar(select(RunRow).filter_by(version_id=version.id).order_by(RunRow.created_at.desc()).limit(1))
-    if run and run.state == RunState.FINISHED and _was_trial(run) and _awaits_owners(run):
+    run = db.scalar(newest_runs(RunRow.version_id == version.id).limit(1))
+    if run and run.state == RunState.FINISHED and not run.ended_agreed and _awaits_owners(run):
         yield from _signature_wanted(db, run)
-
-
-def _was_trial(run: RunRow) -> bool:
-    return not (run.version.agreed_at and run.ended_at and run.version.agreed_at <= run.ended_at)
 
 
 def _awaits_owners(run: RunRow) -> bool:
@@ -107,7 +104,7 @@ def _awaits_owners(run: RunRow) -> bool:
 
 def _finished(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[Notice]:
     run = db.get(RunRow, event.subject)
-    if run is None or _was_trial(run):
+    if run is None or not run.ended_agreed:
         return
     before = db.scalar(
         select(RunRow.verdict)
