@@ -58,6 +58,7 @@ def verdict(draft: Draft, columns: Sequence[str]) -> None:
         fails = kind in draft.get(("fail_on",), ALL_KINDS)
         binding = fields.bound(f"fail_on.{kind}", fails, partial(set_failing, kind))
         st.checkbox(text.escaped(f"{label} fails the run"), **binding)
+    fields.tick(draft, ("allow_empty",), "Two empty sides count as reconciled")
     first, second = st.columns(2)
     with first:
         words = {None: "Counts as equal", "different": "Is a difference"}

@@ -175,6 +175,7 @@ class Agreement(_Terms):
     columns: dict[str, ColumnTerms] = Field(default_factory=dict)
     nulls: NullPolicy = Field(default_factory=lambda: NullPolicy())
     fail_on: tuple[FailingKind, ...] = ALL_KINDS
+    allow_empty: bool = False
     assignee: Email | None = None
     tags: Names = ()
     metadata: dict[str, Any] = Field(default_factory=dict)

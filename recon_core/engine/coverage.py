@@ -13,7 +13,7 @@ from recon_core.comparison.prepare import Place, searched_only
 from recon_core.duck import Database
 from recon_core.engine.opening import Origin
 from recon_core.explain.ledger import absorbed_gross
-from recon_core.result import Both, NotChecked, Partition
+from recon_core.result import Both, NotChecked, Partition, Remedy
 from recon_core.result.numbers import counted, grouped
 
 
@@ -87,7 +87,13 @@ def unchecked_differences(db: Database, plan: Plan, judgement: Judgement) -> Ite
     if not counts.matched:
         empty = not (counts.source_rows or counts.target_rows)
         reason = "Neither side has a row in scope" if empty else "No key matched"
-        yield NotChecked("nothing_matched", f"{reason}, so no values were compared.", blocking=True)
+        text = f"{reason}, so no values were compared."
+        if not empty:
+            yield NotChecked("nothing_matched", text, blocking=True)
+        elif plan.agreement.allow_empty:
+            yield NotChecked("nothing_matched", f"{text} The terms allow that.", blocking=False)
+        else:
+            yield NotChecked("nothing_matched", text, blocking=True, remedies=(_ALLOW_EMPTY,))
     for kind in ALL_KINDS:
         if kind not in plan.agreement.fail_on:
             text = f"The terms let this kind of difference pass: {_kind(plan, kind, judgement.settled[kind])}."
@@ -105,6 +111,7 @@ def unchecked_differences(db: Database, plan: Plan, judgement: Judgement) -> Ite
         yield NotChecked(f"absorbed:{field.name}", f"The {by} let differences in `{field.name}` pass{gross}.", False)
 
 
+_ALLOW_EMPTY = Remedy("Two empty sides count as reconciled", {"allow_empty": True})
 TOTALS_ONLY = NotChecked("totals_only", "Only totals were compared, and equal totals can hide differences.", True)
 
 

@@ -241,6 +241,8 @@ def _verdict(agreement: Agreement) -> Iterator[Fact]:
         yield Fact("fail_on", "Verdict", f"A run lists {listed(passing)}, but is not failed by them.", True)
     else:
         yield Fact("fail_on", "Verdict", "Every kind of difference fails a run.")
+    if agreement.allow_empty:
+        yield Fact("allow_empty", "Verdict", "A run in which neither side has a row counts as reconciled.", True)
     if agreement.settle:
         age = agreement.updated_at or (agreement.window.column if agreement.window else "")
         text = f"A difference in a row younger than {duration_words(agreement.settle)}, by `{age}`, is pending"

@@ -119,7 +119,7 @@ class Amount:
 
 @dataclass(frozen=True)
 class Remedy:
-    """A change of terms that would remove a finding. `Agreement.amended` takes `changes`."""
+    """A change of terms that would remove a finding, or settle a doubt. `Agreement.amended` takes `changes`."""
 
     label: str
     changes: dict[str, Any]
@@ -183,6 +183,7 @@ class NotChecked:
     id: str
     text: str
     blocking: bool
+    remedies: tuple[Remedy, ...] = ()  # the possible answers, where it is a question that a change of terms settles
 
 
 @dataclass(frozen=True)

@@ -178,6 +178,14 @@ def test_what_was_not_checked_is_not_a_pass(source, target, terms, reason, tmp_p
     assert (result.verdict, blocking(result)) == ("incomplete", {reason})
 
 
+def test_two_empty_sides_pass_only_where_the_terms_allow_it(tmp_path):
+    (doubt,) = run_tables(tmp_path, "id,v\n", "id,v\n").not_checked
+    assert (doubt.blocking, doubt.remedies[0].changes) == (True, {"allow_empty": True})
+    assert run_tables(tmp_path, "id,v\n", "id,v\n", "allow_empty: true").verdict == "reconciled"
+    one_sided = "allow_empty: true\nfail_on: [only_in_source]"
+    assert run_tables(tmp_path, "id,v\n", "id,v\n1,a\n", one_sided).verdict == "incomplete"
+
+
 def test_unequal_totals_are_a_difference_when_only_totals_are_compared(tmp_path):
     result = run_tables(tmp_path, "id,v\n1,1.5\n", "id,v\n1,2.5\n", "compare: totals")
     assert (result.verdict, result.bridge, len(result.differences())) == ("different", {}, 0)
