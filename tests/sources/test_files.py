@@ -5,6 +5,7 @@ import io
 import zipfile
 from datetime import date, datetime
 
+import duckdb
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,7 +14,9 @@ import xlsxwriter
 import xlwt
 
 from recon_core import ReconError
+from recon_core.agreement import ReadOptions
 from recon_core.sources import limits
+from recon_core.sources.files import open_file
 from tests.support.tables import blocking, changed_keys, codes, run_tables
 
 CLEAN = "id,name,day,amount\n1,Zoë,2025-09-04,1234.50\n2,Åsa; Bø,2025-09-23,-7.25\n3,,2025-10-01,0.10\n"
@@ -193,6 +196,21 @@ def test_json_lines_keep_every_digit_and_tell_empty_text_from_null(tmp_path):
     (tmp_path / "b.jsonl").write_text('{"id": 1, "v": 0.12345678901234567891, "t": null}')
     result = read(tmp_path, "a.jsonl", '{"id": 1, "v": 0.12345678901234567892, "t": ""}', tmp_path / "b.jsonl")
     assert result.changed_by_column == {"v": 1, "t": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "quoted"),
+    [
+        ("a.xlsx", workbook(S=[["n", "code", "mixed", "none"], [1, "1.10", "7"], [2, None, 8]]), ["code"]),
+        ("a.jsonl", b'{"n": 1, "code": "1.10", "mixed": "7", "none": null}\n{"n": 2, "mixed": 8}', ["code"]),
+        ("a.csv", b'n,code\n1,"1.10"\n', []),
+    ],
+    ids=["xlsx", "jsonl", "csv"],
+)
+def test_a_column_is_quoted_where_its_format_has_numbers_and_it_holds_only_text(name, content, quoted, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    table = open_file(tmp_path / name, name, ReadOptions(), tmp_path).load(duckdb.connect(), "source")
+    assert [column.name for column in table.columns if column.quoted] == quoted
 
 
 def test_a_workbook_keeps_the_time_of_day(tmp_path):

@@ -76,4 +76,4 @@ def _column(name: str, kinds: set[Kind]) -> Column:
     if kinds in ({"number"}, {"boolean"}):
         return Column(name, min(kinds), decimal=".")
     # JSON has no dates, and programs often quote exact amounts, so a string's content decides.
-    return Column(name, "text", untyped=True, decimal="." if "number" in kinds else None)
+    return Column(name, "text", untyped=True, quoted=kinds == {"text"}, decimal="." if "number" in kinds else None)

@@ -120,7 +120,7 @@ def _column(column: Column, mark: str | None, cells: list[Any]) -> Column:
     present = [cell for cell in cells if cell not in (None, "")]
     if present and all(map(_is_number, present)):
         return Column(column.name, "number", decimal=".")
-    return replace(column, decimal=mark)
+    return replace(column, decimal=mark, quoted=bool(present) and all(isinstance(cell, str) for cell in present))
 
 
 def _text(cell: Any) -> str:
