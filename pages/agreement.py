@@ -72,5 +72,6 @@ with access_tab, showing_errors():
     archiving.form(reconciliation.id)
 with yaml_tab:
     yaml_file.download(version)
+    approval.named_in_file(version)
     if reconciliation.may_edit:
         yaml_file.upload(me, reconciliation.id)

@@ -88,6 +88,17 @@ def owners(version: Version) -> None:
         text.plain("One person acts for both sides.", quiet=True)
 
 
+def named_in_file(version: Version) -> None:
+    """A version's file is its terms as they were written, which is what lets a pipeline run it as agreed."""
+    for side in SIDES:
+        if (owner := version.owners[side]) and owner.succeeds:
+            text.plain(
+                f"{owner.name} holds {version.agreement.label(side)} today. The file still names {owner.succeeds}, "
+                "since a version never changes, and it runs as it is.",
+                quiet=True,
+            )
+
+
 def decided(decision: workflow.Decision) -> str:
     comment = f": “{decision.comment}”" if decision.comment else "."
     return f"{decision.by.name} {decision.action} it on {text.when(decision.at)}{comment}"

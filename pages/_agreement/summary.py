@@ -47,7 +47,7 @@ def show(me: workflow.User, reconciliation: Reconciliation, version: Version, ru
             "result.py", label="See this version's last trial", icon=":material/rule:", query_params={"run": own[0].id}
         )
     text.heading("The terms")
-    by_topic = groupby(describe_terms(version.agreement, version.layout), lambda term: term[0])
+    by_topic = groupby(describe_terms(version.held, version.layout), lambda term: term[0])
     text.facts((topic if at == 0 else "", term[1]) for topic, terms in by_topic for at, term in enumerate(terms))
 
 
@@ -57,8 +57,10 @@ def passing(agreement: Agreement) -> None:
         text.bullets(sentences)
 
 
-def changes(old: Version, new: Version) -> None:
-    found = describe_changes(old.agreement, new.agreement, old.layout, new.layout)
+def changes(old: Version, new: Version, *, as_written: bool = False) -> None:
+    """The owners are those who hold the sides today, unless `as_written` asks for those that the versions name."""
+    before, after = (old.agreement, new.agreement) if as_written else (old.held, new.held)
+    found = describe_changes(before, after, old.layout, new.layout)
     if not found:
         text.plain("Nothing in the terms.")
         return

@@ -20,6 +20,6 @@ def show(reconciliation: Reconciliation) -> None:
                 author = f"by {version.author.name}" if version.author else "from the command line"
                 text.plain(f"Saved {author} on {text.when(version.created_at)}", quiet=True)
             if before := reconciliation.version(version.number - 1):
-                summary.changes(before, version)
+                summary.changes(before, version, as_written=True)
             for line in dict.fromkeys(map(approval.decided, version.decisions)):
                 text.plain(line, quiet=True)

@@ -59,6 +59,7 @@ _DID = {
     "run.signed": "Signed",
     "run.started": "Started a run",
     "run.withdrawn": "Withdrew a signature",
+    "group.side_handed_over": "Handed over a side of a group",
     "side.handed_over": "Handed over a side",
     "trail.found_cut": "Found that the trail had been cut",
     "version.added": "Added a version",

@@ -34,7 +34,7 @@ def ask(me: workflow.User, group: Group) -> None:
         with st.expander("Each table's terms in full"):
             for member, version in waiting.values():
                 text.heading(f"{member.title}, version {version.number}")
-                text.facts(describe_terms(version.agreement, version.layout))
+                text.facts(describe_terms(version.held, version.layout))
         left, right = st.columns(2)
         with left:
             chosen = together.chosen({each: member.title for each, (member, _) in waiting.items()}, "undecided")
@@ -51,7 +51,7 @@ def ask(me: workflow.User, group: Group) -> None:
 def _changes(member: Member, new: Version) -> list[str]:
     if (old := member.agreed_before) is None:
         return []
-    changes = describe_changes(old.agreement, new.agreement, old.layout, new.layout)
+    changes = describe_changes(old.held, new.held, old.layout, new.layout)
     return [f"Before: {each.before or 'not stated.'} Now: {each.after or 'not stated.'}" for each in changes]
 
 

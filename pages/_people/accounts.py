@@ -78,5 +78,6 @@ def _manage(me: User, everyone: dict[str, Person]) -> None:
         if email in sso.linked(me) and actions.button("Unlink single sign-on"):
             sso.unlink(me, email)
             st.rerun()
-    if not person.active and leaving.holdings(me, email).sides:
+    held = None if person.active else leaving.holdings(me, email)
+    if held and (held.sides or held.group_sides):
         text.notice(f"{person.name} still owns a side. Name a successor under Someone leaves.", states.NOTICE)

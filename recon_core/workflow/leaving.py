@@ -1,5 +1,7 @@
 """When someone leaves: what they hold, and handing all of it to a successor."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sqlalchemy import select, update
@@ -7,12 +9,14 @@ from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.errors import ReconError
+from recon_core.report.wording import listed
 from recon_core.store.tables import DraftRow, GroupRow, PersonRow, ReconciliationRow, ScheduleRow, TraceRow, VersionRow
-from recon_core.workflow import grants
+from recon_core.workflow import grants, succession
 from recon_core.workflow.access import Visit, active_person, find_version, reading, sees, writing
 from recon_core.workflow.accounts import deactivate, managed
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import Refused
+from recon_core.workflow.groups.rows import plan_of
 from recon_core.workflow.reconciliations import hand_over
 from recon_core.workflow.review import assign_finding
 from recon_core.workflow.tasks import assigned_findings
@@ -29,6 +33,22 @@ class HeldSide:
     side: SideName
     label: str
 
+    def __str__(self) -> str:
+        return f"{self.label} of {self.name}"
+
+
+@dataclass(frozen=True)
+class HeldGroupSide:
+    """A side for which a group names someone, who therefore comes to own it in each table that joins the group."""
+
+    group_id: str
+    name: str
+    side: SideName
+    label: str
+
+    def __str__(self) -> str:
+        return f"{self.label} of the group {self.name}"
+
 
 @dataclass(frozen=True)
 class Holdings:
@@ -39,6 +59,19 @@ class Holdings:
     assignee_of: tuple[str, ...]  # a term of the agreement, which only a new version can change
     drafts: int
     findings: tuple[Task, ...]  # assigned to them, and still open
+    group_sides: tuple[HeldGroupSide, ...] = ()
+
+    def without(self, kept: "Holdings") -> "Holdings":
+        """What was handed over, if `kept` is what the same person holds afterwards."""
+        return Holdings(
+            sides=tuple(each for each in self.sides if each not in kept.sides),
+            authored=tuple(each for each in self.authored if each not in kept.authored),
+            scheduled=tuple(each for each in self.scheduled if each not in kept.scheduled),
+            assignee_of=tuple(each for each in self.assignee_of if each not in kept.assignee_of),
+            drafts=self.drafts - kept.drafts,
+            findings=tuple(each for each in self.findings if each not in kept.findings),
+            group_sides=tuple(each for each in self.group_sides if each not in kept.group_sides),
+        )
 
 
 def holdings(me: User, email: str) -> Holdings:
@@ -63,14 +96,25 @@ def hand_over_all(me: User, email: str, successor: str, reason: str = "") -> tup
         deactivate(visit, leaver)
     left = [f"{name} still gives new findings to {email}. Name another assignee in it." for name in held.assignee_of]
     # One at a time, so that a side which a policy or a missing grant holds back does not stop the others.
+    refused = defaultdict(list)
     for each in held.sides:
         try:
             hand_over(me, each.reconciliation_id, each.side, successor, reason, leaver=email)
         except ReconError as refusal:
-            left.append(f"{each.label} of {each.name} was not handed over. {refusal}")
+            refused[str(refusal)].append(str(each))
     # After the sides, since holding one may be what lets the successor see a reconciliation.
     with writing(me) as visit:
-        left += _pass_on(visit, managed(visit, email, _TO), active_person(visit.db, successor), reason)
+        leaver, heir = managed(visit, email, _TO), active_person(visit.db, successor)
+        for own in _group_sides(visit.db, leaver):
+            try:
+                succession.pass_group_side(visit, visit.db.get_one(GroupRow, own.group_id), own.side, heir.email)
+            except Refused as refusal:
+                refused[str(refusal)].append(str(own))
+        for why, sides in refused.items():
+            left.append(f"{listed(sides)} {'was' if len(sides) == 1 else 'were'} not handed over. {why}")
+        kept = _holdings(visit, leaver)
+        _rename_in_drafts(visit, leaver, heir, kept.sides)
+        left += _pass_on(visit, leaver, heir, reason, list(map(str, held.without(kept).sides)))
     for task in held.findings:
         try:
             assign_finding(me, task.run_id or "", task.finding or "", successor, f"Taken over from {email}.")
@@ -100,11 +144,33 @@ def _holdings(visit: Visit, person: PersonRow) -> Holdings:
         assignee_of=tuple(row.name for row in live if find_version(db, row).terms.get("assignee") == person.email),
         drafts=len(db.scalars(select(DraftRow.id).filter_by(author_id=person.id)).all()),
         findings=tuple(assigned_findings(replace(visit, person=person), [row.id for row in live])),
+        group_sides=_group_sides(db, person),
     )
 
 
-def _pass_on(visit: Visit, leaver: PersonRow, heir: PersonRow, reason: str) -> list[str]:
-    """What they wrote and scheduled, as far as the successor could look after it. Returns what is left."""
+def _group_sides(db: Session, person: PersonRow) -> tuple[HeldGroupSide, ...]:
+    return tuple(
+        HeldGroupSide(group.id, group.name, side, own.name)
+        for group in db.scalars(select(GroupRow).order_by(GroupRow.tag))
+        for side in SIDES
+        if (own := plan_of(group).side(side)).owner == person.email
+    )
+
+
+def _rename_in_drafts(visit: Visit, leaver: PersonRow, heir: PersonRow, refused: Sequence[HeldSide]) -> None:
+    """Also where no version names the leaver yet, but not for a side that could not be handed over."""
+    kept = {(each.reconciliation_id, each.side) for each in refused}
+    for draft in visit.db.scalars(select(DraftRow)).all():
+        for side in SIDES:
+            if (draft.reconciliation_id, side) not in kept:
+                succession.rename_in_draft(visit, draft, side, [leaver.email], heir.email)
+
+
+def _pass_on(visit: Visit, leaver: PersonRow, heir: PersonRow, reason: str, sides: list[str]) -> list[str]:
+    """What they wrote and scheduled, as far as the successor could look after it. Returns what is left.
+
+    `sides`, which were handed over before this, go on the record with the rest.
+    """
     db, left, authored, scheduled = visit.db, [], [], []
     for row in visit.reconciliations(archived=True):
         schedule = db.scalar(select(ScheduleRow).filter_by(reconciliation_id=row.id, person_id=leaver.id))
@@ -131,7 +197,7 @@ def _pass_on(visit: Visit, leaver: PersonRow, heir: PersonRow, reason: str) -> l
         left.append(f"{heir.name} is a viewer, and cannot take over drafts. Make them a steward, or choose one.")
         drafts = 0
     passed = {"reconciliations": authored, "schedules": scheduled, "drafts": drafts}
-    visit.record("person.succeeded", leaver.email, successor=heir.email, reason=reason, **passed)
+    visit.record("person.succeeded", leaver.email, successor=heir.email, reason=reason, sides=sides, **passed)
     return left
 
 

@@ -10,7 +10,7 @@ from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, SideName, other
 from recon_core.errors import ReconError
 from recon_core.store.tables import DraftRow, PersonRow, ReconciliationRow, VersionRow, ViewerRow
-from recon_core.workflow import grants, sides, stored_connections, uploads
+from recon_core.workflow import grants, sides, stored_connections, succession, uploads
 from recon_core.workflow.access import (
     Visit,
     active_person,
@@ -26,7 +26,6 @@ from recon_core.workflow.approvals import ask_owners, shut_out_owners, version_v
 from recon_core.workflow.drafts import is_spent
 from recon_core.workflow.entries import folded_email, typed
 from recon_core.workflow.errors import NotAllowed, Refused
-from recon_core.workflow.settings import policies_in
 from recon_core.workflow.uploads import UploadIds
 from recon_core.workflow.versions import agreement_of, identities_for, layout_of, save_version
 from recon_core.workflow.views.agreements import Reconciliation, Version
@@ -129,6 +128,7 @@ def hand_over(
     """Admins only. `successor`, an email, takes the side in every version in which `leaver` holds it.
 
     `leaver` is by default the side's owner in the version in force. What they approved and signed stands.
+    The successor is also named in its draft, and in its group once the leaver holds that side of none of its tables.
     """
     reason = typed(reason, "reason", required=False)
     with writing(me) as visit:
@@ -139,20 +139,24 @@ def hand_over(
         email = active_person(db, successor).email
         leaver = folded_email(leaver) if leaver else find_version(db, row).owner(side)
         versions = db.scalars(select(VersionRow).filter_by(reconciliation_id=row.id).order_by(VersionRow.number))
-        held = [version for version in versions if leaver and version.owner(side) == leaver]
-        if not held:
+        held = [version for version in versions if version.owner(side) == leaver]
+        if not (leaver and held):
             raise Refused(f"The {side} has no such owner to succeed. Edit the agreement to name one.")
         if email == leaver:
             raise Refused(f"{email} already holds this side. Choose someone else.")
-        if policies_in(db).forbid_one_owner and any(version.owner(other(side)) == email for version in held):
-            raise Refused(f"{email} holds the other side, and one person may not own both here. Choose someone else.")
-        grants.need_owners(db, [email], grants.used_by(db, row.id))
+        succession.need_fit(db, email, [version.owner(other(side)) for version in held], grants.used_by(db, row.id))
+        if draft := db.scalar(select(DraftRow).filter_by(reconciliation_id=row.id)):
+            named = {leaver, *(version.terms[side]["owner"] for version in held)} - {email}
+            succession.rename_in_draft(visit, draft, side, named, email)
         for version in held:
             setattr(version, f"{side}_owner", email)
         numbers = [version.number for version in held]
         visit.record(
             "side.handed_over", row.id, side=side, leaver=leaver, successor=email, reason=reason, versions=numbers
         )
+        for group in succession.groups_left_by(db, row.id, side, leaver):
+            with suppress(Refused):  # the group's side stays among what the leaver is shown to hold
+                succession.pass_group_side(visit, group, side, email)
 
 
 def _has_files(visit: Visit, row: ReconciliationRow) -> bool:

@@ -37,9 +37,11 @@ def test_policies_are_saved(team, open_page):
 
 def test_a_side_is_handed_over(team, open_page):
     reconciliation_id = homes.agreed(team)
+    homes.proposed(team, name="Refunds")
     app = labelled(open_page(team.admin, "people.py").selectbox, "Reconciliation").select(reconciliation_id).run()
     labelled(app.selectbox, "Successor").select("viewer@example.com")
-    labelled(app.button, "Hand over").click().run()
+    text = shown(labelled(app.button, "Hand over").click().run())
+    assert "Viewer now holds Billing of Monthly orders." in text and "Billing still owns Billing of Refunds." in text
     assert workflow.reconciliation(team.admin, reconciliation_id).current.owners.source.email == "viewer@example.com"
 
 
@@ -50,3 +52,24 @@ def test_a_leaver_is_deactivated_and_succeeded(team, open_page):
     labelled(app.selectbox, "Their successor").select("viewer@example.com")
     assert "Viewer succeeds them" in shown(labelled(app.button, "Deactivate and hand over").click().run())
     assert workflow.reconciliation(team.admin, reconciliation_id).current.owners.source.email == "viewer@example.com"
+    text = shown(open_page(team.viewer, "agreement.py", id=reconciliation_id))
+    assert "Billing is owned by viewer@example.com" in text and "owned by billing@example.com" not in text
+    assert "The file still names billing@example.com" in text
+
+
+def test_a_hand_over_says_what_moved_and_what_remains(team, open_page):
+    def hand_over(heir):
+        labelled(app.selectbox, "Their successor").select(heir)
+        return shown(labelled(app.button, "Deactivate and hand over").click().run())
+
+    homes.agreed(team)
+    workflow.set_policies(team.admin, Policies(forbid_one_owner=True))
+    app = labelled(open_page(team.admin, "people.py").selectbox, "Who is leaving").select("billing@example.com").run()
+    text = hand_over("warehouse@example.com")
+    assert "but Warehouse took over nothing" in text and "succeeds them" not in text and "What went to" not in text
+    assert "Billing of Monthly orders was not handed over. warehouse@example.com holds the other side" in text
+
+    homes.proposed(team, name="Refunds", target={"owner": "viewer@example.com"})
+    app.run()
+    text = hand_over("warehouse@example.com")
+    assert "took over only a part" in text and "What went to Warehouse Owns Billing of Refunds Owns" in text

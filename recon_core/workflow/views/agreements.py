@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from recon_core.agreement import Agreement, SideName
+from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.result import Both, Layout
 from recon_core.workflow.views.people import Person
 
@@ -47,6 +47,11 @@ class Owner:
     @property
     def name(self) -> str:
         return self.person.name if self.person else self.email
+
+
+def as_held(agreement: Agreement, owners: Both[Owner | None]) -> Agreement:
+    """The terms with today's holders for their owners. After a hand-over, its digest is not that of the version."""
+    return agreement.amended({side: {"owner": owner.email} for side in SIDES if (owner := owners[side])})
 
 
 class Action(StrEnum):
@@ -102,6 +107,11 @@ class Version:
     @property
     def agreed(self) -> bool:
         return self.agreed_at is not None
+
+    @property
+    def held(self) -> Agreement:
+        """Its terms to show or to start a new version from, in which a successor stands for whoever left."""
+        return as_held(self.agreement, self.owners)
 
 
 @dataclass(frozen=True)
