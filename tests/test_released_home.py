@@ -5,10 +5,17 @@ import shutil
 from pathlib import Path
 
 import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import select, text
+from sqlalchemy.exc import IntegrityError
 
 from recon_core import Agreement, workflow
+from recon_core.store import backup
+from recon_core.store.tables import RunRow, Table
 from recon_core.workflow import verifying
 from tests.support import homes
+from tests.support.stores import new_store
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -22,11 +29,33 @@ def holds(now, then):
     return now == then
 
 
+@pytest.fixture(params=["in place", "sqlite", "postgresql"])
+def home(request, version, tmp_path):
+    """The home itself, or the backup that its release made of it, restored into either store."""
+    url = new_store(request, request.param)
+    if request.param == "in place":
+        shutil.unpack_archive(RELEASED / f"{version}.zip", tmp_path / "home")
+    else:
+        backup.restore(RELEASED / f"{version}-backup.zip", tmp_path / "home", url)
+    opened = workflow.Home.open(tmp_path / "home", store_url=url)
+    yield opened
+    opened.close()
+
+
 @pytest.mark.parametrize("version", ["0.1.0"])
-def test_a_released_home_opens_whole(version, tmp_path):
+def test_an_upgraded_store_has_todays_tables_and_still_guards_its_records(home):
+    with home.read() as db:
+        assert compare_metadata(MigrationContext.configure(db.connection()), Table.metadata) == []
+        runs = db.scalars(select(RunRow)).all()
+        assert [(run.covers_until, run.error_code) for run in runs] == [(runs[0].window_end, None)] * 2
+    for change in ("UPDATE runs SET verdict = 'reconciled'", "DELETE FROM signatures", "UPDATE notes SET text = ''"):
+        with pytest.raises(IntegrityError, match="never rewritten"), home.write() as db:
+            db.execute(text(change))
+
+
+@pytest.mark.parametrize("version", ["0.1.0"])
+def test_a_released_home_opens_whole(version, home):
     facts = json.loads((RELEASED / f"{version}.json").read_text())
-    shutil.unpack_archive(RELEASED / f"{version}.zip", tmp_path)
-    home = workflow.Home.open(tmp_path)
     assert list(verifying.verify(home).faults) == []
 
     me = workflow.log_in(home, "steward@example.com", homes.PASSWORD).user

@@ -86,12 +86,13 @@ def finish(home: Home, run_id: str, result: Result) -> Result:
     return result
 
 
-def fail(home: Home, run_id: str, error: str, state: RunState = RunState.FAILED) -> None:
-    """End a run that is still running. One that has ended stays as it is."""
+def fail(home: Home, run_id: str, error: str, state: RunState = RunState.FAILED, *, code: str | None = None) -> None:
+    """End a run that is still running. One that has ended stays as it is. `code` names the kind of failure."""
     with home.write() as db:
         run = db.get_one(RunRow, run_id)
         if run.state == RunState.RUNNING:
             end(db, run, state, error)
+            run.error_code = code
 
 
 def end(db: Session, run: RunRow, state: RunState, error: str, actor: str | None = None) -> None:

@@ -30,6 +30,7 @@ def summary_view(run: RunRow) -> RunSummary:
         step=run.step,
         done=run.done,
         error=run.error,
+        error_code=run.error_code,
         prepared_by=person_view(run.preparer) if run.preparer else None,
         created_at=run.created_at,
         ended_at=run.ended_at,

@@ -1,4 +1,4 @@
-"""Makes the home that stands for a release: python -m tests.released.make_home VERSION
+"""Makes the home that stands for a release, and its backup: python -m tests.released.make_home VERSION
 
 Run it once, when that version is released. Its keys and passwords guard nothing but generated rows.
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 
 from recon_core import workflow
 from recon_core.result import Cause
+from recon_core.store import backup
 from tests.support import homes
 
 with tempfile.TemporaryDirectory() as folder:
@@ -29,7 +30,8 @@ with tempfile.TemporaryDirectory() as folder:
         "link": workflow.share(team.steward, run, with_rows=True).token,
         "result": workflow.run(team.admin, run).result.to_dict(),
     }
-    team.home.close()
     name = Path(__file__).with_name(sys.argv[1])
+    backup.save(team.home, Path(f"{name}-backup.zip"))
+    team.home.close()
     shutil.make_archive(str(name), "zip", folder)
     Path(f"{name}.json").write_text(json.dumps(facts, indent=1) + "\n")

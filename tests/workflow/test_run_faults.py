@@ -62,3 +62,9 @@ def test_a_write_that_the_system_cuts_short_fails_the_run_plainly(attempt):
     random = Random(7)
     for size in (random.randrange(1, 200), random.randrange(200, 1500)):
         assert attempt(faults.limit_files, size)[1] == RunState.FAILED
+
+
+def test_a_failed_run_keeps_the_code_of_its_error(team, orders, run_id):
+    failed = workflow.start_run(team.steward, orders, homes.files(team.steward)).id
+    queue.fail(team.home, queue.claim(team.home), "The files are in each other's places.", code="swapped")
+    assert [workflow.run_summary(team.steward, each).error_code for each in (run_id, failed)] == [None, "swapped"]

@@ -45,6 +45,7 @@ class DraftRow(WithFiles, Table):
     author_id: Mapped[PersonId]
     editor_id: Mapped[PersonId]
     terms: Mapped[Json]
+    form: Mapped[Json | None]  # what was entered beside the terms, or is not yet a whole term
     revision: Mapped[int] = mapped_column(default=1)
     edited_at: Mapped[Stamp]
 

@@ -26,6 +26,7 @@ class NoticeRow(Table):
     subject: Mapped[str]
     body: Mapped[str]
     path: Mapped[str]  # of the page that it links to
+    about: Mapped[Json | None]  # what must still be true when it is sent
     created_at: Mapped[datetime] = mapped_column(index=True)
     attempts: Mapped[int] = mapped_column(default=0)
     next_at: Mapped[datetime | None] = mapped_column(index=True)  # None once it is sent or given up

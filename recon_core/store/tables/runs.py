@@ -6,7 +6,9 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     UniqueConstraint,
+    text,
 )
+from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from recon_core.store.tables.agreements import Decision, VersionRow
@@ -14,12 +16,23 @@ from recon_core.store.tables.base import Count, Id, Json, PersonId, RunId, Seria
 from recon_core.store.tables.people import PersonRow
 from recon_core.store.tables.uploads import WithFiles
 
+# As literal SQL, which a query must repeat for the store to use the index of these few runs.
+DECLINED = text("sign_off = 'declined'")
+
+
+def _covers_until(insert: DefaultExecutionContext) -> datetime:
+    run = insert.get_current_parameters()  # type: ignore[no-untyped-call]
+    started: datetime = run["created_at"]
+    return min(run.get("window_end") or started, started)
+
 
 class RunRow(WithFiles, Table):
     __tablename__ = "runs"
     __table_args__ = (
         Index(None, "reconciliation_id", "created_at"),
         Index("ix_runs_window", "reconciliation_id", "window_start", "window_end", "created_at"),
+        Index("ix_runs_latest", "version_id", "covers_until", "created_at"),
+        Index("ix_runs_declined", "sign_off", sqlite_where=DECLINED, postgresql_where=DECLINED),
     )
     id: Mapped[Id]
     reconciliation_id: Mapped[str] = mapped_column(ForeignKey("reconciliations.id"))
@@ -34,6 +47,7 @@ class RunRow(WithFiles, Table):
     heartbeat_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
     error: Mapped[str | None]
+    error_code: Mapped[str | None]  # the kind of failure, where a page can offer a remedy for it
 
     record: Mapped[str | None]
     digest: Mapped[str | None]
@@ -47,6 +61,8 @@ class RunRow(WithFiles, Table):
     differences: Mapped[Count]
     window_start: Mapped[datetime | None]
     window_end: Mapped[datetime | None]
+    # The end of its window, or its own start if that came first: no run has seen rows of the future.
+    covers_until: Mapped[datetime | None] = mapped_column(default=_covers_until)
     timezone: Mapped[str]
     source_sha256: Mapped[str | None] = mapped_column(index=True)
     target_sha256: Mapped[str | None] = mapped_column(index=True)
@@ -71,6 +87,22 @@ class NoteRow(Table):
     subject: Mapped[str | None]
     text: Mapped[str]
     cause: Mapped[str | None]
+    assignee_id: Mapped[PersonId | None] = mapped_column(index=True)
+    person_id: Mapped[PersonId]
+    at: Mapped[datetime]
+    record: Mapped[str]
+    digest: Mapped[str]
+
+
+class ReplyRow(Table):
+    """An answer to a finding of a signed run, or its closing or reassignment. No signature covers it."""
+
+    __tablename__ = "replies"
+    id: Mapped[Serial]
+    run_id: Mapped[RunId]
+    finding: Mapped[str]
+    action: Mapped[str]
+    text: Mapped[str]
     assignee_id: Mapped[PersonId | None] = mapped_column(index=True)
     person_id: Mapped[PersonId]
     at: Mapped[datetime]

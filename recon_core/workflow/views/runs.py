@@ -60,6 +60,7 @@ class RunSummary:
     one_person: bool  # the same person holds both sides
     origin: Origin | None = None
     as_of: date | None = None  # the day that it counts from, in the agreement's zone
+    error_code: str | None = None  # the kind of failure, where it has a name
 
     @property
     def active(self) -> bool:
