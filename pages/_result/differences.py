@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages._result import review, tabs
-from pages._ui import follow_up, paging, text
+from pages._ui import choosing, follow_up, paging, text
 from pages._ui.differences import PAGE, difference_table
 from pages._web import current_user
 from pages._web.downloads import differences_url
@@ -77,7 +77,8 @@ def _filters(run: Run) -> Filter:
     result, scope = run.result, run.result.scope
     causes, kinds, column, key = (f"{name}-{run.id}" for name in _FILTERS)
     changed = [name for name, count in result.changed_by_column.items() if count]
-    findings = {each.id: f"{each.title} ({each.differences:,})".replace("`", "") for each in result.findings}
+    titles = {each.id: f"{each.title} ({each.differences:,})".replace("`", "") for each in result.findings}
+    findings = choosing.distinct(titles)
     cells = st.columns([2, 2, 2, 2, 3])
     return Filter(
         cells[0].multiselect("Cause", list(Cause), format_func=lambda c: str(CAUSES[c]), key=causes, placeholder="Any"),

@@ -6,7 +6,7 @@ from pages._result import differences, remedy, review, tabs
 from pages._ui import charts, follow_up, paging, tables, text
 from pages._web import current_user
 from recon_core import workflow
-from recon_core.report import markup
+from recon_core.report import markup, wording
 from recon_core.report.tables import bridges
 from recon_core.result import Finding, Verdict
 from recon_core.result.numbers import counted, grouped
@@ -48,6 +48,8 @@ def show(run: Run) -> None:
         with st.container(border=True):
             text.heading("Differences by cause")
             charts.causes(result.causes, "causes")
+            if overlap := wording.overlap(result):
+                text.plain(overlap, quiet=True)
         _bridge(run)
 
 

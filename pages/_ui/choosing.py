@@ -2,12 +2,24 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Any
 
 import streamlit as st
 
 from pages._ui import text
 from recon_core.workflow import Person, User
+
+
+def distinct(labels: Mapping[str, str]) -> dict[str, str]:
+    """Labels by id, numbered where they repeat. Streamlit remembers a choice by its label, so no two may be equal."""
+    taken: set[str] = set()
+    numbered = {}
+    for name, label in labels.items():
+        choices = chain([label], (f"{label}, no. {number}" for number in count(2)))
+        numbered[name] = next(each for each in choices if each not in taken)
+        taken.add(numbered[name])
+    return numbered
 
 
 def named(people: Iterable[Person]) -> dict[str, str]:
@@ -46,7 +58,7 @@ class OneOfSeveral:
     def offer_others(self, shown: str) -> None:
         if len(self.names) > 1:
             at, label = list(self.names).index(shown), self.kind.capitalize()
-            other = st.selectbox(label, self.names, at, self.names.__getitem__, width=240)
+            other = st.selectbox(label, self.names, at, distinct(self.names).__getitem__, width=240)
             if other != shown:
                 st.query_params.from_dict({self.kind: other})
                 st.rerun()

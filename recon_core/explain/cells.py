@@ -38,6 +38,7 @@ class Relation:
     terms: Changes | None = None  # a simpler remedy, for when it holds for the whole column
     factor: Figure | None = None  # from source to target, which later proposals may build on
     refit: "Callable[[Sql], Relation] | None" = None  # fits it again to the cells of the segment that was found
+    marks: tuple[object, ...] = ()  # what tells it from the rule's other relations: figures and sides, never words
 
 
 class Cells(Sample):

@@ -7,7 +7,7 @@ from recon_core.agreement import SIDES, SideName
 from recon_core.comparison.plan import Field, Plan
 from recon_core.duck import Database, Sql, literal, literals, one_row
 from recon_core.explain.assign import Assigned
-from recon_core.explain.findings import finding_id
+from recon_core.explain.findings import finding_ids
 from recon_core.explain.masking import Mask
 from recon_core.result.differences import MOST_IN_ORDER
 
@@ -20,7 +20,7 @@ _WRITING = (
 
 
 def write_differences(db: Database, plan: Plan, assigned: Sequence[Assigned], mask: Mask, path: Path) -> None:
-    ids = f"[{literals(map(finding_id, assigned))}]::VARCHAR[]"
+    ids = f"[{literals(finding_ids(assigned))}]::VARCHAR[]"
     changed = {each.field for each in assigned}
 
     def cells(value: Callable[[Field, SideName], Sql], *, paired: bool = False) -> Sql:

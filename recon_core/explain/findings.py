@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -16,33 +17,52 @@ _EXAMPLES = 3
 _MOST_GROUPS_SHOWN = 3
 
 
-def finding_id(assigned: Assigned) -> str:
-    claim = assigned.claim
-    identity = [claim.rule, assigned.side, assigned.field and assigned.field.name, *map(str, claim.marks)]
-    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]
+def finding_ids(assigned: Sequence[Assigned]) -> list[str]:
+    """Digests of what each finding claims, so that no rewording and no new label of a side changes an id."""
+    ids = []
+    seen: Counter[str] = Counter()
+    for each in assigned:
+        identity = json.dumps([each.claim.rule, each.side, each.field and each.field.name, *map(str, each.claim.marks)])
+        # Findings about sensitive values can have the same marks.
+        numbered = f"{identity}{seen[identity]}" if seen[identity] else identity
+        seen[identity] += 1
+        ids.append(hashlib.sha256(numbered.encode()).hexdigest()[:12])
+    return ids
 
 
 def make_findings(
     db: Database, plan: Plan, assigned: Sequence[Assigned], amounts: dict[int, tuple[Amount, ...]], mask: Mask
 ) -> tuple[Finding, ...]:
+    shared = _shared_rows(db, assigned)
     findings = [
         Finding(
-            id=finding_id(each),
+            id=finding_id,
             cause=each.claim.cause,
             basis=each.claim.basis,
             rule=each.claim.rule,
             differences=each.count,
-            title=each.claim.title,
+            title=f"{each.claim.title} in `{each.field.name}`" if each.field else each.claim.title,
             text=f"{_lead(plan, each, amounts.get(each.number, ()))} {_because(each)}",
             next_step=each.claim.next_step,
             column=each.field.name if each.field else None,
             amounts=amounts.get(each.number, ()),
             examples=_examples(db, plan, each, mask),
             remedy=each.claim.remedy,
+            shared=shared.get(each.number, 0),
         )
-        for each in assigned
+        for each, finding_id in zip(assigned, finding_ids(assigned), strict=True)
     ]
     return _ranked(findings)
+
+
+def _shared_rows(db: Database, assigned: Sequence[Assigned]) -> dict[int, int]:
+    """By finding number, how many of its rows also differ in another column."""
+    holders = sorted({each.holder for each in assigned if each.field})
+    if len(holders) < 2:
+        return {}
+    rows = f"SELECT list_filter([{', '.join(holders)}], lambda number: number > 0) AS numbers FROM paired"
+    numbers = f"SELECT unnest(numbers) AS number FROM ({rows}) WHERE len(numbers) > 1"
+    return dict(db.execute(f"SELECT number, count(*) FROM ({numbers}) GROUP BY 1").fetchall())
 
 
 def _ranked(findings: list[Finding]) -> tuple[Finding, ...]:

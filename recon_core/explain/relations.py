@@ -88,13 +88,10 @@ def _claim(evidence: Evidence, field: Field, found: list[Found]) -> Claim:
         relation.title,
         because,
         relation.next_step,
-        marks=(len(evidence.given),) if hidden else tuple(sorted(_mark(*each) for each in found)),
+        # A sensitive column's figures stay out of the id, from which they could be guessed.
+        marks=tuple(sorted(repr((() if hidden else each.marks, at.segment.marks)) for each, at in found)),
         remedy=None if hidden else _remedy(evidence, field, found),
     )
-
-
-def _mark(relation: Relation, place: Located) -> str:
-    return repr((relation.opening, relation.figure, place.segment.words))
 
 
 def _scope(field: Field, relation: Relation, place: Located) -> Segment:

@@ -47,6 +47,10 @@ class Among:
             return f"`{self.field.name}` has {'one certain value' if len(self.labels) == 1 else 'certain values'}"
         return f"`{self.field.name}` is {some([shown(self.field, each) for each in self.labels], 'or')}"
 
+    @property
+    def marks(self) -> tuple[Label, ...]:
+        return (self.field.name, "in", *(() if self.field.terms.sensitive else in_order(self.labels)))
+
 
 @dataclass(frozen=True)
 class Negative:
@@ -58,6 +62,10 @@ class Negative:
     @property
     def words(self) -> str:
         return f"`{self.field.name}` is negative"
+
+    @property
+    def marks(self) -> tuple[Label, ...]:
+        return self.field.name, "<0"
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,11 @@ class Segment:
     @property
     def words(self) -> str:
         return " and ".join(part.words for part in self.parts)
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """What a finding's id takes from it: columns and values, in no particular wording or order."""
+        return tuple(sorted(repr(part.marks) for part in self.parts))
 
     @property
     def columns(self) -> tuple[str, ...]:

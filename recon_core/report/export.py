@@ -1,6 +1,8 @@
 """Every difference of a result as a CSV, Excel, Parquet or JSON Lines file."""
 
+import codecs
 import os
+import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
@@ -69,6 +71,19 @@ def _write_csv(result: Result, path: Path, where: Filter | None) -> None:
             for name, title in zip(names, header, strict=True)
         )
         db.execute(_copy(result, f"SELECT {cells} FROM ({query}) AS found", path, "FORMAT csv, HEADER"))
+    _mark_as_utf8(path)
+
+
+def _mark_as_utf8(path: Path) -> None:
+    """Without a byte order mark, Excel garbles accents. A file of plain ASCII needs none."""
+    with path.open("rb") as file:
+        if all(block.isascii() for block in iter(lambda: file.read(1 << 20), b"")):
+            return
+        file.seek(0)
+        with (marked := path.with_suffix(".marked")).open("wb") as copy:
+            copy.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(file, copy)
+    marked.replace(path)
 
 
 def _inert(text: Sql) -> Sql:

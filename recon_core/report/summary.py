@@ -25,12 +25,13 @@ def summary_text(result: Result) -> str:
         opening.append(_wrapped(wording.standing(result.scope)))
     moving = [_drawn(bridge.table()) for bridge in bridges(result) if bridge.steps]
     findings = [_finding(number, finding) for number, finding in enumerate(result.findings[:_MOST_FINDINGS], 1)]
+    overlap = [_wrapped(text, "  ") for text in [wording.overlap(result)] if text]
     sections = {
         "Why it fails": _bullets(result.failing),
         "Could not be checked": _bullets(each.text for each in result.not_checked if each.blocking),
         "Not covered by this verdict": _bullets(each.text for each in result.not_checked if not each.blocking),
         "Checks": [_wrapped(f"{c.question} {c.mark.name}. {c.answer}", "  - ") for c in checks(result)],
-        "Findings": findings + _more(len(result.findings) - _MOST_FINDINGS, "more finding"),
+        "Findings": findings + _more(len(result.findings) - _MOST_FINDINGS, "more finding") + overlap,
         "Bridge": ["\n\n".join(moving[:_MOST_BRIDGES]), *_more(len(moving) - _MOST_BRIDGES, "more total")],
         "Schema": _bullets(note.text for note in result.schema),
         "Caveats": _bullets(caveat.text for caveat in result.caveats),

@@ -104,6 +104,17 @@ def key_text(key: Mapping[str, str | None]) -> str:
     return " · ".join("NULL" if part is None else part for part in key.values())
 
 
+def overlap(result: Result) -> str | None:
+    """Why the findings' counts add up to more than the differences, where they do."""
+    if not result.findings_overlap:
+        return None
+    return (
+        f"The findings' counts add up to {sum(each.differences for each in result.findings):,}, not "
+        f"{result.counts.differences:,}, because a row that differs in several columns is in a finding for each. "
+        "By cause, each row counts once."
+    )
+
+
 def amount_text(amount: Amount) -> str:
     """`amount` (EUR): -18,230.50, with the gross amount where some of it cancels."""
     subject = f"`{amount.column}`" + (f" ({amount.group})" if amount.group is not None else "")

@@ -76,6 +76,7 @@ def _numeric(result: Result, header: Sequence[str]) -> set[int]:
     """The positions of the columns that hold amounts. Keys stay text, so that they keep their form."""
     columns = result.scope.layout.columns
     numbers = {f"{side}.{column.name}" for column in columns for side in SIDES if column.types[side] == "number"}
+    numbers |= {f"gap.{column.name}" for column in columns} | {f"{side}_count" for side in SIDES}
     return {at for at, name in enumerate(header) if name in numbers}
 
 

@@ -11,7 +11,7 @@ The file has one row for each difference. Up to MOST_IN_ORDER stand in the order
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -83,6 +83,13 @@ class Differences:
     findings: tuple[Finding, ...]  # as computed
     changes: CauseChanges = field(default_factory=CauseChanges)
     owner: object = None
+    total_by: tuple[str, ...] = ()
+
+    @property
+    def grouping(self) -> list[int]:
+        """The positions of the `total_by` columns."""
+        names = [fold_name(column.name) for column in self.layout.columns]
+        return [at for name in self.total_by for at, own in enumerate(names) if own == fold_name(name)]
 
     def with_causes(self, changes: CauseChanges) -> Self:
         return replace(self, changes=changes)
@@ -91,6 +98,11 @@ class Differences:
         if (found := self._searched(where)) is not None:
             return len(found)
         return int(self._fetch(f"SELECT count(*) FROM {self.relation()} WHERE {self._condition(where)}")[0][0])
+
+    def count_in(self, findings: Iterable[str]) -> int:
+        """How many differences are in any of these findings."""
+        rows = f"read_parquet({literal(str(self.path))}) WHERE {duck.any_of(map(self.in_finding, findings))}"
+        return _numbers(self.stamp, f"SELECT count(*) FROM {rows}")[0]
 
     def page(self, where: Filter | None = None, *, offset: int = 0, limit: int = 50) -> list[Difference]:
         if (searched := self._searched(where)) is not None:
@@ -145,50 +157,24 @@ class Differences:
 
     def table_query(self, where: Filter | None = None) -> Sql:
         """A query for the differences as one flat table under readable names, for DataFrames and downloads."""
-        shown = [(at, column) for at, column in enumerate(self.layout.columns) if column.role != "ignore"]
-        changed = ", ".join(f"if(finding_{at} IS NOT NULL, {literal(name)}, NULL)" for at, name in self._compared())
-        keys = [(column.name, f"coalesce(source_{at}, target_{at})") for at, column in shown if column.role == "key"]
-        facts = [
-            ("kind", "kind"),
-            ("cause", "cause"),
-            ("computed_cause", self._lookup("finding", {each.id: each.cause for each in self.findings})),
-            ("basis", self._lookup("finding", {each.id: each.basis for each in self.findings})),
-            ("rule", self._lookup("finding", {each.id: each.rule for each in self.findings})),
-            ("finding", "finding"),
-            ("pending", "pending"),
-            ("columns", f"concat_ws(', ', {changed or 'NULL'})"),
-        ]
-        values = [
-            (f"{side}.{column.name}", f"{side}_{at}")
-            for at, column in shown
-            for side in SIDES
-            if column.role != "key" and column.names[side] is not None
-        ]
-        copies = [(f"{side}_rows", f"{side}_rows") for side in SIDES]
-        taken = {name for name, _ in facts + copies}
-        keys = [(f"key.{name}" if fold_name(name) in taken else name, sql) for name, sql in keys]
-        selected = ", ".join(f"{sql} AS {duck.identifier(name)}" for name, sql in keys + facts + values + copies)
-        return f"SELECT {selected} FROM {self.relation()} WHERE {self._condition(where)}"
+        from recon_core.result.flat_table import flat_query
+
+        return flat_query(self, where)
 
     def relation(self) -> Sql:
         """The file's rows with one more column, `cause`, which follows the steward's changes."""
         causes = {each.id: self.changes.findings.get(each.id, each.cause) for each in self.findings}
-        cause = self._lookup("finding", causes)
+        cause = lookup("finding", causes)
         if self.changes.findings and self._compared():
             ranks = {finding: ROW_PRECEDENCE.index(cause) + 1 for finding, cause in causes.items()}
-            cells = ", ".join(self._lookup(f"finding_{at}", ranks) for at, _ in self._compared())
+            cells = ", ".join(lookup(f"finding_{at}", ranks) for at, _ in self._compared())
             cause = f"coalesce([{literals(ROW_PRECEDENCE)}][least({cells})], {cause})"
         if self.changes.differences:
-            cause = f"coalesce({self._lookup('id', dict(self.changes.differences))}, {cause})"
+            cause = f"coalesce({lookup('id', dict(self.changes.differences))}, {cause})"
         return f"(SELECT *, {cause}::VARCHAR AS cause FROM read_parquet({literal(str(self.path))}))"
 
     def _compared(self) -> list[tuple[int, str]]:
         return [(at, column.name) for at, column in enumerate(self.layout.columns) if column.role == "compare"]
-
-    @staticmethod
-    def _lookup(subject: Sql, values: dict[Any, Any]) -> Sql:
-        branches = " ".join(f"WHEN {literal(name)} THEN {literal(value)}" for name, value in values.items())
-        return f"(CASE {subject} {branches} END)" if values else "NULL::VARCHAR"
 
     def _condition(self, where: Filter | None) -> Sql:
         where = where or Filter()
@@ -226,7 +212,7 @@ class Differences:
             f"AND {self._holds(where.key, value)}"
             for sign, value in (("<>", "source_{0}"), ("=", "target_{0}"))
         )
-        found = _ids(self.stamp, f"FROM ({' UNION ALL '.join(parts)}) LIMIT {_MOST_SEARCHED + 1}")
+        found = _numbers(self.stamp, f"FROM ({' UNION ALL '.join(parts)}) LIMIT {_MOST_SEARCHED + 1}")
         return found if len(found) <= _MOST_SEARCHED else None
 
     def _of_causes(self, causes: Sequence[Cause]) -> Sql:
@@ -280,7 +266,12 @@ class Differences:
         )
 
 
+def lookup(subject: Sql, values: Mapping[Any, Any]) -> Sql:
+    branches = " ".join(f"WHEN {literal(name)} THEN {literal(value)}" for name, value in values.items())
+    return f"(CASE {subject} {branches} END)" if values else "NULL::VARCHAR"
+
+
 @lru_cache(maxsize=16)
-def _ids(stamp: tuple[Path, int, int], query: Sql) -> tuple[int, ...]:
+def _numbers(stamp: tuple[Path, int, int], query: Sql) -> tuple[int, ...]:
     with closing(duck.connect(files=[stamp[0]])) as db:
         return tuple(sorted(row[0] for row in db.execute(query).fetchall()))

@@ -3,11 +3,10 @@
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from recon_core.agreement import SIDES, fold_name
+from recon_core.agreement import SIDES
 from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR, Difference, Differences, Filter
 from recon_core.result.numbers import ZERO, add
 from recon_core.result.values import Amount, Cause, CauseChanges, DayCount, Kind
@@ -25,11 +24,11 @@ _kept: dict[object, Recount] = {}
 _keeping = threading.Lock()
 
 
-def recount(rows: Differences, total_by: Sequence[str]) -> Recount:
+def recount(rows: Differences) -> Recount:
     """It reads the whole file, so the answer is kept for each set of changes."""
     key = (rows.stamp, frozenset(rows.changes.findings.items()), frozenset(rows.changes.differences.items()))
     if (found := _kept.get(key)) is None:
-        found = Recount(rows.by_cause(), rows.by_day(), _moved_amounts(rows, total_by))
+        found = Recount(rows.by_cause(), rows.by_day(), _moved_amounts(rows))
         with _keeping:
             _kept[key] = found
             if len(_kept) > _MOST_KEPT:
@@ -37,11 +36,11 @@ def recount(rows: Differences, total_by: Sequence[str]) -> Recount:
     return found
 
 
-def _moved_amounts(rows: Differences, total_by: Sequence[str]) -> dict[Cause, tuple[Amount, ...]]:
+def _moved_amounts(rows: Differences) -> dict[Cause, tuple[Amount, ...]]:
     """What the single differences that were given another cause take from, and add to, each step of the bridge."""
     if not rows.changes.differences:
         return {}
-    grouping = [c.name for name in total_by for c in rows.layout.columns if fold_name(c.name) == fold_name(name)]
+    grouping = [rows.layout.columns[at].name for at in rows.grouping]
     before = rows.with_causes(CauseChanges(findings=rows.changes.findings))
     causes = {each.id: rows.changes.findings.get(each.id, each.cause) for each in rows.findings}
     moved: dict[Cause, list[Amount]] = defaultdict(list)

@@ -1,5 +1,6 @@
 """One run's answer. It is a value, and derives what it can."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
@@ -100,7 +101,9 @@ class Result:
 
     def with_rows(self, path: Path, *, keep_alive: object = None) -> Self:
         """This result, reading its differences from `path`. `keep_alive` is the owner of a temporary file."""
-        return replace(self, _rows=Differences(path, self.scope.layout, self.findings, owner=keep_alive))
+        total_by = tuple(self.scope.terms.get("total_by", ()))
+        rows = Differences(path, self.scope.layout, self.findings, owner=keep_alive, total_by=total_by)
+        return replace(self, _rows=rows)
 
     def with_causes(self, changes: CauseChanges) -> Self:
         """This computed result as it reads after a steward's changes of cause. The verdict stays."""
@@ -115,7 +118,7 @@ class Result:
         if not self.has_rows:
             return replace(self, findings=findings)
         rows = self.rows.with_causes(changes)
-        anew = recount(rows, self.scope.agreement.total_by)
+        anew = recount(rows)
         return replace(self, findings=findings, causes=dict(anew.causes), days=anew.days, moved=anew.moved, _rows=rows)
 
     def count(self, where: Filter) -> int:
@@ -139,6 +142,19 @@ class Result:
         if used == {"finding"}:
             return sum(each.differences for each in self.findings if each.id == where.finding)
         return self.rows.count(where)
+
+    @property
+    def findings_overlap(self) -> bool:
+        """Whether some row differs in several columns, so that the findings' counts add up to more than the total."""
+        return sum(each.differences for each in self.findings) > self.counts.differences
+
+    def count_in(self, findings: Sequence[Finding]) -> int | None:
+        """How many differences are in any of these findings. None where only rows that are gone could tell."""
+        if len(findings) == len(self.findings):
+            return self.counts.differences
+        if not self.findings_overlap or len({each.column for each in findings if each.column}) < 2:
+            return sum(each.differences for each in findings)
+        return self.rows.count_in(each.id for each in findings) if self.has_rows else None
 
     def to_dict(self) -> dict[str, Any]:
         """The result JSON that docs/commands.md describes."""

@@ -145,6 +145,7 @@ class Finding:
     examples: tuple[dict[str, str | None], ...] = ()
     remedy: Remedy | None = None
     computed_cause: Cause | None = None  # set when a steward gave it another cause
+    shared: int = 0  # of its differences, the rows that also differ in another column, and so have another finding
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 import csv
 import json
+from collections import Counter
 from contextlib import closing
+from decimal import Decimal, localcontext
 
 import openpyxl
 import pyarrow
@@ -13,7 +15,7 @@ from recon_core.report import export, workbook
 from recon_core.report.export import check_differences_path, write_differences
 from recon_core.report.json_lines import lines_query
 from recon_core.result import Cause, CauseChanges, Filter, Kind
-from tests.support.tables import run_tables
+from tests.support.tables import AGREED, run_tables
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@A1", "\t=1", " =1", "-cmd|x"]
 
@@ -35,7 +37,7 @@ def written(result, path, where=None):
 
 
 def csv_rows(path):
-    with path.open(newline="", encoding="utf-8") as file:
+    with path.open(newline="", encoding="utf-8-sig") as file:
         return sorted(csv.DictReader(file), key=lambda row: row["id"])
 
 
@@ -155,3 +157,38 @@ def test_a_bad_path_is_refused(tmp_path, name, message):
     (tmp_path / "a.csv").mkdir()
     with pytest.raises(ReconError, match=message):
         check_differences_path(tmp_path / name)
+
+
+def test_a_repeated_keys_values_stand_in_their_columns(tmp_path):
+    source = "id,amount,note,unit\nc,3.00,first,kg\nc,-0.5,second,kg\nc,,,kg\n"
+    (line,) = csv_rows(written(run_tables(tmp_path, source, "id,amount,note,unit\nc,2.75,x,\n"), tmp_path / "out.csv"))
+    assert (line["source_count"], line["target_count"]) == ("3", "1")
+    assert (line["source.amount"], line["target.amount"], line["gap.amount"]) == ("2.5", "2.75", "0.25")
+    assert sorted(line["source.note"].split(" | ")) == ["", "first", "second"]
+    assert (line["source.unit"], line["target.unit"], line["target.note"]) == ("kg", "", "x")
+
+
+@pytest.mark.parametrize("size", ["", "123456789012345678901234567890123456789"])
+@pytest.mark.parametrize("terms", ["", "total_by: [unit]"])
+def test_gaps_summed_by_cause_give_the_bridge(tmp_path, size, terms):
+    source = [f"{at},{size}{at}.05,a,n{at}" for at in range(1, 41)] + ["90,-0.01,a,x", "90,7,a,x", ",1,a,x"]
+    target = [f"{at},-{size}{at}.05,a,{'' if at % 4 else 'n'}{at}" for at in range(4, 41)] + ["50,0.07,b,x"]
+    target += [f"1,{size}1.06,a,other", f"2,{size}2.06,b,n2"]
+    terms += f"\ncolumns: {{amount: {{tolerance: {{absolute: 0.01, {AGREED}}}}}}}"
+    result = run_tables(tmp_path, *("\n".join(["id,amount,unit,note", *rows]) for rows in (source, target)), terms)
+    flipped = next(each for each in result.findings if each.column == "amount")
+    assert (flipped.cause, flipped.shared, flipped.differences) == ("definition", 27, 37)
+    one = next(each.id for each in result.rows.stream() if each.key["id"] == "5")
+    for view in (result, result.with_causes(CauseChanges({flipped.id: Cause.TIMING}, {one: Cause.SCOPE}))):
+        sums = Counter()
+        with localcontext(prec=60):
+            for line in csv_rows(written(view, tmp_path / "out.csv")):
+                sums[line["cause.amount"]] += Decimal(line["gap.amount"] or 0)
+        assert {step: sums[step] for step in view.bridge["amount"]} == view.bridge["amount"]
+
+
+@pytest.mark.parametrize(("value", "marked"), [("Müller", True), ("Miller", False)])
+def test_csv_is_marked_as_utf8_where_excel_needs_it(tmp_path, value, marked):
+    path = written(changed(tmp_path, [value]), tmp_path / "out.csv")
+    assert path.read_bytes().startswith(b"\xef\xbb\xbfid," if marked else b"id,")
+    assert csv_rows(path)[0]["target.value"] == value

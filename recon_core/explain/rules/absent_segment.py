@@ -42,7 +42,7 @@ class _Absent:
 
 def absent_segment(evidence: Evidence, side: SideName) -> Iterator[Claim]:
     ours, theirs = evidence.label(side), evidence.label(other(side))
-    for turn in range(_MOST_SEGMENTS if evidence.counts.matched else 0):
+    for _ in range(_MOST_SEGMENTS if evidence.counts.matched else 0):
         sample = Sample(evidence, "lone", f"side = '{side}' AND finding = 0")
         if len(sample) < MIN_INFERRED:
             return
@@ -62,7 +62,7 @@ def absent_segment(evidence: Evidence, side: SideName) -> Iterator[Claim]:
             f"A whole segment is absent from {theirs}",
             f"In all of them {segment.words}, and {absence}.",
             f"Agree whether such rows count. If they do, {theirs} has to include them.",
-            marks=(segment.words, *([turn] if any(part.field.terms.sensitive for part in segment.parts) else [])),
+            marks=segment.marks,
             remedy=Remedy(f"Leave out the rows of {ours} where {segment.words}", changes) if changes else None,
         )
 

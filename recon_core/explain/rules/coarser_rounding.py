@@ -105,6 +105,7 @@ def _rounding(cells: Cells, finer: SideName, places: int, mode: _Mode, fitting: 
         remedy=f"Compare `{field.name}` {mode.words.format(size)}",
         formula=(finer, formula),
         terms=for_column(plan, field, {"round": places}) if mode is _MODES[0] else None,
+        marks=(finer, places, mode.rounding),
     )
 
 
@@ -129,4 +130,5 @@ def _of_times(cells: Cells, finer: SideName) -> Iterator[Relation]:
         sides=(finer, other(finer)),
         remedy=f"Compare `{field.name}` to the {_UNITS[at]}",
         terms=for_column(plan, field, {"truncate": _UNITS[at]}),
+        marks=(finer, _UNITS[at]),
     )

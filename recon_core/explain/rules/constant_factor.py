@@ -128,6 +128,7 @@ def _relation(cells: Cells, fit: _Fit) -> Relation:
         formula=(fit.start, formula),
         factor=figure if fit.start == "source" else None,
         refit=lambda within: _refitted(cells, fit, within),
+        marks=(fit.start, figure.sql),
     )
 
 

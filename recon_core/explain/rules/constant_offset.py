@@ -38,7 +38,7 @@ def _of_numbers(cells: Cells) -> Iterator[Relation]:
         gaps[Decimal(gap(pair))].add(pair.row)
     for offset in sorted(filter(None, gaps), key=lambda each: (-len(gaps[each]), each))[:_MOST_OFFSETS]:
         holds = numbers.gives(f"{numbers.start} + {literal(float(offset))}", max(places, places_of(plain(offset))))
-        yield _relation(cells, holds, gaps[offset], grouped(abs(offset)), plain(abs(offset)), adds=offset > 0)
+        yield _relation(cells, holds, gaps[offset], offset, grouped(abs(offset)), plain(abs(offset)))
 
 
 def _of_times(cells: Cells) -> Iterator[Relation]:
@@ -56,11 +56,12 @@ def _of_times(cells: Cells) -> Iterator[Relation]:
             continue
         size, unit = (abs(seconds), "SECOND") if seconds % 86400 else (abs(seconds) // 86400, "DAY")
         words, sql = exact_duration(timedelta(seconds=seconds)), _interval(cells, size, unit)
-        yield _relation(cells, f"{gap} = {seconds * 1_000_000}", gaps[seconds], words, sql, adds=seconds > 0)
+        yield _relation(cells, f"{gap} = {seconds * 1_000_000}", gaps[seconds], Decimal(seconds), words, sql)
 
 
-def _relation(cells: Cells, holds: Sql, fitting: set[int], words: str, sql: Sql, *, adds: bool) -> Relation:
+def _relation(cells: Cells, holds: Sql, fitting: set[int], offset: Decimal, words: str, sql: Sql) -> Relation:
     """`words` and `sql` give the offset's size."""
+    adds = offset > 0
     return Relation(
         "constant_offset",
         holds,
@@ -71,6 +72,7 @@ def _relation(cells: Cells, holds: Sql, fitting: set[int], words: str, sql: Sql,
         figure=f"{'plus' if adds else 'minus'} {words}",
         remedy=f"Apply the offset to `{cells.field.name}` in {cells.evidence.label('source')}",
         formula=("source", lambda own: f"{own} {'+' if adds else '-'} {sql}"),
+        marks=(plain(offset.normalize()),),
     )
 
 

@@ -102,4 +102,5 @@ def _relation(
         sides=SIDES if shared else (side,),
         remedy=f"Allow for `{column.name}` in `{cells.field.name}` of {evidence.label(mended)}",
         formula=(mended, formula) if theirs else None,
+        marks=(start, way.sql, column.name, None if shared else side),
     )

@@ -122,6 +122,7 @@ def _relation(cells: Cells, codes: Codes) -> Relation:
         remedy=f"Translate the values of `{field.name}` in {evidence.label('source')}",
         formula=("source", partial(_translated, cells, codes)) if _plain(cells) else None,
         terms=_mapped(cells, codes),
+        marks=tuple(sorted(codes.items())),
     )
 
 

@@ -138,6 +138,7 @@ def _relation(cells: Cells, zones: Zones, fitting: Clocks) -> Relation:
         remedy=f"Read `{cells.field.name}` of {ours} in {_named(first)}, and of {theirs} in {_named(second)}",
         formula=("source", lambda own: _converted(cells, own, zones)) if naive else None,
         terms=_side_zones(cells, zones),
+        marks=tuple(int(shift.total_seconds()) for shift in shifts),
     )
 
 

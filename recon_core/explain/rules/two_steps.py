@@ -31,6 +31,11 @@ class _Step:
     constant: Decimal = Decimal(0)
     factor: Figure | None = None
 
+    @property
+    def marks(self) -> tuple[object, ...]:
+        added = (self.column and self.column.name, self.sign, plain(self.constant.normalize()))
+        return self.first, *added, self.factor and self.factor.sql
+
 
 def two_steps(cells: Cells) -> Iterator[Relation]:
     if not cells.numeric or len(cells.numbers().pairs) < _FEWEST_CELLS:
@@ -129,4 +134,5 @@ def _relation(cells: Cells, step: _Step, figure: Figure, places: int, fitting: f
         figure=" and then ".join(steps if step.first else reversed(steps)),
         remedy=f"Convert `{cells.field.name}` in {cells.evidence.label('source')}",
         formula=None if theirs is None else ("source", formula),
+        marks=(figure.sql, *step.marks),
     )

@@ -67,13 +67,32 @@ def match(earlier: Sighting, later: Sighting, folder: Path) -> Changes:
         cleared = db.execute(f"""
             SELECT finding FROM ({_members(earlier)}) JOIN pairs ON earlier = id
             GROUP BY ALL HAVING bool_and(fate::VARCHAR IN ({literals([Fate.RESOLVED, Fate.UNSURE])}))""").fetchall()
+        continued = _continued(db, earlier, later)
     return Changes(
         counts={fate: counts.get(fate, 0) for fate in Fate},
         findings={finding: FindingAge(new, still, _moment(first)) for finding, new, still, first in ages},
         cleared=tuple(sorted(finding for (finding,) in cleared)),
         at=later.at,
         reasons=tuple(reason for fate, reason in covered.reasons.items() if counts.get(fate)),
+        continued=continued,
     )
+
+
+def _continued(db: Database, earlier: Sighting, later: Sighting) -> dict[str, str]:
+    """Pairs findings whose ids differ by the differences that they share, if they have one rule and column.
+
+    An id changes when a finding's figures do, and release 0.1.0 took some ids from the finding's wording.
+    """
+    before, after = ({each.id: (each.rule, each.column) for each in run.result.findings} for run in (earlier, later))
+    gone, come = before.keys() - after.keys(), after.keys() - before.keys()
+    if not {before[each] for each in gone} & {after[each] for each in come}:
+        return {}
+    shared = db.execute(f"""
+        SELECT new.finding, old.finding FROM ({_members(later)}) new
+        JOIN pairs ON later = new.id JOIN ({_members(earlier)}) old ON earlier = old.id
+        WHERE new.finding IN ({literals(come)}) AND old.finding IN ({literals(gone)})
+        GROUP BY 1, 2 ORDER BY count(*), 2""").fetchall()
+    return {new: old for new, old in shared if after[new] == before[old]}  # the last, which shares most, stands
 
 
 def unchanged(earlier: Sighting, later: Sighting, findings: Iterable[str], folder: Path) -> frozenset[str]:

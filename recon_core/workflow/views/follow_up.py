@@ -1,6 +1,6 @@
 """What became of differences from one run to another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
@@ -35,6 +35,8 @@ class Changes:
     cleared: tuple[str, ...]  # the earlier run's findings of which nothing is left to follow
     at: datetime  # the later run's moment, up to which ages count
     reasons: tuple[str, ...]  # why some differences are not called resolved
+    # For a finding of the later run whose id is new, the earlier finding that it continues.
+    continued: dict[str, str] = field(default_factory=dict)
 
     @property
     def since(self) -> datetime | None:
