@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench bench-causes run serve test lint lock emulators
+.PHONY: bench bench-causes run serve test lint lock emulators mysql
 
 run: .venv/installed  ## Serve the demo
 	$(BIN)/recon demo
@@ -21,6 +21,11 @@ lint: .venv/installed
 emulators: .venv/installed  ## Build the Snowflake and BigQuery emulators, whose tests are skipped without them
 	tests/support/emulators/build snowflake
 	tests/support/emulators/build bigquery
+
+mysql: .emulators/mysql/bin/mysqld  ## Install MySQL, whose tests are skipped without it (needs micromamba)
+
+.emulators/mysql/bin/mysqld:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.emulators/mysql" --channel conda-forge mysql-server=8.4
 
 bench: .venv/installed  ## Time Recon beside the baselines (about an hour, and 15 GB under build/bench)
 	$(BIN)/python -m tests.benchmarks.speed

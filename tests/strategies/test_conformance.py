@@ -9,7 +9,9 @@ from tests.strategies.cases import EXTREMES, INEXACT, SHAPES, awkward_keys, ever
 from tests.support.databases import ENGINES, PUSHING_DOWN
 from tests.support.plain import assert_agrees
 
-ALIKE = [(engine, engine) for engine in ENGINES]
+ALIKE = [(engine, engine) for engine in ENGINES if engine != "mariadb"]
+# MariaDB shares nearly all of MySQL's code, so it gets only the shapes that unlike engines get.
+MARIADB = [("mariadb", "mariadb"), ("mariadb", "mysql")]
 UNLIKE = [("postgresql", "snowflake"), ("mysql", "bigquery"), ("duckdb", "mysql"), ("sqlite", "postgresql")]
 
 
@@ -45,7 +47,7 @@ def check_engines(database, reconcile_in, engines, columns, case, **options):
     check(reconcile_in, places, columns, case, **options)
 
 
-@pytest.mark.parametrize("engines", ALIKE + UNLIKE, ids="-".join)
+@pytest.mark.parametrize("engines", ALIKE + UNLIKE + MARIADB, ids="-".join)
 @pytest.mark.parametrize("exact", [True, False], ids=["hashable", "inexact"])
 def test_every_type_at_its_extremes(engines, exact, database, reconcile_in):
     types = [kind for kind in EXTREMES if (kind not in INEXACT) == exact]
@@ -55,7 +57,7 @@ def test_every_type_at_its_extremes(engines, exact, database, reconcile_in):
 
 @pytest.mark.parametrize(
     ("engines", "shape"),
-    [*product(ALIKE, SHAPES), *product(UNLIKE, [awkward_keys, month_end, rolled_up])],
+    [*product(ALIKE, SHAPES), *product(UNLIKE + MARIADB, [awkward_keys, month_end, rolled_up])],
     ids=lambda value: getattr(value, "__name__", None) or "-".join(value),
 )
 def test_every_shape_of_table(engines, shape, database, reconcile_in):

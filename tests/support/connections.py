@@ -36,7 +36,7 @@ def to_fields(connection):
 
 
 def entry_for(database):
-    return Entry(database.engine, to_fields(database.connection))
+    return Entry(database.connection.engine, to_fields(database.connection))
 
 
 def sqlite_entry(path, rows=homes.TARGET):

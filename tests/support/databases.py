@@ -1,4 +1,4 @@
-"""Tables made to order in each of the six engines. Rows go in through the engine's own client, never through Recon.
+"""Tables made to order in each engine. Rows go in through the engine's own client, never through Recon.
 
 A column's type is one of: int, bigint, decimal(p,s), wide decimal, float32, float64, text, case-blind text, char(n),
 bool, date, timestamp, timestamptz, uuid, json, bytes, time. A wide decimal holds at least 35 digits before its point
@@ -20,6 +20,7 @@ import duckdb
 import pytest
 
 from recon_core.sources.databases import Connection
+from tests.support.servers import HOST, PASSWORD, USER
 
 
 class TestDatabase:
@@ -35,7 +36,7 @@ class TestDatabase:
     emulated = False
 
     def __init__(self, url):
-        self.engine = Connection("test", url).engine
+        self.engine = url.partition(":")[0]
         self.connection = Connection(self.engine, url)
         self.url = url
         self.made = []
@@ -154,10 +155,12 @@ class PostgreSQL(TestDatabase):
 
 
 class MySQL(TestDatabase):
+    """`connection` logs in as a user who has only what the docs ask for: SELECT on each table and view."""
+
     types: ClassVar = {
         "wide decimal": "DECIMAL(65,30)", "float32": "FLOAT", "text": "TEXT COLLATE utf8mb4_bin",
-        "case-blind text": "TEXT COLLATE utf8mb4_general_ci", "timestamp": "DATETIME(6)",
-        "timestamptz": "TIMESTAMP(6) NULL", "bytes": "BLOB", "time": "TIME(6)",
+        "case-blind text": "TEXT COLLATE utf8mb4_0900_ai_ci", "timestamp": "DATETIME(6)",
+        "timestamptz": "TIMESTAMP(6) NULL", "uuid": None, "bytes": "BLOB", "time": "TIME(6)",
     }  # fmt: skip
 
     def __init__(self, url):
@@ -169,11 +172,17 @@ class MySQL(TestDatabase):
             host=at.host, port=at.port, user=at.username, password=at.password, database=at.database, autocommit=True
         )
         self.execute("SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_BACKSLASH_ESCAPES'")
+        self.execute(f"CREATE USER reader@'{HOST}' IDENTIFIED BY '{PASSWORD}'")
+        self.execute("CREATE TABLE first_table (id INTEGER)")  # with no grant in it, the database refuses the login
+        self.connection = Connection(self.engine, url.replace(f"//{USER}:", "//reader:"))
 
     def execute(self, sql):
         with self.link.cursor() as cursor:
             cursor.execute(sql)
-            return list(cursor.fetchall())
+            rows = list(cursor.fetchall())
+            if made := re.match(r"CREATE (?:TABLE|VIEW) (`[^`]+`|\w+)", sql):
+                cursor.execute(f"GRANT SELECT ON {made[1]} TO reader@'{HOST}'")
+        return rows
 
     def declared(self, portable, in_key):
         return self.native(portable).replace("TEXT", "VARCHAR(190)") if in_key else self.native(portable)
@@ -186,6 +195,10 @@ class MySQL(TestDatabase):
 
     def close(self):
         self.link.close()
+
+
+class MariaDB(MySQL):
+    types: ClassVar = MySQL.types | {"case-blind text": "TEXT COLLATE utf8mb4_general_ci", "uuid": "UUID"}
 
 
 class DuckDB(TestDatabase):
@@ -306,8 +319,8 @@ class BigQuery(TestDatabase):
 
 
 ENGINES = {
-    "postgresql": PostgreSQL, "mysql": MySQL, "duckdb": DuckDB, "sqlite": SQLite, "snowflake": Snowflake,
-    "bigquery": BigQuery,
+    "postgresql": PostgreSQL, "mysql": MySQL, "mariadb": MariaDB, "duckdb": DuckDB, "sqlite": SQLite,
+    "snowflake": Snowflake, "bigquery": BigQuery,
 }  # fmt: skip
 PUSHING_DOWN = tuple(engine for engine in ENGINES if engine != "sqlite")
 

@@ -96,26 +96,49 @@ def postgresql_server():
             yield Server(f"{url}/{DATABASE}", port)
 
 
+@contextmanager
+def _serving_mysql(scheme, command, folder, **how):
+    """MySQL or MariaDB, on a data folder that has been set up."""
+    port = free_port()
+    (folder / "start.sql").write_text(
+        f"CREATE DATABASE {DATABASE} CHARACTER SET utf8mb4;\n"
+        f"CREATE USER '{USER}'@'{HOST}' IDENTIFIED BY '{PASSWORD}';\n"
+        f"GRANT ALL ON *.* TO '{USER}'@'{HOST}' WITH GRANT OPTION;\n"
+    )
+    (folder / "start.sql").chmod(0o644)
+    settings = [
+        f"--bind-address={HOST}", f"--port={port}", f"--socket={folder}/socket", f"--init-file={folder}/start.sql",
+        "--skip-name-resolve", "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0",
+        "--default-time-zone=+13:00",  # so that a session which forgets UTC is found out
+    ]  # fmt: skip
+    with _serving([*command, *settings], folder, lambda: _listens(port), **how):
+        yield Server(f"{scheme}://{USER}:{PASSWORD}@{HOST}:{port}/{DATABASE}", port)
+
+
 @pytest.fixture(scope="session")
 def mysql_server():
+    # Never looked for on the path, where `mysqld` may be MariaDB's.
+    server = Path(os.environ.get("RECON_TEST_MYSQLD") or ENVIRONMENTS / "mysql" / "bin" / "mysqld").absolute()
+    if not server.exists():
+        absent("MySQL", "Install it with `make mysql`, or set RECON_TEST_MYSQLD to the path of its `mysqld`.")
+    with _folder() as (folder, how):
+        command = [server, "--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}", "--skip-log-bin"]
+        if os.geteuid() == 0:
+            command.append("--user=root")  # another user may have no way into the project's folder
+        _run([*command, "--initialize-insecure"], **how)
+        with _serving_mysql("mysql", [*command, "--mysqlx=OFF"], folder, **how) as serving:
+            yield serving
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
     server = require("mariadbd", "mariadb-server", ["/usr/sbin"])
     install = require("mariadb-install-db", "mariadb-server")
-    port = free_port()
     with _folder("nobody") as (folder, how):
         shared = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=16M", f"--tmpdir={folder}"]
         _run([install, *shared, "--skip-test-db", "--skip-name-resolve"], **how)
-        (folder / "start.sql").write_text(
-            f"CREATE DATABASE {DATABASE} CHARACTER SET utf8mb4;\n"
-            f"GRANT ALL ON *.* TO '{USER}'@'{HOST}' IDENTIFIED BY '{PASSWORD}' WITH GRANT OPTION;\n"
-        )
-        (folder / "start.sql").chmod(0o644)
-        command = [
-            server, *shared, f"--bind-address={HOST}", f"--port={port}", f"--socket={folder}/socket",
-            f"--init-file={folder}/start.sql", "--skip-name-resolve", "--innodb-flush-log-at-trx-commit=0",
-            "--innodb-doublewrite=0", "--debug-no-sync", "--default-time-zone=+13:00",
-        ]  # fmt: skip
-        with _serving(command, folder, lambda: _listens(port), **how):
-            yield Server(f"mysql://{USER}:{PASSWORD}@{HOST}:{port}/{DATABASE}", port)
+        with _serving_mysql("mariadb", [server, *shared, "--debug-no-sync"], folder, **how) as serving:
+            yield serving
 
 
 @contextmanager

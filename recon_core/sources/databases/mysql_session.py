@@ -79,11 +79,12 @@ class MySQLSession(Session):
             "timestamp": "UNIX_TIMESTAMP()",  # NOW() stands still, like the snapshot
             "net_write_timeout": 3600,
             "wait_timeout": 86400,
-            "max_error_count": 65535,
             "max_sort_length": 65536,  # sorting and grouping look no further into a text than this
-            "sort_buffer_size": "GREATEST(@@sort_buffer_size, 16777216)",
+            "sort_buffer_size": 16 * 1024**2,
             "group_concat_max_len": 2**30,
         }
+        if self._mariadb:  # in MySQL this takes a privilege that a reader lacks
+            settings["max_error_count"] = 65535
         if (seconds := self.connection.whole_number("statement_timeout")) is not None:
             settings |= {"max_statement_time": seconds} if self._mariadb else {"max_execution_time": seconds * 1000}
         self.fetch("SET SESSION " + ", ".join(f"{name} = {value}" for name, value in settings.items()), SET_UP)
@@ -130,9 +131,12 @@ class MySQLSession(Session):
             raise
         warned = cursor.warning_count
         cursor.close()
-        for _, code, message in self._link.show_warnings() if warned else ():
+        listed = self._link.show_warnings() if warned else ()
+        for _, code, message in listed:
             if code in _SPOILING:
                 raise pymysql.DataError(code, message)
+        if warned > len(listed):
+            raise pymysql.DataError(None, f"it gave {warned:,} warnings, and listed only {len(listed):,} of them")
 
     def _rows(self, sql: Sql) -> list[Row]:
         with self._cursor(sql) as cursor:
@@ -181,9 +185,9 @@ class MySQLSession(Session):
         return [Listed(schema, table, bool(view), count) for within, table, view, count in rows if within == schema]
 
     def _relation(self, listed: Listed) -> Relation:
-        def about(view: str, selected: Sql, further: Sql = "", schema: str = "table_schema") -> list[Any]:
+        def about(view: str, selected: Sql, further: Sql = "") -> list[Any]:
             within, table = map(self.dialect.text_literal, (listed.schema, listed.table))
-            where = f"{schema} = {within} AND table_name = {table} {further}"
+            where = f"table_schema = {within} AND table_name = {table} {further}"
             rows = self.fetch(f"SELECT table_name, {selected} FROM information_schema.{view} WHERE {where}", CATALOG)
             return [value for name, value in rows if name == listed.table]  # the catalog itself ignores case
 
@@ -191,11 +195,12 @@ class MySQLSession(Session):
         columns = self._columns(f"SELECT * FROM {sql}")
         if self._mariadb:  # which sends UUID and JSON as plain text
             uuids = about("columns", "column_name", "AND data_type = 'uuid'")
-            checks = about("check_constraints", "check_clause", schema="constraint_schema")
+            # The catalog hides constraints from a user who may only select.
+            definition = "" if listed.view else self.fetch(f"SHOW CREATE TABLE {sql}", CATALOG)[0][1]
             for at, column in enumerate(columns):
                 if column.name in uuids:
                     columns[at] = RemoteColumn(column.name, "uuid", "uuid")
-                elif f"json_valid({self.dialect.quote(column.name)})" in checks:
+                elif f"CHECK (json_valid({self.dialect.quote(column.name)}))" in definition:
                     columns[at] = replace(column, kind="json", native="json")
         key = about("statistics", "column_name", "AND index_name = 'PRIMARY' ORDER BY seq_in_index")
         steady = self._queries_are_steady() if listed.view else about("tables", "engine") == ["InnoDB"]

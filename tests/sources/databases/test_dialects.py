@@ -175,7 +175,7 @@ def test_floats_are_their_shortest_decimal(table_of, portable, code, kind):
         assert column_of(session, relation, dialect.number_text(exact)) == [*finite, None]
 
 
-@pytest.mark.parametrize("db", ["mysql", "snowflake", "bigquery"], indirect=True)
+@pytest.mark.parametrize("db", ["mysql", "mariadb", "snowflake", "bigquery"], indirect=True)
 def test_floats_are_refused_where_their_text_is_not_known_to_be_shortest(table_of):
     dialect, column, v = parts(*table_of("float64", [0.1]))
     assert (column.floating, dialect.canonical(column, v), dialect.exact_number(column, v)) == (True, None, None)
@@ -197,10 +197,10 @@ def test_moments(table_of, portable, values):
 
 
 @pytest.mark.parametrize("portable", ["date", "timestamp", "timestamptz"])
-@pytest.mark.parametrize("db", ["postgresql", "duckdb", "mysql"], indirect=True)
+@pytest.mark.parametrize("db", ["postgresql", "duckdb", "mysql", "mariadb"], indirect=True)
 def test_moments_that_are_none_stay_apart(db, table_of, portable):
     odd = ["infinity", "-infinity"]
-    if db.engine == "mysql":
+    if db.connection.engine == "mysql":
         db.execute("SET sql_mode = CONCAT(@@sql_mode, ',ALLOW_INVALID_DATES')")
         odd = ["0000-00-00"] + ([] if portable == "timestamptz" else ["2026-00-15", "2026-02-00", "2026-02-30"])
     session, relation = table_of(portable, odd)
@@ -286,7 +286,7 @@ def test_long_lists_and_many_parts(table_of):
     assert len(session.fetch(dialect.limit(f"SELECT {v} FROM {relation.sql}", 3), "test")) == 3
 
 
-@pytest.mark.parametrize("db", ["mysql"], indirect=True)
+@pytest.mark.parametrize("db", ["mysql", "mariadb"], indirect=True)
 def test_mysql_numbers_in_disguise(db):
     name = db.new_name("disguised")
     db.execute(

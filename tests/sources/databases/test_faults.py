@@ -15,10 +15,11 @@ from recon_core.sources.databases import Connection
 from recon_core.sources.databases.bigquery_session import BigQuerySession
 from recon_core.sources.databases.faults import Fault
 from recon_core.sources.databases.snowflake_session import SnowflakeSession
-from tests.support.programs import free_port
+from tests.support.programs import free_port, until
 from tests.support.servers import HOST, PASSWORD, USER
 
-SERVERS = ["postgresql", "mysql", "snowflake", "bigquery"]
+REAL = ["postgresql", "mysql", "mariadb"]
+SERVERS = [*REAL, "snowflake", "bigquery"]
 # The warehouses' clients would go on trying for minutes.
 IMPATIENT = {"snowflake": "&attempts=1", "bigquery": "&retry_seconds=1"}
 
@@ -34,11 +35,11 @@ def served(request, database):
 
 def at_port(served, port):
     db, own = served
-    return Connection("billing", db.url.replace(str(own), str(port)) + IMPATIENT.get(db.engine, ""))
+    return Connection("billing", db.connection.url.replace(str(own), str(port)) + IMPATIENT.get(db.engine, ""))
 
 
 def with_option(db, option):
-    return Connection("billing", f"{db.url}{'&' if '?' in db.url else '?'}{option}")
+    return Connection("billing", f"{db.connection.url}{'&' if '?' in db.url else '?'}{option}")
 
 
 def endless(db):
@@ -77,7 +78,7 @@ def relay(port):
         each.close()
 
 
-@pytest.mark.parametrize("served", SERVERS[:3], indirect=True)
+@pytest.mark.parametrize("served", [*REAL, "snowflake"], indirect=True)
 def test_a_wrong_password(served, caplog):
     caplog.set_level("DEBUG")
     connection = Connection("billing", served[0].url.replace(PASSWORD, "not-the-password"))
@@ -96,7 +97,7 @@ def test_a_server_that_is_not_there(served):
     assert PASSWORD not in str(caught.value)
 
 
-@pytest.mark.parametrize("db", SERVERS[:2], indirect=True)
+@pytest.mark.parametrize("db", REAL, indirect=True)
 def test_needs_only_the_right_to_select(db):
     granted, hidden = (db.load(name, {"id": "int"}, [(1,)], ("id",)) for name in ("granted", "hidden"))
     user = db.new_name("reader")
@@ -121,7 +122,7 @@ def test_a_busy_server_is_tried_again(database, monkeypatch):
             connection.open()
 
 
-@pytest.mark.parametrize("served", SERVERS[:3], indirect=True)
+@pytest.mark.parametrize("served", [*REAL, "snowflake"], indirect=True)
 def test_a_timeout(served):
     rest = endless(served[0])
     with with_option(served[0], "statement_timeout=1").open() as session:
@@ -162,11 +163,12 @@ def test_cancel_stops_the_remote_query(db, landing):
     active = {
         "postgresql": "SELECT query FROM pg_stat_activity WHERE state = 'active'",
         "mysql": "SELECT info FROM information_schema.processlist",
-    }
-    assert db.engine not in active or not [sql for (sql,) in db.execute(active[db.engine]) if sql and rest in sql]
+    }.get(db.connection.engine)
+    if active:  # a server may list the statement for a moment after it has answered
+        until(lambda: not [sql for (sql,) in db.execute(active) if sql and rest in sql])
 
 
-@pytest.mark.parametrize("db", SERVERS[:2], indirect=True)
+@pytest.mark.parametrize("db", REAL, indirect=True)
 def test_a_local_fault_stops_the_stream_and_spares_the_session(db, monkeypatch):
     from recon_core.sources import arrow
 
@@ -175,7 +177,9 @@ def test_a_local_fault_stops_the_stream_and_spares_the_session(db, monkeypatch):
         raise OSError("No space left on device")
 
     monkeypatch.setattr(arrow, "land", full_disk)
-    rest = endless(db)
+    # MySQL works out all but one table of a join before it sends a row, so this has only two.
+    table = db.load("many", {"id": "int"}, [(at,) for at in range(100_000)])
+    rest = f"FROM {table} a, {table} b"
     with db.connection.open() as session:
         with pytest.raises(OSError, match="No space"):
             session.land(duck.connect(), "t", [("a.id", session.query("SELECT 1 AS n").columns[0])], rest, "test")

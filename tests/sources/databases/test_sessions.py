@@ -59,7 +59,7 @@ def test_views_and_queries(db):
     db.execute(f"DROP VIEW {db.table_sql(view)}")
 
 
-@pytest.mark.parametrize("db", ["postgresql", "mysql", "duckdb", "sqlite", "snowflake"], indirect=True)
+@pytest.mark.parametrize("db", ["postgresql", "mysql", "mariadb", "duckdb", "sqlite", "snowflake"], indirect=True)
 def test_any_name_works(db):
     awkward = ["select", 'a"b', "c`d", "50% e.f", "g'h"]
     name = db.load("Odd. Name", dict.fromkeys(awkward, "int"), [range(5)])
@@ -83,7 +83,7 @@ def test_names_that_differ_only_in_case(database):
             session.query("SELECT 1 AS a, 2 AS a")
 
 
-@pytest.mark.parametrize("db", ["postgresql", "mysql", "sqlite"], indirect=True)
+@pytest.mark.parametrize("db", ["postgresql", "mysql", "mariadb", "sqlite"], indirect=True)
 def test_sees_one_point_in_time_even_after_a_fault(db):
     if db.engine == "sqlite":
         db.execute("PRAGMA journal_mode = WAL")
@@ -117,7 +117,7 @@ def test_refuses_writes(db, tmp_path):
         "duckdb": [f"COPY {table} TO '{tmp_path}/out.csv'"],
         "sqlite": [f"VACUUM INTO '{tmp_path}/out.db'", f"ATTACH '{tmp_path}/new.db' AS new"],
     }.get(db.engine, [])
-    with db.connection.open() as session:
+    with Connection("owner", db.url).open() as session:  # a user whom the database itself would allow to write
         with pytest.raises(SourceError, match="was asked to write, and refused"):
             session.fetch(writes[0], "test")
         for sql in writes:
