@@ -27,6 +27,12 @@ def state(me: workflow.User, reconciliation: Reconciliation, version: Version) -
         text.prose(sentence, quiet=True)
     else:
         text.notice(sentence, states.VERSIONS[version.state])
+    if version.rejection and version is reconciliation.latest and reconciliation.may_edit:
+        text.plain(
+            "The same terms cannot be put to the owners again. Edit them, or ask the owner who rejected them to "
+            "approve them after all.",
+            quiet=True,
+        )
     for warning in version.shut_out:
         text.notice(warning, marks.PARTLY)
     # An email's link names its version, which may have been corrected since.
@@ -55,8 +61,7 @@ def _repointed(me: workflow.User, reconciliation: Reconciliation, version: Versi
 def _standing(me: workflow.User, version: Version) -> str:
     if version.agreed_at:
         return f"was agreed on {text.when(version.agreed_at)}."
-    last = [decision for side in SIDES if (decision := version.standing[side])]
-    if rejection := next((decision for decision in last if decision.action == Action.REJECTED), None):
+    if rejection := version.rejection:
         return f"was rejected by {rejection.by.name}: “{rejection.comment}”"
     if version.state == VersionState.AWAITING:
         owners = [owner for side in SIDES if not version.standing[side] and (owner := version.owners[side])]

@@ -17,6 +17,7 @@ from recon_core.report.terms import describe_changes, describe_terms
 from recon_core.report.terms_effect import effect_of_change, passed_in, same_inputs
 from recon_core.result import Result
 from recon_core.workflow import Action, Reconciliation, RunSummary, Version
+from recon_core.workflow.views.agreements import Baseline
 
 _RUNS_TRIED = 4  # of each version, in the search for two on the same data
 _LONG = 25
@@ -27,17 +28,16 @@ def show(me: workflow.User, reconciliation: Reconciliation, version: Version, ru
     finished = [run for run in runs if run.verdict]
     own = [run for run in finished if run.version == version.number][:_RUNS_TRIED]
     if not version.agreed:
-        if agreed := reconciliation.agreed_before(version.number):
-            text.heading(f"What changed since version {agreed.number}, the last one agreed")
-            changes(agreed, version)
-            _effect(me, [run for run in finished if run.version == agreed.number][:_RUNS_TRIED], own)
-        rejected = (each for each in reconciliation.versions if each.state == workflow.VersionState.REJECTED)
-        since = range(agreed.number if agreed else 0, version.number)
-        if earlier := next((each for each in rejected if each.number in since), None):
-            text.heading(f"What changed since version {earlier.number}, which was rejected")
-            for line in dict.fromkeys(approval.decided(e) for e in earlier.decisions if e.action == Action.REJECTED):
-                text.plain(line, quiet=True)
+        for baseline in reconciliation.baselines(version.number, me.email):
+            earlier = baseline.version
+            text.heading(f"What changed since version {earlier.number}, {which(baseline)}")
+            if earlier.rejection:
+                rejections = (each for each in earlier.decisions if each.action == Action.REJECTED)
+                for line in dict.fromkeys(map(approval.decided, rejections)):
+                    text.plain(line, quiet=True)
             changes(earlier, version)
+            if earlier.agreed:
+                _effect(me, [run for run in finished if run.version == earlier.number][:_RUNS_TRIED], own)
     text.heading("What it lets pass")
     passing(version.agreement)
     if own and not version.agreed:
@@ -49,6 +49,13 @@ def show(me: workflow.User, reconciliation: Reconciliation, version: Version, ru
     text.heading("The terms")
     by_topic = groupby(describe_terms(version.held, version.layout), lambda term: term[0])
     text.facts((topic if at == 0 else "", term[1]) for topic, terms in by_topic for at, term in enumerate(terms))
+
+
+def which(baseline: Baseline) -> str:
+    """Why this version is the one to compare with."""
+    if baseline.version.agreed:
+        return "the last one agreed"
+    return "which you approved" if baseline.approved else "which was rejected"
 
 
 def passing(agreement: Agreement) -> None:

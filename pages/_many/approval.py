@@ -11,6 +11,7 @@ from recon_core.report.terms import describe_changes, describe_terms
 from recon_core.result.numbers import counted
 from recon_core.workflow import Version, groups
 from recon_core.workflow.groups import Group, Member
+from recon_core.workflow.views.agreements import Baseline
 
 Decide = Callable[[workflow.User, str, dict[str, int], str], list[str]]
 
@@ -28,9 +29,7 @@ def ask(me: workflow.User, group: Group) -> None:
         )
         text.heading("What they let pass")
         text.facts(together.shared([(m.title, states.passing(v.agreement)) for m, v in waiting.values()]))
-        if changes := [(m.title, change) for m, version in waiting.values() for change in _changes(m, version)]:
-            text.heading("What changed since they were last agreed")
-            text.facts(changes)
+        _what_changed(list(waiting.values()))
         with st.expander("Each table's terms in full"):
             for member, version in waiting.values():
                 text.heading(f"{member.title}, version {version.number}")
@@ -48,11 +47,41 @@ def ask(me: workflow.User, group: Group) -> None:
             st.button(label, "reject", on_click=_decide, args=(me, group, shown, groups.reject))
 
 
-def _changes(member: Member, new: Version) -> list[str]:
-    if (old := member.agreed_before) is None:
-        return []
+def rejections(group: Group) -> None:
+    """Why tables' terms were rejected, and the way on."""
+    said = [(m.title, [f"{no.by.name}: “{no.comment}”"]) for m in group.members if (no := m.rejection)]
+    if not said:
+        return
+    with st.container(border=True):
+        text.heading(f"The terms of {counted(len(said), 'table')} were rejected")
+        text.facts(together.shared(said))
+        text.plain(
+            "The same terms cannot be put to the owners again. A steward can edit the group or a table's agreement, "
+            "and the owner can approve them after all on that agreement's page.",
+            quiet=True,
+        )
+
+
+def _what_changed(waiting: list[tuple[Member, Version]]) -> None:
+    since: dict[str, list[tuple[str, list[str]]]] = {}
+    for member, version in waiting:
+        for baseline in member.baselines:
+            since.setdefault(_since(baseline), []).append((member.title, _changes(baseline.version, version)))
+    for words, tables in since.items():
+        text.heading(f"What changed since {words}")
+        text.facts(together.shared(tables))
+
+
+def _since(baseline: Baseline) -> str:
+    if baseline.version.agreed:
+        return "they were last agreed"
+    return "you approved them" if baseline.approved else "they were rejected"
+
+
+def _changes(old: Version, new: Version) -> list[str]:
     changes = describe_changes(old.held, new.held, old.layout, new.layout)
-    return [f"Before: {each.before or 'not stated.'} Now: {each.after or 'not stated.'}" for each in changes]
+    said = [f"Before: {each.before or 'not stated.'} Now: {each.after or 'not stated.'}" for each in changes]
+    return said or ["Nothing in the terms."]
 
 
 def _decide(me: workflow.User, group: Group, shown: dict[str, int], decide: Decide) -> None:

@@ -21,6 +21,7 @@ def page(me: workflow.User, group: Group, listed: OneOfSeveral) -> None:
         text.title(group.name, f"{source.name} ({source.schema}) against {target.name} ({target.schema})")
         listed.offer_others(group.id)
     approval.ask(me, group)
+    approval.rejections(group)
     if group.having(Status.RUNNING):
         _watch(me, group.id)
     else:

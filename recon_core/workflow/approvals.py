@@ -16,7 +16,7 @@ from recon_core.workflow.views.people import User
 
 
 def request_approval(me: User, reconciliation_id: str, number: int) -> Version:
-    """Put a version that was only tried before its owners."""
+    """Put a version that was only tried before its owners. One that an owner has rejected is refused."""
     with writing(me) as visit:
         visit.need_steward("ask for approval")
         version = find_version(visit.db, visit.reconciliation(reconciliation_id), number)
@@ -40,6 +40,18 @@ def ask_owners(visit: Visit, version: VersionRow) -> None:
 
 
 def propose(visit: Visit, version: VersionRow) -> None:
+    """Put a version before its owners. Terms that were rejected are refused, since nobody would be asked."""
+    last = decisions.standing(approvals_of(visit.db, version))
+    if rejection := next((last[side] for side in decisions.sides_that(last, Action.REJECTED)), None):
+        raise Refused(
+            _closed(version)
+            or f"{rejection.by.name} rejected these very terms, as version {version.number}: “{rejection.comment}” "
+            "Change them and ask again, or ask that side's owner to approve them after all."
+        )
+    _put_forward(visit, version)
+
+
+def _put_forward(visit: Visit, version: VersionRow) -> None:
     if version.agreed_at or version.reconciliation.proposed == version.number:
         return
     if reason := _closed(version):
@@ -103,7 +115,7 @@ def _decide(me: User, reconciliation_id: str, number: int, action: Action, comme
         last = decisions.standing(made)
         if reason := _obstacle(visit, version, last, action):
             raise (Refused if visit.sides(version) else NotAllowed)(reason)
-        propose(visit, version)
+        _put_forward(visit, version)
         digests = {
             side: decisions.append_decision(
                 visit, ApprovalRow, made, side, action, comment=comment, seen=version.digest, version_id=version.id

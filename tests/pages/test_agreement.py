@@ -31,9 +31,21 @@ def test_a_rejection_needs_a_reason_and_its_correction_shows_what_changed(team, 
     assert "reason" in page.button(key="reject").click().run().error[0].value
     page.text_area(key="comment").set_value("Too wide")
     assert "rejected by Billing: “Too wide”" in shown(page.button(key="reject").click().run())
+    assert "cannot be put to the owners again" in shown(open_page(team.steward, "agreement.py", id=found))
     amend(team, found)
+    page = open_page(team.source_owner, "agreement.py", id=found)
     assert "version 1, which was rejected" in shown(page.run())
     assert "Version 1 Version 2 Tolerances amount may differ" in shown(page)
+
+
+def test_an_owner_sees_what_changed_since_they_approved_terms_that_were_never_agreed(team, open_page):
+    found = homes.proposed(team)
+    workflow.approve(team.source_owner, found, 1)
+    amend(team, found, **TOLERANT)
+    amend(team, found, **TOLERANT, tags=["close"])
+    text = shown(open_page(team.source_owner, "agreement.py", id=found))
+    assert "What changed since version 1, which you approved Term Version 1 Version 3 Tolerances" in text
+    assert "What changed" not in shown(open_page(team.target_owner, "agreement.py", id=found))
 
 
 def test_a_version_proposed_after_the_page_was_drawn_is_not_approved_unseen(team, open_page):

@@ -18,6 +18,21 @@ def test_a_group_is_set_up_approved_and_run(team, open_page, tmp_path):
     assert "1 of 5 tables reconciles. 1 differs" in shown(open_page(team.steward, "many.py", group=it))
 
 
+def test_a_group_shows_why_terms_were_rejected_and_each_owner_what_changed_since(team, open_page, tmp_path):
+    it = created(team, tmp_path)
+    groups.prepare(team.steward, it)
+    versions = [each.to_approve for each in groups.group(team.source_owner, it).members if each.to_approve]
+    groups.approve(team.source_owner, it, {each.reconciliation_id: 1 for each in versions})
+    groups.reject(team.target_owner, it, {each.reconciliation_id: 1 for each in versions}, "Too vague")
+    text = shown(open_page(team.steward, "many.py", group=it))
+    assert "items and orders Warehouse: “Too vague” The same terms cannot be put to the owners again" in text
+    for each in versions:
+        workflow.save_agreement(team.steward, each.agreement.amended({"grain": "A record"}), each.reconciliation_id)
+    for owner, since in ((team.source_owner, "you approved them"), (team.target_owner, "they were rejected")):
+        text = shown(open_page(owner, "many.py", group=it))
+        assert f"What changed since {since} items Before: One row per sku. Now: A record." in text
+
+
 def test_a_group_is_signed_and_scheduled_at_once(team, open_page, tmp_path):
     it = agreed_and_run(team, tmp_path)
     assert "Sign 2 tables that reconciled" in shown(open_page(team.source_owner))

@@ -106,6 +106,36 @@ def test_a_rejection_goes_back_to_the_author_and_a_correction_starts_afresh(team
     assert tasks(team.steward) == []
 
 
+def test_asking_again_on_rejected_terms_is_refused_with_the_reason(team):
+    orders = save(team).reconciliation_id
+    workflow.reject(team.target_owner, orders, 1, "Wrong grain")
+    draft = workflow.edit(team.steward, orders)
+    for ask in (
+        lambda: workflow.request_approval(team.steward, orders, 1),
+        lambda: workflow.propose_draft(team.steward, draft.id, draft.revision),
+        lambda: save(team, orders),
+    ):
+        with pytest.raises(Refused, match=r"Warehouse rejected these very terms.*Wrong grain.*Change them"):
+            ask()
+    assert workflow.draft(team.steward, draft.id) == draft
+    assert workflow.approve(team.target_owner, orders, 1).state == VersionState.AWAITING
+
+
+def test_each_reader_compares_a_version_with_what_they_last_said_yes_to(team, orders):
+    def baselines(person):
+        found = workflow.reconciliation(person, orders).baselines(6, person.email)
+        return [(each.version.number, each.approved) for each in found]
+
+    for number in range(2, 7):
+        save(team, orders, grain=f"Grain {number}")
+        if number in (2, 3, 4):
+            workflow.approve(team.source_owner, orders, number)
+        if number == 4:
+            workflow.reject(team.source_owner, orders, number, "On second thought")
+    assert baselines(team.source_owner) == [(1, True), (3, True), (4, False)]
+    assert baselines(team.target_owner) == [(1, True), (4, False)]
+
+
 def test_the_agreed_version_stays_in_force_until_the_next_is_agreed(team, orders):
     draft = workflow.edit(team.steward, orders)
     assert workflow.edit(team.admin, orders) == draft

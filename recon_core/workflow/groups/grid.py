@@ -17,7 +17,7 @@ from recon_core.workflow.groups import rows
 from recon_core.workflow.groups.values import Group, GroupName, Member, Plan, Status
 from recon_core.workflow.standings import standing_of
 from recon_core.workflow.stored import result_of
-from recon_core.workflow.views.agreements import Version, VersionState
+from recon_core.workflow.views.agreements import Baseline, Decision, Version, VersionState, baselines
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.runs import RunSummary
 
@@ -103,7 +103,18 @@ def _member(visit: Visit, plan: Plan, row: MemberRow) -> Member:
         run=standing.last_run,
         to_approve=to_approve,
         agreed_before=version_view(visit, version) if to_approve and version.agreed_at else None,
+        baselines=_baselines(visit, reconciliation, to_approve.number) if to_approve else (),
+        rejection=_rejection(visit, reconciliation) if standing.version_state == VersionState.REJECTED else None,
     )
+
+
+def _baselines(visit: Visit, reconciliation: ReconciliationRow, number: int) -> tuple[Baseline, ...]:
+    earlier = (find_version(visit.db, reconciliation, each) for each in range(number - 1, 0, -1))
+    return baselines((version_view(visit, each) for each in earlier), visit.person.email)
+
+
+def _rejection(visit: Visit, reconciliation: ReconciliationRow) -> Decision | None:
+    return version_view(visit, find_version(visit.db, reconciliation, reconciliation.proposed)).rejection
 
 
 def _to_approve(visit: Visit, reconciliation: ReconciliationRow) -> Version | None:

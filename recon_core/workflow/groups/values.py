@@ -9,7 +9,7 @@ from recon_core.agreement import SideName
 from recon_core.report.wording import listed
 from recon_core.result import Verdict
 from recon_core.result.numbers import counted
-from recon_core.workflow.views.agreements import Version, VersionState
+from recon_core.workflow.views.agreements import Baseline, Decision, Version, VersionState
 from recon_core.workflow.views.runs import RunSummary
 
 LOAD_COLUMNS = ("_fivetran_*", "_airbyte_*", "_sdc_*", "_dlt_*", "etl_*", "_loaded_at", "loaded_at")
@@ -95,7 +95,9 @@ class Member:
     terms: VersionState | None = None
     run: RunSummary | None = None
     to_approve: Version | None = None  # the version that waits for the reader
-    agreed_before: Version | None = None  # what they compare it with
+    agreed_before: Version | None = None  # the one in force
+    baselines: tuple[Baseline, ...] = ()  # what they compare it with
+    rejection: Decision | None = None  # of the terms that were last put before its owners
 
 
 @dataclass(frozen=True)

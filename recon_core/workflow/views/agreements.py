@@ -1,5 +1,6 @@
 """Uploads, drafts, reconciliations and their versions."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -109,9 +110,43 @@ class Version:
         return self.agreed_at is not None
 
     @property
+    def rejection(self) -> Decision | None:
+        """An owner's no that still stands."""
+        last = (self.standing[side] for side in SIDES)
+        return next((each for each in last if each and each.action == Action.REJECTED), None)
+
+    def approved_by(self, email: str) -> bool:
+        last = (self.standing[side] for side in SIDES)
+        return any(each and each.action == Action.APPROVED and each.by.email == email for each in last)
+
+    @property
     def held(self) -> Agreement:
         """Its terms to show or to start a new version from, in which a successor stands for whoever left."""
         return as_held(self.agreement, self.owners)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """An earlier version that someone who reads a new one will want to compare it with."""
+
+    version: Version
+    approved: bool  # by the reader
+
+
+def baselines(earlier: Iterable[Version], reader: str) -> tuple[Baseline, ...]:
+    """The last agreed version, and since then the last that the reader approved and the last that was rejected.
+
+    `earlier` are the versions before the new one, newest first. The oldest baseline comes first.
+    """
+    found: list[Baseline] = []
+    for version in earlier:
+        approved = version.approved_by(reader) and not any(each.approved for each in found)
+        rejected = version.rejection and not any(each.version.rejection for each in found)
+        if version.agreed or approved or rejected:
+            found.append(Baseline(version, version.approved_by(reader)))
+        if version.agreed:
+            break
+    return tuple(reversed(found))
 
 
 @dataclass(frozen=True)
@@ -149,3 +184,6 @@ class Reconciliation:
     def agreed_before(self, number: int) -> Version | None:
         """What an approver compares version `number` with."""
         return next((version for version in self.versions if version.agreed and version.number < number), None)
+
+    def baselines(self, number: int, reader: str) -> tuple[Baseline, ...]:
+        return baselines((version for version in self.versions if version.number < number), reader)
