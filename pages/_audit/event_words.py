@@ -26,6 +26,7 @@ _DID = {
     "link.revoked": "Revoked a link",
     "link.shared": "Made a link",
     "password.changed": "Changed their password",
+    "password.ended": "Ended a password and its logins",
     "password.reset": "Made a link for a new password",
     "password.set": "Chose a new password",
     "person.deactivated": "Deactivated an account",

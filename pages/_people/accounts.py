@@ -55,6 +55,11 @@ def _invite(me: User) -> None:
                 _hand_out(workflow.invite(me, email, name, role))
 
 
+def _end_now(email: str) -> bool:
+    advice = "For a password that someone else may know. Otherwise it works until the link for a new one is used."
+    return st.checkbox("On a reset, end their old password and logins at once", key=f"end-{email}", help=advice)
+
+
 def _manage(me: User, everyone: dict[str, Person]) -> None:
     text.heading("Change an account")
     email = choosing.person("Person", everyone.values())
@@ -62,16 +67,18 @@ def _manage(me: User, everyone: dict[str, Person]) -> None:
         return
     person = everyone[email]
     role = _role("Their role", person.role, f"role-{email}")
+    end_now = person.active and not person.invited and _end_now(email)
     with showing_errors():
         actions = st.container(horizontal=True)
         if actions.button("Save role", disabled=role == person.role):
             workflow.set_role(me, email, role)
             st.rerun()
         if actions.button("Invite again" if person.invited else "Reset password", disabled=not person.active):
-            _hand_out(workflow.reset_password(me, email))
+            _hand_out(workflow.reset_password(me, email, end_now=end_now))
         if actions.button("Log out everywhere", disabled=not person.active):
             workflow.end_logins(me, email)
-            text.notice(f"{person.name} is logged out everywhere.", states.DONE)
+            again = "They can log in again. To stop that, end their password or deactivate them."
+            text.notice(f"{person.name} is logged out everywhere. {again}", states.DONE)
         if actions.button("Deactivate" if person.active else "Restore"):
             workflow.set_active(me, email, not person.active)
             st.rerun()

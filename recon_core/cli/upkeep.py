@@ -79,12 +79,15 @@ def add_person(
     _hand_out(home, accounts.invite_from_command(home, email, name, role))
 
 
-def reset_password(email: Email) -> None:
+def reset_password(
+    email: Email,
+    end_now: Annotated[bool, typer.Option("--end-now", help="End their old password and logins at once.")] = False,
+) -> None:
     """Print a link at which a person chooses a new password."""
     from recon_core.workflow import Home, accounts
 
     home = Home.existing()
-    _hand_out(home, accounts.reset_from_command(home, email))
+    _hand_out(home, accounts.reset_from_command(home, email, end_now=end_now))
 
 
 def _hand_out(home: "Home", link: "PasswordLink") -> None:

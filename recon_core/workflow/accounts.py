@@ -2,6 +2,7 @@
 
 import hmac
 import secrets
+from dataclasses import replace
 from datetime import timedelta
 
 from sqlalchemy import delete, select
@@ -72,26 +73,39 @@ def invite_from_command(home: Home, email: str, name: str, role: str) -> Passwor
         return _invite(db, None, email, name, chosen)
 
 
-def reset_password(me: User, email: str) -> PasswordLink:
-    """Admins only. A new link, which replaces any earlier one. The old password works until the link is used."""
+def reset_password(me: User, email: str, *, end_now: bool = False) -> PasswordLink:
+    """Admins only. A new link, which replaces any earlier one.
+
+    The old password and the person's logins work until the link is used, unless `end_now` ends them at once.
+    """
     with writing(me) as visit:
         visit.need_admin("reset a password")
-        return _reset(visit.db, visit.person.email, email)
+        if end_now and find_person(visit.db, email) is visit.person:
+            raise Refused("You would be logged out before you saw the link. Change your password under your account.")
+        return _reset(visit.db, visit.person.email, email, end_now)
 
 
-def reset_from_command(home: Home, email: str) -> PasswordLink:
+def reset_from_command(home: Home, email: str, *, end_now: bool = False) -> PasswordLink:
     with home.write() as db:
-        return _reset(db, None, email)
+        return _reset(db, None, email, end_now)
 
 
 def how_to_enter(home: Home, link: PasswordLink, zone: str = "UTC") -> tuple[str, str]:
     """What to tell whoever passes a link on, and the address to send."""
     person = f"{link.person.name} ({link.person.email})"
     if (found := provider()) and found.only:
-        return f"{person} can log in with {found.name}. Send them this address.", home.url
+        ended = " Their logins here have ended." if link.access_ended else ""
+        return f"{person} can log in with {found.name}.{ended} Send them this address.", home.url
     what = "invitation" if link.person.invited else "link for a new password"
-    lasts = f"It works once, until {moment(link.expires_at, zone)}, and cannot be shown again."
-    return f"Send this {what} to {person}. {lasts}", f"{home.url}{PASSWORD_PATH}/{link.token}"
+    said = [f"Send this {what} to {person}."]
+    said.append(f"It works once, until {moment(link.expires_at, zone)}, and cannot be shown again.")
+    if link.old_password_works:
+        said.append("Their old password and their logins keep working until they use it.")
+    elif link.access_ended:
+        said.append("Their old password no longer works, and they are logged out everywhere.")
+        if found:
+            said.append(f"To keep them from logging in with {found.name}, deactivate their account.")
+    return " ".join(said), f"{home.url}{PASSWORD_PATH}/{link.token}"
 
 
 def password_link_holder(home: Home, token: str) -> Person:
@@ -182,10 +196,15 @@ def _invite(db: Session, actor: str | None, email: str, name: str, role: Role) -
     return _new_link(db, person)
 
 
-def _reset(db: Session, actor: str | None, email: str) -> PasswordLink:
+def _reset(db: Session, actor: str | None, email: str, end_now: bool) -> PasswordLink:
     person = active_person(db, email)
     trail.append(db, actor, "person.invited_again" if person.invited else "password.reset", person.email)
-    return _new_link(db, person)
+    ended = end_now and not person.invited
+    if ended:
+        person.password_hash = None
+        revoke_access(db, person)
+        trail.append(db, actor, "password.ended", person.email)
+    return replace(_new_link(db, person), old_password_works=person.password_hash is not None, access_ended=ended)
 
 
 def _new_link(db: Session, person: PersonRow) -> PasswordLink:

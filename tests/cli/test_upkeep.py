@@ -62,6 +62,14 @@ def test_a_person_is_added_and_their_password_reset(recon):
     )
 
 
+def test_a_reset_ends_the_old_password_only_when_told_to(recon):
+    login = workflow.create_first_admin(Home.open(), "a@example.com", "A", homes.PASSWORD)
+    assert "keep working until they use it" in recon("reset-password", "a@example.com")[1]
+    assert workflow.user_for(Home.open(), login.token)
+    assert "no longer works" in recon("reset-password", "a@example.com", "--end-now")[1]
+    assert workflow.user_for(Home.open(), login.token) is None
+
+
 def test_the_commands_of_operation_are_in_its_docs():
     docs = (Path(__file__).parents[2] / "docs" / "operation.md").read_text()
     calls = [each.callback for each in app.registered_commands]

@@ -23,6 +23,10 @@ def test_an_invitation_gives_a_link_and_a_mistake_loses_nothing(team, open_page)
 def test_an_account_is_reset_promoted_and_deactivated(team, open_page):
     app = labelled(open_page(team.admin, "people.py").selectbox, "Person").select("viewer@example.com").run()
     assert "/account/password/" in labelled(app.button, "Reset password").click().run().code[0].value
+    assert "old password and their logins keep working" in shown(app)
+    app.checkbox("end-viewer@example.com").check()
+    assert "old password no longer works" in shown(labelled(app.button, "Reset password").click().run())
+    assert workflow.user_for(team.home, team.tokens["viewer@example.com"]) is None
     labelled(app.selectbox, "Their role").select(Role.STEWARD).run()
     labelled(app.button, "Save role").click().run()
     assert "viewer@example.com Steward Deactivated" in shown(labelled(app.button, "Deactivate").click().run())

@@ -7,6 +7,7 @@ from sqlalchemy import select, update
 from recon_core import workflow
 from recon_core.store.tables import AttemptRow, LoginRow, PasswordLinkRow, PersonRow, now
 from recon_core.workflow import LoginError, NotAllowed, NotFound, Refused, Role, logins
+from recon_core.workflow.accounts import how_to_enter
 from tests.support.homes import PASSWORD
 from tests.support.stores import at_once, on_both_stores
 
@@ -127,6 +128,33 @@ def test_a_reset_replaces_earlier_links_ends_logins_and_is_recorded(team):
         ("password.set", team.steward.email, team.steward.email),
         ("password.reset", team.admin.email, team.steward.email),
     ]
+
+
+def test_a_reset_says_that_the_old_password_works_unless_it_is_ended(team):
+    email = team.steward.email
+    link = workflow.reset_password(team.admin, email)
+    assert "old password and their logins keep working" in how_to_enter(team.home, link)[0]
+    assert workflow.log_in(team.home, email, PASSWORD) and workflow.user_for(team.home, team.tokens[email])
+
+    link = workflow.reset_password(team.admin, email, end_now=True)
+    assert "old password no longer works" in how_to_enter(team.home, link)[0]
+    assert workflow.events(team.admin)[0].action == "password.ended"
+    assert workflow.user_for(team.home, team.tokens[email]) is None
+    with pytest.raises(LoginError):
+        workflow.log_in(team.home, email, PASSWORD)
+
+    link = workflow.reset_password(team.admin, email)
+    assert "old password" not in how_to_enter(team.home, link)[0]
+    assert workflow.use_password_link(team.home, link.token, "another long password").user.email == email
+
+
+def test_an_admin_cannot_end_their_own_password_and_nobody_else_can_end_any(team):
+    with pytest.raises(Refused, match="logged out before you saw the link"):
+        workflow.reset_password(team.admin, team.admin.email, end_now=True)
+    for person in (team.steward, team.source_owner, team.viewer):
+        with pytest.raises(NotAllowed):
+            workflow.reset_password(person, team.admin.email, end_now=True)
+    assert workflow.log_in(team.home, team.admin.email, PASSWORD)
 
 
 def test_changing_a_password_needs_the_old_one_and_ends_other_logins(team):

@@ -54,6 +54,8 @@ class PasswordLink:
     person: Person
     token: str = field(repr=False)
     expires_at: datetime
+    old_password_works: bool = False  # until the link is used
+    access_ended: bool = False  # their old password and their logins were ended when the link was made
 
 
 @dataclass(frozen=True)
