@@ -24,6 +24,8 @@ def setting(it: Scheduling) -> None:
     }
     with showing_errors():
         line, zone, ask = timing.choose(old, it.timezone, it.id)
+        if old and old.next_at is None:
+            text.notice("This schedule is paused. Saving keeps it paused until you choose Resume.", states.PAUSED)
         if st.button("Save the schedule", type="primary"):
             workflow.set_schedule(me, it.id, line, zone, parameters=values, ask_owners=ask)
             st.rerun()

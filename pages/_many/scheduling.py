@@ -5,7 +5,7 @@ from collections import Counter
 import streamlit as st
 
 from pages._many import together
-from pages._ui import showing_errors, text, timing
+from pages._ui import showing_errors, states, text, timing
 from recon_core import workflow
 from recon_core.result.numbers import counted
 from recon_core.workflow import VersionState, groups
@@ -14,7 +14,7 @@ from recon_core.workflow.groups import Group
 
 def show(me: workflow.User, group: Group) -> None:
     schedules = groups.schedules(me, group).values()
-    times = Counter(each.words if each.next_at else "Paused" for each in schedules)
+    times = Counter(each.words if each.next_at else f"Paused. Otherwise: {each.words}" for each in schedules)
     may_set = group.may_run and any(member.terms == VersionState.AGREED for member in group.members)
     if not (times or may_set):
         return
@@ -24,11 +24,20 @@ def show(me: workflow.User, group: Group) -> None:
     if not may_set:
         return
     with st.expander("Run these tables by themselves", key="schedule_section"), showing_errors():
-        line, zone, ask = timing.choose(next(iter(schedules), None), group.plan.timezone, group.id)
+        running = [each for each in schedules if each.next_at]
+        paused = len(schedules) - len(running)
+        line, zone, ask = timing.choose(next(iter(running or schedules), None), group.plan.timezone, group.id)
         text.plain("This replaces any schedule that a table has.", quiet=True)
+        if paused:
+            which = counted(paused, "paused schedule stays", "paused schedules stay")
+            text.notice(f"{which} paused until you choose Resume.", states.PAUSED)
         actions, refusals = st.container(horizontal=True), None
         if actions.button("Schedule every table", key="schedule", type="primary"):
             refusals = groups.schedule(me, group.id, line, zone, ask_owners=ask)
+        if running and actions.button("Pause", key="pause"):
+            refusals = groups.pause(me, group.id)
+        if paused and actions.button("Resume", key="resume"):
+            refusals = groups.pause(me, group.id, False)
         if schedules and actions.button("Remove their schedules", key="unschedule"):
             refusals = groups.unschedule(me, group.id)
         if refusals is not None:

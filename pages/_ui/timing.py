@@ -37,7 +37,8 @@ def choose(old: workflow.Schedule | None, zone: str, key: str) -> tuple[str, str
         zone = choosing.zone(old.timezone if old else zone, key=f"zone-{key}", width=240)
     ask = st.checkbox("Ask the owners to sign each run", old.ask_owners if old else True, key=f"ask-{key}")
     coming = (wording.moment(tick, zone) for tick in workflow.coming_ticks(line, zone))
-    text.plain(f"It would next run at {wording.listed(coming)}.", quiet=True)
+    opening = "Once resumed, it" if old and old.next_at is None else "It"
+    text.plain(f"{opening} would next run at {wording.listed(coming)}.", quiet=True)
     return line, zone, ask
 
 

@@ -49,6 +49,10 @@ def test_a_group_is_signed_and_scheduled_at_once(team, open_page, tmp_path):
 
     app = open_page(team.steward, "many.py", group=it)
     assert "3 tables At 02:00 every day" in shown(app.button("schedule").click().run())
+    app.button("pause").click().run()
+    text = shown(app.button("schedule").click().run())
+    assert "3 tables Paused" in text and "3 paused schedules stay paused" in text
+    assert "Paused" not in shown(app.button("resume").click().run())
     assert "At 02:00 every day" not in shown(app.button("unschedule").click().run())
 
 

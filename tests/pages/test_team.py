@@ -21,6 +21,9 @@ def test_a_schedule_is_set_in_plain_choices_and_shows_when_it_is_overdue(team, o
     labelled(app.date_input, "Due from").set_value(date(2024, 9, 1))
     labelled(app.date_input, "Due until").set_value(date(2024, 9, 14))
     assert "Queued 2 runs" in shown(labelled(app.button, "Run these periods").click().run())
+    labelled(app.button, "Pause").click().run()
+    text = shown(labelled(app.button, "Save the schedule").click().run())
+    assert "Saving keeps it paused" in text and "Once resumed, it would next run" in text
     schedules.due_at(team, "2024-09-04 04:30")
     assert "Daily orders is overdue" in shown(open_page(team.viewer))
     app = open_page(team.viewer, "schedules.py")

@@ -1,7 +1,7 @@
 import pytest
 
 from recon_core import workflow
-from recon_core.workflow import NotAllowed, Policies, Stale, groups
+from recon_core.workflow import NotAllowed, NotFound, Policies, Stale, groups
 from tests.support.groups import agreed_and_run, execute
 
 
@@ -79,6 +79,23 @@ def test_a_group_is_scheduled_and_unscheduled_at_once(team, group_id):
     assert groups.group_of(team.outsider, next(iter(found))) is None
     assert groups.unschedule(team.steward, group_id) == []
     assert not groups.schedules(team.steward, group)
+
+
+def test_a_groups_paused_schedules_stay_paused_until_they_are_resumed(team, group_id):
+    def running():
+        found = groups.schedules(team.steward, groups.group(team.steward, group_id))
+        return [each for each, schedule in found.items() if schedule.next_at]
+
+    groups.schedule(team.steward, group_id, "0 2 * * *", "UTC")
+    first, *others = running()
+    workflow.pause_schedule(team.steward, first)
+    assert groups.schedule(team.steward, group_id, "0 3 * * *", "UTC") == []
+    assert running() == others
+    for person, refusal in ((team.source_owner, NotAllowed), (team.viewer, NotFound), (team.outsider, NotFound)):
+        with pytest.raises(refusal):
+            groups.pause(person, group_id)
+    assert (groups.pause(team.steward, group_id), running()) == ([], [])
+    assert (groups.pause(team.admin, group_id, False), running()) == ([], [first, *others])
 
 
 def test_one_altered_table_does_not_keep_the_others_from_being_signed(team, tmp_path):

@@ -142,6 +142,16 @@ def test_pausing_archiving_and_removing_stop_it(team, nightly):
     assert workflow.start_due(team.home, now() + timedelta(days=2)) == []
 
 
+@pytest.mark.parametrize("cron", ["0 2 * * *", "30 5 * * *"])
+def test_a_paused_schedule_stays_paused_when_it_is_saved(team, nightly, cron):
+    workflow.pause_schedule(team.steward, nightly)
+    saved = workflow.set_schedule(team.steward, nightly, cron, "Europe/Berlin", ask_owners=False).schedule
+    assert (saved.cron, saved.next_at) == (cron, None)
+    assert workflow.start_due(team.home, now() + timedelta(days=2)) == []
+    workflow.pause_schedule(team.steward, nightly, False)
+    assert workflow.overview(team.steward)[0].next_at == workflow.coming_ticks(cron, "Europe/Berlin")[0]
+
+
 def test_what_cannot_be_scheduled_says_why(team, orders, nightly):
     terms = workflow.reconciliation(team.steward, nightly).current.agreement
     chosen, unagreed = (

@@ -5,7 +5,7 @@ from recon_core.workflow.groups.belonging import GroupTask, gathered, group_of
 from recon_core.workflow.groups.grid import awaiting, group, listed
 from recon_core.workflow.groups.members import create, leave_out, look_again, pair, pair_by_hand, remove
 from recon_core.workflow.groups.preparing import prepare, set_key, shared_columns
-from recon_core.workflow.groups.scheduling import schedule, schedules, unschedule
+from recon_core.workflow.groups.scheduling import pause, schedule, schedules, unschedule
 from recon_core.workflow.groups.signing import sign, to_sign
 from recon_core.workflow.groups.values import LOAD_COLUMNS, Group, GroupName, Member, Pair, Plan, Schema, Status
 
@@ -30,6 +30,7 @@ __all__ = [
     "look_again",
     "pair",
     "pair_by_hand",
+    "pause",
     "prepare",
     "reject",
     "remove",

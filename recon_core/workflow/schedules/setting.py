@@ -50,14 +50,18 @@ def set_schedule(
     parameters: Mapping[str, str] | None = None,
     ask_owners: bool = True,
 ) -> Scheduling:
-    """Run the newest agreed version at each tick of `cron` from now on. With `ask_owners`, each run wants signing."""
+    """Run the newest agreed version at each tick of `cron` from now on. With `ask_owners`, each run wants signing.
+
+    A schedule that is paused stays so.
+    """
     with writing(me) as visit:
         row = _schedulable(visit, reconciliation_id)
         cron = ticks.checked(cron, timezone)
         values = {name: typed(value, f"value of `{name}`") for name, value in (parameters or {}).items() if value}
-        schedule = visit.db.get(ScheduleRow, row.id) or ScheduleRow(reconciliation=row)
+        old = visit.db.get(ScheduleRow, row.id)
+        schedule, paused = old or ScheduleRow(reconciliation=row), old is not None and old.next_at is None
         # A tick that has come keeps its run, whatever else is changed.
-        if (schedule.cron, schedule.timezone) != (cron, timezone) or schedule.next_at is None:
+        if not paused and (schedule.cron, schedule.timezone) != (cron, timezone):
             due = schedule.next_at if schedule.next_at and schedule.next_at <= now() else None
             schedule.next_at = due or next(ticks.after(cron, timezone, now()))
         schedule.cron, schedule.timezone, schedule.parameters, schedule.ask_owners = cron, timezone, values, ask_owners
