@@ -60,6 +60,8 @@ _DID = {
     "run.signed": "Signed",
     "run.started": "Started a run",
     "run.withdrawn": "Withdrew a signature",
+    "group.edited": "Edited a group",
+    "group.table_adopted": "Gave a table of a group its earlier agreement",
     "group.side_handed_over": "Handed over a side of a group",
     "side.handed_over": "Handed over a side",
     "trail.found_cut": "Found that the trail had been cut",

@@ -1,11 +1,10 @@
 """Choosing two schemas, seeing how their tables pair, and saying once what holds for them all."""
 
-from dataclasses import replace
-
 import streamlit as st
 
+from pages._many import settings
 from pages._many.drawing import MARKS
-from pages._ui import acting, choosing, showing_errors, states, tables, text
+from pages._ui import acting, showing_errors, states, tables, text
 from pages._ui.memory import memory
 from recon_core import workflow
 from recon_core.agreement import SIDES, SideName
@@ -52,8 +51,7 @@ def _schema(me: workflow.User, side: SideName, engines: dict[str, str]) -> Schem
     schemas = memory(_CATALOGS).recall("Listing the schemas", name, lambda: connections.schemas(me, name))
     left, right = st.columns(2)
     schema = left.selectbox("Schema", schemas, 0 if len(schemas) == 1 else None, key=f"{side}_schema_{name}")
-    advice = "`*` is the part of the name that both sides share: `stg_*` pairs `STG_ORDERS` with `orders`."
-    pattern = right.text_input("Tables named", "*", key=f"{side}_pattern", help=advice)
+    pattern = right.text_input("Tables named", "*", key=f"{side}_pattern", help=settings.PATTERNS)
     return Schema(name, schema, pattern) if schema else None
 
 
@@ -79,28 +77,12 @@ def _pairs(plan: Plan, pairs: list[Pair]) -> int:
 
 
 def _terms(me: workflow.User, plan: Plan, paired: int) -> None:
-    people = [each for each in workflow.people(me) if each.active]
     with st.form("terms"):
         text.heading("What holds for every table")
-        left, right = st.columns(2)
-        name = left.text_input("Name of the group", f"{plan.source.name} to {plan.target.name}", key="group_name")
-        grain = right.text_input(
-            "What one row stands for", plan.grain, help="`{key}` and `{table}` are filled in for each table."
-        )
-        sides = []
-        for side, column in zip(SIDES, st.columns(2), strict=True):
-            own, (first, second) = plan.side(side), column.columns([2, 3])
-            label = first.text_input(f"Name of the {side}", own.connection)
-            with second:
-                owner = choosing.person(f"Owner of the {side}", people, key=f"{side}_owner")
-            sides.append(replace(own, label=label, owner=owner or ""))
-        left, right = st.columns([3, 1])
-        advice = "Names with `*`, between commas. A column of the key is never ignored. Owners see each one."
-        ignore = left.text_input("Load columns to ignore", ", ".join(plan.ignore), key="ignore", help=advice)
-        with right:
-            zone = choosing.zone(plan.timezone, help="Of the timestamps that carry none.")
+        name, plan = settings.ask(me, f"{plan.source.name} to {plan.target.name}", plan, "new")
+        text.plain("Under the name of a group that was removed, its tables keep their agreements and runs.", quiet=True)
         if st.form_submit_button(f"Create {counted(paired, 'agreement')} and ask the owners", type="primary"):
             with acting():
-                made = groups.create(me, name, Plan(sides[0], sides[1], tuple(ignore.split(",")), grain, zone))
+                made = groups.create(me, name, plan)
                 memory(_CATALOGS).forget()
                 st.query_params.from_dict({"group": made})

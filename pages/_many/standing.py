@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages._many import approval, drawing, scheduling, signing, upkeep
+from pages._many import approval, drawing, editing, scheduling, signing, upkeep
 from pages._ui import showing_errors, text
 from pages._ui.choosing import OneOfSeveral
 from recon_core import workflow
@@ -14,12 +14,16 @@ _POLL_SECONDS = 3
 
 
 def page(me: workflow.User, group: Group, listed: OneOfSeveral) -> None:
+    if group.may_change and "edit" in st.query_params:
+        editing.form(me, group)
+        return
     if group.may_change and group.having(Status.UNPREPARED):
         _prepare(me, group)
     source, target = group.plan.source, group.plan.target
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text.title(group.name, f"{source.name} ({source.schema}) against {target.name} ({target.schema})")
         listed.offer_others(group.id)
+    editing.outcome()
     approval.ask(me, group)
     approval.rejections(group)
     if group.having(Status.RUNNING):
@@ -73,7 +77,8 @@ def _standing(me: workflow.User, group: Group) -> None:
                 )
         again = group.may_change and stuck and st.button(f"Try again to set up {counted(len(stuck), 'table')}")
         if waiting := sum(each.terms == VersionState.AWAITING for each in runnable):
-            text.plain(f"Awaiting approval: {waiting:,}. Terms that are not agreed run as trials.", quiet=True)
+            until = "Until then a table runs under its last agreed terms, or else as a trial."
+            text.plain(f"Awaiting approval: {waiting:,}. {until}", quiet=True)
     if again:
         _prepare(me, group, again=True)
     if group.may_change:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from pages._many import editing
 from pages._ui import showing_errors, text
 from pages._ui.memory import memory
 from recon_core import workflow
@@ -24,16 +25,18 @@ def settle(me: workflow.User, group: Group) -> None:
 
 def tools(me: workflow.User, group: Group) -> None:
     text.heading("Change the group")
-    if unsettled := [each for each in group.members if not each.reconciliation_id or each.status == Status.UNCOUNTED]:
+    excusable = (Status.UNCOUNTED, Status.FAILED)
+    if unsettled := [each for each in group.members if not each.reconciliation_id or each.status in excusable]:
         with st.expander("Leave a table out, or take it back in"), showing_errors():
             _leave_out(me, group, unsettled)
-    with st.container(horizontal=True), showing_errors():
-        if st.button("Look for new tables", key="look_again", icon=":material/refresh:"):
+    with st.container(horizontal=True, vertical_alignment="center"), showing_errors():
+        editing.link(group)
+        if st.button("Look for new and dropped tables", key="look_again", icon=":material/refresh:"):
             groups.look_again(me, group.id)
             memory("columns").forget()
             st.rerun()
         with st.popover("Remove the group"):
-            text.plain("Its agreements, runs and signatures stay. Only this grid goes.")
+            text.plain("Its agreements, runs and signatures stay. A new group of this name gets them back.")
             if st.button("Remove it", key="remove"):
                 groups.remove(me, group.id)
                 st.query_params.clear()
@@ -72,6 +75,8 @@ def _pair(me: workflow.User, group: Group, sources: Sequence[Member], targets: S
 def _leave_out(me: workflow.User, group: Group, members: Sequence[Member]) -> None:
     if member := _choose("Table to leave out or take back", members, "leave"):
         reason = None if member.status == Status.LEFT_OUT else st.text_input("Reason, shown in the grid", key="reason")
+        if member.status == Status.FAILED and member.reconciliation_id:
+            text.plain("This is for a table that was dropped. Its agreement is archived, with its runs.", quiet=True)
         if st.button("Take it back in" if reason is None else "Leave it out", key="leave_out", type="primary"):
             groups.leave_out(me, group.id, member.id, reason)
             st.rerun()

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 from recon_core import workflow
 from recon_core.workflow import groups
 from tests.support import homes
-from tests.support.groups import agreed_and_run, created
+from tests.support.groups import PLAN, agreed_and_run, created, execute
 from tests.support.pages import labelled, shown
 
 
@@ -54,6 +56,49 @@ def test_a_group_is_signed_and_scheduled_at_once(team, open_page, tmp_path):
     assert "3 tables Paused" in text and "3 paused schedules stay paused" in text
     assert "Paused" not in shown(app.button("resume").click().run())
     assert "At 02:00 every day" not in shown(app.button("unschedule").click().run())
+
+
+def test_a_group_is_edited_and_its_owners_see_what_changed(team, open_page, tmp_path):
+    it = agreed_and_run(team, tmp_path)
+    assert not open_page(team.source_owner, "many.py", group=it, edit="1").checkbox
+    app = open_page(team.steward, "many.py", group=it, edit="1")
+    assert "Nothing was changed" in shown(labelled(app.button, "Save and ask the owners").click().run())
+    app = open_page(team.steward, "many.py", group=it, edit="1")
+    app.checkbox[0].check()
+    assert "new terms for 3 tables" in shown(labelled(app.button, "Save and ask the owners").click().run())
+    text = shown(open_page(team.source_owner, "many.py", group=it))
+    assert "What changed since they were last agreed orders, hits and items Before: not stated. Now:" in text
+
+
+def test_a_form_does_not_undo_what_someone_changed_while_it_was_open(team, open_page, tmp_path):
+    it = agreed_and_run(team, tmp_path)
+    app = open_page(team.steward, "many.py", group=it, edit="1")
+    groups.edit(team.admin, it, replace(PLAN, allow_empty=True))
+    labelled(app.text_input, "What one row stands for").input("A record")
+    assert "was changed since" in shown(labelled(app.button, "Save and ask the owners").click().run())
+    assert groups.group(team.admin, it).plan == replace(PLAN, allow_empty=True)
+
+
+def test_a_group_is_made_again_and_a_dropped_table_left_out(team, open_page, tmp_path):
+    groups.remove(team.steward, agreed_and_run(team, tmp_path))
+    app = open_page(team.steward, "many.py")
+    app.selectbox("source_connection").select("old")
+    app.selectbox("target_connection").select("new").run()
+    app.text_input("target_pattern").input("stg_*").run()
+    labelled(app.text_input, "Name of the group").input("The move")
+    labelled(app.selectbox, "Owner of the source").select(team.source_owner.email)
+    labelled(app.selectbox, "Owner of the target").select(team.target_owner.email)
+    assert "2 of 5 tables reconcile" in shown(
+        labelled(app.button, "Create 3 agreements and ask the owners").click().run()
+    )
+
+    execute(tmp_path / "new.db", "DROP TABLE stg_items")
+    assert "1 of 5 tables reconciles. 1 failed" in shown(app.button("look_again").click().run())
+    (it,) = groups.listed(team.steward)
+    app.selectbox("leave").select(groups.group(team.steward, it.id).members[0].id).run()
+    app.text_input("reason").input("Retired")
+    text = shown(app.button("leave_out").click().run())
+    assert "Left out by Steward: Retired. new no longer has the table, but old does." in text
 
 
 def test_a_suggested_chain_is_saved_and_a_key_followed(team, open_page):

@@ -76,6 +76,8 @@ def test_each_call_checks_the_person(team, tmp_path):
         (groups.run, it),
         (groups.look_again, it),
         (groups.remove, it),
+        (groups.edit, it, PLAN),
+        (groups.leave_out, it, member, None),
         (groups.set_key, it, member, []),
         (groups.shared_columns, it, member),
         (groups.leave_out, it, member, "No"),

@@ -145,6 +145,8 @@ def _answer(visit: Visit, member: MemberRow, version: VersionRow, run: RunSummar
     if run.verdict == Verdict.RECONCILED:
         return Status.TRIAL if run.trial else Status.RECONCILED, (headline(result),)
     reasons = [each.text for each in result.not_checked if each.blocking]
+    if any("allow_empty" in remedy.changes for each in result.not_checked for remedy in each.remedies):
+        reasons.append("If that is as it should be, edit the group to let two empty sides count as reconciled.")
     reasons += [f"{each.title.rstrip('.')}: {counted(each.differences, 'difference')}." for each in result.findings]
     if len(reasons) > _MOST_REASONS:
         reasons[_MOST_REASONS:] = [f"And {counted(len(reasons) - _MOST_REASONS, 'more reason')}."]

@@ -9,14 +9,15 @@ from sqlalchemy import delete, select
 from recon_core.agreement import SIDES
 from recon_core.result.encoding import encode
 from recon_core.store.tables import GroupRow, MemberRow, now
-from recon_core.workflow import grants
+from recon_core.workflow import archive, grants
 from recon_core.workflow.access import Visit, reading, writing
 from recon_core.workflow.connections.browsing import tables
 from recon_core.workflow.entries import email_address, typed
 from recon_core.workflow.errors import Refused
-from recon_core.workflow.groups import rows
+from recon_core.workflow.groups import dropping, rows
+from recon_core.workflow.groups.adopting import paired_as_before
 from recon_core.workflow.groups.pairing import pair_tables
-from recon_core.workflow.groups.preparing import agreement_for
+from recon_core.workflow.groups.terms import Template
 from recon_core.workflow.groups.values import Pair, Plan
 from recon_core.workflow.views.people import User
 
@@ -32,18 +33,16 @@ def pair(me: User, plan: Plan) -> list[Pair]:
 def create(me: User, name: str, plan: Plan) -> str:
     """Store the group and its pairs, and return its id. `prepare` then makes the agreements."""
     pairs = pair(me, plan)
-    name = typed(name, "group's name", limit=_LONGEST_NAME)
-    tag = re.sub(r"[\W_]+", "-", name.casefold()).strip("-") or name
-    plan = _checked(plan)
-    agreement_for(name, tag, plan, Pair("table", "source", "target"), ["id"])  # faults that every table would have
-    if not any(each.source and each.target for each in pairs):
-        raise Refused("No table has a partner. Check the two schemas, and the patterns of their names.")
+    template = checked(name, plan)
+    name, tag, plan = template.name, template.tag, template.plan
     with writing(me) as visit:
         visit.need_steward("make a group")
         grants.need(visit.db, visit.person, rows.connections_of(plan))
+        pairs = paired_as_before(visit, template, pairs)
+        if not any(each.source and each.target for each in pairs):
+            raise Refused("No table has a partner. Check the two schemas, and the patterns of their names.")
         grants.need_owners(visit.db, (plan.side(side).owner for side in SIDES), rows.connections_of(plan))
-        if visit.db.scalar(select(GroupRow.id).filter_by(tag=tag)):
-            raise Refused(f"Another group is already called {name}, or nearly so. Give this one another name.")
+        need_free_name(visit, name)
         group = GroupRow(name=name, tag=tag, plan=encode(plan), author_id=visit.person.id)
         visit.db.add(group)
         visit.db.flush()
@@ -53,30 +52,43 @@ def create(me: User, name: str, plan: Plan) -> str:
 
 
 def look_again(me: User, group_id: str) -> None:
-    """List both schemas anew. A pair stays even if its table has gone, so that its run fails for all to see."""
+    """List both schemas anew. A pair stays even if a table of it has gone, and counts as failed."""
     with reading(me) as visit:
         plan = rows.plan_of(rows.group_to_change(visit, group_id))
     pairs = pair(me, plan)
     with writing(me) as visit:
-        group = rows.group_to_change(visit, group_id)
-        members = rows.members_of(visit.db, group.id)
-        kept = [each for each in members if each.source_table and each.target_table]
-        sources, targets = {each.source_table for each in kept}, {each.target_table for each in kept}
-        alone = {(each.source_table, each.target_table): each for each in members if each not in kept}
-        new = []
-        for found in pairs:
-            source = None if found.source in sources else found.source
-            target = None if found.target in targets else found.target
-            if (source or target) and not alone.pop((source, target), None):
-                new.append(replace(found, source=source, target=target))
-        # A source table that has gone was never shown to have arrived, so it stays until someone leaves it out.
-        arrived = {each.source for each in new}
-        gone = [each for each in alone.values() if not each.source_table or each.source_table in arrived]
-        for member in gone:
+        _list_again(visit, rows.group_to_change(visit, group_id), pairs)
+
+
+def pair_anew(visit: Visit, group: GroupRow, before: Sequence[Pair], after: Sequence[Pair]) -> None:
+    """After a change of patterns. Pairs stay, and so does a table that somebody left out."""
+    by_pattern = {(each.source, each.target, each.left_out) for each in before if not (each.source and each.target)}
+    for member in rows.members_of(visit.db, group.id):
+        if (member.source_table, member.target_table, member.left_out) in by_pattern:
             visit.db.delete(member)
-        _add(visit, group, new)
-        group.listed_at = now()
-        visit.record("group.listed_again", group.id, added=len(new), removed=len(gone))
+    _list_again(visit, group, after)
+
+
+def _list_again(visit: Visit, group: GroupRow, pairs: Sequence[Pair]) -> None:
+    members = rows.members_of(visit.db, group.id)
+    kept = [each for each in members if each.source_table and each.target_table]
+    sources, targets = {each.source_table for each in kept}, {each.target_table for each in kept}
+    alone = {(each.source_table, each.target_table): each for each in members if each not in kept}
+    new = []
+    for found in pairs:
+        source = None if found.source in sources else found.source
+        target = None if found.target in targets else found.target
+        if (source or target) and not alone.pop((source, target), None):
+            new.append(replace(found, source=source, target=target))
+    # A source table that has gone was never shown to have arrived, so it stays until someone leaves it out.
+    arrived = {each.source for each in new}
+    gone = [each for each in alone.values() if not each.source_table or each.source_table in arrived]
+    for member in gone:
+        visit.db.delete(member)
+    _add(visit, group, new)
+    group.listed_at = now()
+    dropped = dropping.note_dropped(visit, group, kept, pairs)
+    visit.record("group.listed_again", group.id, added=len(new), removed=len(gone), dropped=dropped)
 
 
 def pair_by_hand(me: User, group_id: str, source_id: str, target_id: str) -> None:
@@ -92,17 +104,32 @@ def pair_by_hand(me: User, group_id: str, source_id: str, target_id: str) -> Non
 
 
 def leave_out(me: User, group_id: str, member_id: str, reason: str | None) -> None:
-    """Stop counting a table that has no agreement. It stays in the grid with the reason. None takes it back in."""
-    with writing(me) as visit:
+    """Stop counting a table. It stays in the grid with the reason. None takes it back in.
+
+    One with a live agreement can be left out only if a side no longer has it, and that agreement is then archived.
+    """
+    if reason is None:
+        with writing(me) as visit:
+            group = rows.group_to_change(visit, group_id)
+            dropping.take_back(visit, group, rows.find_member(visit, group, member_id))
+        return
+    with reading(me) as visit:
         group = rows.group_to_change(visit, group_id)
-        member = rows.find_member(visit, group, member_id)
-        if reason is not None:
-            reason = typed(reason, "reason for leaving it out")
-            if member.reconciliation_id and not visit.reconciliation(member.reconciliation_id).archived_at:
-                raise Refused(f"{member.title} has an agreement. Archive that first, then leave the table out.")
-        member.left_out = reason and f"Left out by {visit.person.name}: {reason}"
-        action = "group.table_left_out" if reason else "group.table_taken_back"
-        visit.record(action, group.id, table=member.title, reason=reason)
+        member, plan = rows.find_member(visit, group, member_id), rows.plan_of(group)
+        reason, own, live = typed(reason, "reason for leaving it out"), rows.pair_of(member), _live(visit, member)
+    lacking = dropping.sides_without(plan, own, pair(me, plan)) if live else []
+    if live and lacking:
+        reason = f"{reason.rstrip('.')}. {dropping.in_words(plan, lacking)}"
+        archive.archive(me, live, reason)
+    with writing(me) as visit:
+        member = rows.find_member(visit, rows.group_to_change(visit, group_id), member_id)
+        if _live(visit, member):
+            raise Refused(
+                f"{member.title} has an agreement, and both sides have the table. Archive that agreement first, "
+                "then leave the table out."
+            )
+        member.left_out = f"Left out by {visit.person.name}: {reason}"
+        visit.record("group.table_left_out", group_id, table=member.title, reason=reason, dropped=lacking)
 
 
 def remove(me: User, group_id: str) -> None:
@@ -114,7 +141,9 @@ def remove(me: User, group_id: str) -> None:
         visit.record("group.removed", group.id, name=group.name)
 
 
-def _checked(plan: Plan) -> Plan:
+def checked(name: str, plan: Plan, tag: str | None = None) -> Template:
+    """Tidied, or refused for a fault that every table would have. With no `tag`, the name gives one."""
+    name = typed(name, "group's name", limit=_LONGEST_NAME)
     source, target = (
         replace(own, owner=email_address(typed(own.owner, f"owner of {own.name}")))
         for own in (plan.source, plan.target)
@@ -122,7 +151,28 @@ def _checked(plan: Plan) -> Plan:
     ignore = tuple(each.strip() for each in plan.ignore if each.strip())
     if any(not each.strip("*") for each in ignore):
         raise Refused("`*` alone would ignore every column. Name the load columns more closely, as in `etl_*`.")
-    return replace(plan, source=source, target=target, ignore=ignore, grain=typed(plan.grain, "grain"))
+    plan = replace(plan, source=source, target=target, ignore=ignore, grain=typed(plan.grain, "grain"))
+    template = Template(name, tag or _tag(name), plan)
+    template.agreement(Pair("table", "source", "target"), ["id"])
+    return template
+
+
+def need_free_name(visit: Visit, name: str, own: GroupRow | None = None) -> None:
+    for group in visit.db.scalars(select(GroupRow)):
+        if group is not own and _tag(name) in (group.tag, _tag(group.name)):
+            raise Refused(
+                f"Another group is or was called {name}, or nearly so. Edit that one, or give this one another name."
+            )
+
+
+def _tag(name: str) -> str:
+    return re.sub(r"[\W_]+", "-", name.casefold()).strip("-") or name
+
+
+def _live(visit: Visit, member: MemberRow) -> str | None:
+    """The id of its reconciliation, unless it has none or that is archived."""
+    row = visit.reconciliation(member.reconciliation_id) if member.reconciliation_id else None
+    return row.id if row and not row.archived_at else None
 
 
 def _add(visit: Visit, group: GroupRow, pairs: Sequence[Pair]) -> None:

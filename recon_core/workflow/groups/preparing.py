@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, fold_name
@@ -11,12 +10,14 @@ from recon_core.errors import ReconError
 from recon_core.report.wording import listed, names
 from recon_core.result import Both
 from recon_core.sources.databases import Relation
+from recon_core.store.tables import MemberRow
 from recon_core.workflow import sides
-from recon_core.workflow.access import reading, writing
+from recon_core.workflow.access import Visit, reading, writing
 from recon_core.workflow.approvals import propose
-from recon_core.workflow.errors import Refused
-from recon_core.workflow.groups import rows
-from recon_core.workflow.groups.values import Pair, Plan
+from recon_core.workflow.errors import Refused, Stale
+from recon_core.workflow.groups import adopting, revising, rows
+from recon_core.workflow.groups.terms import Template, column_names, described, with_roles
+from recon_core.workflow.groups.values import Pair
 from recon_core.workflow.versions import save_version
 from recon_core.workflow.views.people import User
 
@@ -32,33 +33,22 @@ class _NoKey(Refused):
 class _Work:
     """One pair, and the means to read it."""
 
-    name: str
-    tag: str
-    plan: Plan
+    template: Template
     pair: Pair
     inputs: engine.Inputs
 
     def described(self) -> Both[Relation]:
-        found = []
-        for side, table in zip(SIDES, (self.pair.source, self.pair.target), strict=True):
-            with self.inputs.connections[self.plan.side(side).connection].open("recon browsing") as session:
-                found.append(session.table(table or ""))
-        return Both(*found)
+        return described(self.template.plan, self.pair, self.inputs)
 
     def agreement(self, tables: Both[Relation], key: Sequence[str] | None) -> Agreement:
-        # Where both sides have a column, the source's spelling stands.
-        columns = {fold_name(column.name): column.name for side in SIDES[::-1] for column in tables[side].columns}
-        ignored = {
-            name: {"role": "ignore"}
-            for folded, name in sorted(columns.items())
-            if folded not in map(fold_name, key or ())
-            and any(fnmatchcase(folded, p.casefold()) for p in self.plan.ignore)
-        }
-        return agreement_for(self.name, self.tag, self.plan, self.pair, key).amended({"columns": ignored})
+        return with_roles(self.template.agreement(self.pair, key), filter(self.template.ignores, column_names(tables)))
 
 
 def prepare(me: User, group_id: str, progress: engine.Progress | None = None, *, again: bool = False) -> None:
-    """Make an agreement for each pair that has none. With `again`, also for those that failed or had no key."""
+    """Make an agreement for each pair that has none. With `again`, also for those that failed or had no key.
+
+    A pair that an earlier group of this name compared gets that reconciliation back, with its runs and signatures.
+    """
     with reading(me) as visit:
         members = rows.members_of(visit.db, rows.group_to_change(visit, group_id).id)
         wanted = [(m.id, m.title) for m in members if rows.lacks_agreement(m) and (again or not m.problem)]
@@ -66,7 +56,8 @@ def prepare(me: User, group_id: str, progress: engine.Progress | None = None, *,
         if progress:
             progress(f"Reading {title}, table {done + 1:,} of {len(wanted):,}", done / len(wanted))
         try:
-            _make(me, group_id, member_id, None)
+            if not _adopt(me, group_id, member_id):
+                _make(me, group_id, member_id, None)
         except ReconError as problem:
             _note(me, group_id, member_id, str(problem), keyless=isinstance(problem, _NoKey))
         except Exception:
@@ -84,31 +75,43 @@ def shared_columns(me: User, group_id: str, member_id: str) -> list[str]:
     return list(_shared(_work(me, group_id, member_id).described()).values())
 
 
-def agreement_for(name: str, tag: str, plan: Plan, pair: Pair, key: Sequence[str] | None) -> Agreement:
-    alike = plan.source.name == plan.target.name
-    places = {
-        str(side): {
-            "label": f"{own.name} ({side})" if alike else own.name,
-            "owner": own.owner,
-            "connection": own.connection,
-            "table": table,
-        }
-        for side, own, table in zip(SIDES, (plan.source, plan.target), (pair.source, pair.target), strict=True)
-    }
-    grain = plan.grain.replace("{key}", listed(key or ["record"])).replace("{table}", pair.title)
-    terms = {"name": f"{name}: {pair.title}", "grain": grain, "timezone": plan.timezone, "key": key, "tags": [tag]}
-    return Agreement.from_dict(terms | places)
-
-
 def _work(me: User, group_id: str, member_id: str) -> _Work:
     with reading(me) as visit:
         group = rows.group_to_change(visit, group_id)
-        member, plan = rows.find_member(visit, group, member_id), rows.plan_of(group)
+        member, template = rows.find_member(visit, group, member_id), rows.template_of(group)
         if not rows.lacks_agreement(member):
             raise Refused(f"{member.title} is not a pair that waits for an agreement. Reload the page.")
-        pair = Pair(member.title, member.source_table, member.target_table)
-        inputs = sides.inputs_for(visit, agreement_for(group.name, group.tag, plan, pair, None), {}, None)
-        return _Work(group.name, group.tag, plan, pair, inputs)
+        pair = rows.pair_of(member)
+        return _Work(template, pair, sides.inputs_for(visit, template.agreement(pair, None), {}, None))
+
+
+def _adopt(me: User, group_id: str, member_id: str) -> bool:
+    """Take in the pair's reconciliation from an earlier group of this name, if there is one."""
+    work = _work(me, group_id, member_id)
+    with reading(me) as visit:
+        found = adopting.left_behind(visit, work.template, work.pair)
+        if found is None:
+            return False
+        reconciliation_id, archived = found.id, found.archived_at
+    blank = adopting.unstated(work.template)
+    change = None if archived else revising.revision(me, reconciliation_id, work.pair, blank, work.template)
+    with writing(me) as visit:
+        if member := _still_waiting(visit, group_id, member_id, work):
+            if change:
+                revising.save(visit, change)
+            member.reconciliation_id, member.keyless = reconciliation_id, False
+            rows.note_problem(member, None)
+            visit.record("group.table_adopted", group_id, table=member.title, reconciliation=reconciliation_id)
+    return True
+
+
+def _still_waiting(visit: Visit, group_id: str, member_id: str, work: _Work) -> MemberRow | None:
+    """None if another tab was quicker."""
+    group = rows.group_to_change(visit, group_id)
+    member = rows.find_member(visit, group, member_id)
+    if rows.template_of(group) != work.template:
+        raise Stale("The group was edited while this table was being read. Try again.")
+    return member if rows.lacks_agreement(member) else None
 
 
 def _make(me: User, group_id: str, member_id: str, chosen: tuple[str, ...] | None) -> None:
@@ -118,8 +121,8 @@ def _make(me: User, group_id: str, member_id: str, chosen: tuple[str, ...] | Non
     agreement = work.agreement(tables, key)
     layout = engine.survey(agreement, work.inputs).layout
     with writing(me) as visit:
-        member = rows.find_member(visit, rows.group_to_change(visit, group_id), member_id)
-        if not rows.lacks_agreement(member):  # another tab was quicker
+        member = _still_waiting(visit, group_id, member_id, work)
+        if member is None:
             return
         version = save_version(visit, None, agreement, layout, {})
         propose(visit, version)
@@ -136,9 +139,11 @@ def _proposed_key(work: _Work, tables: Both[Relation]) -> tuple[tuple[str, ...],
     report = engine.find_keys(work.agreement(tables, None), work.inputs)
     if report.proposed:
         return report.proposed, next(each.origin for each in report.candidates if each.columns == report.proposed)
-    nearest = ""
+    nearest = " If the table is empty, choose the key that it will have."
     for best in report.candidates[:1]:
-        faults = (f"it {c.status} in {work.plan.side(s).name}" for s in SIDES if not (c := best.checks[s]).unique)
+        faults = (
+            f"it {c.status} in {work.template.plan.side(s).name}" for s in SIDES if not (c := best.checks[s]).unique
+        )
         nearest = f" The nearest is {names(best.columns)}, but {best.doubt or listed(faults)}."
     raise _NoKey(f"No columns were found that identify a row on both sides.{nearest}")
 

@@ -7,16 +7,30 @@ from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES
 from recon_core.result.encoding import decode
-from recon_core.store.tables import GroupRow, MemberRow, now
+from recon_core.store.tables import GroupRow, MemberRow, VersionRow, now
 from recon_core.workflow import grants
 from recon_core.workflow.access import Visit, not_found
 from recon_core.workflow.entries import storable
 from recon_core.workflow.errors import NotAllowed, Stale
-from recon_core.workflow.groups.values import Plan
+from recon_core.workflow.groups.terms import Template
+from recon_core.workflow.groups.values import Pair, Plan
 
 
 def plan_of(row: GroupRow) -> Plan:
     return decode(Plan, row.plan)
+
+
+def template_of(row: GroupRow) -> Template:
+    return Template(row.name, row.tag, plan_of(row))
+
+
+def pair_of(member: MemberRow) -> Pair:
+    return Pair(member.title, member.source_table, member.target_table)
+
+
+def on_its_connections(plan: Plan, version: VersionRow) -> bool:
+    named = (version.terms[side].get("connection", "") for side in SIDES)
+    return list(map(grants.folded, named)) == list(map(grants.folded, connections_of(plan)))
 
 
 def connections_of(plan: Plan) -> list[str]:

@@ -37,6 +37,7 @@ class Plan:
     ignore: tuple[str, ...] = LOAD_COLUMNS  # names of columns, with `*`
     grain: str = "One row per {key}"  # `{key}` and `{table}` are filled in for each table
     timezone: str = "UTC"
+    allow_empty: bool = False  # a table that is empty on both sides counts as reconciled
 
     def side(self, name: SideName) -> Schema:
         return self.source if name == "source" else self.target
@@ -48,6 +49,15 @@ class Pair:
     source: str | None
     target: str | None
     left_out: str | None = None
+
+
+@dataclass(frozen=True)
+class Edited:
+    """What came of editing a group."""
+
+    changed: bool
+    asked: tuple[str, ...]  # the tables whose owners have a new version to approve
+    passed_over: tuple[str, ...]  # a sentence for each that keeps its terms, and would not be expected to
 
 
 class Status(StrEnum):

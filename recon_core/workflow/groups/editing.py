@@ -1,0 +1,129 @@
+"""Changing what a group says about all its tables. Changed terms become new versions, which need approval."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from recon_core import engine
+from recon_core.agreement import SIDES
+from recon_core.errors import ReconError
+from recon_core.result.encoding import encode
+from recon_core.store.tables import GroupRow, MemberRow, ReconciliationRow
+from recon_core.workflow import grants
+from recon_core.workflow.access import Visit, find_version, reading, sees, writing
+from recon_core.workflow.approvals import version_view
+from recon_core.workflow.errors import Refused, Stale
+from recon_core.workflow.groups import members, revising, rows
+from recon_core.workflow.groups.grid import uncounted
+from recon_core.workflow.groups.terms import Template
+from recon_core.workflow.groups.values import Edited, Pair, Plan
+from recon_core.workflow.views.people import User
+
+
+def edit(
+    me: User,
+    group_id: str,
+    plan: Plan,
+    *,
+    name: str | None = None,
+    seen: Plan | None = None,
+    progress: engine.Progress | None = None,
+) -> Edited:
+    """Store the plan, and put each setting that changed into a new version of every table's agreement.
+
+    It happens for all the tables or for none. The connections, the schemas and the tag never change. `seen` is the
+    plan that the person started from, and raises `Stale` if it is no longer the group's.
+    """
+    with reading(me) as visit:
+        group = rows.group_to_change(visit, group_id)
+        old = rows.template_of(group)
+        new = members.checked(old.name if name is None else name, plan, old.tag)
+        _need_editable(visit, group, new, replace(old, plan=seen or old.plan))
+        tables, passed_over = _tables(visit, group)
+    repatterned = any(old.plan.side(side).pattern != new.plan.side(side).pattern for side in SIDES)
+    listings = (members.pair(me, old.plan), members.pair(me, new.plan)) if repatterned else None
+    changes = {}
+    for done, (reconciliation_id, pair) in enumerate(tables.items()):
+        if progress:
+            progress(f"Revising {pair.title}, table {done + 1:,} of {len(tables):,}", done / len(tables))
+        with _about(pair):
+            changes[reconciliation_id] = revising.revision(me, reconciliation_id, pair, old, new)
+    with writing(me) as visit:
+        group, asked = rows.group_to_change(visit, group_id), []
+        _need_editable(visit, group, new, old)
+        if _tables(visit, group)[0] != tables:
+            raise Stale("The group's tables changed meanwhile, so nothing was saved. Save it again.")
+        for reconciliation_id, pair in tables.items():
+            if change := changes[reconciliation_id]:
+                with _about(pair):
+                    revising.save(visit, change)
+                asked.append(pair.title)
+            elif still_rejected := _still_rejected(visit, reconciliation_id):
+                passed_over.append(f"{pair.title}: {still_rejected}")
+        if new != old:
+            group.name, group.plan = new.name, encode(new.plan)
+            visit.record("group.edited", group.id, name=new.name, changed=_changed(old, new), tables=len(asked))
+        if listings:
+            members.pair_anew(visit, group, *listings)
+        return Edited(new != old, tuple(asked), tuple(passed_over))
+
+
+def _need_editable(visit: Visit, group: GroupRow, new: Template, seen: Template) -> None:
+    if rows.template_of(group) != seen:
+        raise Stale("Someone changed this group meanwhile, so nothing was saved. Look at it again.")
+    for side in SIDES:
+        before, after = seen.plan.side(side), new.plan.side(side)
+        if (before.connection, before.schema) != (after.connection, after.schema):
+            raise Refused("A group keeps its connections and schemas. Make another group for other ones.")
+    grants.need_owners(visit.db, (new.plan.side(side).owner for side in SIDES), rows.connections_of(new.plan))
+    members.need_free_name(visit, new.name, group)
+
+
+def _tables(visit: Visit, group: GroupRow) -> tuple[dict[str, Pair], list[str]]:
+    """The pairs whose agreements follow the plan, by reconciliation, and a sentence for each that cannot."""
+    tables, passed_over = {}, []
+    for member in rows.members_of(visit.db, group.id):
+        if member.reconciliation_id and not member.left_out:
+            if reason := _out_of_reach(visit, rows.plan_of(group), member, member.reconciliation_id):
+                passed_over.append(f"{member.title}: {reason}")
+            else:
+                tables[member.reconciliation_id] = rows.pair_of(member)
+    return tables, passed_over
+
+
+def _out_of_reach(visit: Visit, plan: Plan, member: MemberRow, reconciliation_id: str) -> str | None:
+    if not sees(visit.db, visit.person, reconciliation_id):
+        return "You may not see its reconciliation."
+    row = visit.db.get_one(ReconciliationRow, reconciliation_id)
+    in_force, newer = find_version(visit.db, row), revising.starting_point(visit.db, row)
+    return uncounted(plan, member, in_force) or uncounted(plan, member, newer)
+
+
+def _still_rejected(visit: Visit, reconciliation_id: str) -> str | None:
+    version = revising.starting_point(visit.db, visit.reconciliation(reconciliation_id))
+    if rejection := version_view(visit, version).rejection:
+        return (
+            f"{rejection.by.name} rejected its terms (“{rejection.comment}”), and they have not changed, so nobody "
+            "was asked again. Change them here or in its own agreement."
+        )
+    return None
+
+
+def _changed(old: Template, new: Template) -> dict[str, object]:
+    """The new value of each setting that differs, for the trail."""
+
+    def settings(template: Template) -> dict[str, object]:
+        plan = encode(template.plan)
+        sides = {f"{side}_{name}": value for side in SIDES for name, value in plan.pop(side).items()}
+        return {"name": template.name, **plan, **sides}
+
+    before = settings(old)
+    return {name: value for name, value in settings(new).items() if value != before[name]}
+
+
+@contextmanager
+def _about(pair: Pair) -> Iterator[None]:
+    try:
+        yield
+    except ReconError as problem:
+        raise Refused(f"Nothing was saved, because of the table {pair.title}. {problem}") from problem
