@@ -8,14 +8,14 @@ from pages._many import together
 from pages._ui import showing_errors, states, text, timing
 from recon_core import workflow
 from recon_core.result.numbers import counted
-from recon_core.workflow import VersionState, groups
+from recon_core.workflow import groups
 from recon_core.workflow.groups import Group
 
 
 def show(me: workflow.User, group: Group) -> None:
     schedules = groups.schedules(me, group).values()
     times = Counter(each.words if each.next_at else f"Paused. Otherwise: {each.words}" for each in schedules)
-    may_set = group.may_run and any(member.terms == VersionState.AGREED for member in group.members)
+    may_set = group.may_run and any(member.agreed for member in group.members)
     if not (times or may_set):
         return
     text.heading("Schedule")

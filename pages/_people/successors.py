@@ -44,7 +44,8 @@ def hand_over(me: User, everyone: dict[str, Person]) -> None:
 def leave(me: User, everyone: dict[str, Person]) -> None:
     text.plain("Deactivate someone, and give all that they hold to a successor. What they approved and signed stands.")
     if done := st.session_state.pop("handed-over", None):
-        _outcome(*done)
+        with st.container(border=True):
+            _outcome(*done)
     email = choosing.person("Who is leaving", (person for person in everyone.values() if person.email != me.email))
     if email is None:
         return

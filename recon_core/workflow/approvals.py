@@ -45,7 +45,7 @@ def propose(visit: Visit, version: VersionRow) -> None:
     if rejection := next((last[side] for side in decisions.sides_that(last, Action.REJECTED)), None):
         raise Refused(
             _closed(version)
-            or f"{rejection.by.name} rejected these very terms, as version {version.number}: “{rejection.comment}” "
+            or f"{rejection.by.name} rejected these very terms as version {version.number} (“{rejection.comment}”). "
             "Change them and ask again, or ask that side's owner to approve them after all."
         )
     _put_forward(visit, version)

@@ -66,6 +66,7 @@ def test_a_group_is_edited_and_its_owners_see_what_changed(team, open_page, tmp_
     app = open_page(team.steward, "many.py", group=it, edit="1")
     app.checkbox[0].check()
     assert "new terms for 3 tables" in shown(labelled(app.button, "Save and ask the owners").click().run())
+    assert app.button("schedule")
     text = shown(open_page(team.source_owner, "many.py", group=it))
     assert "What changed since they were last agreed orders, hits and items Before: not stated. Now:" in text
 

@@ -69,6 +69,7 @@ def test_an_edit_changes_only_what_was_edited_and_needs_approval(team, it):
     approve_all(team, it)
     group = ran(team, it)
     assert (group.name, group.tag, group.plan, group.counts["reconciled"]) == ("Cutover", "the-move", plan, 2)
+    assert members(team, it)["orders"].key_origin == "the declared primary key"
     assert groups.edit(team.steward, it, plan) == groups.Edited(False, (), ())
     assert verify(team.home).faults == ()
 

@@ -91,18 +91,19 @@ def _member(visit: Visit, plan: Plan, row: MemberRow) -> Member:
     version, standing = find_version(visit.db, reconciliation), standing_of(visit, reconciliation)
     reason = uncounted(plan, row, version)
     status, why = (Status.UNCOUNTED, (reason,)) if reason else _answer(visit, row, version, standing.last_run)
-    to_approve = _to_approve(visit, reconciliation)
+    to_approve, first = _to_approve(visit, reconciliation), find_version(visit.db, reconciliation, 1)
     return replace(
         member,
         status=status,
         why=why,
         reconciliation_id=reconciliation.id,
         key=tuple(version.terms["key"]) if "key" in version.terms else None,
-        key_origin=row.key_origin if version.number == 1 else None,
+        key_origin=row.key_origin if version.terms.get("key") == first.terms.get("key") else None,
         terms=standing.version_state,
         run=standing.last_run,
         to_approve=to_approve,
         agreed_before=version_view(visit, version) if to_approve and version.agreed_at else None,
+        agreed=version.agreed_at is not None,
         baselines=_baselines(visit, reconciliation, to_approve.number) if to_approve else (),
         rejection=_rejection(visit, reconciliation) if standing.version_state == VersionState.REJECTED else None,
     )

@@ -106,6 +106,7 @@ class Member:
     run: RunSummary | None = None
     to_approve: Version | None = None  # the version that waits for the reader
     agreed_before: Version | None = None  # the one in force
+    agreed: bool = False  # some version of its terms is, whatever `terms` says of the newest
     baselines: tuple[Baseline, ...] = ()  # what they compare it with
     rejection: Decision | None = None  # of the terms that were last put before its owners
 
