@@ -65,6 +65,7 @@ with st.container():
     for sentence, mark in states.cautions(run, text.zone()):
         text.notice(sentence, mark)
     st.html(markup.part("verdict", run.result, states.sign_off_marks(run.summary)))
+    remedy.questions(run)
     if before := st.query_params.get("before"):
         remedy.effect(run, before)
     st.html(markup.part("checks", checks(run.result)))

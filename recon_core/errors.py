@@ -12,6 +12,14 @@ class AgreementError(ReconError):
     """The terms are invalid, or do not fit the tables."""
 
 
+class UnknownColumn(AgreementError):
+    """A term names a column that its side does not have."""
+
+
+class SwappedFiles(AgreementError):
+    """The terms do not fit, and the two files seem to be in each other's places."""
+
+
 class SourceError(ReconError):
     """A file or a database could not be read."""
 

@@ -33,7 +33,7 @@ def state(me: workflow.User, reconciliation: Reconciliation, version: Version) -
             "approve them after all.",
             quiet=True,
         )
-    for warning in version.shut_out:
+    for warning in (*version.shut_out, *(() if version.agreed else version.warnings)):
         text.notice(warning, marks.PARTLY)
     # An email's link names its version, which may have been corrected since.
     newer = foremost(reconciliation)

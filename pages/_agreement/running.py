@@ -29,9 +29,10 @@ def run_now(me: workflow.User, reconciliation: Reconciliation, shown: Version) -
     with showing_errors():
         files = _files(me, reconciliation, version.agreement)
         period = _period_of(me, version, files)
-        asked = request.ask(version.agreement, period)
+        asked = request.ask(version.agreement, st.session_state.setdefault(f"run.{reconciliation.id}", {}), period)
         if period:
-            text.plain(f"By its dates, the file is for {period[0]} to {period[1]}.", quiet=True)
+            outside = "Any rows outside the chosen days are left out, and the result counts them."
+            text.plain(f"By its dates, the file is for {period[0]} to {period[1]}. {outside}", quiet=True)
         request.estimate(
             version.agreement, asked, lambda: connections.estimate_run(me, reconciliation.id, version.number, asked)
         )

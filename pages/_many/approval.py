@@ -7,6 +7,7 @@ import streamlit as st
 from pages._many import together
 from pages._ui import showing_errors, states, text
 from recon_core import workflow
+from recon_core.report import marks
 from recon_core.report.terms import describe_changes, describe_terms
 from recon_core.result.numbers import counted
 from recon_core.workflow import Version, groups
@@ -27,6 +28,9 @@ def ask(me: workflow.User, group: Group) -> None:
             "results are signed later. Nobody can change the terms without asking you again.",
             quiet=True,
         )
+        for member, version in waiting.values():
+            for warning in version.warnings:
+                text.notice(f"{member.title}: {warning}", marks.PARTLY)
         text.heading("What they let pass")
         text.facts(together.shared([(m.title, states.passing(v.agreement)) for m, v in waiting.values()]))
         _what_changed(list(waiting.values()))

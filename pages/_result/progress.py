@@ -2,9 +2,11 @@
 
 import streamlit as st
 
+from pages._result import remedy
 from pages._ui import showing_errors, states, text
 from pages._web import current_user
 from recon_core import workflow
+from recon_core.engine.swapped import SWAPPED
 from recon_core.workflow import RunSummary
 
 
@@ -16,6 +18,9 @@ def show(run: RunSummary) -> None:
         text.badges(states.run_mark(run))
         text.prose(run.error or "")
         text.plain("There is no verdict, and nothing of this run counts.", quiet=True)
+        if run.error_code == SWAPPED and current_user().is_steward:
+            remedy.offer_swap(run.id)
+            return
         with showing_errors():
             me, actions = current_user(), st.container(horizontal=True, vertical_alignment="center")
             label, query = "Open the agreement to correct it", {"id": run.reconciliation_id}

@@ -5,6 +5,7 @@ import streamlit as st
 from pages._ui import showing_errors, states, text
 from pages._web import current_user
 from recon_core import workflow
+from recon_core.engine.swapped import SWAPPED
 from recon_core.report.terms_effect import effect_of_change, same_inputs
 from recon_core.result import Finding
 from recon_core.workflow import Run
@@ -21,6 +22,39 @@ def offer(run: Run, finding: Finding) -> None:
         with showing_errors():
             trial = workflow.try_remedy(me, run.id, finding.id)
             st.switch_page("result.py", query_params={"run": trial.id, "before": run.id})
+
+
+def questions(run: Run) -> None:
+    """The answers to what could not be checked, each one click away."""
+    me = current_user()
+    if not (me.is_steward and run.result.has_rows):
+        return
+    doubts = [each for each in run.result.not_checked if each.blocking]
+    if any(each.id == SWAPPED for each in doubts):
+        offer_swap(run.id)
+        return
+    for doubt in (each for each in doubts if each.remedies):
+        with st.container(border=True):
+            if len(doubts) > 1:
+                text.prose(doubt.text)
+            with st.container(horizontal=True):
+                labels = (text.escaped(each.label) for each in doubt.remedies)
+                clicks = [st.button(each, key=f"answer-{doubt.id}-{at}", wrap=True) for at, each in enumerate(labels)]
+            text.plain("An answer becomes a new version of the terms, and is tried on the same data.", quiet=True)
+            if any(clicks):
+                with showing_errors():
+                    trial = workflow.try_remedy(me, run.id, doubt.id, clicks.index(True))
+                    st.switch_page("result.py", query_params={"run": trial.id})
+
+
+def offer_swap(run_id: str) -> None:
+    with st.container(horizontal=True):
+        swapped = st.button("Swap the files and run again", key="swap", type="primary", icon=":material/swap_horiz:")
+        confirmed = st.button("They are the right way round", key="confirm_sides")
+    if swapped or confirmed:
+        with showing_errors():
+            again = workflow.run_again(current_user(), run_id, swapped=swapped)
+            st.switch_page("result.py", query_params={"run": again.id})
 
 
 def effect(run: Run, before_id: str) -> None:

@@ -63,6 +63,17 @@ def period(draft: Draft, survey: Survey) -> Days | None:
     return period_around((min(first for first, _ in spans), max(last for _, last in spans))) if spans else None
 
 
+def has_strays(draft: Draft, survey: Survey, side: SideName, days: Days) -> bool:
+    """Whether some rows of a file are dated outside the period that it is for."""
+    columns = _window_columns(draft)
+    spans = (
+        span
+        for name, span in survey.sides[side].days.items()
+        if columns and fold_name(name) == fold_name(columns[side])
+    )
+    return any(first < days[0] or last > days[1] for first, last in spans)
+
+
 def _window_columns(draft: Draft) -> Both[str] | None:
     column = draft.get(("window", "column"))
     if draft.get(("window", "period")) != "chosen" or not column:

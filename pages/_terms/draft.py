@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from recon_core.agreement import SIDES, Agreement, SideName, fold_name
+from recon_core.result.encoding import decode, encode
 from recon_core.sources.conditions import Condition
 
 Place = tuple[str, ...]  # of one term, such as ("columns", "amount", "round")
@@ -28,6 +29,18 @@ class Draft:
     conditions: dict[SideName, list[Condition]] = field(default_factory=dict)  # that cannot be made into SQL yet
     proposals: dict[str, Proposal] = field(default_factory=dict)  # by topic
     labels: dict[str, str] = field(default_factory=dict)  # of the fields drawn so far, by their terms' dotted places
+    run: dict[str, str | None] = field(default_factory=dict)  # what is filled in for a trial, by field
+
+    @classmethod
+    def restored(cls, terms: Mapping[str, Any], form: Mapping[str, Any]) -> Self:
+        conditions = decode(dict[SideName, list[Condition]], form.get("conditions", {}))
+        return cls(deepcopy(dict(terms)), list(form.get("patterns", ())), conditions, run=dict(form.get("run", {})))
+
+    @property
+    def form(self) -> dict[str, Any]:
+        """What was entered and is no term, as JSON values."""
+        entered = {"patterns": self.patterns, "conditions": self.conditions, "run": self.run}
+        return {name: encode(value) for name, value in entered.items() if value}
 
     def get(self, place: Place, default: Any = None) -> Any:
         value: Any = self.terms

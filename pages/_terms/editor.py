@@ -1,7 +1,6 @@
 """The draft that a browser tab has open: loading it, keeping it, and what was found in its sides."""
 
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -44,9 +43,10 @@ class Editor:
         if self.stored is None and files:
             self.stored = workflow.new_draft(me)
             st.query_params["draft"] = self.stored.id
-        if self.stored and (files or self.draft.terms != self.stored.terms):
-            terms = self.draft.terms
-            self.stored = workflow.save_draft(me, self.stored.id, self.stored.revision, terms=terms, files=files)
+        terms, form = self.draft.terms, self.draft.form
+        if self.stored and (files or (terms, form) != (self.stored.terms, self.stored.form)):
+            stored = self.stored
+            self.stored = workflow.save_draft(me, stored.id, stored.revision, terms=terms, files=files, form=form)
 
     def survey(self, me: workflow.User, *, bare: bool = False) -> Survey:
         """`bare` leaves out all terms but how the sides are read, for when the others do not fit them."""
@@ -116,7 +116,7 @@ def open_editor(me: workflow.User) -> Editor:
         editor = st.session_state["editor"] = Editor()
     editor.overtaken = bool(stored and editor.stored and editor.stored.revision != stored.revision)
     if stored and (editor.overtaken or editor.stored is None):
-        editor.draft = Draft(deepcopy(stored.terms))
+        editor.draft = Draft.restored(stored.terms, stored.form)
     editor.stored = stored
     editor.save(me)
     return editor

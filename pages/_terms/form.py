@@ -57,6 +57,8 @@ def show(me: workflow.User, editor: Editor) -> None:
         with showing_errors(stop=True):
             editor.save(me)
         agreement, obstacle = _checked(draft)
+        if survey and survey.swapped:
+            sides.offer_swap(me, editor, survey.swapped[0].text if seen.fits else None)
         if survey and seen.fits:
             outlook.show(editor, agreement, survey, seen)
     for side, card in zip(SIDES, cards, strict=True):
@@ -126,7 +128,7 @@ def _actions(
     stored, message = editor.kept, st.empty()
     # Never disabled: a click that also finishes the last field must count.
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        run = request.ask(agreement, period) if agreement else None
+        run = request.ask(agreement, editor.draft.run, period) if agreement else None
         tried = st.button("Try it", key="try", type="primary", icon=":material/play_arrow:")
         proposed = st.button("Ask the owners to approve", key="propose")
         st.space("stretch")

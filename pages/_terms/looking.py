@@ -67,4 +67,6 @@ def _without_secrets(editor: Editor, bare: Survey) -> Survey:
     """A survey of the bare sides masks nothing, so it shows no values where a column is sensitive."""
     if not sensitive_in(editor.draft.terms):
         return bare
-    return replace(bare, sides=Both(*(replace(bare.sides[side], preview=(), choices={}, days={}) for side in SIDES)))
+    return replace(
+        bare, sides=Both(*(replace(bare.sides[side], preview=(), choices={}, days={}, usual_days={}) for side in SIDES))
+    )

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages._terms import columns, dating, keys
+from pages._terms import columns, dating, keys, reading
 from pages._terms.draft import Draft
 from pages._terms.editor import Editor
 from pages._terms.looking import Look
@@ -48,8 +48,17 @@ def show(editor: Editor, agreement: Agreement | None, survey: Survey, seen: Look
         with st.container(horizontal=True):
             keys.offers(draft, report)
     _unpaired(draft, survey)
-    if survey.caveats:
-        text.prose(" ".join(caveat.text for caveat in survey.caveats), quiet=True)
+    for column in survey.vanished:
+        reading.ask(draft, column)
+    if caveats := _not_asked_elsewhere(survey):
+        text.prose(" ".join(caveats), quiet=True)
+
+
+def _not_asked_elsewhere(survey: Survey) -> list[str]:
+    """The caveats, less those that a side's own card shows as a question."""
+    asked = {each.text for side in SIDES for each in survey.sides[side].doubts}
+    asked |= {each.text for side in SIDES for each in survey.sides[side].questions}
+    return [caveat.text for caveat in survey.caveats if caveat.text not in asked]
 
 
 def _columns(draft: Draft, survey: Survey) -> list[tuple[str, str]]:
@@ -72,10 +81,11 @@ def _proposed_window(draft: Draft, survey: Survey) -> None:
     proposal, side, days = draft.proposals.get("window"), dating.file_side(draft), dating.period(draft, survey)
     if not (proposal and proposal.terms and side and days):
         return
+    strays = f", and so are a few rows of {draft.label(side)}" if dating.has_strays(draft, survey, side, days) else ""
     with st.container(horizontal=True, vertical_alignment="center"):
         text.prose(
             f"{draft.label(side)} is for {days[0]} to {days[1]}, so other dates in {draft.label(other(side))} are left "
-            "out. Each run takes its period from its file, and you can change it.",
+            f"out{strays}. Each run takes its period from its file, and you can change it.",
             quiet=True,
         )
         st.button("Compare every date", key="no_window", on_click=draft.set, args=(("window",), None))

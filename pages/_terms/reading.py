@@ -6,16 +6,14 @@ from pages._terms import fields
 from pages._terms.draft import Draft
 from pages._ui import tables, text
 from recon_core.agreement import SideName
+from recon_core.comparison.ambiguity import ANSWERS
+from recon_core.report import marks
 from recon_core.report.wording import reading_text
-from recon_core.result import FileReading, SideSurvey
+from recon_core.result import FileReading, NotChecked, SideSurvey
 from recon_core.result.numbers import counted
 from recon_core.workflow.periods import Focus
 
 _PREVIEW_COLUMNS = 60
-_ANSWERS: dict[str, dict[object, str]] = {
-    "day_first": {True: "Day first: 03/04 is 3 April", False: "Month first: 03/04 is March 4"},
-    "decimal": {".": "Decimal point: 1,234.50", ",": "Decimal comma: 1.234,50"},
-}
 
 
 def summary(draft: Draft, side: SideName, found: SideSurvey, focus: Focus | None = None) -> None:
@@ -25,12 +23,20 @@ def summary(draft: Draft, side: SideName, found: SideSurvey, focus: Focus | None
     if focus and focus.side == side:
         notes.append(f"showing rows of {focus.days[0]} to {focus.days[1]}")
     text.prose(" · ".join([", ".join(size), *notes]), quiet=True)
-    for setting, question in {question.setting: question for question in reversed(found.questions)}.items():
-        st.warning(text.escaped(question.text), icon=":material/help:")
-        with st.container(horizontal=True):
-            for at, (value, words) in enumerate(_ANSWERS[setting].items()):
-                place = (side, "read", setting)
-                st.button(words, key=f"answer.{side}.{setting}.{at}", on_click=draft.set, args=(place, value))
+    for doubt in found.doubts:
+        ask(draft, doubt)
+
+
+def ask(draft: Draft, doubt: NotChecked) -> None:
+    """A button for each answer, which changes the terms."""
+    if doubt.blocking:
+        text.notice(doubt.text, marks.PARTLY)
+    else:
+        text.prose(doubt.text, quiet=True)
+    with st.container(horizontal=True):
+        for at, answer in enumerate(doubt.remedies):
+            label, key = text.escaped(answer.label), f"answer.{doubt.id}.{at}"
+            st.button(label, key=key, on_click=draft.amend, args=(answer.changes,), wrap=True)
 
 
 def preview(found: SideSurvey) -> None:
@@ -71,8 +77,8 @@ def settings(draft: Draft, side: SideName, reading: FileReading | None) -> None:
             choice("delimiter", "Separated by", {",": "Commas", ";": "Semicolons", "\t": "Tabs", "|": "Bars"})
         with second:
             choice("encoding", "Encoding", {name: name for name in ("utf-8", "utf-16", "windows-1252", "shift_jis")})
-    choice("decimal", "Numbers", _ANSWERS["decimal"])
-    choice("day_first", "Dates", _ANSWERS["day_first"])
+    choice("decimal", "Numbers", ANSWERS["decimal"])
+    choice("day_first", "Dates", ANSWERS["day_first"])
     words = ["n/a", "NA", "null", "NULL", "None", "-"]
     label = "Words that mean an empty cell"
     fields.picks(draft, (side, "read", "nulls"), label, words, accept_new_options=True, placeholder="None")

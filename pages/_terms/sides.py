@@ -6,9 +6,10 @@ import streamlit as st
 
 from pages._terms import browser
 from pages._terms.editor import Editor
-from pages._ui import showing_errors, text
+from pages._ui import acting, showing_errors, text
 from recon_core import workflow
-from recon_core.agreement import SideName
+from recon_core.agreement import SideName, other
+from recon_core.report import marks
 from recon_core.workflow import connections
 
 FORMATS = "CSV, TSV, Excel, Parquet or JSON Lines. Text can be gzipped or zipped."
@@ -68,6 +69,14 @@ def _chosen(me: workflow.User, editor: Editor, side: SideName, name: str) -> Non
                 st.session_state.update({f"origin_{side}": connection, f"{own}.writes": bool(query)})
                 st.session_state[f"{own}.query"] = query or ""
             st.rerun()
+
+
+def offer_swap(me: workflow.User, editor: Editor, why: str | None) -> None:
+    if why:
+        text.notice(why, marks.PARTLY)
+    if st.button("Swap the files", key="swap", type="primary", icon=":material/swap_horiz:"):
+        with acting():
+            editor.save(me, {other(side): file.id for side, file in editor.kept.files.items()})
 
 
 def preview_alone(me: workflow.User, editor: Editor, side: SideName) -> None:

@@ -37,10 +37,14 @@ def stored_runner(file_or_name: str, require_agreed: bool, *, is_name: bool = Fa
         from recon_core import workflow
 
         call = partial(workflow.run_from_command, workflow.Home.open(), file_or_name)
-        stored = call(inputs, require_agreed, progress, is_name=is_name)
+        stored = call(inputs, require_agreed, progress, is_name=is_name, warn=_warn)
         return stored.result, stored.url
 
     return run
+
+
+def _warn(text: str) -> None:
+    print(f"Warning: {text}", file=sys.stderr)
 
 
 def in_folder(folder: Path, tag: str | None, *, store: bool, require_agreed: bool) -> list[Job | Item]:

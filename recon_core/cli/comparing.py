@@ -1,6 +1,7 @@
 """`recon compare` and `recon run`."""
 
 import os
+import re
 import sys
 import time
 from dataclasses import replace
@@ -38,6 +39,10 @@ def compare(
     no_key: Annotated[bool, typer.Option("--no-key", help="Compare whole rows, counting copies.")] = False,
     as_json: AsJson = False,
     differences: DifferencesFile = None,
+    read: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SIDE.SETTING=VALUE", help="How to read a file, such as source.day_first=true."),
+    ] = None,
 ) -> int:
     """Compare two files with no agreement, and store nothing."""
     if bool(key) == no_key:
@@ -47,7 +52,7 @@ def compare(
         )
     _check_output(differences, Path(source), Path(target))
     with terminal_progress() as progress:
-        result = run_unstored(*without_agreement(source, target, key or []), progress)
+        result = run_unstored(*without_agreement(source, target, key or [], _reads(read or [])), progress)
     return show(result, as_json=as_json, differences=differences)
 
 
@@ -144,6 +149,16 @@ def _moment(option: str, text: str) -> date | datetime:
         return parse_moment(text)
     except ValueError as problem:
         raise ReconError(f"{option}: {problem}.") from None
+
+
+def _reads(options: list[str]) -> dict[str, dict[str, object]]:
+    reads: dict[str, dict[str, object]] = {}
+    for option in options:
+        if not (found := re.fullmatch(r"(?s)(\w+)\.(?:read\.)?(\w+)=(.*)", option)):
+            raise ReconError(f"--read takes SIDE.SETTING=VALUE, such as source.day_first=true, not `{option}`.")
+        side, setting, value = found.groups()
+        reads.setdefault(side, {})[setting] = value
+    return reads
 
 
 def _parameter(text: str) -> tuple[str, str]:

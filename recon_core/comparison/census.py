@@ -9,7 +9,7 @@ from typing import Protocol
 from recon_core.agreement import SideName, other
 from recon_core.comparison.forms import TimeForm
 from recon_core.comparison.plan import Field, Plan
-from recon_core.comparison.prepare import Place, rounded, same_row
+from recon_core.comparison.prepare import Place, Young, rounded, same_row
 from recon_core.duck import Database, Sql, all_of, literal
 from recon_core.errors import AgreementError
 
@@ -51,7 +51,7 @@ class Filled:
     field: Field
 
 
-Condition = Between | AtMostDecimals | WholeUnits | Filled
+Condition = Between | AtMostDecimals | WholeUnits | Filled | Young
 
 
 @dataclass(frozen=True)
@@ -193,6 +193,8 @@ def holds(plan: Plan, condition: Condition, prefix: str = "c") -> Sql:
             )
         case WholeUnits(unit=unit):
             return f"date_trunc('{unit}', {field.form.typed(held)}) = {field.form.typed(held)}"
+        case Young():
+            return "fresh"
     return f"{held} IS NOT NULL"
 
 

@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
-from recon_core.agreement import SideName, other
+from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison import readings
+from recon_core.comparison.ambiguity import ANSWERS, Ambiguity, Setting
 from recon_core.comparison.observations import Cells, Observations
 from recon_core.comparison.readings import Reading
 from recon_core.duck import Sql, one_row
-from recon_core.result import Layout, NotChecked, Question
+from recon_core.result import FileReading, Layout, NotChecked
 from recon_core.sources.table import Kind, Table
 
 T = TypeVar("T")
@@ -18,58 +20,91 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Conventions:
-    """The terms decide first, then the cells, the file's other columns, the agreed layout, and last the other side."""
+    """The terms decide first, then the cells, the file's other columns, and the layout of an agreed version.
+
+    Failing those, the other side may suggest a reading. It may also be the side that is wrong, so that is only a guess.
+    """
 
     seen: Observations
     recorded: Layout | None
+    approved: bool  # the owners agreed to `recorded`
     read: Callable[[Cells, Kind], Reading]  # the other side's column, by itself
 
-    def _known_mark(self, cells: Cells) -> str | None:
-        recorded = self.recorded.readings[cells.side] if self.recorded else None
+    def _recorded(self, side: SideName) -> FileReading:
+        return (self.recorded and self.recorded.readings[side]) or FileReading("")
+
+    def _approved(self, side: SideName) -> FileReading:
+        return self._recorded(side) if self.approved else FileReading("")
+
+    def known_mark(self, cells: Cells) -> str | None:
         return (
             cells.column.decimal
             or self.seen.agreement.side(cells.side).read.decimal
             or self.seen.profile(cells).mark
             or _only(self.seen.marks[cells.side])
-            or (recorded and recorded.decimal)
-            or None
+            or self._approved(cells.side).decimal
         )
 
-    def mark(self, cells: Cells, partner: Cells | None) -> str:
-        profile = self.seen.profile(cells)
-        if (known := self._known_mark(cells)) or not profile.two_marks:
+    def _two_marks(self, cells: Cells) -> bool:
+        return cells.column.kind == "text" and bool(self.seen.profile(cells).two_marks) and not self.known_mark(cells)
+
+    def mark(self, cells: Cells, partner: Cells | None, *, matters: bool, exact: bool) -> str:
+        """`exact` says that the column is compared as it is: with no tolerance, rounding or SQL."""
+        if (known := self.known_mark(cells)) or not self.seen.profile(cells).two_marks:
             return known or "."
-        mark = None
-        if partner and self.seen.own_kind(partner) == "number":
-            spelled = partner.column.kind == "text"
-            habit = self._known_mark(partner) if spelled else None
-            if not spelled or habit or not self.seen.profile(partner).two_marks:
-                theirs = self.read(partner, "number").value
-                mark = self._by_values(
-                    cells, (".", ","), lambda each: readings.read_number(cells.text, profile, each, None).value, theirs
-                )
-            mark = mark or habit
-        words = {".": "a decimal point", ",": "a decimal comma"}[mark or "."]
-        text = (
-            f"{self.seen.name(cells)} reads two ways, as in 1.105 or 1,105. "
-            f"It was read with {words}{', to agree with the other side' if mark else ''}. Set `decimal` to settle it."
+        partner = partner if partner and self.seen.own_kind(partner) == "number" else None
+        alike = partner is not None and self._two_marks(partner)
+        theirs = None if partner is None or alike else self._mark_that_agrees(cells, partner)
+        ask = partial(Ambiguity, cells.side, cells.column.name, "decimal")
+        if (reading := self.seen.tables[cells.side].reading) and reading.delimiter == ",":
+            # Where the comma is the decimal mark, files are split by something else.
+            self.seen.note(
+                "decimal_mark",
+                f"{self.seen.name(cells)} was read with a decimal point, because its file is split by commas: "
+                "1,105 is over a thousand. Set `decimal` if that is wrong.",
+            )
+            if theirs == ",":
+                self.seen.ask(ask(None, None, blocking=False))
+            return "."
+        if alike and exact:
+            # Equal cells are equal under either mark.
+            self.seen.ask(ask(".", None, blocking=False))
+            return "."
+        guess, suggested_by = self._suggestion(cells, self._recorded(cells.side).decimal, theirs)
+        self.seen.ask(ask(guess or ".", suggested_by, blocking=matters))
+        return guess or "."
+
+    def _mark_that_agrees(self, cells: Cells, partner: Cells) -> str | None:
+        profile, theirs = self.seen.profile(cells), self.read(partner, "number").value
+        by_values = self._by_values(
+            cells, (".", ","), lambda each: readings.read_number(cells.text, profile, each, None).value, theirs
         )
-        self.seen.note("decimal_mark", text)
-        self.seen.ask(cells, Question(cells.column.name, "decimal", text))
-        return mark or "."
+        return by_values or (self.known_mark(partner) if partner.column.kind == "text" else None)
+
+    def _suggestion(self, cells: Cells, earlier: T | None, theirs: T | None) -> tuple[T | None, str | None]:
+        if earlier is not None and earlier != theirs:
+            return earlier, "an earlier file"
+        return theirs, None if theirs is None else self.seen.agreement.label(other(cells.side))
 
     def read_time(self, cells: Cells, day_first: bool) -> Reading:
         return readings.read_time(cells.text, self.seen.profile(cells), day_first, self.seen.agreement.zone(cells.side))
 
     def _known_order(self, cells: Cells) -> bool | None:
-        recorded = self.recorded.readings[cells.side] if self.recorded else None
         answers = (
             self.seen.agreement.side(cells.side).read.day_first,
             self.seen.profile(cells).order,
             _only(self.seen.orders[cells.side]),
-            recorded.day_first if recorded else None,
+            self._approved(cells.side).day_first,
+            self._continental(cells) or None,
         )
         return next((answer for answer in answers if answer is not None), None)
+
+    def _continental(self, cells: Cells) -> bool:
+        """Nobody who writes both 04.09.2025 and 1,50 puts the month first."""
+        side, profile = cells.side, self.seen.profile(cells)
+        marks = {self.seen.agreement.side(side).read.decimal, *self.seen.marks[side]}
+        marks |= {column.decimal for column in self.seen.tables[side].columns}
+        return "," in marks and profile.dotted == profile.two_orders > 0
 
     def two_ways(self, cells: Cells) -> bool:
         spelled = cells.column.storage == "VARCHAR" and not cells.column.iso
@@ -86,16 +121,9 @@ class Conventions:
             )
             if order is None and partner.column.storage == "VARCHAR":
                 order = self.seen.profile(partner).order
-        if order is None:
-            self.ask_order(cells, needed=matters)
-            return True
-        text = (
-            f"{self.seen.name(cells)} reads two ways, as in 04/09. It was read "
-            f"with the {'day' if order else 'month'} first, to agree with the other side. Set `day_first` to settle it."
-        )
-        self.seen.note("day_order", text)
-        self.seen.ask(cells, Question(cells.column.name, "day_first", text))
-        return order
+        guess, suggested_by = self._suggestion(cells, self._recorded(cells.side).day_first, order)
+        self.seen.ask(Ambiguity(cells.side, cells.column.name, "day_first", guess, suggested_by, blocking=matters))
+        return guess is not False
 
     def _by_values(self, cells: Cells, ways: tuple[T, T], value: Callable[[T], Sql], theirs: Sql) -> T | None:
         """The way of reading under which most of the cells that read two ways occur on the other side."""
@@ -111,19 +139,6 @@ class Conventions:
         best = int(found[1] > found[0])
         return ways[best] if found[best] * 2 >= total and found[best] > 2 * found[1 - best] else None
 
-    def ask_order(self, cells: Cells, *, needed: bool) -> None:
-        label = self.seen.agreement.label(cells.side)
-        text = (
-            f"The dates in `{cells.column.name}` of {label} read two ways: 04/09 could be "
-            "4 September or 9 April. Set `day_first` to true or false under that side's `read`."
-        )
-        question = Question(cells.column.name, "day_first", text)
-        self.seen.ask(cells, question)
-        if needed:
-            self.seen.unsettled.append(question)
-        else:
-            self.seen.note("day_order", text)
-
     def currency(self, numeric: list[Cells], comparable_signs: bool, compared: bool) -> str | None:
         """Where signs are mixed on both sides, the one whose amounts count as numbers."""
         signs = [self.seen.profile(cells).currencies for cells in numeric if cells.column.kind == "text"]
@@ -136,8 +151,7 @@ class Conventions:
                 f"`{name}` mixes currency signs ({listed}) that the other side has nothing to match, so its "
                 "currencies were not checked. Put the currency in a column of its own."
             )
-            if (unchecked := NotChecked(f"currency:{name}", text, blocking=compared)) not in self.seen.not_checked:
-                self.seen.not_checked.append(unchecked)
+            self.seen.leave_unchecked(NotChecked(f"currency:{name}", text, blocking=compared))
             return None
         usual = counts.most_common(1)[0][0]
         text = (
@@ -147,13 +161,27 @@ class Conventions:
         return usual
 
     def table_as_read(self, side: SideName) -> Table:
-        """The side's table, with the decimal mark and the order of day and month that its file showed."""
-        table, stated = self.seen.tables[side], self.seen.agreement.side(side).read
+        """The side's table, with the decimal mark and the order of day and month that it was read with."""
+        table = self.seen.tables[side]
         if table.reading is None:
             return table
-        day_first = _only(self.seen.orders[side]) if stated.day_first is None else stated.day_first
-        reading = replace(table.reading, decimal=stated.decimal or _only(self.seen.marks[side]), day_first=day_first)
-        return replace(table, reading=reading)
+        settings: dict[str, Any] = {setting: self._as_read(side, setting)[0] for setting in ANSWERS}
+        return replace(table, reading=replace(table.reading, **settings))
+
+    def guessed(self) -> tuple[str, ...]:
+        files = (side for side in SIDES if self.seen.tables[side].reading)
+        return tuple(f"{side}.{setting}" for side in files for setting in ANSWERS if self._as_read(side, setting)[1])
+
+    def _as_read(self, side: SideName, setting: Setting) -> tuple[object, bool]:
+        """The one way in which the side's file was read, if there is one, and whether that began as a guess."""
+        shown: set[Any] = self.seen.marks[side] if setting == "decimal" else self.seen.orders[side]
+        if (stated := getattr(self.seen.agreement.side(side).read, setting)) is not None or shown:
+            return _only(shown) if stated is None else stated, False
+        if self.recorded and (agreed := getattr(self._approved(side), setting)) is not None:
+            return agreed, f"{side}.{setting}" in self.recorded.guessed
+        own = (each for each in self.seen.ambiguities if (each.side, each.setting) == (side, setting))
+        guess = _only({each.guess for each in own if each.blocking})
+        return guess, guess is not None
 
 
 def _only(habits: set[T]) -> T | None:

@@ -1,28 +1,44 @@
 """Decides what a pair of columns holds, from all their values and with both sides in view."""
 
-from recon_core.agreement import SIDES, SideName, other
+from dataclasses import dataclass
+
+from recon_core.agreement import SIDES, ColumnTerms, SideName, other
 from recon_core.comparison import readings
+from recon_core.comparison.ambiguity import Ambiguity
 from recon_core.comparison.conventions import Conventions
 from recon_core.comparison.observations import Cells, Observations
 from recon_core.comparison.readings import Reading
 from recon_core.duck import Sql, one_row
 from recon_core.result import Both, Layout
+from recon_core.sources.spelling import numbers
 from recon_core.sources.spelling.dates import SERIAL
 from recon_core.sources.spelling.numbers import matches
 from recon_core.sources.table import Kind
 
 _FAMILY: dict[Kind, str] = {"date": "time of year", "timestamp": "time of year", "boolean": "number", "uuid": "text"}
 _SPELLED: tuple[Kind, ...] = ("number", "date", "timestamp", "boolean")
+_BARE_NUMBER = r"\s*[0-9.]+(?:[eE][-+]?[0-9]+)?\s*"
 
 
 def comparable(first: Kind, second: Kind) -> bool:
     return "empty" in (first, second) or _FAMILY.get(first, first) == _FAMILY.get(second, second)
 
 
+@dataclass(frozen=True)
+class _Stakes:
+    """What hangs on how a column is read."""
+
+    matters: bool  # the verdict
+    exact: bool = False  # but only on whether its cells are equal
+    currency: str | None = None
+
+
 class Inference:
-    def __init__(self, seen: Observations, recorded: Layout | None) -> None:
+    def __init__(self, seen: Observations, recorded: Layout | None, approved: bool) -> None:
         self.seen = seen
-        self.conventions = Conventions(seen, recorded, lambda cells, kind: self._read(cells, kind, None, matters=False))
+        self.conventions = Conventions(
+            seen, recorded, approved, lambda cells, kind: self._read(cells, kind, None, _Stakes(matters=False))
+        )
 
     def read_alone(self, cells: Cells, partner: Cells | None, stated: Kind | None) -> Reading:
         """A column as a steward's SQL sees it. The other side settles only what reads two ways."""
@@ -30,16 +46,21 @@ class Inference:
         if kind == "number":
             # The SQL sees bare numbers, so no sign of this column is compared.
             self.conventions.currency([cells, *([partner] if partner else [])], comparable_signs=False, compared=True)
-        return self._read(cells, kind, partner, matters=True)
+        return self._read(cells, kind, partner, _Stakes(matters=True))
 
     def read_pair(
-        self, pair: Both[Cells | None], stated: Kind | None, *, key: bool, dating: bool, compared: bool
+        self, pair: Both[Cells | None], terms: ColumnTerms, *, key: bool, dating: bool, compared: bool, summed: bool
     ) -> Both[Reading | None]:
         """`dating` marks a column that a term takes for a date."""
         present = [cells for side in SIDES if (cells := pair[side])]
-        kinds = {cells.side: stated or self._kind_alone(cells, dating) for cells in present}
-        if pair.source and pair.target and not stated:
-            kinds = self._kinds_together(Both(pair.source, pair.target), kinds, key)
+        kinds = {cells.side: terms.type or self._kind_alone(cells, dating) for cells in present}
+        exact = terms.tolerance is None and terms.round is None
+        if pair.source and pair.target and not terms.type:
+            both = Both(pair.source, pair.target)
+            kinds = self._kinds_together(both, kinds, key)
+            as_amounts = summed or terms.total or not exact
+            if compared and not as_amounts and "number" in kinds.values() and self._are_codes(both):
+                kinds = dict.fromkeys(kinds, "text")
         timed = (cells for cells in present if kinds[cells.side] in ("date", "timestamp"))
         undecided = list(filter(self.conventions.two_ways, timed))
         dated = [cells for cells in present if kinds[cells.side] != "empty"]
@@ -48,15 +69,46 @@ class Inference:
         if undecided and not dating and len(undecided) == len(dated) and one_clock:
             # Compared as written, the cells need no order of day and month.
             for cells in undecided:
-                self.conventions.ask_order(cells, needed=False)
+                self.seen.ask(Ambiguity(cells.side, cells.column.name, "day_first", None, None, blocking=False))
             kinds = dict.fromkeys(kinds, "text")
         currency = self.conventions.currency([c for c in present if kinds[c.side] == "number"], True, compared)
 
         def read(side: SideName) -> Reading | None:
             cells = pair[side]
-            return self._read(cells, kinds[side], pair[other(side)], compared or dating, currency) if cells else None
+            stakes = _Stakes(compared or dating, exact, currency)
+            return self._read(cells, kinds[side], pair[other(side)], stakes) if cells else None
 
         return Both(read("source"), read("target"))
+
+    def _are_codes(self, pair: Both[Cells]) -> bool:
+        """Whether both sides hold text that something marks as codes, and that would lose a difference as numbers.
+
+        As numbers, `12E3` equals `1.20E+04`, and account 4000.10 equals account 4000.1.
+        """
+        if not all(pair[side].column.kind == "text" for side in SIDES):
+            return False
+        profiles = [self.seen.profile(pair[side]) for side in SIDES]
+        certain = any(profile.codes for profile in profiles)
+        if not (certain or any(each.capitals for each in profiles) or any(pair[side].column.quoted for side in SIDES)):
+            return False
+        spellings = " UNION ".join(map(self._spellings, (pair.source, pair.target)))
+        by_value = f"""SELECT count(*) > 1 AS respelled, bool_or(NOT {matches("cell", _BARE_NUMBER)}) AS formatted
+            FROM ({spellings}) WHERE value IS NOT NULL GROUP BY value"""
+        respelled, formatted = one_row(self.seen.db, f"SELECT bool_or(respelled), bool_or(formatted) FROM ({by_value})")
+        # A word such as VOID, or a text cell, is also found among amounts. Only those have signs and separators.
+        if not respelled or (formatted and not certain):
+            return False
+        self.seen.note(
+            "compared_as_codes",
+            f"`{pair.source.column.name}` looks like codes, so it was compared as text: 1.50 differs from 1.5. "
+            "If it holds amounts, set its `type` to number.",
+        )
+        return True
+
+    def _spellings(self, cells: Cells) -> Sql:
+        value = numbers.canonical(numbers.parse("cell", self.conventions.known_mark(cells) or "."))
+        distinct = f"SELECT DISTINCT {cells.text} AS cell FROM {self.seen.tables[cells.side].relation}"
+        return f"SELECT cell, {value} AS value FROM ({distinct})"
 
     def _kind_alone(self, cells: Cells, dating: bool) -> Kind:
         kind = self.seen.own_kind(cells)
@@ -103,15 +155,13 @@ class Inference:
     def _count_unless_boolean(self, cells: Cells) -> Sql:
         return f"SELECT count({readings.read_boolean(cells.text).stray}) FROM {self.seen.tables[cells.side].relation}"
 
-    def _read(
-        self, cells: Cells, kind: Kind, partner: Cells | None, matters: bool, currency: str | None = None
-    ) -> Reading:
-        reading = self._read_as(cells, kind, partner, matters, currency)
+    def _read(self, cells: Cells, kind: Kind, partner: Cells | None, stakes: _Stakes) -> Reading:
+        reading = self._read_as(cells, kind, partner, stakes)
         tells_blanks = not any(self.seen.tables[side].blank_is_null for side in SIDES)
         spelled = cells.column.kind == "text" and reading.kind in _SPELLED
         return readings.with_blanks_stray(reading) if tells_blanks and spelled else reading
 
-    def _read_as(self, cells: Cells, kind: Kind, partner: Cells | None, matters: bool, currency: str | None) -> Reading:
+    def _read_as(self, cells: Cells, kind: Kind, partner: Cells | None, stakes: _Stakes) -> Reading:
         column = cells.column
         as_declared = column.storage != "VARCHAR" or column.kind == "number" or column.iso
         if kind == "empty" or column.kind == "empty":
@@ -122,14 +172,14 @@ class Inference:
         if as_declared and comparable(kind, column.kind) and (kind, column.kind) != ("boolean", "number"):
             return readings.read_declared(column, cells.sql)
         if kind == "number":
-            mark = self.conventions.mark(cells, partner)
-            return readings.read_number(cells.text, self.seen.profile(cells), mark, currency)
+            mark = self.conventions.mark(cells, partner, matters=stakes.matters, exact=stakes.exact)
+            return readings.read_number(cells.text, self.seen.profile(cells), mark, stakes.currency)
         if kind in ("date", "timestamp"):
             if not self.seen.profile(cells).readable(kind) and (serial := self._serial_kind(cells)):
                 text = f"{self.seen.name(cells)} holds numbers such as 45000, which were read as Excel's dates."
                 self.seen.note("serial_dates", text)
                 return readings.read_serial(cells.text, serial)
-            return self.conventions.read_time(cells, self.conventions.order(cells, partner, matters))
+            return self.conventions.read_time(cells, self.conventions.order(cells, partner, stakes.matters))
         if kind == "bytes":
             return Reading("bytes", f"encode({cells.text})", cells.text, "BLOB")
         return readings.read_boolean(cells.text) if kind == "boolean" else Reading(kind, cells.text, cells.text)

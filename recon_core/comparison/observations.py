@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.comparison import readings
+from recon_core.comparison.ambiguity import Ambiguity
 from recon_core.comparison.profile import Profile, profile_columns
 from recon_core.duck import Database, Sql
-from recon_core.result import Both, Caveat, NotChecked, Question
+from recon_core.result import Both, Caveat, NotChecked
 from recon_core.sources.table import Column, Kind, Table
 
 
@@ -31,8 +32,7 @@ class Observations:
     tables: Both[Table]
     caveats: list[Caveat] = field(default_factory=list)
     not_checked: list[NotChecked] = field(default_factory=list)
-    questions: list[tuple[SideName, Question]] = field(default_factory=list)
-    unsettled: list[Question] = field(default_factory=list)  # the questions that a run cannot do without
+    ambiguities: list[Ambiguity] = field(default_factory=list)
     marks: dict[SideName, set[str]] = field(default_factory=lambda: {side: set() for side in SIDES})
     orders: dict[SideName, set[bool]] = field(default_factory=lambda: {side: set() for side in SIDES})
     _profiles: dict[Cells, Profile] = field(default_factory=dict)
@@ -60,9 +60,13 @@ class Observations:
     def name(self, cells: Cells) -> str:
         return f"`{cells.column.name}` in {self.agreement.label(cells.side)}"
 
-    def ask(self, cells: Cells, question: Question) -> None:
-        if (cells.side, question) not in self.questions:
-            self.questions.append((cells.side, question))
+    def ask(self, ambiguity: Ambiguity) -> None:
+        if ambiguity not in self.ambiguities:
+            self.ambiguities.append(ambiguity)
+
+    def leave_unchecked(self, unchecked: NotChecked) -> None:
+        if unchecked not in self.not_checked:
+            self.not_checked.append(unchecked)
 
     def note(self, code: str, text: str) -> None:
         if Caveat(code, text) not in self.caveats:

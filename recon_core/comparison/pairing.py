@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from recon_core.agreement import SIDES, Agreement, ColumnTerms, SideName, fold_name
-from recon_core.errors import AgreementError, did_you_mean
-from recon_core.result import Both, Layout
+from recon_core.errors import AgreementError, UnknownColumn, did_you_mean
+from recon_core.result import Both, ColumnLayout, Layout
 from recon_core.result.scope import Role
 
 
@@ -74,7 +74,7 @@ class Pairing:
 
 
 def not_a_column(name: str, label: str, term: str, names: Sequence[str]) -> AgreementError:
-    return AgreementError(f"{term} names `{name}`, which is not a column of {label}. {did_you_mean(name, names)}")
+    return UnknownColumn(f"{term} names `{name}`, which is not a column of {label}. {did_you_mean(name, names)}")
 
 
 def pair_columns(
@@ -164,17 +164,36 @@ def _spread_secrecy(pairs: list[Pair]) -> list[Pair]:
         return bool(repeat) or renamed or uses(pair, secret) or uses(secret, pair)
 
     secrets = [pair for pair in pairs if pair.terms.sensitive]
+    for secret in secrets:  # the list grows, since a masked column can be given away in its turn
+        secrets += [pair for pair in pairs if pair not in secrets and betrays(pair, secret)]
     hidden = {"sensitive": True, "total": False}
-    return [
-        replace(pair, terms=pair.terms.model_copy(update=hidden)) if any(betrays(pair, s) for s in secrets) else pair
-        for pair in pairs
-    ]
+    return [replace(pair, terms=pair.terms.model_copy(update=hidden)) if pair in secrets else pair for pair in pairs]
+
+
+def still_compared(agreement: Agreement, recorded: Layout) -> list[ColumnLayout]:
+    """The columns that an earlier layout compared, and that these terms have neither renamed nor set aside."""
+    listed = set(map(fold_name, (*agreement.columns, *agreement.total_by)))
+    taken = {fold_name(terms.target): fold_name(name) for name, terms in agreement.columns.items() if terms.target}
+
+    def is_compared(column: ColumnLayout) -> bool:
+        name = fold_name(column.name)
+        by_default = agreement.compare != "listed" and name != fold_name(agreement.updated_at or "")
+        renamed = taken.get(fold_name(column.names.target or ""), name) != name
+        return agreement.terms(name).role == "compare" and (name in listed or by_default) and not renamed
+
+    return [column for column in recorded.columns if column.role == "compare" and is_compared(column)]
 
 
 def _vanished(agreement: Agreement, pairs: Sequence[Pair], recorded: Layout | None) -> tuple[str, ...]:
     present = {fold_name(pair.name) for pair in pairs}
     known = {fold_name(column.name) for column in recorded.columns} if recorded else set()
-    gone = [name for name in (recorded.named("compare") if recorded else ()) if fold_name(name) not in present]
+    agreed = still_compared(agreement, recorded) if recorded else ()
+    targets = {fold_name(pair.names.target) for pair in pairs if pair.names.target}
+    gone = [
+        column.name
+        for column in agreed
+        if fold_name(column.name) not in present and fold_name(column.names.target or "") not in targets
+    ]
     stated = set(map(fold_name, agreement.columns))
     unlisted = [name for name in present if name not in stated]
     for name, terms in agreement.columns.items():

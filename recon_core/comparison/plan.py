@@ -5,12 +5,13 @@ from datetime import datetime
 from functools import cached_property
 
 from recon_core.agreement import SIDES, Agreement, Period, SideName
+from recon_core.comparison.ambiguity import Ambiguity
 from recon_core.comparison.exact import Exact
 from recon_core.comparison.forms import Form, NumberForm, TimeForm
 from recon_core.comparison.pairing import Pair, Pairing
 from recon_core.comparison.readings import Reading
 from recon_core.duck import Sql, literal
-from recon_core.result import Both, Caveat, ColumnLayout, NotChecked, Question
+from recon_core.result import Both, Caveat, ColumnLayout, NotChecked
 from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR
 from recon_core.sources.table import Table
 
@@ -24,6 +25,8 @@ class Field(Pair):
     values: Both[Sql]  # over the side's raw relation
     types: Both[str | None]
     totalled: bool
+    # Each side's digits as written, where both hold text that is compared as numbers and may be spelled in two ways.
+    spellings: Both[Sql] | None = None
 
     @property
     def held(self) -> Sql:
@@ -56,8 +59,9 @@ class Plan:
     exact: Exact
     caveats: tuple[Caveat, ...]
     not_checked: tuple[NotChecked, ...]
-    questions: tuple[tuple[SideName, Question], ...]
-    unsettled: tuple[Question, ...]
+    ambiguities: tuple[Ambiguity, ...]
+    guessed: tuple[str, ...]  # as in `Layout`
+    made_at: datetime
 
     @property
     def agreement(self) -> Agreement:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
 from recon_core.agreement import SIDES, Agreement, Period, SideName, other
 from recon_core.comparison import readings
+from recon_core.comparison.ambiguity import unsettled_readings
 from recon_core.comparison.exact import Exact
 from recon_core.comparison.forms import Form, NumberForm, TimeForm
 from recon_core.comparison.inference import Inference, comparable
@@ -20,11 +21,14 @@ from recon_core.duck import Database, Sql, literal
 from recon_core.errors import AgreementError
 from recon_core.result import Both, Caveat, Layout, NotChecked
 from recon_core.result.numbers import counted
+from recon_core.sources.spelling import numbers
 from recon_core.sources.table import Column, Table
 
 if TYPE_CHECKING:
     from recon_core.comparison.steward_sql import StewardSql
     from recon_core.sources.sql_guard import Checked, Parameter
+
+_CAVEAT_CODES = {"day_first": "day_order", "decimal": "decimal_mark"}
 
 
 def make_plan(
@@ -36,12 +40,20 @@ def make_plan(
     period: Period | None,
     as_of: datetime,
     recorded: Layout | None,
+    approved: bool = False,
 ) -> Plan:
+    """`approved` says that the owners agreed to `recorded`, so that its readings settle what a file leaves open."""
     seen = Observations(db, pairing.agreement, tables)
-    inference = Inference(seen, recorded)
+    inference = Inference(seen, recorded, approved)
     planner = _Planner(db, pairing, tables, parameters, inference, Exact(db))
     fields = planner.fields()
     populations = Both(planner.population("source"), planner.population("target"))
+    unsettled = unsettled_readings(pairing.agreement, seen.ambiguities)
+    harmless = (
+        Caveat(_CAVEAT_CODES[each.setting], each.question(pairing.agreement).text)
+        for each in seen.ambiguities
+        if not each.blocking
+    )
     return Plan(
         pairing,
         Both(inference.conventions.table_as_read("source"), inference.conventions.table_as_read("target")),
@@ -50,10 +62,11 @@ def make_plan(
         period,
         as_of,
         planner.exact,
-        tuple(seen.caveats + _caveats(pairing.agreement, tables, fields)),
-        tuple(seen.not_checked),
-        tuple(seen.questions),
-        tuple(seen.unsettled),
+        (*seen.caveats, *harmless, *_caveats(pairing.agreement, tables, fields)),
+        (*seen.not_checked, *(each for each in unsettled if each.blocking)),
+        tuple(seen.ambiguities),
+        inference.conventions.guessed(),
+        datetime.now(UTC),
     )
 
 
@@ -81,7 +94,8 @@ class _Planner:
             by = self.pairing.find(self.agreement.partition_by, "A term")
             kinds = (self.inference.seen.own_kind(cells) for side in SIDES if (cells := self._cells(by, side)))
             dating |= {by.at for kind in kinds if kind in ("date", "timestamp")}
-        read = {pair.at: self._read(pair, pair.at in dating) for pair in needed}
+        summed = {at for side in SIDES for at, how in self._roll_up(side).items() if how in ("sum", "count")}
+        read = {pair.at: self._read(pair, pair.at in dating, pair.at in summed) for pair in needed}
         measured: dict[SideName, dict[int, Reading]] = {}
         for side in SIDES:
             own = {at: reading for at, both in read.items() if (reading := both[side])}
@@ -89,7 +103,6 @@ class _Planner:
             measured[side] = dict(zip(own, found, strict=True))
         blank_is_null = any(self.tables[side].blank_is_null for side in SIDES)
         normaliser = Normaliser(self.agreement, blank_is_null, self.exact)
-        summed = {at for side in SIDES for at, how in self._roll_up(side).items() if how in ("sum", "count")}
         fields = []
         for pair in self.pairing.pairs:
             both = Both(measured["source"].get(pair.at), measured["target"].get(pair.at))
@@ -131,6 +144,12 @@ class _Planner:
         where = f"The expression for `{pair.name}` in {self.agreement.label(side)}"
         steward, checked = self._steward_sql(side, pair.terms.sql(side) or "", where)
         bound = steward.expression(checked, rounds=pair.terms.round is not None)
+        if bound.blank and pair.role == "compare":
+            text = (
+                f"{where} gives no value in any row, although a column that it uses has values. Arithmetic on an "
+                "empty cell gives an empty one, so write `COALESCE(column, 0)` where empty means zero."
+            )
+            self.inference.seen.leave_unchecked(NotChecked(f"no_values:{side}:{pair.name}", text, blocking=True))
         if bound.stray:
             self._inherited[side, pair.at] = bound.stray
         return Cells(side, Column.stored_as(pair.names[side] or pair.name, bound.storage), bound.sql)
@@ -153,7 +172,7 @@ class _Planner:
             unmeasured.append(self.inference.read_alone(cells, partner, stated))
         return dict(zip(checked.columns, readings.measure(self.db, table.relation, unmeasured), strict=True))
 
-    def _read(self, pair: Pair, dating: bool) -> Both[Reading | None]:
+    def _read(self, pair: Pair, dating: bool, summed: bool) -> Both[Reading | None]:
         cells = Both(self._cells(pair, "source"), self._cells(pair, "target"))
         counting = {side for side in SIDES if self._roll_up(side).get(pair.at) == "count"}
         apart = Both(*(None if side in counting else cells[side] for side in SIDES))
@@ -161,7 +180,9 @@ class _Planner:
         key = pair.role == "key" and pair.terms.round is None
         # A rule for times takes the column for dates, as the window does.
         timed = bool(pair.terms.truncate or (pair.terms.tolerance and pair.terms.tolerance.seconds is not None))
-        both = self.inference.read_pair(apart, pair.terms.type, key=key, dating=dating or timed, compared=compared)
+        both = self.inference.read_pair(
+            apart, pair.terms, key=key, dating=dating or timed, compared=compared, summed=summed
+        )
 
         def finished(side: SideName) -> Reading | None:
             own, reading = cells[side], both[side]
@@ -199,7 +220,25 @@ class _Planner:
         by_default = has_decimals and role == "compare" and not pair.terms.sensitive
         wanted = by_default if pair.terms.total is None else pair.terms.total and role in ("compare", "key")
         totalled = bool(wanted) and isinstance(form, NumberForm)
-        return Field(pair.at, pair.name, role, pair.names, pair.terms, usable, form, values, types, totalled)
+        spellings = self._spellings(pair, usable) if role == "compare" and not summed else None
+        return Field(pair.at, pair.name, role, pair.names, pair.terms, usable, form, values, types, totalled, spellings)
+
+    def _spellings(self, pair: Pair, both: Both[Reading | None]) -> Both[Sql] | None:
+        terms = pair.terms
+        stated = terms.type or terms.total or terms.tolerance or terms.round is not None
+        if stated or not (both.source and both.target and both.source.kind == both.target.kind == "number"):
+            return None
+        cells = [self._cells(pair, side) for side in SIDES if not terms.sql(side)]
+        texts = [each for each in cells if each and each.column.kind == "text"]
+        if len(texts) < len(SIDES):
+            return None
+        plain = [bool(self.inference.seen.profile(each).simple) for each in texts]
+        scales = {scale for each in (both.source, both.target) for scale in (each.scale, each.least_scale)}
+        if all(plain) and len(scales) == 1:
+            return None
+        return Both(
+            *(numbers.written_digits(each.text, plain=simple) for each, simple in zip(texts, plain, strict=True))
+        )
 
     def _check_fit(self, pair: Pair, form: Form, summed: bool, dating: bool) -> None:
         terms, tolerance = pair.terms, pair.terms.tolerance

@@ -1,12 +1,14 @@
 """Applies the plan to each side, in the agreed order: population, normalising, window, roll-up, rounding.
 
-    {side}_all    every row that was read: c0, c1, ..., `moment`, `fresh`, and its `place`
+    {side}_all    every row that was read: c0, c1, ..., `moment`, `fresh`, and its `place`;
+                  and w{at}, a hash of the digits as written, for each field that has `spellings`
     {side}_rows   the rows in scope, at the agreed grain: c0, c1, ..., `moment` and `fresh`
 
 `moment` is the row's date by the agreement's clock. `fresh` says that it is younger than the `settle` time.
 """
 
 import re
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from zoneinfo import ZoneInfo
@@ -19,7 +21,7 @@ from recon_core.duck import Database, Sql, all_of, literal
 from recon_core.errors import AgreementError
 
 _COSTLY = re.compile(r"regexp_|timezone\(|strftime\(|recon_|EXISTS ")
-_PLACEHOLDER_YEAR = datetime(9000, 1, 1)
+_CLOCK_SKEW = timedelta(hours=1)
 
 
 class Place(IntEnum):
@@ -27,6 +29,15 @@ class Place(IntEnum):
     POPULATION = 1  # left out by it
     WINDOW = 2
     UNDATED = 3
+
+
+@dataclass(frozen=True)
+class Young:
+    """A date or timestamp later than `after` and no later than `until`, by the clock that its side stores."""
+
+    field: Field
+    after: datetime
+    until: datetime
 
 
 def prepare(db: Database, plan: Plan) -> None:
@@ -61,6 +72,7 @@ def same_row(identity: list[Field], first: str, second: str) -> Sql:
 def normalised(plan: Plan, side: SideName, raw: Sql) -> Sql:
     """A query for the rows of a raw relation in the shape of `{side}_all`."""
     values = ", ".join(f"{field.values[side]} AS {field.held}" for field in plan.fields)
+    values += "".join(f", hash({each.spellings[side]}) AS w{each.at}" for each in plan.fields if each.spellings)
     moment = moment_of(plan, side)
     return (
         f"SELECT {values}, {moment} AS moment, {_fresh(plan, side)} AS fresh, {_place(plan, side)} AS place FROM {raw}"
@@ -125,18 +137,26 @@ def _place(plan: Plan, side: SideName) -> Sql:
     return f"CASE {' '.join(branches)} ELSE {Place.IN_SCOPE} END" if branches else f"{Place.IN_SCOPE}"
 
 
-def _fresh(plan: Plan, side: SideName) -> Sql:
-    settle = plan.agreement.settle_time
-    if settle is None or side != "source":
-        return "false"
-    field = plan.updated_at or plan.dated_by(side)
-    if field is None or (reading := field.readings[side]) is None:
-        raise AgreementError(f"`settle` needs `updated_at` or the window's column in {plan.agreement.label(side)}.")
+def young_rows(plan: Plan) -> Young | None:
+    """The source's rows that are younger than the `settle` time."""
+    if (settle := plan.agreement.settle_time) is None:
+        return None
+    field = plan.updated_at or plan.dated_by("source")
+    if field is None or (reading := field.readings.source) is None:
+        label = plan.agreement.label("source")
+        raise AgreementError(f"`settle` needs `updated_at` or the window's column in {label}.")
     since = plan.as_of.astimezone(UTC) - min(settle, timedelta(days=365 * 1000))
+    # A date in the future, such as the placeholder 2099-12-31, would keep its row pending for years.
+    until = max(plan.as_of, plan.made_at).astimezone(UTC) + _CLOCK_SKEW
+    return Young(field, *(_bound(plan, "source", reading, instant) for instant in (since, until)))
+
+
+def _fresh(plan: Plan, side: SideName) -> Sql:
+    young = young_rows(plan) if side == "source" else None
+    if young is None or (reading := young.field.readings.source) is None:
+        return "false"
     value = f"{reading.value}::TIMESTAMP"
-    # A placeholder such as 9999-12-31 would stay pending for ever.
-    young = f"{value} > {literal(_bound(plan, side, reading, since))} AND {value} < {literal(_PLACEHOLDER_YEAR)}"
-    return f"coalesce({young}, false)"
+    return f"coalesce({value} > {literal(young.after)} AND {value} <= {literal(young.until)}, false)"
 
 
 def _bound(plan: Plan, side: SideName, reading: Reading, instant: datetime) -> datetime:

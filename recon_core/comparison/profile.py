@@ -25,6 +25,9 @@ _PLACEHOLDER = (
     r"(?i)\s*(?:n\.?/?a\.?|null|none|nil|nat|tbd|tbc|unknown|missing|error|[-–—?.*x]+|#.{1,12}|\\N|0{4}-?00-?00.*)\s*"
 )
 _BOOLEAN = r"(?i)\s*(?:true|false)\s*"
+_CODE = r"\s*[\pL0-9._/#-]*(?:\pL[._/#-]?[0-9]|[0-9][._/#-]?\pL)[\pL0-9._/#-]*\s*"
+_LIKE_AN_EXPONENT = r"\s*[0-9]+[eE][0-9]+\s*"  # programs write a point or a sign in theirs
+_CAPITALS = r"\s*\p{Lu}[\p{Lu}._/-]*\s*"
 _SAMPLE = 200
 _LONG_TABLE = 200_000
 _SAMPLE_FOR_REPEATS = 20_000
@@ -41,12 +44,15 @@ class Profile:
     day_first: int = 0  # dates, if the day comes first
     month_first: int = 0
     two_orders: int = 0
+    dotted: int = 0  # of those that read two ways, the ones such as 04.09.2025
     timed: int = 0
     zoned: int = 0
     nanos: int = 0
     compact: int = 0  # such as 20260904
     booleans: int = 0
     placeholders: int = 0
+    codes: int = 0  # such as AB7 or 12E3
+    capitals: int = 0  # such as MISC
     currencies: dict[str, int] = field(default_factory=dict)
     simple: Simple | None = None  # every cell is written the way SQL writes it
 
@@ -171,6 +177,8 @@ def _thorough(db: Database, relation: Sql, cell: Sql) -> Profile:
         return f"CASE WHEN {matches('cell', dates.PATTERN)} THEN {dates.day('cell', day_first)} END"
 
     a_date = "coalesce(first_day, first_month) IS NOT NULL"
+    placeholder = f"({matches('cell', _PLACEHOLDER)} OR {matches('cell', numbers.NOT_FINITE)})"
+    word = f"NOT (point OR comma OR {a_date} OR {placeholder})"
     conditions = {
         "filled": "true",
         "point": "point",
@@ -180,12 +188,15 @@ def _thorough(db: Database, relation: Sql, cell: Sql) -> Profile:
         "day_first": "first_day IS NOT NULL",
         "month_first": "first_month IS NOT NULL",
         "two_orders": "first_day <> first_month",
+        "dotted": "first_day <> first_month AND regexp_matches(cell, '^ *[0-9]+[.] ?[0-9]+[.]')",
         "timed": f"{a_date} AND contains(cell, ':')",
         "zoned": f"{a_date} AND {dates.part('cell', 'zone')} <> ''",
         "nanos": f"{a_date} AND {dates.nanoseconds('cell')} > 0",
         "compact": matches("cell", dates.COMPACT),
         "booleans": matches("cell", _BOOLEAN),
-        "placeholders": f"{matches('cell', _PLACEHOLDER)} OR {matches('cell', numbers.NOT_FINITE)}",
+        "placeholders": placeholder,
+        "codes": f"{word} AND {matches('cell', _CODE)} OR {matches('cell', _LIKE_AN_EXPONENT)}",
+        "capitals": f"{word} AND {matches('cell', _CAPITALS)}",
     }
     sums = ", ".join(f"coalesce(sum(CASE WHEN {condition} THEN copies END), 0)" for condition in conditions.values())
     by_sign = db.execute(f"""

@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, islice, product
 
 import duckdb
 
 from recon_core.comparison.readings import Reading
-from recon_core.duck import Database, Sql, all_of, any_of
+from recon_core.duck import Database, Sql, all_of, any_of, has_rows
 from recon_core.errors import AgreementError
 from recon_core.sources.exact_sql import keeping_decimals
 from recon_core.sources.sql_guard import Checked, Parameter, Use
 from recon_core.sources.table import FLOATS
 
 _EXACT_PRODUCT_SCALE = 10  # a float with more decimals than this has no exact product within 38 digits
+_NULLS = tuple(f"NULL::{each}" for each in ("DATE", "INTEGER", "VARCHAR", "TIMESTAMP", "BOOLEAN"))
+_MOST_TRIES = len(_NULLS) ** 3
+_HOLDS: dict[str, str] = {"empty": "no values"}
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Bound:
     sql: Sql
     storage: str
     stray: Sql | None  # the first stray cell that it takes for a number or a date
+    blank: bool = False  # it gives NULL for every row, though it has values to go by and makes no choice
 
 
 @dataclass(frozen=True)
@@ -45,24 +51,33 @@ class StewardSql:
 
     def expression(self, checked: Checked, *, rounds: bool) -> Bound:
         """Where it meets a stray cell its value is NULL, and that cell stands in its place."""
-        bound = self._bind(checked, self.read(checked), rounds=rounds)
+        used = self.read(checked)
+        bound = self._bind(checked, used, rounds=rounds)
         sql = bound.sql
         if bound.storage in FLOATS and (rounds or checked.divides):
             if not rounds:
                 raise checked.unrounded()
             # Takes off the float's last, uncertain digits, so that an exact half is still a half when it is rounded.
             sql = f"if(abs({sql}) < 1e12, printf('%.15g', {sql})::DOUBLE, {sql})"
-        return Bound(f"if({bound.stray} IS NULL, {sql}, NULL)" if bound.stray else sql, bound.storage, bound.stray)
+        blank = not checked.chooses and not self._has_value(bound.sql, bound.stray or "NULL")
+        blank = blank and self._has_value(*(each.written for each in used.values() if each.kind != "empty"))
+        sql = f"if({bound.stray} IS NULL, {sql}, NULL)" if bound.stray else sql
+        return Bound(sql, bound.storage, bound.stray, blank)
+
+    def _has_value(self, *values: Sql) -> bool:
+        return has_rows(self.db, f"{self.relation} WHERE {any_of(f'{each} IS NOT NULL' for each in values)}")
 
     def _bind(self, checked: Checked, used: Mapping[str, Reading], *, rounds: bool) -> Bound:
         strays: dict[Sql, None] = {}
+        empty = [name for name in checked.columns if used[name].kind == "empty"]
+        stand_ins = dict.fromkeys(empty, "NULL")
 
         def column(name: str, use: Use) -> Sql:
             reading = used[name]
             if use is Use.TEXT:
                 return reading.written
             strays.update(dict.fromkeys([reading.stray] if reading.stray else []))
-            return _typed(reading, use, rounds)
+            return stand_ins.get(name) or _typed(reading, use, rounds)
 
         def storage_of(part: Checked) -> str:
             described = self.db.execute(f"DESCRIBE SELECT {part.sql(self.parameters, column)} FROM {self.relation}")
@@ -72,21 +87,42 @@ class StewardSql:
             decimal = re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", storage_of(part))
             return int(decimal[1]) if decimal else None
 
+        def fits(part: Checked) -> bool:
+            with suppress(duckdb.Error):
+                return bool(storage_of(part))
+            return False
+
+        if empty and not fits(checked):
+            _choose_stand_ins(checked, stand_ins, fits)
         try:
             exact = keeping_decimals(checked, scale_of)
             sql, storage = f"({exact.sql(self.parameters, column)})", storage_of(exact)
         except duckdb.Error as problem:
-            if any(used[name].kind == "empty" for name in checked.columns):
-                return Bound("NULL", '"NULL"', None)  # a column with no values has no type to fit
             cause = str(problem).splitlines()[0].partition(": ")[2].partition(". ")[0]
-            kinds = ", ".join(f"`{name}` holds {used[name].kind}" for name in checked.columns)
+            kinds = ", ".join(
+                f"`{name}` holds {_HOLDS.get(used[name].kind, used[name].kind)}" for name in checked.columns
+            )
             raise AgreementError(f"{checked.where} does not fit its columns ({kinds}): {cause}. Correct it.") from None
         return Bound(sql, storage, f"coalesce({', '.join(strays)})" if strays else None)
 
 
+def _choose_stand_ins(checked: Checked, stand_ins: dict[str, Sql], fits: Callable[[Checked], bool]) -> None:
+    """A column with no values has no type. Gives each the first type that its operators take, the innermost first."""
+    for part in checked.operations():
+        names = [name for name in part.columns if name in stand_ins]
+        if not names or fits(part):
+            continue
+        before = {name: stand_ins[name] for name in names}
+        alike = ((each,) * len(names) for each in _NULLS)
+        for nulls in chain(alike, islice(product(_NULLS, repeat=len(names)), _MOST_TRIES)):
+            stand_ins.update(zip(names, nulls, strict=True))
+            if fits(part):
+                break
+        else:
+            stand_ins.update(before)
+
+
 def _typed(reading: Reading, use: Use, rounds: bool) -> Sql:
-    if reading.kind == "empty":
-        return "NULL"
     if reading.kind == "timestamp" and reading.zoned:
         return f"{reading.value}::TIMESTAMPTZ"
     if reading.kind != "number":

@@ -12,8 +12,11 @@ from typing import Any
 from recon_core.agreement import SIDES, Agreement
 from recon_core.engine.inputs import Inputs, Progress
 from recon_core.engine.reconciling import DIFFERENCES_FILE, run
+from recon_core.errors import AgreementError
 from recon_core.result import Result
 from recon_core.strategies.narrowed import Strategy
+
+Reads = Mapping[str, Mapping[str, object]]
 
 
 def reconcile(
@@ -28,12 +31,17 @@ def reconcile(
     return run_unstored(agreement, Inputs(as_of=as_of, period=period, parameters=parameters or {}, strategy=strategy))
 
 
-def compare(source: Any, target: Any, key: str | Sequence[str] | None = None) -> Result:
-    """Compare two tables, each a path, a pandas DataFrame or an Arrow table. `key=[]` compares whole rows."""
-    return run_unstored(*without_agreement(source, target, key))
+def compare(source: Any, target: Any, key: str | Sequence[str] | None = None, *, read: Reads | None = None) -> Result:
+    """Compare two tables, each a path, a pandas DataFrame or an Arrow table. `key=[]` compares whole rows.
+
+    `read` holds a side's `read` settings by its name, such as `{"source": {"day_first": True}}`.
+    """
+    return run_unstored(*without_agreement(source, target, key, read))
 
 
-def without_agreement(source: Any, target: Any, key: str | Sequence[str] | None) -> tuple[Agreement, Inputs]:
+def without_agreement(
+    source: Any, target: Any, key: str | Sequence[str] | None, read: Reads | None = None
+) -> tuple[Agreement, Inputs]:
     """The plainest terms for two tables: every column compared exactly."""
     tables = dict(zip(SIDES, (source, target), strict=True))
     paths = {side: os.fspath(table) for side, table in tables.items() if isinstance(table, str | os.PathLike)}
@@ -43,6 +51,9 @@ def without_agreement(source: Any, target: Any, key: str | Sequence[str] | None)
         str(side): {"file": paths.get(side, f"the {side} table"), "label": labels.get(side) or None} for side in SIDES
     }
     agreement = Agreement.from_dict({"name": "Comparison", "key": key, **sides})
+    for side in (read or {}).keys() - set(SIDES):
+        raise AgreementError(f"`{side}` is not a side. Give the settings for `source` or `target`.")
+    agreement = agreement.amended({side: {"read": settings} for side, settings in (read or {}).items()})
     return agreement, Inputs(frames={side: table for side, table in tables.items() if side not in paths})
 
 

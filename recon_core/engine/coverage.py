@@ -1,15 +1,16 @@
 """The grounds of the verdict: why the sides are different, and what the run did not check."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC
 
 from recon_core.agreement import SIDES, SideName, fold_name, other
 from recon_core.agreement.model import ALL_KINDS
-from recon_core.comparison.census import Bucket
+from recon_core.comparison.census import Bucket, Census, Filled
 from recon_core.comparison.forms import NumberForm
 from recon_core.comparison.judge import Judgement
 from recon_core.comparison.plan import Plan
-from recon_core.comparison.prepare import Place, searched_only
+from recon_core.comparison.prepare import Place, Young, searched_only, young_rows
 from recon_core.duck import Database
 from recon_core.engine.opening import Origin
 from recon_core.explain.ledger import absorbed_gross
@@ -43,24 +44,36 @@ def failing_totals(plan: Plan, partitions: Sequence[Partition]) -> Iterator[str]
             yield f"the totals of `{field.name}` differ"
 
 
+def vanished_columns(plan: Plan) -> Iterator[NotChecked]:
+    for name in plan.pairing.vanished:
+        listed = next((each for each in plan.agreement.columns if fold_name(each) == fold_name(name)), name)
+        drop = Remedy(f"`{name}` is gone for good: ignore it", {"columns": {listed: {"role": "ignore"}}})
+        yield NotChecked(f"vanished:{name}", f"`{name}` was agreed, but neither side has it.", True, (drop,))
+
+
 def unchecked_columns(plan: Plan) -> Iterator[NotChecked]:
     for field in plan.fields:
         if field.role == "unpaired":
             side = next(side for side in SIDES if field.on(side))
             text = f"`{field.name}` is only in {plan.agreement.label(side)}. Pair it with a column, or ignore it."
             yield NotChecked(f"unpaired:{field.name}", text, blocking=True)
-    for name in plan.pairing.vanished:
-        yield NotChecked(f"vanished:{name}", f"`{name}` was agreed, but neither side has it.", blocking=True)
+    yield from vanished_columns(plan)
     for role, words in (("ignore", "Ignored"), ("context", "Shown but not compared")):
         if names := [f"`{pair.name}`" for pair in plan.pairing.pairs if pair.role == role]:
             more = f" and {len(names) - 30:,} more" if len(names) > 30 else ""
             yield NotChecked(role, f"{words}: {', '.join(names[:30])}{more}.", blocking=False)
 
 
+def unread_parts(plan: Plan, side: SideName) -> Iterator[NotChecked]:
+    """What a side's reader could not be sure of. Its remedies change the terms of that side."""
+    for each in plan.tables[side].not_checked:
+        yield replace(each, remedies=tuple(Remedy(remedy.label, {side: remedy.changes}) for remedy in each.remedies))
+
+
 def unchecked_rows(plan: Plan, left_out: Both[dict[Place, Bucket]], origins: Both[Origin]) -> Iterator[NotChecked]:
     agreement = plan.agreement
     for side in SIDES:
-        yield from plan.tables[side].not_checked
+        yield from unread_parts(plan, side)
         if agreement.window and (undated := left_out[side].get(Place.UNDATED)):
             text = f"{counted(undated.rows, 'row')} of {agreement.label(side)} had no date to place in the window."
             # A date that could not be read is not an absent one: its row may well belong in the window.
@@ -82,7 +95,7 @@ def moved_files(plan: Plan, origins: Both[Origin]) -> Iterator[NotChecked]:
             yield NotChecked(f"moved:{side}", f"The file of {plan.agreement.label(side)} changed during the run.", True)
 
 
-def unchecked_differences(db: Database, plan: Plan, judgement: Judgement) -> Iterator[NotChecked]:
+def unchecked_differences(db: Database, plan: Plan, judgement: Judgement, source: Census) -> Iterator[NotChecked]:
     counts = judgement.counts
     if not counts.matched:
         empty = not (counts.source_rows or counts.target_rows)
@@ -104,6 +117,13 @@ def unchecked_differences(db: Database, plan: Plan, judgement: Judgement) -> Ite
         if _too_young(plan):
             text = "The whole window is younger than the time to settle, so no late row could have failed this run."
             yield NotChecked("unsettled_window", f"{text} Shorten `settle`, or run it later.", blocking=True)
+        elif (young := young_rows(plan)) and _mostly_young(source, young):
+            text = (
+                f"By `{young.field.name}`, most rows of {plan.agreement.label('source')} are younger than the time to "
+                "settle, so hardly any could have failed this run. If that column is stamped at export, choose one "
+                "that tells when a row changed. Otherwise shorten `settle`, or run it later."
+            )
+            yield NotChecked("unsettled_rows", text, blocking=True)
     for field in judgement.absorbing:
         shown = isinstance(field.form, NumberForm) and not field.terms.sensitive
         gross = f", {grouped(absorbed_gross(db, field))} in all" if shown else ""
@@ -111,6 +131,7 @@ def unchecked_differences(db: Database, plan: Plan, judgement: Judgement) -> Ite
         yield NotChecked(f"absorbed:{field.name}", f"The {by} let differences in `{field.name}` pass{gross}.", False)
 
 
+_FEW_ROWS = 10
 _ALLOW_EMPTY = Remedy("Two empty sides count as reconciled", {"allow_empty": True})
 TOTALS_ONLY = NotChecked("totals_only", "Only totals were compared, and equal totals can hide differences.", True)
 
@@ -124,6 +145,15 @@ def _kind(plan: Plan, kind: str, count: int) -> str:
 def _too_young(plan: Plan) -> bool:
     settle, start = plan.agreement.settle_time, plan.period and plan.period.start
     return bool(settle and start and plan.as_of.astimezone(UTC) - start.astimezone(UTC) < settle)
+
+
+def _mostly_young(source: Census, young: Young) -> bool:
+    """All of the dated rows, or most of them in a table of some size. A side that cannot tell counts as young."""
+    tallies = [source.tally([], [each]) for each in (young, Filled(young.field))]
+    if tallies[0] is None or tallies[1] is None:
+        return True
+    fresh, dated = tallies[0].get((), 0), tallies[1].get((), 0)
+    return fresh >= dated or (fresh * 2 > dated and fresh >= _FEW_ROWS)
 
 
 def _same_table(plan: Plan, origins: Both[Origin]) -> bool:

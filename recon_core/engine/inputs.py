@@ -46,3 +46,10 @@ class Inputs:
     agreed: bool = False
     # Keys the tokens that stand for sensitive values, so that they are alike from run to run. Random by default.
     mask_key: str | None = None
+    from_first_run: bool = False  # `recorded` is what the version's first run found, so its owners never saw it
+    files_before: Mapping[SideName, SuppliedFile] = field(default_factory=dict)  # of the last run; never opened
+    confirmed_sides: bool = False  # someone has said that the files are the right way round
+
+    @property
+    def layout_approved(self) -> bool:
+        return self.agreed and not self.from_first_run

@@ -9,6 +9,7 @@ from pathlib import Path
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.comparison import totals
 from recon_core.comparison.census import Bucket, local_buckets
+from recon_core.comparison.codes import equal_only_as_numbers
 from recon_core.comparison.judge import ABSORBED, judge, moved_during_run
 from recon_core.comparison.pairing import pair_columns
 from recon_core.comparison.plan import Plan
@@ -19,6 +20,7 @@ from recon_core.duck import at_once, one_row
 from recon_core.engine import coverage, filling
 from recon_core.engine.inputs import Inputs, Progress
 from recon_core.engine.opening import Opened, open_sides
+from recon_core.engine.swapped import SwapCheck
 from recon_core.errors import AgreementError
 from recon_core.explain.assign import assign
 from recon_core.explain.evidence import Evidence
@@ -52,7 +54,9 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
     period = filling.period(agreement, inputs, as_of)
     parameters = filling.parameters(agreement, inputs.parameters)
     folder.mkdir(parents=True, exist_ok=True)
-    with open_sides(agreement, inputs, progress, folder) as opened:
+    swap = SwapCheck(agreement, inputs)
+    with swap.blaming_the_swap(), open_sides(agreement, inputs, progress, folder) as opened:
+        swap.columns = opened.names()
         pairing = pair_columns(
             agreement, opened.names(), filling.key(agreement, opened.primary_keys()), inputs.recorded
         )
@@ -64,6 +68,7 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
             period=period,
             as_of=inputs.settle_from or as_of,
             recorded=inputs.recorded,
+            approved=inputs.layout_approved,
         )
         if opened.databases:
             from recon_core.engine.connecting import remote_sides
@@ -77,10 +82,11 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
             narrowed = whole(opened.db, planner(Both(**opened.tables)), "Both sides are files.")
         else:
             raise AgreementError(f"The `{inputs.strategy}` strategy needs a database. Files are compared by `copy`.")
-        if narrowed.plan.unsettled:
-            raise AgreementError(narrowed.plan.unsettled[0].text)
+        if unreadable := [each for each in narrowed.plan.ambiguities if each.blocking and each.guess is None]:
+            raise AgreementError(unreadable[0].question(agreement).text)
         result = _Run(opened, narrowed, inputs, parameters, as_of, progress).result()
         (opened.scratch / DIFFERENCES_FILE).replace(folder / DIFFERENCES_FILE)
+    result = replace(result, not_checked=(*swap.doubts(), *result.not_checked))
     result = result.with_rows(folder.resolve() / DIFFERENCES_FILE)
     if result.counts.differences:
         result = replace(result, causes=result.rows.by_cause(), days=result.rows.by_day())
@@ -90,7 +96,7 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
 
 def layout_of(plan: Plan, opened: Opened) -> Layout:
     readings = Both(plan.tables.source.reading, plan.tables.target.reading)
-    return Layout(tuple(field.layout for field in plan.fields), readings, opened.connections())
+    return Layout(tuple(field.layout for field in plan.fields), readings, opened.connections(), plan.guessed)
 
 
 def caveats_of(plan: Plan) -> tuple[Caveat, ...]:
@@ -180,9 +186,13 @@ class _Run:
             counts=judgement.counts,
             changed_by_column={field.name: count for field, count in judgement.changed_by_column.items()},
             totals=totals.levels(plan, in_scope, aside, lone),
+            caveats=(*result.caveats, *equal_only_as_numbers(db, plan)),
             findings=make_findings(db, plan, assigned, amounts, mask),
             failing=tuple(coverage.failing(db, plan, judgement)),
-            not_checked=(*result.not_checked, *coverage.unchecked_differences(db, plan, judgement)),
+            not_checked=(
+                *result.not_checked,
+                *coverage.unchecked_differences(db, plan, judgement, narrowed.census.source),
+            ),
             groups=totals.groups(plan, in_scope, aside, lone),
             absorbed=amounts.get(ABSORBED, ()),
         )

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
+from statistics import median
 from typing import TYPE_CHECKING
 
 from recon_core.agreement import SIDES, Agreement, SideName, fold_name
+from recon_core.comparison.ambiguity import unsettled_readings
 from recon_core.comparison.forms import TimeForm
 from recon_core.comparison.pairing import pair_columns
 from recon_core.comparison.plan import Field, Plan
@@ -15,12 +17,13 @@ from recon_core.comparison.prepare import Place, normalised
 from recon_core.comparison.readings import as_text
 from recon_core.comparison.resemblance import propose_pairs
 from recon_core.duck import Database, Sql, in_batches, one_row
-from recon_core.engine import filling
+from recon_core.engine import coverage, filling
 from recon_core.engine.inputs import Inputs
 from recon_core.engine.opening import Opened, open_sides
 from recon_core.engine.reconciling import caveats_of, layout_of
+from recon_core.engine.swapped import SwapCheck
 from recon_core.explain.masking import MASK
-from recon_core.result import Both, Caveat, KeyReport, SideSurvey, Survey
+from recon_core.result import Both, Caveat, KeyReport, NotChecked, SideSurvey, Survey
 
 if TYPE_CHECKING:
     from recon_core.strategies.sample import Sample
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 PREVIEW_ROWS = 20
 MOST_CHOICES = 30
 _ROWS_FOR_CHOICES = 100_000
+_WEEK, _LONG_WEEKEND = 7, 4  # days
+Days = tuple[date, date]  # the first and the last
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class _Look:
     opened: Opened
     plan: Plan
     samples: "dict[SideName, Sample]"  # of the sides that are in a database
+    swapped: tuple[NotChecked, ...]
 
 
 def survey(agreement: Agreement, inputs: Inputs) -> Survey:
@@ -51,8 +57,9 @@ def survey(agreement: Agreement, inputs: Inputs) -> Survey:
             columns = {
                 each.name: sides[side].columns.get(each.name, each.kind) for each in sample.remote.relation.columns
             }
-            sides[side] = replace(sides[side], rows=rows, kept=kept, columns=columns, days={})
-        return Survey(Both(**sides), layout_of(plan, look.opened), tuple(propose_pairs(db, plan)), caveats)
+            sides[side] = replace(sides[side], rows=rows, kept=kept, columns=columns, days={}, usual_days={})
+        layout, proposed = layout_of(plan, look.opened), tuple(propose_pairs(db, plan))
+        return Survey(Both(**sides), layout, proposed, caveats, tuple(coverage.vanished_columns(plan)), look.swapped)
 
 
 def find_keys(agreement: Agreement, inputs: Inputs, patterns: Sequence[str] | None = None) -> KeyReport:
@@ -70,10 +77,12 @@ def find_keys(agreement: Agreement, inputs: Inputs, patterns: Sequence[str] | No
 
 @contextmanager
 def _looking(agreement: Agreement, inputs: Inputs) -> Iterator[_Look]:
-    with open_sides(agreement, inputs, lambda step, done: None) as opened:
+    swap = SwapCheck(agreement, inputs)
+    with swap.blaming_the_swap(), open_sides(agreement, inputs, lambda step, done: None) as opened:
+        swap.columns = opened.names()
         db, tables = opened.db, dict(opened.tables)
         key = _declared_key(agreement, opened) if agreement.key is None else agreement.key
-        pairing = replace(pair_columns(agreement, opened.names(), key), reads_ignored=True)
+        pairing = replace(pair_columns(agreement, opened.names(), key, inputs.recorded), reads_ignored=True)
         parameters, samples = filling.stand_ins(agreement, inputs.parameters), {}
         if opened.databases:
             from recon_core.engine.connecting import remote_sides
@@ -84,13 +93,20 @@ def _looking(agreement: Agreement, inputs: Inputs) -> Iterator[_Look]:
                 tables[side] = samples[side].table
         as_of = filling.moment(agreement, inputs)
         plan = make_plan(
-            db, pairing, Both(**tables), parameters=parameters, period=None, as_of=as_of, recorded=inputs.recorded
+            db,
+            pairing,
+            Both(**tables),
+            parameters=parameters,
+            period=None,
+            as_of=as_of,
+            recorded=inputs.recorded,
+            approved=inputs.layout_approved,
         )
         for side in SIDES:
             rows = f"FROM ({normalised(plan, side, tables[side].relation)}) WHERE place = {Place.IN_SCOPE}"
             db.execute(f"CREATE VIEW {side}_kept AS {rows}")
             db.execute(f"CREATE VIEW {side}_keyed AS {_as_keys(plan, side)}")
-        yield _Look(opened, plan, samples)
+        yield _Look(opened, plan, samples, swap.doubts())
 
 
 def _declared_key(agreement: Agreement, opened: Opened) -> tuple[str, ...]:
@@ -133,10 +149,23 @@ def _side(db: Database, plan: Plan, side: SideName, own: Collection[str]) -> Sid
             texts[column.name] = text
     preview = db.execute(f"SELECT {', '.join(shown)} FROM (FROM {table.relation} LIMIT {PREVIEW_ROWS})").fetchall()
     rows, kept = one_row(db, f"SELECT (SELECT count(*) FROM {table.relation}), (SELECT count(*) FROM {side}_kept)")
-    questions = tuple(question for whose, question in plan.questions if whose == side)
-    choices, days = _choices(db, table.relation, texts), _days(db, plan, side)
+    ambiguities = [each for each in plan.ambiguities if each.side == side]
+    questions = tuple(dict.fromkeys(each.question(plan.agreement) for each in ambiguities))
+    doubts = (*coverage.unread_parts(plan, side), *unsettled_readings(plan.agreement, ambiguities))
+    choices, (days, usual_days) = _choices(db, table.relation, texts), _days(db, plan, side)
     return SideSurvey(
-        table.name, table.dialect, table.reading, types, rows, kept, tuple(preview), choices, questions, days
+        table.name,
+        table.dialect,
+        table.reading,
+        types,
+        rows,
+        kept,
+        tuple(preview),
+        choices,
+        questions,
+        days,
+        doubts=doubts,
+        usual_days=usual_days,
     )
 
 
@@ -153,13 +182,40 @@ def _choices(db: Database, relation: Sql, texts: dict[str, Sql]) -> dict[str, tu
     return {name: tuple(each) for name, each in zip(texts, found, strict=True) if 0 < len(each) <= MOST_CHOICES}
 
 
-def _days(db: Database, plan: Plan, side: SideName) -> dict[str, tuple[date, date]]:
+def _days(db: Database, plan: Plan, side: SideName) -> tuple[dict[str, Days], dict[str, Days]]:
+    """The span of each dated column, and the same without a few stray rows at its ends."""
     days = {
         name: f"{field.form.wall_clock(field.held, plan.agreement.timezone)}::DATE"
         for field in plan.fields
         if isinstance(field.form, TimeForm) and (name := field.names[side]) and not field.terms.sensitive
     }
-    real_days = (f"if(year({day}) BETWEEN 1 AND 9999, {day}, NULL)" for day in days.values())
-    ends = (f"{end}({day})" for day in real_days for end in ("min", "max"))
-    found = one_row(db, f"SELECT {', '.join(ends)} FROM {side}_kept") if days else ()
-    return {name: (first, last) for name, first, last in zip(days, found[::2], found[1::2], strict=True) if first}
+
+    def rows_by_day(batch: Sequence[Sql]) -> list[dict[date, int]]:
+        cells = f"SELECT unnest(range({len(batch)})) AS place, unnest([{', '.join(batch)}]) AS day FROM {side}_kept"
+        query = (
+            f"SELECT place, day, count(*) FROM ({cells}) WHERE year(day) BETWEEN 1 AND 9999 GROUP BY ALL ORDER BY ALL"
+        )
+        found: list[dict[date, int]] = [{} for _ in batch]
+        for place, day, rows in db.execute(query).fetchall():
+            found[place][day] = rows
+        return found
+
+    counted = {
+        name: each for name, each in zip(days, in_batches(list(days.values()), rows_by_day), strict=True) if each
+    }
+    spans = {name: (min(each), max(each)) for name, each in counted.items()}
+    return spans, {name: _without_strays(each) for name, each in counted.items()}
+
+
+def _without_strays(rows: dict[date, int]) -> Days:
+    """An export that was cut just after midnight has a row or two of the next day, and is not for that day."""
+    days = list(rows)
+    typical = median(rows.values())
+
+    def is_stray(end: date, neighbour: date) -> bool:
+        few = rows[end] * 4 < max(typical, rows[neighbour]) or (rows[end] == 1 and len(days) > _WEEK)
+        return few and abs((end - neighbour).days) <= _LONG_WEEKEND
+
+    if len(days) < 2:
+        return days[0], days[0]
+    return days[1] if is_stray(days[0], days[1]) else days[0], days[-2] if is_stray(days[-1], days[-2]) else days[-1]

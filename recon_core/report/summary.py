@@ -2,13 +2,13 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 from recon_core.report import wording
 from recon_core.report.checks import checks
 from recon_core.report.marks import CAUSES, VERDICTS
 from recon_core.report.tables import Table, bridges
-from recon_core.result import Basis, Finding, Result
+from recon_core.result import Basis, Finding, NotChecked, Result
 from recon_core.result.numbers import counted
 
 _WIDTH = 100
@@ -28,7 +28,7 @@ def summary_text(result: Result) -> str:
     overlap = [_wrapped(text, "  ") for text in [wording.overlap(result)] if text]
     sections = {
         "Why it fails": _bullets(result.failing),
-        "Could not be checked": _bullets(each.text for each in result.not_checked if each.blocking),
+        "Could not be checked": [line for each in result.not_checked if each.blocking for line in _doubt(each)],
         "Not covered by this verdict": _bullets(each.text for each in result.not_checked if not each.blocking),
         "Checks": [_wrapped(f"{c.question} {c.mark.name}. {c.answer}", "  - ") for c in checks(result)],
         "Findings": findings + _more(len(result.findings) - _MOST_FINDINGS, "more finding") + overlap,
@@ -54,6 +54,20 @@ def _finding(number: int, finding: Finding) -> str:
     lines = [finding.text, f"Next: {finding.next_step}" if finding.next_step else ""]
     head = _wrapped(f"{title}{f': {amounts}' if amounts else ''}", f"{number:3}. ")
     return "\n".join([head, *(_wrapped(line, " " * 5) for line in lines if line)])
+
+
+def _doubt(unchecked: NotChecked) -> list[str]:
+    """With the terms that each answer stands for. `recon compare` takes those of `read` as --read."""
+    answers = (f"{remedy.label} ({' '.join(_settings(remedy.changes))})" for remedy in unchecked.remedies)
+    return [*_bullets([unchecked.text]), *(_wrapped(answer, "      * ") for answer in answers)]
+
+
+def _settings(changes: Mapping[str, object], under: str = "") -> Iterator[str]:
+    for name, value in changes.items():
+        if isinstance(value, Mapping):
+            yield from _settings(value, f"{under}{name}.")
+        else:
+            yield f"{under}{name}={str(value).lower() if isinstance(value, bool) else value}"
 
 
 def _bullets(texts: Iterable[str]) -> list[str]:

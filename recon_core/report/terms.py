@@ -6,7 +6,8 @@ The sentences are plain text. Names of columns and SQL stand between backticks.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from recon_core.agreement import SIDES, Agreement, fold_name
+from recon_core.agreement import SIDES, Agreement, SideName, fold_name
+from recon_core.comparison.ambiguity import READ_WITH
 from recon_core.report.terms_facts import Fact, facts
 from recon_core.report.wording import names, reading_text
 from recon_core.result import ColumnLayout, Layout
@@ -87,8 +88,30 @@ def _summary(agreement: Agreement, layout: Layout) -> Iterator[Fact]:
             yield Fact(f"{side}.unpaired", "Columns", text)
         if connection := layout.connections[side]:
             yield Fact(f"{side}.connection", "Sides", f"{agreement.label(side)} is read from {connection}.")
+        yield from _readings(agreement, layout, side)
     if totalled := [column.name for column in layout.columns if column.totalled]:
         yield Fact("totalled", "Totals", f"Each run adds up {names(totalled, _MOST_NAMED)} on both sides.")
+
+
+def _readings(agreement: Agreement, layout: Layout, side: SideName) -> Iterator[Fact]:
+    """What the owners agree to for numbers and dates that read two ways."""
+    reading, label = layout.readings[side], agreement.label(side)
+    for setting, example in (("day_first", "a date such as 04/09"), ("decimal", "a number such as 1,105")):
+        value = getattr(reading, setting, None)
+        if value is None or getattr(agreement.side(side).read, setting) is not None:
+            continue
+        guessed = f"{side}.{setting}" in layout.guessed
+        if guessed or value != ".":
+            why = (
+                f"That is a guess, since nothing in {label} showed it: check it" if guessed else "Its file showed that"
+            )
+            text = f"In {label}, {example} is read with {READ_WITH[value]}. {why}."
+            yield Fact(f"{side}.{setting}", "Sides", text, lenient=guessed)
+
+
+def guesses(agreement: Agreement, layout: Layout) -> list[str]:
+    """The readings that approval would settle, though nothing in their files showed them."""
+    return [fact.text for side in SIDES for fact in _readings(agreement, layout, side) if fact.lenient]
 
 
 def _recorded(agreement: Agreement, layout: Layout) -> Iterator[Fact]:

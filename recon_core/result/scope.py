@@ -48,6 +48,7 @@ class Layout:
     columns: tuple[ColumnLayout, ...]
     readings: Both[FileReading | None]
     connections: Both[str | None]  # host, database and role, never a secret
+    guessed: tuple[str, ...] = ()  # the readings that nothing in their file showed, such as "source.day_first"
 
     def named(self, *roles: Role) -> list[str]:
         return [column.name for column in self.columns if column.role in roles]

@@ -5,7 +5,7 @@ from datetime import date
 from typing import Literal
 
 from recon_core.result.scope import FileReading, Layout
-from recon_core.result.values import Both, Caveat, Remedy
+from recon_core.result.values import Both, Caveat, NotChecked, Remedy
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class SideSurvey:
     questions: tuple[Question, ...]
     days: dict[str, tuple[date, date]] = field(default_factory=dict)  # the span of each dated column of a file
     shortfall: str | None = None  # why the preview is not the rows that were asked for
+    doubts: tuple[NotChecked, ...] = ()  # about how it was read, each with its answers
+    usual_days: dict[str, tuple[date, date]] = field(default_factory=dict)  # `days`, less a few strays at either end
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Survey:
     layout: Layout
     proposed: tuple[ProposedPair, ...]
     caveats: tuple[Caveat, ...]
+    vanished: tuple[NotChecked, ...] = ()  # columns that the terms or the agreed version have, and neither side
+    swapped: tuple[NotChecked, ...] = ()  # one, if the files seem to be in each other's places
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,16 @@ class Checked:
         divisions = self.tree.find_all(exp.Div, exp.SafeDivide)
         return any(not each.find_ancestor(exp.Round, exp.Floor, exp.Ceil, exp.Predicate) for each in divisions)
 
+    @property
+    def chooses(self) -> bool:
+        """Whether it may be meant to give no value for some rows."""
+        return self.tree.find(exp.Case, exp.If, exp.Nullif, exp.Null, exp.RegexpExtract) is not None
+
+    def operations(self) -> "list[Checked]":
+        """Each use of a function or an operator, the innermost first."""
+        found = self.tree.find_all(exp.Func, exp.Binary, exp.Predicate, exp.Unary, bfs=True)
+        return [Checked(part, self.dialect, self.where) for part in reversed(list(found))]
+
     def unrounded(self) -> AgreementError:
         return AgreementError(f"{self.where} divides, which is not exact. Give the column a `round`, such as 2.")
 

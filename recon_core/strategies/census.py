@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,7 @@ from recon_core.comparison.census import (
 )
 from recon_core.comparison.forms import TimeForm
 from recon_core.comparison.plan import Field
-from recon_core.comparison.prepare import Place
+from recon_core.comparison.prepare import Place, Young
 from recon_core.duck import Sql, all_of
 from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR
 from recon_core.result.numbers import add
@@ -183,6 +183,9 @@ class RemoteCensus:
                 return f"{dialect.round(number, places)} = {number}" if written.number else None
             case WholeUnits(unit=unit):
                 return f"{dialect.mod(f'm{field.at}', MICROS[unit])} = 0"
+            case Young(after=after, until=until):
+                first, last = ((bound - datetime(1970, 1, 1)) // timedelta(microseconds=1) for bound in (after, until))
+                return f"m{field.at} > {first} AND m{field.at} <= {last}" if written.micros else None
         return f"t{field.at} IS NOT NULL"
 
 

@@ -51,7 +51,7 @@ def _first_fetch(remote: RemoteSide) -> Sql:
 def _by_key(sides: Sides, plan: Plan, side: SideName) -> list[Sql]:
     remote, windowed = sides.remotes[side], other(side)
     prints = RemotePrints(sides.db, plan, remote)
-    known = [field for field in searchable(prints) if not plan.questions]
+    known = [field for field in searchable(prints) if not plan.ambiguities]
     keys = ", ".join(f"{rounded(plan, field, field.held)} AS {field.held}" for field in known)
     rows = f"({normalised(plan, windowed, plan.tables[windowed].relation)}) WHERE place = {Place.IN_SCOPE}"
     hashes = key_hashes(sides.db, known, f"(SELECT {keys} FROM {rows})") if known else []

@@ -26,7 +26,7 @@ def pushed_down(sides: Sides, strategy: Strategy, reason: str) -> Narrowed:
     db = sides.db
     # With no rows yet, the databases' declared types already settle each column's form.
     outline = sides.plan({side: [remote.no_rows()] for side, remote in sides.remotes.items()}, "Learn types")
-    if outline.questions:
+    if outline.ambiguities:
         raise Unfit("how a file's numbers or dates are read depends on the other side's values")
     remote = {side: RemotePrints(db, outline, each) for side, each in sides.remotes.items()}
     for each in remote.values():

@@ -9,8 +9,9 @@ from recon_core.workflow import archive, decisions, grants, stored_connections
 from recon_core.workflow.access import Visit, find_version, person_view, writing
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import NotAllowed, Refused
+from recon_core.workflow.recording import layout_of, warnings_of
 from recon_core.workflow.trials import repeat_trial
-from recon_core.workflow.versions import agreement_of, layout_of, take_name
+from recon_core.workflow.versions import agreement_of, take_name
 from recon_core.workflow.views.agreements import Action, Decision, Version, VersionState
 from recon_core.workflow.views.people import User
 
@@ -104,6 +105,7 @@ def version_view(visit: Visit, version: VersionRow) -> Version:
         my_sides=visit.sides(version),
         cannot_approve=_obstacle(visit, version, last, Action.APPROVED),
         cannot_reject=_obstacle(visit, version, last, Action.REJECTED),
+        warnings=warnings_of(version),
     )
 
 

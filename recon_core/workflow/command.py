@@ -1,6 +1,7 @@
 """Runs from the command line, where whoever can open the home may run anything in it."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from recon_core.workflow import stored_connections, uploads
 from recon_core.workflow.access import find_version
 from recon_core.workflow.errors import NotFound, Refused
 from recon_core.workflow.execution import execute
+from recon_core.workflow.recording import agreed_layout, record
 from recon_core.workflow.runs import RunRequest, add_run
 from recon_core.workflow.versions import add_version, agreement_of, find_named, need_no_lockout
 from recon_core.workflow.views.runs import CommandRun, RunState
@@ -38,6 +40,7 @@ def run_from_command(
     progress: engine.Progress | None = None,
     *,
     is_name: bool = False,
+    warn: Callable[[str], None] | None = None,
 ) -> CommandRun:
     """Run an agreement in this process, and store the run.
 
@@ -45,6 +48,7 @@ def run_from_command(
     runs the newest agreed version, else the newest: on the files beside its agreement file if it came from one,
     else on the last files uploaded. Files in `inputs` come before either. A connection is the stored one of that
     name, else the environment's. A version never runs on a connection that leads elsewhere than it records.
+    `warn` is told when the terms were agreed, but have since been replaced.
     """
     inputs = replace(inputs or engine.Inputs(), open_paths=False, mask_key=home.mask_key)
     # Unlike Path.is_file, this takes a name too long for a path calmly.
@@ -52,9 +56,14 @@ def run_from_command(
     plan = (_plan_file if is_file else _plan_name)(home, str(file_or_name), inputs, require_agreed)
     request = RunRequest(inputs.period, inputs.as_of, inputs.parameters, inputs.strategy)
     with home.write() as db:
-        run_id = add_run(
-            db, None, db.get_one(VersionRow, plan.version_id), plan.upload_ids, request, RunState.RUNNING
-        ).id
+        version = db.get_one(VersionRow, plan.version_id)
+        run_id = add_run(db, None, version, plan.upload_ids, request, RunState.RUNNING).id
+        number, in_force = version.number, version.reconciliation.agreed or 0
+    if warn and number < in_force:
+        warn(
+            f"These terms are version {number}, which version {in_force} has replaced, so this run will not count as "
+            "the current one. Download the agreed terms from the dashboard, or run the reconciliation by its name."
+        )
     return CommandRun(execute(home, run_id, plan.sides, progress), run_id, f"{home.url}/result?run={run_id}")
 
 
@@ -98,13 +107,46 @@ def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: boo
         _check_agreed(path, version, require_agreed)
         if version:
             return _Plan(version.id, sides, {})
-    layout = engine.survey(agreement, sides).layout
+        named = find_named(db, agreement.name)
+        _need_same_reconciliation(db, named, agreement, folder)
+        recorded = agreed_layout(db, named.id if named else None)
+    found = record(agreement, replace(sides, recorded=recorded, agreed=True))
     with home.write() as db:
         if (version := _with_terms(db, agreement, identities)) is None:
             if named := find_named(db, agreement.name):
+                _need_same_reconciliation(db, named, agreement, folder)
                 need_no_lockout(db, named, agreement)
-            version = add_version(db, None, named, agreement, layout, folder=folder, identities=identities)
+            version = add_version(
+                db, None, named, agreement, found.layout, folder=folder, identities=identities, misfits=found.misfits
+            )
         return _Plan(version.id, sides, {})
+
+
+def _need_same_reconciliation(db: Session, named: ReconciliationRow | None, agreement: Agreement, folder: Path) -> None:
+    """The owners of any version see every run, so a file joins a reconciliation by more than its name.
+
+    It keeps the owners, or else both sides. With no owners to go by, it keeps a side or the folder.
+    """
+    if named is None:
+        return
+    version = find_version(db, named, named.latest)
+    stored, owners = agreement_of(version), [agreement.side(side).owner for side in SIDES]
+    known = [{stored.side(side).owner, version.owner(side)} for side in SIDES]
+    same_owners = all(owner in holders for owner, holders in zip(owners, known, strict=True))
+    same_folder = version.folder in (None, str(folder))
+    same_sides = [_place(agreement, side) == _place(stored, side) for side in SIDES]
+    if same_owners and (any(owners) or same_folder or any(same_sides)):
+        return
+    if all(same_sides) and (same_folder or not any(agreement.side(side).file for side in SIDES)):
+        return
+    raise Refused(
+        f"Another reconciliation is already called {named.name}, with other owners and other sides. Give this one "
+        "another `name`. If it is the same one, change its owners in the dashboard first."
+    )
+
+
+def _place(agreement: Agreement, side: SideName) -> object:
+    return agreement.side(side).model_dump(include={"file", "connection", "table", "query"})
 
 
 def _with_terms(db: Session, agreement: Agreement, identities: Both[str | None] | None = None) -> VersionRow | None:

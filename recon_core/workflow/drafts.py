@@ -21,6 +21,7 @@ from recon_core.workflow.approvals import ask_owners, version_view
 from recon_core.workflow.entries import storable
 from recon_core.workflow.errors import NotFound, Refused, Stale
 from recon_core.workflow.periods import Focus
+from recon_core.workflow.recording import Recording, record
 from recon_core.workflow.runs import RunRequest, enqueue
 from recon_core.workflow.summaries import summary_view
 from recon_core.workflow.uploads import UploadIds
@@ -50,7 +51,7 @@ def edit(me: User, reconciliation_id: str, number: int | None = None) -> Draft:
             ids = uploads.last_uploads(visit.db, parent.id)
             row = row or _add(visit, terms, ids)
             _change(visit, row, terms, ids)
-            row.reconciliation_id, row.based_on = parent.id, parent.latest
+            row.reconciliation_id, row.based_on, row.form = parent.id, parent.latest, None
         return _view(visit, row)
 
 
@@ -75,10 +76,12 @@ def save_draft(
     *,
     terms: Terms | None = None,
     files: Mapping[SideName, str | None] | None = None,
+    form: Terms | None = None,
 ) -> Draft:
     """Replace its terms, or the files of the sides named (None takes one away).
 
     The terms are not checked. Raises `Stale` if the draft is no longer at `revision`.
+    `form` is whatever else a page keeps with it, such as the dates of a trial. It does not change the revision.
     """
     with writing(me) as visit:
         row = _find(visit, draft_id, revision)
@@ -89,6 +92,8 @@ def save_draft(
         if row.reconciliation_id and sides.sensitive_in(row.terms) - sides.sensitive_in(new_terms):
             sides.guard_sensitive(visit, ids, row.reconciliation_id)
         _change(visit, row, new_terms, ids)
+        if form is not None:
+            row.form = _as_json(form)
         return _view(visit, row)
 
 
@@ -120,7 +125,7 @@ def try_draft(me: User, draft_id: str, revision: int, request: RunRequest | None
     """
     agreement, inputs = draft_sides(me, draft_id, None, revision)
     request = request or RunRequest()
-    found = engine.survey(agreement, replace(inputs, parameters=request.parameters))
+    found = record(agreement, replace(inputs, parameters=request.parameters, confirmed_sides=request.confirmed_sides))
     with writing(me) as visit:
         row = _find(visit, draft_id, revision)
         version = _save(visit, row, agreement, found)
@@ -133,7 +138,7 @@ def propose_draft(me: User, draft_id: str, revision: int) -> Version:
         row = _find(visit, draft_id, revision)
         agreement = _agreement(visit.db, row, None)
         at_hand = not uploads.sides_without_files(agreement, row.upload_ids)
-    found = engine.survey(*draft_sides(me, draft_id, None, revision)) if at_hand else None
+    found = record(*draft_sides(me, draft_id, None, revision)) if at_hand else Recording()
     with writing(me) as visit:
         row = _find(visit, draft_id, revision)
         version = _save(visit, row, agreement, found)
@@ -157,6 +162,8 @@ def is_spent(db: Session, row: DraftRow) -> bool:
         same_terms = _agreement(db, row, None).digest == version.terms_digest
     except AgreementError:
         return False
+    if (row.form or {}).get("conditions"):
+        return False
     return same_terms and all(uploads.was_used(db, each, parent.id) for each in row.upload_ids.values())
 
 
@@ -175,8 +182,8 @@ def _add(visit: Visit, terms: Terms, ids: dict[SideName, str]) -> DraftRow:
     return row
 
 
-def _save(visit: Visit, row: DraftRow, agreement: Agreement, found: Survey | None) -> VersionRow:
-    version = save_version(visit, row.reconciliation_id, agreement, found.layout if found else None, row.upload_ids)
+def _save(visit: Visit, row: DraftRow, agreement: Agreement, found: Recording) -> VersionRow:
+    version = save_version(visit, row.reconciliation_id, agreement, found.layout, row.upload_ids, found.misfits)
     row.reconciliation_id, row.based_on = version.reconciliation_id, version.number
     return version
 
@@ -246,4 +253,5 @@ def _view(visit: Visit, row: DraftRow) -> Draft:
         outdated=parent is not None and parent.latest != row.based_on,
         edited_by=person_by_id(visit.db, row.editor_id),
         edited_at=row.edited_at,
+        form=row.form or {},
     )

@@ -13,17 +13,19 @@ from sqlalchemy.orm import Session
 
 from recon_core import engine
 from recon_core.agreement import SIDES
-from recon_core.errors import Cancelled, ReconError
+from recon_core.engine.swapped import SWAPPED
+from recon_core.errors import Cancelled, ReconError, SwappedFiles
 from recon_core.result import Layout, Result
 from recon_core.store import Home, StoreError
 from recon_core.store.tables import RunRow, VersionRow, now
 from recon_core.workflow import grants, queue, stored_connections
 from recon_core.workflow.access import Visit
 from recon_core.workflow.errors import NotAllowed
+from recon_core.workflow.recording import agreed_layout, layout_of, with_agreed_columns
 from recon_core.workflow.runs import RunRequest
 from recon_core.workflow.sides import inputs_for, unchecked_inputs
 from recon_core.workflow.stored import result_of
-from recon_core.workflow.versions import agreement_of, layout_of
+from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.runs import RunState
 
 log = logging.getLogger(__name__)
@@ -57,7 +59,8 @@ def _end(home: Home, run_id: str, problem: BaseException) -> None:
     if isinstance(problem, Cancelled | KeyboardInterrupt):
         queue.fail(home, run_id, str(Cancelled()), RunState.CANCELLED)
     else:
-        queue.fail(home, run_id, str(problem) if isinstance(problem, ReconError) else CRASHED)
+        code = SWAPPED if isinstance(problem, SwappedFiles) else None
+        queue.fail(home, run_id, str(problem) if isinstance(problem, ReconError) else CRASHED, code=code)
 
 
 def _inputs(home: Home, db: Session, run: RunRow, sides: engine.Inputs | None) -> engine.Inputs:
@@ -73,6 +76,8 @@ def _inputs(home: Home, db: Session, run: RunRow, sides: engine.Inputs | None) -
         parameters=request.parameters,
         strategy=request.strategy,
         recorded=layout_of(version) or _first_layout(home, db, version),
+        from_first_run=layout_of(version) is None,
+        confirmed_sides=request.confirmed_sides,
         version=version.number,
         agreed=version.agreed_at is not None,
         mask_key=home.mask_key,
@@ -92,10 +97,16 @@ def _queued_sides(home: Home, db: Session, run: RunRow) -> engine.Inputs:
 
 
 def _first_layout(home: Home, db: Session, version: VersionRow) -> Layout | None:
-    """A version made with no files at hand is held to its first run, so a column that vanishes is still noticed."""
+    """A version made with no files at hand is held to its first run and to the agreed version before it.
+
+    So a column that vanishes is still noticed.
+    """
     finished = select(RunRow).filter_by(version_id=version.id, state=RunState.FINISHED)
     first = db.scalar(finished.order_by(RunRow.created_at).limit(1))
-    return result_of(home, first, rows=False).scope.layout if first else None
+    agreed = agreed_layout(db, version.reconciliation_id, before=version.number)
+    if first is None:
+        return agreed
+    return with_agreed_columns(result_of(home, first, rows=False).scope.layout, agreed, agreement_of(version))
 
 
 class _Heartbeat:

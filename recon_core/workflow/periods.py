@@ -14,8 +14,9 @@ from recon_core.sources.conditions import Condition, Operator
 from recon_core.store.tables import RunRow
 from recon_core.workflow import sides, uploads
 from recon_core.workflow.access import find_version, reading
+from recon_core.workflow.recording import layout_of
 from recon_core.workflow.uploads import UploadIds
-from recon_core.workflow.versions import agreement_of, layout_of
+from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.people import User
 
 Days = tuple[date, date]  # the first and the last
@@ -84,7 +85,8 @@ def period_of_files(me: User, reconciliation_id: str, number: int, files: Upload
 
 
 def days_in(found: SideSurvey, column: str) -> Days | None:
-    return next((days for name, days in found.days.items() if fold_name(name) == fold_name(column)), None)
+    """The days that a file is for by one of its columns, whatever a few stray rows at either end say."""
+    return next((days for name, days in found.usual_days.items() if fold_name(name) == fold_name(column)), None)
 
 
 def _span(agreement: Agreement, layout: Layout | None, side: SideName, file: engine.SuppliedFile) -> Days | None:

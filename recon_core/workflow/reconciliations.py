@@ -6,9 +6,8 @@ from dataclasses import replace
 
 from sqlalchemy import delete, select
 
-from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, SideName, other
-from recon_core.errors import ReconError
+from recon_core.errors import ReconError, SwappedFiles, UnknownColumn
 from recon_core.store.tables import DraftRow, PersonRow, ReconciliationRow, VersionRow, ViewerRow
 from recon_core.workflow import grants, sides, stored_connections, succession, uploads
 from recon_core.workflow.access import (
@@ -26,8 +25,9 @@ from recon_core.workflow.approvals import ask_owners, shut_out_owners, version_v
 from recon_core.workflow.drafts import is_spent
 from recon_core.workflow.entries import folded_email, typed
 from recon_core.workflow.errors import NotAllowed, Refused
+from recon_core.workflow.recording import Recording, layout_of, record
 from recon_core.workflow.uploads import UploadIds
-from recon_core.workflow.versions import agreement_of, identities_for, layout_of, save_version
+from recon_core.workflow.versions import agreement_of, identities_for, save_version
 from recon_core.workflow.views.agreements import Reconciliation, Version
 from recon_core.workflow.views.people import Person, User
 
@@ -59,25 +59,43 @@ def save_agreement(
     """Make a version from an agreement or its YAML, and ask its owners for approval if it is complete.
 
     With no `reconciliation_id` it starts a new reconciliation. Its `file` terms are never opened as paths: the
-    layout is recorded from `files`, else from the reconciliation's last files if the terms fit them.
+    layout is recorded from `files`, else from the reconciliation's last sound files or its very last, whichever the
+    terms fit. They may be written for next month's files, so fitting neither is only among the version's `warnings`.
     """
     terms = agreement if isinstance(agreement, Agreement) else Agreement.from_yaml(agreement)
-    # New terms may be written for next month's files, and so need not fit the last ones.
-    excused = (ReconError,) if not files and any(terms.side(side).file for side in SIDES) else ()
-    inputs = layout = None
+    excused = not files and any(terms.side(side).file for side in SIDES)
     with reading(me) as visit:
         visit.need_steward("change an agreement")
-        ids = uploads.last_uploads(visit.db, visit.reconciliation(reconciliation_id).id) if reconciliation_id else {}
-        ids |= uploads.usable(visit, files or {}, reconciliation_id)
-        if not uploads.sides_without_files(terms, ids):
-            with suppress(*excused):
-                inputs = sides.inputs_for(visit, terms, ids, reconciliation_id)
-    if inputs:
-        with suppress(*excused):
-            layout = engine.survey(terms, inputs).layout
+        known = visit.reconciliation(reconciliation_id).id if reconciliation_id else None
+        given = uploads.usable(visit, files or {}, reconciliation_id)
+        earlier = [uploads.last_uploads(visit.db, known, sound=each) if known else {} for each in (True, False)]
+    choices = [ids | given for ids in earlier[: 1 if earlier[0] == earlier[1] else 2]]
+    tried = []
+    for ids in choices:
+        tried.append((ids, _recorded_from(me, terms, ids, reconciliation_id, excused=excused)))
+        if tried[-1][1].fits:
+            break
+    ids, found = max(tried, key=lambda each: (each[1].fits, each[1].layout is not None))
     with writing(me) as visit:
-        version = save_version(visit, reconciliation_id, terms, layout, ids)
+        version = save_version(visit, reconciliation_id, terms, found.layout, ids, found.misfits)
         return _proposed_if_ready(visit, version)
+
+
+def _recorded_from(
+    me: User, terms: Agreement, ids: UploadIds, reconciliation_id: str | None, *, excused: bool
+) -> Recording:
+    if uploads.sides_without_files(terms, ids):
+        return Recording()
+    try:
+        with reading(me) as visit:
+            inputs = sides.inputs_for(visit, terms, ids, reconciliation_id)
+        return record(terms, inputs)
+    except ReconError as problem:
+        if not excused:
+            raise
+        # A version is never purged, and other errors may quote a row.
+        harmless = isinstance(problem, UnknownColumn | SwappedFiles)
+        return Recording(misfits=(str(problem) if harmless else "They could not be read under these terms.",))
 
 
 def renew_version(me: User, reconciliation_id: str, number: int) -> Version:

@@ -11,7 +11,7 @@ from fractions import Fraction
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from recon_core.agreement import Agreement, Period, resolve_window
+from recon_core.agreement import SIDES, Agreement, Period, other, resolve_window
 from recon_core.agreement.fields import parse_moment
 from recon_core.engine import Strategy, filling
 from recon_core.errors import AgreementError, did_you_mean
@@ -37,11 +37,13 @@ class RunRequest:
     as_of: date | datetime | None = None  # the moment that a rolling window counts from; now by default
     parameters: Mapping[str, object] = field(default_factory=dict)
     strategy: Strategy | None = None
+    confirmed_sides: bool = False  # the files are the right way round, whatever they look like
 
     @classmethod
     def from_json(cls, stored: Json) -> "RunRequest":
         period = stored["period"] and (parse_moment(stored["period"][0]), parse_moment(stored["period"][1]))
-        return cls(period, parse_moment(stored["as_of"]), stored["parameters"], stored["strategy"])
+        confirmed = stored.get("confirmed_sides", False)
+        return cls(period, parse_moment(stored["as_of"]), stored["parameters"], stored["strategy"], confirmed)
 
 
 def start_run(
@@ -63,20 +65,23 @@ def start_run(
         return summary_view(enqueue(visit, version, ids, request or RunRequest()))
 
 
-def run_again(me: User, run_id: str) -> RunSummary:
+def run_again(me: User, run_id: str, *, swapped: bool | None = None) -> RunSummary:
     """Queue the period, parameters and files of a run that failed or was cancelled.
 
     A trial keeps its version, and any other run takes the newest agreed one.
+    `swapped` answers whether any ended run's files were in each other's places: True exchanges them.
     """
     with writing(me) as visit:
         old = visit.run(run_id)
         visit.need_steward("start a run")
-        if old.state not in (RunState.FAILED, RunState.CANCELLED):
+        if swapped is not None and (old.state in queue.ACTIVE or len(old.upload_ids) < len(SIDES)):
+            raise Refused("Only a run of two uploaded files that has ended can be run with them swapped or confirmed.")
+        if swapped is None and old.state not in (RunState.FAILED, RunState.CANCELLED):
             raise Refused(
                 "Only a run that failed or was cancelled is run again this way. Start one from its agreement."
             )
         version = find_version(visit.db, old.version.reconciliation) if old.version.agreed_at else old.version
-        return summary_view(repeat(visit, old, version))
+        return summary_view(repeat(visit, old, version, swapped=swapped))
 
 
 def run_summary(me: User, run_id: str) -> RunSummary:
@@ -101,11 +106,14 @@ def enqueue(visit: Visit, version: VersionRow, ids: UploadIds, request: RunReque
     return add_run(visit.db, visit.person, version, ids, request, RunState.QUEUED)
 
 
-def repeat(visit: Visit, old: RunRow, version: VersionRow) -> RunRow:
+def repeat(visit: Visit, old: RunRow, version: VersionRow, *, swapped: bool | None = None) -> RunRow:
     """Queue an earlier run's period, parameters and files under this version."""
-    ids = sides.of_files(agreement_of(version), old.upload_ids)
+    given = {other(side) if swapped else side: upload for side, upload in old.upload_ids.items()}
+    ids = sides.of_files(agreement_of(version), given)
     sides.check_run(visit, version, ids)
     request, origin = RunRequest.from_json(old.request), summary_view(old).origin
+    if swapped is not None:
+        request = replace(request, confirmed_sides=not swapped)
     newer = select(RunRow.id).filter_by(reconciliation_id=old.reconciliation_id)
     if origin and visit.db.scalar(newer.where(RunRow.created_at > old.created_at).limit(1)):
         origin = Origin.BACKFILL

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.engine import SuppliedFile
+from recon_core.result import Verdict
 from recon_core.store import Home
 from recon_core.store.tables import DraftRow, RunRow, UploadRow, VersionRow
 from recon_core.workflow.access import Visit, person_view, reading, writing
@@ -56,14 +57,19 @@ def usable(visit: Visit, ids: UploadIds, reconciliation_id: str | None) -> dict[
     return dict(ids)
 
 
-def last_uploads(db: Session, reconciliation_id: str) -> dict[SideName, str]:
-    """For each side, the upload that was most recently run or saved with a version, if it is still kept."""
+def last_uploads(db: Session, reconciliation_id: str, *, sound: bool = False) -> dict[SideName, str]:
+    """For each side, the upload that was most recently run or saved with a version, if it is still kept.
+
+    With `sound`, a run counts only if it could compare its files: not if it failed or was incomplete.
+    """
     found: dict[SideName, str] = {}
     for side in SIDES:
         uses: list[tuple[datetime, str]] = []
         for table in (RunRow, VersionRow):
             column = table.source_upload_id if side == "source" else table.target_upload_id
             query = select(table.created_at, column).filter_by(reconciliation_id=reconciliation_id)
+            if sound and table is RunRow:
+                query = query.where(RunRow.verdict.in_([Verdict.RECONCILED, Verdict.DIFFERENT]))
             newest = query.where(column.is_not(None)).order_by(table.created_at.desc()).limit(1)
             uses += [(at, upload_id) for at, upload_id in db.execute(newest) if upload_id]
         if uses and not db.get_one(UploadRow, max(uses)[1]).removed_at:

@@ -1,5 +1,6 @@
 """Making versions. Once made, a version's terms and layout never change."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from sqlalchemy import select
@@ -7,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, Agreement, SideName, fold_name
 from recon_core.result import Both, Layout
-from recon_core.result.encoding import decode, encode
+from recon_core.result.encoding import encode
 from recon_core.store import trail
 from recon_core.store.canonical import canonical, sha256
 from recon_core.store.tables import Json, PersonRow, ReconciliationRow, UseRow, VersionRow, ViewerRow
@@ -15,16 +16,13 @@ from recon_core.workflow import archive, grants, stored_connections
 from recon_core.workflow.access import Visit, find_version, sees
 from recon_core.workflow.entries import MAX_NAME, storable, typed
 from recon_core.workflow.errors import NotAllowed, Refused, Stale
+from recon_core.workflow.recording import layout_of
 from recon_core.workflow.sides import of_files
 from recon_core.workflow.uploads import UploadIds
 
 
 def agreement_of(version: VersionRow) -> Agreement:
     return Agreement.from_dict(version.terms)
-
-
-def layout_of(version: VersionRow) -> Layout | None:
-    return decode(Layout, version.layout) if version.layout and "columns" in version.layout else None
 
 
 def find_named(db: Session, name: str) -> ReconciliationRow | None:
@@ -37,7 +35,12 @@ def take_name(db: Session, reconciliation: ReconciliationRow, name: str) -> None
 
 
 def save_version(
-    visit: Visit, reconciliation_id: str | None, agreement: Agreement, layout: Layout | None, files: UploadIds
+    visit: Visit,
+    reconciliation_id: str | None,
+    agreement: Agreement,
+    layout: Layout | None,
+    files: UploadIds,
+    misfits: Sequence[str] = (),
 ) -> VersionRow:
     """The newest version if it already says this, else a new one. With no id, of a new reconciliation."""
     visit.need_steward("change an agreement")
@@ -53,7 +56,9 @@ def save_version(
         _check_owners_kept(visit, reconciliation, agreement)
         need_no_lockout(visit.db, reconciliation, agreement)
     kept = of_files(agreement, files)
-    version = add_version(visit.db, visit.person, reconciliation, agreement, layout, files=kept, identities=identities)
+    version = add_version(
+        visit.db, visit.person, reconciliation, agreement, layout, files=kept, identities=identities, misfits=misfits
+    )
     if not sees(visit.db, visit.person, version.reconciliation_id):
         # They saw it by their grants alone, which are not enough now that it has a file side.
         visit.db.add(ViewerRow(reconciliation_id=version.reconciliation_id, person_id=visit.person.id))
@@ -84,6 +89,7 @@ def add_version(
     files: UploadIds | None = None,
     folder: Path | None = None,
     identities: Both[str | None] | None = None,
+    misfits: Sequence[str] = (),
 ) -> VersionRow:
     if reconciliation:
         archive.need_live(reconciliation)
@@ -96,7 +102,7 @@ def add_version(
     reconciliation.latest += 1
     db.add(reconciliation)
     db.flush()
-    terms, recorded = agreement.to_dict(), _recorded(layout, identities)
+    terms, recorded = agreement.to_dict(), _recorded(layout, identities, misfits)
     record = canonical(reconciliation=reconciliation.id, number=reconciliation.latest, terms=terms, layout=recorded)
     version = VersionRow(
         reconciliation=reconciliation,
@@ -121,10 +127,10 @@ def add_version(
     return version
 
 
-def _recorded(layout: Layout | None, identities: Both[str | None] | None) -> Json | None:
+def _recorded(layout: Layout | None, identities: Both[str | None] | None, misfits: Sequence[str]) -> Json | None:
     """Where the connections lead is recorded even when the sides could not be read."""
     connections = {"connections": encode(identities)} if identities and any(identities[side] for side in SIDES) else {}
-    return ((encode(layout) or {}) | connections) or None
+    return ((encode(layout) or {}) | connections | ({"misfits": list(misfits)} if misfits else {})) or None
 
 
 def _free_name(db: Session, reconciliation: ReconciliationRow, name: str) -> str:

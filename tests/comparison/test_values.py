@@ -6,8 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from recon_core import ReconError
-from tests.support.tables import AGREED, Sql, blocking, changed_keys, codes, run_tables
+from tests.support.tables import AGREED, Sql, blocking, changed_keys, run_tables
 
 
 def typed(kind, *cells):
@@ -170,30 +169,3 @@ def test_types_that_cannot_be_compared_are_not_a_pass(tmp_path):
 def test_mixed_currencies_against_bare_numbers_are_not_a_pass(tmp_path):
     result = run_tables(tmp_path, text((1, "$5"), (2, "€6")), text((1, 5), (2, 6)))
     assert (result.verdict, blocking(result)) == ("incomplete", {"currency:v"})
-
-
-@pytest.mark.parametrize(
-    ("source", "target", "on_source", "total", "caveat"),
-    [
-        ("id;v\n1;1.105\n", "id;v\n1;1.105\n", "", "1.105", True),
-        ("id;v\n1;1.105\n", "id;v\n1;1105\n", "", "1105", True),
-        ("id;v\n1;1.105\n", "id;v\n1;1105\n", "read: {decimal: .}", "1.105", False),
-        ("id;v;w\n1;1.105;2,5\n", "id;v;w\n1;7;2.5\n", "", "1105", False),
-    ],
-)
-def test_a_number_that_reads_two_ways(source, target, on_source, total, caveat, tmp_path):
-    result = run_tables(tmp_path, source, target, "columns: {v: {total: true}}", on_source=on_source)
-    assert result.totals["v"].in_scope.source == Decimal(total)
-    assert ("decimal_mark" in codes(result)) == caveat
-
-
-def test_day_and_month_follow_the_setting_the_file_or_the_other_side(tmp_path):
-    source, target = "id,d\n1,03/04/2025\n", "id,d\n1,2025-03-04\n"
-    assert "day_order" in codes(result := run_tables(tmp_path, source, target))
-    assert result.verdict == "reconciled"
-    assert run_tables(tmp_path, source, target, on_source="read: {day_first: true}").verdict == "different"
-    with_hint = run_tables(tmp_path, "id,d,e\n1,03/04/2025,25/12/2025\n", "id,d,e\n1,2025-03-04,2025-12-25\n")
-    assert with_hint.changed_by_column == {"d": 1}
-    assert run_tables(tmp_path, source, source).verdict == "reconciled"
-    with pytest.raises(ReconError, match=r"`d` of Source.*day_first"):
-        run_tables(tmp_path, source, "id,d\n1,2025-08-20\n")

@@ -191,6 +191,20 @@ def test_respelled_keys_are_paired_by_their_remedy(explain, spelling):
     assert run.amended(run.findings[0]).findings == ()
 
 
+@pytest.mark.parametrize(
+    ("source", "target", "rule"),
+    [
+        ("1-12", "11-2", "unexplained_key"),
+        ("v12.5", "v1.25", "unexplained_key"),
+        ("1-12", "01/012", "respelled_key"),
+        ("2026-001", "2026001", "respelled_key"),
+    ],
+)
+def test_punctuation_that_moves_makes_another_key(explain, source, target, rule):
+    sides = (f"* REPLACE (if(id = 0, '{key}', code) AS code) FROM orders" for key in (target, source))
+    assert explain(*sides, terms="key: [code]", more="'k' || i AS code").rules == {rule: 2}
+
+
 def test_a_finer_grain_is_rolled_up_by_its_remedy(explain):
     halves = "* REPLACE (amount * 0.5 AS amount, tax * 0.5 AS tax) FROM orders, range(2) t(part) WHERE id = 3"
     run = explain(f"* FROM orders WHERE id <> 3 UNION ALL SELECT * EXCLUDE (part) FROM (SELECT {halves})")

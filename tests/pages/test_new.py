@@ -6,7 +6,7 @@ import pytest
 from recon_core import engine, workflow
 from recon_core.agreement import Agreement
 from tests.support import homes
-from tests.support.pages import shown
+from tests.support.pages import labelled, shown
 
 LINES = "Order No;Line;Net\n" + "".join(f"K{n};{line};{n + line},50\n" for n in range(100, 140) for line in (1, 2))
 ORDERS = "order_ref,total\n" + "".join(f"K{n},{2 * n + 4}.00\n" for n in range(100, 140))
@@ -230,3 +230,51 @@ def test_an_outdated_draft_starts_again_from_the_newest_version(team, open_page)
     page = open_page(team.steward, "new.py", draft=draft.id).button(key="restart").click().run()
     assert "A newer version" not in shown(page)
     assert page.text_input(key="grain").value == "One row per invoice"
+
+
+def test_a_reading_that_only_the_other_side_suggests_is_asked_in_one_click(team, start):
+    page = start("id,day\nA,04/09/2025\nB,05/09/2025\n", "id,day\nA,2025-04-09\nB,2025-05-09\n")
+    assert shown(page).count("04/09 could be 4 September or 9 April") == 1
+    assert "day_first" not in shown(page)
+    labelled(page.button, r"Day first\: 03\/04 is 3 April").click().run()
+    assert "could be" not in shown(page)
+    assert tried(team, page).counts.changed == 2
+
+
+def test_swapped_files_are_noticed_while_the_terms_are_edited(team, open_page):
+    orders = homes.agreed(team)
+    draft, files = workflow.edit(team.steward, orders), homes.files(team.steward)
+    workflow.save_draft(
+        team.steward, draft.id, draft.revision, files={"source": files["target"], "target": files["source"]}
+    )
+    page = open_page(team.steward, "new.py", draft=draft.id)
+    assert "in each other's places" in shown(page)
+    assert "in each other's places" not in shown(page.button(key="swap").click().run())
+    assert workflow.draft(team.steward, draft.id).files["source"].name == "billing.csv"
+
+
+def test_a_draft_keeps_its_run_dates_and_a_half_typed_condition(team, open_page):
+    terms = homes.terms(window={"column": "ordered_at", "period": "chosen"}, parameters={"rate": "number"})
+    draft = workflow.new_draft(team.steward, terms, homes.files(team.steward))
+    page = open_page(team.steward, "new.py", draft=draft.id)
+    page.date_input(key="run_last").set_value(date(2024, 9, 4)).run()
+    page.text_input(key="run_parameter_number_rate").set_value("1.08").run()
+    page.selectbox(key="source.condition.new").set_value("amount").run()
+    later = open_page(team.steward, "new.py", draft=draft.id)
+    assert later.date_input(key="run_last").value == date(2024, 9, 4)
+    assert later.text_input(key="run_parameter_number_rate").value == "1.08"
+    assert later.selectbox(key="source.condition.0.operator").value == "is"
+    assert "is not finished" in shown(later)
+
+
+@pytest.mark.parametrize(
+    ("late", "each_day", "last"),
+    [(1, 1, date(2024, 9, 30)), (3, 20, date(2024, 9, 30)), (20, 20, date(2024, 10, 1))],
+)
+def test_a_few_rows_past_midnight_do_not_lengthen_the_month(team, open_page, late, each_day, last):
+    stamps = [f"2024-09-{day:02} 12:00:00" for day in range(1, 31)] * each_day + ["2024-10-01 00:03:00"] * late
+    rows = "order_id,ordered_at\n" + "".join(f"A{at},{stamp}\n" for at, stamp in enumerate(stamps))
+    terms = homes.terms(window={"column": "ordered_at", "period": "chosen"})
+    draft = workflow.new_draft(team.steward, terms, homes.files(team.steward, rows, rows))
+    page = open_page(team.steward, "new.py", draft=draft.id)
+    assert [page.date_input(key=key).value for key in ("run_first", "run_last")] == [date(2024, 9, 1), last]

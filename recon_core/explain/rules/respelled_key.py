@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from recon_core.agreement import ColumnTerms, SideName, other
 from recon_core.comparison.normalise import text_rules
 from recon_core.comparison.plan import Field
-from recon_core.duck import Sql
+from recon_core.duck import Sql, all_of
 from recon_core.explain.evidence import Claim, Evidence
 from recon_core.explain.remedies import for_column
 from recon_core.result import Basis, Cause, Remedy
@@ -28,7 +28,8 @@ def respelled_key(evidence: Evidence, side: SideName) -> Iterator[Claim]:
         evidence.db.execute(f"""
             INSERT INTO respelled SELECT unnest([min(rowid), max(rowid)]) FROM lone
             WHERE finding = 0 AND rowid NOT IN (FROM respelled)
-            GROUP BY {", ".join(_bare(each, unpad) for each in key)} HAVING count(*) = 2 AND min(side) <> max(side)""")
+            GROUP BY {", ".join(_bare(each, unpad) for each in key)} HAVING count(*) = 2 AND min(side) <> max(side)
+                AND {all_of(_same_numbers(each) for each in key if each.form.kind == "text")}""")
     yield Claim(
         "respelled_key",
         Cause.TRANSFORMATION,
@@ -72,3 +73,9 @@ def _bare(field: Field, unpad: bool) -> Sql:
     if unpad:
         text = rf"regexp_replace({text}, '(^|[^0-9.])0+([0-9])', '\1\2', 'g')"
     return rf"coalesce(nullif(regexp_replace({text}, '[^\pL\pN\pM]', '', 'g'), ''), {field.held})"
+
+
+def _same_numbers(field: Field) -> Sql:
+    """Over a pair of keys. Punctuation may come or go, but not move: order 1, line 12 is not order 11, line 2."""
+    numbers = f"list_transform(regexp_extract_all({field.held}, '[0-9]+'), lambda digits: ltrim(digits, '0'))"
+    return f"(min({numbers}) = max({numbers}) OR min(len({numbers})) <> max(len({numbers})))"

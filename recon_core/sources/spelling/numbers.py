@@ -52,12 +52,17 @@ def currency(text: Sql) -> Sql:
 def parse(text: Sql, mark: str) -> Sql:
     """Plain decimal text, or NULL where the cell is not a number with this decimal mark."""
     body = f"regexp_extract({text}, {literal(rf'[0-9.,][0-9.,{_GROUP_MARKS}]*')})"
-    digits = f"coalesce(nullif(replace(regexp_replace({body}, '[^0-9{mark}]', '', 'g'), ',', '.'), ''), '0')"
+    size = f"coalesce(nullif(replace(regexp_replace({body}, '[^0-9{mark}]', '', 'g'), ',', '.'), ''), '0')"
     exponent = f"coalesce(TRY_CAST(regexp_extract({text}, '[0-9][eE]([-+]?[0-9]+)', 1) AS INTEGER), 0)"
-    shifted = shift(digits, f"{exponent} - if(contains({text}, '%'), 2, 0)")
+    shifted = shift(size, f"{exponent} - if(contains({text}, '%'), 2, 0)")
     negative = f"regexp_matches({text}, '(?:^|[^eE])[{_MINUS}(]')"
-    unsigned = f"if(regexp_matches({text}, '[0-9][eE]|%'), {shifted}, {digits})"
+    unsigned = f"if(regexp_matches({text}, '[0-9][eE]|%'), {shifted}, {size})"
     return f"CASE WHEN {matches(text, pattern(mark))} THEN if({negative}, '-', '') || {unsigned} END"
+
+
+def written_digits(text: Sql, *, plain: bool) -> Sql:
+    """The digits that a cell writes, without its signs and marks. `plain` says that it matches PLAIN."""
+    return f"replace(ltrim({text}, '-'), '.', '')" if plain else f"regexp_replace({text}, '[^0-9]', '', 'g')"
 
 
 def expand(text: Sql) -> Sql:

@@ -7,9 +7,10 @@ from recon_core.agreement import Agreement, SideName
 from recon_core.workflow import grants
 from recon_core.workflow.access import find_version, reading
 from recon_core.workflow.drafts import draft_sides
+from recon_core.workflow.recording import layout_of
 from recon_core.workflow.runs import RunRequest
 from recon_core.workflow.sides import unchecked_inputs
-from recon_core.workflow.versions import agreement_of, layout_of
+from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.people import User
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy.orm import Session
 
-from recon_core import engine
 from recon_core.agreement import SIDES, Agreement
 from recon_core.result import Layout
 from recon_core.store.tables import ReconciliationRow, VersionRow
@@ -14,7 +13,8 @@ from recon_core.workflow.approvals import propose
 from recon_core.workflow.errors import Refused, Stale
 from recon_core.workflow.groups.terms import Template, column_names, described, revised
 from recon_core.workflow.groups.values import Pair
-from recon_core.workflow.versions import agreement_of, identities_for, layout_of, save_version
+from recon_core.workflow.recording import layout_of, record
+from recon_core.workflow.versions import agreement_of, identities_for, save_version
 from recon_core.workflow.views.agreements import as_held
 from recon_core.workflow.views.people import User
 
@@ -47,7 +47,7 @@ def revision(me: User, reconciliation_id: str, pair: Pair, old: Template, new: T
     if after.digest == before.digest:
         return None
     if after.columns != before.columns:
-        layout = engine.survey(after, inputs).layout
+        layout = record(after, inputs).layout
     return Revision(reconciliation_id, latest, after, layout)
 
 

@@ -1,7 +1,7 @@
 """Uploads, drafts, reconciliations and their versions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -31,6 +31,7 @@ class Draft:
     outdated: bool  # a version was added by other means since this draft was started
     edited_by: Person
     edited_at: datetime
+    form: dict[str, Any] = field(default_factory=dict)  # whatever a page keeps beside the terms
 
     @property
     def name(self) -> str:
@@ -104,6 +105,7 @@ class Version:
     my_sides: tuple[SideName, ...]
     cannot_approve: str | None  # why the reader cannot approve now, in a sentence
     cannot_reject: str | None
+    warnings: tuple[str, ...] = ()  # what to check before approving: terms that did not fit their files, and guesses
 
     @property
     def agreed(self) -> bool:

@@ -1,0 +1,97 @@
+"""Terms that were sound on last month's rows, and that this month's could slip through."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from recon_core import ReconError
+from tests.support.tables import blocking, run_tables
+
+SOURCE, TARGET = "id,amount,a,b\n1,10.00,,\n2,20.00,,\n", "id,amount,a,b\n1,99.00,,\n2,77.00,,\n"
+
+
+def on_both_sides(sql):
+    return f'columns: {{amount: {{source_sql: "{sql}", target_sql: "{sql}"}}}}'
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "year(a) = 2026",
+        "year(a + 1) = 2026",
+        "year(coalesce(a, b)) = 2026",
+        "date_diff('day', a, b) > 3",
+        "strftime(a, '%Y') = '2026'",
+        "date_trunc('month', a) + INTERVAL 1 DAY < DATE '2026-01-01'",
+        "hour(a) > b",
+        "month(a) = 1 AND upper(b) = 'X'",
+        "date_diff('day', a + b, DATE '2026-01-01') > 0",
+    ],
+)
+def test_an_empty_column_empties_only_its_own_part_of_an_expression(condition, tmp_path):
+    result = run_tables(tmp_path, SOURCE, TARGET, on_both_sides(f"CASE WHEN {condition} THEN 0 ELSE amount END"))
+    assert (result.counts.changed, result.totals["amount"].in_scope.source) == (2, 30)
+    kept = run_tables(tmp_path, SOURCE, SOURCE, on_source=f'population: "a IS NULL OR {condition}"')
+    assert (kept.verdict, kept.counts.source_rows) == ("reconciled", 2)
+
+
+def test_an_empty_column_excuses_no_other_fault_in_an_expression(tmp_path):
+    with pytest.raises(ReconError, match=r"does not fit its columns.*`a` holds no values"):
+        run_tables(tmp_path, SOURCE, TARGET, on_both_sides("year(amount) + year(a)"))
+
+
+@pytest.mark.parametrize("sql", ["amount - a", "amount * (1 + a)", "TRY_CAST('x' || amount AS DATE)"])
+def test_an_expression_that_loses_every_value_is_no_pass(sql, tmp_path):
+    result = run_tables(tmp_path, SOURCE, TARGET, on_both_sides(sql))
+    assert blocking(result) == {"no_values:source:amount", "no_values:target:amount"}
+
+
+@pytest.mark.parametrize("sql", ["a + b", "CASE WHEN a IS NOT NULL THEN amount END"])
+def test_an_expression_may_have_nothing_to_give(sql, tmp_path):
+    assert run_tables(tmp_path, SOURCE, TARGET, on_both_sides(sql)).verdict == "reconciled"
+
+
+def stamped(*stamps):
+    return "id,changed\n" + "".join(f"{at},{stamp}\n" for at, stamp in enumerate(stamps))
+
+
+SETTLE, OLD = "updated_at: changed\nsettle: 1h", "2020-01-01 00:00:00"
+
+
+def minutes_from_now(minutes):
+    return f"{datetime.now(UTC) + timedelta(minutes=minutes):%Y-%m-%d %H:%M:%S}"
+
+
+@pytest.mark.parametrize(
+    ("old", "young", "verdict"),
+    [(0, 2, "incomplete"), (1, 50, "incomplete"), (1, 2, "reconciled"), (50, 50, "reconciled")],
+)
+def test_settle_cannot_excuse_most_of_a_table(old, young, verdict, tmp_path):
+    stamps = [OLD] * old + [minutes_from_now(-1)] * young
+    result = run_tables(tmp_path, stamped(*stamps), stamped(*stamps[:-1]), SETTLE)
+    assert (result.verdict, result.counts.pending) == (verdict, 1)
+
+
+def test_rows_with_no_stamp_do_not_make_the_others_old(tmp_path):
+    stamps = [""] * 30 + [minutes_from_now(-1)] * 3
+    assert blocking(run_tables(tmp_path, stamped(*stamps), stamped(*stamps[:-1]), SETTLE)) == {"unsettled_rows"}
+
+
+@pytest.mark.parametrize(
+    ("stamp", "verdict"),
+    [("2099-12-31 00:00:00", "different"), (24 * 60, "different"), (5, "reconciled")],
+)
+def test_a_date_in_the_future_is_young_only_as_far_as_clocks_disagree(stamp, verdict, tmp_path):
+    stamp = stamp if isinstance(stamp, str) else minutes_from_now(stamp)
+    assert run_tables(tmp_path, stamped(OLD, stamp), stamped(OLD), SETTLE).verdict == verdict
+
+
+def test_sensitivity_spreads_through_every_expression(tmp_path):
+    rows = "id,salary,tax,net,bonus,rate,gross\n1,{0},7,0,0,2,0\n"
+    terms = """columns:
+      net: {sensitive: true, source_sql: salary - tax, target_sql: salary - tax}
+      bonus: {source_sql: salary * 2, target_sql: gross * rate}
+    """
+    result = run_tables(tmp_path, rows.format(31415), rows.format(27182), terms)
+    assert [each.name for each in result.scope.layout.columns if not each.sensitive] == ["id"]
+    assert "62830" not in result.differences().to_csv() + str(result.to_dict())
