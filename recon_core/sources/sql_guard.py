@@ -15,6 +15,7 @@ import sqlglot
 from sqlglot import exp
 
 from recon_core.errors import AgreementError, did_you_mean
+from recon_core.sources import mysql_rewriting
 
 Parameter = Decimal | str | date
 MAX_CHARACTERS = 100_000
@@ -123,6 +124,8 @@ class Checked:
 
         try:
             filled = self.tree.transform(fill)
+            if self.dialect == "mysql":
+                filled = mysql_rewriting.rewritten(filled)
             return filled.sql(self.dialect or None, comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
         except (sqlglot.errors.SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError):
             raise AgreementError(f"{self.where} cannot be written for this side. Put it more simply.") from None

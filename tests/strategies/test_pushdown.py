@@ -201,8 +201,9 @@ def test_zeros_are_not_negative_in_a_database(database, reconcile_in):
     assert reconcile_in(*places, strategy="checksum").causes["scope"] == len(rows) - len(kept)
 
 
-def test_a_databases_error_quotes_no_sensitive_value(database, reconcile_in):
-    places = [load(database("postgresql"), {"id": "int", "v": "text"}, [{"id": 1, "v": "secret"}]) for _ in range(2)]
+@pytest.mark.parametrize("name", ["postgresql", "mysql"])
+def test_a_databases_error_quotes_no_sensitive_value(name, database, reconcile_in):
+    places = [load(database(name), {"id": "int", "v": "text"}, [{"id": 1, "v": "secret"}]) for _ in range(2)]
     with pytest.raises(ReconError) as refusal:
         reconcile_in(*places, {"columns": {"v": {"sensitive": True, "source_sql": "CAST(v AS int)"}}})
     assert "secret" not in str(refusal.value)

@@ -53,6 +53,10 @@ class Dialect:
 
     # Values
 
+    def operand(self, column: RemoteColumn) -> Sql:
+        """A column as it stands in a steward's expression."""
+        return self.quote(column.name)
+
     def canonical(self, column: RemoteColumn, value: Sql) -> Sql | None:
         """Text that is the same on every engine exactly when the values are equal, and NULL for NULL."""
         text = self._canonical(column, value) if self.pushes_down else None

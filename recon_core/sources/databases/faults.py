@@ -16,6 +16,7 @@ class TooCostly(SourceError):
 class Fault(Enum):
     LOGIN = "refused the login", "Ask an admin to check the connection's user and its password or key."
     UNREACHABLE = "could not be reached", "Check its host and port, and that the server is running."
+    ENCRYPTION = "could not be encrypted as it must be", "Ask an admin to check its certificates and the host's name."
     BUSY = "is too busy to answer", "Try again in a few minutes."
     MISSING = "does not have something that was asked for", "Check the name, and that the connection may see it."
     DENIED = "does not allow this", "Ask the database's owner to grant the connection's user the right to read it."
@@ -24,6 +25,10 @@ class Fault(Enum):
     CUT = "was cut off before it had answered in full", "Nothing was kept. Run it again."
     MOVED = "could not keep one point in time for the whole run", "Run it again when the table is quieter."
     RANGE = "cannot hold a number this large", "Compare with the `copy` strategy, which has no such limit."
+    VALUE = (
+        "could not work out a value, and would have put a wrong one in its place",
+        "Correct the agreement's SQL or the view, so that it also suits this value.",
+    )
     COST = "would bill more bytes than its cap allows", "Narrow the window, or ask an admin to raise the cap."
     SIZE = "cannot work out or send an answer this large", "Narrow the window or the population."
     IDLE = "has no running warehouse", "Ask an admin to give the connection a warehouse that its role may use."

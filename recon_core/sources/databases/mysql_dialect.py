@@ -26,8 +26,17 @@ class MySQL(Dialect):
     def _timestamp_literal(self, column: RemoteColumn, clock: str) -> Sql:
         return f"TIMESTAMP '{clock}'"  # the session is in UTC
 
+    def operand(self, column: RemoteColumn) -> Sql:
+        # Arithmetic reads a TEXT column's '1,200.50' as 1 in silence. Of any other text it warns.
+        name = super().operand(column)
+        return f"CONCAT({name})" if column.native == "text" else name
+
     def text(self, column: RemoteColumn, value: Sql) -> Sql:
         text = self._as_text(value)
+        if column.charset:  # bytes that are no character all turn into "?", so such a text is given as its bytes
+            intact = f"HEX(CONVERT({text} USING {column.charset})) = HEX({value})"
+            as_bytes = self._as_text(self.concat([self.text_literal("\\x"), self._hex(value)]))
+            return f"CASE WHEN LOCATE('?', {text}) = 0 OR {intact} THEN {text} ELSE {as_bytes} END"
         if column.kind == "time":
             return self.without_zeros(text)
         return f"CONCAT({text}, '+00:00')" if column.zoned else text
@@ -67,10 +76,15 @@ class MySQL(Dialect):
         return f"({self._as_text(text)} COLLATE {self.collation})"
 
     def trim(self, text: Sql, characters: str) -> Sql:
-        # TRIM takes off one whole string, not any of a set of characters.
-        run = "[" + "".join(f"\\x{{{ord(character):x}}}" for character in characters) + "]+"
-        pattern = self.text_literal(f"\\A{run}|{run}\\z")
-        return f"REGEXP_REPLACE({self.exact_text(text)}, {pattern}, '')" if characters else text
+        # TRIM takes off one whole string, not any of a set of characters. Each end is cut as the start of the text,
+        # since a search for the other end can use up MySQL's regexp_time_limit.
+        if not characters:
+            return text
+        leading = self.text_literal("\\A[" + "".join(f"\\x{{{ord(character):x}}}" for character in characters) + "]+")
+        trimmed = self.exact_text(text)
+        for _ in range(2):
+            trimmed = f"REVERSE(REGEXP_REPLACE({trimmed}, {leading}, ''))"
+        return trimmed
 
     def is_ascii(self, text: Sql) -> Sql:
         return super().is_ascii(self._as_text(text))

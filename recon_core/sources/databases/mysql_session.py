@@ -1,5 +1,6 @@
 """MySQL and MariaDB through PyMySQL, unbuffered, in one read-only transaction with a consistent snapshot."""
 
+import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -22,7 +23,8 @@ from recon_core.sources.table import Kind
 # https://dev.mysql.com/doc/mysql-errors/8.4/en/server-error-reference.html
 _CODES = {
     Fault.LOGIN: (1045, 1130, 1698, 1820, 1862, 3118, 4151),
-    Fault.UNREACHABLE: (2002, 2003, 2005, 2026),
+    Fault.UNREACHABLE: (2002, 2003, 2005),
+    Fault.ENCRYPTION: (2026, 3159),
     Fault.BUSY: (1040, 1203, 1226),
     Fault.MISSING: (1049, 1054, 1146),
     Fault.DENIED: (1044, 1142, 1143, 1227, 1356),
@@ -31,17 +33,30 @@ _CODES = {
     Fault.CUT: (0, 1053, 1317, 1927, 2006, 2013, 2014, 4031),
     Fault.MOVED: (1412,),
     Fault.RANGE: (1264, 1690, 1916),
+    Fault.SIZE: (1038, 1114, 1260, 1301, 3699),
 }
-# Where these are only warnings, the answer holds NULL or a shortened value in place of the true one.
-_SPOILING = (1260, 1264, 1301, 1916, 1931)
+# MySQL warns where other engines fail, and answers with NULL, zero or a shortened value. Only these warnings leave the
+# answer as it should be: outdated syntax, an index that could not be used, and bytes that `MySQL.text` gives as such.
+_HARMLESS = (1287, 1681, 1739, 1977, 3170, 3719, 3720, 3778)
 _INTEGERS = (FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG, FIELD_TYPE.YEAR, FIELD_TYPE.LONGLONG)
 _KINDS: dict[int, tuple[Kind, str]] = {
     FIELD_TYPE.DATE: ("date", "date"), FIELD_TYPE.DATETIME: ("timestamp", "datetime"),
     FIELD_TYPE.TIMESTAMP: ("timestamp", "timestamp"), FIELD_TYPE.TIME: ("time", "time"),
     FIELD_TYPE.JSON: ("json", "json"), FIELD_TYPE.NULL: ("empty", "null"),
 }  # fmt: skip
+_BLOBS = (FIELD_TYPE.TINY_BLOB, FIELD_TYPE.BLOB, FIELD_TYPE.MEDIUM_BLOB, FIELD_TYPE.LONG_BLOB)
 _BINARY_CHARSET = 63
+_WHOLE_CHARSETS = ("utf8mb4", "utf8mb3", "utf8", "latin1", "binary")  # whatever these can store is a character
+# Columns that `SELECT *` leaves out and that hold data of their own. MySQL adds my_row_id to a table with no key.
+_INVISIBLE = (
+    "AND extra LIKE '%INVISIBLE%' AND extra NOT RLIKE '(STORED|VIRTUAL) GENERATED' AND column_name <> 'my_row_id' "
+    "ORDER BY ordinal_position"
+)
 _NOT_SYSTEM = "NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
+
+
+class _Warned(pymysql.DataError):  # type: ignore[misc]
+    """A statement was answered, but with a warning that the answer may be wrong."""
 
 
 class MySQLSession(Session):
@@ -50,8 +65,10 @@ class MySQLSession(Session):
         paths = {name: options[name] for name in ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key") if name in options}
         switches = ("ssl_verify_cert", "ssl_verify_identity", "ssl_disabled")
         further: dict[str, Any] = paths | {
-            name: options[name].lower() in ("1", "true") for name in switches if name in options
+            name: options[name].lower() in ("1", "true", "yes", "on") for name in switches if name in options
         }
+        if "ssl_ca" in paths:  # which PyMySQL would load, and then accept any certificate
+            further.setdefault("ssl_verify_cert", True)
         return pymysql.connect(
             host=address.host,
             port=address.port or 3306,
@@ -76,6 +93,7 @@ class MySQLSession(Session):
             "sql_mode": "''",
             "sql_select_limit": 2**64 - 1,
             "sql_auto_is_null": 0,
+            "sql_notes": 0,  # they spoil nothing, and would crowd warnings off the list
             "timestamp": "UNIX_TIMESTAMP()",  # NOW() stands still, like the snapshot
             "net_write_timeout": 3600,
             "wait_timeout": 86400,
@@ -105,8 +123,13 @@ class MySQLSession(Session):
             other.query(f"KILL QUERY {self._link.thread_id()}")
 
     def _fault(self, problem: Exception) -> Fault:
+        cause = getattr(problem, "original_exception", problem)
+        # PyMySQL wraps the network's errors, so a bare OSError at the login is about a certificate's file.
+        if not self._open and (isinstance(cause, ssl.SSLError) or isinstance(problem, OSError)):
+            return Fault.ENCRYPTION
         code = problem.args[0] if isinstance(problem, pymysql.Error) and problem.args else None
-        return next((fault for fault, codes in _CODES.items() if code in codes), Fault.OTHER)
+        otherwise = Fault.VALUE if isinstance(problem, _Warned) else Fault.OTHER
+        return next((fault for fault, codes in _CODES.items() if code in codes), otherwise)
 
     def _said(self, problem: Exception) -> str:
         return str(problem.args[-1]) if isinstance(problem, pymysql.Error) and problem.args else str(problem)
@@ -131,12 +154,17 @@ class MySQLSession(Session):
             raise
         warned = cursor.warning_count
         cursor.close()
-        listed = self._link.show_warnings() if warned else ()
+        # The catalog warns of every view that is broken, whichever table was asked about.
+        if warned and self.statements[-1].purpose not in (CATALOG, SET_UP):
+            self._check_warnings(warned)
+
+    def _check_warnings(self, count: int) -> None:
+        listed = self._link.show_warnings()
         for _, code, message in listed:
-            if code in _SPOILING:
-                raise pymysql.DataError(code, message)
-        if warned > len(listed):
-            raise pymysql.DataError(None, f"it gave {warned:,} warnings, and listed only {len(listed):,} of them")
+            if code not in _HARMLESS:
+                raise _Warned(code, message)
+        if count > len(listed):
+            raise _Warned(None, f"the server gave {count:,} warnings, and listed only {len(listed):,} of them")
 
     def _rows(self, sql: Sql) -> list[Row]:
         with self._cursor(sql) as cursor:
@@ -159,13 +187,25 @@ class MySQLSession(Session):
         sql = f"SELECT * FROM ({query}) recon_query LIMIT 0"
         with self._sending(sql, DESCRIBE), self._cursor(sql) as cursor:
             cursor.fetchall()
-            return [_column(field) for field in cursor._result.fields]
+            columns = [_column(field) for field in cursor._result.fields]
+        return self._with_charsets(sql, columns)
+
+    def _with_charsets(self, no_rows: Sql, columns: list[RemoteColumn]) -> list[RemoteColumn]:
+        """The protocol names only the character set that text is sent in, not the one that it is stored in."""
+        texts = [column.name for column in columns if column.kind == "text"]
+        if not texts:
+            return columns
+        selected = ", ".join(f"CHARSET({self.dialect.quote(name)})" for name in texts)
+        one_row = f"(SELECT 1 AS recon_one) recon_row LEFT JOIN ({no_rows}) recon_columns ON TRUE"
+        (charsets,) = self.fetch(f"SELECT {selected} FROM {one_row}", DESCRIBE)
+        gapped = {name: each for name, each in zip(texts, charsets, strict=True) if each not in _WHOLE_CHARSETS}
+        return [replace(column, charset=gapped.get(column.name)) for column in columns]
 
     def _queries_are_steady(self) -> bool:
-        """Only InnoDB keeps a snapshot, and a view or a query may read any table."""
+        """Only InnoDB keeps a snapshot. A query may read any table, and through a view one that the user cannot see."""
         return not self.fetch(
             f"SELECT 1 FROM information_schema.tables WHERE table_schema {_NOT_SYSTEM} "
-            "AND table_type NOT IN ('VIEW', 'SEQUENCE') AND engine <> 'InnoDB' LIMIT 1",
+            "AND (table_type = 'VIEW' OR engine <> 'InnoDB') LIMIT 1",
             CATALOG,
         )
 
@@ -192,7 +232,8 @@ class MySQLSession(Session):
             return [value for name, value in rows if name == listed.table]  # the catalog itself ignores case
 
         sql = self._quoted(listed)
-        columns = self._columns(f"SELECT * FROM {sql}")
+        invisible = about("columns", "column_name", _INVISIBLE)
+        columns = self._columns(f"SELECT {', '.join(['*', *map(self.dialect.quote, invisible)])} FROM {sql}")
         if self._mariadb:  # which sends UUID and JSON as plain text
             uuids = about("columns", "column_name", "AND data_type = 'uuid'")
             # The catalog hides constraints from a user who may only select.
@@ -203,7 +244,9 @@ class MySQLSession(Session):
                 elif f"CHECK (json_valid({self.dialect.quote(column.name)}))" in definition:
                     columns[at] = replace(column, kind="json", native="json")
         key = about("statistics", "column_name", "AND index_name = 'PRIMARY' ORDER BY seq_in_index")
-        steady = self._queries_are_steady() if listed.view else about("tables", "engine") == ["InnoDB"]
+        if not set(key) <= {column.name for column in columns}:
+            key = []
+        steady = about("tables", "engine") == ["InnoDB"]  # a view has no engine
         return Relation(sql, listed.name, columns, tuple(key), listed.estimated_rows, steady)
 
 
@@ -226,4 +269,4 @@ def _column(field: Any) -> RemoteColumn:
     if field.charsetnr == _BINARY_CHARSET:
         return RemoteColumn(name, "bytes", "blob")
     padded = code == FIELD_TYPE.STRING and not field.flags & (FLAG.ENUM | FLAG.SET)
-    return RemoteColumn(name, "text", "char" if padded else "text", padded=padded)
+    return RemoteColumn(name, "text", "char" if padded else "text" if code in _BLOBS else "varchar", padded=padded)

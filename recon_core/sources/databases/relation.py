@@ -21,6 +21,7 @@ class RemoteColumn:
     padded: bool = False  # CHAR, whose trailing spaces are not data
     integer: bool = False  # every value fits a signed 64-bit integer
     untyped: bool = False  # the engine enforces no type, so the values decide
+    charset: str | None = None  # where text is stored in one that has bytes which stand for no character
 
     @classmethod
     def of_integers(cls, name: str, native: str = "bigint") -> "RemoteColumn":

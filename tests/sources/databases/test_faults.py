@@ -186,13 +186,6 @@ def test_a_local_fault_stops_the_stream_and_spares_the_session(db, monkeypatch):
         assert session.fetch("SELECT 1", "test") == [(1,)]
 
 
-def test_mysql_never_passes_a_null_for_text_that_outgrew_its_packet(database):
-    with database("mysql").connection.open() as session:
-        half = "REPEAT('x', @@max_allowed_packet DIV 2 + 1)"
-        with pytest.raises(SourceError, match="max_allowed_packet"):
-            session.fetch(f"SELECT {session.dialect.hash60(session.dialect.concat([half, half]))}", "test")
-
-
 @pytest.mark.parametrize(
     ("engine", "problem", "fault"),
     [

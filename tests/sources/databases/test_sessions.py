@@ -53,7 +53,7 @@ def test_views_and_queries(db):
     with db.connection.open() as session:
         relations = [session.table(view), session.query(f"SELECT {db.quote('id')} FROM {table}")]
         assert [count(session, relation) for relation in relations] == [2, 2]
-        assert {relation.steady for relation in relations} == {db.engine not in ("snowflake", "bigquery")}
+        assert {relation.steady for relation in relations} == {db.engine in ("postgresql", "duckdb", "sqlite")}
         assert [session.describe(relation, [db.quote("id")])[0].kind for relation in relations] == ["number"] * 2
         assert [each.view for each in session.tables(search=view)] == [True]
     db.execute(f"DROP VIEW {db.table_sql(view)}")
@@ -95,15 +95,6 @@ def test_sees_one_point_in_time_even_after_a_fault(db):
         assert count(session, session.table(name)) == 1
     with db.connection.open() as session:
         assert count(session, session.table(name)) == 2
-
-
-def test_a_mysql_table_without_snapshots_is_not_steady(database):
-    db = database("mysql")
-    db.execute(f"CREATE TABLE {(name := db.new_name('isam'))} (id INT) ENGINE = MyISAM")
-    with db.connection.open() as session:
-        steady = session.table(name).steady, session.query(f"SELECT id FROM {name}").steady
-    db.execute(f"DROP TABLE {name}")
-    assert steady == (False, False)
 
 
 def test_refuses_writes(db, tmp_path):
