@@ -27,25 +27,31 @@ def choose_table(page, side, connection, table):
     settled(page)
 
 
+def add_connection(page, name, database, engine_label, answer):
+    page.get_by_role("button", name="Add a connection").click()
+    page.get_by_label("Name", exact=True).fill(name)
+    pick(page, page, "Kind of database", engine_label)
+    values = support.entry_for(database).values
+    for field in ("host", "port", "database", "user", "password"):
+        page.get_by_role("textbox", name=field).fill(values[field])
+        page.keyboard.press("Tab")
+    page.get_by_text("Everyone who can log in").click()
+    settled(page).get_by_role("button", name="Test it").click()
+    expect(page.get_by_text(answer)).to_be_visible()
+    settled(page).get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("is saved")).to_be_visible()
+    assert servers.PASSWORD not in settled(page).content()
+
+
 def test_a_connection_is_added_and_postgresql_is_reconciled_with_snowflake(site, visit, database):
     postgresql, snowflake = database("postgresql"), database("snowflake")
     source = postgresql.load("orders", COLUMNS, ORDERS, primary_key=["order_id"])
     target = snowflake.load("orders", COLUMNS, [*ORDERS[:-2], (199, "Customer 3", Decimal("199.52"))])
     support.add(site.team, "warehouse", support.entry_for(snowflake))
 
-    page = visit(site.team.admin, "/connections")
-    page.get_by_role("button", name="Add a connection").click()
-    page.get_by_label("Name", exact=True).fill("billing")
-    values = support.entry_for(postgresql).values
-    for field in ("host", "port", "database", "user", "password"):
-        page.get_by_role("textbox", name=field).fill(values[field])
-        page.keyboard.press("Tab")
-    page.get_by_text("Everyone who can log in").click()
-    settled(page).get_by_role("button", name="Test it").click()
-    expect(page.get_by_text("Connected to PostgreSQL")).to_be_visible()
-    settled(page).get_by_role("button", name="Save", exact=True).click()
-    expect(page.get_by_text("is saved")).to_be_visible()
-    assert servers.PASSWORD not in settled(page).content()
+    add_connection(
+        visit(site.team.admin, "/connections"), "billing", postgresql, "PostgreSQL", "Connected to PostgreSQL"
+    )
 
     page = visit(site.team.steward, "/new")
     choose_table(page, "source", "billing", source)
@@ -60,4 +66,23 @@ def test_a_connection_is_added_and_postgresql_is_reconciled_with_snowflake(site,
     expect(page.get_by_text(moved)).to_be_visible()
     for table in (source, target.upper()):
         expect(page.locator("code.language-sql", has_text=table).last).to_be_visible()
+    assert servers.PASSWORD not in page.content() + site.team.home.path.with_suffix(".log").read_text()
+
+
+def test_two_mysql_tables_are_reconciled_by_a_user_who_may_only_select(site, visit, database):
+    mysql = database("mysql")
+    source = mysql.load("orders", COLUMNS, ORDERS, primary_key=["order_id"])
+    target = mysql.load("ledger", COLUMNS, [*ORDERS[:-2], (199, "Customer 3", Decimal("199.52"))])
+    add_connection(visit(site.team.admin, "/connections"), "shop", mysql, "MySQL", "Connected to MySQL")
+
+    page = visit(site.team.steward, "/new")
+    choose_table(page, "source", "shop", source)
+    choose_table(page, "target", "shop", target)
+    page.get_by_role("button", name="Try it").click()
+    page.get_by_role("tab", name="Scope").click()
+    settled(page).get_by_text("SQL sent").click()
+    result = workflow.run(site.team.steward, workflow.history(site.team.steward).runs[0].id).result
+    assert (result.counts.equal, result.counts.changed, result.counts.only_in_source) == (198, 1, 1)
+    assert (result.verdict, result.strategy, result.transfer.data_rows) == ("different", "join", 3)
+    expect(page.locator("code.language-sql", has_text=target).last).to_be_visible()
     assert servers.PASSWORD not in page.content() + site.team.home.path.with_suffix(".log").read_text()
