@@ -15,6 +15,7 @@ _VERBS = {
     "sign": "Review and sign",
     "finding": "Look",
     "failed": "See why",
+    "declined": "Review or run again",
 }
 _FOR_A_GROUP = {"approve": "Approve or reject {}", "sign": "Sign {} that reconciled"}
 

@@ -59,6 +59,7 @@ from recon_core.workflow.notices.channels import (
 from recon_core.workflow.notices.delivering import deliver_notices
 from recon_core.workflow.reconciliations import audience, hand_over, reconciliation, save_agreement, set_visibility
 from recon_core.workflow.remedies import try_remedy
+from recon_core.workflow.replies import answer_finding, close_finding, reassign_finding
 from recon_core.workflow.results import run
 from recon_core.workflow.review import (
     accept_finding,
@@ -105,6 +106,8 @@ from recon_core.workflow.views.results import (
     Note,
     NoteAction,
     Outcome,
+    Reply,
+    ReplyAction,
     Review,
     Run,
     Share,
@@ -159,6 +162,8 @@ __all__ = [
     "Policies",
     "Reconciliation",
     "Refused",
+    "Reply",
+    "ReplyAction",
     "Review",
     "Role",
     "Run",
@@ -188,6 +193,7 @@ __all__ = [
     "accept_finding",
     "accept_not_checked",
     "add_note",
+    "answer_finding",
     "approve",
     "assign_finding",
     "audience",
@@ -195,6 +201,7 @@ __all__ = [
     "cancel_run",
     "change_cause",
     "change_password",
+    "close_finding",
     "coming_ticks",
     "compare_runs",
     "compared_differences",
@@ -230,6 +237,7 @@ __all__ = [
     "policies",
     "preview_share",
     "propose_draft",
+    "reassign_finding",
     "reconciliation",
     "reject",
     "remove_channel",

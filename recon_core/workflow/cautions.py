@@ -1,6 +1,6 @@
 """What a signer is warned of. The warnings hold nothing drawn from rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -10,15 +10,16 @@ from sqlalchemy.orm import Session
 from recon_core.agreement import SIDES, SideName
 from recon_core.result import Caveat, Result
 from recon_core.store.tables import RunRow
+from recon_core.workflow.current import is_replaced
 from recon_core.workflow.run_conditions import OF_AGREED_VERSION
 from recon_core.workflow.views.runs import RunSummary
 
 BACKDATED = timedelta(hours=1)
 
 
-def cautions(db: Session, run: RunRow, result: Result, later: Sequence[RunSummary]) -> tuple[Caveat, ...]:
+def cautions(db: Session, run: RunRow, result: Result, answer: RunSummary | None) -> tuple[Caveat, ...]:
     reused = (caution for side in SIDES for caution in _used_before(db, run, result, side))
-    return (*_identical(result), *reused, *_timing(run, result), *_overtaken(run, later))
+    return (*_identical(result), *reused, *_timing(run, result), *_overtaken(run, answer))
 
 
 def _identical(result: Result) -> Iterator[Caveat]:
@@ -69,12 +70,12 @@ def _timing(run: RunRow, result: Result) -> Iterator[Caveat]:
         )
 
 
-def _overtaken(run: RunRow, later: Sequence[RunSummary]) -> Iterator[Caveat]:
-    if newest := next((each for each in later if not each.trial), None):
-        when = _shown(newest.created_at, run)
-        yield Caveat("later_run", f"The same window was run again on {when}, with the verdict “{newest.verdict}”.")
-    agreed = run.version.reconciliation.agreed
-    if agreed and agreed > run.version.number:
+def _overtaken(run: RunRow, answer: RunSummary | None) -> Iterator[Caveat]:
+    if answer:
+        when = _shown(answer.created_at, run)
+        yield Caveat("later_run", f"The same window was run again on {when}, with the verdict “{answer.verdict}”.")
+    if is_replaced(run.version):
+        agreed = run.version.reconciliation.agreed
         yield Caveat("newer_version", f"This run used version {run.version.number}. Version {agreed} is now agreed.")
 
 

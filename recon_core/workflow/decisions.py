@@ -34,6 +34,10 @@ def sides_that(last: Standing, *actions: Action) -> list[SideName]:
     return [side for side in SIDES if (decision := last[side]) and decision.action in actions]
 
 
+def sides_without(last: Standing, action: Action) -> list[SideName]:
+    return [side for side in SIDES if side not in sides_that(last, action)]
+
+
 def owners(db: Session, version: VersionRow) -> Both[Owner | None]:
     def owner(side: SideName) -> Owner | None:
         email, named = version.owner(side), version.terms[side].get("owner")

@@ -5,9 +5,10 @@ from datetime import UTC, datetime, time
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
 
 from recon_core.store.tables import ReconciliationRow, RunRow
-from recon_core.workflow import queue
+from recon_core.workflow import current, queue
 from recon_core.workflow.access import Visit, reading, visible_to
 from recon_core.workflow.run_conditions import FINISHED, OF_AGREED_VERSION
 from recon_core.workflow.summaries import newest_runs, summary_view
@@ -33,7 +34,7 @@ def history(me: User, where: RunFilter | None = None, *, offset: int = 0, limit:
 def trends(me: User, where: RunFilter | None = None, *, most: int = 2) -> tuple[Trend, ...]:
     """The latest periods of the `most` reconciliations that last had differences, among the runs that fit."""
     with reading(me) as visit:
-        db, fitting = visit.db, [*_visible(visit, where), FINISHED]
+        db, fitting = visit.db, [*_visible(visit, where), FINISHED, ~current.REPLACED]
         found: list[Trend] = []
         while len(found) < most:
             others = RunRow.reconciliation_id.not_in([each.id for each in found])
@@ -41,19 +42,24 @@ def trends(me: User, where: RunFilter | None = None, *, most: int = 2) -> tuple[
             differing = differing.order_by(RunRow.created_at.desc()).limit(1)
             if (chosen := db.scalar(differing.where(OF_AGREED_VERSION)) or db.scalar(differing)) is None:
                 break
-            recent = select(RunRow.id, RunRow.window_start, RunRow.window_end, OF_AGREED_VERSION)
-            recent = recent.where(*fitting, RunRow.reconciliation_id == chosen).order_by(RunRow.created_at.desc())
-            periods: dict[object, tuple[str, bool]] = {}
-            for run_id, start, end, agreed in db.execute(recent.limit(10 * TREND_PERIODS)):
-                period = (start, end) if start or end else run_id
-                # A run under agreed terms stands for its period before any trial.
-                if period not in periods or agreed > periods[period][1]:
-                    periods[period] = run_id, agreed
-            ids = [run_id for run_id, _ in periods.values()][:TREND_PERIODS]
+            ids = _one_for_each_period(db, *fitting, RunRow.reconciliation_id == chosen)
             runs = map(summary_view, db.scalars(newest_runs(RunRow.id.in_(ids))))
             ordered = tuple(sorted(runs, key=lambda run: (run.day, run.created_at)))
             found.append(Trend(chosen, ordered[0].name, ordered))
         return tuple(found)
+
+
+def _one_for_each_period(db: Session, *fitting: ColumnElement[bool]) -> list[str]:
+    """For each of the latest periods, its current run, else its newest trial. With no window, each run is a period."""
+    recent = select(RunRow.id, RunRow.window_start, RunRow.window_end, RunRow.covers_until).where(*fitting)
+    rows = db.execute(recent.order_by(RunRow.created_at.desc()).limit(10 * TREND_PERIODS)).all()
+    periods: dict[object, list[str]] = {}
+    for run_id, start, end, _ in sorted(rows, key=lambda row: row.covers_until, reverse=True):
+        periods.setdefault((start, end) if start or end else run_id, []).append(run_id)
+    shown = list(periods.values())[:TREND_PERIODS]
+    counting = {run.id: run for run in current.candidates(db, [run_id for ids in shown for run_id in ids])}
+    chosen = (current.worst(current.latest(counting[each] for each in ids if each in counting)) for ids in shown)
+    return [run.id if run else ids[0] for run, ids in zip(chosen, shown, strict=True)]
 
 
 def _visible(visit: Visit, where: RunFilter | None) -> list[ColumnElement[bool]]:

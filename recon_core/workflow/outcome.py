@@ -19,17 +19,26 @@ from recon_core.workflow import decisions
 from recon_core.workflow.access import Visit
 from recon_core.workflow.approvals import approvals_of
 from recon_core.workflow.cautions import cautions
+from recon_core.workflow.current import answers, same_rows
 from recon_core.workflow.errors import Refused, Stale
 from recon_core.workflow.notes import note_rows, note_view, settled
 from recon_core.workflow.queue import ACTIVE
-from recon_core.workflow.run_conditions import OF_AGREED_VERSION, same_rows
 from recon_core.workflow.stored import altered, result_of, statement
 from recon_core.workflow.summaries import newest_runs, summary_view
 from recon_core.workflow.views.agreements import Action, Decision
 from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, Review, SignOff, Tally
-from recon_core.workflow.views.runs import RunState, SignOffState
+from recon_core.workflow.views.runs import RunState, RunSummary, SignOffState
 
 LATER_RUNS = 20
+_THIS = aliased(RunRow)
+_ANSWERS = answers(RunRow, _THIS).label("answers")
+_LATER = (
+    select(RunRow.id, _ANSWERS)
+    .join(_THIS, same_rows(_THIS, RunRow))
+    .where(RunRow.state == RunState.FINISHED, RunRow.created_at > _THIS.created_at)
+    # So that no number of trials hides the run that has the last word.
+    .order_by(_ANSWERS.desc(), RunRow.created_at.desc())
+)
 
 
 def finished_run(visit: Visit, run_id: str) -> RunRow:
@@ -60,12 +69,12 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, 
     result = replace(result, scope=replace(result.scope, agreed=not summary.trial))
     # A link froze an earlier review, and must not show signatures that were given on another.
     if digest != current:
-        made = tuple(each for each in made if each.digest == digest or each.action == Action.DECLINED)
+        made = _on_frozen_review(made, digest)
     sign_off = sign_off_of(db, run, made)
     # An acceptance that held when it was signed holds for good, so that a signed review reads the same a year on.
     moment = min((signature.at for signature in sign_off.signatures), default=now())
     approved = decisions.standing(approvals_of(db, run.version))
-    later = tuple(map(summary_view, _later_runs(db, run)))
+    later, answer = _later_runs(db, run)
     return Outcome(
         summary=replace(summary, causes=result.causes, sign_off=sign_off.state, one_person=sign_off.one_person),
         result=result,
@@ -73,8 +82,9 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, 
         review=_review(result, [note_view(db, row) for row in notes], moment.astimezone(ZoneInfo(run.timezone)).date()),
         sign_off=sign_off,
         approvals=tuple(last for side in SIDES if (last := approved[side]) and last.action == Action.APPROVED),
-        warnings=cautions(db, run, result, later),
+        warnings=cautions(db, run, result, answer),
         later_runs=later,
+        answered_by=answer,
     )
 
 
@@ -107,6 +117,16 @@ def sign_off_of(db: Session, run: RunRow, made: Sequence[Decision]) -> SignOff:
     )
 
 
+def _on_frozen_review(made: Sequence[Decision], digest: str) -> tuple[Decision, ...]:
+    """The decisions on this digest. A decline holds on any digest, but only until its side signs."""
+    last_signed = {each.side: at for at, each in enumerate(made) if each.action == Action.SIGNED}
+    return tuple(
+        each
+        for at, each in enumerate(made)
+        if (at > last_signed.get(each.side, -1) if each.action == Action.DECLINED else each.digest == digest)
+    )
+
+
 def _review(result: Result, notes: Sequence[Note], day: date) -> Review:
     findings, not_checked = settled(notes, About.FINDING, day), settled(notes, About.NOT_CHECKED)
     accepted = {subject for subject, note in findings.items() if note.action == NoteAction.ACCEPTED}
@@ -115,14 +135,14 @@ def _review(result: Result, notes: Sequence[Note], day: date) -> Review:
         notes=tuple(notes),
         findings=findings,
         not_checked=not_checked,
-        accepted=_tally([finding for finding in result.findings if finding.id in accepted]),
-        open=_tally([finding for finding in result.findings if finding.id not in accepted]),
+        accepted=_tally(result, [finding for finding in result.findings if finding.id in accepted]),
+        open=_tally(result, [finding for finding in result.findings if finding.id not in accepted]),
         findings_to_settle=tuple(each.id for each in result.findings if needed and each.id not in findings),
         not_checked_to_accept=tuple(each.id for each in result.not_checked if needed and each.id not in not_checked),
     )
 
 
-def _tally(findings: Sequence[Finding]) -> Tally:
+def _tally(result: Result, findings: Sequence[Finding]) -> Tally:
     parts: dict[tuple[str, str | None], list[Amount]] = defaultdict(list)
     for finding in findings:
         for amount in finding.amounts:
@@ -131,17 +151,14 @@ def _tally(findings: Sequence[Finding]) -> Tally:
         Amount(column, group, add(each.net for each in part), add(each.gross for each in part))
         for (column, group), part in parts.items()
     )
-    return Tally(len(findings), sum(finding.differences for finding in findings), amounts)
+    # A row that differs in several columns is in a finding for each, and all findings together hold it once.
+    whole = findings and len(findings) == len(result.findings)
+    differences = result.counts.differences if whole else sum(finding.differences for finding in findings)
+    return Tally(len(findings), differences, amounts)
 
 
-def _later_runs(db: Session, run: RunRow) -> Sequence[RunRow]:
-    this = aliased(RunRow)
-    later = (
-        select(RunRow.id)
-        .join(this, same_rows(this, RunRow))
-        .where(this.id == run.id, RunRow.state == RunState.FINISHED, RunRow.created_at > run.created_at)
-        # So that no number of trials hides a run under agreed terms.
-        .order_by(OF_AGREED_VERSION.desc(), RunRow.created_at.desc())
-    )
-    ids = db.scalars(later.limit(LATER_RUNS)).all()
-    return db.scalars(newest_runs(RunRow.id.in_(ids))).all() if ids else ()
+def _later_runs(db: Session, run: RunRow) -> tuple[tuple[RunSummary, ...], RunSummary | None]:
+    """The later runs of the same rows, newest first, and the newest of them that answers for this one."""
+    answering = dict(db.execute(_LATER.where(_THIS.id == run.id).limit(LATER_RUNS)).all())
+    later = tuple(map(summary_view, db.scalars(newest_runs(RunRow.id.in_(answering))))) if answering else ()
+    return later, next((each for each in later if answering[each.id]), None)

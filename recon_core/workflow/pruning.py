@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, Select, delete, func, or_, select, union, update
+from sqlalchemy import ColumnElement, Select, and_, delete, func, or_, select, union, update
 from sqlalchemy.orm import Session, aliased
 
 from recon_core.agreement import SIDES
@@ -14,7 +14,6 @@ from recon_core.store.files import disk_errors
 from recon_core.store.tables import (
     DraftRow,
     EventRow,
-    NoteRow,
     ReconciliationRow,
     RunRow,
     ShareRow,
@@ -24,12 +23,14 @@ from recon_core.store.tables import (
     VersionRow,
     now,
 )
+from recon_core.workflow import current
+from recon_core.workflow.assignments import OPEN_FINDINGS
 from recon_core.workflow.drafts import is_spent
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.queue import ACTIVE
-from recon_core.workflow.run_conditions import ORIGIN, SELECTION, failed_tick, open_assignment, same_rows
+from recon_core.workflow.run_conditions import FINISHED, SELECTION
 from recon_core.workflow.uploads import last_uploads
-from recon_core.workflow.views.runs import Origin, RunState
+from recon_core.workflow.views.runs import RunState
 
 PRUNE, REMOVAL = "run.pruned", "file.removed"
 MAX_DAYS = 36_500
@@ -48,7 +49,7 @@ def prune(home: Home, *, runs: int | None, uploads: int | None, dry_run: bool = 
     runs_before, uploads_before = _before(runs), _before(uploads)
     with home.upkeep():
         with home.read() as db:
-            ids = db.scalars(_old_runs(runs_before)).all() if runs_before else []
+            ids = db.scalars(_old_runs(db, runs_before)).all() if runs_before else []
             digests = _old_uploads(db, uploads_before) if uploads_before else set()
         sizes = {name: _size(home.files.runs / name) for name in ids}
         sizes |= {name: _size(home.files.uploads / name) for name in digests}
@@ -102,19 +103,25 @@ def _before(days: int | None) -> datetime | None:
     return None if days is None else now() - timedelta(days=days)
 
 
-def _old_runs(before: datetime) -> Select[str]:
+def _old_runs(db: Session, before: datetime) -> Select[str]:
     finished = RunRow.state == RunState.FINISHED
     signed_or_shared = union(select(SignatureRow.run_id), select(ShareRow.run_id))
     # A trial does not stand in for a run under agreed terms.
     newest = select(func.max(RunRow.created_at)).join(VersionRow)
     newest = newest.group_by(RunRow.reconciliation_id, VersionRow.agreed_at.is_(None))
-    # The newest stands for its reconciliation, even if it failed, and a past period that was filled in does not.
-    current = newest.group_by(ORIGIN.is_not_distinct_from(Origin.BACKFILL))
-    # A signed run's page and its links give the verdict of the last run of the same window.
+    # Each may come to be the current run, as when the worst of them is signed. One that failed has no verdict to give.
+    latest = {
+        run.id
+        for reconciliation_id in db.scalars(select(ReconciliationRow.id)).all()
+        for among in ((), (FINISHED,))
+        for run in current.latest_runs(db, reconciliation_id, *among)
+    }
+    # A signed run's page and its links give the verdict of the run that answers for it, and of the last of any kind.
     vouched = aliased(RunRow)
-    answers = select(vouched.id).where(same_rows(vouched, RunRow), vouched.id.in_(signed_or_shared))
-    last_word = newest.where(finished, answers.correlate(RunRow).exists())
-    last_word = last_word.group_by(RunRow.window_start, RunRow.window_end, SELECTION)
+    of_vouched = select(vouched.id).where(vouched.id.in_(signed_or_shared)).correlate(RunRow)
+    last_word = and_(finished, of_vouched.where(current.answers(RunRow, vouched)).exists(), ~current.ANSWERED)
+    last_of_rows = newest.where(finished, of_vouched.where(current.same_rows(vouched, RunRow)).exists())
+    last_of_rows = last_of_rows.group_by(RunRow.window_start, RunRow.window_end, SELECTION)
     # A version that recorded no layout is held to that of its first run.
     first = (
         select(func.min(RunRow.created_at))
@@ -122,16 +129,17 @@ def _old_runs(before: datetime) -> Select[str]:
         .where(finished, VersionRow.layout["columns"].as_string().is_(None))
         .group_by(RunRow.version_id)
     )
-    assigned = select(NoteRow.run_id).join(RunRow, RunRow.id == NoteRow.run_id).where(open_assignment())
     old = select(RunRow.id).where(
         RunRow.created_at < before,
         RunRow.state.not_in(ACTIVE),
         RunRow.id.not_in(signed_or_shared),
-        RunRow.id.not_in(assigned.correlate(None)),
-        ~failed_tick(),
+        RunRow.id.not_in(select(OPEN_FINDINGS.c.run_id)),
+        RunRow.id.not_in(latest),
+        ~current.FAILED_TICK,
+        ~last_word,
         *(
             RunRow.created_at.not_in(kept.correlate(None))
-            for kept in (current, current.where(finished), last_word, first)
+            for kept in (newest, newest.where(finished), last_of_rows, first)
         ),
     )
     # The oldest first, since work on a run would open again if the later run that ended it went before it.
@@ -143,7 +151,7 @@ def _prune_runs(home: Home, ids: Sequence[str], before: datetime) -> list[str]:
     for start in range(0, len(ids), _BATCH):
         with home.write() as db:
             # Asked again, since one may have been signed or shared meanwhile.
-            still = db.scalars(_old_runs(before).where(RunRow.id.in_(ids[start : start + _BATCH]))).all()
+            still = db.scalars(_old_runs(db, before).where(RunRow.id.in_(ids[start : start + _BATCH]))).all()
             for run in db.execute(select(RunRow.__table__).where(RunRow.id.in_(still))).all():
                 facts = {"reconciliation": run.reconciliation_id, "verdict": run.verdict, "digest": run.digest}
                 trail.append(db, None, PRUNE, run.id, **facts)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import or_, select, tuple_, update
+from sqlalchemy import or_, select, tuple_, union, update
 from sqlalchemy.orm import Session
 
 from recon_core.report.bare import without_row_values
 from recon_core.store import Home, trail
 from recon_core.store.canonical import canonical
-from recon_core.store.tables import EventRow, NoteRow, RunRow, ShareRow, SignatureRow, UploadRow, now
+from recon_core.store.tables import EventRow, NoteRow, ReplyRow, RunRow, ShareRow, SignatureRow, UploadRow, now
 from recon_core.workflow import pruning
 from recon_core.workflow.access import reading
 from recon_core.workflow.entries import storable, typed
@@ -100,7 +100,8 @@ def _erase_review(home: Home, db: Session, actor: str | None, run: RunRow, reaso
     outdated = select(ShareRow).filter_by(run_id=run.id, revoked_at=None).where(ShareRow.notes < last_change)
     for link in db.scalars(outdated).all():
         revoke(db, actor, link)
-    db.execute(update(NoteRow).filter_by(run_id=run.id).values(text=""))
+    for table in (NoteRow, ReplyRow):
+        db.execute(update(table).filter_by(run_id=run.id).values(text=""))
     db.execute(update(SignatureRow).filter_by(run_id=run.id).values(comment=""))
 
 
@@ -111,8 +112,8 @@ def _view(db: Session, run: RunRow) -> Purge:
         *(column.in_(read) for column in (RunRow.source_sha256, RunRow.target_sha256)),
         *(column.in_(uploaded) for column in (RunRow.source_upload_id, RunRow.target_upload_id)),
     )
-    # A carried note keeps its author and its time, through any number of runs.
-    own = select(NoteRow.person_id, NoteRow.at).filter_by(run_id=run.id).correlate(None)
+    # A note or a reply that is carried keeps its author and its time, through any number of runs.
+    own = union(*(select(t.person_id, t.at).filter_by(run_id=run.id).correlate(None) for t in (NoteRow, ReplyRow)))
     carried = RunRow.id.in_(select(NoteRow.run_id).where(tuple_(NoteRow.person_id, NoteRow.at).in_(own)))
     holding = (same_files | carried, RunRow.state != RunState.CANCELLED, RunRow.purged_at.is_(None))
     others = select(RunRow.id).where(*holding).order_by(RunRow.created_at)

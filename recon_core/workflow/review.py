@@ -38,9 +38,7 @@ def link_ticket(me: User, run_id: str, finding: Ids, url: str) -> None:
 def assign_finding(me: User, run_id: str, finding: Ids, assignee: str, note: str = "") -> None:
     """`assignee` is the email of someone who can see the reconciliation. The finding's amount stays open."""
     with _reviewing(me, run_id) as review:
-        person = active_person(review.visit.db, assignee)
-        if not sees(review.visit.db, person, review.run.reconciliation_id):
-            raise Refused(f"{person.name} cannot see this reconciliation. Add them on its Agreement page first.")
+        person = assignable(review.visit, review.run, assignee)
         review.add(NoteAction.ASSIGNED, About.FINDING, finding, typed(note, "note", required=False), assignee=person)
 
 
@@ -78,6 +76,13 @@ def change_cause(
         review.add(NoteAction.CAUSE, about, subject, reason, cause=cause)
         changed = reviewed_result(me.home, review.run, note_rows(review.visit.db, review.run))
         review.run.causes = encode(changed.causes)
+
+
+def assignable(visit: Visit, run: RunRow, email: str) -> PersonRow:
+    person = active_person(visit.db, email)
+    if not sees(visit.db, person, run.reconciliation_id):
+        raise Refused(f"{person.name} cannot see this reconciliation. Add them on its Agreement page first.")
+    return person
 
 
 def review_obstacle(visit: Visit, run: RunRow, sign_off: SignOff) -> str | None:

@@ -1,5 +1,6 @@
 """Links that show one run to someone with no account."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from sqlalchemy import select
@@ -12,7 +13,7 @@ from recon_core.workflow.access import Visit, not_found, person_by_id, reading, 
 from recon_core.workflow.entries import storable
 from recon_core.workflow.errors import NotAllowed, NotFound, Refused
 from recon_core.workflow.notes import note_rows
-from recon_core.workflow.outcome import check_seen, finished_run, outcome
+from recon_core.workflow.outcome import check_seen, finished_run, outcome, sign_off_of, signatures_of
 from recon_core.workflow.redaction import without_rows
 from recon_core.workflow.stored import statement
 from recon_core.workflow.views.people import User
@@ -102,6 +103,7 @@ def shares_of(visit: Visit, run: RunRow) -> tuple[Share, ...]:
 def _shared(home: Home, db: Session, row: ShareRow) -> SharedRun:
     run = db.get_one(RunRow, row.run_id)
     shown = outcome(home, db, run, row.notes)
+    signatures = sign_off_of(db, run, signatures_of(db, run)).signatures
     return SharedRun(
         **vars(shown if row.with_rows else without_rows(shown)),
         with_rows=row.with_rows and run.purged_at is None,
@@ -109,6 +111,7 @@ def _shared(home: Home, db: Session, row: ShareRow) -> SharedRun:
         shared_at=row.created_at,
         expires_at=row.expires_at,
         review_changed=len(note_rows(db, run)) > row.notes,
+        signed_since=tuple(replace(each, comment="") for each in signatures if each.digest != shown.digest),
     )
 
 

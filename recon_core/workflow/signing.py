@@ -26,7 +26,7 @@ def sign_off(me: User, run_id: str, *, seen: str, note: str = "") -> SignOff:
 
 
 def decline(me: User, run_id: str, *, seen: str, reason: str) -> SignOff:
-    """Refuse to sign. The review stays open, and the owner can still sign later."""
+    """Refuse to sign. The review stays open, and the run goes back to whoever prepared it until that changes."""
     return _decide(me, run_id, Action.DECLINED, seen, typed(reason, "reason for declining"))
 
 
@@ -102,7 +102,10 @@ def _sides(visit: Visit, run: RunRow, shown: Outcome, action: Action) -> list[Si
         return [
             each.side for each in shown.sign_off.signatures if each.side in mine or each.by.email == visit.person.email
         ]
-    done = decisions.sides_that(shown.sign_off.standing, Action.SIGNED, action)
+    done = [each.side for each in shown.sign_off.signatures]
+    if action == Action.DECLINED:
+        # A review that has changed can be declined afresh, which sends the run back again.
+        done += [each.side for each in shown.sign_off.declines if each.digest == shown.digest]
     return [side for side in mine if side not in done]
 
 

@@ -6,12 +6,12 @@ from recon_core.store.tables import ReconciliationRow, RunRow, ScheduleRow
 from recon_core.workflow import queue
 from recon_core.workflow.access import Visit, find_version, reading
 from recon_core.workflow.approvals import version_state
-from recon_core.workflow.run_conditions import OF_AGREED_VERSION, ORIGIN
+from recon_core.workflow.current import REPLACED, current_run
 from recon_core.workflow.schedules.starting import overdue_since
 from recon_core.workflow.summaries import newest_runs, summary_view
 from recon_core.workflow.versions import agreement_of
 from recon_core.workflow.views.people import User
-from recon_core.workflow.views.runs import Origin, Standing
+from recon_core.workflow.views.runs import Standing
 
 
 def overview(me: User, *, archived: bool = False) -> tuple[Standing, ...]:
@@ -24,10 +24,8 @@ def overview(me: User, *, archived: bool = False) -> tuple[Standing, ...]:
 def standing_of(visit: Visit, row: ReconciliationRow) -> Standing:
     db, version = visit.db, find_version(visit.db, row, row.proposed or row.latest)
     agreement = agreement_of(find_version(db, row))
-    runs = newest_runs(RunRow.reconciliation_id == row.id).limit(1)
-    # A past period that was filled in says nothing of how things stand now.
-    current = runs.where(OF_AGREED_VERSION, ORIGIN.is_distinct_from(Origin.BACKFILL))
-    last, schedule = (db.scalar(current) if row.agreed else None) or db.scalar(runs), db.get(ScheduleRow, row.id)
+    newest = newest_runs(RunRow.reconciliation_id == row.id, ~REPLACED).limit(1)
+    last, schedule = current_run(db, row.id) or db.scalar(newest), db.get(ScheduleRow, row.id)
     return Standing(
         id=row.id,
         name=row.name,

@@ -10,6 +10,7 @@ from recon_core.agreement.window import instant
 from recon_core.result import Cause, Verdict
 from recon_core.store.tables import RunRow, VersionRow
 from recon_core.workflow.access import person_view
+from recon_core.workflow.current import started_replaced
 from recon_core.workflow.views.runs import Origin, RunState, RunSummary, SignOffState
 
 
@@ -31,6 +32,8 @@ def summary_view(run: RunRow) -> RunSummary:
         done=run.done,
         error=run.error,
         error_code=run.error_code,
+        replaced=started_replaced(run),
+        parameters={name: str(value) for name, value in run.request.get("parameters", {}).items()},
         prepared_by=person_view(run.preparer) if run.preparer else None,
         created_at=run.created_at,
         ended_at=run.ended_at,

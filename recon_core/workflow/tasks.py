@@ -8,41 +8,38 @@ from itertools import islice
 from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
-from recon_core.result import Verdict
+from recon_core.report.wording import listed
 from recon_core.store import Home, StoreError
-from recon_core.store.tables import NoteRow, ReconciliationRow, RunRow, ScheduleRow, VersionRow
+from recon_core.store.tables import DECLINED, ReconciliationRow, RunRow, ScheduleRow, VersionRow
 from recon_core.workflow import decisions
 from recon_core.workflow.access import Visit, find_version, reading
 from recon_core.workflow.approvals import approvals_of
+from recon_core.workflow.assignments import OPEN_FINDINGS
+from recon_core.workflow.current import FAILED_TICK
 from recon_core.workflow.notices.channels import failing_notices
 from recon_core.workflow.outcome import sign_off_of, signatures_of
-from recon_core.workflow.run_conditions import (
-    FINISHED,
-    OF_AGREED_VERSION,
-    failed_tick,
-    open_assignment,
-    was_run_again,
-)
 from recon_core.workflow.settings import policies_in
 from recon_core.workflow.signing import policy_on_signing
 from recon_core.workflow.stored import evidence_of
 from recon_core.workflow.summaries import newest_runs, summary_view
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.people import Policies, User
+from recon_core.workflow.views.results import ReplyAction
 from recon_core.workflow.views.runs import RunSummary, SignOffState, Task, TaskKind
+from recon_core.workflow.waiting import AWAITS_SIGN_OFF, caretakers, open_declines, sides_to_sign
 
 MOST_TO_SIGN = 30  # runs of one reconciliation that are listed at a time
-_ASKS_OWNERS = RunRow.request["ask_owners"].as_boolean().is_not(False)
 
 
 def waiting_for(me: User) -> tuple[Task, ...]:
-    """Versions to approve or correct, runs to sign, failed schedules and assigned findings, the newest first."""
+    """Versions to approve or correct, runs to sign, declined and failed runs, and assigned findings, newest first."""
     with reading(me) as visit:
         visible = visit.reconciliations()
         ids = [row.id for row in visible]
         tasks = [
             *_versions(visit, visible),
             *_runs_to_sign(visit, ids),
+            *_declined(visit, ids),
             *_failures(visit, ids),
             *assigned_findings(visit, ids),
         ]
@@ -74,14 +71,7 @@ def _runs_to_sign(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
     email, no_policy = visit.person.email, policies_in(visit.db) == Policies()
     owned = (VersionRow.source_owner == email) | (VersionRow.target_owner == email)
     mine = select(VersionRow.reconciliation_id).where(owned, VersionRow.reconciliation_id.in_(visible))
-    waiting = (
-        FINISHED,
-        OF_AGREED_VERSION,
-        RunRow.version_id.not_in(select(VersionRow.id).where(owned.is_not(True))),
-        RunRow.purged_at.is_(None),
-        (RunRow.sign_off == SignOffState.PARTLY) | ((RunRow.sign_off == SignOffState.UNSIGNED) & _ASKS_OWNERS),
-        ~was_run_again(list(Verdict)),
-    )
+    waiting = (RunRow.version_id.not_in(select(VersionRow.id).where(owned.is_not(True))), *AWAITS_SIGN_OFF)
     for reconciliation_id in visit.db.scalars(mine.distinct()).all():
         query = newest_runs(RunRow.reconciliation_id == reconciliation_id, *waiting)
         with visit.db.scalars(query.execution_options(yield_per=MOST_TO_SIGN + 1)) as runs:
@@ -89,13 +79,27 @@ def _runs_to_sign(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
             newest = [summary_view(run) for run in islice(found, MOST_TO_SIGN + 1)]
         for place, each in enumerate(newest[:MOST_TO_SIGN], start=1):
             more = ", and earlier runs that are not listed" if place == MOST_TO_SIGN < len(newest) else ""
-            yield _about(each, "sign", f"Sign or decline the run {_which(each)} ({each.verdict}){more}")
+            again = ", whose review has changed since it was declined" if each.sign_off == SignOffState.DECLINED else ""
+            yield _about(each, "sign", f"Sign or decline the run {_which(each)} ({each.verdict}){again}{more}")
 
 
 def _may_sign(visit: Visit, run: RunRow) -> bool:
     sign_off = sign_off_of(visit.db, run, signatures_of(visit.db, run))
-    waiting = set(visit.sides(run.version)) - {signature.side for signature in sign_off.signatures}
+    waiting = set(visit.sides(run.version)) & set(sides_to_sign(visit.db, run, sign_off))
     return bool(waiting) and not policy_on_signing(visit, run, sign_off)
+
+
+def _declined(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
+    db = visit.db
+    # Neither sorted nor narrowed to the visible here, so that the store starts from the few that were declined.
+    for run in db.scalars(select(RunRow).where(DECLINED, *AWAITS_SIGN_OFF)).all():
+        if run.reconciliation_id not in visible or visit.person not in caretakers(db, run):
+            continue
+        if declines := open_declines(db, run, sign_off_of(db, run, signatures_of(db, run))):
+            each, last = summary_view(run), max(declines, key=lambda decline: decline.at)
+            who = listed(dict.fromkeys(decline.by.name for decline in declines))
+            text = f"{who} declined the run {_which(each)}: {last.comment}"
+            yield replace(_about(each, "declined", text), since=last.at)
 
 
 def _about(run: RunSummary, kind: TaskKind, text: str) -> Task:
@@ -103,7 +107,8 @@ def _about(run: RunSummary, kind: TaskKind, text: str) -> Task:
 
 
 def _which(run: RunSummary) -> str:
-    return f"{'for the window from' if run.window_start else 'of'} {run.day}"
+    day = f"{'for the window from' if run.window_start else 'of'} {run.day}"
+    return f"{day} with {run.parameters_text}" if run.parameters else day
 
 
 def _failures(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
@@ -111,28 +116,30 @@ def _failures(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
     assigned = select(VersionRow.id).where(VersionRow.terms["assignee"].as_string() == visit.person.email)
     minded = RunRow.reconciliation_id.in_(mine) | RunRow.version_id.in_(assigned)
     # Neither sorted nor narrowed to the visible here, so that the store starts from the few runs that failed.
-    for run in visit.db.scalars(select(RunRow).where(failed_tick(), minded)).all():
+    for run in visit.db.scalars(select(RunRow).where(FAILED_TICK, minded)).all():
         if run.reconciliation_id in visible:
             each = summary_view(run)
             yield _about(each, "failed", f"The scheduled run {_which(each)} failed")
 
 
 def assigned_findings(visit: Visit, visible: Sequence[str]) -> Iterator[Task]:
+    held = OPEN_FINDINGS.c
     assigned = (
-        select(NoteRow, RunRow)
-        .join(RunRow, RunRow.id == NoteRow.run_id)
-        .where(NoteRow.assignee_id == visit.person.id, RunRow.reconciliation_id.in_(visible), open_assignment())
+        select(RunRow, held.finding, held.at, held.action)
+        .join(OPEN_FINDINGS, held.run_id == RunRow.id)
+        .where(held.assignee_id == visit.person.id)
         .options(selectinload(RunRow.version))
     )
-    for note, run in visit.db.execute(assigned).all():
-        each = summary_view(run)
-        text = f"Look into: {_title(visit.home, run, note.subject)}, in the run {_which(each)}"
-        yield replace(_about(each, "finding", text), since=note.at, finding=note.subject)
+    for run, finding, since, action in visit.db.execute(assigned).all():
+        if run.reconciliation_id in visible:
+            each, what = summary_view(run), "Read the answer to" if action == ReplyAction.ANSWERED else "Look into"
+            text = f"{what}: {_title(visit.home, run, finding)}, in the run {_which(each)}"
+            yield replace(_about(each, "finding", text), since=since, finding=finding)
 
 
-def _title(home: Home, run: RunRow, finding: str | None) -> str:
+def _title(home: Home, run: RunRow, finding: str) -> str:
     try:
-        return _titles(home, run.id, tuple(evidence_of(run).items()))[finding or ""]
+        return _titles(home, run.id, tuple(evidence_of(run).items()))[finding]
     except StoreError:
         # One run with damaged evidence must not take the whole list with it. Its own page says what is wrong.
         return "A finding"

@@ -10,11 +10,21 @@ from recon_core.store.tables.groups import BoundaryRow, GroupRow, MemberRow, Tra
 from recon_core.store.tables.home import EventRow, SettingRow
 from recon_core.store.tables.notices import ChannelRow, NoticeRow
 from recon_core.store.tables.people import AttemptRow, IdentityRow, LoginRow, PasswordLinkRow, PersonRow
-from recon_core.store.tables.runs import EndedFindingRow, FollowUpRow, NoteRow, ReplyRow, RunRow, ShareRow, SignatureRow
+from recon_core.store.tables.runs import (
+    DECLINED,
+    EndedFindingRow,
+    FollowUpRow,
+    NoteRow,
+    ReplyRow,
+    RunRow,
+    ShareRow,
+    SignatureRow,
+)
 from recon_core.store.tables.schedules import ScheduleRow
 from recon_core.store.tables.uploads import UploadRow
 
 __all__ = [
+    "DECLINED",
     "ApprovalRow",
     "AttemptRow",
     "BoundaryRow",

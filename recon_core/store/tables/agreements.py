@@ -29,6 +29,10 @@ class ReconciliationRow(Table):
     archived_at: Mapped[datetime | None]
     created_at: Mapped[Stamp]
     author: Mapped[PersonRow | None] = relationship()
+    agreed_versions: Mapped[list["VersionRow"]] = relationship(
+        primaryjoin="(VersionRow.reconciliation_id == ReconciliationRow.id) & VersionRow.agreed_at.is_not(None)",
+        viewonly=True,
+    )
 
 
 class ViewerRow(Table):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from recon_core.store.files import SUMMARY, disk_errors
 from recon_core.store.tables import ApprovalRow, RunRow, SignatureRow, now
 from recon_core.workflow import verifying
 from recon_core.workflow.access import Visit, reading, writing
+from recon_core.workflow.assignments import replies_of, reply_rows
 from recon_core.workflow.errors import Refused, Stale
 from recon_core.workflow.evidence.sheets import sheets
 from recon_core.workflow.notes import note_rows
@@ -85,9 +86,11 @@ def _gather(visit: Visit, run: RunRow) -> _Gathered:
         "review": [note.record for note in notes],
         "approvals": db.scalars(approvals).all(),
         "signatures": db.scalars(signatures).all(),
+        "replies": [reply.record for reply in reply_rows(db, run)],
     }
     stored = [visit.home.files.runs / run.id / name for name in ([SUMMARY] if run.purged_at else evidence_of(run))]
-    return _Gathered(as_shared(visit, run, with_rows=True), bool(run.purged_at), stored, records, End.of(db))
+    shown = replace(as_shared(visit, run, with_rows=True), replies=replies_of(db, run))
+    return _Gathered(shown, bool(run.purged_at), stored, records, End.of(db))
 
 
 def _readable(found: _Gathered, folder: Path, report: Report) -> list[Path]:

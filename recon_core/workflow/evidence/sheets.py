@@ -11,10 +11,10 @@ from recon_core.report.marks import BASES, CAUSES, VERDICTS
 from recon_core.report.tables import Table
 from recon_core.report.terms import lets_pass
 from recon_core.report.workbook import Sheets
-from recon_core.workflow.views.results import About, Note, NoteAction, Outcome
+from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, SharedRun
 
 
-def sheets(run: Outcome, cut_at: int | None) -> tuple[Sheets, Sheets]:
+def sheets(run: SharedRun, cut_at: int | None) -> tuple[Sheets, Sheets]:
     """Those that come before the differences, and those after. `cut_at` is how many differences fit, if not all."""
     result = run.result
     figures = [tables.totals_table(result), *(each.table() for each in tables.bridges(result) if each.steps)]
@@ -26,7 +26,8 @@ def sheets(run: Outcome, cut_at: int | None) -> tuple[Sheets, Sheets]:
         "Inputs": [tables.inputs_table(result.scope)],
         "Findings": [_findings(run)],
     }
-    return before, {"Review": [_review(run)], "Signers": [_signers(run)]}
+    after = {"Review": [_review(run)], "Signers": [_signers(run)]}
+    return before, (after | {"Replies (not signed)": [_replies(run)]} if run.replies else after)
 
 
 def _pairs(pairs: Iterable[tuple[str, str]]) -> Table:
@@ -74,6 +75,17 @@ def _review(run: Outcome) -> Table:
 
     rows = [[_when(run, e.at), e.by.name, e.by.email, _action(e), subject(e), e.text] for e in run.review.notes]
     return Table(["When", "Who", "Email", "What", "About", "Text"], rows, labels=6)
+
+
+def _replies(run: SharedRun) -> Table:
+    rows = [
+        [
+            *(_when(run, each.at), each.by.name, each.by.email, each.action.capitalize(), each.finding),
+            *(each.assignee.email if each.assignee else "", each.text),
+        ]
+        for each in run.replies
+    ]
+    return Table(["When", "Who", "Email", "What", "Finding", "Passed to", "Text"], rows, labels=7)
 
 
 def _signers(run: Outcome) -> Table:

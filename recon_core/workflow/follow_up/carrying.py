@@ -15,16 +15,17 @@ from recon_core.result import Result, Verdict
 from recon_core.result.encoding import encode
 from recon_core.store import Home
 from recon_core.store.files import FOLLOW_UP, disk_errors, sync
-from recon_core.store.tables import EndedFindingRow, FollowUpRow, PersonRow, RunRow, now
-from recon_core.workflow import stored
-from recon_core.workflow.access import find_person, sees
+from recon_core.store.tables import EndedFindingRow, FollowUpRow, RunRow, now
+from recon_core.workflow import current, stored
+from recon_core.workflow.access import find_person
+from recon_core.workflow.assignments import assignments, replies_of
 from recon_core.workflow.follow_up import matching
 from recon_core.workflow.follow_up.matching import Sighting
 from recon_core.workflow.notes import append_note, note_rows, note_view, settled, tickets
-from recon_core.workflow.run_conditions import OF_AGREED_VERSION
 from recon_core.workflow.views.follow_up import Changes
-from recon_core.workflow.views.results import About, Note, NoteAction
+from recon_core.workflow.views.results import About, Note, NoteAction, Reply
 from recon_core.workflow.views.runs import Origin, RunState
+from recon_core.workflow.waiting import able
 
 log = logging.getLogger(__name__)
 _CANDIDATES = 400  # the newest runs among which the one to follow is sought
@@ -89,8 +90,8 @@ def carry_forward(db: Session, run: RunRow, result: Result, matched: Matched) ->
             f"This run was not compared with the one before it, so nothing was carried forward. {matched.trouble}"
         )
     earlier = db.get(RunRow, matched.earlier_id) if matched.earlier_id else None
-    # A trial is somebody's experiment: it takes no work from the run before, and gives nobody any.
-    if run.version.agreed_at:
+    # A trial, or a run under replaced terms, takes no work from the run before, and gives nobody any.
+    if run.version.agreed_at and not current.started_replaced(run):
         if earlier and matched.changes:
             _carry(db, earlier, run, matched.changes, matched.unchanged)
         if result.verdict != Verdict.RECONCILED and (problem := _assign_the_rest(db, run, result)):
@@ -101,12 +102,12 @@ def carry_forward(db: Session, run: RunRow, result: Result, matched: Matched) ->
 
 
 def _run_before(db: Session, run: RunRow) -> RunRow | None:
-    """Of the finished runs under agreed terms, the newest of those that are most like this one."""
+    """Of the finished runs under terms in force, the newest of those that are most like this one."""
     finished = select(RunRow).where(
         RunRow.reconciliation_id == run.reconciliation_id,
         RunRow.state == RunState.FINISHED,
         RunRow.created_at < run.created_at,
-        OF_AGREED_VERSION,
+        current.IN_FORCE,
         # A run that could check nothing would make every difference new again.
         (RunRow.verdict != Verdict.INCOMPLETE) | (RunRow.differences > 0),
     )
@@ -122,8 +123,10 @@ def _run_before(db: Session, run: RunRow) -> RunRow | None:
 
     def rank(other: RunRow) -> tuple[float, ...]:
         overlap, alike = shared(other), other.request.get("selection") == run.request.get("selection")
+        # So that a later run of an older period does not come between two periods in a row.
+        until = min(each.covers_until.timestamp() for each in (run, other) if each.covers_until)
         # A run under older terms is no rival to one under newer terms that covers some of the window.
-        return overlap > 0, holds_work(other), overlap and other.version.number, alike, overlap
+        return overlap > 0, holds_work(other), overlap and other.version.number, alike, overlap, until
 
     return max(db.scalars(finished.order_by(RunRow.created_at.desc()).limit(_CANDIDATES)).all(), key=rank, default=None)
 
@@ -134,8 +137,18 @@ def _notes(db: Session, run: RunRow) -> list[Note]:
     return [note_view(db, row) for row in rows if row.about == About.FINDING]
 
 
+def _as_replied(db: Session, run: RunRow) -> list[Note]:
+    """The entries on its findings, followed by one for each assignment that a reply has since moved or closed."""
+    notes = _notes(db, run)
+    for finding, held in assignments(notes, replies_of(db, run)).items():
+        if isinstance(reply := held.given, Reply):
+            action = NoteAction.ASSIGNED if held.holder else NoteAction.REOPENED
+            notes.append(Note(action, About.FINDING, finding, reply.text, reply.by, reply.at, assignee=held.holder))
+    return notes
+
+
 def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchanged: frozenset[str]) -> None:
-    notes, today = _notes(db, earlier), now().astimezone(ZoneInfo(run.timezone)).date()
+    notes, today = _as_replied(db, earlier), now().astimezone(ZoneInfo(run.timezone)).date()
     standing, linked = settled(notes, About.FINDING), tickets(notes)
     going_on = {finding for finding, age in changes.findings.items() if age.open}
     for note in notes:
@@ -144,7 +157,7 @@ def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchange
         if finding not in going_on or not (stands or note.action == NoteAction.REMARK):
             continue
         action, text, author = note.action, note.text, find_person(db, note.by.email)
-        assignee = _able(db, run, note.assignee.email) if note.assignee else None
+        assignee = able(db, run, note.assignee.email) if note.assignee else None
         if author is None or (note.assignee and assignee is None):
             continue
         if action == NoteAction.ACCEPTED and (why := _lapsed(note, today, finding in unchanged)):
@@ -163,8 +176,9 @@ def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchange
             carried_from=earlier.id,
             automatic=note.automatic,
         )
-    for finding in going_on | set(changes.cleared):
-        db.merge(EndedFindingRow(run_id=earlier.id, finding=finding, at=now()))
+    if current.takes_over(run, earlier):
+        for finding in going_on | set(changes.cleared):
+            db.merge(EndedFindingRow(run_id=earlier.id, finding=finding, at=now()))
 
 
 def _lapsed(acceptance: Note, today: date, unchanged: bool) -> str | None:
@@ -180,7 +194,7 @@ def _assign_the_rest(db: Session, run: RunRow, result: Result) -> str | None:
     rest: Sequence[str] = [finding.id for finding in result.findings if finding.id not in standing]
     if not (email and rest):
         return None
-    if (person := _able(db, run, email)) is None:
+    if (person := able(db, run, email)) is None:
         return (
             f"New findings were not assigned, because the agreement's assignee, {email}, has no active account "
             "or cannot see this reconciliation. Add them on its Agreement page."
@@ -188,8 +202,3 @@ def _assign_the_rest(db: Session, run: RunRow, result: Result) -> str | None:
     for finding in rest:
         append_note(db, run, person, NoteAction.ASSIGNED, About.FINDING, finding, "", assignee=person, automatic=True)
     return None
-
-
-def _able(db: Session, run: RunRow, email: str) -> PersonRow | None:
-    person = find_person(db, email)
-    return person if person and person.active and sees(db, person, run.reconciliation_id) else None

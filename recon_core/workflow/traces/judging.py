@@ -8,7 +8,7 @@ from recon_core.errors import ReconError
 from recon_core.report.wording import headline
 from recon_core.result import Verdict
 from recon_core.store.tables import ReconciliationRow, RunRow, VersionRow
-from recon_core.workflow import queue
+from recon_core.workflow import current, queue
 from recon_core.workflow.access import Visit, find_version, reading, sees
 from recon_core.workflow.errors import NotFound
 from recon_core.workflow.notes import note_rows
@@ -54,7 +54,7 @@ def trace(me: User, trace_id: str, period: str | None = None) -> Trace:
 
 def _runs(visit: Visit, reconciliation_id: str) -> list[RunSummary]:
     ended = RunRow.state.in_([RunState.FINISHED, RunState.FAILED])
-    recent = newest_runs(RunRow.reconciliation_id == reconciliation_id, ended).limit(_RECENT_RUNS)
+    recent = newest_runs(RunRow.reconciliation_id == reconciliation_id, ended, ~current.REPLACED).limit(_RECENT_RUNS)
     return [summary_view(run) for run in visit.db.scalars(recent)]
 
 
@@ -67,9 +67,11 @@ def _periods(runs: Sequence[RunSummary]) -> tuple[Span, ...]:
 def _boundary(visit: Visit, version: VersionRow, runs: Sequence[RunSummary], period: Span | None) -> Boundary:
     link = chains.link_of(version)
     if not runs or period is None:
-        return Boundary(link, State.NOT_RUN, "It has no finished run yet.")
+        return Boundary(link, State.NOT_RUN, "It has no finished run under the terms in force yet.")
     fitting = [run for run in runs if Span.of(run).covers(period)]
-    run = next((each for each in fitting or runs if not each.trial), (fitting or runs)[0])
+    by_id = {run.id: run for run in fitting or runs}
+    counting = current.worst(current.latest(current.candidates(visit.db, by_id)))
+    run = by_id[counting.id] if counting else min(by_id.values(), key=lambda each: each.trial)
     if run.verdict is None:
         state = State.FAILED if fitting else State.OTHER_PERIOD
         return Boundary(link, state, f"Its run for {Span.of(run)} failed. {run.error}", run)

@@ -15,10 +15,10 @@ from recon_core.result.encoding import encode
 from recon_core.store import trail
 from recon_core.store.anchor import End
 from recon_core.store.canonical import sha256
-from recon_core.store.tables import ApprovalRow, NoteRow, PersonRow, RunRow, SignatureRow, VersionRow
+from recon_core.store.tables import ApprovalRow, NoteRow, PersonRow, ReplyRow, RunRow, SignatureRow, VersionRow
 
-Recorded = VersionRow | RunRow | NoteRow | ApprovalRow | SignatureRow
-_KINDS = ("version.", "side.", "reconciliation.", "run.", "review.", "link.", "file.")
+Recorded = VersionRow | RunRow | NoteRow | ReplyRow | ApprovalRow | SignatureRow
+_KINDS = ("version.", "side.", "reconciliation.", "run.", "review.", "reply.", "link.", "file.")
 
 
 @dataclass(frozen=True, slots=True)

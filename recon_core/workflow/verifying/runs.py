@@ -1,4 +1,4 @@
-"""Checks one run: its record, its files, its review, its signatures, its links, and the columns that lists show."""
+"""Checks one run: its record, its files, review, replies, signatures and links, and the columns that lists show."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,8 @@ from recon_core.agreement import SIDES
 from recon_core.store import Home
 from recon_core.store.canonical import sha256
 from recon_core.store.files import PURGED, SUMMARY
-from recon_core.store.tables import NoteRow, PersonRow, RunRow, ShareRow, SignatureRow
+from recon_core.store.tables import NoteRow, PersonRow, ReplyRow, RunRow, ShareRow, SignatureRow
+from recon_core.workflow.assignments import reply_rows
 from recon_core.workflow.notes import note_rows
 from recon_core.workflow.outcome import reviewed_result, sign_off_of, signatures_of
 from recon_core.workflow.stored import unchecked_statement
@@ -45,6 +46,7 @@ def faults(home: Home, db: Session, ledger: Ledger, run: RunRow) -> Iterator[str
     notes = note_rows(db, run)
     found = [*_files(home, ledger, run, record), *_review(db, ledger, run, notes)]
     yield from found
+    yield from _replies(db, ledger, run)
     yield from _signatures(db, ledger, run, notes)
     yield from _links(db, ledger, run, notes)
     yield from _copies(db, run, record)
@@ -73,23 +75,39 @@ def _files(home: Home, ledger: Ledger, run: RunRow, record: dict[str, Any]) -> I
 
 
 def _review(db: Session, ledger: Ledger, run: RunRow, notes: Sequence[NoteRow]) -> Iterator[str]:
+    recorded = [each.details["note"] for each in ledger.about(run.id, "review.")]
+    return _entries(db, run, "Note", notes, recorded, ("action", "about", "subject", "cause"))
+
+
+def _replies(db: Session, ledger: Ledger, run: RunRow) -> Iterator[str]:
+    recorded = [each.details["reply"] for each in ledger.about(run.id, "reply.")]
+    return _entries(db, run, "Reply", reply_rows(db, run), recorded, ("action", "finding"))
+
+
+def _entries(
+    db: Session,
+    run: RunRow,
+    kind: str,
+    rows: Sequence[NoteRow | ReplyRow],
+    recorded: Sequence[str],
+    columns: Sequence[str],
+) -> Iterator[str]:
     def email(person_id: str | None) -> str | None:
         return db.get_one(PersonRow, person_id).email if person_id else None
 
-    recorded = [each.details["note"] for each in ledger.about(run.id, "review.")]
-    yield from out_of_step("Note", f"run {run.id}", [note.digest for note in notes], recorded)
-    for note in notes:
-        name = f"Note {note.digest[:12]} of run {run.id}"
-        if (record := record_of(note)) is None:
+    yield from out_of_step(kind, f"run {run.id}", [row.digest for row in rows], recorded)
+    for row in rows:
+        name = f"{kind} {row.digest[:12]} of run {run.id}"
+        if (record := record_of(row)) is None:
             yield f"{name} was altered."
             continue
         yield from disagreeing(
             name,
-            **{column: (getattr(note, column), record[column]) for column in ("action", "about", "subject", "cause")},
-            time=(note.at, record["at"]),
-            author=(email(note.person_id), record["by"]),
-            assignee=(email(note.assignee_id), record["assignee"]),
-            text=words(note.text, record["text_sha256"], run.purged_at is not None),
+            **{column: (getattr(row, column), record[column]) for column in columns},
+            time=(row.at, record["at"]),
+            author=(email(row.person_id), record["by"]),
+            assignee=(email(row.assignee_id), record["assignee"]),
+            text=words(row.text, record["text_sha256"], run.purged_at is not None and row.at <= run.purged_at),
         )
 
 
@@ -134,6 +152,7 @@ def _copies(db: Session, run: RunRow, record: dict[str, Any]) -> Iterator[str]:
         verdict=(run.verdict, record["verdict"]),
         window=((run.window_start, run.window_end) == tuple(bounds), True),
         files=([run.source_sha256, run.target_sha256], [record["inputs"][side]["sha256"] for side in SIDES]),
+        period=(run.covers_until, min(run.window_end or run.created_at, run.created_at)),
         preparer=(run.preparer and run.preparer.email, record["prepared_by"]),
         sign_off=(run.sign_off, sign_off.state),
         number_of_signers=(run.one_signer, sign_off.one_person if settled else run.one_signer),

@@ -1,6 +1,6 @@
 """A finished run with its review, its signatures and its links."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
 
@@ -47,6 +47,24 @@ class Note:
         return self.until is not None and self.until < day
 
 
+class ReplyAction(StrEnum):
+    ANSWERED = "answered"
+    CLOSED = "closed"
+    REASSIGNED = "reassigned"
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What was said or done about an assigned finding, beside the review. No signature covers it."""
+
+    action: ReplyAction
+    finding: str
+    text: str
+    by: Person
+    at: datetime
+    assignee: Person | None  # to whom it passed the finding, if to anyone
+
+
 @dataclass(frozen=True)
 class Tally:
     """Some findings added up, with an amount for each totalled column and `total_by` group."""
@@ -87,6 +105,11 @@ class SignOff:
         return self._standing(Action.WITHDRAWN)
 
     @property
+    def declines(self) -> tuple[Decision, ...]:
+        """Those that no signature has followed."""
+        return self._standing(Action.DECLINED)
+
+    @property
     def frozen(self) -> bool:
         """The review cannot change while a signature stands."""
         return bool(self.signatures)
@@ -107,6 +130,8 @@ class Outcome:
     approvals: tuple[Decision, ...]  # that stand on its version
     warnings: tuple[Caveat, ...]  # for whoever signs
     later_runs: tuple[RunSummary, ...]  # finished runs of the same window, newest first
+    # The newest of those that has the last word. A trial never has, nor a run under replaced or lower terms.
+    answered_by: RunSummary | None = field(default=None, kw_only=True)
 
     @property
     def id(self) -> str:
@@ -144,6 +169,10 @@ class Run(Outcome):
     cannot_withdraw: str | None
     may_share: bool
     shares: tuple[Share, ...]  # newest first; only for those who may share
+    open_declines: tuple[Decision, ...] = ()  # those since which nobody else has changed the review
+    replies: tuple[Reply, ...] = ()  # oldest first
+    # By id, the assigned findings to which this person may reply, each with who holds it: None once it is closed.
+    may_reply: dict[str, Person | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -159,3 +188,5 @@ class SharedRun(Outcome):
     shared_at: datetime
     expires_at: datetime | None
     review_changed: bool  # since it was shared, so the run's digest is now another
+    signed_since: tuple[Decision, ...] = ()  # the signatures that stand on the changed review, with no comments
+    replies: tuple[Reply, ...] = ()  # only in an evidence pack

@@ -1,7 +1,7 @@
 """Runs as lists show them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
 from typing import Literal
@@ -11,7 +11,7 @@ from recon_core.result import Both, Cause, Result, Verdict
 from recon_core.workflow.views.agreements import VersionState
 from recon_core.workflow.views.people import Person
 
-TaskKind = Literal["approve", "sign", "finding", "rejected", "failed"]
+TaskKind = Literal["approve", "sign", "finding", "rejected", "failed", "declined"]
 
 
 class RunState(StrEnum):
@@ -61,6 +61,8 @@ class RunSummary:
     origin: Origin | None = None
     as_of: date | None = None  # the day that it counts from, in the agreement's zone
     error_code: str | None = None  # the kind of failure, where it has a name
+    replaced: bool = False  # a later version than its own had been agreed before it was started
+    parameters: dict[str, str] = field(default_factory=dict)  # as they were given
 
     @property
     def active(self) -> bool:
@@ -72,6 +74,10 @@ class RunSummary:
         if self.as_of and not self.window_start:
             return self.as_of
         return (self.window_start or self.created_at).astimezone(ZoneInfo(self.timezone)).date()
+
+    @property
+    def parameters_text(self) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self.parameters.items())
 
     @property
     def sign_off_text(self) -> str:
@@ -109,7 +115,7 @@ class RunPage:
 
 @dataclass(frozen=True)
 class Trend:
-    """One reconciliation's latest periods, the oldest first. The last run of each stands for it."""
+    """One reconciliation's latest periods, the oldest first. The current run of each stands for it."""
 
     id: str
     name: str
@@ -126,7 +132,7 @@ class Standing:
     version: int  # the one awaiting approval, else the newest
     version_state: VersionState
     agreed_version: int | None
-    last_run: RunSummary | None  # in any state; a trial only where no agreed version has run
+    last_run: RunSummary | None  # the current run, in any state; where there is none, the newest trial
     next_at: datetime | None  # when its schedule runs it next
     overdue_since: datetime | None  # a scheduled run has not started
 
