@@ -10,8 +10,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from recon_core import workflow
+from recon_core.agreement import Agreement
 from recon_core.errors import ReconError
-from recon_core.store.tables import now
+from recon_core.store.tables import NoticeRow, now
 from recon_core.workflow import Channel, Encryption, MailServer, Refused
 from recon_core.workflow.notices import delivering, outbox
 from tests.support import groups, homes, receivers
@@ -100,6 +101,125 @@ def test_the_tables_of_a_group_share_one_notice(team, box, hook, tmp_path, monke
     assert f"/many?group={group_id}" in text
     assert subjects(team, box) == [("Signature wanted: The move", name) for name in ("billing", "warehouse")]
     assert len(hook.posts) == 1
+
+
+def test_a_group_hears_only_of_the_tables_that_still_wait(team, box, tmp_path):
+    groups.agreed_and_run(team, tmp_path)
+    assert subjects(team, box) == []
+    first = next(each for each in workflow.waiting_for(team.source_owner) if each.kind == "sign")
+    homes.signed_off(team, first.run_id)
+    workflow.deliver_notices(team.home, now() + 2 * outbox.GATHERING)
+    texts = [mail.get_content() for _, mail in box.mails]
+    assert [(text.count("0 of 2 signatures"), first.name in text) for text in texts] == [(2, False)] * 2
+
+
+def decline(me, run_id):
+    workflow.decline(me, run_id, seen=workflow.run(me, run_id).digest, reason="Explain A-1002")
+
+
+def test_a_decline_is_told_to_the_preparer_and_the_first_change_to_the_decliner(team, run_id, box):
+    decline(team.source_owner, run_id)
+    workflow.deliver_notices(team.home)
+    assert "A-1002" not in box.mails[0][1].get_content()
+    assert subjects(team, box) == [("Run declined: Monthly orders", "steward")]
+    for expected in ([("Signature wanted: Monthly orders", "billing")], []):
+        workflow.add_note(team.steward, run_id, "It is a test order")
+        assert subjects(team, box) == expected
+
+
+def test_a_reply_is_told_to_whoever_gets_the_finding(team, run_id, box):
+    finding = workflow.run(team.steward, run_id).result.findings[0].id
+    workflow.assign_finding(team.steward, run_id, finding, team.source_owner.email)
+    homes.signed_off(team, run_id)
+    subjects(team, box)
+    workflow.answer_finding(team.source_owner, run_id, finding, "A test order")
+    assert subjects(team, box) == [("1 finding answered: Monthly orders", "steward")]
+    workflow.reassign_finding(team.steward, run_id, finding, team.admin.email)
+    assert subjects(team, box) == [("1 finding assigned: Monthly orders", "admin")]
+
+
+def propose(team, orders):
+    workflow.save_agreement(team.steward, Agreement.from_dict(homes.terms(grain="Other")), orders)
+
+
+def fail(team, orders):
+    workflow.start_run(team.steward, orders, homes.files(team.steward, target="Cedar,amount\n1,2.00\n"))
+    workflow.run_queued(team.home)
+
+
+def newest(team):
+    return workflow.run(team.steward, workflow.history(team.steward).runs[0].id)
+
+
+def assign(team, orders):
+    workflow.assign_finding(team.admin, newest(team).id, newest(team).result.findings[0].id, team.steward.email)
+
+
+def close(team, orders):
+    workflow.close_finding(team.steward, newest(team).id, newest(team).result.findings[0].id, "Done")
+
+
+def reconcile(team, orders):
+    homes.finished_run(team, orders, target=homes.MATCHING)
+
+
+# What makes a notice, and what makes it untrue.
+OVERTAKEN = {
+    "Approval wanted": (propose, homes.approve_latest),
+    "Terms rejected": (
+        lambda team, orders: (propose(team, orders), workflow.reject(team.source_owner, orders, 2, "No")),
+        homes.approve_latest,
+    ),
+    "Signature wanted": (homes.finished_run, lambda team, _: homes.signed_off(team, newest(team).id)),
+    "Run declined": (lambda team, _: decline(team.source_owner, newest(team).id), homes.finished_run),
+    "Now reconciled": (reconcile, homes.finished_run),
+    "Run failed": (fail, homes.finished_run),
+    "1 finding assigned": (assign, close),
+}
+
+
+@pytest.mark.parametrize("what", OVERTAKEN)
+def test_a_notice_that_ceased_to_be_true_while_it_waited_is_dropped(team, orders, run_id, hook, what):
+    def listed():
+        return [each for each in workflow.notice_status(team.admin).deliveries if each.subject.startswith(what)]
+
+    hook.status = 500
+    for change, waiting in zip(OVERTAKEN[what], (1, 0), strict=True):
+        change(team, orders)
+        workflow.deliver_notices(team.home, now() + delivering.WAITS[0] * 2 * (1 - waiting))
+        assert len(listed()) == waiting
+
+
+def test_a_notice_that_waited_says_what_is_true_now_and_only_to_those_still_there(team, orders):
+    port = free_port()
+    workflow.set_mail_server(team.admin, plain_server(port))
+    run_id = homes.finished_run(team, orders, target=homes.MATCHING)
+    fail(team, homes.agreed(team, name="Refunds"))
+    with team.home.write() as db:
+        for name in ("admin", "steward"):
+            words = {"subject": "From an earlier release", "body": "", "path": "/", "recipient": f"{name}@example.com"}
+            db.add(NoticeRow(channel="email", **words, created_at=now(), next_at=now()))
+    workflow.deliver_notices(team.home)
+    homes.sign(team.source_owner, run_id)
+    workflow.set_active(team.admin, team.steward.email, False)
+    with receivers.mail_server(port) as box:
+        workflow.deliver_notices(team.home, now() + delivering.WAITS[0])
+    assert sum("It has 1 of 2 signatures" in mail.get_content() for _, mail in box.mails) == 1
+    assert subjects(team, box) == [
+        ("From an earlier release", "admin"),
+        ("Run failed: Refunds", "billing"),
+        ("Run failed: Refunds", "warehouse"),
+        ("Signature wanted: Monthly orders", "warehouse"),
+    ]
+
+
+def test_a_run_that_is_not_current_changes_no_verdict(team, orders, box):
+    propose(team, orders)
+    homes.approve_latest(team, orders)
+    homes.finished_run(team, orders)
+    subjects(team, box)
+    homes.finished_run(team, orders, target=homes.MATCHING, number=1)
+    assert subjects(team, box) == []
 
 
 def test_a_name_stays_text_in_headers_and_markup(team, box, hook):

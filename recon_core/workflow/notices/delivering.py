@@ -12,6 +12,7 @@ from recon_core.workflow.entries import storable
 from recon_core.workflow.notices import sending
 from recon_core.workflow.notices.composing import compose
 from recon_core.workflow.notices.joining import with_invitation
+from recon_core.workflow.notices.outbox import reword
 from recon_core.workflow.notices.sending import Message, Undelivered, Unreachable
 from recon_core.workflow.views.notices import Channel, MailServer
 
@@ -21,7 +22,7 @@ KEPT = timedelta(days=90)
 
 
 def deliver_notices(home: Home, at: datetime | None = None, stopping: Callable[[], bool] = bool) -> None:
-    """Compose what is new, and send what is due at `at`, which is now by default."""
+    """Compose what is new, and send what is due at `at`, which is now by default. What is no longer true is dropped."""
     compose(home)
     down: dict[str, str] = {}  # so that a silent server costs one wait, and not one for each notice
     while not stopping() and (leased := _lease(home, at or now())):
@@ -73,7 +74,9 @@ def _lease(home: Home, at: datetime) -> tuple[str, str, Callable[[], None]] | No
         if db.execute(due).first() is None:
             return None
     with home.write() as db:
-        if (found := db.execute(due).first()) is None:
+        while (found := db.execute(due).first()) and not reword(db, found[0]):
+            db.delete(found[0])
+        if found is None:
             return None
         notice, channel = found
         notice.next_at, notice.attempts = at + LEASE, notice.attempts + 1

@@ -1,0 +1,188 @@
+"""What a notice is about, and what there is to say of that now: names, counts and a link, and nothing from rows."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.agreement import SIDES
+from recon_core.report import wording
+from recon_core.result import RunWindow
+from recon_core.result.numbers import counted
+from recon_core.store.tables import ReconciliationRow, RunRow, ScheduleRow, VersionRow
+from recon_core.workflow import decisions
+from recon_core.workflow.access import find_person, sees
+from recon_core.workflow.approvals import approvals_of, version_state
+from recon_core.workflow.assignments import OPEN_FINDINGS
+from recon_core.workflow.current import ANSWERED, current_run
+from recon_core.workflow.outcome import sign_off_of, signatures_of
+from recon_core.workflow.run_conditions import FINISHED
+from recon_core.workflow.views.agreements import Action, VersionState
+from recon_core.workflow.waiting import AWAITS_SIGN_OFF, caretakers, open_declines, sides_to_sign
+
+
+class Kind(StrEnum):
+    APPROVAL = "approval"
+    REJECTED = "rejected"
+    SIGNATURE = "signature"
+    DECLINED = "declined"
+    VERDICT = "verdict"
+    FAILED = "failed"
+    ASSIGNED = "assigned"
+    ANSWERED = "answered"
+
+
+@dataclass(frozen=True)
+class Topic:
+    """It is stored with a notice, by the names of its fields."""
+
+    kind: Kind
+    subject: str  # the id of the version or the run
+    before: str | None = None  # the verdict that a new one took the place of
+    assignee: str | None = None  # an email
+    findings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Notice:
+    reconciliation: ReconciliationRow
+    to: Sequence[str]  # the emails of active people who can see the reconciliation
+    what: str
+    body: str
+    path: str
+
+
+def notice_of(db: Session, topic: Topic) -> Notice | None:
+    """None once it has ceased to be true, or its run is pruned, or its reconciliation is archived."""
+    if topic.kind in _OF_VERSIONS:
+        notice = _OF_VERSIONS[topic.kind](db, db.get_one(VersionRow, topic.subject))
+    else:
+        run = db.get(RunRow, topic.subject)
+        notice = _OF_RUNS[topic.kind](db, run, topic) if run else None
+    return notice if notice and not notice.reconciliation.archived_at else None
+
+
+def _approval_wanted(db: Session, version: VersionRow) -> Notice | None:
+    if version_state(db, version) != VersionState.AWAITING:
+        return None
+    last = decisions.standing(approvals_of(db, version))
+    waiting = [version.owner(side) for side in decisions.sides_without(last, Action.APPROVED)]
+    body = f"Version {version.number} of the terms waits for {_named(db, waiting)} to approve or reject it."
+    return _of_version(db, version, waiting, "Approval wanted", body)
+
+
+def _rejected(db: Session, version: VersionRow) -> Notice | None:
+    last = decisions.standing(approvals_of(db, version))
+    by = [each.by.email for side in SIDES if (each := last[side]) and each.action == Action.REJECTED]
+    if not by or version.reconciliation.proposed != version.number or not version.author or version.author.email in by:
+        return None
+    body = f"{_named(db, by)} rejected version {version.number} of the terms. Its page gives the reason."
+    return _of_version(db, version, [version.author.email], "Terms rejected", body)
+
+
+def _signature_wanted(db: Session, run: RunRow, topic: Topic) -> Notice | None:
+    sign_off = sign_off_of(db, run, signatures_of(db, run))
+    waiting = [run.version.owner(side) for side in sides_to_sign(db, run, sign_off)]
+    if not (waiting and _awaits_sign_off(db, run)):
+        return None
+    standing = f"It has {len(sign_off.signatures)} of 2 signatures, and waits for {_named(db, waiting)}."
+    changed = " Its review has changed since it was declined." if sign_off.declines else ""
+    return _of_run(db, run, waiting, "Signature wanted", f"{_outcome(run)}{changed} {standing}")
+
+
+def _declined(db: Session, run: RunRow, topic: Topic) -> Notice | None:
+    by = [each.by.email for each in open_declines(db, run, sign_off_of(db, run, signatures_of(db, run)))]
+    if not (by and _awaits_sign_off(db, run)):
+        return None
+    body = f"{_outcome(run)} {_named(db, by)} declined to sign it. Its page gives the reason."
+    return _of_run(db, run, [each.email for each in caretakers(db, run) if each.email not in by], "Run declined", body)
+
+
+def _new_verdict(db: Session, run: RunRow, topic: Topic) -> Notice | None:
+    now = current_run(db, run.reconciliation_id, FINISHED)
+    if now is None or now.verdict != run.verdict:
+        return None
+    body = f"{_outcome(run)} The run before it was {topic.before}." if topic.before else _outcome(run)
+    return _of_run(db, run, _minders(db, run), f"Now {run.verdict}", body)
+
+
+def _failed(db: Session, run: RunRow, topic: Topic) -> Notice | None:
+    if db.scalar(select(RunRow.id).where(RunRow.id == run.id, ANSWERED)):
+        return None
+    # Its error can quote a row, so it stays on the page.
+    body = f"{_name(run)} failed and has no verdict. Its page says why."
+    return _of_run(db, run, _minders(db, run), "Run failed", body)
+
+
+def _findings_given(db: Session, run: RunRow, topic: Topic) -> Notice | None:
+    person, held = find_person(db, topic.assignee or ""), OPEN_FINDINGS.c
+    if person is None:
+        return None
+    # In any run, since a later one may have carried them on before this could be sent.
+    theirs = select(held.finding, RunRow).join(RunRow, RunRow.id == held.run_id).where(held.assignee_id == person.id)
+    theirs = theirs.where(RunRow.reconciliation_id == run.reconciliation_id, RunRow.created_at >= run.created_at)
+    rows = db.execute(theirs.where(held.finding.in_(topic.findings)).order_by(RunRow.created_at)).all()
+    if not rows:
+        return None
+    holder = rows[0][1]
+    findings = counted(sum(each is holder for _, each in rows), "finding")
+    body = f"{_outcome(holder)} {person.name} has {findings} to look into."
+    return _of_run(db, holder, [person.email], f"{findings} {topic.kind}", body)
+
+
+def _awaits_sign_off(db: Session, run: RunRow) -> bool:
+    return db.scalar(select(RunRow.id).where(RunRow.id == run.id, *AWAITS_SIGN_OFF)) is not None
+
+
+def _of_version(db: Session, version: VersionRow, to: Iterable[str | None], what: str, body: str) -> Notice:
+    about = version.reconciliation
+    return Notice(about, _reachable(db, about, to), what, body, f"/agreement?id={about.id}&version={version.number}")
+
+
+def _of_run(db: Session, run: RunRow, to: Iterable[str | None], what: str, body: str) -> Notice:
+    about = run.version.reconciliation
+    return Notice(about, _reachable(db, about, to), what, body, f"/result?run={run.id}")
+
+
+def _reachable(db: Session, about: ReconciliationRow, emails: Iterable[str | None]) -> list[str]:
+    people = (find_person(db, email) for email in dict.fromkeys(emails) if email)
+    return [each.email for each in people if each and each.active and sees(db, each, about.id)]
+
+
+def _minders(db: Session, run: RunRow) -> list[str | None]:
+    """Its owners, its assignee, and whoever started it or set its schedule."""
+    schedule = db.get(ScheduleRow, run.reconciliation_id)
+    starter = run.preparer or (schedule.person if schedule else None)
+    return [*map(run.version.owner, SIDES), run.version.terms.get("assignee"), starter.email if starter else None]
+
+
+def _named(db: Session, emails: Iterable[str | None]) -> str:
+    people = {email: find_person(db, email) for email in emails if email}
+    return wording.listed(person.name if person else email for email, person in people.items())
+
+
+def _name(run: RunRow) -> str:
+    if run.window_start or run.window_end:
+        period = wording.period(RunWindow("", run.window_start, run.window_end, run.timezone))
+        return f"The run for {period[0].lower()}{period[1:]}"
+    return f"The run of {wording.moment(run.created_at, run.timezone)}"
+
+
+def _outcome(run: RunRow) -> str:
+    return f"{_name(run)} is {run.verdict}, with {counted(run.differences, 'difference')}."
+
+
+_OF_VERSIONS: dict[Kind, Callable[[Session, VersionRow], Notice | None]] = {
+    Kind.APPROVAL: _approval_wanted,
+    Kind.REJECTED: _rejected,
+}
+_OF_RUNS: dict[Kind, Callable[[Session, RunRow, Topic], Notice | None]] = {
+    Kind.SIGNATURE: _signature_wanted,
+    Kind.DECLINED: _declined,
+    Kind.VERDICT: _new_verdict,
+    Kind.FAILED: _failed,
+    Kind.ASSIGNED: _findings_given,
+    Kind.ANSWERED: _findings_given,
+}
