@@ -43,7 +43,7 @@ def over_time(trends: Sequence[Trend], *, of_several: bool) -> None:
     text.heading("Differences by cause over time")
     for column, trend in zip(st.columns(len(trends), gap="large"), trends, strict=True):
         with column:
-            text.plain(f"{trend.name}: the last run of each of its latest periods", quiet=True)
+            text.plain(f"{trend.name}: the current run of each of its latest periods", quiet=True)
             bars = [(f"{run.day}{' (trial)' * run.trial}", run.causes) for run in trend.runs]
             charts.by_cause(bars, f"history-{trend.id}", "Differences by cause for each period")
     if of_several:
@@ -53,7 +53,7 @@ def over_time(trends: Sequence[Trend], *, of_several: bool) -> None:
 me = current_user()
 text.title("History")
 standings = workflow.overview(me, archived=True)
-if not any(standing.last_run for standing in standings):
+if not (any(standing.last_run for standing in standings) or workflow.history(me, limit=0).total):
     text.plain("Nothing has run yet. Once a reconciliation is tried or run, its results are listed here.")
     st.page_link("overview.py", label="Go to the overview", icon=":material/arrow_forward:", icon_position="right")
     st.stop()

@@ -4,81 +4,105 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from pages._ui import acting, choosing, showing_errors, states, text, theme
+from pages._result import replies
+from pages._result.forms import Form
+from pages._ui import choosing, states, text, theme
 from pages._web import current_user
 from recon_core import workflow
 from recon_core.report.marks import CAUSES
 from recon_core.result import Cause, Finding
-from recon_core.workflow import Note, Person, Run
+from recon_core.workflow import About, Note, Person, Run, User
 
 
 def notes(run: Run, entries: Sequence[Note], *, with_subjects: bool = False) -> None:
+    """Entries of the review. Those on a finding are followed by its replies."""
     if entries:
         listed = [(note, states.subject_of(note, run.result) if with_subjects else "") for note in entries]
         theme.draw("notes.html", notes=listed)
+    for finding in dict.fromkeys(note.subject for note in entries if note.about == About.FINDING):
+        replies.show(run, finding or "")
 
 
 def settle(run: Run, finding: Finding, people: Sequence[Person]) -> None:
     """A finding's buttons."""
-    # Counting its notes into the keys closes and empties a form once it has been sent.
-    key = f"{run.id}-{finding.id}-{sum(note.subject == finding.id for note in run.review.notes)}"
     standing = run.review.findings.get(finding.id)
-    if standing and st.button("Reopen", key=f"reopen-{key}"):
-        with acting():
-            workflow.reopen_finding(current_user(), run.id, finding.id)
+    if standing:
+        form = Form.about(run, "reopen", finding.id)
+        reopen = (lambda me: workflow.reopen_finding(me, run.id, finding.id),)
+        st.button("Reopen", key=form.name, on_click=form.send, args=reopen)
+        form.show_refusal()
     if standing is None or standing.assignee:
-        _accept(run, "Accept", [finding.id], key)
-        _assign(run, finding, people, key)
-    _comment(run, finding, key)
-    with st.popover("Change cause", key=f"cause-{key}"):
+        _accept(Form.about(run, "accept", finding.id), "Accept", [finding.id])
+        _assign(Form.about(run, "assign", finding.id), finding, people)
+    _comment(Form.about(run, "comment", finding.id), finding)
+    key = Form.about(run, "cause", finding.id).name
+    with st.popover("Change cause", key=key):
         change_cause(run, finding.cause, key, finding=finding.id)
 
 
 def accept_the_rest(run: Run) -> None:
     rest = [finding.id for finding in run.result.findings if finding.id not in run.review.findings]
     if len(rest) > 1 and not run.cannot_review:
-        _accept(run, f"Accept all {len(rest):,} unsettled", rest, f"{run.id}-rest-{len(rest)}")
+        me = current_user().email
+        own = sum(note.by.email == me for note in run.review.notes)
+        _accept(Form(run, f"accept-{run.id}-rest-{own}"), f"Accept all {len(rest):,} unsettled", rest)
 
 
 def change_cause(run: Run, now: Cause, key: str, *, finding: str | None = None, difference: int | None = None) -> None:
-    with st.form(f"cause-form-{key}", border=False, width=640):
-        others = [cause for cause in Cause if cause != now]
-        cause = st.selectbox("New cause", others, format_func=lambda each: f"{CAUSES[each]}: {CAUSES[each].meaning}")
-        reason = st.text_input("Why is that the cause?")
+    form = Form(run, key)
+
+    def change(me: User) -> None:
+        workflow.change_cause(me, run.id, form["new"], form["words"], finding=finding, difference=difference)
+
+    with st.form(form.key("form"), border=False, width=640):
+        others = {cause: f"{CAUSES[cause]}: {CAUSES[cause].meaning}" for cause in Cause if cause != now}
+        st.selectbox("New cause", others, format_func=others.__getitem__, key=form.key("new"))
+        st.text_input("Why is that the cause?", key=form.key("words"))
         text.plain("The computed cause stays on record, and the verdict does not change.", quiet=True)
-        if st.form_submit_button("Change the cause", type="primary"):
-            with acting():
-                workflow.change_cause(current_user(), run.id, cause, reason, finding=finding, difference=difference)
+        form.submit("Change the cause", change, type="primary")
+        form.show_refusal()
 
 
-def _accept(run: Run, label: str, findings: list[str], key: str) -> None:
-    with st.popover(label, key=f"accept-{key}"), st.form(f"accept-form-{key}", border=False, width=380):
-        reason = st.text_input("Why is this acceptable?")
-        until = st.date_input("Until (optional)", None, format="YYYY-MM-DD")
+def _accept(form: Form, label: str, findings: list[str]) -> None:
+    def accept(me: User) -> None:
+        # Of several, those that someone has settled meanwhile are no longer meant.
+        settled = workflow.run(me, form.run.id, rows=False).review.findings
+        meant = [each for each in findings if each not in settled] or findings
+        workflow.accept_finding(me, form.run.id, meant, form["words"], until=form["until"])
+
+    with st.popover(label, key=form.name), st.form(form.key("form"), border=False, width=380):
+        st.text_input("Why is this acceptable?", key=form.key("words"))
+        st.date_input("Until (optional)", None, format="YYYY-MM-DD", key=form.key("until"))
         text.plain("Later runs keep the acceptance while the values are the same.", quiet=True)
-        if st.form_submit_button("Accept with this reason", type="primary"):
-            with acting():
-                workflow.accept_finding(current_user(), run.id, findings, reason, until=until)
+        form.submit("Accept with this reason", accept, type="primary")
+        form.show_refusal()
 
 
-def _comment(run: Run, finding: Finding, key: str) -> None:
+def _comment(form: Form, finding: Finding) -> None:
+    run = form.run
     linked = run.tickets.get(finding.id, "")
-    with st.popover("Comment", key=f"comment-{key}"), st.form(f"comment-form-{key}", border=False, width=380):
-        comment = st.text_input("Comment")
-        ticket = st.text_input("Link to a ticket", linked, placeholder="https://")
-        if st.form_submit_button("Add to the finding", type="primary"):
-            with showing_errors():
-                if ticket != linked:
-                    workflow.link_ticket(current_user(), run.id, finding.id, ticket)
-                if comment or ticket == linked:
-                    workflow.add_note(current_user(), run.id, comment, finding=finding.id)
-                st.rerun()
+    ticket = f"ticket {linked}"  # so that the field shows a link that someone else has changed
+
+    def add(me: User) -> None:
+        if form[ticket] != linked:
+            workflow.link_ticket(me, run.id, finding.id, form[ticket])
+        if form["words"].strip() or form[ticket] == linked:
+            workflow.add_note(me, run.id, form["words"], finding=finding.id)
+
+    with st.popover("Comment", key=form.name), st.form(form.key("form"), border=False, width=380):
+        st.text_input("Comment", key=form.key("words"))
+        st.text_input("Link to a ticket", linked, placeholder="https://", key=form.key(ticket))
+        form.submit("Add to the finding", add, type="primary")
+        form.show_refusal()
 
 
-def _assign(run: Run, finding: Finding, people: Sequence[Person], key: str) -> None:
-    with st.popover("Assign", key=f"assign-{key}"), st.form(f"assign-form-{key}", border=False, width=380):
-        assignee = choosing.person("Who looks into it?", people, required=True)
-        note = st.text_input("Note (optional)")
-        if st.form_submit_button("Assign the finding", type="primary") and assignee:
-            with acting():
-                workflow.assign_finding(current_user(), run.id, finding.id, assignee, note)
+def _assign(form: Form, finding: Finding, people: Sequence[Person]) -> None:
+    def assign(me: User) -> None:
+        if form["to"]:
+            workflow.assign_finding(me, form.run.id, finding.id, form["to"], form["words"])
+
+    with st.popover("Assign", key=form.name), st.form(form.key("form"), border=False, width=380):
+        choosing.person("Who looks into it?", people, required=True, key=form.key("to"))
+        st.text_input("Note (optional)", key=form.key("words"))
+        form.submit("Assign the finding", assign, type="primary")
+        form.show_refusal()

@@ -5,8 +5,8 @@ from dataclasses import replace
 import streamlit as st
 
 from pages._result import evidence, review, tabs
-from pages._ui import acting, showing_errors, states, tables, text, theme
-from pages._web import current_user
+from pages._result.forms import Form
+from pages._ui import states, tables, text, theme
 from recon_core import workflow
 from recon_core.report import wording
 from recon_core.report.tables import inputs_table
@@ -49,23 +49,26 @@ def _decide(run: Run, seen: str) -> None:
     if run.cannot_sign and run.cannot_decline and run.cannot_withdraw:
         return
     mine = sum(decision.side in run.my_sides for decision in run.sign_off.decisions)
-    with st.form(f"decide-{run.id}-{mine}", enter_to_submit=False), showing_errors():
+    form, about = Form(run, f"decide-{run.id}-{mine}"), {"run_id": run.id, "seen": run.digest}
+    with st.form(form.name, enter_to_submit=False):
         if not run.cannot_sign:
             sides = wording.listed(map(run.result.scope.label, run.my_sides))
-            text.plain(f"You sign for {sides}. The first signature freezes the review.")
-        comment = st.text_area("Comment, or your reason to decline or withdraw", height=80)
-        actions = st.container(horizontal=True)
-        label = "Sign with exceptions" if run.sign_off.with_exceptions else "Sign off"
-        signed = run.cannot_sign and not run.cannot_withdraw
-        if not signed and actions.form_submit_button(label, type="primary", disabled=bool(run.cannot_sign)):
-            workflow.sign_off(current_user(), run.id, seen=seen, note=comment)
-            st.rerun()
-        if not run.cannot_decline and actions.form_submit_button("Decline"):
-            workflow.decline(current_user(), run.id, seen=seen, reason=comment)
-            st.rerun()
-        if not run.cannot_withdraw and actions.form_submit_button("Withdraw my signature"):
-            workflow.withdraw(current_user(), run.id, seen=seen, reason=comment)
-            st.rerun()
+            changed = " It has just changed, and you sign it as it now stands." if seen != run.digest else ""
+            text.plain(f"You sign for {sides}. The first signature freezes the review.{changed}")
+        st.text_area("Comment, or your reason to decline or withdraw", height=80, key=form.key("words"))
+        with st.container(horizontal=True):
+            if not run.cannot_sign or run.cannot_withdraw:
+                form.submit(
+                    "Sign with exceptions" if run.sign_off.with_exceptions else "Sign off",
+                    lambda me: workflow.sign_off(me, **about, note=form["words"]),
+                    type="primary",
+                    disabled=bool(run.cannot_sign),
+                )
+            if not run.cannot_decline:
+                form.submit("Decline", lambda me: workflow.decline(me, **about, reason=form["words"]))
+            if not run.cannot_withdraw:
+                form.submit("Withdraw my signature", lambda me: workflow.withdraw(me, **about, reason=form["words"]))
+        form.show_refusal()
 
 
 def _not_checked(run: Run) -> None:
@@ -75,15 +78,17 @@ def _not_checked(run: Run) -> None:
         text.bullets(each.text for each in waiting)
     if run.cannot_review:
         return
+    form, ids = Form(run, f"not-checked-{run.id}"), [each.id for each in waiting]
     if waiting:
-        with st.form(f"not-checked-{run.id}", border=False):
-            reason = st.text_input("Why can the result be signed without these?")
-            if st.form_submit_button("Accept what was not checked"):
-                with acting():
-                    workflow.accept_not_checked(current_user(), run.id, [each.id for each in waiting], reason)
-    elif run.review.not_checked and st.button("Reopen what was not checked"):
-        with acting():
-            workflow.reopen_not_checked(current_user(), run.id, list(run.review.not_checked))
+        with st.form(form.name, border=False):
+            st.text_input("Why can the result be signed without these?", key=form.key("words"))
+            form.submit(
+                "Accept what was not checked", lambda me: workflow.accept_not_checked(me, run.id, ids, form["words"])
+            )
+    elif run.review.not_checked:
+        reopen = (lambda me: workflow.reopen_not_checked(me, run.id, list(run.review.not_checked)),)
+        st.button("Reopen what was not checked", on_click=form.send, args=reopen)
+    form.show_refusal()
 
 
 def _notes(run: Run) -> None:
@@ -92,11 +97,11 @@ def _notes(run: Run) -> None:
         text.heading("Notes")
         review.notes(run, entries, with_subjects=True)
     if not run.cannot_review:
-        with st.form(f"note-{run.id}-{len(entries)}", border=False):
-            note = st.text_input("A note on this run, which the signatures will cover")
-            if st.form_submit_button("Add note"):
-                with acting():
-                    workflow.add_note(current_user(), run.id, note)
+        form = Form.about(run, "note")
+        with st.form(form.name, border=False):
+            st.text_input("A note on this run, which the signatures will cover", key=form.key("words"))
+            form.submit("Add note", lambda me: workflow.add_note(me, run.id, form["words"]))
+            form.show_refusal()
 
 
 def _record(run: Run) -> None:

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages._ui import acting, text
+from pages._ui.choosing import distinct
 from recon_core import workflow
 from recon_core.workflow import traces
 from recon_core.workflow.traces import Link, Trace
@@ -19,12 +20,13 @@ def new(me: workflow.User) -> None:
         return
     if suggestions := traces.suggested(me):
         text.heading("Chains that Recon found")
-    for at, chain in enumerate(suggestions):
+    for chain in suggestions:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             stops = " → ".join([chain[0].labels.source, *(link.labels.target for link in chain)])
             text.facts([(stops, ", then ".join(link.name for link in chain))])
-            if st.button("Use this chain", key=f"suggested_{at}", type="primary"):
-                _save(me, f"{chain[0].labels.source} to {chain[-1].labels.target}", [link.id for link in chain])
+            ids = [link.id for link in chain]
+            if st.button("Use this chain", key=f"suggested_{'_'.join(ids)}", type="primary"):
+                _save(me, f"{chain[0].labels.source} to {chain[-1].labels.target}", ids)
     text.heading("Choose a chain yourself")
     _form(me, links, "", [], None)
 
@@ -40,10 +42,10 @@ def change(me: workflow.User, trace: Trace) -> None:
 
 
 def _form(me: workflow.User, links: dict[str, Link], name: str, chain: list[str], trace_id: str | None) -> None:
-    def described(each: str) -> str:
-        return f"{links[each].name} ({links[each].labels.source} → {links[each].labels.target})"
-
-    chain = st.multiselect(_CHAIN, links, chain, described, f"chain_{trace_id}")
+    labels = distinct(
+        {each.id: f"{each.name} ({each.labels.source} → {each.labels.target})" for each in links.values()}
+    )
+    chain = st.multiselect(_CHAIN, links, chain, labels.__getitem__, f"chain_{trace_id}")
     if chain and (onward := [e.name for e in links.values() if e.id not in chain and links[chain[-1]].leads_to(e)]):
         text.plain(f"Starts where this chain ends: {', '.join(onward)}.", quiet=True)
     name = st.text_input("Name of the trace", name, key=f"name_{trace_id}")

@@ -3,7 +3,7 @@
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from recon_core.agreement import Agreement
+from recon_core.agreement import SIDES, Agreement
 from recon_core.report import wording
 from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, VERDICTS, Mark
 from recon_core.report.terms import lets_pass
@@ -17,6 +17,9 @@ from recon_core.workflow import (
     NoteAction,
     Origin,
     Outcome,
+    Reply,
+    ReplyAction,
+    Run,
     RunState,
     RunSummary,
     SharedRun,
@@ -79,7 +82,13 @@ def run_line(run: RunSummary, zone: str) -> str:
     nobody = "by its schedule" if run.origin else "from the command line"
     by = f"by {run.prepared_by.name}" if run.prepared_by else nobody
     by += ", as a past period" * (run.origin == Origin.BACKFILL)
-    return f"{period(run)} · Version {run.version} · Run {wording.moment(run.created_at, zone)} {by}"
+    facts = (
+        period(run),
+        run.parameters_text,
+        f"Version {run.version}",
+        f"Run {wording.moment(run.created_at, zone)} {by}",
+    )
+    return " · ".join(filter(None, facts))
 
 
 def run_name(run: RunSummary, zone: str) -> str:
@@ -100,21 +109,65 @@ def cautions(run: Outcome, zone: str) -> list[tuple[str, Mark]]:
     found = []
     if run.summary.trial:
         found.append(f"This is a trial: the owners have not agreed version {run.summary.version} of the terms.")
+    elif run.summary.replaced:
+        found.append(
+            f"This run used version {run.summary.version} of the terms, which a later one had already replaced. "
+            "It does not say how the reconciliation stands."
+        )
+    if isinstance(run, Run) and not run.answered_by:
+        found += _declines(run)
     # One who holds both sides withdraws for both at once.
     for name, at in dict.fromkeys((each.by.name, wording.moment(each.at, zone)) for each in run.sign_off.withdrawals):
         found.append(f"The sign-off no longer stands: {name} withdrew a signature on {at}.")
     if isinstance(run, SharedRun) and run.review_changed:
-        found.append("The review has changed since this page was shared. Ask for a new link to see it as it is now.")
-    if later := [each for each in run.later_runs if each.verdict]:
-        # A trial must not hide the verdict of a run under agreed terms.
-        newest = next((each for each in later if not each.trial), later[0])
-        others = f" It is one of {len(later):,} later runs." if len(later) > 1 else ""
         found.append(
-            f"A later {'trial' if newest.trial else 'run'} of the same window, on "
-            f"{wording.moment(newest.created_at, zone)} under version {newest.version}, "
-            f"has the verdict “{newest.verdict}”.{others}"
+            f"The review has changed since this page was shared.{_signed_since(run, zone)} "
+            "Ask for a new link to see it as it is now."
         )
+    if run.later_runs:
+        found.append(_later_run(run, zone))
     return [(sentence, NOTICE) for sentence in found]
+
+
+def stands(run: SharedRun) -> bool:
+    """Whether the sign-off that a link shows can be relied on today."""
+    return run.sign_off.state == SignOffState.SIGNED and not (run.answered_by or run.summary.replaced)
+
+
+def _declines(run: Run) -> list[str]:
+    sentences = []
+    for each in run.sign_off.declines:
+        if each not in run.open_declines:
+            onward = f"The review has changed since, so it waits for {each.by.name} again."
+        elif run.sign_off.frozen:
+            onward = "Run it again, or change its review once the other signature is withdrawn."
+        else:
+            onward = "It goes back to them once its review has changed. Or run it again."
+        reason = f": “{each.comment}”" if each.comment else "."
+        sentences.append(f"{each.by.name} declined to sign{reason} {onward}")
+    return list(dict.fromkeys(sentences))
+
+
+def _signed_since(run: SharedRun, zone: str) -> str:
+    signers = dict.fromkeys(f"{each.by.name} ({wording.moment(each.at, zone)})" for each in run.signed_since)
+    if not signers:
+        return ""
+    state = "signed off" if len(run.signed_since) == len(SIDES) else "signed for one side"
+    return f" The changed review was {state} by {wording.listed(signers)}."
+
+
+def _later_run(run: Outcome, zone: str) -> str:
+    later = run.answered_by or run.later_runs[0]
+    sentence = (
+        f"A later {'trial' if later.trial else 'run'} of the same window, on {wording.moment(later.created_at, zone)} "
+        f"under version {later.version}, has the verdict “{later.verdict}”."
+    )
+    if len(run.later_runs) > 1:
+        sentence += f" It is one of {len(run.later_runs):,} later runs."
+    if not run.answered_by:
+        why = "are not agreed" if later.trial else "were replaced"
+        sentence += f" Its terms {why}, so it does not take the place of this run."
+    return sentence
 
 
 def decision_mark(last: Decision | None, sign_off: SignOff) -> Mark:
@@ -130,6 +183,9 @@ def sign_off_facts(run: Outcome, zone: str) -> list[tuple[str, str]]:
     facts = []
     if run.result.findings:
         facts += [("Accepted", _tally(run.review.accepted)), ("Still open", _tally(run.review.open))]
+    tallied = run.review.accepted.differences + run.review.open.differences
+    if tallied > run.result.counts.differences and (overlap := wording.overlap(run.result)):
+        facts.append(("Counts", overlap))
     if run.result.not_checked:
         accepted = f"{len(run.review.not_checked):,} accepted"
         facts.append(("Not checked", f"{counted(len(run.result.not_checked), 'thing')}, {accepted}"))
@@ -157,6 +213,15 @@ def note_source(note: Note, zone: str) -> str:
     if note.action == NoteAction.LAPSED:
         return f"(given {source})"
     return f"{source}, carried forward" if note.carried_from else source
+
+
+def reply_action(reply: Reply) -> str:
+    to = reply.assignee.name if reply.assignee else None
+    return {
+        ReplyAction.ANSWERED: f"Answered, and handed back to {to}" if to else "Answered",
+        ReplyAction.CLOSED: "Closed",
+        ReplyAction.REASSIGNED: f"Reassigned to {to}",
+    }[reply.action]
 
 
 def subject_of(note: Note, result: Result) -> str:

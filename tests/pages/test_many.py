@@ -107,7 +107,7 @@ def test_a_suggested_chain_is_saved_and_a_key_followed(team, open_page):
     homes.agreed(team, name="Report", source={"file": "warehouse.csv"}, target={"label": "Report", "file": "r.csv"})
     homes.finished_run(team, first)
     app = open_page(team.steward, "trace.py")
-    app.button("suggested_0").click().run()
+    labelled(app.button, "Use this chain").click().run()
     assert "The first break is from Billing to Warehouse." in shown(app)
     app.text_input("part_0").input("A-1003")
     labelled(app.button, "Follow it").click().run()
