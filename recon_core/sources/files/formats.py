@@ -9,6 +9,7 @@ from typing import IO
 
 from recon_core.errors import SourceError
 from recon_core.sources import limits
+from recon_core.sources.files.folders import folder_parts
 
 _BY_ENDING = {
     ".csv": "text", ".tsv": "text", ".tab": "text", ".psv": "text", ".jsonl": "jsonl", ".ndjson": "jsonl",
@@ -58,12 +59,6 @@ def sha256(path: Path) -> str:
         return hashlib.sha256(listing.encode()).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def folder_parts(folder: Path) -> list[Path]:
-    """The data files of a Parquet folder. Writers mark their own bookkeeping with a leading dot or underscore."""
-    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
-    return [path for path in files if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
 
 
 def _start(path: Path) -> bytes:

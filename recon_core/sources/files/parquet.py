@@ -1,19 +1,42 @@
 """A Parquet file, or a folder of them. DuckDB scans it in place."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import duckdb
 
-from recon_core.duck import Database, path_list
+from recon_core.duck import Database, Sql, has_rows, literals, path_list
 from recon_core.errors import SourceError
-from recon_core.result import Caveat, FileReading
-from recon_core.sources.files.formats import alias, damaged, folder_parts
-from recon_core.sources.table import Column, Table, distinct_names, raw_names
+from recon_core.result import FileReading
+from recon_core.result.numbers import counted
+from recon_core.sources.files.folders import folder_parts, hidden_parts, partition, refuse_logged_tables
+from recon_core.sources.files.formats import alias, damaged
+from recon_core.sources.files.unlike_parts import converted, unite
+from recon_core.sources.table import INTEGER_DIGITS, Column, Table, distinct_names, raw_names
 
 _ROW_LABEL = re.compile(r"__index_level_[0-9]+__$")  # what pandas saves of an index that has no name
+_Name = tuple[str, int]  # a column's name without its case, and how many columns before it have that name
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The files that have the very same columns and types."""
+
+    rows: Sql
+    columns: list[tuple[Column, Sql]]  # each with what selects it from `rows`
+    landed: bool
+
+    def by_name(self) -> dict[_Name, tuple[Column, Sql]]:
+        seen: Counter[str] = Counter()
+        named = {}
+        for column, cell in self.columns:
+            name = column.name.lower()
+            named[name, seen[name]] = column, cell
+            seen[name] += 1
+        return named
 
 
 @dataclass(frozen=True)
@@ -22,19 +45,23 @@ class Parquet:
     scanned: Sequence[Path]
     name: str
     folder: Path | None
+    passed_over: int = 0  # Parquet files with the name of bookkeeping
 
     @classmethod
     def open(cls, path: Path, name: str, scratch: Path) -> "Parquet":
         folder = path.resolve() if path.is_dir() else None
+        if folder:
+            refuse_logged_tables(folder, name)
         files = folder_parts(folder) if folder else [path.resolve()]
         if not files:
             raise SourceError(f"The folder {name} holds no files. Give a file, or a folder of Parquet files.")
         for file in files:
-            with file.open("rb") as content:
-                if content.read(4) != b"PAR1":
-                    raise SourceError(f"{file.name} in the folder {name} is not Parquet. Move it out of the folder.")
+            if not file.exists():
+                raise SourceError(f"{file.name} in the folder {name} links to nothing. Mend or remove the link.")
+            if not _is_parquet(file):
+                raise SourceError(f"{file.name} in the folder {name} is not Parquet. Move it out of the folder.")
         scanned = [alias(file, scratch / "parts" / f"{at}.parquet") for at, file in enumerate(files)]
-        return cls(files, scanned, name, folder)
+        return cls(files, scanned, name, folder, sum(map(_is_parquet, hidden_parts(folder))) if folder else 0)
 
     @property
     def paths(self) -> Sequence[Path]:
@@ -42,63 +69,140 @@ class Parquet:
 
     def load(self, db: Database, relation: str) -> Table:
         try:
-            exact = self._reads_exactly(db)
-            columns = self._view(db, relation) if exact else self._land(db, relation)
+            groups = [
+                self._group(db, f"{relation}_{at}", parts, exact)
+                for at, (parts, exact) in enumerate(self._alike_parts(db))
+            ]
+            columns, rows = self._joined(db, groups)
+            in_memory = all(group.landed for group in groups)
+            db.execute(f"CREATE {'TABLE' if in_memory else 'VIEW'} {relation}({raw_names(len(columns))}) AS {rows}")
+            for group in groups if in_memory else ():
+                db.execute(f"DROP TABLE {group.rows}")
         except (duckdb.Error, UnicodeError, OSError, ValueError):
             raise damaged(self.name) from None
-        caveats: list[Caveat] = []
-        names = distinct_names((column.name for column in columns), self.name, caveats.append)
-        columns = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
-        return Table(relation, columns, self.name, in_memory=not exact, reading=FileReading("parquet"), caveats=caveats)
+        table = Table(relation, [], self.name, in_memory=in_memory, reading=FileReading("parquet"))
+        names = distinct_names((column.name for column in columns), self.name, table.caveats.append)
+        table.columns = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
+        if self.passed_over:
+            text = (
+                f"The folder {self.name} has {counted(self.passed_over, 'Parquet file')} that went unread, under a "
+                "name that starts with a dot or an underscore. Rename what belongs to the table, and move the rest out."
+            )
+            table.doubt("hidden_files", text)
+        return table
 
-    def _reads_exactly(self, db: Database) -> bool:
-        """DuckDB takes decimals of more than 38 digits as floats, and durations as bare numbers."""
-        files = path_list(self.scanned)
-        fields = db.execute(f"SELECT name, max(precision), list(DISTINCT type) FROM parquet_schema({files}) GROUP BY 1")
-        described = fields.fetchall()
-        for name, _, types in described if len(self.files) > 1 else ():
-            if len(types) > 1 and {"FLOAT", "DOUBLE"} & set(types):
-                raise SourceError(
-                    f"The files in {self.name} hold `{name}` in unlike types, which only floats could unite. "
-                    "Export them again with one type."
-                )
-        if any((precision or 0) > 38 for _, precision, _ in described):
-            return False
-        if not db.execute(f"FROM parquet_kv_metadata({files}) WHERE key = 'ARROW:schema' LIMIT 1").fetchall():
-            return True
-        import pyarrow.parquet
+    def _alike_parts(self, db: Database) -> list[tuple[list[int], bool]]:
+        """The files' positions, grouped by their columns and types, each group with whether DuckDB reads it exactly.
 
-        return not any(map(pyarrow.types.is_duration, pyarrow.parquet.read_schema(self.files[0]).types))
-
-    def _view(self, db: Database, relation: str) -> list[Column]:
-        own = self._folder_columns()
-        scan = (
-            f"read_parquet({path_list(self.scanned)}, union_by_name = {len(self.files) > 1}, "
-            f"hive_partitioning = {bool(own)}, hive_types_autocast = false)"
+        DuckDB takes decimals of more than 38 digits as floats, and durations as bare numbers.
+        """
+        files = path_list(dict.fromkeys(self.scanned))
+        field = "(name, type, type_length, num_children, converted_type, scale, precision, logical_type, duckdb_type)"
+        described = db.execute(
+            f"SELECT file_name, list({field} ORDER BY column_id)::VARCHAR, coalesce(max(precision), 0) > 38 "
+            f"FROM parquet_schema({files}) GROUP BY ALL"
         )
-        described = db.execute(f"DESCRIBE FROM {scan}").fetchall()
-        # A folder's name such as month=2026-09 declares no type. Folders above the one given are no part of the table.
-        above = {part.partition("=")[0] for part in self.folder.parts if "=" in part} if self.folder and own else set()
-        kept = [at for at, row in enumerate(described) if row[0] not in above - own and not _ROW_LABEL.match(row[0])]
-        selected = ", ".join(f"r{at}" for at in kept)
-        db.execute(
-            f"CREATE VIEW {relation}({raw_names(len(kept))}) AS "
-            f"SELECT {selected} FROM {scan} AS file({raw_names(len(described))})"
-        )
-        return [replace(Column.stored_as(*described[at][:2]), untyped=described[at][0] in own) for at in kept]
+        schemas = {file: (schema, wide) for file, schema, wide in described.fetchall()}
+        by_arrow = db.execute(f"SELECT file_name FROM parquet_kv_metadata({files}) WHERE key = 'ARROW:schema'")
+        durations = {file: _durations(file) for (file,) in by_arrow.fetchall()}
+        groups: dict[tuple[str, bool, str], list[int]] = {}
+        for at, file in enumerate(map(str, self.scanned)):
+            groups.setdefault((*schemas[file], durations.get(file, "")), []).append(at)
+        return [(parts, not (wide or timed)) for (_, wide, timed), parts in groups.items()]
 
-    def _folder_columns(self) -> set[str]:
-        parts = (part for file in self.files for part in file.parent.relative_to(self.folder or file.parent).parts)
-        return {part.partition("=")[0] for part in parts if "=" in part}
+    def _group(self, db: Database, relation: str, parts: list[int], exact: bool) -> _Group:
+        paths = [self.scanned[at] for at in parts]
+        if exact:
+            scan = f"read_parquet({path_list(paths)}, hive_partitioning = false)"
+            stored = [Column.stored_as(*row[:2]) for row in db.execute(f"DESCRIBE FROM {scan}").fetchall()]
+            rows, part = f"{scan} AS file({raw_names(len(stored))})", "file_index"
+        else:
+            *stored, _ = _land(db, relation, paths)
+            rows, part = relation, f"r{len(stored)}"
+        columns = [
+            (column, f"r{at}")
+            for at, column in enumerate(stored)
+            if not (_ROW_LABEL.match(column.name) and column.storage in INTEGER_DIGITS)
+        ]
+        own = {column.name.lower(): (column, cell) for column, cell in columns}
+        folders = [partition(self.files[at], self.folder) for at in parts] if self.folder else []
+        for name in dict.fromkeys(name for each in folders for name in each):
+            value = f"([{literals(each.get(name) for each in folders)}]::VARCHAR[])[{part}::BIGINT + 1]"
+            if name.lower() in own:
+                # A file may hold its partition's column as well. Where the two disagree, both are kept.
+                column, cell = own[name.lower()]
+                differs = f"{value} IS NOT NULL AND TRY_CAST({value} AS {column.storage}) IS DISTINCT FROM {cell}"
+                if not has_rows(db, f"{rows} WHERE {differs}"):
+                    continue
+            # A folder's name such as month=2026-09 declares no type.
+            columns.append((Column(name, "text", untyped=True), value))
+        return _Group(rows, columns, landed=not exact)
 
-    def _land(self, db: Database, relation: str) -> list[Column]:
-        import pyarrow.dataset
+    def _joined(self, db: Database, groups: list[_Group]) -> tuple[list[Column], Sql]:
+        """All the groups' rows, under every column that any of them has."""
+        named = [group.by_name() for group in groups]
+        names = dict.fromkeys(name for each in named for name in each)
+        columns = {
+            name: self._united(
+                db, [(group.rows, *each[name]) for group, each in zip(groups, named, strict=True) if name in each]
+            )
+            for name in names
+        }
+        selects = []
+        for group, each in zip(groups, named, strict=True):
+            cells = (
+                converted(each[name][1], each[name][0], to) if name in each else "NULL" for name, to in columns.items()
+            )
+            selects.append(f"SELECT {', '.join(cells)} FROM {group.rows}")
+        return list(columns.values()), " UNION ALL ".join(selects)
 
-        from recon_core.sources.arrow import land
+    def _united(self, db: Database, found: list[tuple[Sql, Column, Sql]]) -> Column:
+        """`found` has the column of each group, between the group's rows and what selects it from them."""
+        first = found[0][1]
+        if all(column == first for _, column, _ in found):
+            return first
+        # A writer picks any type for a column that is empty in its file.
+        filled = [(rows, column, cell) for rows, column, cell in found if has_rows(db, f"{rows} WHERE {cell} NOTNULL")]
+        united = unite([column for _, column, _ in filled] or [first])
+        if united is None or any(
+            has_rows(db, f"{rows} WHERE {cell} NOTNULL AND {converted(cell, column, united)} ISNULL")
+            for rows, column, cell in filled
+            if column.storage != united.storage
+        ):
+            raise SourceError(
+                f"The files in {self.name} hold `{first.name}` in unlike types, and no one type holds all its values "
+                "exactly. Export them again with one type."
+            )
+        return united
 
-        dataset = pyarrow.dataset.dataset(
-            list(map(str, self.files)),
-            partitioning="hive" if self._folder_columns() else None,
-            partition_base_dir=str(self.folder or ""),
-        )
-        return land(db, relation, dataset.schema, dataset.to_batches())
+
+def _is_parquet(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    with file.open("rb") as content:
+        return content.read(4) == b"PAR1"
+
+
+def _durations(file: str) -> str:
+    """The columns that hold durations, with their units. Only the schema that Arrow saves tells them from numbers."""
+    import pyarrow.parquet
+
+    from recon_core.sources.arrow import holds_durations
+
+    fields = pyarrow.parquet.read_schema(file)
+    return "".join(f"{at}: {field.type}\n" for at, field in enumerate(fields) if holds_durations(field.type))
+
+
+def _land(db: Database, relation: str, files: Sequence[Path]) -> list[Column]:
+    """Store the files' rows, with one more column for the position of each row's file."""
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    from recon_core.sources.arrow import land
+
+    batches = (
+        batch.append_column("file", pa.repeat(at, len(batch)))
+        for at, file in enumerate(files)
+        for batch in pyarrow.parquet.ParquetFile(file).iter_batches()
+    )
+    return land(db, relation, pyarrow.parquet.read_schema(files[0]).append(pa.field("file", pa.int64())), batches)
