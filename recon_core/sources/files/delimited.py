@@ -158,8 +158,8 @@ class Delimited:
         lines = lines[max((self.options.header_row or 1) - 1, bool(hint)) :]
         choices = self.options.delimiter or (hint[1] if hint and hint[1] != '"' else DELIMITERS)
         present = [each for each in choices if each in sample] or [choices[0]]
-        delimiter = max(present, key=lambda each: _fit(lines, each))
-        if len(choices) > 1 and not _fit(lines, delimiter)[0]:
+        delimiter = max(present, key=lambda each: _fit(lines, each, self.key))
+        if len(choices) > 1 and not _fit(lines, delimiter, self.key)[0]:
             delimiter = next((each for each in DELIMITERS if each not in sample), delimiter)
         rows = list(_Style(delimiter).split(lines, strict=False))
         header = rows[find_header(rows) or 0] if rows else []
@@ -168,10 +168,10 @@ class Delimited:
         return _Style(delimiter, "'" if single else '"', padded and not header[0].startswith(" "))
 
 
-def _fit(lines: list[str], delimiter: str) -> tuple[bool, int, int]:
+def _fit(lines: list[str], delimiter: str, key: Collection[str]) -> tuple[bool, int, int]:
     """How well a delimiter splits the lines: into a header of several names, then into many rows of one width."""
     rows = list(_Style(delimiter).split(lines, strict=False))
-    header = rows[find_header(rows) or 0] if rows else []
+    header = rows[find_header(rows, key) or 0] if rows else []
     width, count = usual_width(rows)
     return len(header) > 1 and not all(map(looks_like_value, header[:1] + header[-1:])), count, width
 

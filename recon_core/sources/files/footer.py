@@ -1,10 +1,12 @@
 """Recognises a grand total at the foot of a file, and checks the rows that were read against it."""
 
 import re
+from collections.abc import Collection
+from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 
-from recon_core.duck import Database, any_of, literal, one_row
-from recon_core.result import Caveat, NotChecked
+from recon_core.duck import Database, Sql, all_of, any_of, has_rows, literal, one_row
+from recon_core.result import Caveat, Remedy
 from recon_core.result.numbers import EXACT, add, counted
 from recon_core.sources.files.header import looks_like_value
 from recon_core.sources.spelling import numbers
@@ -15,6 +17,18 @@ _LABEL = re.compile(
     r"(?:totals?|sum|summe|gesamt(?:summe|betrag|ergebnis)?|insgesamt|(?:eind)?totaal|totale|totalt|summa|suma|razem|合計|合计)"
     r"(?: (?:général|general|generale|geral|amount|all|[a-z]{3}|\(?[0-9,.]+ [a-z]+\)?))?\W*"
 )
+_IS_DATA = Remedy("The last row is data", {"read": {"total_row": False}})
+_IS_TOTAL = Remedy("The last row is a total", {"read": {"total_row": True}})
+# A real row equals the sum of very few others by chance, so a row with no label must be the sum of more.
+_FEWEST_TERMS_LABELLED, _FEWEST_TERMS_UNLABELLED = 2, 3
+
+
+@dataclass(frozen=True)
+class _Figure:
+    """How a number in the last row stands to the column above it."""
+
+    agrees: bool  # it is the column's sum, mean or count
+    terms: int = 0  # where it is a nonzero sum, of how many nonzero numbers
 
 
 def take_total_row(db: Database, table: Table, *, stated: bool) -> bool:
@@ -25,50 +39,72 @@ def take_total_row(db: Database, table: Table, *, stated: bool) -> bool:
     if not last:
         return False
     rowid, *cells = last[0]
-    written = {at: cell.strip() for at, cell in enumerate(cells) if cell and cell.strip()}
+    # Reports put dashes where a total has nothing to say.
+    written = {at: cell.strip() for at, cell in enumerate(cells) if cell and cell.strip().strip("-–—")}
     first = min(written, default=0)
-    labelled = _LABEL.fullmatch(written.get(first, "")) is not None
-    figures = {at: cell for at, cell in written.items() if not (labelled and at == first)}
-    if not stated and not (labelled or first > 0):
+    label = written.pop(first) if _LABEL.fullmatch(written.get(first, "")) else None
+    if not (stated or label or first > 0):
         return False
     others = f"{table.relation} WHERE rowid <> {rowid}"
-    checks = {at: None if "%" in cell else _agrees(db, others, at, cell) for at, cell in figures.items()}
-    checked = {at: agrees for at, agrees in checks.items() if agrees is not None}
-    if not (stated or _is_total(db, others, written, first, labelled, checks)):
+    figures = {at: figure for at, cell in written.items() if (figure := _figure(db, others, at, cell))}
+    if label and (count := re.sub("[^0-9]", "", label)):
+        figures[first] = _Figure(int(count) == one_row(db, f"SELECT count(*) FROM {others}")[0])
+    wrong = [f"`{table.columns[at].name}`" for at, figure in figures.items() if not figure.agrees]
+    terms = max((figure.terms for figure in figures.values()), default=0)
+    words = {at: cell for at, cell in written.items() if at not in figures}
+
+    if stated:
+        is_total = True
+    elif not label:
+        # Only figures that add up tell a total from a row that lacks its key.
+        adds_up = terms >= _FEWEST_TERMS_UNLABELLED and not wrong and not words
+        bare = all(looks_like_value(cell) for cell in cells if cell and cell.strip())
+        is_total = adds_up and bare and _always_filled(db, others, [0])
+    elif has_rows(db, f"{others} AND trim(r{first}) = {literal(label)}"):
+        is_total = False  # where other rows say the same, "Total" is somebody's name
+    else:
+        blank = [at for at in range(len(cells)) if at != first and at not in written]
+        plausible = not words or (terms > 0 and (_constant(db, others, words) or _always_filled(db, others, blank)))
+        is_total = plausible and (terms >= _FEWEST_TERMS_LABELLED or bool(wrong))
+        if plausible and not is_total:
+            text = f"The last row of {table.name} is labelled as a total, but no sum shows it, so it was read as data."
+            table.doubt("last_row", text, _IS_TOTAL, _IS_DATA, blocking=False)
+    if not is_total:
         return False
-    if labelled and (count := re.sub("[^0-9]", "", written[first])):
-        checked[first] = int(count) == one_row(db, f"SELECT count(*) FROM {others}")[0]
 
     db.execute(f"DELETE FROM {table.relation} WHERE rowid = {rowid}")
-    if wrong := [f"`{table.columns[at].name}`" for at, agrees in checked.items() if not agrees]:
+    if wrong:
         text = (
             f"The total at the foot of {table.name} disagrees with its rows in {', '.join(wrong)}, so rows may be "
             "missing from the file. If that row is data, set `total_row: false` under `read`."
         )
-        table.not_checked.append(NotChecked(f"control_total:{table.relation.partition('_')[0]}", text, blocking=True))
+        table.doubt("control_total", text, _IS_DATA)
     else:
-        agreed = f", and its rows add up to it in {counted(len(checked), 'column')}" if checked else ""
+        agreed = f", and its rows add up to it in {counted(len(figures), 'column')}" if figures else ""
         table.caveats.append(Caveat("control_total", f"The last row of {table.name} is a total{agreed}."))
     return True
 
 
-def _is_total(
-    db: Database, others: str, written: dict[int, str], first: int, labelled: bool, checks: dict[int, bool | None]
-) -> bool:
-    if labelled:
-        # Where other rows say the same, or the row has more words or a date, "Total" is somebody's name.
-        repeated = one_row(db, f"SELECT count(*) FROM {others} AND trim(r{first}) = {literal(written[first])}")[0]
-        return any(checks.values()) or not (repeated or None in checks.values())
-    # With no label, only figures that add up tell a total from a row that lacks its key.
-    if not checks or not all(checks.values()) or not all(map(looks_like_value, written.values())):
-        return False
-    nonzero = any_of(f"regexp_matches(r{at}, '[1-9]')" for at in checks)
-    alike, adding = one_row(db, f"SELECT count(*) FILTER (r0 IS NULL), count(*) FILTER ({nonzero}) FROM {others}")
-    return bool(not alike and adding >= 3)
+def _constant(db: Database, others: Sql, words: dict[int, str]) -> bool:
+    """Whether each word only repeats what its column says in every row. A total may also give percentages."""
+    same = all_of(
+        f"trim(r{at}) IS NOT DISTINCT FROM {literal(cell)}"
+        for at, cell in words.items()
+        if not ("%" in cell and looks_like_value(cell))
+    )
+    return not has_rows(db, f"{others} AND NOT {same}")
 
 
-def _agrees(db: Database, others: str, at: int, cell: str) -> bool | None:
-    """Whether the cell is the column's sum or mean, to the decimals that it shows. None if it is no number."""
+def _always_filled(db: Database, others: Sql, columns: Collection[int]) -> bool:
+    """Whether any of these columns has a value in every other row."""
+    filled = any_of(f"bool_and(coalesce(trim(r{at}), '') <> '')" for at in columns)
+    return bool(columns) and bool(one_row(db, f"SELECT {filled} FROM {others}")[0])
+
+
+def _figure(db: Database, others: Sql, at: int, cell: str) -> _Figure | None:
+    """None if the cell is no number that a column could add up to."""
+    if "%" in cell:
+        return None
     cells = f"SELECT r{at} AS cell, count(*) AS copies FROM {others} GROUP BY ALL"
     readings = []
     for mark in ".,":
@@ -76,14 +112,22 @@ def _agrees(db: Database, others: str, at: int, cell: str) -> bool | None:
             values = db.execute(f"SELECT {numbers.parse('cell', mark)} AS v, copies FROM ({cells}) WHERE v IS NOT NULL")
             readings.append((Decimal(stated), [(Decimal(value), copies) for value, copies in values.fetchall()]))
     # Under the wrong decimal mark, the cells that cannot be read would drop out of the sum.
-    most = max((len(values) for _, values in readings), default=None)
-    return None if most is None else any(_is_summary(*each) for each in readings if len(each[1]) == most)
+    most = max((len(values) for _, values in readings), default=0)
+    figures = (_weigh(*each) for each in readings if len(each[1]) == most)
+    return max(figures, key=lambda figure: (figure.agrees, figure.terms), default=None)
 
 
-def _is_summary(control: Decimal, values: list[tuple[Decimal, int]]) -> bool:
+def _weigh(control: Decimal, values: list[tuple[Decimal, int]]) -> _Figure:
+    """A sum or a mean agrees to the decimals that the figure shows."""
     rounding = Context(prec=EXACT.prec, rounding=ROUND_HALF_UP)
     total, count = add(EXACT.multiply(value, copies) for value, copies in values), sum(copies for _, copies in values)
-    if int(control.as_tuple().exponent) < 0:
-        return control in (rounding.quantize(each, control) for each in (total, rounding.divide(total, count or 1)))
+    mean = rounding.divide(total, count or 1)
+    whole = int(control.as_tuple().exponent) >= 0
+    if not whole:
+        total, mean = rounding.quantize(total, control), rounding.quantize(mean, control)
+    if control == total:
+        terms = sorted(each for each in values if each[0])
+        counting = whole and terms == [(Decimal(1), 1), (Decimal(2), 1)]  # 1, 2, 3 numbers the rows
+        return _Figure(True, sum(copies for _, copies in terms) if control and not counting else 0)
     identifiers = count == len(values) and all(value == value.to_integral_value() for value, _ in values)
-    return control == total or (identifiers and control == count)
+    return _Figure(control == mean or (whole and identifiers and control == count))

@@ -9,12 +9,13 @@ from pathlib import Path
 from recon_core.agreement import ReadOptions
 from recon_core.duck import Database, all_of, has_rows, literal, literals, one_row
 from recon_core.errors import SourceError
-from recon_core.result import Caveat, FileReading
+from recon_core.result import Caveat, FileReading, Remedy
 from recon_core.result.numbers import counted
 from recon_core.sources import limits
 from recon_core.sources.files.footer import take_total_row
 from recon_core.sources.files.formats import empty
 from recon_core.sources.files.header import SAMPLE_ROWS, Cells, filled, find_header
+from recon_core.sources.files.shape import Shape
 from recon_core.sources.table import Column, Table, distinct_names
 
 NumberedRows = Iterator[tuple[int, list[str]]]  # each with the line or row where it starts
@@ -28,6 +29,7 @@ class Head:
     line: int
     titles: int
     empty: int
+    doubtful: tuple[int, ...]  # the lines of the titles that could be data
 
 
 def split_head(
@@ -43,13 +45,20 @@ def split_head(
     line, cells = sample[at]
     limits.check_columns(len(cells), name)
     titles = sum(bool(filled(above)) for _, above in sample[:at])
-    return Head(cells, line, titles, at - titles), chain(sample[at + 1 :], rows)
+    doubtful = []
+    if titles and not stated_line:
+        shape, apart = Shape.of(cells, (below for _, below in sample[at + 1 :])), False
+        for number, above in reversed(sample[:at]):
+            apart = apart or not filled(above)
+            if shape.could_hold(above, apart=apart):
+                doubtful.append(number)
+    return Head(cells, line, titles, at - titles, tuple(sorted(doubtful))), chain(sample[at + 1 :], rows)
 
 
 def load_rows(db: Database, relation: str, rows: Iterable[Cells], width: int, scratch: Path) -> None:
     """Store rows of exactly `width` cells."""
     path = scratch / "rows.csv"
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
     _load(db, relation, path, width, ",", 0, limits.MAX_LINE_BYTES)
     path.unlink()
@@ -92,8 +101,19 @@ def finish(
     apply_nulls(db, table, options.nulls)
     has_total = options.total_row is not False and take_total_row(db, table, stated=bool(options.total_row))
     table.reading = replace(reading, header_row=head.line, total_row=has_total)
-    skipped = [counted(head.titles, "title line") + " above the header"] * bool(head.titles)
-    skipped += [counted(empty_rows + head.empty, "empty row")] * bool(empty_rows + head.empty)
+    if head.doubtful:
+        text = (
+            f"{name} has {counted(len(head.doubtful), 'row')} above its header that could be data, from row "
+            f"{head.doubtful[0]}. Only the rows below row {head.line} were compared. Move the header to the top, or "
+            f"set `header_row: {head.line}` under `read` if all above it is titles."
+        )
+        titles_only = Remedy(f"Everything above row {head.line} is titles", {"read": {"header_row": head.line}})
+        table.doubt("above_header", text, titles_only)
+    skipped = []
+    if titles := head.titles - len(head.doubtful):
+        skipped.append(f"{counted(titles, 'title line')} above the header")
+    if empty_rows + head.empty:
+        skipped.append(counted(empty_rows + head.empty, "empty row"))
     if skipped:
         table.caveats.append(Caveat("skipped_rows", f"{' and '.join(skipped)} of {name} held no data."))
     return table

@@ -1,33 +1,34 @@
 """One sheet of an Excel workbook, with real dates, cached formula values and error cells as they show."""
 
 import re
-import warnings
-import zipfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from functools import partial
-from io import StringIO
+from itertools import dropwhile, groupby, islice
 from pathlib import Path
 from typing import Any
 
 from recon_core.agreement import ReadOptions, fold_name
 from recon_core.duck import Database
 from recon_core.errors import ReconError, SourceError, did_you_mean
-from recon_core.result import Caveat, FileReading
+from recon_core.result import Caveat, FileReading, Remedy
+from recon_core.result.numbers import counted
+from recon_core.result.words import listed
 from recon_core.sources import limits
 from recon_core.sources.files import grid
-from recon_core.sources.files.formats import damaged, protected
-from recon_core.sources.files.header import filled
+from recon_core.sources.files.formats import damaged
+from recon_core.sources.files.header import SAMPLE_ROWS, Cells, filled
+from recon_core.sources.files.shape import Shape
+from recon_core.sources.files.sheets import MOST_ROWS, Cell, Formulas, Sheets, open_xls, open_xlsx
+from recon_core.sources.spelling.durations import write_duration
 from recon_core.sources.table import Column, Table
 
-Sheets = dict[str, Callable[[], Iterator[Sequence[Any]]]]  # visible sheets first
-_UNCALCULATED = re.compile(
-    rb'<c r="([A-Z]+[0-9]+)"(?![^>]*t="str")[^>]*><f[^>]*?(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
-)
+Rows = list[list[Any]]
 _DECIMAL_COMMA = re.compile(r"[^a-z]*[0-9],(?:[0-9]{1,2}|[0-9]{4,})[^0-9a-z.,]*|.*[0-9]\.[0-9]{3},[0-9].*")
+_CONTINUED = r"\W*[ _(-](?i:(?:part |page )?[0-9]{1,2}|cont(?:inued|'?d)?)\W*"  # as in: Orders (2)
+_CALCULATE = "Open the workbook in Excel, save it, and use that copy."
 
 
 @dataclass(frozen=True)
@@ -41,65 +42,128 @@ class Workbook:
     paths: Sequence[Path] = ()
 
     def load(self, db: Database, relation: str) -> Table:
-        try:
-            with (_modern if self.form == "xlsx" else _legacy)(self.path, self.name) as sheets:
-                sheet, rows = self._choose(sheets)
-        except (ReconError, MemoryError):
-            raise
-        except Exception:  # the readers raise whatever the damaged part happens to cause
-            raise damaged(self.name) from None
+        with self._opened() as sheets:
+            sheet, rows, formulas = self._choose(sheets)
+            others = {name: _top(cells(Formulas())) for name, cells in sheets.items() if name != sheet}
+        if formulas.count and len(formulas.uncalculated) == formulas.count:
+            cell = formulas.uncalculated[0]
+            raise SourceError(f"{self.name} has a formula in {cell} whose value was never calculated. {_CALCULATE}")
 
         width = max(map(len, rows), default=0)
         texts = [[_text(cell) for cell in row] + [""] * (width - len(row)) for row in rows]
         if any(len(text) > limits.MAX_CELL_CHARACTERS for row in texts for text in row):
             raise limits.cell_too_long(self.name)
         head, _ = grid.split_head(enumerate(texts, 1), self.name, self.options.header_row, self.key)
+        table = self._store(db, relation, head, rows, texts, FileReading(self.form, sheet=sheet, sheets=tuple(sheets)))
+        if formulas.uncalculated:
+            text = (
+                f"{self.name} has {counted(len(formulas.uncalculated), 'formula')} that may never have been "
+                f"calculated, in {listed(formulas.uncalculated, most=4)}. {_CALCULATE}"
+            )
+            table.doubt("formulas", text)
+        # Some programs start a new sheet one row short of the limit.
+        if len(rows) >= MOST_ROWS[self.form] - 1:
+            self._note_full_sheet(table, sheet, [name for name in sheets if name == sheet or others[name]])
+        if others and self.options.sheet is None:
+            self._note_other_sheets(table, sheet, head.cells, texts[head.line :][:SAMPLE_ROWS], others)
+        return table
+
+    @contextmanager
+    def _opened(self) -> Iterator[Sheets]:
+        try:
+            with open_xlsx(self.path) if self.form == "xlsx" else open_xls(self.path, self.name) as sheets:
+                yield sheets
+        except (ReconError, MemoryError):
+            raise
+        except Exception:  # the readers raise whatever the damaged part happens to cause
+            raise damaged(self.name) from None
+
+    def _choose(self, sheets: Sheets) -> tuple[str, Rows, Formulas]:
+        """The stated sheet, or else the first that holds the key or a table and not just a cover note."""
+        if (stated := self.options.sheet) is not None:
+            alike = (name for name in sheets if fold_name(name) == fold_name(stated))
+            found = stated if stated in sheets else next(alike, None)
+            if found is None:
+                raise SourceError(f"{self.name} has no sheet `{stated}`. {did_you_mean(stated, sheets)}")
+            return self._read(sheets, found)
+        longest = None
+        for name in sheets:
+            read = _, rows, _ = self._read(sheets, name)
+            top = [[fold_name(_text(cell)) for cell in row] for row in rows[:SAMPLE_ROWS]]
+            keyed = any(set(self.key) <= set(row) for row in top)
+            if keyed and sum(filled(row) > 1 for row in top) > (0 if self.key else 3):
+                return read
+            longest = max(longest or read, read, key=lambda choice: len(choice[1]))
+        if longest is None:
+            raise damaged(self.name)
+        return longest
+
+    def _read(self, sheets: Sheets, name: str) -> tuple[str, Rows, Formulas]:
+        """A sheet's rows, each as far as its last filled cell."""
+        rows: Rows = []
+        formulas = Formulas()
+        for line, column, value in sheets[name](formulas):
+            limits.check_columns(column, self.name)
+            if not 0 < line <= MOST_ROWS["xlsx"]:
+                raise SourceError(f"{self.name} has more rows than Excel allows. Export it as CSV or Parquet.")
+            if line > len(rows):
+                rows.extend([] for _ in range(line - len(rows)))
+            row = rows[line - 1]
+            row += [None] * (column - len(row))
+            if row[column - 1] not in (None, value):
+                raise damaged(self.name)  # two values for one cell
+            row[column - 1] = value
+        return name, rows, formulas
+
+    def _store(
+        self, db: Database, relation: str, head: grid.Head, rows: Rows, texts: list[list[str]], reading: FileReading
+    ) -> Table:
         body, cells = texts[head.line :], rows[head.line :]
-        marks = [self._unify_numbers(at, cells, body) for at in range(width)]
+        marks = [self._unify_numbers(at, cells, body) for at in range(len(head.cells))]
         kept = [at for at, cell in enumerate(head.cells) if cell.strip() or any(row[at].strip() for row in body)]
         grid.load_rows(db, relation, ([row[at] for at in kept] for row in body), len(kept), self.scratch)
-        reading = FileReading(self.form, sheet=sheet, sheets=tuple(sheets))
         head = replace(head, cells=[head.cells[at] for at in kept])
         table = grid.finish(db, relation, self.name, head, self.options, reading, 0)
-        data = cells[:-1] if table.reading and table.reading.total_row else cells
+        data = [row for row, written in zip(cells, body, strict=True) if filled(written)]
+        if table.reading and table.reading.total_row:
+            data.pop()
         table.columns = [
             _column(column, marks[at], [row[at] for row in data if at < len(row)])
             for column, at in zip(table.columns, kept, strict=True)
         ]
-        if len(sheets) > 1 and self.options.sheet is None:
-            text = f"{self.name} has {len(sheets)} sheets, and only `{sheet}` was read. Set `sheet` to read another."
-            table.caveats.append(Caveat("sheet", text))
         return table
 
-    def _choose(self, sheets: Sheets) -> tuple[str, list[Sequence[Any]]]:
-        """The stated sheet, or else the first that holds the key or a table and not just a cover note."""
-        if (stated := self.options.sheet) is not None:
-            found = next((name for name in sheets if fold_name(name) == fold_name(stated)), None)
-            if found is None:
-                raise SourceError(f"{self.name} has no sheet `{stated}`. {did_you_mean(stated, sheets)}")
-            return found, self._read(sheets[found]())
-        fallback: tuple[str, list[Sequence[Any]]] = (next(iter(sheets)), [])
-        for name, cells in sheets.items():
-            rows = self._read(cells())
-            top = [[fold_name(_text(cell)) for cell in row] for row in rows[:200]]
-            keyed = any(set(self.key) <= set(row) for row in top)
-            if keyed and sum(filled(row) > 1 for row in top) > (0 if self.key else 3):
-                return name, rows
-            fallback = max(fallback, (name, rows), key=lambda choice: len(choice[1]))
-        return fallback
+    def _note_full_sheet(self, table: Table, sheet: str, filled_sheets: list[str]) -> None:
+        full = f"Sheet `{sheet}` of {self.name} has as many rows as a sheet can hold"
+        if later := filled_sheets[filled_sheets.index(sheet) + 1 :]:
+            text = f"{full}, so the table may go on in `{later[0]}`, which was not read. Export it as CSV or Parquet."
+            table.doubt("full_sheet", text)
+        else:
+            table.caveats.append(Caveat("full_sheet", f"{full}, so the export may have been cut short."))
 
-    def _read(self, cells: Iterator[Sequence[Any]]) -> list[Sequence[Any]]:
-        """The rows, less the empty cells that formatting leaves to their right and below them."""
-        rows: list[Sequence[Any]] = []
-        for row in cells:
-            width = next((at + 1 for at in reversed(range(len(row))) if row[at] not in (None, "")), 0)
-            limits.check_columns(width, self.name)
-            rows.append(row[:width])
-        while rows and not rows[-1]:
-            rows.pop()
-        return rows
+    def _note_other_sheets(
+        self, table: Table, sheet: str, header: Cells, body: Sequence[Cells], others: dict[str, list[Cells]]
+    ) -> None:
+        text = f"{self.name} has {len(others) + 1} sheets, and only `{sheet}` was read. Set `sheet` to read another."
+        table.caveats.append(Caveat("sheet", text))
+        shape = Shape.of(header, body)
+        alike = [
+            name
+            for name, top in others.items()
+            if _has_like_header(top, header)
+            or _goes_on_without_header(top, shape)
+            or (top and re.fullmatch(re.escape(sheet) + _CONTINUED, name))
+        ]
+        if alike:
+            text = (
+                f"Only sheet `{sheet}` of {self.name} was compared, but the table may go on in "
+                f"{listed((f'`{name}`' for name in alike), most=4)}. Put all its rows in one sheet or file, or set "
+                "`sheet` under `read` if one sheet holds them all."
+            )
+            answers = (Remedy(f"Compare only sheet `{name}`", {"read": {"sheet": name}}) for name in (sheet, *alike))
+            table.doubt("other_sheets", text, *answers)
 
-    def _unify_numbers(self, at: int, cells: list[Sequence[Any]], texts: list[list[str]]) -> str | None:
+    def _unify_numbers(self, at: int, cells: Rows, texts: list[list[str]]) -> str | None:
         """Write a column's real numbers with the decimal mark of its numbers typed as text, and give that mark."""
         real = {line for line, row in enumerate(cells) if at < len(row) and _is_number(row[at])}
         typed = [row[at] for line, row in enumerate(texts) if line not in real and re.search("[0-9]", row[at])]
@@ -110,6 +174,28 @@ class Workbook:
         for line in real:
             texts[line][at] = texts[line][at].replace(".", ",")
         return ","
+
+
+def _top(cells: Iterable[Cell]) -> list[Cells]:
+    """A sheet's first filled rows, as text."""
+    top: list[Cells] = []
+    for _, found in islice(groupby(cells, key=lambda cell: cell[0]), SAMPLE_ROWS):
+        row = {column: _text(value) for _, column, value in found}
+        top.append([row.get(column, "") for column in range(1, max(row) + 1)])
+    return [row for row in top if filled(row)]
+
+
+def _has_like_header(top: Sequence[Cells], header: Cells) -> bool:
+    """Whether a row gives most of the header's names, and has rows below it."""
+    names = set(map(fold_name, header)) - {""}
+    return any(len(names & set(map(fold_name, row))) * 2 > len(names) for row in top[:-1])
+
+
+def _goes_on_without_header(top: Sequence[Cells], shape: Shape) -> bool:
+    """Whether most rows could be the table's own, and no header of another table stands above them."""
+    rows = list(dropwhile(lambda row: not (shape.could_hold(row) or shape.is_heading(row)), top))
+    fitting = sum(len(row) <= shape.width and shape.could_hold(row) for row in rows)
+    return bool(rows) and not shape.is_heading(rows[0]) and fitting * 2 >= len(rows)
 
 
 def _is_number(cell: Any) -> bool:
@@ -139,58 +225,5 @@ def _text(cell: Any) -> str:
         case date() | time():
             return cell.isoformat()
         case timedelta():
-            minutes, seconds = divmod(round(cell.total_seconds()), 60)
-            return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+            return write_duration(cell // timedelta(microseconds=1) * 1000)
     return str(cell)
-
-
-@contextmanager
-def _modern(path: Path, name: str) -> Iterator[Sheets]:
-    import openpyxl
-    from openpyxl.utils.escape import unescape
-
-    def cells(sheet: Any) -> Iterator[Sequence[Any]]:
-        _check_calculated(path, sheet._worksheet_path, name)
-        sheet.reset_dimensions()  # some programs state a size that leaves rows out
-        for row in sheet.iter_rows(values_only=True):
-            yield [unescape(cell) if isinstance(cell, str) and "_x" in cell else cell for cell in row]
-
-    warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which hold no cells
-    with path.open("rb") as file:
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-        ordered = sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
-        yield {sheet.title: partial(cells, sheet) for sheet in ordered}
-
-
-def _check_calculated(path: Path, member: str, name: str) -> None:
-    with zipfile.ZipFile(path) as archive, archive.open(member) as xml:
-        carried = b""
-        while chunk := xml.read(1 << 22):
-            if b"<f" in carried + chunk and (found := _UNCALCULATED.search(carried + chunk)):
-                raise SourceError(
-                    f"{name} has a formula in {found[1].decode()} whose value was never saved. "
-                    "Open the workbook in Excel, save it, and use that copy."
-                )
-            carried = chunk[-10_000:]
-
-
-@contextmanager
-def _legacy(path: Path, name: str) -> Iterator[Sheets]:
-    import xlrd
-
-    def value(cell: Any) -> Any:
-        if cell.ctype == xlrd.XL_CELL_DATE:
-            moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
-            return moment.time() if cell.value < 1 else moment
-        if cell.ctype == xlrd.XL_CELL_ERROR:
-            return xlrd.error_text_from_code.get(cell.value, "#ERROR!")
-        return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
-
-    def cells(sheet: Any) -> Iterator[Sequence[Any]]:
-        return ([value(cell) for cell in row] for row in sheet.get_rows())
-
-    try:
-        book = xlrd.open_workbook(str(path), logfile=StringIO(), ragged_rows=True)
-    except xlrd.XLRDError as problem:
-        raise (protected(name) if "encrypted" in str(problem) else damaged(name)) from None
-    yield {sheet.name: partial(cells, sheet) for sheet in sorted(book.sheets(), key=lambda sheet: sheet.visibility)}
