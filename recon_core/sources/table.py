@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 from recon_core.agreement import fold_name
 from recon_core.duck import Database, Sql
 from recon_core.errors import SourceError
-from recon_core.result import Caveat, FileReading, NotChecked, Remedy
+from recon_core.result import Caveat, FileReading, NotChecked
 from recon_core.sources import limits
 
 Kind = Literal["text", "number", "date", "timestamp", "time", "boolean", "uuid", "json", "bytes", "empty"]
@@ -64,7 +64,7 @@ class Table:
     computed: dict[int, int] | None = None
     kept: Sql | None = None  # and, if rows outside the population came too, what tells those inside it
     caveats: list[Caveat] = field(default_factory=list)
-    not_checked: list[NotChecked] = field(default_factory=list)
+    not_checked: list[NotChecked] = field(default_factory=list)  # their remedies change the side's own terms
 
     @property
     def names(self) -> Sequence[str]:
@@ -73,10 +73,9 @@ class Table:
     def find(self, name: str) -> int | None:
         return self._positions.get(fold_name(name))
 
-    def doubt(self, about: str, text: str, *remedies: Remedy, blocking: bool = True) -> None:
-        """Note something that reading this side left unchecked. A remedy's changes are to the side's own terms."""
-        side = self.relation.partition("_")[0]
-        self.not_checked.append(NotChecked(f"{about}:{side}", text, blocking, remedies))
+    @property
+    def side(self) -> str:
+        return self.relation.partition("_")[0]
 
     @cached_property
     def _positions(self) -> dict[str, int]:

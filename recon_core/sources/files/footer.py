@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from recon_core.duck import Database, Sql, all_of, any_of, has_rows, literal, one_row
-from recon_core.result import Caveat, Remedy
+from recon_core.result import Caveat, NotChecked, Remedy
 from recon_core.result.numbers import EXACT, add, counted
 from recon_core.sources.files.header import looks_like_value
 from recon_core.sources.spelling import numbers
@@ -68,7 +68,9 @@ def take_total_row(db: Database, table: Table, *, stated: bool) -> bool:
         is_total = plausible and (terms >= _FEWEST_TERMS_LABELLED or bool(wrong))
         if plausible and not is_total:
             text = f"The last row of {table.name} is labelled as a total, but no sum shows it, so it was read as data."
-            table.doubt("last_row", text, _IS_TOTAL, _IS_DATA, blocking=False)
+            table.not_checked.append(
+                NotChecked(f"last_row:{table.side}", text, blocking=False, remedies=(_IS_TOTAL, _IS_DATA))
+            )
     if not is_total:
         return False
 
@@ -78,7 +80,7 @@ def take_total_row(db: Database, table: Table, *, stated: bool) -> bool:
             f"The total at the foot of {table.name} disagrees with its rows in {', '.join(wrong)}, so rows may be "
             "missing from the file. If that row is data, set `total_row: false` under `read`."
         )
-        table.doubt("control_total", text, _IS_DATA)
+        table.not_checked.append(NotChecked(f"control_total:{table.side}", text, blocking=True, remedies=(_IS_DATA,)))
     else:
         agreed = f", and its rows add up to it in {counted(len(figures), 'column')}" if figures else ""
         table.caveats.append(Caveat("control_total", f"The last row of {table.name} is a total{agreed}."))

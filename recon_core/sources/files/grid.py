@@ -9,7 +9,7 @@ from pathlib import Path
 from recon_core.agreement import ReadOptions
 from recon_core.duck import Database, all_of, has_rows, literal, literals, one_row
 from recon_core.errors import SourceError
-from recon_core.result import Caveat, FileReading, Remedy
+from recon_core.result import Caveat, FileReading, NotChecked, Remedy
 from recon_core.result.numbers import counted
 from recon_core.sources import limits
 from recon_core.sources.files.footer import take_total_row
@@ -108,7 +108,7 @@ def finish(
             f"set `header_row: {head.line}` under `read` if all above it is titles."
         )
         titles_only = Remedy(f"Everything above row {head.line} is titles", {"read": {"header_row": head.line}})
-        table.doubt("above_header", text, titles_only)
+        table.not_checked.append(NotChecked(f"above_header:{table.side}", text, blocking=True, remedies=(titles_only,)))
     skipped = []
     if titles := head.titles - len(head.doubtful):
         skipped.append(f"{counted(titles, 'title line')} above the header")

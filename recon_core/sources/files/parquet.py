@@ -10,7 +10,7 @@ import duckdb
 
 from recon_core.duck import Database, Sql, has_rows, literals, path_list
 from recon_core.errors import SourceError
-from recon_core.result import FileReading
+from recon_core.result import FileReading, NotChecked
 from recon_core.result.numbers import counted
 from recon_core.sources.files.folders import folder_parts, hidden_parts, partition, refuse_logged_tables
 from recon_core.sources.files.formats import alias, damaged
@@ -88,7 +88,7 @@ class Parquet:
                 f"The folder {self.name} has {counted(self.passed_over, 'Parquet file')} that went unread, under a "
                 "name that starts with a dot or an underscore. Rename what belongs to the table, and move the rest out."
             )
-            table.doubt("hidden_files", text)
+            table.not_checked.append(NotChecked(f"hidden_files:{table.side}", text, blocking=True))
         return table
 
     def _alike_parts(self, db: Database) -> list[tuple[list[int], bool]]:

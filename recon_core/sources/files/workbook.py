@@ -13,7 +13,7 @@ from typing import Any
 from recon_core.agreement import ReadOptions, fold_name
 from recon_core.duck import Database
 from recon_core.errors import ReconError, SourceError, did_you_mean
-from recon_core.result import Caveat, FileReading, Remedy
+from recon_core.result import Caveat, FileReading, NotChecked, Remedy
 from recon_core.result.numbers import counted
 from recon_core.result.words import listed
 from recon_core.sources import limits
@@ -60,7 +60,7 @@ class Workbook:
                 f"{self.name} has {counted(len(formulas.uncalculated), 'formula')} that may never have been "
                 f"calculated, in {listed(formulas.uncalculated, most=4)}. {_CALCULATE}"
             )
-            table.doubt("formulas", text)
+            table.not_checked.append(NotChecked(f"formulas:{table.side}", text, blocking=True))
         # Some programs start a new sheet one row short of the limit.
         if len(rows) >= MOST_ROWS[self.form] - 1:
             self._note_full_sheet(table, sheet, [name for name in sheets if name == sheet or others[name]])
@@ -137,7 +137,7 @@ class Workbook:
         full = f"Sheet `{sheet}` of {self.name} has as many rows as a sheet can hold"
         if later := filled_sheets[filled_sheets.index(sheet) + 1 :]:
             text = f"{full}, so the table may go on in `{later[0]}`, which was not read. Export it as CSV or Parquet."
-            table.doubt("full_sheet", text)
+            table.not_checked.append(NotChecked(f"full_sheet:{table.side}", text, blocking=True))
         else:
             table.caveats.append(Caveat("full_sheet", f"{full}, so the export may have been cut short."))
 
@@ -161,7 +161,9 @@ class Workbook:
                 "`sheet` under `read` if one sheet holds them all."
             )
             answers = (Remedy(f"Compare only sheet `{name}`", {"read": {"sheet": name}}) for name in (sheet, *alike))
-            table.doubt("other_sheets", text, *answers)
+            table.not_checked.append(
+                NotChecked(f"other_sheets:{table.side}", text, blocking=True, remedies=tuple(answers))
+            )
 
     def _unify_numbers(self, at: int, cells: Rows, texts: list[list[str]]) -> str | None:
         """Write a column's real numbers with the decimal mark of its numbers typed as text, and give that mark."""
