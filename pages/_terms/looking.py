@@ -35,7 +35,7 @@ def look(me: workflow.User, editor: Editor) -> Look:
             report = editor.key_report(me, scan=scan)
         return Look(editor.survey(me), report, True, () if report or scan else large)
     with suppress(ReconError):
-        return Look(_without_secrets(editor, editor.survey(me, bare=True)))
+        return Look(_without_secrets(me, editor, editor.survey(me, bare=True)))
     return Look(None)
 
 

@@ -35,7 +35,10 @@ def ask(draft: Draft, doubt: NotChecked) -> None:
         text.prose(doubt.text, quiet=True)
     with st.container(horizontal=True):
         for at, answer in enumerate(doubt.remedies):
-            label, key = text.escaped(answer.label), f"answer.{doubt.id}.{at}"
+            label, key = (
+                text.escaped(answer.label),
+                f"answer.{doubt.id.removeprefix('reading:').replace(':', '.')}.{at}",
+            )
             st.button(label, key=key, on_click=draft.amend, args=(answer.changes,), wrap=True)
 
 

@@ -41,7 +41,7 @@ class Pairing:
         for side in sides or ("source",):
             if found is None or (sides and not found.on(side)):
                 names = (pair.names[side] or "" for pair in self.pairs if pair.on(side))
-                raise not_a_column(name, self.agreement.label(side), term, list(names))
+                raise not_a_column(name, self.agreement, side, term, list(names))
         assert found is not None
         return found
 
@@ -73,8 +73,13 @@ class Pairing:
         return [pair for pair in self.pairs if pair.role != "ignore" or pair in used or self.reads_ignored]
 
 
-def not_a_column(name: str, label: str, term: str, names: Sequence[str]) -> AgreementError:
-    return UnknownColumn(f"{term} names `{name}`, which is not a column of {label}. {did_you_mean(name, names)}")
+def not_a_column(name: str, agreement: Agreement, side: SideName, term: str, names: Sequence[str]) -> AgreementError:
+    label = agreement.label(side)
+    if any(terms.sensitive for terms in agreement.columns.values()):
+        # In a file that has lost its header, the names are the values of a row.
+        names = [each for each in names if get_close_matches(fold_name(name), [fold_name(each)])]
+    advice = did_you_mean(name, names) or "Check the name, and that the file has its header."
+    return UnknownColumn(f"{term} names `{name}`, which is not a column of {label}. {advice}")
 
 
 def pair_columns(
@@ -111,8 +116,9 @@ def pair_columns(
         for side in SIDES:
             if found is None or not found.on(side):
                 wanted = (agreement.terms(name).target or name) if side == "target" else name
-                raise not_a_column(wanted, agreement.label(side), "The key", names[side])
+                raise not_a_column(wanted, agreement, side, "The key", names[side])
     vanished = _vanished(agreement, pairs, recorded)
+    _check_secrets_found(agreement, pairs, recorded)
     pairing = Pairing(agreement, tuple(pairs), tuple(by_name[fold_name(name)].name for name in key), vanished)
     _check_terms(pairing)
     return pairing
@@ -206,10 +212,28 @@ def _vanished(agreement: Agreement, pairs: Sequence[Pair], recorded: Layout | No
         if terms.role == "ignore" or fold_name(name) in known:
             continue
         if get_close_matches(fold_name(name), unlisted, cutoff=0.75):
-            raise not_a_column(name, agreement.label("source"), "`columns`", [pair.name for pair in pairs])
+            raise not_a_column(name, agreement, "source", "`columns`", [pair.name for pair in pairs])
         if terms.role == "compare":
             gone.append(name)
     return tuple(gone)
+
+
+def _check_secrets_found(agreement: Agreement, pairs: Sequence[Pair], recorded: Layout | None) -> None:
+    """A sensitive column that was renamed on both sides would be shown under its new name."""
+    present = {fold_name(pair.name) for pair in pairs}
+    known = [
+        *agreement.columns,
+        *(agreement.key or ()),
+        *(each.name for each in (recorded.columns if recorded else ())),
+    ]
+    if present <= set(map(fold_name, known)):
+        return
+    for name, terms in agreement.columns.items():
+        if terms.sensitive and fold_name(name) not in present and (recorded or terms.role != "ignore"):
+            raise UnknownColumn(
+                f"`{name}` is sensitive, but neither side has it, so another column may now hold its values. "
+                "Mark that one as sensitive in its place, or take it out of the terms."
+            )
 
 
 def _check_terms(pairing: Pairing) -> None:

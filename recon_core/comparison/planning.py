@@ -165,7 +165,7 @@ class _Planner:
         table, unmeasured = self.tables[side], []
         for name in checked.columns:
             if (cells := self._physical(side, name)) is None:
-                raise not_a_column(name, self.agreement.label(side), checked.where, table.names)
+                raise not_a_column(name, self.agreement, side, checked.where, table.names)
             pair = next((each for each in self.pairing.pairs if each.names[side] == cells.column.name), None)
             partner = self._physical(other(side), pair.names[other(side)]) if pair else None
             stated = pair.terms.type if pair and not pair.terms.sql(side) else None

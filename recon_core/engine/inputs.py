@@ -49,6 +49,7 @@ class Inputs:
     from_first_run: bool = False  # `recorded` is what the version's first run found, so its owners never saw it
     files_before: Mapping[SideName, SuppliedFile] = field(default_factory=dict)  # of the last run; never opened
     confirmed_sides: bool = False  # someone has said that the files are the right way round
+    token_salt: str | None = None  # scrambles the tokens of this run, which only the holder of `mask_key` can undo
 
     @property
     def layout_approved(self) -> bool:

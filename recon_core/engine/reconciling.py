@@ -177,7 +177,7 @@ class _Run:
         evidence = Evidence(db, plan, judgement.counts, narrowed.census, narrowed.restamped)
         assigned = assign(evidence, judgement.changed_by_column)
         amounts = amounts_by_finding(db, plan, [*judgement.changed_by_column, *judgement.absorbing])
-        mask = Mask(self.inputs.mask_key) if self.inputs.mask_key else Mask()
+        mask = Mask(self.inputs.mask_key, self.inputs.token_salt) if self.inputs.mask_key else Mask()
         self.progress("Writing the differences", 0.9)
         write_differences(db, plan, assigned, mask, self.opened.scratch / DIFFERENCES_FILE)
         aside, lone = (totals.buckets_of(db, plan, table) for table in ("aside", "lone"))
@@ -187,7 +187,7 @@ class _Run:
             changed_by_column={field.name: count for field, count in judgement.changed_by_column.items()},
             totals=totals.levels(plan, in_scope, aside, lone),
             caveats=(*result.caveats, *equal_only_as_numbers(db, plan)),
-            findings=make_findings(db, plan, assigned, amounts, mask),
+            findings=make_findings(db, plan, assigned, amounts),
             failing=tuple(coverage.failing(db, plan, judgement)),
             not_checked=(
                 *result.not_checked,
@@ -212,6 +212,7 @@ class _Run:
             layout=layout_of(plan, self.opened),
             version=self.inputs.version,
             agreed=self.inputs.agreed,
+            token_salt=self.inputs.token_salt if self.inputs.mask_key else None,
         )
 
     def _side(self, side: SideName, in_scope: Sequence[Bucket], left_out: dict[Place, Bucket]) -> SideScope:

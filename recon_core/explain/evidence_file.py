@@ -35,7 +35,7 @@ def write_differences(db: Database, plan: Plan, assigned: Sequence[Assigned], ma
         return f"{number} AS id, {kind} AS kind, {pending} AS pending, ({ids})[finding] AS finding, {day} AS day"
 
     def copies(side: SideName) -> Sql:
-        row = ", ".join(mask.shown(field, field.held, side) for field in plan.shown)
+        row = ", ".join(mask.shown(field, field.held, "id", side, copy=True) for field in plan.shown)
         return f"to_json(list_sort(list([{row}]) FILTER (side = '{side}')))::VARCHAR AS {side}_copies"
 
     keys, lone, paired = sizes = [one_row(db, f"SELECT count(*) FROM {table}")[0] for table in _TABLES]
@@ -44,17 +44,19 @@ def write_differences(db: Database, plan: Plan, assigned: Sequence[Assigned], ma
         return
     no_copies = f"{_NO_TEXT} AS source_rows, {_NO_TEXT} AS target_rows"
     all_copies = f"SELECT id, {', '.join(map(copies, SIDES))} FROM aside GROUP BY id"
+    lone_id, paired_id = f"rowid + {keys + 1}", f"row + {keys + lone + 1}"
     parts = (
         f"""SELECT {facts("id", "if(null_key, 'null_key', 'duplicate_key')", "false")},
-            {cells(lambda field, side: mask.shown(field, field.held) if field.role == "key" else _NO_TEXT)},
+            {cells(lambda field, side: mask.shown(field, field.held, "id") if field.role == "key" else _NO_TEXT)},
             source_copies AS source_rows, target_copies AS target_rows
         FROM (FROM ambiguous JOIN ({all_copies}) USING (id) ORDER BY id)""",
-        f"""SELECT {facts(f"rowid + {keys + 1}", "'only_in_' || side", "fresh")},
-            {cells(lambda field, side: f"if(side = '{side}', {mask.shown(field, field.held, side)}, NULL)")},
+        f"""SELECT {facts(lone_id, "'only_in_' || side", "fresh")},
+            {cells(lambda field, side: f"if(side = '{side}', {mask.shown(field, field.held, lone_id, side)}, NULL)")},
             {no_copies}
         FROM lone""",
-        f"""SELECT {facts(f"row + {keys + lone + 1}", "'changed'", "fresh")},
-            {cells(lambda field, side: mask.shown(field, f"{side[0]}{field.at}", side), paired=True)}, {no_copies}
+        f"""SELECT {facts(paired_id, "'changed'", "fresh")},
+            {cells(lambda field, side: mask.shown(field, f"{side[0]}{field.at}", paired_id, side), paired=True)},
+            {no_copies}
         FROM judged WHERE finding IS NOT NULL""",
     )
     rows = " UNION ALL ".join(part for part, size in zip(parts, sizes, strict=True) if size)

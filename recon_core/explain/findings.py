@@ -9,7 +9,7 @@ from decimal import Decimal
 from recon_core.comparison.plan import Plan
 from recon_core.duck import Database
 from recon_core.explain.assign import Assigned
-from recon_core.explain.masking import Mask
+from recon_core.explain.masking import MASK
 from recon_core.result import Amount, Finding
 from recon_core.result.numbers import add, counted, grouped
 
@@ -31,7 +31,7 @@ def finding_ids(assigned: Sequence[Assigned]) -> list[str]:
 
 
 def make_findings(
-    db: Database, plan: Plan, assigned: Sequence[Assigned], amounts: dict[int, tuple[Amount, ...]], mask: Mask
+    db: Database, plan: Plan, assigned: Sequence[Assigned], amounts: dict[int, tuple[Amount, ...]]
 ) -> tuple[Finding, ...]:
     shared = _shared_rows(db, assigned)
     findings = [
@@ -46,7 +46,7 @@ def make_findings(
             next_step=each.claim.next_step,
             column=each.field.name if each.field else None,
             amounts=amounts.get(each.number, ()),
-            examples=_examples(db, plan, each, mask),
+            examples=_examples(db, plan, each),
             remedy=each.claim.remedy,
             shared=shared.get(each.number, 0),
         )
@@ -107,9 +107,12 @@ def _lead(plan: Plan, assigned: Assigned, amounts: Sequence[Amount]) -> str:
     return f"{counted(count, 'key')}{money} could not be matched."
 
 
-def _examples(db: Database, plan: Plan, assigned: Assigned, mask: Mask) -> tuple[dict[str, str | None], ...]:
+def _examples(db: Database, plan: Plan, assigned: Assigned) -> tuple[dict[str, str | None], ...]:
     fields, prefix = plan.key or plan.compared[:4], "s" if assigned.field else "c"
-    values = ", ".join(mask.shown(field, f"{prefix}{field.at}") for field in fields)
+    texts = ((field, field.form.text(f"{prefix}{field.at}")) for field in fields)
+    values = ", ".join(
+        f"if({text} IS NULL, NULL, '{MASK}')" if field.terms.sensitive else text for field, text in texts
+    )
     order = ", ".join(f"{prefix}{field.at}" for field in fields)
     rows = f"{assigned.table} WHERE {assigned.holder} = {assigned.number}"
     query = f"SELECT {values} FROM (SELECT {order} FROM {rows} ORDER BY {order} LIMIT {_EXAMPLES})"

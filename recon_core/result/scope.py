@@ -92,6 +92,7 @@ class Scope:
     layout: Layout
     version: int | None = None
     agreed: bool = False
+    token_salt: str | None = None  # with which the tokens of sensitive values were scrambled
 
     @property
     def agreement(self) -> Agreement:

@@ -181,7 +181,7 @@ class RemoteSide:
         def column(name: str, _: Use) -> Sql:
             alike = [each for each in [*names, hidden] if each and fold_name(each) == fold_name(name)]
             if not alike:
-                raise not_a_column(name, self.label, checked.where, names)
+                raise not_a_column(name, self.pairing.agreement, self.side, checked.where, names)
             return self.dialect.quote(name if name in alike else alike[0])
 
         return f"({checked.sql(self.parameters, column)})"

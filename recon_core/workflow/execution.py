@@ -81,6 +81,7 @@ def _inputs(home: Home, db: Session, run: RunRow, sides: engine.Inputs | None) -
         version=version.number,
         agreed=version.agreed_at is not None,
         mask_key=home.mask_key,
+        token_salt=run.id,
     )
 
 

@@ -33,6 +33,19 @@ TYPES = {
     "zoned": (pa.timestamp("ns", "UTC"), lambda r: TYPES["naive"][1](r).replace(tzinfo=UTC)),
 }
 NUMBERS = ("money", "wide", "float", "cents")
+AS_OF = datetime(2025, 11, 1, 12, tzinfo=UTC)
+EXPRESSIONS = [
+    ("{} - coalesce(fee, 0)", lambda amount, fee, _: None if amount is None else amount - (fee or 0)),
+    ("{} * 2 + fee", lambda amount, fee, _: None if None in (amount, fee) else amount * 2 + fee),
+    (
+        "CASE WHEN day(refunded + 1) > 26 THEN 0 ELSE {} END",
+        lambda amount, _, day: Decimal(0) if day and (day + timedelta(days=1)).day > 26 else amount,
+    ),
+    (
+        "if(year(refunded) IS NULL, abs({}), fee)",
+        lambda amount, fee, day: fee if day else None if amount is None else abs(amount),
+    ),
+]
 
 
 def random_rules(r, kind):
@@ -84,7 +97,38 @@ def random_case(r):
     if key and r.random() < 0.35:
         summed = {name: "sum" for name, kind in kinds.items() if kind in ("money", "wide", "cents")}
         case.sides["source"]["roll_up"] = summed
+    if key:
+        add_verdict_terms(r, case, kinds)
+    add_expression(r, case, kinds)
     return case, kinds
+
+
+def add_verdict_terms(r, case, kinds):
+    if r.random() < 0.3:
+        case.terms["fail_on"] = r.sample(["only_in_source", "only_in_target", "changed"], r.randint(1, 2))
+    if r.random() < 0.4 and "roll_up" not in case.sides["source"]:
+        ages = r.choice([[1], [1, 1, 1, 9], [1, 2, 3, 9, 9, 9], [1, 9, None, -10 * 8760]])
+        for row in (*case.source, *case.target):
+            row["stamp"] = (age := r.choice(ages)) and AS_OF - timedelta(hours=age)
+        kinds["stamp"], case.as_of = "zoned", AS_OF
+        case.terms |= {"updated_at": "stamp", "settle": "3h"}
+
+
+def add_expression(r, case, kinds):
+    """Over a column of money and two that are only shown, either of which may be empty all the way down."""
+    money = next((name for name, kind in kinds.items() if kind == "money"), None)
+    if money is None or "roll_up" in case.sides["source"]:
+        return
+    sql, compute = r.choice(EXPRESSIONS)
+    for side in r.choice([SIDES, SIDES, SIDES[:1]]):
+        case.terms["columns"][money][f"{side}_sql"] = sql.format(money)
+        case.computes[side] = {money: lambda row: compute(row[money], row["fee"], row["refunded"])}
+    for name, kind in (("fee", "money"), ("refunded", "date")):
+        filled = r.choice([0, 0.5])
+        for row in (*case.source, *case.target):
+            row[name] = TYPES[kind][1](r) if r.random() < filled else None
+        kinds[name] = kind
+        case.terms["columns"][name] = {"role": "ignore"}
 
 
 def save(r, case, kinds, side, folder):
@@ -115,4 +159,5 @@ def test_agrees_with_plain_python(seed, tmp_path, monkeypatch):
         monkeypatch.setattr(profile, "_LONG_TABLE", 0)
     files = {side: str(tmp_path / save(r, case, kinds, side, tmp_path)) for side in SIDES}
     sides = {side: {"file": files[side], **case.sides[side]} for side in SIDES}
-    assert_agrees(reconcile(Agreement.from_dict({"name": "Random", **case.terms, **sides})), case, list(kinds))
+    result = reconcile(Agreement.from_dict({"name": "Random", **case.terms, **sides}), as_of=case.as_of)
+    assert_agrees(result, case, [name for name in kinds if name not in ("fee", "refunded")])

@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -14,7 +14,10 @@ SIDES = ("source", "target")
 
 @dataclass
 class Case:
-    """Rows are dicts. `terms` is the agreement less its sides, and `keeps` is each side's population in Python."""
+    """Rows are dicts. `terms` is the agreement less its sides, and `keeps` is each side's population in Python.
+
+    `computes` holds each side's expressions in Python, by side and column. `as_of` is what `settle` counts from.
+    """
 
     source: list
     target: list
@@ -22,6 +25,8 @@ class Case:
     sides: dict = field(default_factory=lambda: {"source": {}, "target": {}})
     keeps: dict = field(default_factory=dict)
     blank_is_null: bool = False
+    computes: dict = field(default_factory=dict)
+    as_of: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,7 @@ def value_of(cell, case, side, name):
 
 def rows_in_scope(case, side, names):
     rows = [row for row in getattr(case, side) if case.keeps.get(side, lambda row: True)(row)]
+    rows = [row | {name: compute(row) for name, compute in case.computes.get(side, {}).items()} for row in rows]
     rows = [{name: value_of(row[name], case, side, name) for name in names} for row in rows]
     if window := case.terms.get("window"):
         zone = ZoneInfo(case.terms.get("timezone", "UTC"))
@@ -83,6 +89,15 @@ def rounded(value, case, name):
     if places is None or not isinstance(value, Decimal):
         return value
     return value.quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
+
+
+def is_young(row, case):
+    """Of a source row. `settle` is in whole hours here."""
+    stamp = row[case.terms["updated_at"]] if "settle" in case.terms else None
+    if stamp is None:
+        return False
+    hours = timedelta(hours=int(case.terms["settle"].removesuffix("h")))
+    return case.as_of - hours < stamp <= max(case.as_of, datetime.now(UTC)) + timedelta(hours=1)
 
 
 def state_of(source, target, case, name):
@@ -127,12 +142,15 @@ def compare_plainly(case, names):
             elif not (source and target):
                 kind = "only_in_source" if source else "only_in_target"
                 counts[kind] += 1
+                counts[f"pending {kind}"] += bool(source) and is_young(source[0], case)
                 differences[kind, shown, ()] += 1
             else:
-                states = {n: state_of(source[0][n], target[0][n], case, n) for n in names if n not in key}
+                compared = [name for name in names if name not in (*key, case.terms.get("updated_at"))]
+                states = {name: state_of(source[0][name], target[0][name], case, name) for name in compared}
                 changed = tuple(sorted(name for name, state in states.items() if state == "changed"))
                 counts.update({"matched": 1, "changed" if changed else "equal": 1})
                 counts["within_tolerance"] += not changed and "absorbed" in states.values()
+                counts["pending changed"] += bool(changed) and is_young(source[0], case)
                 differences["changed", shown, changed] += bool(changed)
         sums = {
             name: tuple(sum(row[name] for row in rows[side] if isinstance(row[name], Decimal)) for side in SIDES)
@@ -147,15 +165,28 @@ def spelled(value, case):
     return f"{value.normalize():f}" if isinstance(value, Decimal) else value
 
 
+def allowed_verdicts(case, names, counts):
+    """What the counts leave open. A file that cannot be read with certainty may always make a pass incomplete."""
+    failing = case.terms.get("fail_on", ("only_in_source", "only_in_target", "changed"))
+    if counts["ambiguous_keys"] or any(counts[kind] > counts[f"pending {kind}"] for kind in failing):
+        return {"different"}
+    if counts["pending only_in_source"] + counts["pending changed"]:
+        dated = [row for row in rows_in_scope(case, "source", names) if row[case.terms["updated_at"]]]
+        young = sum(is_young(row, case) for row in dated)
+        if young == len(dated) or (young >= 10 and young * 2 > len(dated)):
+            return {"incomplete"}
+    return {"reconciled", "incomplete"} if counts["matched"] else {"incomplete"}
+
+
 def assert_agrees(result, case, names):
     counts, differences, sums = compare_plainly(case, names)
-    found = {name: count for name, count in vars(result.counts).items() if name not in ("null_keys", "pending")}
-    assert +Counter(found) == counts
+    assert result.verdict in allowed_verdicts(case, names, counts)
+    counts["pending"] = counts.pop("pending only_in_source", 0) + counts.pop("pending changed", 0)
+    found = {name: count for name, count in vars(result.counts).items() if name != "null_keys"}
+    assert +Counter(found) == +counts
     listed = ((each.kind.value, tuple(each.key.values()), tuple(sorted(each.columns))) for each in result.rows.stream())
     assert Counter(listed) == differences
     with localcontext(prec=1000):
         for name, totals in result.totals.items():
             assert (totals.in_scope.source, totals.in_scope.target) == sums[name]
             assert totals.in_scope.source + sum(result.bridge[name].values()) == totals.in_scope.target
-    assert (result.verdict == "different") == bool(differences)
-    assert result.verdict != "reconciled" or counts["matched"]

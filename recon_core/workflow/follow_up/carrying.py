@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import product
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -44,7 +45,7 @@ class Matched:
 def sighting(home: Home, run: RunRow, result: Result) -> Sighting:
     # A backfill reads today's rows, so it shows nothing about how long ago they differed.
     at = run.created_at if run.request.get("origin") == Origin.BACKFILL else min(result.scope.as_of, run.created_at)
-    return Sighting(result, at, fates_of(home, run.id))
+    return Sighting(result, at, fates_of(home, run.id), home.mask_key)
 
 
 def fates_of(home: Home, run_id: str) -> Path | None:
@@ -66,10 +67,12 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
             return Matched(earlier_id, trouble="The earlier run's differences are no longer kept.")
         folder = home.files.workspace(run_id)
         changes = matching.match(before, after, folder)
+        standing = settled(notes, About.FINDING)
         accepted = {
-            finding
-            for finding, note in settled(notes, About.FINDING).items()
-            if note.action == NoteAction.ACCEPTED and finding in changes.findings and not changes.findings[finding].new
+            finding: before_id
+            for finding, before_id in changes.going_on.items()
+            if before_id in standing and standing[before_id].action == NoteAction.ACCEPTED
+            if not changes.findings[finding].new
         }
         same = matching.unchanged(before, after, accepted, folder) if accepted else frozenset()
         with disk_errors("The follow-up could not be saved"):
@@ -150,11 +153,9 @@ def _as_replied(db: Session, run: RunRow) -> list[Note]:
 def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchanged: frozenset[str]) -> None:
     notes, today = _as_replied(db, earlier), now().astimezone(ZoneInfo(run.timezone)).date()
     standing, linked = settled(notes, About.FINDING), tickets(notes)
-    going_on = {finding for finding, age in changes.findings.items() if age.open}
-    for note in notes:
-        finding = note.subject or ""
-        stands = note is standing.get(finding) or note is linked.get(finding)
-        if finding not in going_on or not (stands or note.action == NoteAction.REMARK):
+    for note, (finding, before) in product(notes, changes.going_on.items()):
+        stands = note is standing.get(before) or note is linked.get(before)
+        if note.subject != before or not (stands or note.action == NoteAction.REMARK):
             continue
         action, text, author = note.action, note.text, find_person(db, note.by.email)
         assignee = able(db, run, note.assignee.email) if note.assignee else None
@@ -177,7 +178,7 @@ def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchange
             automatic=note.automatic,
         )
     if current.takes_over(run, earlier):
-        for finding in going_on | set(changes.cleared):
+        for finding in {*changes.going_on.values(), *changes.cleared}:
             db.merge(EndedFindingRow(run_id=earlier.id, finding=finding, at=now()))
 
 

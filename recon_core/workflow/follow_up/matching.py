@@ -4,9 +4,9 @@ The file has `fate`, `id` (in the later run if it has the difference, else in th
 first seen, in seconds; NULL if it is new). It holds no row values.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import duckdb
 from recon_core import duck
 from recon_core.agreement import SIDES, fold_name
 from recon_core.duck import Database, Sql, literal, literals
+from recon_core.explain.masking import Mask
 from recon_core.result import Result
 from recon_core.store import StoreError
 from recon_core.store.files import FOLLOW_UP
@@ -31,10 +32,12 @@ class Sighting:
     result: Result
     at: datetime
     fates: Path | None = None  # its own follow-up, which dates those that it took over
+    mask_key: str = field(default="", repr=False)
 
     @property
     def rows(self) -> Sql:
-        return _parquet(self.result.rows.path)
+        scope = self.result.scope
+        return Mask(self.mask_key, scope.token_salt).unscrambled(scope.layout, _parquet(self.result.rows.path))
 
 
 def match(earlier: Sighting, later: Sighting, folder: Path) -> Changes:
@@ -95,17 +98,17 @@ def _continued(db: Database, earlier: Sighting, later: Sighting) -> dict[str, st
     return {new: old for new, old in shared if after[new] == before[old]}  # the last, which shares most, stands
 
 
-def unchanged(earlier: Sighting, later: Sighting, findings: Iterable[str], folder: Path) -> frozenset[str]:
-    """Those of `findings` whose every difference the earlier run had in that finding, with the very same values."""
+def unchanged(earlier: Sighting, later: Sighting, findings: Mapping[str, str], folder: Path) -> frozenset[str]:
+    """Those of the later run's `findings` whose every difference was in its earlier finding, with the same values."""
     old, new = _values(earlier.result), _values(later.result)
     if list(old) != list(new):
         return frozenset()
     same = set()
     with _connected(folder, earlier, later) as db:
-        for finding in findings:
+        for finding, continued in findings.items():
             now, before = (
-                f"SELECT {', '.join(values.values())} FROM {run.rows} WHERE {run.result.rows.in_finding(finding)}"
-                for run, values in ((later, new), (earlier, old))
+                f"SELECT {', '.join(values.values())} FROM {run.rows} WHERE {run.result.rows.in_finding(own)}"
+                for run, values, own in ((later, new, finding), (earlier, old, continued))
             )
             if not db.execute(f"FROM ({now} EXCEPT ALL {before}) LIMIT 1").fetchall():
                 same.add(finding)

@@ -42,6 +42,11 @@ class Changes:
     def since(self) -> datetime | None:
         return min((each.since for each in self.findings.values() if each.since), default=None)
 
+    @property
+    def going_on(self) -> dict[str, str]:
+        """The later run's findings that still have differences of the earlier, each with its id in that run."""
+        return {finding: self.continued.get(finding, finding) for finding, age in self.findings.items() if age.open}
+
     def days(self, since: datetime) -> int:
         """An age, to the nearest day, so that a clock change takes none away."""
         return max(round((self.at - since).total_seconds() / 86_400), 0)

@@ -1,0 +1,1 @@
+from tests.pages.conftest import open_page, team  # noqa: F401
