@@ -43,6 +43,14 @@ def add_connection(page, name, database, engine_label, answer):
     assert servers.PASSWORD not in settled(page).content()
 
 
+def try_it(page, steward):
+    """Opens the SQL that was sent, and gives the result."""
+    page.get_by_role("button", name="Try it").click()
+    page.get_by_role("tab", name="Scope").click()
+    settled(page).get_by_text("SQL sent").click()
+    return workflow.run(steward, workflow.history(steward).runs[0].id).result
+
+
 def test_a_connection_is_added_and_postgresql_is_reconciled_with_snowflake(site, visit, database):
     postgresql, snowflake = database("postgresql"), database("snowflake")
     source = postgresql.load("orders", COLUMNS, ORDERS, primary_key=["order_id"])
@@ -56,10 +64,7 @@ def test_a_connection_is_added_and_postgresql_is_reconciled_with_snowflake(site,
     page = visit(site.team.steward, "/new")
     choose_table(page, "source", "billing", source)
     choose_table(page, "target", "warehouse", target)
-    page.get_by_role("button", name="Try it").click()
-    page.get_by_role("tab", name="Scope").click()
-    settled(page).get_by_text("SQL sent").click()
-    result = workflow.run(site.team.steward, workflow.history(site.team.steward).runs[0].id).result
+    result = try_it(page, site.team.steward)
     assert (result.counts.equal, result.counts.changed, result.counts.only_in_source) == (198, 1, 1)
     expect(page.get_by_text(result.transfer.reason)).to_contain_text(result.strategy)
     moved = f"{result.transfer.data_rows:,} rows of the tables, {result.transfer.bytes:,} bytes"
@@ -78,10 +83,7 @@ def test_two_mysql_tables_are_reconciled_by_a_user_who_may_only_select(site, vis
     page = visit(site.team.steward, "/new")
     choose_table(page, "source", "shop", source)
     choose_table(page, "target", "shop", target)
-    page.get_by_role("button", name="Try it").click()
-    page.get_by_role("tab", name="Scope").click()
-    settled(page).get_by_text("SQL sent").click()
-    result = workflow.run(site.team.steward, workflow.history(site.team.steward).runs[0].id).result
+    result = try_it(page, site.team.steward)
     assert (result.counts.equal, result.counts.changed, result.counts.only_in_source) == (198, 1, 1)
     assert (result.verdict, result.strategy, result.transfer.data_rows) == ("different", "join", 3)
     expect(page.locator("code.language-sql", has_text=target).last).to_be_visible()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from recon_core.errors import SourceError
-from recon_core.sources.databases import Connection
+from recon_core.sources.databases import Connection, Relation
 from tests.support.servers import HOST, PASSWORD, USER
 
 only_mysql = pytest.mark.parametrize("db", ["mysql"], indirect=True)
@@ -97,6 +97,15 @@ def test_warnings_that_the_server_does_not_list_are_not_taken_for_harmless(db):
     refusal = pytest.raises(SourceError, match="listed only 1 of them")
     with server_default(db, "max_error_count", 1), db.connection.open() as session, refusal:
         session.fetch(f"{outdated}, CAST('x' AS SIGNED)", "test")
+
+
+def test_a_query_is_described_without_being_run(db):
+    name = db.load("lines", {"v": "text"}, [(str(at),) for at in range(1000)])
+    with db.connection.open() as session:
+        reads = "SHOW SESSION STATUS LIKE 'Handler_read_rnd_next'"
+        before = int(session.fetch(reads, "test")[0][1])
+        session.describe(Relation(f"(SELECT v, COUNT(*) AS n FROM {name} GROUP BY v) q", "q", []), ["v", "n"])
+        assert int(session.fetch(reads, "test")[0][1]) - before < 1000
 
 
 def test_a_long_group_concat_is_whole(db):
