@@ -231,3 +231,20 @@ def test_a_dropped_table_counts_against_the_group_until_it_is_left_out(team, who
     archive.bring_back(team.steward, items.reconciliation_id)
     assert groups.group(team.steward, whole).verdict == "incomplete"
     assert ran(team, whole).headline.startswith("3 of 3 tables reconcile.")
+
+
+def test_a_cancelled_run_does_not_bring_back_the_verdict_of_a_dropped_table(team, whole, tmp_path):
+    execute(tmp_path / "new.db", "DROP TABLE stg_items")
+    groups.look_again(team.steward, whole)
+    groups.run(team.steward, whole, [members(team, whole)["items"].id])
+    workflow.cancel_run(team.steward, members(team, whole)["items"].run.id)
+    assert groups.group(team.steward, whole).verdict == "incomplete"
+
+
+def test_an_edit_never_lets_go_of_an_agreed_column_that_both_sides_have_lost(team, whole, tmp_path):
+    execute(tmp_path / "old.db", "ALTER TABLE orders DROP COLUMN amount; ALTER TABLE orders ADD COLUMN synced TEXT")
+    execute(tmp_path / "new.db", "ALTER TABLE STG_ORDERS DROP COLUMN AMOUNT")
+    groups.edit(team.steward, whole, replace(PLAN, ignore=(*PLAN.ignore, "synced")))
+    approve_all(team, whole)
+    (orders,) = ran(team, whole).having("incomplete")
+    assert "`amount` was agreed, but neither side has it." in orders.why

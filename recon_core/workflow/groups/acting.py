@@ -46,7 +46,7 @@ def run(me: User, group_id: str, only: Collection[str] | None = None) -> int:
             except ReconError as problem:
                 rows.note_problem(member, f"Its run could not start. {problem}")
             else:
-                rows.note_problem(member, None)
+                # An earlier problem stays on the member: this run outdates it, unless the run is cancelled.
                 queued += 1
         return queued
 
