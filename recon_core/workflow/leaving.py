@@ -11,13 +11,14 @@ from recon_core.agreement import SIDES, SideName
 from recon_core.errors import ReconError
 from recon_core.report.wording import listed
 from recon_core.store.tables import DraftRow, GroupRow, PersonRow, ReconciliationRow, ScheduleRow, TraceRow, VersionRow
-from recon_core.workflow import grants, succession
+from recon_core.workflow import grants, results, succession
 from recon_core.workflow.access import Visit, active_person, find_version, reading, sees, writing
 from recon_core.workflow.accounts import deactivate, managed
 from recon_core.workflow.entries import typed
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.groups.rows import plan_of
 from recon_core.workflow.reconciliations import hand_over
+from recon_core.workflow.replies import reassign_finding
 from recon_core.workflow.review import assign_finding
 from recon_core.workflow.tasks import assigned_findings
 from recon_core.workflow.views.people import Role, User
@@ -117,7 +118,10 @@ def hand_over_all(me: User, email: str, successor: str, reason: str = "") -> tup
         left += _pass_on(visit, leaver, heir, reason, list(map(str, held.without(kept).sides)))
     for task in held.findings:
         try:
-            assign_finding(me, task.run_id or "", task.finding or "", successor, f"Taken over from {email}.")
+            # A signed review is frozen, so there the finding is passed on beside it.
+            frozen = results.run(me, task.run_id or "", rows=False).sign_off.frozen
+            pass_on = reassign_finding if frozen else assign_finding
+            pass_on(me, task.run_id or "", task.finding or "", successor, f"Taken over from {email}.")
         except ReconError as refusal:
             left.append(f"A finding of {task.name}, in run `{task.run_id}`, is still assigned to {email}. {refusal}")
     return tuple(left)

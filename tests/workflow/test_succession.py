@@ -5,6 +5,7 @@ import pytest
 from recon_core import workflow
 from recon_core.workflow import Stale, connections, groups, leaving
 from recon_core.workflow.verifying import verify
+from tests.support import homes
 from tests.support.connections import insiders
 from tests.support.groups import agreed_and_run, created, execute
 
@@ -89,3 +90,14 @@ def test_a_group_with_no_agreement_yet_is_among_what_a_leaver_holds(team, tmp_pa
     assert list(map(str, leaving.holdings(team.admin, LEAVER).group_sides)) == ["old of the group The move"]
     assert leaving.hand_over_all(team.admin, LEAVER, HEIR) == ()
     assert source_owner(team, it) == HEIR
+
+
+def test_a_finding_on_a_signed_run_goes_to_the_successor_and_the_signatures_stand(team, orders, run_id):
+    finding = workflow.run(team.steward, run_id).result.findings[0].id
+    workflow.assign_finding(team.steward, run_id, finding, team.steward.email)
+    homes.signed_off(team, run_id)
+    before = workflow.run(team.admin, run_id)
+    assert leaving.hand_over_all(team.admin, team.steward.email, team.outsider.email) == ()
+    assert [(task.run_id, task.finding) for task in workflow.waiting_for(team.outsider)] == [(run_id, finding)]
+    after = workflow.run(team.admin, run_id)
+    assert (after.digest, after.sign_off.state) == (before.digest, "signed")
