@@ -7,7 +7,7 @@ from pages._terms import dating, proposals
 from pages._terms.editor import Editor
 from pages._ui import showing_errors
 from recon_core import workflow
-from recon_core.agreement import SIDES, SideName
+from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.errors import ReconError
 from recon_core.result import Both, KeyReport, Survey
 from recon_core.workflow.sides import sensitive_in
@@ -63,10 +63,16 @@ def _large(editor: Editor, survey: Survey) -> tuple[SideName, ...]:
     return tuple(side for side in SIDES if survey.sides[side].kept is None and side not in spared)
 
 
-def _without_secrets(editor: Editor, bare: Survey) -> Survey:
+def _without_secrets(me: workflow.User, editor: Editor, bare: Survey) -> Survey | None:
     """A survey of the bare sides masks nothing, so it shows no values where a column is sensitive."""
     if not sensitive_in(editor.draft.terms):
         return bare
+    parent = editor.kept.reconciliation_id
+    if parent and (layout := workflow.reconciliation(me, parent).current.layout):
+        known = {fold_name(name) for column in layout.columns for side in SIDES if (name := column.names[side])}
+        # In a file that has lost its header, the names are the values of a row.
+        if any(known.isdisjoint(map(fold_name, bare.sides[side].columns)) for side in SIDES):
+            return None
     return replace(
         bare, sides=Both(*(replace(bare.sides[side], preview=(), choices={}, days={}, usual_days={}) for side in SIDES))
     )

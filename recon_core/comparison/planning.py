@@ -17,7 +17,7 @@ from recon_core.comparison.observations import Cells, Observations
 from recon_core.comparison.pairing import Pair, Pairing, not_a_column
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.readings import Reading
-from recon_core.duck import Database, Sql, literal
+from recon_core.duck import Database, Sql, identifier, literal
 from recon_core.errors import AgreementError
 from recon_core.result import Both, Caveat, Layout, NotChecked
 from recon_core.result.numbers import counted
@@ -163,6 +163,7 @@ class _Planner:
 
     def _named(self, side: SideName, checked: "Checked") -> dict[str, Reading]:
         table, unmeasured = self.tables[side], []
+        checked.refuse_quoted_name(table.names, identifier)
         for name in checked.columns:
             if (cells := self._physical(side, name)) is None:
                 raise not_a_column(name, self.agreement, side, checked.where, table.names)

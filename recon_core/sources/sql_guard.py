@@ -5,7 +5,7 @@ What runs is written anew from the checked tree, never the steward's own text.
 
 import logging
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -102,6 +102,12 @@ class Checked:
         """Each use of a function or an operator, the innermost first."""
         found = self.tree.find_all(exp.Func, exp.Binary, exp.Predicate, exp.Unary, bfs=True)
         return [Checked(part, self.dialect, self.where) for part in reversed(list(found))]
+
+    def refuse_quoted_name(self, columns: Collection[str], quote: Callable[[str], str]) -> None:
+        """In the wrong quotes a column's name is a text, the same in every row. MySQL takes "Net" for one too."""
+        texts = (each.name for each in self.tree.walk() if each.is_string and not self.columns)
+        if mistaken := next((text for text in texts if text in columns), None):
+            raise AgreementError(f"{self.where} has `{mistaken}` as a text, not as a column. Write {quote(mistaken)}.")
 
     def unrounded(self) -> AgreementError:
         return AgreementError(f"{self.where} divides, which is not exact. Give the column a `round`, such as 2.")

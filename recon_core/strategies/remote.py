@@ -175,15 +175,18 @@ class RemoteSide:
         return check_expression(text, self.session.connection.sql_dialect, where)
 
     def _sql(self, checked: Checked) -> Sql:
-        names = [each.name for each in self.relation.columns]
+        by_name = {each.name: each for each in self.relation.columns}
+        names = list(by_name)
         hidden = self.relation.partition_column  # BigQuery's _PARTITIONTIME is no column of the table
 
         def column(name: str, _: Use) -> Sql:
             alike = [each for each in [*names, hidden] if each and fold_name(each) == fold_name(name)]
             if not alike:
                 raise not_a_column(name, self.pairing.agreement, self.side, checked.where, names)
-            return self.dialect.quote(name if name in alike else alike[0])
+            meant = name if name in alike else alike[0]
+            return self.dialect.operand(by_name[meant]) if meant in by_name else self.dialect.quote(meant)
 
+        checked.refuse_quoted_name(names, self.dialect.quote)
         return f"({checked.sql(self.parameters, column)})"
 
     def _prunes(self, condition: Checked) -> bool:

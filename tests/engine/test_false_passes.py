@@ -51,6 +51,11 @@ def test_an_expression_may_have_nothing_to_give(sql, tmp_path):
     assert run_tables(tmp_path, SOURCE, TARGET, on_both_sides(sql)).verdict == "reconciled"
 
 
+def test_a_columns_name_in_single_quotes_is_not_taken_for_a_text(tmp_path):
+    with pytest.raises(ReconError, match='`amount` as a text, not as a column. Write "amount"'):
+        run_tables(tmp_path, SOURCE, TARGET, on_both_sides("upper('amount')"))
+
+
 def stamped(*stamps):
     return "id,changed\n" + "".join(f"{at},{stamp}\n" for at, stamp in enumerate(stamps))
 

@@ -81,6 +81,7 @@ def test_equal_values_of_unlike_types_meet(db, strategy, reconcile_in):
     [
         ("DATETIME", "'2026-01-01'", "'2026-02-02'", "CONVERT_TZ(v0, 'UTC', 'Europe/Paris')", "lacks the time zone"),
         ("TEXT", "'$1,200.50'", "'$1,900.10'", "CAST(REPLACE(v0, '$', '') AS DECIMAL(12, 2))", ",.00"),
+        ("TEXT", "'1,200.50'", "'1,900.10'", "v0 * 1", ",.00"),
         ("TEXT", "'x1'", "'x2'", "CAST(v0 AS UNSIGNED)", "'x.'"),
         ("TEXT", "'2026-01-01'", "'2026-02-02'", "STR_TO_DATE(v0, '%d/%m/%Y')", "2026-0"),
         ("DATE", "'9999-12-30'", "'9999-12-31'", "v0 + INTERVAL 5 DAY", "overflow"),
@@ -91,6 +92,12 @@ def test_an_expression_that_cannot_be_worked_out_is_an_error(db, kind, source, t
     for strategy in STRATEGIES:
         with pytest.raises(ReconError, match=f"could not work out a value.*{said}"):
             reconcile_in(*places, {"columns": {"v0": {"source_sql": sql, "target_sql": sql}}}, strategy=strategy)
+
+
+def test_a_columns_name_in_double_quotes_is_not_taken_for_a_text(db, reconcile_in):
+    terms = {"columns": {"v0": {"source_sql": '"v0"', "target_sql": '"v0"'}}}
+    with pytest.raises(ReconError, match="`v0` as a text, not as a column"):
+        reconcile_in(*tables(db, ["INT"], ["1"], ["2"]), terms)
 
 
 def test_a_population_or_a_query_in_an_unknown_zone_is_an_error(db, reconcile_in):

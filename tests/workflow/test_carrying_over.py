@@ -37,7 +37,7 @@ def test_work_is_carried_from_a_run_that_was_stored_under_the_released_ids(tmp_p
         assert work_on(new) == expected
         assert new.follow_up.changes.counts[Fate.OPEN] == old.result.counts.differences
     assert len({each.id for each in new.result.findings} - {each.id for each in old.result.findings}) == 2
-    assigned = [task for task in workflow.tasks(owner) if task.kind == "finding"]
+    assigned = [task for task in workflow.waiting_for(owner) if task.finding]
     assert [task.run_id for task in assigned] == [new.id]
 
 
