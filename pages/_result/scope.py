@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages._ui import tables, text
 from pages._web.downloads import result_url
+from recon_core.agreement import SIDES
 from recon_core.report.coverage import run_terms
 from recon_core.report.tables import inputs_table
 from recon_core.report.terms import lets_pass
@@ -27,6 +28,9 @@ def show(run: Run) -> None:
             text.bullets(sentences)
     text.heading("The terms of this run")
     text.facts(run_terms(scope))
+    for side in SIDES:
+        if (owner := run.sign_off.owners[side]) and owner.succeeds:
+            text.plain(f"{owner.name} holds {scope.label(side)} today, in place of {owner.succeeds}.")
     _transfer(result)
     st.link_button("Download the result as JSON", result_url(run.id), icon=":material/download:")
 

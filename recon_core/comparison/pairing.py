@@ -86,6 +86,8 @@ def pair_columns(
     agreement: Agreement, names: Both[Sequence[str]], key: Sequence[str], recorded: Layout | None = None
 ) -> Pairing:
     listed = {fold_name(name): terms for name, terms in agreement.columns.items()}
+    if recorded and recorded.columns and any(terms.sensitive for terms in listed.values()):
+        _check_headers(agreement, names, recorded)
     matches = _match(agreement, names)
     keys = list(map(fold_name, key))
     # The key's columns take each other's places, so that they stand in the agreed order wherever they are shown.
@@ -233,6 +235,18 @@ def _check_secrets_found(agreement: Agreement, pairs: Sequence[Pair], recorded: 
             raise UnknownColumn(
                 f"`{name}` is sensitive, but neither side has it, so another column may now hold its values. "
                 "Mark that one as sensitive in its place, or take it out of the terms."
+            )
+
+
+def _check_headers(agreement: Agreement, names: Both[Sequence[str]], recorded: Layout) -> None:
+    """In a file that has lost its header, the columns' names are the values of a row, which may be sensitive."""
+    known = [*agreement.columns, *(terms.target or "" for terms in agreement.columns.values()), *(agreement.key or ())]
+    known += [column.names[side] or "" for column in recorded.columns for side in SIDES]
+    for side in SIDES:
+        if set(map(fold_name, known)).isdisjoint(map(fold_name, names[side])):
+            raise UnknownColumn(
+                f"{agreement.label(side)} has none of the agreed columns, and some of those are sensitive. Check that "
+                "it is the right table and has its header, or name its new columns in the agreement's YAML."
             )
 
 

@@ -25,7 +25,7 @@ from recon_core.workflow.recording import Recording, record
 from recon_core.workflow.runs import RunRequest, enqueue
 from recon_core.workflow.summaries import summary_view
 from recon_core.workflow.uploads import UploadIds
-from recon_core.workflow.versions import save_version
+from recon_core.workflow.versions import held_terms, save_version
 from recon_core.workflow.views.agreements import Draft, Version
 from recon_core.workflow.views.people import User
 from recon_core.workflow.views.runs import RunSummary
@@ -47,7 +47,7 @@ def edit(me: User, reconciliation_id: str, number: int | None = None) -> Draft:
         archive.need_live(parent)
         row = visit.db.scalar(select(DraftRow).filter_by(reconciliation_id=parent.id))
         if row is None or is_spent(visit.db, row):
-            terms = find_version(visit.db, parent, number or parent.latest).terms
+            terms = held_terms(find_version(visit.db, parent, number or parent.latest)).to_dict()
             ids = uploads.last_uploads(visit.db, parent.id)
             row = row or _add(visit, terms, ids)
             _change(visit, row, terms, ids)
@@ -159,7 +159,7 @@ def is_spent(db: Session, row: DraftRow) -> bool:
     if version.number == parent.latest and version.number not in (parent.proposed, parent.agreed):
         return False
     try:
-        same_terms = _agreement(db, row, None).digest == version.terms_digest
+        same_terms = _agreement(db, row, None).digest in (version.terms_digest, held_terms(version).digest)
     except AgreementError:
         return False
     if (row.form or {}).get("conditions"):

@@ -13,7 +13,6 @@ from recon_core.agreement import SIDES, SideName, other
 from recon_core.store.tables import DraftRow, GroupRow, MemberRow, ReconciliationRow, now
 from recon_core.workflow import grants
 from recon_core.workflow.access import Visit, find_version
-from recon_core.workflow.drafts import is_spent
 from recon_core.workflow.entries import folded_email
 from recon_core.workflow.errors import Refused
 from recon_core.workflow.settings import policies_in
@@ -35,7 +34,7 @@ def named_in_draft(draft: DraftRow, side: SideName) -> str | None:
 
 def rename_in_draft(visit: Visit, draft: DraftRow, side: SideName, leavers: Collection[str], successor: str) -> None:
     """An editor who has the draft open is told that it changed, and so cannot save the leaver back into it."""
-    if named_in_draft(draft, side) in leavers and not is_spent(visit.db, draft):
+    if named_in_draft(draft, side) in leavers:
         draft.terms = {**draft.terms, side: {**draft.terms[side], "owner": successor}}
         draft.revision, draft.editor_id, draft.edited_at = draft.revision + 1, visit.person.id, now()
 

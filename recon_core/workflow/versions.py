@@ -25,6 +25,11 @@ def agreement_of(version: VersionRow) -> Agreement:
     return Agreement.from_dict(version.terms)
 
 
+def held_terms(version: VersionRow) -> Agreement:
+    """Its terms with today's holders for their owners, to start a new version from."""
+    return agreement_of(version).amended({side: {"owner": version.owner(side)} for side in SIDES})
+
+
 def find_named(db: Session, name: str) -> ReconciliationRow | None:
     return db.scalar(select(ReconciliationRow).filter_by(folded_name=fold_name(storable(name))))
 
@@ -93,7 +98,6 @@ def add_version(
 ) -> VersionRow:
     if reconciliation:
         archive.need_live(reconciliation)
-    before = find_version(db, reconciliation) if reconciliation else None
     reconciliation = reconciliation or ReconciliationRow(author=author, latest=0)
     if reconciliation.agreed:
         _free_name(db, reconciliation, agreement.name)  # it is renamed only when the new version is agreed
@@ -114,8 +118,8 @@ def add_version(
         digest=sha256(record),
         folder=folder and str(folder),
         author=author,
-        source_owner=_holder(before, agreement, "source"),
-        target_owner=_holder(before, agreement, "target"),
+        source_owner=_holder(db, reconciliation, agreement, "source"),
+        target_owner=_holder(db, reconciliation, agreement, "target"),
     )
     version.upload_ids = dict(files or {})
     db.add(version)
@@ -140,15 +144,17 @@ def _free_name(db: Session, reconciliation: ReconciliationRow, name: str) -> str
     return name
 
 
-def _holder(before: VersionRow | None, agreement: Agreement, side: SideName) -> str | None:
-    """A side that was handed over stays with the successor for as long as the terms name the same owner."""
+def _holder(db: Session, reconciliation: ReconciliationRow, agreement: Agreement, side: SideName) -> str | None:
+    """A side that was handed over goes to the successor in all later terms that name the leaver for it."""
     named = agreement.side(side).owner
-    return before.owner(side) if before and before.terms[side].get("owner") == named else named
+    own = select(VersionRow).filter_by(reconciliation_id=reconciliation.id).order_by(VersionRow.number.desc())
+    before = db.scalar(own.where(VersionRow.terms[side, "owner"].as_string() == named).limit(1))
+    return before.owner(side) if before else named
 
 
 def _check_owners_kept(visit: Visit, reconciliation: ReconciliationRow, agreement: Agreement) -> None:
     # Otherwise any steward who can see it could name themselves for both sides, and agree terms alone.
     current = find_version(visit.db, reconciliation)
-    changed = any(_holder(current, agreement, side) != current.owner(side) for side in SIDES)
+    changed = any(_holder(visit.db, reconciliation, agreement, side) != current.owner(side) for side in SIDES)
     if changed and not visit.in_charge_of(reconciliation):
         raise NotAllowed("Only its author, its owners and admins can name other owners. Put the owners back, or ask.")

@@ -106,3 +106,15 @@ def test_the_api_takes_frames_and_arrow_tables():
     assert result.differences()[["id", "kind", "source.v", "target.v"]].values.tolist() == [
         ["2", "changed", "3", "4.00"]
     ]
+
+
+def test_a_doubt_about_a_reading_names_the_option_that_settles_it(recon, tmp_path):
+    (tmp_path / "us.csv").write_text("id,day\n1,04/09/2025\n")
+    (tmp_path / "iso.csv").write_text("id,day\n1,2025-04-09\n")
+    words = ("compare", "us.csv", "iso.csv", "--key", "id")
+    done = recon(*words)
+    assert (done.returncode, "(source.read.day_first=false)" in done.stdout) == (3, True)
+    assert recon(*words, "--read", "source.read.day_first=false").returncode == 0
+    assert recon(*words, "--read", "source.day_first=true").returncode == 1
+    assert "is not a side" in recon(*words, "--read", "left.day_first=true").stderr
+    assert compare(tmp_path / "us.csv", tmp_path / "iso.csv", "id", read={"source": {"day_first": True}}).failing

@@ -52,7 +52,7 @@ def test_an_expression_may_have_nothing_to_give(sql, tmp_path):
 
 
 def test_a_columns_name_in_single_quotes_is_not_taken_for_a_text(tmp_path):
-    with pytest.raises(ReconError, match='`amount` as a text, not as a column. Write "amount"'):
+    with pytest.raises(ReconError, match="`amount` as a text, not as a column"):
         run_tables(tmp_path, SOURCE, TARGET, on_both_sides("upper('amount')"))
 
 

@@ -244,3 +244,10 @@ def test_a_failed_run_gives_its_cause(team, open_page):
     text = shown(open_page(team.steward, "result.py", run=run.id))
     assert "Failed" in text
     assert "order_id" in text
+
+
+def test_a_runs_terms_say_who_holds_a_side_today(team, open_tab):
+    orders = homes.agreed(team)
+    workflow.hand_over(team.admin, orders, "source", team.viewer.email)
+    app = open_tab(team.steward, homes.finished_run(team, orders), "Scope")
+    assert "Viewer holds Billing today, in place of billing@example.com." in shown(app)

@@ -92,6 +92,23 @@ def test_a_group_with_no_agreement_yet_is_among_what_a_leaver_holds(team, tmp_pa
     assert source_owner(team, it) == HEIR
 
 
+def test_a_draft_that_is_opened_later_names_the_successor(team, orders):
+    workflow.hand_over(team.admin, orders, "source", HEIR)
+    assert workflow.edit(team.steward, orders).terms["source"]["owner"] == HEIR
+    workflow.hand_over(team.admin, orders, "source", team.outsider.email)
+    assert workflow.reconciliation(team.steward, orders).draft_id is None
+
+
+def test_old_terms_that_name_the_leaver_never_give_the_side_back(team, orders):
+    first = workflow.reconciliation(team.admin, orders).current.agreement
+    workflow.hand_over(team.admin, orders, "source", HEIR)
+    workflow.save_agreement(team.steward, first.amended({"source": {"owner": HEIR}}), orders)
+    for owner in (team.viewer, team.target_owner):
+        workflow.approve(owner, orders, 2)
+    assert workflow.save_agreement(team.steward, first.amended({"tags": ["x"]}), orders).owners.source.email == HEIR
+    assert verify(team.home).faults == ()
+
+
 def test_a_finding_on_a_signed_run_goes_to_the_successor_and_the_signatures_stand(team, orders, run_id):
     finding = workflow.run(team.steward, run_id).result.findings[0].id
     workflow.assign_finding(team.steward, run_id, finding, team.steward.email)
