@@ -113,6 +113,8 @@ ORDERS = "id,name,day,amount\nk4,Ash,2026-01-04,40.00\nk5,Elm,2026-01-05,50.00\n
         ("A1,10.00\nB2,20.00\n", TWO, True),
         ("Ash,n/a\n", TWO, True),
         ("A1,\n", TWO, True),
+        (",-7\n", TWO, True),
+        ("2026-01-09\n", "id,v\n8,a\n9,b\n", False),
         ("Orders\n\nA1,10.00\n\n", TWO, True),
         ("Ash,Hull\n", "id,city\nOak,York\n", True),
         ("Ash\n", "id\nOak\nYew\n", True),
@@ -154,7 +156,7 @@ def test_rows_above_the_header_are_doubted_if_they_could_be_data(above, table, d
         ("More", [HEAD], False),
         ("Result (2)", [], False),
         ("Notes", [["Made for the close"], ["Exported:", 2026]], False),
-        ("Rates", [["currency", "rate"], ["EUR", 1], ["USD", 0.9]], False),
+        ("Rates", [["", 2026], ["currency", "rate"], ["EUR", 1], ["USD", 0.9]], False),
         ("Columns", [["column", "meaning"], ["id", "The order"], ["amount", "In euros"]], False),
     ],
 )

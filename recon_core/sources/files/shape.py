@@ -39,8 +39,11 @@ class Shape:
             return False
         coded = self._is_coded(cells)
         if len(cells) == 1:
+            if at in self.values:
+                # A lone date at the left edge is a title, and a lone amount further right is a row without its key.
+                return coded or (looks_like_value(first) and at > min(map(min, self.fillings)))
             alone = self.fillings == {frozenset(cells)} or (frozenset(cells) in self.fillings and spelled_alike)
-            return coded or (alone and at not in self.values and not apart)
+            return coded or (alone and not apart)
         under_values = [looks_like_value(cell) for at, cell in cells.items() if at in self.values]
         if len(under_values) > 1 and not any(under_values):
             return coded  # otherwise names, as in a header of two rows

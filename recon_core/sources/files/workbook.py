@@ -197,7 +197,8 @@ def _goes_on_without_header(top: Sequence[Cells], shape: Shape) -> bool:
     """Whether most rows could be the table's own, and no header of another table stands above them."""
     rows = list(dropwhile(lambda row: not (shape.could_hold(row) or shape.is_heading(row)), top))
     fitting = sum(len(row) <= shape.width and shape.could_hold(row) for row in rows)
-    return bool(rows) and not shape.is_heading(rows[0]) and fitting * 2 >= len(rows)
+    first = next((row for row in rows if filled(row) > 1), [])
+    return bool(rows) and not shape.is_heading(first) and fitting * 2 >= len(rows)
 
 
 def _is_number(cell: Any) -> bool:
