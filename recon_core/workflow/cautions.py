@@ -47,7 +47,8 @@ def _used_before(db: Session, run: RunRow, result: Result, side: SideName) -> It
     # A trial of the same window is how this run's terms were found, and its files are meant to be the same.
     same_file = same_file.where(OF_AGREED_VERSION | ~same_window)
     # Last month's file is the graver mistake, so a use for another window is the one to name.
-    if earlier := db.execute(same_file.add_columns(same_window).order_by(same_window, RunRow.created_at)).first():
+    gravest = same_file.add_columns(same_window).order_by(same_window, RunRow.created_at).limit(1)
+    if earlier := db.execute(gravest).first():
         used, alike = earlier
         yield Caveat(
             "file_used_before",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, and_, or_, select
+from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
 from recon_core.agreement import SideName
@@ -16,8 +16,8 @@ from recon_core.workflow.views.people import Role
 from recon_core.workflow.views.results import SignOff
 from recon_core.workflow.views.runs import SignOffState
 
-_ASKS_OWNERS = and_(RunRow.request["ask_owners"].as_boolean().is_not(False), ~REPLACED)
-# A run that does not ask for signatures waits for the rest of them too, once an owner has taken it up.
+_ASKS_OWNERS = RunRow.request["ask_owners"].as_boolean().is_not(False)
+# A run that is only watched, or whose terms were replaced, asks for no signature until an owner takes it up.
 AWAITS_SIGN_OFF: Sequence[ColumnElement[bool]] = (
     FINISHED,
     OF_AGREED_VERSION,
@@ -25,6 +25,7 @@ AWAITS_SIGN_OFF: Sequence[ColumnElement[bool]] = (
     RunRow.sign_off != SignOffState.SIGNED,
     or_(RunRow.sign_off != SignOffState.UNSIGNED, _ASKS_OWNERS),
     ~ANSWERED,
+    or_(RunRow.sign_off != SignOffState.UNSIGNED, ~REPLACED),  # last, since it costs most and rules out fewest
 )
 
 
