@@ -16,11 +16,13 @@ from recon_core.workflow import About, Note, Person, Run, User
 
 def notes(run: Run, entries: Sequence[Note], *, with_subjects: bool = False) -> None:
     """Entries of the review. Those on a finding are followed by its replies."""
-    if entries:
-        listed = [(note, states.subject_of(note, run.result) if with_subjects else "") for note in entries]
-        theme.draw("notes.html", notes=listed)
-    for finding in dict.fromkeys(note.subject for note in entries if note.about == About.FINDING):
-        replies.show(run, finding or "")
+    # Always one container, since an open form below would close if a first note moved it down the page.
+    with st.container():
+        if entries:
+            listed = [(note, states.subject_of(note, run.result) if with_subjects else "") for note in entries]
+            theme.draw("notes.html", notes=listed)
+        for finding in dict.fromkeys(note.subject for note in entries if note.about == About.FINDING):
+            replies.show(run, finding or "")
 
 
 def settle(run: Run, finding: Finding, people: Sequence[Person]) -> None:

@@ -142,7 +142,7 @@ def _declines(run: Run) -> list[str]:
         elif run.sign_off.frozen:
             onward = "Run it again, or change its review once the other signature is withdrawn."
         else:
-            onward = "It goes back to them once its review has changed. Or run it again."
+            onward = "It goes back to them once someone else changes its review, unless it is run again."
         reason = f": “{each.comment}”" if each.comment else "."
         sentences.append(f"{each.by.name} declined to sign{reason} {onward}")
     return list(dict.fromkeys(sentences))

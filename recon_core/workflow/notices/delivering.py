@@ -79,7 +79,8 @@ def _lease(home: Home, at: datetime) -> tuple[str, str, Callable[[], None]] | No
         if found is None:
             return None
         notice, channel = found
-        notice.next_at, notice.attempts = at + LEASE, notice.attempts + 1
+        # With no error it counts as on its way, so that the outbox adds nothing more to it.
+        notice.next_at, notice.attempts, notice.error = at + LEASE, notice.attempts + 1, None
         message = Message(notice.id, notice.subject, notice.body, home.url + notice.path)
         message = with_invitation(home, db, notice.recipient, message)
         return notice.id, channel.name, sender(home, channel, notice.recipient, message)
