@@ -10,7 +10,7 @@ from recon_core.result.words import listed
 
 Setting = Literal["day_first", "decimal"]
 ANSWERS: dict[Setting, dict[object, str]] = {
-    "day_first": {True: "Day first: 03/04 is 3 April", False: "Month first: 03/04 is March 4"},
+    "day_first": {True: "Day first: 04/09 is 4 September", False: "Month first: 04/09 is 9 April"},
     "decimal": {".": "Decimal point: 1,234.50", ",": "Decimal comma: 1.234,50"},
 }
 _TWO_WAYS: dict[Setting, str] = {

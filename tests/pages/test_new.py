@@ -6,7 +6,7 @@ import pytest
 from recon_core import engine, workflow
 from recon_core.agreement import Agreement
 from tests.support import homes
-from tests.support.pages import labelled, shown
+from tests.support.pages import shown
 
 LINES = "Order No;Line;Net\n" + "".join(f"K{n};{line};{n + line},50\n" for n in range(100, 140) for line in (1, 2))
 ORDERS = "order_ref,total\n" + "".join(f"K{n},{2 * n + 4}.00\n" for n in range(100, 140))
@@ -236,7 +236,7 @@ def test_a_reading_that_only_the_other_side_suggests_is_asked_in_one_click(team,
     page = start("id,day\nA,04/09/2025\nB,05/09/2025\n", "id,day\nA,2025-04-09\nB,2025-05-09\n")
     assert shown(page).count("04/09 could be 4 September or 9 April") == 1
     assert "day_first" not in shown(page)
-    labelled(page.button, r"Day first\: 03\/04 is 3 April").click().run()
+    page.button(key="answer.source.day_first.0").click().run()
     assert "could be" not in shown(page)
     assert tried(team, page).counts.changed == 2
 

@@ -251,3 +251,15 @@ def test_a_runs_terms_say_who_holds_a_side_today(team, open_tab):
     workflow.hand_over(team.admin, orders, "source", team.viewer.email)
     app = open_tab(team.steward, homes.finished_run(team, orders), "Scope")
     assert "Viewer holds Billing today, in place of billing@example.com." in shown(app)
+
+
+def test_findings_with_one_title_and_count_stay_apart(team, open_page):
+    rows = [f"K{at},{'abcd'[at % 4]},{'wxyz'[at // 60 % 4]}" for at in range(480)]
+    lost = [row for row in rows if row.endswith(("a,w", "b,x"))]
+    source, target = ("\n".join(["order_id,kind,zone", *each]) for each in (rows, [r for r in rows if r not in lost]))
+    run_id = homes.finished_run(team, homes.agreed(team, source, target), source, target)
+    first, second = workflow.run(team.steward, run_id).result.findings
+    assert (first.title, first.differences) == (second.title, second.differences)
+    page = open_page(team.steward, "result.py", run=run_id).button(key=f"rows-{second.id}").click().run()
+    chooser = page.selectbox(key=f"finding-{run_id}")
+    assert (chooser.value, len(set(chooser.options))) == (second.id, 2)

@@ -116,7 +116,7 @@ def words_in_source():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 found["variables"].update(re.findall(r"^RECON_[A-Z_]+", node.value))
-                if "workflow" in path.parts and re.fullmatch(_EVENT, node.value):
+                if ("workflow" in path.parts or path.stem == "event_words") and re.fullmatch(_EVENT, node.value):
                     found["events"].add(node.value)
             elif isinstance(node, ast.Call) and node.args:
                 kind = calls.get(getattr(node.func, "id", None) or getattr(node.func, "attr", None))
