@@ -7,7 +7,7 @@ from pages._web import current_user
 from recon_core import workflow
 from recon_core.engine.swapped import SWAPPED
 from recon_core.report.terms_effect import effect_of_change, same_inputs
-from recon_core.result import Finding
+from recon_core.result import Finding, Verdict
 from recon_core.workflow import Run
 
 
@@ -29,13 +29,14 @@ def questions(run: Run) -> None:
     me = current_user()
     if not (me.is_steward and run.result.has_rows):
         return
-    doubts = [each for each in run.result.not_checked if each.blocking]
+    passed = run.result.verdict == Verdict.RECONCILED
+    doubts = [each for each in run.result.not_checked if each.blocking or (each.remedies and not passed)]
     if any(each.id == SWAPPED for each in doubts):
         offer_swap(run.id)
         return
     for doubt in (each for each in doubts if each.remedies):
         with st.container(border=True):
-            if len(doubts) > 1:
+            if len(doubts) > 1 or not doubt.blocking:
                 text.prose(doubt.text)
             with st.container(horizontal=True):
                 labels = (text.escaped(each.label) for each in doubt.remedies)
