@@ -8,7 +8,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from pages._web import server
+from recon_core.web import server
 
 app = st.App(
     Path(__file__).parent / "pages" / "_shell.py",

@@ -5,12 +5,12 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from pages._ui import showing_errors, text, theme
-from pages._web import identity
+from pages._ui.session import form_token, user
 from recon_core import workflow
 
 theme.apply()
 with showing_errors(stop=True):
-    me = identity.user()
+    me = user()
 
 
 def menu(*entries: tuple[str, str, str, bool]) -> list[st.Page]:
@@ -55,6 +55,6 @@ if me is None:
     theme.draw("logged_out.html", login=login)
     st.stop()
 
-theme.draw("account.html", me=me, demo=workflow.is_demo(me.home), login=login, csrf=identity.form_token())
+theme.draw("account.html", me=me, demo=workflow.is_demo(me.home), login=login, csrf=form_token())
 with showing_errors():
     page.run()

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from pages._agreement import access, approval, archiving, running, summary, versions
-from pages._terms import yaml_file
+from pages._parts.agreement import access, approval, running, summary, versions
+from pages._parts.terms import yaml_file
 from pages._ui import showing_errors, text, theme
 from pages._ui.group_link import group_link
-from pages._web import current_user
+from pages._ui.session import current_user
 from recon_core import workflow
 from recon_core.workflow import VersionState
 
@@ -40,7 +40,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         label = "Carry on editing" if reconciliation.draft_id else "Edit the terms"
         if st.button(label, key="edit", icon=":material/edit:"):
             st.switch_page("new.py", query_params={"edit": reconciliation.id})
-archiving.notice(reconciliation.id)
+access.notice(reconciliation.id)
 approval.state(me, reconciliation, version)
 
 terms_tab, runs_tab, versions_tab, access_tab, yaml_tab = st.tabs(
@@ -69,7 +69,7 @@ with versions_tab:
     versions.show(reconciliation)
 with access_tab, showing_errors():
     access.show(me, reconciliation)
-    archiving.form(reconciliation.id)
+    access.form(reconciliation.id)
 with yaml_tab:
     yaml_file.download(version)
     approval.named_in_file(version)

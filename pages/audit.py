@@ -5,13 +5,14 @@ from zoneinfo import ZoneInfo
 
 import streamlit as st
 
-from pages._audit import event_words
-from pages._ui import paging, showing_errors, states, text, theme
-from pages._web import current_user
+from pages._parts.admin import event_words
+from pages._ui import showing_errors, tables, text, theme
+from pages._ui.session import current_user
 from recon_core import workflow
 from recon_core.report.marks import FAILED
-from recon_core.result.numbers import counted
-from recon_core.workflow import audit
+from recon_core.text import counted
+from recon_core.web import states
+from recon_core.workflow.admin import audit
 
 _PAGE = 50
 _MOST_FAULTS = 100
@@ -43,7 +44,7 @@ def events() -> None:
         return
     text.plain(f"{counted(total, 'event')}, newest first.", quiet=True)
     listing = st.container()
-    page = audit.trail(me, where, offset=paging.offset(total, _PAGE, f"events-{where}"), limit=_PAGE)
+    page = audit.trail(me, where, offset=tables.offset(total, _PAGE, f"events-{where}"), limit=_PAGE)
     with listing:
         theme.draw("events.html", entries=page.entries, words=event_words)
 

@@ -2,11 +2,12 @@
 
 import streamlit as st
 
-from pages._ui import follow_up, paging, states, text
+from pages._ui import follow_up, tables, text
 from pages._ui.differences import PAGE, difference_table
-from pages._ui.runs import run_table
-from pages._web import current_user
+from pages._ui.session import current_user
+from pages._ui.tables import run_table
 from recon_core import workflow
+from recon_core.web import states
 from recon_core.workflow import RunComparison, RunFilter, RunState, RunSummary
 
 _CHOICES = 200
@@ -16,7 +17,7 @@ def choose(run: RunSummary) -> tuple[str, str] | None:
     finished = RunFilter(reconciliations=[run.reconciliation_id], states=[RunState.FINISHED])
     total = workflow.history(me, finished, limit=0).total
     pickers = st.container()
-    listed = workflow.history(me, finished, offset=paging.offset(total, _CHOICES, "choices"), limit=_CHOICES).runs
+    listed = workflow.history(me, finished, offset=tables.offset(total, _CHOICES, "choices"), limit=_CHOICES).runs
     named = [run, *(workflow.run_summary(me, each) for each in st.query_params.get_all("with")[:1])]
     runs = {each.id: each for each in sorted([*listed, *named], key=lambda each: each.created_at, reverse=True)}
     if len(runs) < 2:
@@ -47,7 +48,7 @@ def differences(compared: RunComparison) -> None:
     values = f"The values are those of the {'later' if fate.in_later else 'earlier'} run."
     text.plain(f"{follow_up.FATES[fate].meaning} {values}", quiet=True)
     listing = st.container()
-    start = paging.offset(changes.counts[fate], PAGE, f"page-{pair}-{fate}")
+    start = tables.offset(changes.counts[fate], PAGE, f"page-{pair}-{fate}")
     page = workflow.compared_differences(me, *pair, fate, offset=start, limit=PAGE)
     ages = {each.difference.id: follow_up.age(changes, each.since) for each in page} if fate.in_later else None
     with listing:

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from pages._connections import editing, listing
+from pages._parts.admin.connections import add, manage, show
 from pages._ui import text
-from pages._web import current_user
+from pages._ui.session import current_user
 from recon_core.workflow import connections
 
 me = current_user()
@@ -19,8 +19,8 @@ chosen, adding = known.get(st.query_params.get("name", "")), "add" in st.query_p
 if chosen or adding:
     st.page_link("connections.py", label="All connections", icon=":material/arrow_back:")
 if chosen:
-    editing.manage(me, chosen, done)
+    manage(me, chosen, done)
 elif adding:
-    editing.add(me)
+    add(me)
 else:
-    listing.show(me, list(known.values()), done)
+    show(me, list(known.values()), done)

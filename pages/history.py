@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from pages._ui import charts, paging, states, text
-from pages._ui.runs import run_table
-from pages._web import current_user
+from pages._ui import charts, tables, text
+from pages._ui.session import current_user
+from pages._ui.tables import run_table
 from recon_core import workflow
 from recon_core.report.marks import VERDICTS
-from recon_core.result.numbers import counted
+from recon_core.text import counted
+from recon_core.web import states
 from recon_core.workflow import RunFilter, RunState, SignOffState, Trend
 
 _PAGE = 25
@@ -69,6 +70,6 @@ trends = workflow.trends(me, where)
 over_time(trends, of_several=len(where.reconciliations or names) > len(trends))
 text.heading(counted(found.total, "run"))
 listing = st.container()
-start = paging.offset(found.total, _PAGE, f"runs-{where}")
+start = tables.offset(found.total, _PAGE, f"runs-{where}")
 with listing:
     run_table(workflow.history(me, where, offset=start, limit=_PAGE).runs)

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from pages._many import new, standing
+from pages._parts.many import new, standing
 from pages._ui import text
 from pages._ui.choosing import OneOfSeveral
-from pages._web import current_user
+from pages._ui.session import current_user
 from recon_core.workflow import groups
 
 me = current_user()

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from pages._terms import form, yaml_file
-from pages._terms.editor import open_editor
+from pages._parts.terms import form, yaml_file
+from pages._parts.terms.editor import open_editor
 from pages._ui import showing_errors, text
-from pages._web import current_user
+from pages._ui.session import current_user
 from recon_core import workflow
 from recon_core.report import marks
 

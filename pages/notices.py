@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from pages._ui import paging, showing_errors, states, tables, text
-from pages._web import current_user
+from pages._ui import showing_errors, tables, text
+from pages._ui.session import current_user
 from recon_core import workflow
-from recon_core.result.numbers import counted
+from recon_core.text import counted
+from recon_core.web import states
 from recon_core.workflow import Channel, Delivery, Encryption, MailServer
 
 _PAGE = 25
@@ -108,7 +109,7 @@ if not status.total:
     )
     st.stop()
 listing = st.container()
-page = workflow.notice_status(me, offset=paging.offset(status.total, _PAGE, "deliveries"), limit=_PAGE).deliveries
+page = workflow.notice_status(me, offset=tables.offset(status.total, _PAGE, "deliveries"), limit=_PAGE).deliveries
 rows = [(text.when(each.created_at), each.recipient or "The webhook", each.subject, state(each)) for each in page]
 with listing:
     tables.table(tables.Table(("Made", "To", "Notice", "State"), rows, labels=4), "rc-runs")

@@ -2,11 +2,13 @@
 
 import streamlit as st
 
-from pages._ui import paging, states, text, theme
-from pages._web import current_user
+from pages._ui import tables, text, theme
+from pages._ui.session import current_user
 from recon_core import workflow
-from recon_core.result.numbers import counted
-from recon_core.workflow import Task, archive, groups
+from recon_core.text import counted
+from recon_core.web import states
+from recon_core.workflow import Task, groups
+from recon_core.workflow.agreements import reconciliations
 
 _PAGE = 5
 _VERBS = {
@@ -52,7 +54,7 @@ if standings or drafts:
         sentence = _FOR_A_GROUP[many.kind].format(counted(len(many.tasks), "table"))
         waiting(many.group.name, sentence, _VERBS[many.kind], "many.py", {"group": many.group.id})
     cards = st.container()
-    start = paging.offset(len(singles), _PAGE, "tasks")
+    start = tables.offset(len(singles), _PAGE, "tasks")
     with cards:
         for each in singles[start : start + _PAGE]:
             task(each)
@@ -76,7 +78,7 @@ elif me.is_steward:
             st.switch_page("new.py")
 else:
     text.plain("Nothing is shared with you yet. Ask a steward to add you to a reconciliation, or to name you an owner.")
-if archived := archive.archived(me):
+if archived := reconciliations.archived(me):
     with st.expander(f"Archived ({len(archived):,})"):
         for shelf in archived:
             st.page_link("agreement.py", label=text.escaped(shelf.name), query_params={"id": shelf.id})

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from pages._people import accounts, policies, successors
+from pages._parts.admin import people, successors
 from pages._ui import text
-from pages._web import current_user
+from pages._ui.session import current_user
 from recon_core import workflow
 
 me = current_user()
@@ -18,9 +18,9 @@ accounts_tab, policies_tab, leaving_tab, side_tab = st.tabs(
     ["Accounts", "Policies", "Someone leaves", "Hand over one side"]
 )
 with accounts_tab:
-    accounts.show(me, everyone)
+    people.show(me, everyone)
 with policies_tab:
-    policies.show(me)
+    people.show_policies(me)
 with leaving_tab:
     successors.leave(me, everyone)
 with side_tab:

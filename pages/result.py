@@ -2,25 +2,25 @@
 
 import streamlit as st
 
-from pages._result import (
+from pages._parts.result import (
     differences,
     findings,
     follow_up,
+    next_steps,
     progress,
-    remedy,
     scope,
     sharing,
     sign_off,
     tabs,
     totals,
-    trial,
 )
-from pages._ui import showing_errors, states, text
+from pages._ui import showing_errors, text
 from pages._ui.group_link import group_link
-from pages._web import current_user
+from pages._ui.session import current_user
 from recon_core import workflow
 from recon_core.report import markup
 from recon_core.report.checks import checks
+from recon_core.web import states
 from recon_core.workflow import RunState
 
 me = current_user()
@@ -65,12 +65,12 @@ with st.container():
     for sentence, mark in states.cautions(run, text.zone()):
         text.notice(sentence, mark)
     st.html(markup.part("verdict", run.result, states.sign_off_marks(run.summary)))
-    remedy.questions(run)
+    next_steps.questions(run)
     if before := st.query_params.get("before"):
-        remedy.effect(run, before)
+        next_steps.effect(run, before)
     st.html(markup.part("checks", checks(run.result)))
     follow_up.show(run)
-    trial.onwards(run.summary)
+    next_steps.onwards(run.summary)
 
 tabs.show(
     run,

@@ -5,10 +5,11 @@ from zoneinfo import ZoneInfo
 
 import streamlit as st
 
-from pages._ui import showing_errors, states, text, theme, timing
-from pages._web import current_user
+from pages._ui import showing_errors, text, theme, timing
+from pages._ui.session import current_user
 from recon_core import workflow
-from recon_core.result.numbers import counted
+from recon_core.text import counted
+from recon_core.web import states
 from recon_core.workflow import Schedule, Scheduling
 
 

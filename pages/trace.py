@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from pages._trace import chain, editing, following
+from pages._parts.trace import chain, editing
 from pages._ui import text
 from pages._ui.choosing import OneOfSeveral
-from pages._web import current_user
+from pages._ui.session import current_user
 from recon_core.workflow import traces
 
 me = current_user()
@@ -15,7 +15,7 @@ if listed.making:
 elif listed.chosen:
     trace = traces.trace(me, listed.chosen, st.query_params.get("period"))
     chain.show(trace, listed)
-    following.form(me, trace)
+    chain.form(me, trace)
     if trace.may_change:
         editing.change(me, trace)
 else:

@@ -13,7 +13,8 @@ from recon_core.agreement import SIDES
 from recon_core.report.marks import CAUSES, NEUTRAL, Mark
 from recon_core.report.tables import Bridge
 from recon_core.result import Cause
-from recon_core.result.numbers import EXACT, ZERO, grouped
+from recon_core.result.numbers import EXACT, ZERO
+from recon_core.text import grouped
 
 _LONGEST_LABEL = 24
 _BAR_PIXELS = 34

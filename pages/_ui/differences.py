@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from pages._ui import text, theme
 from recon_core.agreement import SIDES
-from recon_core.report.summary import harmless
 from recon_core.result import Difference, Scope
-from recon_core.result.numbers import counted
+from recon_core.text import counted, harmless
 
 PAGE = 50
 _MOST_COLUMNS = 30

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from recon_core.report import wording
 from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, Mark
-from recon_core.result.numbers import counted
+from recon_core.text import counted
 from recon_core.workflow import Changes, Fate
 
 FATES = {

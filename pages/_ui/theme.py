@@ -4,15 +4,16 @@ from pathlib import Path
 
 import streamlit as st
 
-from pages._ui import states, text
+from pages._ui import text
 from recon_core.report import markup
+from recon_core.web import responses, states
 
 TEMPLATES = Path(__file__).parent / "templates"
 LOGO = Path(__file__).parent / "logo.svg"
 
 
 def rendered(template: str, **values: object) -> str:
-    return markup.environment(TEMPLATES).get_template(template).render(values)
+    return markup.environment(TEMPLATES, responses.TEMPLATES).get_template(template).render(values)
 
 
 def draw(template: str, **values: object) -> None:

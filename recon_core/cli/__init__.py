@@ -5,7 +5,7 @@ import sys
 from recon_core.cli.app import app
 from recon_core.cli.output import ERROR, crash_text, trace_back
 from recon_core.errors import ReconError
-from recon_core.report.summary import harmless
+from recon_core.text import harmless
 
 
 def main() -> None:

@@ -14,8 +14,7 @@ from recon_core.cli.output import ERROR, EXIT_CODES, crash_text, terminal_progre
 from recon_core.engine import Inputs, Progress
 from recon_core.engine.api import run_unstored
 from recon_core.errors import AgreementError, ReconError, SourceError
-from recon_core.report.batch import Ending, Item, summary_line, worst
-from recon_core.report.junit import junit_xml
+from recon_core.report.batch import Ending, Item, junit_xml, summary_line, worst
 from recon_core.result import Result, Verdict
 
 Runner = Callable[[Inputs, Progress | None], tuple[Result, str | None]]
@@ -74,7 +73,7 @@ def in_folder(folder: Path, tag: str | None, *, store: bool, require_agreed: boo
 
 def with_tag(tag: str, *, require_agreed: bool) -> list[Job | Item]:
     from recon_core.store import Home
-    from recon_core.workflow.groups.tags import tagged
+    from recon_core.workflow.groups.grid import tagged
 
     return [
         each if isinstance(each, Item) else Job(each[1], stored_runner(each[0], require_agreed, is_name=True))

@@ -28,14 +28,14 @@ def keys(
     as_json: AsJson = False,
 ) -> None:
     """List candidate keys."""
-    from recon_core.report.keys import keys_text
+    from recon_core.report.summary import keys_text
 
     if alone := other is None and not table.lower().endswith((".yaml", ".yml")):
         other = table
     agreement = _between(table, other) if other else Agreement.load(table)
     connections = {}
     if not no_store and any(agreement.side(side).connection for side in SIDES):
-        from recon_core.workflow.command import connections_for_command
+        from recon_core.workflow.execution.command import connections_for_command
 
         connections = connections_for_command(agreement)
     report = engine.find_keys(agreement, engine.Inputs(connections=connections, interactive=True), pattern)

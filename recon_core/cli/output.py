@@ -12,8 +12,9 @@ import typer
 
 from recon_core.engine import Progress
 from recon_core.report.export import write_differences
-from recon_core.report.summary import harmless, summary_text
+from recon_core.report.summary import summary_text
 from recon_core.result import Result, Verdict
+from recon_core.text import harmless
 
 ERROR = 2
 EXIT_CODES = {Verdict.RECONCILED: 0, Verdict.DIFFERENT: 1, Verdict.INCOMPLETE: 3}

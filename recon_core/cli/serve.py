@@ -22,8 +22,8 @@ NoServe = Annotated[bool, typer.Option("--no-serve", help="Fill the demo home, a
 def serve(host: Host = "127.0.0.1", port: Port = 8501) -> None:
     """Serve the dashboard, and start a worker."""
     from recon_core import workflow
-    from recon_core.workflow.accounts import setup_token
-    from recon_core.workflow.provider import provider
+    from recon_core.workflow.accounts.managing import setup_token
+    from recon_core.workflow.base.settings import provider
 
     home = workflow.Home.open()
     if workflow.is_demo(home):
@@ -57,7 +57,7 @@ def app_file() -> Path:
 
 
 def _need_loopback(host: str) -> None:
-    from recon_core.workflow.provider import is_loopback
+    from recon_core.workflow.base.settings import is_loopback
 
     if not is_loopback(host):
         raise ReconError(

@@ -7,7 +7,7 @@ import typer
 
 from recon_core.cli.output import say
 from recon_core.cli.verifying import show
-from recon_core.result.numbers import counted
+from recon_core.text import counted
 
 if TYPE_CHECKING:
     from recon_core.workflow import Home, PasswordLink
@@ -22,7 +22,8 @@ Uploads = Annotated[
 
 def backup(file: File) -> None:
     """Save the whole home as one file. The server can stay up."""
-    from recon_core.workflow import Home, backups
+    from recon_core.workflow import Home
+    from recon_core.workflow.admin import backups
 
     digest = backups.back_up(Home.existing(), file)
     say(f"Saved {file}, with SHA-256 {digest}.", "It holds row values and the installation's secret. Keep it private.")
@@ -30,7 +31,7 @@ def backup(file: File) -> None:
 
 def restore(file: File) -> int:
     """Restore a backup into an empty home, and check it."""
-    from recon_core.workflow import backups
+    from recon_core.workflow.admin import backups
 
     home, found = backups.restore(file)
     say(f"Restored into {home.path}.")
@@ -45,7 +46,8 @@ def prune(
     """Remove old runs and uploads. With no age, it only finishes a removal that was cut short."""
     from rich.filesize import decimal
 
-    from recon_core.workflow import Home, pruning
+    from recon_core.workflow import Home
+    from recon_core.workflow.admin import pruning
 
     gone = pruning.prune(Home.existing(), runs=runs, uploads=uploads, dry_run=dry_run)
     what = f"{counted(gone.runs, 'run')} and {counted(gone.uploads, 'upload')}, {decimal(gone.bytes)} in all"
@@ -59,7 +61,8 @@ def purge(
     reason: Annotated[str, typer.Option(help="Why. It stays on record.")],
 ) -> None:
     """Erase a run's row values for good. Its verdict, totals, digests and signatures stay."""
-    from recon_core.workflow import Home, purging
+    from recon_core.workflow import Home
+    from recon_core.workflow.admin import purging
 
     done = purging.purge_from_command(Home.existing(), run, reason)
     say(f"The row values of run {run} are purged. Backups and evidence packs still hold them.")
@@ -73,10 +76,11 @@ def add_person(
     role: Annotated[str, typer.Option(help="viewer, steward or admin.")] = "viewer",
 ) -> None:
     """Add a person, and print the link at which they choose a password."""
-    from recon_core.workflow import Home, accounts
+    from recon_core.workflow import Home
+    from recon_core.workflow.accounts import managing
 
     home = Home.open()
-    _hand_out(home, accounts.invite_from_command(home, email, name, role))
+    _hand_out(home, managing.invite_from_command(home, email, name, role))
 
 
 def reset_password(
@@ -84,13 +88,14 @@ def reset_password(
     end_now: Annotated[bool, typer.Option("--end-now", help="End their old password and logins at once.")] = False,
 ) -> None:
     """Print a link at which a person chooses a new password."""
-    from recon_core.workflow import Home, accounts
+    from recon_core.workflow import Home
+    from recon_core.workflow.accounts import managing
 
     home = Home.existing()
-    _hand_out(home, accounts.reset_from_command(home, email, end_now=end_now))
+    _hand_out(home, managing.reset_from_command(home, email, end_now=end_now))
 
 
 def _hand_out(home: "Home", link: "PasswordLink") -> None:
-    from recon_core.workflow import accounts
+    from recon_core.workflow.accounts import managing
 
-    say(*accounts.how_to_enter(home, link))
+    say(*managing.how_to_enter(home, link))

@@ -38,7 +38,8 @@ def verify(pack: Pack = None, fingerprint: Fingerprint = None, includes: Include
 
 def fingerprint() -> None:
     """Print the fingerprint of the key that signs this installation's evidence packs."""
-    from recon_core.workflow import Home, evidence
+    from recon_core.workflow import Home
+    from recon_core.workflow.admin import evidence
 
     typer.echo(evidence.fingerprint(Home.existing()))
 

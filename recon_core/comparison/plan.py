@@ -5,11 +5,10 @@ from datetime import datetime
 from functools import cached_property
 
 from recon_core.agreement import SIDES, Agreement, Period, SideName
-from recon_core.comparison.ambiguity import Ambiguity
-from recon_core.comparison.exact import Exact
-from recon_core.comparison.forms import Form, NumberForm, TimeForm
-from recon_core.comparison.pairing import Pair, Pairing
-from recon_core.comparison.readings import Reading
+from recon_core.comparison.columns.ambiguity import Ambiguity
+from recon_core.comparison.columns.pairing import Pair, Pairing
+from recon_core.comparison.columns.parsing import ParsedColumn
+from recon_core.comparison.columns.types import CommonType, Exact, NumberType, TimeType
 from recon_core.duck import Sql, literal
 from recon_core.result import Both, Caveat, ColumnLayout, NotChecked
 from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR
@@ -20,8 +19,8 @@ from recon_core.sources.table import Table
 class Field(Pair):
     """A column of the comparison. Relations of normalised rows hold it as `c{at}`."""
 
-    readings: Both[Reading | None]
-    form: Form
+    readings: Both[ParsedColumn | None]
+    form: CommonType
     values: Both[Sql]  # over the side's raw relation
     types: Both[str | None]
     totalled: bool
@@ -33,8 +32,8 @@ class Field(Pair):
         return f"c{self.at}"
 
     @property
-    def number(self) -> NumberForm:
-        assert isinstance(self.form, NumberForm)
+    def number(self) -> NumberType:
+        assert isinstance(self.form, NumberType)
         return self.form
 
     @property
@@ -43,7 +42,7 @@ class Field(Pair):
 
     def label(self, held: Sql, zone: str) -> Sql:
         """The value as text, or for a timestamp its day in `zone`."""
-        if isinstance(self.form, TimeForm):
+        if isinstance(self.form, TimeType):
             return f"coalesce({self.form.wall_clock(held, zone)}::DATE::VARCHAR, {self.form.text(held)})"
         return self.form.text(held)
 
@@ -110,7 +109,7 @@ class Plan:
     def dated_by(self, side: SideName) -> Field | None:
         """What gives this side's rows their `moment`: the window's column, else `partition_by`, else a key's date."""
         choices = [self.window(side), *(self.window(each) for each in SIDES), self.partition_by, *self.key]
-        dated = (each for each in choices if each and each.on(side) and isinstance(each.form, TimeForm))
+        dated = (each for each in choices if each and each.on(side) and isinstance(each.form, TimeType))
         return next((each for each in dated if not each.terms.sensitive), None)
 
     def group(self, prefix: str = "c") -> Sql:

@@ -7,26 +7,25 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from recon_core.agreement import SIDES, Agreement, Period, SideName, other
-from recon_core.comparison import readings
-from recon_core.comparison.ambiguity import unsettled_readings
-from recon_core.comparison.exact import Exact
-from recon_core.comparison.forms import Form, NumberForm, TimeForm
-from recon_core.comparison.inference import Inference, comparable
-from recon_core.comparison.normalise import Normaliser, as_written, counted_rows, text_rules
-from recon_core.comparison.observations import Cells, Observations
-from recon_core.comparison.pairing import Pair, Pairing, not_a_column
+from recon_core.comparison.columns import parsing
+from recon_core.comparison.columns.ambiguity import unsettled_readings
+from recon_core.comparison.columns.conventions import Cells, Observations
+from recon_core.comparison.columns.inference import Inference, comparable
+from recon_core.comparison.columns.normalise import Normaliser, as_written, counted_rows, text_rules
+from recon_core.comparison.columns.pairing import Pair, Pairing, not_a_column
+from recon_core.comparison.columns.parsing import ParsedColumn
+from recon_core.comparison.columns.types import CommonType, Exact, NumberType, TimeType
 from recon_core.comparison.plan import Field, Plan
-from recon_core.comparison.readings import Reading
 from recon_core.duck import Database, Sql, identifier, literal
 from recon_core.errors import AgreementError
 from recon_core.result import Both, Caveat, Layout, NotChecked
-from recon_core.result.numbers import counted
 from recon_core.sources.spelling import numbers
 from recon_core.sources.table import Column, Table
+from recon_core.text import counted
 
 if TYPE_CHECKING:
-    from recon_core.comparison.steward_sql import StewardSql
-    from recon_core.sources.sql_guard import Checked, Parameter
+    from recon_core.comparison.columns.expressions import StewardSql
+    from recon_core.sources.sql.guard import Checked, Parameter
 
 _CAVEAT_CODES = {"day_first": "day_order", "decimal": "decimal_mark"}
 
@@ -96,10 +95,10 @@ class _Planner:
             dating |= {by.at for kind in kinds if kind in ("date", "timestamp")}
         summed = {at for side in SIDES for at, how in self._roll_up(side).items() if how in ("sum", "count")}
         read = {pair.at: self._read(pair, pair.at in dating, pair.at in summed) for pair in needed}
-        measured: dict[SideName, dict[int, Reading]] = {}
+        measured: dict[SideName, dict[int, ParsedColumn]] = {}
         for side in SIDES:
             own = {at: reading for at, both in read.items() if (reading := both[side])}
-            found = readings.measure(self.db, self.tables[side].relation, list(own.values()))
+            found = parsing.measure(self.db, self.tables[side].relation, list(own.values()))
             measured[side] = dict(zip(own, found, strict=True))
         blank_is_null = any(self.tables[side].blank_is_null for side in SIDES)
         normaliser = Normaliser(self.agreement, blank_is_null, self.exact)
@@ -155,13 +154,13 @@ class _Planner:
         return Cells(side, Column.stored_as(pair.names[side] or pair.name, bound.storage), bound.sql)
 
     def _steward_sql(self, side: SideName, text: str, where: str) -> "tuple[StewardSql, Checked]":
-        from recon_core.comparison.steward_sql import StewardSql
-        from recon_core.sources.sql_guard import check_expression
+        from recon_core.comparison.columns.expressions import StewardSql
+        from recon_core.sources.sql.guard import check_expression
 
         steward = StewardSql(self.db, self.tables[side].relation, self.parameters, partial(self._named, side))
         return steward, check_expression(text, "duckdb", where)
 
-    def _named(self, side: SideName, checked: "Checked") -> dict[str, Reading]:
+    def _named(self, side: SideName, checked: "Checked") -> dict[str, ParsedColumn]:
         table, unmeasured = self.tables[side], []
         checked.refuse_quoted_name(table.names, identifier)
         for name in checked.columns:
@@ -171,9 +170,9 @@ class _Planner:
             partner = self._physical(other(side), pair.names[other(side)]) if pair else None
             stated = pair.terms.type if pair and not pair.terms.sql(side) else None
             unmeasured.append(self.inference.read_alone(cells, partner, stated))
-        return dict(zip(checked.columns, readings.measure(self.db, table.relation, unmeasured), strict=True))
+        return dict(zip(checked.columns, parsing.measure(self.db, table.relation, unmeasured), strict=True))
 
-    def _read(self, pair: Pair, dating: bool, summed: bool) -> Both[Reading | None]:
+    def _read(self, pair: Pair, dating: bool, summed: bool) -> Both[ParsedColumn | None]:
         cells = Both(self._cells(pair, "source"), self._cells(pair, "target"))
         counting = {side for side in SIDES if self._roll_up(side).get(pair.at) == "count"}
         apart = Both(*(None if side in counting else cells[side] for side in SIDES))
@@ -185,10 +184,10 @@ class _Planner:
             apart, pair.terms, key=key, dating=dating or timed, compared=compared, summed=summed
         )
 
-        def finished(side: SideName) -> Reading | None:
+        def finished(side: SideName) -> ParsedColumn | None:
             own, reading = cells[side], both[side]
             if own and side in counting:
-                return counted_rows(readings.read_text(own.column, own.sql))
+                return counted_rows(parsing.read_text(own.column, own.sql))
             if reading and (inherited := self._inherited.get((side, pair.at))):
                 stray = f"coalesce({reading.stray or 'NULL'}, {inherited})"
                 return replace(reading, stray=stray, double=None, written=f"coalesce({reading.written}, {inherited})")
@@ -197,7 +196,7 @@ class _Planner:
         return Both(finished("source"), finished("target"))
 
     def _field(
-        self, pair: Pair, both: Both[Reading | None], normaliser: Normaliser, summed: bool, dating: bool
+        self, pair: Pair, both: Both[ParsedColumn | None], normaliser: Normaliser, summed: bool, dating: bool
     ) -> Field:
         def kind(side: SideName) -> str | None:
             reading, cells = both[side], self._physical(side, pair.names[side])
@@ -220,11 +219,11 @@ class _Planner:
         has_decimals = any(reading.scale or reading.fractional for reading in present)
         by_default = has_decimals and role == "compare" and not pair.terms.sensitive
         wanted = by_default if pair.terms.total is None else pair.terms.total and role in ("compare", "key")
-        totalled = bool(wanted) and isinstance(form, NumberForm)
+        totalled = bool(wanted) and isinstance(form, NumberType)
         spellings = self._spellings(pair, usable) if role == "compare" and not summed else None
         return Field(pair.at, pair.name, role, pair.names, pair.terms, usable, form, values, types, totalled, spellings)
 
-    def _spellings(self, pair: Pair, both: Both[Reading | None]) -> Both[Sql] | None:
+    def _spellings(self, pair: Pair, both: Both[ParsedColumn | None]) -> Both[Sql] | None:
         terms = pair.terms
         stated = terms.type or terms.total or terms.tolerance or terms.round is not None
         if stated or not (both.source and both.target and both.source.kind == both.target.kind == "number"):
@@ -241,19 +240,19 @@ class _Planner:
             *(numbers.written_digits(each.text, plain=simple) for each, simple in zip(texts, plain, strict=True))
         )
 
-    def _check_fit(self, pair: Pair, form: Form, summed: bool, dating: bool) -> None:
+    def _check_fit(self, pair: Pair, form: CommonType, summed: bool, dating: bool) -> None:
         terms, tolerance = pair.terms, pair.terms.tolerance
         needs = {
-            "`round`": (terms.round is not None, NumberForm),
-            "`total`": (bool(terms.total), NumberForm),
-            "a sum in `roll_up`": (summed, NumberForm),
-            "its tolerance": (bool(tolerance), TimeForm if tolerance and tolerance.seconds is not None else NumberForm),
-            "`truncate`": (bool(terms.truncate), TimeForm),
-            "the window or `updated_at`": (dating, TimeForm),
+            "`round`": (terms.round is not None, NumberType),
+            "`total`": (bool(terms.total), NumberType),
+            "a sum in `roll_up`": (summed, NumberType),
+            "its tolerance": (bool(tolerance), TimeType if tolerance and tolerance.seconds is not None else NumberType),
+            "`truncate`": (bool(terms.truncate), TimeType),
+            "the window or `updated_at`": (dating, TimeType),
         }
         for term, (stated, fitting) in needs.items():
             if stated and not isinstance(form, fitting):
-                wanted = "numbers" if fitting is NumberForm else "dates or times"
+                wanted = "numbers" if fitting is NumberType else "dates or times"
                 raise AgreementError(
                     f"`{pair.name}` holds {form.kind}, but {term} needs {wanted}. "
                     "Choose another column, or set its `type` or how its file is read."

@@ -14,9 +14,9 @@ from enum import IntEnum
 from zoneinfo import ZoneInfo
 
 from recon_core.agreement import SIDES, SideName, other
-from recon_core.comparison.forms import NumberForm
+from recon_core.comparison.columns.parsing import ParsedColumn, wall_clock
+from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field, Plan
-from recon_core.comparison.readings import Reading, wall_clock
 from recon_core.duck import Database, Sql, all_of, literal
 from recon_core.errors import AgreementError
 
@@ -24,7 +24,7 @@ _COSTLY = re.compile(r"regexp_|timezone\(|strftime\(|recon_|EXISTS ")
 _CLOCK_SKEW = timedelta(hours=1)
 
 
-class Place(IntEnum):
+class ScopeStatus(IntEnum):
     IN_SCOPE = 0
     POPULATION = 1  # left out by it
     WINDOW = 2
@@ -49,7 +49,7 @@ def prepare(db: Database, plan: Plan) -> None:
             keys = ((rounded(plan, field, f"own.{field.held}"), field.held) for field in plan.key)
             wanted = all_of(f"{own} IS NOT DISTINCT FROM wanted.{held}" for own, held in keys)
             found = f"EXISTS (FROM {other(side)}_rows wanted WHERE {wanted})"
-            place = f"if(place = {Place.IN_SCOPE} AND NOT {found}, {Place.WINDOW}, place)"
+            place = f"if(place = {ScopeStatus.IN_SCOPE} AND NOT {found}, {ScopeStatus.WINDOW}, place)"
             rows = f"SELECT * REPLACE ({place} AS place) FROM ({rows}) own"
         # Casts are cheaper to repeat than to store. Parsing, zones and searches are not.
         stored = table.in_memory and _COSTLY.search(rows) is not None
@@ -87,7 +87,7 @@ def moment_of(plan: Plan, side: SideName) -> Sql:
 
 def at_grain(plan: Plan, side: SideName, rows: Sql) -> Sql:
     """A query for the rows in scope of a relation like `{side}_all`, in the shape of `{side}_rows`."""
-    rows = f"{rows} WHERE place = {Place.IN_SCOPE}"
+    rows = f"{rows} WHERE place = {ScopeStatus.IN_SCOPE}"
     if (combined := plan.pairing.roll_up(side)) is not None:
         rows = f"({_rolled_up(plan, combined, rows)})"
     values = (f"{rounded(plan, field, field.held)} AS {field.held}" for field in plan.fields)
@@ -95,7 +95,7 @@ def at_grain(plan: Plan, side: SideName, rows: Sql) -> Sql:
 
 
 def rounded(plan: Plan, field: Field, held: Sql) -> Sql:
-    if field.terms.round is None or not isinstance(field.form, NumberForm):
+    if field.terms.round is None or not isinstance(field.form, NumberType):
         return held
     return field.form.rounded(held, field.terms.round, plan.exact)
 
@@ -111,7 +111,7 @@ def _rolled_up(plan: Plan, combined: dict[int, str], rows: Sql) -> Sql:
         elif how is None:
             value = f"if(min({held}) = max({held}) AND count({held}) = count(*), min({held}), NULL)"
         else:
-            order = form.approximate(held) if isinstance(form, NumberForm) and form.wide else form.typed(held)
+            order = form.approximate(held) if isinstance(form, NumberType) and form.wide else form.typed(held)
             value = form.box(field.number.sum(held)) if how in ("sum", "count") else f"arg_{how}({held}, {order})"
             if form.boxed:
                 # A stray cell cannot be combined with the others, so it stays a row of its own.
@@ -126,15 +126,15 @@ def _rolled_up(plan: Plan, combined: dict[int, str], rows: Sql) -> Sql:
 def _place(plan: Plan, side: SideName) -> Sql:
     branches = []
     if population := plan.populations[side]:
-        branches.append(f"WHEN NOT {population} THEN {Place.POPULATION}")
+        branches.append(f"WHEN NOT {population} THEN {ScopeStatus.POPULATION}")
     if (field := plan.window(side)) and (reading := field.readings[side]) and plan.period:
         value, (start, end) = f"{reading.value}::TIMESTAMP", (plan.period.start, plan.period.end)
-        branches.append(f"WHEN {value} IS NULL THEN {Place.UNDATED}")
+        branches.append(f"WHEN {value} IS NULL THEN {ScopeStatus.UNDATED}")
         if start:
-            branches.append(f"WHEN {value} < {literal(_bound(plan, side, reading, start))} THEN {Place.WINDOW}")
+            branches.append(f"WHEN {value} < {literal(_bound(plan, side, reading, start))} THEN {ScopeStatus.WINDOW}")
         if end:
-            branches.append(f"WHEN {value} >= {literal(_bound(plan, side, reading, end))} THEN {Place.WINDOW}")
-    return f"CASE {' '.join(branches)} ELSE {Place.IN_SCOPE} END" if branches else f"{Place.IN_SCOPE}"
+            branches.append(f"WHEN {value} >= {literal(_bound(plan, side, reading, end))} THEN {ScopeStatus.WINDOW}")
+    return f"CASE {' '.join(branches)} ELSE {ScopeStatus.IN_SCOPE} END" if branches else f"{ScopeStatus.IN_SCOPE}"
 
 
 def young_rows(plan: Plan) -> Young | None:
@@ -159,7 +159,7 @@ def _fresh(plan: Plan, side: SideName) -> Sql:
     return f"coalesce({value} > {literal(young.after)} AND {value} <= {literal(young.until)}, false)"
 
 
-def _bound(plan: Plan, side: SideName, reading: Reading, instant: datetime) -> datetime:
+def _bound(plan: Plan, side: SideName, reading: ParsedColumn, instant: datetime) -> datetime:
     zone = "UTC" if reading.zoned else plan.agreement.timezone if reading.kind == "date" else plan.agreement.zone(side)
     return clock_bound(instant, zone)
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import TypeVar
 
 from recon_core.agreement import SIDES
-from recon_core.comparison.census import Bucket, read_buckets
+from recon_core.comparison.aggregates import Bucket, read_buckets
 from recon_core.comparison.plan import Plan
 from recon_core.duck import Database, has_rows
 from recon_core.result import Both, Group, Partition, Totals

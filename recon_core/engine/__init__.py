@@ -1,9 +1,8 @@
 """Opens the sides, owns the DuckDB connection, and joins comparing to explaining."""
 
-from recon_core.engine.estimating import estimate
 from recon_core.engine.inputs import Inputs, Progress, SuppliedFile
 from recon_core.engine.reconciling import run
-from recon_core.engine.surveying import find_keys, survey
-from recon_core.strategies.narrowed import Strategy
+from recon_core.engine.surveying import estimate, find_keys, survey
+from recon_core.strategies.candidates import Strategy
 
 __all__ = ["Inputs", "Progress", "Strategy", "SuppliedFile", "estimate", "find_keys", "run", "survey"]

@@ -14,7 +14,7 @@ from recon_core.engine.inputs import Inputs, Progress
 from recon_core.engine.reconciling import DIFFERENCES_FILE, run
 from recon_core.errors import AgreementError
 from recon_core.result import Result
-from recon_core.strategies.narrowed import Strategy
+from recon_core.strategies.candidates import Strategy
 
 Reads = Mapping[str, Mapping[str, object]]
 

@@ -8,25 +8,24 @@ from pathlib import Path
 
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.comparison import totals
-from recon_core.comparison.census import Bucket, local_buckets
-from recon_core.comparison.codes import equal_only_as_numbers
-from recon_core.comparison.judge import ABSORBED, judge, moved_during_run
-from recon_core.comparison.pairing import pair_columns
+from recon_core.comparison.aggregates import Bucket, local_buckets
+from recon_core.comparison.columns.pairing import pair_columns
+from recon_core.comparison.match import ABSORBED, judge, moved_during_run
 from recon_core.comparison.plan import Plan
 from recon_core.comparison.planning import make_plan
-from recon_core.comparison.prepare import Place
-from recon_core.comparison.schema import schema_notes
+from recon_core.comparison.prepare import ScopeStatus
 from recon_core.duck import at_once, one_row
-from recon_core.engine import coverage, filling
-from recon_core.engine.inputs import Inputs, Progress
-from recon_core.engine.opening import Opened, open_sides
+from recon_core.engine import verdict
+from recon_core.engine.caveats import equal_only_as_numbers, schema_notes
+from recon_core.engine.inputs import Inputs, Parameters, Progress, run_key, run_moment, run_parameters, run_period
+from recon_core.engine.sides import Opened, open_sides
 from recon_core.engine.swapped import SwapCheck
 from recon_core.errors import AgreementError
+from recon_core.explain.amounts import amounts_by_finding
 from recon_core.explain.assign import assign
-from recon_core.explain.evidence import Evidence
-from recon_core.explain.evidence_file import write_differences, write_no_differences
+from recon_core.explain.context import RuleContext
+from recon_core.explain.differences_writer import write_differences, write_no_differences
 from recon_core.explain.findings import make_findings
-from recon_core.explain.ledger import amounts_by_finding
 from recon_core.explain.masking import Mask
 from recon_core.result import (
     Both,
@@ -42,7 +41,7 @@ from recon_core.result import (
     Transfer,
 )
 from recon_core.result.numbers import add
-from recon_core.strategies.narrowed import Narrowed, whole
+from recon_core.strategies.candidates import Candidates, all_rows
 
 DIFFERENCES_FILE = "differences.parquet"
 
@@ -50,16 +49,14 @@ DIFFERENCES_FILE = "differences.parquet"
 def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress | None = None) -> Result:
     """Compare the sides, and leave every difference in `folder / "differences.parquet"`, which the result reads."""
     progress = progress or (lambda step, done: None)
-    as_of = filling.moment(agreement, inputs)
-    period = filling.period(agreement, inputs, as_of)
-    parameters = filling.parameters(agreement, inputs.parameters)
+    as_of = run_moment(agreement, inputs)
+    period = run_period(agreement, inputs, as_of)
+    parameters = run_parameters(agreement, inputs.parameters)
     folder.mkdir(parents=True, exist_ok=True)
     swap = SwapCheck(agreement, inputs)
     with swap.blaming_the_swap(), open_sides(agreement, inputs, progress, folder) as opened:
         swap.columns = opened.names()
-        pairing = pair_columns(
-            agreement, opened.names(), filling.key(agreement, opened.primary_keys()), inputs.recorded
-        )
+        pairing = pair_columns(agreement, opened.names(), run_key(agreement, opened.primary_keys()), inputs.recorded)
         planner = partial(
             make_plan,
             opened.db,
@@ -71,7 +68,7 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
             approved=inputs.layout_approved,
         )
         if opened.databases:
-            from recon_core.engine.connecting import remote_sides
+            from recon_core.engine.databases import remote_sides
             from recon_core.strategies.choice import narrow
             from recon_core.strategies.sides import Sides
 
@@ -79,7 +76,7 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
             narrowed = narrow(Sides(opened.db, opened.tables, remotes, planner, progress), inputs.strategy)
         elif inputs.strategy in (None, "copy"):
             progress("Working out what each column holds", 0.22)
-            narrowed = whole(opened.db, planner(Both(**opened.tables)), "Both sides are files.")
+            narrowed = all_rows(opened.db, planner(Both(**opened.tables)), "Both sides are files.")
         else:
             raise AgreementError(f"The `{inputs.strategy}` strategy needs a database. Files are compared by `copy`.")
         if unreadable := [each for each in narrowed.plan.ambiguities if each.blocking and each.guess is None]:
@@ -106,9 +103,9 @@ def caveats_of(plan: Plan) -> tuple[Caveat, ...]:
 @dataclass(frozen=True)
 class _Run:
     opened: Opened
-    narrowed: Narrowed
+    narrowed: Candidates
     inputs: Inputs
-    parameters: filling.Parameters
+    parameters: Parameters
     as_of: datetime
     progress: Progress
 
@@ -133,11 +130,11 @@ class _Run:
             caveats=(*caveats_of(plan), *changes[:10]),
             strategy=self.narrowed.strategy,
             scope=self._scope(in_scope, left_out),
-            failing=tuple(coverage.failing_totals(plan, partitions)),
+            failing=tuple(verdict.failing_totals(plan, partitions)),
             not_checked=(
-                *coverage.unchecked_columns(plan),
+                *verdict.unchecked_columns(plan),
                 *plan.not_checked,
-                *coverage.unchecked_rows(plan, left_out, self.opened.origins),
+                *verdict.unchecked_rows(plan, left_out, self.opened.origins),
             ),
             schema=schema,
             partition_by=dated.name if dated else None,
@@ -151,9 +148,9 @@ class _Run:
             result = self._with_rows(result, in_scope)
         else:
             write_no_differences(self.opened.db, plan, self.opened.scratch / DIFFERENCES_FILE)
-            result = replace(result, not_checked=(coverage.TOTALS_ONLY, *result.not_checked))
+            result = replace(result, not_checked=(verdict.TOTALS_ONLY, *result.not_checked))
         closing = self.narrowed.close()
-        moved = (*closing.not_checked, *coverage.moved_files(plan, self.opened.origins))
+        moved = (*closing.not_checked, *verdict.moved_files(plan, self.opened.origins))
         caveats, not_checked = result.caveats + closing.caveats, moved + result.not_checked
         return replace(result, transfer=closing.transfer, caveats=caveats, not_checked=not_checked)
 
@@ -174,7 +171,7 @@ class _Run:
             db, plan, narrowed.suspects, sizes, rows, lambda done: self.progress("Matching rows", 0.45 + 0.3 * done)
         )
         self.progress("Finding causes", 0.78)
-        evidence = Evidence(db, plan, judgement.counts, narrowed.census, narrowed.restamped)
+        evidence = RuleContext(db, plan, judgement.counts, narrowed.census, narrowed.restamped)
         assigned = assign(evidence, judgement.changed_by_column)
         amounts = amounts_by_finding(db, plan, [*judgement.changed_by_column, *judgement.absorbing])
         mask = Mask(self.inputs.mask_key, self.inputs.token_salt) if self.inputs.mask_key else Mask()
@@ -188,16 +185,16 @@ class _Run:
             totals=totals.levels(plan, in_scope, aside, lone),
             caveats=(*result.caveats, *equal_only_as_numbers(db, plan)),
             findings=make_findings(db, plan, assigned, amounts),
-            failing=tuple(coverage.failing(db, plan, judgement)),
+            failing=tuple(verdict.failing(db, plan, judgement)),
             not_checked=(
                 *result.not_checked,
-                *coverage.unchecked_differences(db, plan, judgement, narrowed.census.source),
+                *verdict.unchecked_differences(db, plan, judgement, narrowed.census.source),
             ),
             groups=totals.groups(plan, in_scope, aside, lone),
             absorbed=amounts.get(ABSORBED, ()),
         )
 
-    def _scope(self, in_scope: totals.Buckets, left_out: Both[dict[Place, Bucket]]) -> Scope:
+    def _scope(self, in_scope: totals.Buckets, left_out: Both[dict[ScopeStatus, Bucket]]) -> Scope:
         plan, agreement = self.narrowed.plan, self.narrowed.plan.agreement
         window = None
         if agreement.window and plan.period:
@@ -215,10 +212,10 @@ class _Run:
             token_salt=self.inputs.token_salt if self.inputs.mask_key else None,
         )
 
-    def _side(self, side: SideName, in_scope: Sequence[Bucket], left_out: dict[Place, Bucket]) -> SideScope:
+    def _side(self, side: SideName, in_scope: Sequence[Bucket], left_out: dict[ScopeStatus, Bucket]) -> SideScope:
         plan, origin = self.narrowed.plan, self.opened.origins[side]
 
-        def left(*places: Place) -> LeftOut:
+        def left(*places: ScopeStatus) -> LeftOut:
             found = [left_out[place] for place in places if place in left_out]
             known = (field.name for field in plan.totalled if all(field.name in each.sums for each in found))
             sums = {name: add(each.sums[name] for each in found) for name in known}
@@ -232,8 +229,8 @@ class _Run:
             supplied_by=origin.supplied_by,
             first_day=min((each.first_day for each in in_scope if each.first_day), default=None),
             last_day=max((each.last_day for each in in_scope if each.last_day), default=None),
-            left_by_population=left(Place.POPULATION),
-            left_by_window=left(Place.WINDOW, Place.UNDATED),
+            left_by_population=left(ScopeStatus.POPULATION),
+            left_by_window=left(ScopeStatus.WINDOW, ScopeStatus.UNDATED),
         )
 
 

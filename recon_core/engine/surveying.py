@@ -1,4 +1,4 @@
-"""A look at both sides before any run: how they read, how their columns pair, and which keys would do."""
+"""Looks at both sides before any run: how they read, how their columns pair, their keys, and what a run would cost."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,26 +7,32 @@ from datetime import date
 from statistics import median
 from typing import TYPE_CHECKING
 
-from recon_core.agreement import SIDES, Agreement, SideName, fold_name
-from recon_core.comparison.ambiguity import unsettled_readings
-from recon_core.comparison.forms import TimeForm
-from recon_core.comparison.pairing import pair_columns
+from recon_core.agreement import SIDES, Agreement, SideName, fold_name, other
+from recon_core.comparison.columns.ambiguity import unsettled_readings
+from recon_core.comparison.columns.pairing import pair_columns
+from recon_core.comparison.columns.parsing import as_text
+from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.planning import make_plan
-from recon_core.comparison.prepare import Place, normalised
-from recon_core.comparison.readings import as_text
-from recon_core.comparison.resemblance import propose_pairs
+from recon_core.comparison.prepare import ScopeStatus, normalised
 from recon_core.duck import Database, Sql, in_batches, one_row
-from recon_core.engine import coverage, filling
-from recon_core.engine.inputs import Inputs
-from recon_core.engine.opening import Opened, open_sides
+from recon_core.engine import verdict
+from recon_core.engine.inputs import (
+    Inputs,
+    declared_key,
+    placeholder_parameters,
+    run_moment,
+    run_period,
+)
 from recon_core.engine.reconciling import caveats_of, layout_of
+from recon_core.engine.sides import Opened, open_sides
 from recon_core.engine.swapped import SwapCheck
 from recon_core.explain.masking import MASK
 from recon_core.result import Both, Caveat, KeyReport, NotChecked, SideSurvey, Survey
+from recon_core.survey.pairs import propose_pairs
 
 if TYPE_CHECKING:
-    from recon_core.strategies.sample import Sample
+    from recon_core.survey.remote import Sample
 
 PREVIEW_ROWS = 20
 MOST_CHOICES = 30
@@ -59,17 +65,17 @@ def survey(agreement: Agreement, inputs: Inputs) -> Survey:
             }
             sides[side] = replace(sides[side], rows=rows, kept=kept, columns=columns, days={}, usual_days={})
         layout, proposed = layout_of(plan, look.opened), tuple(propose_pairs(db, plan))
-        return Survey(Both(**sides), layout, proposed, caveats, tuple(coverage.vanished_columns(plan)), look.swapped)
+        return Survey(Both(**sides), layout, proposed, caveats, tuple(verdict.vanished_columns(plan)), look.swapped)
 
 
 def find_keys(agreement: Agreement, inputs: Inputs, patterns: Sequence[str] | None = None) -> KeyReport:
     """Check candidate keys among the paired columns. `patterns` are names with `*`, such as `*_id`."""
-    from recon_core.comparison.keys import report_keys
+    from recon_core.survey.keys import report_keys
 
     with _looking(agreement, inputs) as look:
         db, probe = look.opened.db, None
         if partial := {side: sample.remote for side, sample in look.samples.items() if not sample.whole}:
-            from recon_core.strategies.keys import RemoteProbe
+            from recon_core.survey.remote import RemoteProbe
 
             probe = RemoteProbe(db, look.plan, partial)
         return report_keys(db, look.plan, _declared_key(agreement, look.opened), patterns, probe)
@@ -83,15 +89,15 @@ def _looking(agreement: Agreement, inputs: Inputs) -> Iterator[_Look]:
         db, tables = opened.db, dict(opened.tables)
         key = _declared_key(agreement, opened) if agreement.key is None else agreement.key
         pairing = replace(pair_columns(agreement, opened.names(), key, inputs.recorded), reads_ignored=True)
-        parameters, samples = filling.stand_ins(agreement, inputs.parameters), {}
+        parameters, samples = placeholder_parameters(agreement, inputs.parameters), {}
         if opened.databases:
-            from recon_core.engine.connecting import remote_sides
-            from recon_core.strategies.sample import Sample
+            from recon_core.engine.databases import remote_sides
+            from recon_core.survey.remote import Sample
 
             for side, remote in remote_sides(opened.databases, pairing, None, parameters).items():
                 samples[side] = Sample.take(db, remote)
                 tables[side] = samples[side].table
-        as_of = filling.moment(agreement, inputs)
+        as_of = run_moment(agreement, inputs)
         plan = make_plan(
             db,
             pairing,
@@ -103,7 +109,7 @@ def _looking(agreement: Agreement, inputs: Inputs) -> Iterator[_Look]:
             approved=inputs.layout_approved,
         )
         for side in SIDES:
-            rows = f"FROM ({normalised(plan, side, tables[side].relation)}) WHERE place = {Place.IN_SCOPE}"
+            rows = f"FROM ({normalised(plan, side, tables[side].relation)}) WHERE place = {ScopeStatus.IN_SCOPE}"
             db.execute(f"CREATE VIEW {side}_kept AS {rows}")
             db.execute(f"CREATE VIEW {side}_keyed AS {_as_keys(plan, side)}")
         yield _Look(opened, plan, samples, swap.doubts())
@@ -111,7 +117,7 @@ def _looking(agreement: Agreement, inputs: Inputs) -> Iterator[_Look]:
 
 def _declared_key(agreement: Agreement, opened: Opened) -> tuple[str, ...]:
     """The declared primary key, once all its columns are paired."""
-    declared = filling.declared_key(agreement, opened.primary_keys())
+    declared = declared_key(agreement, opened.primary_keys())
     paired = {fold_name(p.name) for p in pair_columns(agreement, opened.names(), ()).pairs if all(map(p.on, SIDES))}
     return declared if paired.issuperset(map(fold_name, declared)) else ()
 
@@ -151,7 +157,7 @@ def _side(db: Database, plan: Plan, side: SideName, own: Collection[str]) -> Sid
     rows, kept = one_row(db, f"SELECT (SELECT count(*) FROM {table.relation}), (SELECT count(*) FROM {side}_kept)")
     ambiguities = [each for each in plan.ambiguities if each.side == side]
     questions = tuple(dict.fromkeys(each.question(plan.agreement) for each in ambiguities))
-    doubts = (*coverage.unread_parts(plan, side), *unsettled_readings(plan.agreement, ambiguities))
+    doubts = (*verdict.unread_parts(plan, side), *unsettled_readings(plan.agreement, ambiguities))
     choices, (days, usual_days) = _choices(db, table.relation, texts), _days(db, plan, side)
     return SideSurvey(
         table.name,
@@ -187,7 +193,7 @@ def _days(db: Database, plan: Plan, side: SideName) -> tuple[dict[str, Days], di
     days = {
         name: f"{field.form.wall_clock(field.held, plan.agreement.timezone)}::DATE"
         for field in plan.fields
-        if isinstance(field.form, TimeForm) and (name := field.names[side]) and not field.terms.sensitive
+        if isinstance(field.form, TimeType) and (name := field.names[side]) and not field.terms.sensitive
     }
 
     def rows_by_day(batch: Sequence[Sql]) -> list[dict[date, int]]:
@@ -219,3 +225,37 @@ def _without_strays(rows: dict[date, int]) -> Days:
     if len(days) < 2:
         return days[0], days[0]
     return days[1] if is_stray(days[0], days[1]) else days[0], days[-2] if is_stray(days[-1], days[-2]) else days[-1]
+
+
+def estimate(agreement: Agreement, inputs: Inputs) -> dict[SideName, int]:
+    """For each side whose database bills by bytes, what one reading of its rows would be billed. It needs no file."""
+    from recon_core.engine.databases import find_connection, open_databases, remote_sides
+
+    billed = [s for s in SIDES if (name := agreement.side(s).connection) and find_connection(name, inputs).bills_bytes]
+    if not billed:
+        return {}
+    period = run_period(agreement, inputs, run_moment(agreement, inputs))
+    with open_databases(agreement, inputs) as databases:
+        names = {side: [column.name for column in relation.columns] for side, (_, relation) in databases.items()}
+        for side in (side for side in SIDES if side not in names):
+            names[side] = _expected_names(agreement, inputs, side, names[other(side)])
+        pairing = pair_columns(agreement, Both(**names), agreement.key or ())
+        remotes = remote_sides(databases, pairing, period, placeholder_parameters(agreement, inputs.parameters))
+        estimates = {}
+        for side in billed:
+            remote = remotes[side]
+            values = ", ".join(f"{sql} AS v{at}" for at, (sql, _) in remote.values.items())
+            estimates[side] = (
+                remote.session.estimate(f"SELECT {values} {remote.rows_where(remote.within_reach())}") or 0
+            )
+        return estimates
+
+
+def _expected_names(agreement: Agreement, inputs: Inputs, side: SideName, theirs: list[str]) -> list[str]:
+    """The columns of a file that is not here yet: those recorded, or else the other side's under the agreed names."""
+    if inputs.recorded:
+        return [name for column in inputs.recorded.columns if (name := column.names[side])]
+    renamed = {name: terms.target for name, terms in agreement.columns.items() if terms.target}
+    renamed = renamed if side == "target" else {target: name for name, target in renamed.items()}
+    named = [*agreement.columns, *(agreement.side(side).roll_up or ())] if side == "source" else []
+    return list(dict.fromkeys([*(renamed.get(name, name) for name in theirs), *named]))

@@ -7,7 +7,7 @@ from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.plan import Field
 from recon_core.duck import Sql, one_row
 from recon_core.explain import rules
-from recon_core.explain.evidence import Claim, Evidence
+from recon_core.explain.context import Claim, RuleContext
 from recon_core.result import Both
 from recon_core.result.values import ROW_PRECEDENCE
 
@@ -31,11 +31,11 @@ class Assigned:
         return f"f{self.field.at}" if self.field else "finding"
 
 
-def assign(evidence: Evidence, changed: dict[Field, int]) -> list[Assigned]:
+def assign(context: RuleContext, changed: dict[Field, int]) -> list[Assigned]:
     """Also makes the view `judged`: `paired` with its `row` and the `finding` that gives the row its cause."""
     assigned: list[Assigned] = []
     groups: dict[tuple[object, ...], Assigned] = {}
-    evidence.changed.update(changed)
+    context.changed.update(changed)
 
     def apply(claims: Iterable[Claim], left: int, side: SideName | None = None, field: Field | None = None) -> int:
         for claim in claims if left else ():
@@ -43,37 +43,37 @@ def assign(evidence: Evidence, changed: dict[Field, int]) -> list[Assigned]:
             found = groups.get(group) or Assigned(len(assigned) + 1, claim, 0, side, field)
             own = f"side = '{side}' AND " if side else ""
             count = one_row(
-                evidence.db,
+                context.db,
                 f"UPDATE {found.table} SET {found.holder} = {found.number} "
                 f"WHERE {own}{found.holder} = 0 AND ({claim.where})",
             )[0]
             if count:
                 found = replace(found, claim=claim, count=found.count + count)
                 assigned[found.number - 1 : found.number] = [found]
-                evidence.given[found.number] = claim
+                context.given[found.number] = claim
                 if claim.group is not None:
                     groups[group] = found
             if not (left := left - count):
                 break
         return left
 
-    lone = dict(zip(SIDES, (evidence.counts.only_in_source, evidence.counts.only_in_target), strict=True))
-    _look_again(evidence, Both(**lone))
+    lone = dict(zip(SIDES, (context.counts.only_in_source, context.counts.only_in_target), strict=True))
+    _look_again(context, Both(**lone))
     for rule in rules.ONE_SIDED:
         for side in SIDES:
-            lone[side] = apply(rule(evidence, side), lone[side], side=side)
-    apply((claim for each in rules.AMBIGUOUS for claim in each(evidence)), evidence.counts.ambiguous_keys)
+            lone[side] = apply(rule(context, side), lone[side], side=side)
+    apply((claim for each in rules.AMBIGUOUS for claim in each(context)), context.counts.ambiguous_keys)
     for field, count in changed.items():
-        apply((claim for each in rules.CHANGED for claim in each(evidence, field)), count, field=field)
-    evidence.db.execute(f"CREATE VIEW judged AS SELECT rowid AS row, *, {_leading(assigned)} AS finding FROM paired")
+        apply((claim for each in rules.CHANGED for claim in each(context, field)), count, field=field)
+    context.db.execute(f"CREATE VIEW judged AS SELECT rowid AS row, *, {_leading(assigned)} AS finding FROM paired")
     return assigned
 
 
-def _look_again(evidence: Evidence, lone: Both[int]) -> None:
-    evidence.db.execute("CREATE TABLE elsewhere(row BIGINT, place INTEGER, moment TIMESTAMP)")
+def _look_again(context: RuleContext, lone: Both[int]) -> None:
+    context.db.execute("CREATE TABLE elsewhere(row BIGINT, place INTEGER, moment TIMESTAMP)")
     for side in SIDES:
         if lone[other(side)]:
-            evidence.census[side].look_again()
+            context.census[side].look_again()
 
 
 def _leading(assigned: list[Assigned]) -> Sql:

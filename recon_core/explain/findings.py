@@ -11,7 +11,8 @@ from recon_core.duck import Database
 from recon_core.explain.assign import Assigned
 from recon_core.explain.masking import MASK
 from recon_core.result import Amount, Finding
-from recon_core.result.numbers import add, counted, grouped
+from recon_core.result.numbers import add
+from recon_core.text import counted, grouped
 
 _EXAMPLES = 3
 _MOST_GROUPS_SHOWN = 3

@@ -8,7 +8,7 @@ from recon_core.agreement import SideName, fold_name
 from recon_core.agreement.fields import LAST_DAYS, parse_duration
 from recon_core.agreement.window import instant
 from recon_core.comparison.plan import Field, Plan
-from recon_core.explain.segments import Among, Negative, Segment
+from recon_core.explain.patterns.segments import Among, Negative, Segment
 
 Changes = dict[str, Any]
 Formula = Callable[[str], str]  # from a side's SQL for a value to the SQL that gives the other side's value
@@ -100,7 +100,7 @@ def rounded(plan: Plan, side: SideName, number: str, places: int) -> str:
 
 def _test(plan: Plan, side: SideName, part: Among | Negative, *, inside: bool) -> str | None:
     """True for exactly the rows inside the part, or for exactly the others."""
-    from recon_core.sources.conditions import Condition, Operator, to_sql
+    from recon_core.sources.sql.conditions import Condition, Operator, to_sql
 
     field, terms = part.field, part.field.terms
     # Segments are found among normalised values, and a steward's SQL sees the original ones.

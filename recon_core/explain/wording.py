@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from recon_core.comparison.plan import Field
-from recon_core.result.numbers import counted
-from recon_core.result.words import UNITS, listed
+from recon_core.text import UNITS, counted, listed
 
 _LONGEST = 60
 _MOST_LISTED = 6

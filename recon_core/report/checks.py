@@ -7,7 +7,8 @@ from recon_core.agreement import SIDES
 from recon_core.report.marks import FAILED, PARTLY, PASSED, SKIPPED, Mark
 from recon_core.report.wording import listed, names, only_totals
 from recon_core.result import Both, Result
-from recon_core.result.numbers import counted, grouped, rate, subtract
+from recon_core.result.numbers import subtract
+from recon_core.text import counted, grouped, rate
 
 _MOST_TOTALS = 3
 

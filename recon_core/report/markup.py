@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from recon_core.report import marks, wording
-from recon_core.result.numbers import counted, grouped
+from recon_core.text import counted, grouped
 
 TEMPLATES = Path(__file__).parent / "templates"
 # Recon's own sentences put names between backticks. Splitting by this leaves those at the odd positions.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from recon_core.agreement import SIDES
 from recon_core.result import Result
-from recon_core.result.numbers import counted
+from recon_core.text import counted
 
 
 def sql_text(result: Result, *, purged: bool) -> str:

@@ -1,15 +1,15 @@
-"""One result as plain text for a terminal or a log, with the answer first."""
+"""A result, or a list of candidate keys, as plain text for a terminal or a log, with the answer first."""
 
 import textwrap
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 
+from recon_core.agreement import SIDES, Agreement
 from recon_core.report import wording
 from recon_core.report.checks import checks
 from recon_core.report.marks import CAUSES, VERDICTS
 from recon_core.report.tables import Table, bridges
-from recon_core.result import Basis, Finding, NotChecked, Result
-from recon_core.result.numbers import counted
+from recon_core.result import Basis, Finding, KeyCheck, KeyReport, NotChecked, Result
+from recon_core.text import counted, harmless
 
 _WIDTH = 100
 _MOST_FINDINGS = 10
@@ -38,13 +38,6 @@ def summary_text(result: Result) -> str:
     }
     blocks = [opening, *([title, *lines] for title, lines in sections.items() if any(lines))]
     return "\n\n".join("\n".join(block) for block in blocks)
-
-
-def harmless(text: str) -> str:
-    """Text with its control characters spelled out, so that a cell can neither move the cursor nor forge a line."""
-    return "".join(
-        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") else char for char in text
-    )
 
 
 def _finding(number: int, finding: Finding) -> str:
@@ -97,3 +90,25 @@ def _drawn(table: Table) -> str:
         f"  {'  '.join(align(cell, width) for align, cell, width in zip(aligns, row, widths, strict=True))}".rstrip()
         for row in rows
     )
+
+
+def keys_text(report: KeyReport, agreement: Agreement, *, alone: bool) -> str:
+    """With `alone`, both sides are one table, which is shown once."""
+    lines = [f"Best key: {', '.join(report.proposed)}" if report.proposed else "No key identifies the rows."]
+    for each in report.candidates:
+        lines += ["", f"{', '.join(each.columns)} ({each.origin})"]
+        if alone:
+            lines.append(f"  {_check(each.checks.source)}")
+        else:
+            lines += [f"  {agreement.label(side)}: {_check(each.checks[side])}" for side in SIDES]
+            lines.append(f"  {counted(each.shared, 'key')} on both sides")
+        if each.doubt:
+            lines.append(f"  Ranked down: {each.doubt}.")
+    if report.offers:
+        lines += ["", "No candidate is sound. You can:", *(f"- {offer.label}" for offer in report.offers)]
+    return "\n".join(map(harmless, lines))
+
+
+def _check(check: KeyCheck) -> str:
+    groups, empty = counted(check.duplicate_groups, "duplicate group"), counted(check.null_rows, "NULL row")
+    return f"{check.status} ({counted(check.rows, 'row')}, {groups}, {empty})"

@@ -8,7 +8,8 @@ from recon_core.agreement import SIDES
 from recon_core.report.marks import CAUSES, STEPS, Mark
 from recon_core.report.wording import left_out_text, moment, only_totals, reading_text
 from recon_core.result import Both, Partition, Result, Scope, Totals
-from recon_core.result.numbers import grouped, rate, subtract
+from recon_core.result.numbers import subtract
+from recon_core.text import grouped, rate
 
 Cell = str | Mark
 

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from recon_core.agreement import SIDES, Agreement, SideName, fold_name
-from recon_core.comparison.ambiguity import READ_WITH
+from recon_core.comparison.columns.ambiguity import READ_WITH
+from recon_core.report import wording
 from recon_core.report.terms_facts import Fact, facts
 from recon_core.report.wording import names, reading_text
-from recon_core.result import ColumnLayout, Layout
+from recon_core.result import ColumnLayout, Layout, Scope
 
 TOPICS = (
     "Name",
@@ -132,3 +133,9 @@ def _recorded_column(agreement: Agreement, column: ColumnLayout) -> str:
     # Where a term gives the role, that term's own sentence already reports it.
     unstated = column.role in ("context", "ignore") and agreement.terms(column.name).role == "compare"
     return f"`{column.name}` is {' and '.join(held)}{', and is not compared' * unstated}."
+
+
+def run_terms(scope: Scope) -> list[tuple[str, str]]:
+    filled = [("Period", wording.period(scope.window))]
+    filled += [(f"Value of {name}", f"`{value}`") for name, value in scope.parameters.items()]
+    return filled + describe_terms(scope.agreement, scope.layout)

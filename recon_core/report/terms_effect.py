@@ -5,7 +5,8 @@ from decimal import Decimal
 from recon_core.agreement import SIDES, SideName
 from recon_core.report.wording import amounts_text, left_out_text, listed, moment
 from recon_core.result import Cause, Result, Scope
-from recon_core.result.numbers import add, counted, grouped, subtract
+from recon_core.result.numbers import add, subtract
+from recon_core.text import counted, grouped
 
 
 def same_inputs(first: Result, second: Result) -> bool:

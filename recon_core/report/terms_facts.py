@@ -10,9 +10,9 @@ from recon_core.agreement.fields import LAST_DAYS, parse_duration
 from recon_core.agreement.model import ALL_KINDS, FailingKind
 from recon_core.report.wording import listed, names, reading_text
 from recon_core.result import FileReading
-from recon_core.result.numbers import EXACT, counted, grouped
-from recon_core.result.words import exact_duration
-from recon_core.sources import conditions
+from recon_core.result.numbers import EXACT
+from recon_core.sources.sql import conditions
+from recon_core.text import counted, exact_duration, grouped
 
 PERIOD_WORDS = {
     "previous_month": "the previous month",

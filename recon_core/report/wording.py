@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.result import Amount, FileReading, Kind, Result, RunWindow, Scope, Verdict
-from recon_core.result.numbers import counted, grouped
-from recon_core.result.words import listed as listed
+from recon_core.text import counted, grouped
+from recon_core.text import listed as listed
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 

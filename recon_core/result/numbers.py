@@ -20,24 +20,3 @@ def subtract(first: Decimal, second: Decimal) -> Decimal:
 def plain(amount: Decimal) -> str:
     """Every digit, with no exponent and no thousands marks."""
     return f"{amount or amount.copy_abs():f}"
-
-
-def grouped(amount: Decimal | int, *, signed: bool = False) -> str:
-    """Every digit that matters, with thousands marks: 18,230.50."""
-    amount = Decimal(amount)
-    whole, _, fraction = f"{amount.copy_abs():,f}".partition(".")
-    fraction = fraction[:2] + fraction[2:].rstrip("0")
-    sign = "-" if amount < 0 else "+" if signed and amount else ""
-    return f"{sign}{whole}{'.' if fraction else ''}{fraction}"
-
-
-def rate(part: int, whole: int) -> str:
-    """A percentage that is rounded down, so that only a full match reads 100%."""
-    if not whole:
-        return "n/a"
-    hundredths = part * 10_000 // whole
-    return f"{hundredths // 100}.{hundredths % 100:02}".rstrip("0").rstrip(".") + "%"
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

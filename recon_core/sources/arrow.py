@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from recon_core.duck import Database
 from recon_core.errors import SourceError
 from recon_core.result import Caveat
-from recon_core.sources.spelling.durations import write_duration
+from recon_core.sources.spelling.dates import write_duration
 from recon_core.sources.structure import Number, write_json
 from recon_core.sources.table import Column, Table, distinct_names
 

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import IO
 
 from recon_core.errors import SourceError
-from recon_core.report.bare import without_row_values
 from recon_core.result import Caveat, Result
+from recon_core.result.redacted import without_row_values
 from recon_core.store.canonical import file_sha256
 from recon_core.store.database import StoreError
 

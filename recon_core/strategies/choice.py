@@ -3,16 +3,16 @@
 from recon_core.agreement import SIDES
 from recon_core.errors import AgreementError
 from recon_core.sources.databases import OutOfRange
-from recon_core.strategies.canonical import Unfit
+from recon_core.strategies.candidates import Candidates, Strategy
 from recon_core.strategies.copy import copied
-from recon_core.strategies.narrowed import Narrowed, Strategy
+from recon_core.strategies.fingerprints import CannotPushDown
 from recon_core.strategies.pushdown import pushed_down
 from recon_core.strategies.sides import Sides
 
 LARGE = 100_000  # rows, by the catalog's estimate
 
 
-def narrow(sides: Sides, asked: Strategy | None) -> Narrowed:
+def narrow(sides: Sides, asked: Strategy | None) -> Candidates:
     """For two sides of which at least one is in a database."""
     if asked == "join" and not _one_connection(sides):
         raise AgreementError("The `join` strategy needs both sides behind one connection. Use `checksum` or `copy`.")
@@ -23,7 +23,7 @@ def narrow(sides: Sides, asked: Strategy | None) -> Narrowed:
             for side in sides.remotes:
                 sides.watch(side)
             return pushed_down(sides, strategy, reason)
-        except Unfit as unfit:
+        except CannotPushDown as unfit:
             reason = f"`{strategy}` fell back to `copy`, because {unfit}."
         except OutOfRange:
             reason = f"`{strategy}` fell back to `copy`, because a total is too large for the database to add up."
@@ -53,9 +53,9 @@ def _choose(sides: Sides) -> tuple[Strategy, str]:
 
 def _check_engines(sides: Sides, strategy: Strategy) -> None:
     if strategy == "join" and not _joinable(sides):
-        raise Unfit("the database cannot read these two sides in one statement")
+        raise CannotPushDown("the database cannot read these two sides in one statement")
     for remote in sides.remotes.values():
         if not remote.dialect.pushes_down:
-            raise Unfit(f"the database of {remote.label} cannot write exact checksums")
+            raise CannotPushDown(f"the database of {remote.label} cannot write exact checksums")
         if (window := remote.pairing.agreement.window) and window.applies_to != "both":
-            raise Unfit("with a one-sided window, one side's keys choose the other side's rows")
+            raise CannotPushDown("with a one-sided window, one side's keys choose the other side's rows")

@@ -3,22 +3,21 @@
 from dataclasses import replace
 
 from recon_core.agreement import SIDES, SideName, other
-from recon_core.comparison.census import Census
+from recon_core.comparison.aggregates import SideAggregates
 from recon_core.comparison.plan import Plan
-from recon_core.comparison.prepare import Place, normalised, rounded
+from recon_core.comparison.prepare import ScopeStatus, normalised, rounded
 from recon_core.duck import Sql
 from recon_core.result import Both
-from recon_core.strategies.census import CopiedCensus
-from recon_core.strategies.narrowed import Narrowed, whole
-from recon_core.strategies.outside import MOST_KEYS_SENT, Outside, searchable
-from recon_core.strategies.prints import RemotePrints, key_hashes
+from recon_core.strategies.aggregates import MOST_KEYS_SENT, CopiedAggregates, Outside, searchable
+from recon_core.strategies.candidates import Candidates, all_rows
+from recon_core.strategies.fingerprints import RemoteFingerprints, key_hashes
 from recon_core.strategies.remote import NOTHING, RemoteSide
 from recon_core.strategies.sides import Sides
 
 COPY_ROWS = "Copy the rows in scope"
 
 
-def copied(sides: Sides, reason: str) -> Narrowed:
+def copied(sides: Sides, reason: str) -> Candidates:
     remotes = sides.remotes
     for side, remote in remotes.items():
         if remote.dialect.pushes_down and (remote.leaves_rows_out or _searched(remote)):
@@ -28,11 +27,11 @@ def copied(sides: Sides, reason: str) -> Narrowed:
     plan = sides.plan({side: [_first_fetch(remote)] for side, remote in remotes.items()}, COPY_ROWS)
     for side in (side for side, remote in remotes.items() if _searched(remote)):
         plan = sides.plan({side: _by_key(sides, plan, side)}, "Fetch the rows that the other side's keys name")
-    narrowed = whole(sides.db, plan, reason)
-    census: dict[SideName, Census] = {side: narrowed.census[side] for side in SIDES}
+    narrowed = all_rows(sides.db, plan, reason)
+    census: dict[SideName, SideAggregates] = {side: narrowed.census[side] for side in SIDES}
     for side, remote in remotes.items():
         if remote.dialect.pushes_down:
-            census[side] = CopiedCensus(sides.db, plan, side, Outside(RemotePrints(sides.db, plan, remote)))
+            census[side] = CopiedAggregates(sides.db, plan, side, Outside(RemoteFingerprints(sides.db, plan, remote)))
     return replace(narrowed, census=Both(**census), close=lambda: sides.close(reason))
 
 
@@ -50,10 +49,10 @@ def _first_fetch(remote: RemoteSide) -> Sql:
 
 def _by_key(sides: Sides, plan: Plan, side: SideName) -> list[Sql]:
     remote, windowed = sides.remotes[side], other(side)
-    prints = RemotePrints(sides.db, plan, remote)
+    prints = RemoteFingerprints(sides.db, plan, remote)
     known = [field for field in searchable(prints) if not plan.ambiguities]
     keys = ", ".join(f"{rounded(plan, field, field.held)} AS {field.held}" for field in known)
-    rows = f"({normalised(plan, windowed, plan.tables[windowed].relation)}) WHERE place = {Place.IN_SCOPE}"
+    rows = f"({normalised(plan, windowed, plan.tables[windowed].relation)}) WHERE place = {ScopeStatus.IN_SCOPE}"
     hashes = key_hashes(sides.db, known, f"(SELECT {keys} FROM {rows})") if known else []
     if not known or len(hashes) > MOST_KEYS_SENT:
         return [remote.rows_where(remote.in_scope())]

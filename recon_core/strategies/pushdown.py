@@ -1,78 +1,148 @@
-"""What `join` and `checksum` share: check that the sides are fit, find the suspect rows, and fetch only those."""
+"""`join` and `checksum`: the databases find the rows that may differ, and only those are fetched."""
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 
 from recon_core.agreement import SIDES, SideName
-from recon_core.comparison.census import Census, LocalCensus
+from recon_core.comparison.aggregates import LocalAggregates, SideAggregates
 from recon_core.comparison.plan import Plan
 from recon_core.comparison.prepare import prepare
 from recon_core.duck import Sql, one_row
 from recon_core.result import Both
-from recon_core.strategies import checksum, join
-from recon_core.strategies.canonical import Unfit
-from recon_core.strategies.census import RemoteCensus
-from recon_core.strategies.checksum import WHOLE_HASH, Suspects
-from recon_core.strategies.narrowed import Narrowed, Strategy, count_restamped
-from recon_core.strategies.outside import Outside
-from recon_core.strategies.prints import INTEGER, LocalPrints, Prints, RemotePrints
+from recon_core.strategies.aggregates import Outside, RemoteAggregates
+from recon_core.strategies.candidates import Candidates, Strategy, count_restamped
+from recon_core.strategies.fingerprints import (
+    INTEGER,
+    TEXT,
+    CannotPushDown,
+    LocalFingerprints,
+    RemoteFingerprints,
+    RowFingerprints,
+)
 from recon_core.strategies.sides import Sides
 
+_ROWS_PER_BUCKET = 16
+_FEWEST_BUCKETS, _MOST_BUCKETS = 4096, 2**20
+FEW_ROWS = 1000  # below this, fetching the suspects is never dearer than starting again
+WHOLE_HASH = 2**60
 FETCH_SUSPECTS = "Fetch the suspect rows"
 _STAMPS_SAMPLED = 20_000
 
 
-def pushed_down(sides: Sides, strategy: Strategy, reason: str) -> Narrowed:
+@dataclass(frozen=True)
+class Suspects:
+    """The rows whose key's hash leaves one of these remainders."""
+
+    modulus: int
+    remainders: list[int]
+
+
+def unequal_buckets(prints: Both[RowFingerprints], rows: int) -> Suspects:
+    db = prints.source.db
+    buckets = min(max(rows // _ROWS_PER_BUCKET, _FEWEST_BUCKETS), _MOST_BUCKETS)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda side: _sum_buckets(prints[side].on_own_cursor(), buckets), SIDES))
+    # A bucket with a repeated or empty key has no sum, so it equals nothing.
+    both = "source_buckets s FULL JOIN target_buckets t USING (r0)"
+    unequal = db.execute(f"SELECT r0 FROM {both} WHERE NOT coalesce(s.r1 = t.r1, false) ORDER BY 1").fetchall()
+    if rows > FEW_ROWS and 2 * len(unequal) > one_row(db, f"SELECT count(*) FROM {both}")[0]:
+        raise CannotPushDown("most buckets differ, so nearly every row would have been fetched anyway")
+    return Suspects(buckets, [row[0] for row in unequal])
+
+
+def _sum_buckets(prints: RowFingerprints, buckets: int) -> None:
+    plan, dialect = prints.plan, prints.dialect
+    cells = plan.key + plan.compared
+    whole, rows = prints.hash(cells), prints.rows(cells)
+    hashed = f"SELECT {prints.hash(plan.identity)} AS k, {whole} AS h, {prints.odd()} AS odd FROM ({rows}) in_scope"
+    placed = f"SELECT MOD(k, {buckets}) AS bucket, k, h, odd FROM ({hashed}) hashed"
+    sound: Sql = "SUM(odd) = 0" + " AND COUNT(*) = COUNT(DISTINCT k)" * bool(plan.key)
+    checksum = dialect.concat([dialect.integer_text("COUNT(*)"), "':'", dialect.sum_text("h")])
+    sums = f"SELECT bucket, CASE WHEN {sound} THEN {checksum} END AS total FROM ({placed}) placed GROUP BY bucket"
+    prints.land(
+        f"{prints.side}_buckets", [("bucket", INTEGER), ("total", TEXT)], f"FROM ({sums}) sums", "Sum checksums"
+    )
+
+
+def suspect_keys(prints: Both[RowFingerprints]) -> Sql:
+    """A query for `k`, the hashes of the suspect keys. The hash only brings rows together; their text is compared."""
+    plan = prints.source.plan
+    cells = plan.key + plan.compared
+    stacked = " UNION ALL ".join(
+        f"SELECT {prints[side].hash(plan.identity)} AS k, {prints[side].text(cells)} AS whole, "
+        f"{weight} AS weight, {prints[side].odd()} AS odd FROM ({prints[side].rows(cells)}) {side}_in_scope"
+        for side, weight in zip(SIDES, (1, -1), strict=True)
+    )
+    once = " OR COUNT(*) <> 2" * bool(plan.key)
+    unlike = f"SUM(weight) <> 0 OR SUM(odd) > 0 OR MIN(whole) <> MAX(whole){once}"
+    return f"SELECT k FROM ({stacked}) both_sides GROUP BY k HAVING {unlike}"
+
+
+def unmatched_keys(prints: Both[RowFingerprints], rows: int) -> Suspects:
+    most = max(rows // 2, FEW_ROWS)
+    query = prints.source.dialect.limit(suspect_keys(prints), most + 1)
+    prints.source.land("suspect_keys", [("k", INTEGER)], f"FROM ({query}) suspects", "Match the sides")
+    found = prints.source.db.execute("SELECT r0 FROM suspect_keys ORDER BY 1").fetchall()
+    if len(found) > most:
+        raise CannotPushDown("most rows differ, so nearly all of them would have been fetched anyway")
+    return Suspects(WHOLE_HASH, [row[0] for row in found])
+
+
+def pushed_down(sides: Sides, strategy: Strategy, reason: str) -> Candidates:
     """Raises `Unfit` before anything is prepared, so that `copy` can start afresh."""
     db = sides.db
     # With no rows yet, the databases' declared types already settle each column's form.
     outline = sides.plan({side: [remote.no_rows()] for side, remote in sides.remotes.items()}, "Learn types")
     if outline.ambiguities:
-        raise Unfit("how a file's numbers or dates are read depends on the other side's values")
-    remote = {side: RemotePrints(db, outline, each) for side, each in sides.remotes.items()}
+        raise CannotPushDown("how a file's numbers or dates are read depends on the other side's values")
+    remote = {side: RemoteFingerprints(db, outline, each) for side, each in sides.remotes.items()}
     for each in remote.values():
         _check_fit(each)
-    prints: Both[Prints] = Both(*(remote.get(side) or LocalPrints(db, outline, side) for side in SIDES))
+    prints: Both[RowFingerprints] = Both(*(remote.get(side) or LocalFingerprints(db, outline, side) for side in SIDES))
     sides.progress("Adding up totals in the database", 0.15)
-    counted = {side: RemoteCensus(each, Outside(each)) for side, each in remote.items()}
+    counted = {side: RemoteAggregates(each, Outside(each)) for side, each in remote.items()}
     rows = max(sum(bucket.rows for bucket in census.buckets()) for census in counted.values())
 
     sides.progress("Looking for unequal rows in the database", 0.2)
     suspects = Suspects(WHOLE_HASH, [])
     if outline.agreement.compare != "totals":
-        suspects = (join.unmatched_keys if strategy == "join" else checksum.unequal_buckets)(prints, rows)
+        suspects = (unmatched_keys if strategy == "join" else unequal_buckets)(prints, rows)
     sides.progress("Fetching the rows that may differ", 0.3)
     plan = outline
     if suspects.remainders:
         plan = sides.plan({side: _fetching(each, suspects) for side, each in remote.items()}, FETCH_SUSPECTS)
     for before, after in zip(outline.fields, plan.fields, strict=True):
         if before.form.kind != after.form.kind:
-            raise Unfit(f"what `{after.name}` holds depends on its values")
+            raise CannotPushDown(f"what `{after.name}` holds depends on its values")
     prepare(db, plan)
 
-    final = {side: RemotePrints(db, plan, each) for side, each in sides.remotes.items()}
-    census: dict[SideName, Census] = {side: LocalCensus(db, plan, side) for side in SIDES}
+    final = {side: RemoteFingerprints(db, plan, each) for side, each in sides.remotes.items()}
+    census: dict[SideName, SideAggregates] = {side: LocalAggregates(db, plan, side) for side in SIDES}
     census |= {side: counted[side].under(each) for side, each in final.items()}
     relations = Both(
         *(f"{side}_rows" if side in remote else _local_suspects(sides, plan, side, suspects) for side in SIDES)
     )
-    whole: Both[Prints] = Both(*(final.get(side) or LocalPrints(db, plan, side, f"{side}_rows") for side in SIDES))
+    whole: Both[RowFingerprints] = Both(
+        *(final.get(side) or LocalFingerprints(db, plan, side, f"{side}_rows") for side in SIDES)
+    )
     restamped = cache(lambda: _restamped(whole, relations, rows))
-    return Narrowed(strategy, plan, relations, Both(**census), restamped, lambda: sides.close(reason))
+    return Candidates(strategy, plan, relations, Both(**census), restamped, lambda: sides.close(reason))
 
 
-def _check_fit(prints: RemotePrints) -> None:
+def _check_fit(prints: RemoteFingerprints) -> None:
     plan, remote = prints.plan, prints.remote
     if plan.window(prints.side) and not remote.window:
-        raise Unfit(f"{remote.label} holds the window's column as text")
+        raise CannotPushDown(f"{remote.label} holds the window's column as text")
     used = [*plan.key, *plan.compared, plan.dated_by(prints.side), plan.partition_by, plan.updated_at]
     for field, unfit in prints.unfit.items():
         # A column that is only shown is evidence for causes too, unless it is JSON, by which no rule groups.
         if field in used or field.form.kind != "json":
             raise unfit
     if any(field.form.kind == "timestamp" for field in plan.total_by):
-        raise Unfit("the totals are split by a timestamp")
+        raise CannotPushDown("the totals are split by a timestamp")
     if prints.combined is not None and plan.partition_by and plan.partition_by.role not in ("key", "compare"):
-        raise Unfit("the rolled-up totals are split by a column that may vary within a key")
+        raise CannotPushDown("the rolled-up totals are split by a column that may vary within a key")
     hazards = {field: written.hazard for field, written in prints.written.items() if written.hazard}
     if hazards:
         counts = ", ".join(f"COUNT(CASE WHEN {hazard} THEN 1 END)" for hazard in hazards.values())
@@ -84,10 +154,10 @@ def _check_fit(prints: RemotePrints) -> None:
                     if field.form.kind in ("text", "uuid")
                     else "values that are no number or date"
                 )
-                raise Unfit(f"`{field.name}` in {remote.label} holds {odd}")
+                raise CannotPushDown(f"`{field.name}` in {remote.label} holds {odd}")
 
 
-def _fetching(prints: RemotePrints, suspects: Suspects) -> list[Sql]:
+def _fetching(prints: RemoteFingerprints, suspects: Suspects) -> list[Sql]:
     hashed = prints.line_hash(prints.plan.identity)
     remainder = hashed if suspects.modulus == WHOLE_HASH else f"MOD({hashed}, {suspects.modulus})"
     remote = prints.remote
@@ -95,7 +165,7 @@ def _fetching(prints: RemotePrints, suspects: Suspects) -> list[Sql]:
 
 
 def _local_suspects(sides: Sides, plan: Plan, side: SideName, suspects: Suspects) -> Sql:
-    prints = LocalPrints(sides.db, plan, side, f"{side}_rows")
+    prints = LocalFingerprints(sides.db, plan, side, f"{side}_rows")
     wanted = f"SELECT unnest({suspects.remainders}::BIGINT[])"
     values = ", ".join(field.held for field in plan.fields)
     sides.db.execute(
@@ -105,7 +175,7 @@ def _local_suspects(sides: Sides, plan: Plan, side: SideName, suspects: Suspects
     return f"{side}_suspects"
 
 
-def _restamped(prints: Both[Prints], suspects: Both[Sql], rows: int) -> int:
+def _restamped(prints: Both[RowFingerprints], suspects: Both[Sql], rows: int) -> int:
     """Counted on small tables. On large ones, a sample of the keys tells whether `updated_at` is copied."""
     db, plan = prints.source.db, prints.source.plan
     assert plan.updated_at

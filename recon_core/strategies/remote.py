@@ -6,11 +6,11 @@ from datetime import UTC, datetime, time, timedelta
 
 from recon_core.agreement import Period, SideName, fold_name
 from recon_core.agreement.fields import parse_duration
-from recon_core.comparison.pairing import Pair, Pairing, not_a_column
-from recon_core.comparison.prepare import Place, clock_bound
+from recon_core.comparison.columns.pairing import Pair, Pairing, not_a_column
+from recon_core.comparison.prepare import ScopeStatus, clock_bound
 from recon_core.duck import Database, Sql, all_of, one_row
 from recon_core.sources.databases import Dialect, Relation, RemoteColumn, Session, Value
-from recon_core.sources.sql_guard import Checked, Parameter, Use, check_expression
+from recon_core.sources.sql.guard import Checked, Parameter, Use, check_expression
 from recon_core.sources.table import Column, Table
 
 NOTHING = "1 = 0"
@@ -68,14 +68,18 @@ class RemoteSide:
         return _all([*self.fences, f"({_all(near)}) OR {self._undated(self.window)}" if self.window and near else None])
 
     def place(self) -> Sql:
-        placed = f"{Place.IN_SCOPE}"
+        placed = f"{ScopeStatus.IN_SCOPE}"
         if self.window:
             inside = _all(self._between(timedelta()))
             placed = (
-                f"CASE WHEN {self._undated(self.window)} THEN {Place.UNDATED} "
-                f"WHEN {inside} THEN {Place.IN_SCOPE} ELSE {Place.WINDOW} END"
+                f"CASE WHEN {self._undated(self.window)} THEN {ScopeStatus.UNDATED} "
+                f"WHEN {inside} THEN {ScopeStatus.IN_SCOPE} ELSE {ScopeStatus.WINDOW} END"
             )
-        return f"CASE WHEN {self.population} THEN {placed} ELSE {Place.POPULATION} END" if self.population else placed
+        return (
+            f"CASE WHEN {self.population} THEN {placed} ELSE {ScopeStatus.POPULATION} END"
+            if self.population
+            else placed
+        )
 
     def rows_where(self, *conditions: Sql | None) -> Sql:
         return f"FROM {self.relation.sql} WHERE {_all(conditions)}"

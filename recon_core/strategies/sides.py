@@ -10,8 +10,8 @@ from recon_core.comparison.plan import Plan
 from recon_core.duck import Database, Sql
 from recon_core.result import Both, Caveat, NotChecked, Statement, Transfer
 from recon_core.sources.table import Table
-from recon_core.strategies.narrowed import Closing
-from recon_core.strategies.prints import HASHES_FOLLOW
+from recon_core.strategies.candidates import Closing
+from recon_core.strategies.fingerprints import HASHES_FOLLOW
 from recon_core.strategies.remote import RemoteSide
 
 _HASHES = re.compile(r" IN \([0-9]+(?:, [0-9]+)*\)")

@@ -10,7 +10,16 @@ A call is one transaction, looks the person up again, and returns frozen values 
 """
 
 from recon_core.store import Home, StoreError
-from recon_core.workflow.accounts import (
+from recon_core.workflow.accounts.logins import (
+    MIN_PASSWORD,
+    change_password,
+    demo_people,
+    log_in,
+    log_in_to_demo,
+    log_out,
+    user_for,
+)
+from recon_core.workflow.accounts.managing import (
     create_first_admin,
     end_logins,
     invite,
@@ -22,9 +31,8 @@ from recon_core.workflow.accounts import (
     set_role,
     use_password_link,
 )
-from recon_core.workflow.approvals import approve, reject, request_approval
-from recon_core.workflow.command import run_from_command
-from recon_core.workflow.drafts import (
+from recon_core.workflow.agreements.approvals import approve, reject, request_approval
+from recon_core.workflow.agreements.drafts import (
     discard_draft,
     draft,
     edit,
@@ -36,18 +44,18 @@ from recon_core.workflow.drafts import (
     survey,
     try_draft,
 )
-from recon_core.workflow.errors import LoginError, NotAllowed, NotFound, Refused, Stale
-from recon_core.workflow.follow_up.comparing import compare_runs, compared_differences, open_since
-from recon_core.workflow.listing import history, trends
-from recon_core.workflow.logins import (
-    MIN_PASSWORD,
-    change_password,
-    demo_people,
-    log_in,
-    log_in_to_demo,
-    log_out,
-    user_for,
+from recon_core.workflow.agreements.reconciliations import (
+    audience,
+    hand_over,
+    reconciliation,
+    save_agreement,
+    set_visibility,
 )
+from recon_core.workflow.base.errors import LoginError, NotAllowed, NotFound, Refused, Stale
+from recon_core.workflow.base.events import events
+from recon_core.workflow.base.settings import is_demo, policies, set_policies
+from recon_core.workflow.execution.command import run_from_command
+from recon_core.workflow.execution.worker import Worker, run_queued
 from recon_core.workflow.notices.channels import (
     notice_status,
     remove_channel,
@@ -57,21 +65,25 @@ from recon_core.workflow.notices.channels import (
     set_webhook,
 )
 from recon_core.workflow.notices.delivering import deliver_notices
-from recon_core.workflow.reconciliations import audience, hand_over, reconciliation, save_agreement, set_visibility
-from recon_core.workflow.remedies import try_remedy
-from recon_core.workflow.replies import answer_finding, close_finding, reassign_finding
-from recon_core.workflow.results import run
-from recon_core.workflow.review import (
+from recon_core.workflow.review.findings import (
     accept_finding,
     accept_not_checked,
     add_note,
+    answer_finding,
     assign_finding,
     change_cause,
+    close_finding,
     link_ticket,
+    reassign_finding,
     reopen_finding,
     reopen_not_checked,
 )
-from recon_core.workflow.runs import RunRequest, cancel_run, run_again, run_summary, start_run
+from recon_core.workflow.review.remedies import try_remedy
+from recon_core.workflow.review.results import compare_runs, compared_differences, open_since, run
+from recon_core.workflow.review.sharing import open_share, preview_share, revoke_share, share
+from recon_core.workflow.review.signing import decline, sign_off, withdraw
+from recon_core.workflow.runs.listing import history, trends
+from recon_core.workflow.runs.starting import RunRequest, cancel_run, run_again, run_summary, start_run
 from recon_core.workflow.schedules.setting import (
     backfill,
     coming_ticks,
@@ -81,13 +93,22 @@ from recon_core.workflow.schedules.setting import (
     set_schedule,
 )
 from recon_core.workflow.schedules.starting import start_due
-from recon_core.workflow.settings import is_demo, policies, set_policies
-from recon_core.workflow.sharing import open_share, preview_share, revoke_share, share
-from recon_core.workflow.signing import decline, sign_off, withdraw
-from recon_core.workflow.standings import overview
-from recon_core.workflow.tasks import undelivered_notices, waiting_for
-from recon_core.workflow.trail_events import events
-from recon_core.workflow.uploads import upload
+from recon_core.workflow.status import overview, undelivered_notices, waiting_for
+from recon_core.workflow.versions.uploads import upload
+from recon_core.workflow.views.admin import (
+    Channel,
+    Delivery,
+    Encryption,
+    Event,
+    Login,
+    MailServer,
+    Notices,
+    PasswordLink,
+    Person,
+    Policies,
+    Role,
+    User,
+)
 from recon_core.workflow.views.agreements import (
     Action,
     Decision,
@@ -98,9 +119,6 @@ from recon_core.workflow.views.agreements import (
     Version,
     VersionState,
 )
-from recon_core.workflow.views.follow_up import Changes, Fate, Followed, FollowUp, RunComparison
-from recon_core.workflow.views.notices import Channel, Delivery, Encryption, MailServer, Notices
-from recon_core.workflow.views.people import Event, Login, PasswordLink, Person, Policies, Role, User
 from recon_core.workflow.views.results import (
     About,
     Note,
@@ -116,19 +134,24 @@ from recon_core.workflow.views.results import (
     Tally,
 )
 from recon_core.workflow.views.runs import (
+    Changes,
     CommandRun,
+    Fate,
+    Followed,
+    FollowUp,
     Origin,
+    RunComparison,
     RunFilter,
     RunPage,
     RunState,
     RunSummary,
+    Schedule,
+    Scheduling,
     SignOffState,
     Standing,
     Task,
     Trend,
 )
-from recon_core.workflow.views.schedules import Schedule, Scheduling
-from recon_core.workflow.worker import Worker, run_queued
 
 __all__ = [
     "MIN_PASSWORD",

@@ -3,7 +3,7 @@
 import sys
 
 from recon_core.store import Home
-from recon_core.workflow.execution import execute_quietly
+from recon_core.workflow.execution.running import execute_quietly
 
 if __name__ == "__main__":
     execute_quietly(Home.open(sys.argv[1]), sys.argv[2])

@@ -21,14 +21,14 @@ import streamlit as st
 from sqlalchemy import insert
 from streamlit.testing.v1 import AppTest
 
-from pages._web import identity
+from pages._ui import session
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement
 from recon_core.result import Cause, Filter, Kind, Verdict
 from recon_core.result.differences import _ids
 from recon_core.store.tables import RunRow, now
 from recon_core.workflow.demo import data, open_demo
-from recon_core.workflow.follow_up import matching
+from recon_core.workflow.runs import matching
 from tests.support.browser import ROOT
 from tests.support.pages import labelled
 
@@ -83,7 +83,7 @@ def newest(me, name):
 def log_in(path, email):
     os.environ["RECON_HOME"] = str(path)
     login = workflow.log_in_to_demo(open_demo(path), email)
-    identity.tab_token = lambda: login.token
+    session.tab_token = lambda: login.token
     return login.user
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from pages._web.identity import cookie_name
+from recon_core.web.identity import cookie_name
 from tests.support.browser import PATIENCE, serving, settled
 from tests.support.homes import Team, new_team
 from tests.support.programs import require

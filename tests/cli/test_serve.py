@@ -16,8 +16,8 @@ from recon_core import workflow
 from recon_core.cli import serve
 from recon_core.errors import ReconError
 from recon_core.store.tables import RunRow, SettingRow, now
-from recon_core.workflow import queue
-from recon_core.workflow.settings import DEMO
+from recon_core.workflow.base.settings import DEMO
+from recon_core.workflow.runs import queue
 from recon_core.workflow.verifying import verify
 from tests.support import faults, homes, web
 from tests.support.programs import free_port

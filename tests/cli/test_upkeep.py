@@ -7,7 +7,8 @@ import pytest
 
 from recon_core import workflow
 from recon_core.cli import app
-from recon_core.workflow import Home, evidence
+from recon_core.workflow import Home
+from recon_core.workflow.admin import evidence
 from tests.support import homes
 
 

@@ -1,8 +1,8 @@
 """The key finder, and the pairing of columns whose names differ."""
 
 from recon_core import engine
-from recon_core.comparison.keys import checking
 from recon_core.engine.api import run_unstored
+from recon_core.survey import keys
 from tests.support.tables import Sql, agreement_for
 
 
@@ -28,7 +28,7 @@ def test_the_narrowest_combination_is_found_in_the_data(tmp_path):
 
 
 def test_what_a_sample_shows_is_confirmed_on_the_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(checking, "SAMPLE_CELLS", 1)
+    monkeypatch.setattr(keys, "SAMPLE_CELLS", 1)
     table = Sql("SELECT i % 600 AS day, 'c' || i // 600 AS country FROM range(1800) t(i)")
     report = keys_of(tmp_path, table, table)
     assert report.proposed == ("day", "country")

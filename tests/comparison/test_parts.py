@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from recon_core import compare
-from recon_core.comparison import judge, parts
-from recon_core.explain import evidence_file
+from recon_core.comparison import match
+from recon_core.explain import differences_writer
 from recon_core.result.differences import Filter
 
 KEYS = {
@@ -29,14 +29,14 @@ def sides(key):
 @pytest.fixture
 def used(monkeypatch):
     conditions = []
-    monkeypatch.setattr(parts, "_CELLS_PER_PART", 130)
+    monkeypatch.setattr(match, "_CELLS_PER_PART", 130)
 
     def recorded(*given):
-        rounds = parts.key_parts(*given)
+        rounds = match.key_parts(*given)
         conditions.extend(part for each in rounds for part in each)
         return rounds
 
-    monkeypatch.setattr(judge, "key_parts", recorded)
+    monkeypatch.setattr(match, "key_parts", recorded)
     return conditions
 
 
@@ -50,8 +50,8 @@ def test_ranges_of_the_key_hold_every_row_once(kind, used):
 
 
 def test_a_short_wide_table_is_joined_in_two_parts_at_once(used, monkeypatch):
-    monkeypatch.setattr(parts, "_CELLS_PER_PART", 1000)
-    monkeypatch.setattr(parts, "_CELLS_FOR_TWO_CORES", 500)
+    monkeypatch.setattr(match, "_CELLS_PER_PART", 1000)
+    monkeypatch.setattr(match, "_CELLS_FOR_TWO_CORES", 500)
     counts = compare(*sides(KEYS["integers"]), key="id").counts
     assert len(used) == 2
     assert (counts.only_in_source, counts.only_in_target, counts.changed, counts.equal) == (1, 1, 1, 198)
@@ -67,8 +67,8 @@ def test_a_key_whose_columns_have_few_values_is_split_by_its_hash(used):
 
 
 def test_differences_too_many_to_sort_are_each_on_one_page(monkeypatch):
-    monkeypatch.setattr(judge, "MOST_IN_ORDER", 10)
-    monkeypatch.setattr(evidence_file, "MOST_IN_ORDER", 10)
+    monkeypatch.setattr(match, "MOST_IN_ORDER", 10)
+    monkeypatch.setattr(differences_writer, "MOST_IN_ORDER", 10)
     source = pa.table({"id": range(300), "v": range(300)})
     rows = compare(source, pa.table({"id": range(50, 350), "v": [-1] * 300}), key="id").rows
     for where, expected in ((None, range(350)), (Filter(column="v"), range(50, 300))):

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from recon_core import Agreement, ReconError
-from recon_core.sources.sql_guard import check_expression, check_query
+from recon_core.sources.sql.guard import check_expression, check_query
 from tests.sources.test_files import CLEAN, FORMS
 from tests.support.tables import run_tables
 

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from recon_core.comparison import parts
+from recon_core.comparison import match
 from tests.support.tables import run_tables
 
 IDS = [10**9 + n for n in range(90)]
@@ -31,7 +31,7 @@ def run(folder, true, said, terms="", *, ids=IDS, changed=58, **options):
 
 
 def test_a_join_in_parts_sees_every_row(tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "_CELLS_PER_PART", 60)
+    monkeypatch.setattr(match, "_CELLS_PER_PART", 60)
     counts = run(tmp_path, IDS[59], IDS[35])
     assert (counts.changed, counts.equal) == (1, 89)
 

@@ -2,7 +2,7 @@ from math import comb, exp
 
 import pytest
 
-from recon_core.explain.chance import at_rate, by_luck
+from recon_core.explain.patterns.chance import at_rate, by_luck
 
 
 @pytest.mark.parametrize(

@@ -2,18 +2,18 @@
 
 import pytest
 
-from recon_core.comparison.census import LocalCensus
+from recon_core.comparison.aggregates import LocalAggregates
 
 
 @pytest.fixture
 def asked(monkeypatch):
-    questions, tally = [], LocalCensus.tally
+    questions, tally = [], LocalAggregates.tally
 
     def noting(census, by, where=()):
         questions.append([each.name for each in by])
         return tally(census, by, where)
 
-    monkeypatch.setattr(LocalCensus, "tally", noting)
+    monkeypatch.setattr(LocalAggregates, "tally", noting)
     return questions
 
 

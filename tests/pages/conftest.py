@@ -1,7 +1,7 @@
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from pages._web import identity
+from pages._ui import session
 from tests.support.browser import PATIENCE, ROOT
 from tests.support.homes import new_team
 
@@ -19,7 +19,7 @@ def open_page(team, monkeypatch):
     """Runs a page inside the shell as one of the team, who stays the reader until another page is opened."""
 
     def opened(user, page="overview.py", **query):
-        monkeypatch.setattr(identity, "tab_token", lambda: user and team.tokens[user.email])
+        monkeypatch.setattr(session, "tab_token", lambda: user and team.tokens[user.email])
         app = AppTest.from_file(ROOT / "pages" / "_shell.py", default_timeout=PATIENCE).run().switch_page(page)
         app.query_params.update(query)
         app.run()

@@ -3,10 +3,11 @@ from datetime import timedelta
 
 from sqlalchemy import update
 
-from pages._audit import event_words
+from pages._parts.admin import event_words
 from recon_core import workflow
 from recon_core.store.tables import RunRow, UploadRow, now
-from recon_core.workflow import audit, evidence, groups, pruning, traces
+from recon_core.workflow import groups, traces
+from recon_core.workflow.admin import audit, evidence, pruning
 from tests.support import homes
 from tests.support.actions import recordable
 from tests.support.groups import created

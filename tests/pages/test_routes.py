@@ -5,9 +5,9 @@ import io
 import tempfile
 from zipfile import ZipFile
 
-from pages._web import server
 from recon_core import workflow
 from recon_core.store.database import Database, Unavailable
+from recon_core.web import server
 from tests.support import homes
 from tests.support.web import client
 

@@ -4,8 +4,9 @@ import httpx
 import pytest
 
 from recon_core import workflow
-from recon_core.workflow import Refused, Role, sso
-from recon_core.workflow.provider import provider as configured
+from recon_core.workflow import Refused, Role
+from recon_core.workflow.accounts import sso
+from recon_core.workflow.base.settings import provider as configured
 from tests.support.homes import PASSWORD
 from tests.support.provider import key, providing
 from tests.support.web import HERE, client, send

@@ -7,6 +7,7 @@ from starlette.websockets import WebSocketDisconnect
 
 from recon_core import workflow
 from recon_core.workflow import Home, Role
+from recon_core.workflow.accounts import logins, managing
 from tests.support import homes, receivers
 from tests.support.homes import PASSWORD
 from tests.support.web import HERE, client, send
@@ -39,7 +40,7 @@ def test_the_first_admin_needs_the_setup_token_from_elsewhere(tmp_path, monkeypa
     monkeypatch.setenv("RECON_HOME", str(tmp_path))
     monkeypatch.setenv("RECON_PUBLIC_URL", public_url)
     form = {"first_start": "yes", "name": "A", "email": "admin@example.com", "password": PASSWORD, "again": PASSWORD}
-    browser, token = client(**place), workflow.accounts.setup_token(Home.open())
+    browser, token = client(**place), managing.setup_token(Home.open())
     browser.headers.update(headers)
     assert "Setup token" in browser.get("/").text and token not in browser.get("/").text
     for wrong in ("", "é", token[:-1]):
@@ -147,7 +148,7 @@ def test_every_answer_carries_the_security_headers(team):
 
 def test_acting_as_someone_needs_a_demo_on_this_machine(team, monkeypatch):
     assert send(client(), "/account/login", act_as="admin@example.com").status_code == 403
-    monkeypatch.setattr(workflow.logins, "is_demo", lambda home: True)
+    monkeypatch.setattr(logins, "is_demo", lambda home: True)
     assert "make serve" in client().get("/").text
     assert send(client(), "/account/login", act_as="admin@example.com").text == "dashboard"
     proxied = client()

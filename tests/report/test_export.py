@@ -12,8 +12,7 @@ import pytest
 from recon_core import compare, duck
 from recon_core.errors import ReconError
 from recon_core.report import export, workbook
-from recon_core.report.export import check_differences_path, write_differences
-from recon_core.report.json_lines import lines_query
+from recon_core.report.export import check_differences_path, lines_query, write_differences
 from recon_core.result import Cause, CauseChanges, Filter, Kind
 from tests.support.tables import AGREED, run_tables
 

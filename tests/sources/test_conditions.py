@@ -2,7 +2,7 @@ import duckdb
 import pytest
 
 from recon_core.errors import AgreementError
-from recon_core.sources.conditions import Condition, Operator, from_sql, operators_for, to_sql
+from recon_core.sources.sql.conditions import Condition, Operator, from_sql, operators_for, to_sql
 
 TYPES = {"channel": "text", "amount": "number", "day": "date", "paid": "boolean", 'a "b" `c`': "text"}
 ROWS = """(VALUES (1, 'web', 10.5, DATE '2026-01-01', true), (2, 'test', -3, DATE '2026-02-01', false),

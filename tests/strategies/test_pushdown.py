@@ -5,11 +5,12 @@ from datetime import date
 import pytest
 
 from recon_core import Agreement, ReconError, engine
-from recon_core.engine.browsing import preview
+from recon_core.engine.databases import preview
 from recon_core.sources.databases import Connection, Session
-from recon_core.strategies import choice, sample
+from recon_core.strategies import choice
 from recon_core.strategies.copy import COPY_ROWS
 from recon_core.strategies.pushdown import FETCH_SUSPECTS
+from recon_core.survey import remote
 from tests.strategies.cases import EXTREMES, awkward_keys, every_pair, month_end, rolled_up
 from tests.strategies.test_conformance import load
 from tests.support.analyzer import check_with_analyzer
@@ -146,7 +147,7 @@ def test_a_result_is_of_one_moment_or_says_that_it_is_not(name, steady, database
 
 @pytest.mark.parametrize("name", PUSHING_DOWN)
 def test_the_key_finder_checks_large_tables_in_the_database(name, database, monkeypatch):
-    monkeypatch.setattr(sample, "SAMPLE_CELLS", 1)
+    monkeypatch.setattr(remote, "SAMPLE_CELLS", 1)
     db, columns = database(name), {"day": "int", "site": "text", "order_id": "int"}
     rows = [{"day": n % 150, "site": f"s{n // 150}", "order_id": n // 2 or None} for n in range(300)]
     agreement, inputs = between(db.connection, *(load(db, columns, each)[1] for each in (rows, rows[:-10])))
@@ -213,7 +214,7 @@ def test_a_databases_error_quotes_no_sensitive_value(name, database, reconcile_i
     ("name", "spelling", "shared"), [*((name, "{}.0", 290) for name in PUSHING_DOWN), ("duckdb", "{:03}", 190)]
 )
 def test_the_key_finder_tries_a_key_that_one_large_table_holds_as_text(name, spelling, shared, database, monkeypatch):
-    monkeypatch.setattr(sample, "SAMPLE_CELLS", 1)
+    monkeypatch.setattr(remote, "SAMPLE_CELLS", 1)
     db, numbers = database(name), [{"ref": n, "v": 1} for n in range(300)]
     texts = [row | {"ref": spelling.format(row["ref"])} for row in numbers[:-10]]
     tables = load(db, {"ref": "int", "v": "int"}, numbers)[1], load(db, {"ref": "text", "v": "int"}, texts)[1]

@@ -16,7 +16,7 @@ FILLED = {
     "f'reply.{action}'": tuple(ReplyAction),
 }
 # These hand on the action that they were given.
-RELAYS = {("recon_core.workflow.access", "action"), ("recon_core.store.trail", "action")}
+RELAYS = {("recon_core.workflow.base.access", "action"), ("recon_core.store.trail", "action")}
 
 
 def recordable():

@@ -10,8 +10,9 @@ import openpyxl
 
 from recon_core import workflow
 from recon_core.agreement import Agreement
-from recon_core.sources.databases import bigquery_login, snowflake_login
+from recon_core.sources.databases.bigquery import login
 from recon_core.sources.databases.fields import _HOSTS, FIELDS
+from recon_core.sources.databases.snowflake.login import method
 from recon_core.workflow import connections
 from recon_core.workflow.connections import Entry
 from tests.support import homes
@@ -27,11 +28,11 @@ def to_fields(connection):
     values[_HOSTS.get(engine, "host")] = address.host or options.get("host") or options.get("unix_socket")
     if engine == "snowflake":
         values["database"], _, values["schema"] = (address.database or "").partition("/")
-        values["auth"] = snowflake_login.method(connection)
+        values["auth"] = method(connection)
         place = ":".join(options[part] for part in ("host", "port") if part in options)
         values["endpoint"] = "host" in options and f"{options.get('protocol', 'https')}://{place}"
     elif engine == "bigquery":
-        values["auth"] = bigquery_login.method(connection)
+        values["auth"] = login.method(connection)
     return {field.name: str(values[field.name]) for field in FIELDS[engine] if values.get(field.name)}
 
 

@@ -243,7 +243,7 @@ class Snowflake(TestDatabase):
     }  # fmt: skip
 
     def __init__(self, url):
-        from recon_core.sources.databases.snowflake_login import log_in
+        from recon_core.sources.databases.snowflake.login import log_in
 
         super().__init__(url)
         self.link = log_in(self.connection, "recon-tests", interactive=True)
@@ -281,7 +281,7 @@ class BigQuery(TestDatabase):
     key_clause = "PRIMARY KEY ({}) NOT ENFORCED"
 
     def __init__(self, url):
-        from recon_core.sources.databases.bigquery_login import log_in
+        from recon_core.sources.databases.bigquery.login import log_in
 
         super().__init__(url)
         self.client = log_in(self.connection)

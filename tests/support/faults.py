@@ -17,7 +17,8 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
 from recon_core.store import Home
-from recon_core.workflow import execution, queue
+from recon_core.workflow.execution import running
+from recon_core.workflow.runs import queue
 
 _FULL = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 _WRITES = {
@@ -84,7 +85,7 @@ def _apart(target, home, number):
 
 
 def _killed(path, store_url, at):
-    places = [*_WRITES, (execution._Heartbeat, "report"), (queue, "tidy")]
+    places = [*_WRITES, (running._Heartbeat, "report"), (queue, "tidy")]
     _run(
         Home.open(path, store_url=store_url),
         places,
@@ -96,7 +97,7 @@ def _limited(path, store_url, size):
     def limit(*_):
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
-    _run(Home.open(path, store_url=store_url), [(execution._Heartbeat, "report")], limit)
+    _run(Home.open(path, store_url=store_url), [(running._Heartbeat, "report")], limit)
 
 
 def _run(home, places, before):
@@ -115,10 +116,10 @@ def _run(home, places, before):
 
     with ExitStack() as patches:
         # Heartbeats would make the number of steps depend on the machine's speed.
-        patches.enter_context(mock.patch.object(execution, "LOOK_SECONDS", 3600))
+        patches.enter_context(mock.patch.object(running, "LOOK_SECONDS", 3600))
         for place in places:
             patches.enter_context(mock.patch.object(*place, guarded(place)))
-        execution.execute_quietly(home, run_id)
+        running.execute_quietly(home, run_id)
     return len(steps)
 
 

@@ -13,7 +13,8 @@ from argon2 import PasswordHasher
 
 from recon_core import workflow
 from recon_core.agreement import Agreement
-from recon_core.workflow import Home, Role, User, logins
+from recon_core.workflow import Home, Role, User
+from recon_core.workflow.accounts import logins
 
 PASSWORD = "correct horse battery"
 # Hashes carry their own cost, so a real server checks these too.

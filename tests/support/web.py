@@ -7,8 +7,8 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Route, WebSocketRoute
 from starlette.testclient import TestClient
 
-from pages._web import server
-from pages._web.identity import cookie_name
+from recon_core.web import server
+from recon_core.web.identity import cookie_name
 
 HERE = "http://127.0.0.1:8501"
 

@@ -3,7 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from recon_core.workflow import Home, User, logins
+from recon_core.workflow import Home, User
+from recon_core.workflow.accounts import logins
 from tests.support import homes
 from tests.support.stores import home, store_of  # noqa: F401
 

@@ -6,8 +6,9 @@ from sqlalchemy import select, update
 
 from recon_core import workflow
 from recon_core.store.tables import AttemptRow, LoginRow, PasswordLinkRow, PersonRow, now
-from recon_core.workflow import LoginError, NotAllowed, NotFound, Refused, Role, logins
-from recon_core.workflow.accounts import how_to_enter
+from recon_core.workflow import LoginError, NotAllowed, NotFound, Refused, Role
+from recon_core.workflow.accounts import logins
+from recon_core.workflow.accounts.managing import how_to_enter
 from tests.support.homes import PASSWORD
 from tests.support.stores import at_once, on_both_stores
 

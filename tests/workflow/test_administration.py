@@ -6,22 +6,11 @@ from datetime import timedelta
 import pytest
 
 from recon_core import workflow
-from recon_core.workflow import (
-    LoginError,
-    NotAllowed,
-    NotFound,
-    Policies,
-    Refused,
-    archive,
-    audit,
-    connections,
-    evidence,
-    leaving,
-    purging,
-    sso,
-    traces,
-)
-from recon_core.workflow.audit import EventFilter
+from recon_core.workflow import LoginError, NotAllowed, NotFound, Policies, Refused, connections, traces
+from recon_core.workflow.accounts import sso
+from recon_core.workflow.admin import audit, evidence, leaving, purging
+from recon_core.workflow.admin.audit import EventFilter
+from recon_core.workflow.agreements import reconciliations
 from recon_core.workflow.verifying import verify
 from tests.support import homes, schedules
 from tests.support.stores import on_both_stores
@@ -39,10 +28,10 @@ def test_every_call_is_refused_to_those_who_may_not_make_it(team, orders, run_id
     admins, readers = [NotAllowed] * 4 + [None], [None, NotFound, None, None, None]
     in_charge = [NotAllowed, NotFound, None, None, None]
     calls = {
-        archive.archive: ((orders,), in_charge),
-        archive.bring_back: ((orders,), in_charge),
-        archive.shelf: ((orders,), readers),
-        archive.archived: ((), [None] * 5),
+        reconciliations.archive: ((orders,), in_charge),
+        reconciliations.bring_back: ((orders,), in_charge),
+        reconciliations.shelf: ((orders,), readers),
+        reconciliations.archived: ((), [None] * 5),
         audit.trail: ((), admins),
         audit.reconciliation_names: ((), admins),
         audit.check: ((), admins),
@@ -57,7 +46,7 @@ def test_every_call_is_refused_to_those_who_may_not_make_it(team, orders, run_id
     }
     assert set(calls) == {
         call
-        for module in (archive, audit, evidence, leaving, purging, sso)
+        for module in (reconciliations, audit, evidence, leaving, purging, sso)
         for name, call in inspect.getmembers(module, inspect.isfunction)
         if call.__module__ == module.__name__ and name[0] != "_" and "me" in inspect.signature(call).parameters
     }

@@ -8,7 +8,8 @@ from sqlalchemy import select
 from recon_core import workflow
 from recon_core.store import backup
 from recon_core.store.tables import Table
-from recon_core.workflow import Home, StoreError, backups, evidence
+from recon_core.workflow import Home, StoreError
+from recon_core.workflow.admin import backups, evidence
 from recon_core.workflow.verifying import verify
 from tests.support import homes
 from tests.support.stores import new_store, tamper

@@ -13,8 +13,8 @@ from recon_core import workflow
 from recon_core.agreement import Agreement
 from recon_core.errors import SourceError
 from recon_core.workflow import LoginError, NotAllowed, NotFound, Refused, RunRequest, RunState, connections
+from recon_core.workflow.agreements.periods import period_around
 from recon_core.workflow.connections import Entry, Origin
-from recon_core.workflow.periods import period_around
 from tests.support import connections as support
 from tests.support import homes, servers
 from tests.support.connections import table

@@ -8,7 +8,8 @@ from sqlalchemy import event, insert
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement
 from recon_core.store.tables import RunRow
-from recon_core.workflow import pruning, traces
+from recon_core.workflow import traces
+from recon_core.workflow.admin import pruning
 from tests.support import homes
 from tests.support.stores import on_both_stores
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from pages._web.share import share_html
 from recon_core import workflow
 from recon_core.agreement import Agreement
+from recon_core.web.share import share_html
 from recon_core.workflow import Refused, Role
 from tests.support import homes
 from tests.support.stores import on_both_stores

@@ -14,7 +14,8 @@ from recon_core.agreement import Agreement
 from recon_core.report.pack import check_pack, write_pack
 from recon_core.report.statements import sql_text
 from recon_core.result.scope import Statement, Transfer
-from recon_core.workflow import Refused, StoreError, evidence, purging
+from recon_core.workflow import Refused, StoreError
+from recon_core.workflow.admin import evidence, purging
 from tests.support import homes
 from tests.support.programs import require
 from tests.support.stores import tamper

@@ -16,7 +16,8 @@ from sqlalchemy import Engine, event
 from recon_core import workflow
 from recon_core.errors import ReconError
 from recon_core.store.anchor import Anchor
-from recon_core.workflow import Home, Refused, Role, Stale, backups, evidence, purging
+from recon_core.workflow import Home, Refused, Role, Stale
+from recon_core.workflow.admin import backups, evidence, purging
 from recon_core.workflow.verifying import verify
 from tests.support import homes
 from tests.support.stores import at_once, on_both_stores

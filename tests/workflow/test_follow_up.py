@@ -12,8 +12,10 @@ from recon_core.result.differences import Differences
 from recon_core.store import files
 from recon_core.store.canonical import file_sha256
 from recon_core.store.tables import now
-from recon_core.workflow import Fate, NoteAction, Refused, outcome, stored
-from recon_core.workflow.follow_up import carrying
+from recon_core.workflow import Fate, NoteAction, Refused
+from recon_core.workflow.base import stored_runs
+from recon_core.workflow.review import outcome
+from recon_core.workflow.runs import follow_up
 from tests.support import homes
 from tests.support.homes import SOURCE, TARGET
 from tests.support.stores import on_both_stores
@@ -141,7 +143,7 @@ def test_work_is_carried_into_the_signed_review_and_leaves_earlier_digests_alone
     assert work_of(team.target_owner) == [(later.id, missing)]
     with team.home.read() as db:
         row = db.get_one(outcome.RunRow, later.id)
-        assert outcome.sha256(stored.statement(row, [])) != later.digest
+        assert outcome.sha256(stored_runs.statement(row, [])) != later.digest
     assert homes.signed_off(team, later.id).signatures[0].digest == later.digest
     again = workflow.run(team.steward, run_id)
     assert (again.digest, again.review, again.sign_off) == (signed.digest, signed.review, signed.sign_off)
@@ -168,7 +170,7 @@ def test_an_acceptance_expires_but_not_under_a_signature(team, orders, run_id, m
     homes.signed_off(team, run_id)
     carried = homes.finished_run(team, orders)
     assert workflow.run(team.steward, carried).review.accepted.findings == 2
-    for module in (outcome, carrying):
+    for module in (outcome, follow_up):
         monkeypatch.setattr(module, "now", lambda: now() + timedelta(days=3))
     assert workflow.run(team.steward, run_id).review.accepted.findings == 2
     assert len(workflow.run(team.steward, carried).review.findings_to_settle) == 2

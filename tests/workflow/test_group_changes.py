@@ -6,8 +6,9 @@ import pytest
 
 from recon_core import workflow
 from recon_core.report.batch import Item
-from recon_core.workflow import NotAllowed, Refused, Role, Stale, archive, connections, groups
-from recon_core.workflow.groups.tags import tagged
+from recon_core.workflow import NotAllowed, Refused, Role, Stale, connections, groups
+from recon_core.workflow.agreements import reconciliations
+from recon_core.workflow.groups.grid import tagged
 from recon_core.workflow.verifying import verify
 from tests.support.groups import PLAN, agreed_and_run, execute
 from tests.support.stores import on_both_stores
@@ -137,7 +138,7 @@ def test_an_edit_says_which_tables_keep_rejected_or_archived_terms(team, it):
     plan, found = replace(PLAN, allow_empty=True), members(team, it)
     groups.edit(team.steward, it, plan)
     workflow.reject(team.source_owner, found["orders"].reconciliation_id, 2, "Never empty")
-    archive.archive(team.steward, found["hits"].reconciliation_id)
+    reconciliations.archive(team.steward, found["hits"].reconciliation_id)
     archived, rejected = groups.edit(team.steward, it, plan).passed_over
     assert archived == "hits: Its reconciliation is archived."
     assert rejected.startswith("orders: Billing rejected its terms (“Never empty”)") and "nobody was asked" in rejected
@@ -228,7 +229,7 @@ def test_a_dropped_table_counts_against_the_group_until_it_is_left_out(team, who
 
     rename("kept", "main")
     groups.look_again(team.steward, whole)
-    archive.bring_back(team.steward, items.reconciliation_id)
+    reconciliations.bring_back(team.steward, items.reconciliation_id)
     assert groups.group(team.steward, whole).verdict == "incomplete"
     assert ran(team, whole).headline.startswith("3 of 3 tables reconcile.")
 

@@ -3,7 +3,7 @@ import pytest
 from recon_core import workflow
 from recon_core.report.batch import Item
 from recon_core.workflow import LoginError, NotAllowed, NotFound, groups
-from recon_core.workflow.groups.tags import tagged
+from recon_core.workflow.groups.grid import tagged
 from tests.support.groups import PLAN, created, execute
 
 

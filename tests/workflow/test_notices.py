@@ -14,7 +14,7 @@ from recon_core.agreement import Agreement
 from recon_core.errors import ReconError
 from recon_core.store.tables import NoticeRow, now
 from recon_core.workflow import Channel, Encryption, MailServer, Refused
-from recon_core.workflow.notices import delivering, outbox
+from recon_core.workflow.notices import composing, delivering
 from tests.support import groups, homes, receivers
 from tests.support.programs import free_port, until
 from tests.support.stores import at_once, on_both_stores
@@ -92,10 +92,10 @@ def test_an_author_hears_of_a_rejection_and_owners_of_a_trial_that_they_can_now_
 
 @pytest.mark.parametrize(("most", "lines", "more"), [(12, 3, False), (2, 2, True)])
 def test_the_tables_of_a_group_share_one_notice(team, box, hook, tmp_path, monkeypatch, most, lines, more):
-    monkeypatch.setattr(outbox, "_MOST_TABLES", most)
+    monkeypatch.setattr(composing, "_MOST_TABLES", most)
     group_id = groups.agreed_and_run(team, tmp_path)
     assert subjects(team, box) == []
-    workflow.deliver_notices(team.home, now() + outbox.GATHERING)
+    workflow.deliver_notices(team.home, now() + composing.GATHERING)
     text = box.mails[0][1].get_content()
     assert (text.count("It has 0 of 2 signatures"), "There are more" in text) == (lines, more)
     assert f"/many?group={group_id}" in text
@@ -108,7 +108,7 @@ def test_a_group_hears_only_of_the_tables_that_still_wait(team, box, tmp_path):
     assert subjects(team, box) == []
     first = next(each for each in workflow.waiting_for(team.source_owner) if each.kind == "sign")
     homes.signed_off(team, first.run_id)
-    workflow.deliver_notices(team.home, now() + 2 * outbox.GATHERING)
+    workflow.deliver_notices(team.home, now() + 2 * composing.GATHERING)
     texts = [mail.get_content() for _, mail in box.mails]
     assert [(text.count("0 of 2 signatures"), first.name in text) for text in texts] == [(2, False)] * 2
 

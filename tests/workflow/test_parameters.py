@@ -6,7 +6,7 @@ import pytest
 
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement
-from recon_core.workflow import pruning
+from recon_core.workflow.admin import pruning
 from tests.support import homes
 from tests.support.stores import on_both_stores
 

@@ -8,11 +8,12 @@ from openpyxl import load_workbook
 from sqlalchemy import text
 from sqlalchemy.exc import IntegrityError
 
-from pages._web.share import share_html
 from recon_core import workflow
 from recon_core.report.pack import check_pack
 from recon_core.store import backup
-from recon_core.workflow import Home, NotAllowed, Refused, evidence, pruning, purging
+from recon_core.web.share import share_html
+from recon_core.workflow import Home, NotAllowed, Refused
+from recon_core.workflow.admin import evidence, pruning, purging
 from recon_core.workflow.verifying import verify
 from tests.support import homes
 from tests.support.stores import new_store, on_both_stores, tamper

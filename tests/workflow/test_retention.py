@@ -8,7 +8,10 @@ from recon_core import workflow
 from recon_core.agreement import Agreement
 from recon_core.result import Cause, Verdict
 from recon_core.store.files import Files
-from recon_core.workflow import NotFound, Refused, archive, audit, pruning, purging, queue
+from recon_core.workflow import NotFound, Refused
+from recon_core.workflow.admin import audit, pruning, purging
+from recon_core.workflow.agreements import reconciliations
+from recon_core.workflow.runs import queue
 from recon_core.workflow.verifying import verify
 from tests.support import homes, schedules
 from tests.support.stores import on_both_stores
@@ -123,16 +126,16 @@ def test_pruning_does_not_hide_that_a_shared_window_was_run_again(team):
 
 def test_an_archived_reconciliation_keeps_its_past_and_takes_nothing_new(team, orders, run_id):
     link, files = workflow.share(team.steward, run_id), homes.files(team.steward)
-    archive.archive(team.source_owner, orders, "Billing was replaced")
-    assert [each.name for each in archive.archived(team.steward)] == ["Monthly orders"]
-    assert archive.archived(team.outsider) == workflow.overview(team.steward) == ()
+    reconciliations.archive(team.source_owner, orders, "Billing was replaced")
+    assert [each.name for each in reconciliations.archived(team.steward)] == ["Monthly orders"]
+    assert reconciliations.archived(team.outsider) == workflow.overview(team.steward) == ()
     with pytest.raises(Refused, match="is archived"):
         workflow.start_run(team.steward, orders, files)
     with pytest.raises(Refused, match="is archived"):
         workflow.save_agreement(team.steward, Agreement.from_dict(homes.terms(grain="Other")), orders)
     assert workflow.open_share(team.home, link.token).id == run_id
     assert verify(team.home).faults == ()
-    archive.bring_back(team.steward, orders)
+    reconciliations.bring_back(team.steward, orders)
     assert workflow.start_run(team.steward, orders, files).active
 
 
@@ -195,7 +198,7 @@ def test_archiving_cancels_the_runs_that_wait_and_no_others(team, orders):
     files, other = homes.files(team.steward), homes.proposed(team, name="Other")
     runs = [workflow.start_run(team.steward, each, files).id for each in (orders, orders, other)]
     queue.claim(team.home)
-    archive.archive(team.source_owner, orders)
+    reconciliations.archive(team.source_owner, orders)
     assert [workflow.run_summary(team.admin, each).state for each in runs] == ["running", "cancelled", "queued"]
     assert verify(team.home).faults == ()
 

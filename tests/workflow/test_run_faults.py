@@ -7,7 +7,8 @@ from random import Random
 import pytest
 
 from recon_core import workflow
-from recon_core.workflow import Refused, RunState, queue
+from recon_core.workflow import Refused, RunState
+from recon_core.workflow.runs import queue
 from tests.support import faults, homes
 from tests.support.stores import first_break
 

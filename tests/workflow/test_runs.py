@@ -11,8 +11,9 @@ from recon_core.errors import AgreementError, Cancelled
 from recon_core.result import Verdict
 from recon_core.store import trail
 from recon_core.store.tables import RunRow, now
-from recon_core.workflow import NotFound, Refused, RunFilter, RunRequest, RunState, SignOffState, queue
-from recon_core.workflow.execution import execute
+from recon_core.workflow import NotFound, Refused, RunFilter, RunRequest, RunState, SignOffState
+from recon_core.workflow.execution.running import execute
+from recon_core.workflow.runs import queue
 from tests.support import homes
 from tests.support.programs import until
 from tests.support.stores import at_once, on_both_stores
@@ -39,7 +40,7 @@ def test_a_worker_carries_a_run_out_in_a_child_process(team, orders):
 
 
 def test_a_worker_sees_to_children_that_die_are_cancelled_or_outlive_it(team, orders, monkeypatch):
-    monkeypatch.setattr("recon_core.workflow.worker.GRACE_SECONDS", 0)
+    monkeypatch.setattr("recon_core.workflow.execution.worker.GRACE_SECONDS", 0)
     dies, cancelled, cut_short, waits = (queued(team, orders) for _ in range(4))
     worker = workflow.Worker(team.home, slots=1)
     worker.look()
@@ -58,7 +59,7 @@ def test_a_worker_sees_to_children_that_die_are_cancelled_or_outlive_it(team, or
 
 
 def test_a_cancelled_child_is_given_time_to_stop_by_itself(team, orders, monkeypatch):
-    monkeypatch.setattr("recon_core.workflow.worker.GRACE_SECONDS", 600)
+    monkeypatch.setattr("recon_core.workflow.execution.worker.GRACE_SECONDS", 600)
     run_id, worker = queued(team, orders), workflow.Worker(team.home)
     worker.look()
     child = worker.children[run_id]

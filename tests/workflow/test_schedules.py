@@ -9,8 +9,9 @@ import pytest
 from recon_core import workflow
 from recon_core.errors import ReconError
 from recon_core.store.tables import now
-from recon_core.workflow import Origin, Refused, archive
-from recon_core.workflow.schedules import starting, ticks
+from recon_core.workflow import Origin, Refused
+from recon_core.workflow.agreements import reconciliations
+from recon_core.workflow.schedules import starting
 from tests.support import homes, receivers, schedules
 from tests.support.programs import until
 from tests.support.schedules import due_at, utc
@@ -37,7 +38,7 @@ def days(team):
     ids=["skipped", "repeated", "from its second passing", "hourly"],
 )
 def test_a_clock_change_neither_loses_nor_doubles_a_tick(cron, start, expected):
-    assert list(islice(ticks.after(cron, "Europe/Berlin", utc(start)), len(expected))) == list(map(utc, expected))
+    assert list(islice(starting.after(cron, "Europe/Berlin", utc(start)), len(expected))) == list(map(utc, expected))
 
 
 @on_both_stores
@@ -133,10 +134,10 @@ def test_pausing_archiving_and_removing_stop_it(team, nightly):
     assert workflow.start_due(team.home, now() + timedelta(days=2)) == []
     workflow.pause_schedule(team.steward, nightly, False)
     assert workflow.overview(team.steward)[0].next_at > now()
-    archive.archive(team.steward, nightly)
+    reconciliations.archive(team.steward, nightly)
     due_at(team, "2024-09-03 00:00")
     assert (workflow.start_due(team.home), workflow.overview(team.steward)) == ([], ())
-    archive.bring_back(team.steward, nightly)
+    reconciliations.bring_back(team.steward, nightly)
     assert workflow.start_due(team.home) == []
     workflow.remove_schedule(team.steward, nightly)
     assert workflow.start_due(team.home, now() + timedelta(days=2)) == []

@@ -5,7 +5,8 @@ from recon_core import workflow
 from recon_core.agreement import Agreement
 from recon_core.result import Verdict
 from recon_core.store.tables import ShareRow, now
-from recon_core.workflow import NotFound, Refused, SignOffState, Stale, outcome
+from recon_core.workflow import NotFound, Refused, SignOffState, Stale
+from recon_core.workflow.review import outcome
 from tests.support import homes
 
 

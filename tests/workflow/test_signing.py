@@ -13,7 +13,7 @@ from recon_core.agreement import Agreement
 from recon_core.result import Cause, Verdict
 from recon_core.store import StoreError
 from recon_core.store.tables import NoteRow, RunRow, SignatureRow
-from recon_core.workflow import NotAllowed, NotFound, Policies, Refused, RunFilter, SignOffState, Stale, tasks
+from recon_core.workflow import NotAllowed, NotFound, Policies, Refused, RunFilter, SignOffState, Stale, status
 from tests.support import homes
 from tests.support.stores import at_once, first_break, on_both_stores
 
@@ -236,7 +236,7 @@ def test_the_signer_is_warned(team):
 
 @on_both_stores
 def test_only_the_newest_runs_are_listed_for_signing_and_the_last_says_so(team, monkeypatch):
-    monkeypatch.setattr(tasks, "MOST_TO_SIGN", 2)
+    monkeypatch.setattr(status, "MOST_TO_SIGN", 2)
     orders = homes.agreed(team, window={"column": "ordered_at", "period": "chosen"})
     first, _, second, third = (
         homes.finished_run(team, orders, period=(date(2024, 9, 1), date(2024, 9, day))) for day in (10, 11, 11, 12)

@@ -3,7 +3,8 @@
 import pytest
 
 from recon_core import workflow
-from recon_core.workflow import Stale, connections, groups, leaving
+from recon_core.workflow import Stale, connections, groups
+from recon_core.workflow.admin import leaving
 from recon_core.workflow.verifying import verify
 from tests.support import homes
 from tests.support.connections import insiders

@@ -3,7 +3,8 @@ from datetime import date
 import pytest
 
 from recon_core import workflow
-from recon_core.workflow import LoginError, NotAllowed, NotFound, queue, traces
+from recon_core.workflow import LoginError, NotAllowed, NotFound, traces
+from recon_core.workflow.runs import queue
 from tests.support import homes
 
 FIRST = homes.SOURCE

@@ -16,11 +16,13 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from pages._web.share import share_html
 from recon_core import workflow
 from recon_core.agreement import Agreement
 from recon_core.report.pack import check_pack
-from recon_core.workflow import Refused, archive, evidence
+from recon_core.web.share import share_html
+from recon_core.workflow import Refused
+from recon_core.workflow.admin import evidence
+from recon_core.workflow.agreements import reconciliations
 from recon_core.workflow.verifying import verify
 from tests.support import homes
 
@@ -248,7 +250,7 @@ class Reconciling(RuleBasedStateMachine):
 
     def teardown(self):
         if self.orders:
-            archive.archive(self.team.steward, self.orders)
+            reconciliations.archive(self.team.steward, self.orders)
         self.touched, pack = self.model.runs, self.pack
         self.the_runs_and_their_links_agree()
         for run in filter(lambda each: each.decisions, self.model.runs):

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from recon_core.agreement import SideName, other
 from recon_core.comparison.plan import Field
-from recon_core.explain.clusters import cluster
-from recon_core.explain.evidence import Claim, Evidence
-from recon_core.explain.samples import Sample, describing
+from recon_core.explain.context import Claim, RuleContext
+from recon_core.explain.patterns.clusters import cluster
+from recon_core.explain.patterns.samples import Sample, describing
 from recon_core.result import Basis, Cause
 
 
-def unexplained_key(evidence: Evidence, side: SideName) -> Iterator[Claim]:
-    theirs = evidence.label(other(side))
-    sample = Sample(evidence, "lone", f"side = '{side}' AND finding = 0")
-    gathered = cluster(sample, side, "c", describing(evidence, side)) if evidence.counts.matched else ""
+def unexplained_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
+    theirs = context.label(other(side))
+    sample = Sample(context, "lone", f"side = '{side}' AND finding = 0")
+    gathered = cluster(sample, side, "c", describing(context, side)) if context.counts.matched else ""
     yield Claim(
         "unexplained_key",
         Cause.MISSING,
@@ -26,10 +26,10 @@ def unexplained_key(evidence: Evidence, side: SideName) -> Iterator[Claim]:
     )
 
 
-def unexplained_change(evidence: Evidence, field: Field) -> Iterator[Claim]:
-    sample = Sample(evidence, "paired", f"f{field.at} = 0")
+def unexplained_change(context: RuleContext, field: Field) -> Iterator[Claim]:
+    sample = Sample(context, "paired", f"f{field.at} = 0")
     own = [field] if field.form.kind in ("text", "number", "boolean") else []
-    gathered = cluster(sample, "source", "s", [*describing(evidence, "source", field), *own])
+    gathered = cluster(sample, "source", "s", [*describing(context, "source", field), *own])
     yield Claim(
         "unexplained_change",
         Cause.TRANSFORMATION,
@@ -37,5 +37,5 @@ def unexplained_change(evidence: Evidence, field: Field) -> Iterator[Claim]:
         "true",
         "Changed with no known cause",
         f"Nothing in the data explains the change.{gathered}",
-        f"Ask the owner of {evidence.label('target')} to trace the examples.",
+        f"Ask the owner of {context.label('target')} to trace the examples.",
     )

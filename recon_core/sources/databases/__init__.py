@@ -2,8 +2,8 @@
 
 from recon_core.sources.databases.connection import Connection, Engine, environment_names
 from recon_core.sources.databases.dialect import Dialect
-from recon_core.sources.databases.duckdb_dialect import DuckDB
-from recon_core.sources.databases.faults import OutOfRange
+from recon_core.sources.databases.duckdb.dialect import DuckDB
+from recon_core.sources.databases.errors import OutOfRange
 from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn, Value
 from recon_core.sources.databases.session import Sent, Session
 

@@ -136,7 +136,7 @@ class Connection:
 
     def open(self, tag: str = "recon", *, interactive: bool = False) -> "Session":
         """Log in. `tag` marks the statements in the engine's history; `interactive` allows a login in a browser."""
-        module = import_module(f"{__package__}.{self.engine}_session")
+        module = import_module(f"{__package__}.{'generic' if self.engine == 'other' else self.engine}.session")
         session: Session = getattr(module, _SESSIONS[self.engine])(self, tag, interactive)
         session.connect()
         return session

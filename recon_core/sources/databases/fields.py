@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from recon_core.errors import SourceError, did_you_mean
-from recon_core.sources.databases import bigquery_login
+from recon_core.sources.databases.bigquery import login
 from recon_core.sources.databases.connection import Connection, Engine
 
 
@@ -70,7 +70,7 @@ FIELDS: dict[Engine, tuple[Field, ...]] = {
     "bigquery": (
         Field("project", "Project", required=True),
         Field("database", "Dataset", "Where a table's name is looked for first"),
-        Field("auth", "Log in by", choices=bigquery_login.METHODS),
+        Field("auth", "Log in by", choices=login.METHODS),
         Field(
             "service_account",
             "Service account",

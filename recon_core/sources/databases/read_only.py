@@ -6,7 +6,7 @@ import sqlglot
 
 from recon_core.duck import Sql
 from recon_core.sources.databases.connection import Connection
-from recon_core.sources.databases.faults import Fault
+from recon_core.sources.databases.errors import Fault
 
 _START = re.compile(r"[\s(]*(?:SELECT|WITH|SHOW)\b", re.IGNORECASE)
 _WORDS = ("INSERT", "UPDATE", "DELETE", "INTO", "CREATE", "ALTER", "DROP", "GRANT", "EXEC", "EXECUTE", "PROCEDURE")

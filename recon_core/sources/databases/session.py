@@ -13,17 +13,16 @@ import duckdb
 
 from recon_core.duck import Database, Sql
 from recon_core.errors import Cancelled, ReconError, SourceError, did_you_mean
-from recon_core.sources.databases import names
 from recon_core.sources.databases.connection import Connection
 from recon_core.sources.databases.dialect import Dialect
-from recon_core.sources.databases.faults import Fault
-from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn, Value
+from recon_core.sources.databases.errors import Fault
+from recon_core.sources.databases.relation import Listed, Part, Relation, RemoteColumn, Value, join, match, split
 from recon_core.sources.table import Column
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from recon_core.sources.databases.landing import Carried
+    from recon_core.sources.databases.wire import WireFormat
 
 Row = tuple[Any, ...]
 Batches = Generator[Sequence["pa.Array"], None, None]
@@ -102,11 +101,11 @@ class Session(ABC):
 
     def schemas(self) -> list[str]:
         """As `tables` takes them."""
-        return sorted(names.join(filter(None, place), self._fold) for place in self._places())
+        return sorted(join(filter(None, place), self._fold) for place in self._places())
 
     def tables(self, schema: str | None = None, search: str | None = None) -> list[Listed]:
         """The tables and views of one schema or of all, whose names hold `search` in any case."""
-        found = self._listed(*self._place(names.split(schema))) if schema else self._all_listed()
+        found = self._listed(*self._place(split(schema))) if schema else self._all_listed()
         wanted = (search or "").strip().casefold()
         named = (self._named(each) for each in found if wanted in ".".join(each.parts).casefold())
         return sorted(named, key=lambda each: each.parts)
@@ -116,7 +115,7 @@ class Session(ABC):
         seen: list[Listed] = []
         for catalog, schema in [self._place(place)] if place else self._usual_places():
             listed = {each.table: each for each in self._listed(catalog, schema)}
-            if found := names.match(last, listed, self._fold):
+            if found := match(last, listed, self._fold):
                 return self._relation(self._named(listed[found]))
             seen += listed.values()
         others = [] if place else self.tables(search=last.text)
@@ -139,20 +138,20 @@ class Session(ABC):
         columns = self._columns(f"SELECT {_aliased(expressions)} FROM {self._unread(relation)}")
         return [replace(column, name=sql) for column, sql in zip(columns, expressions, strict=True)]
 
-    def _split(self, name: str) -> list[names.Part]:
-        return names.split(name)
+    def _split(self, name: str) -> list[Part]:
+        return split(name)
 
     def _named(self, listed: Listed) -> Listed:
-        return replace(listed, name=names.join(listed.parts, self._fold))
+        return replace(listed, name=join(listed.parts, self._fold))
 
     def _quoted(self, listed: Listed) -> Sql:
         return ".".join(map(self.dialect.quote, listed.parts))
 
-    def _place(self, parts: Sequence[names.Part]) -> tuple[str | None, str]:
+    def _place(self, parts: Sequence[Part]) -> tuple[str | None, str]:
         """The catalog and the schema that a name's leading parts mean."""
         catalog = self._catalog(parts[-2] if len(parts) > 1 else None)
         schemas = self._schemas(catalog)
-        if schema := names.match(parts[-1], schemas, self._fold):
+        if schema := match(parts[-1], schemas, self._fold):
             return catalog, schema
         raise self._absent("schema", parts[-1].text, did_you_mean(parts[-1].text, schemas))
 
@@ -203,12 +202,12 @@ class Session(ABC):
         selected: Sequence[Value],
         sql: Sql,
         purpose: str,
-        read: "Callable[[Sequence[Carried]], Batches]",
+        read: "Callable[[Sequence[WireFormat]], Batches]",
     ) -> list[Column]:
         import pyarrow as pa
 
         from recon_core.sources import arrow
-        from recon_core.sources.databases.landing import size
+        from recon_core.sources.databases.wire import size
 
         carried = [self._carry(column, value) for value, column in selected]
         schema = pa.schema((f"r{at}", each.type) for at, each in enumerate(carried))
@@ -273,12 +272,12 @@ class Session(ABC):
     def _recover(self) -> None:  # noqa: B027 - most engines need nothing
         """Make the session fit for the next statement after one has failed."""
 
-    def _carry(self, column: RemoteColumn, value: Sql) -> "Carried":
-        from recon_core.sources.databases.landing import carry
+    def _carry(self, column: RemoteColumn, value: Sql) -> "WireFormat":
+        from recon_core.sources.databases.wire import carry
 
         return carry(self.dialect, column, value)
 
-    def _catalog(self, part: names.Part | None) -> str | None:
+    def _catalog(self, part: Part | None) -> str | None:
         if part:
             raise SourceError(
                 f"The connection `{self.connection.name}` reaches one database. Write the name without `{part.text}.`"
@@ -324,7 +323,7 @@ class Session(ABC):
     def _rows(self, sql: Sql) -> list[Row]: ...
 
     @abstractmethod
-    def _batches(self, sql: Sql, carried: Sequence["Carried"]) -> Batches: ...
+    def _batches(self, sql: Sql, carried: Sequence["WireFormat"]) -> Batches: ...
 
     @abstractmethod
     def _columns(self, query: Sql) -> list[RemoteColumn]: ...

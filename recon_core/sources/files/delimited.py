@@ -16,13 +16,13 @@ from recon_core.agreement import ReadOptions
 from recon_core.duck import Database
 from recon_core.errors import SourceError
 from recon_core.result import Caveat, FileReading
-from recon_core.result.numbers import counted
 from recon_core.sources import limits
 from recon_core.sources.files import grid
 from recon_core.sources.files.encoding import as_utf8, chunks
 from recon_core.sources.files.formats import alias, empty
 from recon_core.sources.files.header import SAMPLE_ROWS, filled, find_header, looks_like_value, usual_width
 from recon_core.sources.table import Table
+from recon_core.text import counted
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -7,10 +7,11 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 from recon_core.duck import Database, Sql, all_of, any_of, has_rows, literal, one_row
 from recon_core.result import Caveat, NotChecked, Remedy
-from recon_core.result.numbers import EXACT, add, counted
+from recon_core.result.numbers import EXACT, add
 from recon_core.sources.files.header import looks_like_value
 from recon_core.sources.spelling import numbers
 from recon_core.sources.table import Table
+from recon_core.text import counted
 
 _LABEL = re.compile(
     r"(?i)\W*(?:(?:grand|overall|report|control) )?"

@@ -10,13 +10,12 @@ from recon_core.agreement import ReadOptions
 from recon_core.duck import Database, all_of, has_rows, literal, literals, one_row
 from recon_core.errors import SourceError
 from recon_core.result import Caveat, FileReading, NotChecked, Remedy
-from recon_core.result.numbers import counted
 from recon_core.sources import limits
 from recon_core.sources.files.footer import take_total_row
 from recon_core.sources.files.formats import empty
-from recon_core.sources.files.header import SAMPLE_ROWS, Cells, filled, find_header
-from recon_core.sources.files.shape import Shape
+from recon_core.sources.files.header import SAMPLE_ROWS, Cells, Shape, filled, find_header
 from recon_core.sources.table import Column, Table, distinct_names
+from recon_core.text import counted
 
 NumberedRows = Iterator[tuple[int, list[str]]]  # each with the line or row where it starts
 

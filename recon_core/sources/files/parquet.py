@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,14 +11,20 @@ import duckdb
 from recon_core.duck import Database, Sql, has_rows, literals, path_list
 from recon_core.errors import SourceError
 from recon_core.result import FileReading, NotChecked
-from recon_core.result.numbers import counted
 from recon_core.sources.files.folders import folder_parts, hidden_parts, partition, refuse_logged_tables
 from recon_core.sources.files.formats import alias, damaged
-from recon_core.sources.files.unlike_parts import converted, unite
 from recon_core.sources.table import INTEGER_DIGITS, Column, Table, distinct_names, raw_names
+from recon_core.text import counted
 
 _ROW_LABEL = re.compile(r"__index_level_[0-9]+__$")  # what pandas saves of an index that has no name
 _Name = tuple[str, int]  # a column's name without its case, and how many columns before it have that name
+# Each type holds the values of those before it. Only the nanosecond types may not, outside the years 1677 to 2262.
+_WIDENING = (
+    ("DATE", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP", "TIMESTAMP_NS"),
+    ("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS"),
+    ("TIME", "TIME_NS"),
+    ("TINYINT", "UTINYINT", "SMALLINT", "USMALLINT", "INTEGER", "UINTEGER", "BIGINT"),
+)
 
 
 @dataclass(frozen=True)
@@ -206,3 +212,42 @@ def _land(db: Database, relation: str, files: Sequence[Path]) -> list[Column]:
         for batch in pyarrow.parquet.ParquetFile(file).iter_batches()
     )
     return land(db, relation, pyarrow.parquet.read_schema(files[0]).append(pa.field("file", pa.int64())), batches)
+
+
+def unite(columns: Collection[Column]) -> Column | None:
+    """The column that holds the values of all these, or None if there is none."""
+    first = next(iter(columns))
+    kinds, storages = {each.kind for each in columns}, {each.storage for each in columns}
+    if len(kinds) == len(storages) == 1:
+        return first
+    for order in _WIDENING:
+        if storages <= set(order):
+            widest = max(storages, key=order.index)
+            return Column.stored_as(first.name, "BIGINT" if kinds == {"number"} else widest)
+    if kinds == {"json"}:
+        return Column.stored_as(first.name, "JSON")
+    if kinds == {"number"} and not storages & {"FLOAT", "DOUBLE"}:
+        if "VARCHAR" not in storages:
+            digits, scale = map(max, zip(*map(_digits_and_scale, storages), strict=True))
+            if digits + scale <= 38:
+                return Column.stored_as(first.name, f"DECIMAL({digits + scale},{scale})")
+        return replace(first, storage="VARCHAR")
+    if "text" in kinds and all(each.kind in ("text", "uuid") or each.storage in INTEGER_DIGITS for each in columns):
+        return Column(first.name, "text")
+    return None
+
+
+def converted(cell: Sql, column: Column, to: Column) -> Sql:
+    """NULL where the value does not fit."""
+    if column.storage == to.storage:
+        return cell
+    if to.kind != "json" or (to.storage, column.storage) == ("JSON", "VARCHAR"):
+        return f"TRY_CAST({cell} AS {to.storage})"
+    return f"to_json({cell})" if to.storage == "JSON" else "NULL"
+
+
+def _digits_and_scale(storage: str) -> tuple[int, int]:
+    if storage in INTEGER_DIGITS:
+        return INTEGER_DIGITS[storage], 0
+    precision, scale = map(int, storage.strip("DECIMAL()").split(","))
+    return precision - scale, scale

@@ -14,16 +14,14 @@ from recon_core.agreement import ReadOptions, fold_name
 from recon_core.duck import Database
 from recon_core.errors import ReconError, SourceError, did_you_mean
 from recon_core.result import Caveat, FileReading, NotChecked, Remedy
-from recon_core.result.numbers import counted
-from recon_core.result.words import listed
 from recon_core.sources import limits
 from recon_core.sources.files import grid
 from recon_core.sources.files.formats import damaged
-from recon_core.sources.files.header import SAMPLE_ROWS, Cells, filled
-from recon_core.sources.files.shape import Shape
+from recon_core.sources.files.header import SAMPLE_ROWS, Cells, Shape, filled
 from recon_core.sources.files.sheets import MOST_ROWS, Cell, Formulas, Sheets, open_xls, open_xlsx
-from recon_core.sources.spelling.durations import write_duration
+from recon_core.sources.spelling.dates import write_duration
 from recon_core.sources.table import Column, Table
+from recon_core.text import counted, listed
 
 Rows = list[list[Any]]
 _DECIMAL_COMMA = re.compile(r"[^a-z]*[0-9],(?:[0-9]{1,2}|[0-9]{4,})[^0-9a-z.,]*|.*[0-9]\.[0-9]{3},[0-9].*")

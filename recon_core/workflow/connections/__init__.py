@@ -1,11 +1,10 @@
 """Connections: what admins set up and grant, and what stewards see through them. No call returns a secret."""
 
-from recon_core.workflow.connections.browsing import preview, schemas, tables, usable
-from recon_core.workflow.connections.estimates import estimate_draft, estimate_run
+from recon_core.workflow.agreements.periods import Days, Focus, period_of_files
+from recon_core.workflow.agreements.reconciliations import renew_version
+from recon_core.workflow.connections.browsing import estimate_draft, estimate_run, preview, schemas, tables, usable
 from recon_core.workflow.connections.managing import add, change, check, grant, listed, remove
-from recon_core.workflow.periods import Days, Focus, period_of_files
-from recon_core.workflow.reconciliations import renew_version
-from recon_core.workflow.views.connections import Entry, Managed, Origin, Usable
+from recon_core.workflow.views.admin import Entry, Managed, Origin, Usable
 
 __all__ = [
     "Days",

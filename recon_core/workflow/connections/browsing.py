@@ -1,29 +1,36 @@
-"""What a steward can see through a connection before choosing a side."""
+"""What a steward can see through a connection: its tables, their first rows, and what a run would be billed."""
 
 from contextlib import suppress
+from dataclasses import replace
 
-from recon_core.engine import browsing
+from recon_core import engine
+from recon_core.agreement import Agreement, SideName
+from recon_core.engine import databases
 from recon_core.errors import SourceError
 from recon_core.result import SideSurvey
 from recon_core.sources.databases import Connection, Listed
-from recon_core.workflow import grants, stored_connections
-from recon_core.workflow.access import reading
-from recon_core.workflow.views.connections import Usable
-from recon_core.workflow.views.people import User
+from recon_core.workflow.agreements.drafts import draft_sides
+from recon_core.workflow.base import access, stored_connections
+from recon_core.workflow.base.access import find_version, read_as
+from recon_core.workflow.runs.starting import RunRequest
+from recon_core.workflow.versions.layouts import layout_of
+from recon_core.workflow.versions.saving import agreement_of
+from recon_core.workflow.versions.sides import unchecked_inputs
+from recon_core.workflow.views.admin import Usable, User
 
 _TAG = "recon browsing"
 
 
 def usable(me: User) -> tuple[Usable, ...]:
     """The connections that the person may use, by name. A broken one is listed, and says why when it is used."""
-    with reading(me) as visit:
-        visit.need_steward("look into a database")
-        names = stored_connections.names(visit.db)
-        withheld, found = grants.withheld(visit.db, visit.person, names), []
+    with read_as(me) as tx:
+        tx.need_steward("look into a database")
+        names = stored_connections.names(tx.db)
+        withheld, found = access.withheld(tx.db, tx.person, names), []
         for name in (name for name in names if name not in withheld):
             engine = "not working"
             with suppress(SourceError):
-                engine = stored_connections.engine_name(stored_connections.get(me.home, visit.db, name))
+                engine = stored_connections.engine_name(stored_connections.get(me.home, tx.db, name))
             found.append(Usable(name, engine))
         return tuple(found)
 
@@ -41,11 +48,34 @@ def tables(me: User, name: str, schema: str | None = None, search: str | None = 
 
 def preview(me: User, name: str, *, table: str | None = None, query: str | None = None) -> SideSurvey:
     """The columns and first rows of a table, a view or a query."""
-    return browsing.preview(_granted(me, name), table=table, query=query)
+    return databases.preview(_granted(me, name), table=table, query=query)
 
 
 def _granted(me: User, name: str) -> Connection:
-    with reading(me) as visit:
-        visit.need_steward("look into a database")
-        grants.need(visit.db, visit.person, [name])
-        return stored_connections.get(me.home, visit.db, name)
+    with read_as(me) as tx:
+        tx.need_steward("look into a database")
+        access.need(tx.db, tx.person, [name])
+        return stored_connections.get(me.home, tx.db, name)
+
+
+def estimate_draft(me: User, draft_id: str, request: RunRequest) -> dict[SideName, int]:
+    """The bytes that a trial would read, for each side that has an estimate. Asking costs nothing."""
+    return _estimate(*draft_sides(me, draft_id, None), request)
+
+
+def estimate_run(me: User, reconciliation_id: str, number: int, request: RunRequest) -> dict[SideName, int]:
+    """The same for a run of a version. It needs no files yet."""
+    with read_as(me) as tx:
+        tx.need_steward("start a run")
+        version = find_version(tx.db, tx.reconciliation(reconciliation_id), number)
+        agreement = agreement_of(version)
+        access.need(tx.db, tx.person, access.named_in(agreement))
+        inputs = replace(unchecked_inputs(me.home, tx.db, agreement, {}), recorded=layout_of(version))
+    return _estimate(agreement, inputs, request)
+
+
+def _estimate(agreement: Agreement, inputs: engine.Inputs, request: RunRequest) -> dict[SideName, int]:
+    if not inputs.connections:
+        return {}
+    filled = replace(inputs, as_of=request.as_of, period=request.period, parameters=request.parameters)
+    return engine.estimate(agreement, filled)

@@ -12,10 +12,10 @@ from recon_core.result import Cause
 from recon_core.store import Home, trail
 from recon_core.store.home import STORE_FILE, empty
 from recon_core.store.tables import EventRow, SettingRow
-from recon_core.workflow.accounts import add_person
+from recon_core.workflow.accounts.managing import add_person
+from recon_core.workflow.base.settings import DEMO
 from recon_core.workflow.demo import data, migration
 from recon_core.workflow.demo.data import Faults
-from recon_core.workflow.settings import DEMO
 
 PEOPLE = (
     (data.STEWARD, "Data steward", workflow.Role.STEWARD),

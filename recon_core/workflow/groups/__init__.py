@@ -1,13 +1,23 @@
 """Many tables at once: two schemas whose tables are paired, agreed and run together."""
 
-from recon_core.workflow.groups.acting import approve, reject, run
-from recon_core.workflow.groups.belonging import GroupTask, gathered, group_of
+from recon_core.workflow.groups.actions import (
+    GroupTask,
+    approve,
+    gathered,
+    group_of,
+    pause,
+    reject,
+    run,
+    schedule,
+    schedules,
+    sign,
+    to_sign,
+    unschedule,
+)
+from recon_core.workflow.groups.agreements import prepare, set_key, shared_columns
 from recon_core.workflow.groups.editing import edit
 from recon_core.workflow.groups.grid import awaiting, group, listed
 from recon_core.workflow.groups.members import create, leave_out, look_again, pair, pair_by_hand, remove
-from recon_core.workflow.groups.preparing import prepare, set_key, shared_columns
-from recon_core.workflow.groups.scheduling import pause, schedule, schedules, unschedule
-from recon_core.workflow.groups.signing import sign, to_sign
 from recon_core.workflow.groups.values import LOAD_COLUMNS, Edited, Group, GroupName, Member, Pair, Plan, Schema, Status
 
 __all__ = [

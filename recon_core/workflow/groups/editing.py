@@ -9,15 +9,15 @@ from recon_core.agreement import SIDES
 from recon_core.errors import ReconError
 from recon_core.result.encoding import encode
 from recon_core.store.tables import GroupRow, MemberRow, ReconciliationRow
-from recon_core.workflow import grants
-from recon_core.workflow.access import Visit, find_version, reading, sees, writing
-from recon_core.workflow.approvals import version_view
-from recon_core.workflow.errors import Refused, Stale
-from recon_core.workflow.groups import members, revising, rows
+from recon_core.workflow.agreements.approvals import version_view
+from recon_core.workflow.base import access
+from recon_core.workflow.base.access import UserTransaction, find_version, read_as, sees, write_as
+from recon_core.workflow.base.errors import Refused, Stale
+from recon_core.workflow.groups import agreements, members, rows
 from recon_core.workflow.groups.grid import uncounted
 from recon_core.workflow.groups.terms import Template
 from recon_core.workflow.groups.values import Edited, Pair, Plan
-from recon_core.workflow.views.people import User
+from recon_core.workflow.views.admin import User
 
 
 def edit(
@@ -34,12 +34,12 @@ def edit(
     It happens for all the tables or for none. The connections, the schemas and the tag never change. `seen` is the
     plan that the person started from, and raises `Stale` if it is no longer the group's.
     """
-    with reading(me) as visit:
-        group = rows.group_to_change(visit, group_id)
+    with read_as(me) as tx:
+        group = rows.group_to_change(tx, group_id)
         old = rows.template_of(group)
         new = members.checked(old.name if name is None else name, plan, old.tag)
-        _need_editable(visit, group, new, replace(old, plan=seen or old.plan))
-        tables, passed_over = _tables(visit, group)
+        _need_editable(tx, group, new, replace(old, plan=seen or old.plan))
+        tables, passed_over = _tables(tx, group)
     repatterned = any(old.plan.side(side).pattern != new.plan.side(side).pattern for side in SIDES)
     listings = (members.pair(me, old.plan), members.pair(me, new.plan)) if repatterned else None
     changes = {}
@@ -47,61 +47,61 @@ def edit(
         if progress:
             progress(f"Revising {pair.title}, table {done + 1:,} of {len(tables):,}", done / len(tables))
         with _about(pair):
-            changes[reconciliation_id] = revising.revision(me, reconciliation_id, pair, old, new)
-    with writing(me) as visit:
-        group, asked = rows.group_to_change(visit, group_id), []
-        _need_editable(visit, group, new, old)
-        if _tables(visit, group)[0] != tables:
+            changes[reconciliation_id] = agreements.revision(me, reconciliation_id, pair, old, new)
+    with write_as(me) as tx:
+        group, asked = rows.group_to_change(tx, group_id), []
+        _need_editable(tx, group, new, old)
+        if _tables(tx, group)[0] != tables:
             raise Stale("The group's tables changed meanwhile, so nothing was saved. Save it again.")
         for reconciliation_id, pair in tables.items():
             if change := changes[reconciliation_id]:
                 with _about(pair):
-                    revising.save(visit, change)
+                    agreements.save(tx, change)
                 asked.append(pair.title)
-            elif still_rejected := _still_rejected(visit, reconciliation_id):
+            elif still_rejected := _still_rejected(tx, reconciliation_id):
                 passed_over.append(f"{pair.title}: {still_rejected}")
         if new != old:
             group.name, group.plan = new.name, encode(new.plan)
-            visit.record("group.edited", group.id, name=new.name, changed=_changed(old, new), tables=len(asked))
+            tx.record("group.edited", group.id, name=new.name, changed=_changed(old, new), tables=len(asked))
         if listings:
-            members.pair_anew(visit, group, *listings)
+            members.pair_anew(tx, group, *listings)
         return Edited(new != old, tuple(asked), tuple(passed_over))
 
 
-def _need_editable(visit: Visit, group: GroupRow, new: Template, seen: Template) -> None:
+def _need_editable(tx: UserTransaction, group: GroupRow, new: Template, seen: Template) -> None:
     if rows.template_of(group) != seen:
         raise Stale("Someone changed this group meanwhile, so nothing was saved. Look at it again.")
     for side in SIDES:
         before, after = seen.plan.side(side), new.plan.side(side)
         if (before.connection, before.schema) != (after.connection, after.schema):
             raise Refused("A group keeps its connections and schemas. Make another group for other ones.")
-    grants.need_owners(visit.db, (new.plan.side(side).owner for side in SIDES), rows.connections_of(new.plan))
-    members.need_free_name(visit, new.name, group)
+    access.need_owners(tx.db, (new.plan.side(side).owner for side in SIDES), rows.connections_of(new.plan))
+    members.need_free_name(tx, new.name, group)
 
 
-def _tables(visit: Visit, group: GroupRow) -> tuple[dict[str, Pair], list[str]]:
+def _tables(tx: UserTransaction, group: GroupRow) -> tuple[dict[str, Pair], list[str]]:
     """The pairs whose agreements follow the plan, by reconciliation, and a sentence for each that cannot."""
     tables, passed_over = {}, []
-    for member in rows.members_of(visit.db, group.id):
+    for member in rows.members_of(tx.db, group.id):
         if member.reconciliation_id and not member.left_out:
-            if reason := _out_of_reach(visit, rows.plan_of(group), member, member.reconciliation_id):
+            if reason := _out_of_reach(tx, rows.plan_of(group), member, member.reconciliation_id):
                 passed_over.append(f"{member.title}: {reason}")
             else:
                 tables[member.reconciliation_id] = rows.pair_of(member)
     return tables, passed_over
 
 
-def _out_of_reach(visit: Visit, plan: Plan, member: MemberRow, reconciliation_id: str) -> str | None:
-    if not sees(visit.db, visit.person, reconciliation_id):
+def _out_of_reach(tx: UserTransaction, plan: Plan, member: MemberRow, reconciliation_id: str) -> str | None:
+    if not sees(tx.db, tx.person, reconciliation_id):
         return "You may not see its reconciliation."
-    row = visit.db.get_one(ReconciliationRow, reconciliation_id)
-    in_force, newer = find_version(visit.db, row), revising.starting_point(visit.db, row)
+    row = tx.db.get_one(ReconciliationRow, reconciliation_id)
+    in_force, newer = find_version(tx.db, row), agreements.starting_point(tx.db, row)
     return uncounted(plan, member, in_force) or uncounted(plan, member, newer)
 
 
-def _still_rejected(visit: Visit, reconciliation_id: str) -> str | None:
-    version = revising.starting_point(visit.db, visit.reconciliation(reconciliation_id))
-    if rejection := version_view(visit, version).rejection:
+def _still_rejected(tx: UserTransaction, reconciliation_id: str) -> str | None:
+    version = agreements.starting_point(tx.db, tx.reconciliation(reconciliation_id))
+    if rejection := version_view(tx, version).rejection:
         return (
             f"{rejection.by.name} rejected its terms (“{rejection.comment}”), and they have not changed, so nobody "
             "was asked again. Change them here or in its own agreement."

@@ -1,55 +1,61 @@
-"""How each table of a group stands."""
+"""How each table of a group stands, and what `recon run --tag` runs."""
 
 from dataclasses import replace
 
 from sqlalchemy import select
 
-from recon_core.agreement import SIDES
-from recon_core.errors import ReconError
+from recon_core.agreement import SIDES, Agreement, fold_name
+from recon_core.errors import ReconError, did_you_mean
+from recon_core.report.batch import Ending, Item
 from recon_core.report.wording import headline
 from recon_core.result import Verdict
-from recon_core.result.numbers import counted
+from recon_core.store import Home
 from recon_core.store.tables import GroupRow, MemberRow, ReconciliationRow, RunRow, VersionRow
-from recon_core.workflow import grants, queue, stored_connections
-from recon_core.workflow.access import Visit, find_version, reading, sees
-from recon_core.workflow.approvals import version_view
+from recon_core.text import counted
+from recon_core.workflow.agreements.approvals import version_view
+from recon_core.workflow.base import access, stored_connections
+from recon_core.workflow.base.access import UserTransaction, find_version, read_as, sees
+from recon_core.workflow.base.errors import NotFound
+from recon_core.workflow.base.stored_runs import result_of
 from recon_core.workflow.groups import rows
 from recon_core.workflow.groups.values import Group, GroupName, Member, Plan, Status
-from recon_core.workflow.standings import standing_of
-from recon_core.workflow.stored import result_of
+from recon_core.workflow.runs import queue
+from recon_core.workflow.status import standing_of
+from recon_core.workflow.versions.saving import agreement_of
+from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.agreements import Baseline, Decision, Version, VersionState, baselines
-from recon_core.workflow.views.people import User
 from recon_core.workflow.views.runs import RunSummary
 
 _Answer = tuple[Status, tuple[str, ...]]
 _MOST_REASONS = 3
+_ENDINGS = {Status.LEFT_OUT: Ending.LEFT_OUT, Status.FAILED: Ending.ERROR}
 
 
 def listed(me: User) -> tuple[GroupName, ...]:
     """The groups whose two connections the person may use, by name."""
-    with reading(me) as visit:
-        return tuple(GroupName(row.id, row.name) for row in _visible(visit))
+    with read_as(me) as tx:
+        return tuple(GroupName(row.id, row.name) for row in _visible(tx))
 
 
 def group(me: User, group_id: str) -> Group:
     queue.fail_abandoned(me.home)
-    with reading(me) as visit:
-        row = rows.find_group(visit, group_id)
+    with read_as(me) as tx:
+        row = rows.find_group(tx, group_id)
         plan, order = rows.plan_of(row), list(Status)
-        members = [_member(visit, plan, each) for each in rows.members_of(visit.db, row.id)]
+        members = [_member(tx, plan, each) for each in rows.members_of(tx.db, row.id)]
         members.sort(key=lambda member: (order.index(member.status), member.title.casefold()))
-        may_change = rows.may_change(visit, row)
-        return Group(row.id, row.name, row.tag, plan, row.listed_at, tuple(members), visit.is_steward, may_change)
+        may_change = rows.may_change(tx, row)
+        return Group(row.id, row.name, row.tag, plan, row.listed_at, tuple(members), tx.is_steward, may_change)
 
 
 def awaiting(me: User) -> list[tuple[GroupName, list[str]]]:
     """Each group with versions that wait for the person's approval, and the ids of those reconciliations."""
-    with reading(me) as visit:
+    with read_as(me) as tx:
         found = []
-        for row in _visible(visit):
+        for row in _visible(tx):
             asked = select(ReconciliationRow).join(MemberRow).where(MemberRow.group_id == row.id)
-            proposed = visit.db.scalars(asked.where(ReconciliationRow.proposed.is_not(None))).all()
-            if ids := [e.id for e in proposed if sees(visit.db, visit.person, e.id) and _to_approve(visit, e)]:
+            proposed = tx.db.scalars(asked.where(ReconciliationRow.proposed.is_not(None))).all()
+            if ids := [e.id for e in proposed if sees(tx.db, tx.person, e.id) and _to_approve(tx, e)]:
                 found.append((GroupName(row.id, row.name), ids))
         return found
 
@@ -70,28 +76,28 @@ def uncounted(plan: Plan, member: MemberRow, version: VersionRow) -> str | None:
         return "Its reconciliation is archived."
     for side, table in zip(SIDES, (member.source_table, member.target_table), strict=True):
         own = version.terms[side]
-        same = grants.folded(own.get("connection", "")) == grants.folded(plan.side(side).connection)
+        same = access.folded(own.get("connection", "")) == access.folded(plan.side(side).connection)
         if not same or own.get("table") != table:
             return f"Its agreement no longer reads the table `{table}`."
     return None
 
 
-def _visible(visit: Visit) -> list[GroupRow]:
-    found = visit.db.scalars(select(GroupRow).order_by(GroupRow.tag)).all()
-    return [row for row in found if rows.sees_group(visit, row)]
+def _visible(tx: UserTransaction) -> list[GroupRow]:
+    found = tx.db.scalars(select(GroupRow).order_by(GroupRow.tag)).all()
+    return [row for row in found if rows.sees_group(tx, row)]
 
 
-def _member(visit: Visit, plan: Plan, row: MemberRow) -> Member:
+def _member(tx: UserTransaction, plan: Plan, row: MemberRow) -> Member:
     member = Member(row.id, row.title, row.source_table, row.target_table, *without_agreement(plan, row))
     if row.left_out or not row.reconciliation_id:
         return member
-    if not sees(visit.db, visit.person, row.reconciliation_id):
+    if not sees(tx.db, tx.person, row.reconciliation_id):
         return replace(member, status=Status.UNCOUNTED, why=("You may not see its reconciliation.",))
-    reconciliation = visit.db.get_one(ReconciliationRow, row.reconciliation_id)
-    version, standing = find_version(visit.db, reconciliation), standing_of(visit, reconciliation)
+    reconciliation = tx.db.get_one(ReconciliationRow, row.reconciliation_id)
+    version, standing = find_version(tx.db, reconciliation), standing_of(tx, reconciliation)
     reason = uncounted(plan, row, version)
-    status, why = (Status.UNCOUNTED, (reason,)) if reason else _answer(visit, row, version, standing.last_run)
-    to_approve, first = _to_approve(visit, reconciliation), find_version(visit.db, reconciliation, 1)
+    status, why = (Status.UNCOUNTED, (reason,)) if reason else _answer(tx, row, version, standing.last_run)
+    to_approve, first = _to_approve(tx, reconciliation), find_version(tx.db, reconciliation, 1)
     return replace(
         member,
         status=status,
@@ -102,34 +108,34 @@ def _member(visit: Visit, plan: Plan, row: MemberRow) -> Member:
         terms=standing.version_state,
         run=standing.last_run,
         to_approve=to_approve,
-        agreed_before=version_view(visit, version) if to_approve and version.agreed_at else None,
+        agreed_before=version_view(tx, version) if to_approve and version.agreed_at else None,
         agreed=version.agreed_at is not None,
-        baselines=_baselines(visit, reconciliation, to_approve.number) if to_approve else (),
-        rejection=_rejection(visit, reconciliation) if standing.version_state == VersionState.REJECTED else None,
+        baselines=_baselines(tx, reconciliation, to_approve.number) if to_approve else (),
+        rejection=_rejection(tx, reconciliation) if standing.version_state == VersionState.REJECTED else None,
     )
 
 
-def _baselines(visit: Visit, reconciliation: ReconciliationRow, number: int) -> tuple[Baseline, ...]:
-    earlier = (find_version(visit.db, reconciliation, each) for each in range(number - 1, 0, -1))
-    return baselines((version_view(visit, each) for each in earlier), visit.person.email)
+def _baselines(tx: UserTransaction, reconciliation: ReconciliationRow, number: int) -> tuple[Baseline, ...]:
+    earlier = (find_version(tx.db, reconciliation, each) for each in range(number - 1, 0, -1))
+    return baselines((version_view(tx, each) for each in earlier), tx.person.email)
 
 
-def _rejection(visit: Visit, reconciliation: ReconciliationRow) -> Decision | None:
-    return version_view(visit, find_version(visit.db, reconciliation, reconciliation.proposed)).rejection
+def _rejection(tx: UserTransaction, reconciliation: ReconciliationRow) -> Decision | None:
+    return version_view(tx, find_version(tx.db, reconciliation, reconciliation.proposed)).rejection
 
 
-def _to_approve(visit: Visit, reconciliation: ReconciliationRow) -> Version | None:
+def _to_approve(tx: UserTransaction, reconciliation: ReconciliationRow) -> Version | None:
     if reconciliation.proposed is None:
         return None
-    row = find_version(visit.db, reconciliation, reconciliation.proposed)
-    version = version_view(visit, row) if visit.sides(row) else None
+    row = find_version(tx.db, reconciliation, reconciliation.proposed)
+    version = version_view(tx, row) if tx.sides(row) else None
     return version if version and version.state == VersionState.AWAITING and not version.cannot_approve else None
 
 
-def _answer(visit: Visit, member: MemberRow, version: VersionRow, run: RunSummary | None) -> _Answer:
+def _answer(tx: UserTransaction, member: MemberRow, version: VersionRow, run: RunSummary | None) -> _Answer:
     if member.problem and member.problem_at and (run is None or run.created_at < member.problem_at):
         return Status.FAILED, (member.problem,)
-    if moved := stored_connections.repointed(visit.home, visit.db, version):
+    if moved := stored_connections.repointed(tx.home, tx.db, version):
         return Status.FAILED, (*moved, "Open its agreement to make a new version.")
     if run is None:
         return Status.NOT_RUN, ()
@@ -140,7 +146,7 @@ def _answer(visit: Visit, member: MemberRow, version: VersionRow, run: RunSummar
     if run.verdict is None:
         return Status.FAILED, (run.error or "",)
     try:
-        result = result_of(visit.home, visit.db.get_one(RunRow, run.id), rows=False)
+        result = result_of(tx.home, tx.db.get_one(RunRow, run.id), rows=False)
     except ReconError as problem:
         return Status.FAILED, (str(problem),)
     if run.verdict == Verdict.RECONCILED:
@@ -152,3 +158,32 @@ def _answer(visit: Visit, member: MemberRow, version: VersionRow, run: RunSummar
     if len(reasons) > _MOST_REASONS:
         reasons[_MOST_REASONS:] = [f"And {counted(len(reasons) - _MOST_REASONS, 'more reason')}."]
     return Status(run.verdict), (headline(result), *reasons)
+
+
+def tagged(home: Home, tag: str) -> list[tuple[str, Agreement] | Item]:
+    """The name and terms in force of each live reconciliation with the tag.
+
+    A group's tag also gives an outcome for each of its tables that cannot run, so that none passes by being absent.
+    """
+    with home.read() as db:
+        every = db.scalars(select(ReconciliationRow).order_by(ReconciliationRow.folded_name)).all()
+        versions = {row.id: find_version(db, row) for row in every}
+        tags = {row.id: versions[row.id].terms.get("tags", ()) for row in every if not row.archived_at}
+        wanted = {each for each, own in tags.items() if fold_name(tag) in map(fold_name, own)}
+        gaps = []
+        if group := db.scalar(select(GroupRow).filter_by(tag=fold_name(tag))):
+            plan = rows.plan_of(group)
+            for member in rows.members_of(db, group.id):
+                name = f"{group.name}: {member.title}"
+                if member.left_out or not member.reconciliation_id:
+                    status, (why,) = without_agreement(plan, member)
+                    ending = _ENDINGS.get(status, Ending.INCOMPLETE)
+                    gaps.append(Item(name, ending, f"Not compared. {why}", may_quote_rows=ending == Ending.ERROR))
+                elif reason := uncounted(plan, member, versions[member.reconciliation_id]):
+                    gaps.append(Item(name, Ending.INCOMPLETE, f"Not compared. {reason}"))
+                else:
+                    wanted.add(member.reconciliation_id)
+        if not wanted and not gaps:
+            advice = did_you_mean(tag, sorted({each for own in tags.values() for each in own}))
+            raise NotFound(f"No stored agreement has the tag `{tag}`, so nothing was run. {advice}".strip())
+        return [*((row.name, agreement_of(versions[row.id])) for row in every if row.id in wanted), *gaps]

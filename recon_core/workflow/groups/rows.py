@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 from recon_core.agreement import SIDES
 from recon_core.result.encoding import decode
 from recon_core.store.tables import GroupRow, MemberRow, VersionRow, now
-from recon_core.workflow import grants
-from recon_core.workflow.access import Visit, not_found
-from recon_core.workflow.entries import storable
-from recon_core.workflow.errors import NotAllowed, Stale
+from recon_core.workflow.base import access
+from recon_core.workflow.base.access import UserTransaction, not_found
+from recon_core.workflow.base.errors import NotAllowed, Stale
+from recon_core.workflow.base.validation import storable
 from recon_core.workflow.groups.terms import Template
 from recon_core.workflow.groups.values import Pair, Plan
 
@@ -30,43 +30,43 @@ def pair_of(member: MemberRow) -> Pair:
 
 def on_its_connections(plan: Plan, version: VersionRow) -> bool:
     named = (version.terms[side].get("connection", "") for side in SIDES)
-    return list(map(grants.folded, named)) == list(map(grants.folded, connections_of(plan)))
+    return list(map(access.folded, named)) == list(map(access.folded, connections_of(plan)))
 
 
 def connections_of(plan: Plan) -> list[str]:
     return [plan.side(side).connection for side in SIDES]
 
 
-def sees_group(visit: Visit, row: GroupRow) -> bool:
-    return not grants.withheld(visit.db, visit.person, connections_of(plan_of(row)))
+def sees_group(tx: UserTransaction, row: GroupRow) -> bool:
+    return not access.withheld(tx.db, tx.person, connections_of(plan_of(row)))
 
 
-def find_group(visit: Visit, group_id: str) -> GroupRow:
-    row = visit.db.get(GroupRow, storable(group_id))
-    if row is None or not sees_group(visit, row):
+def find_group(tx: UserTransaction, group_id: str) -> GroupRow:
+    row = tx.db.get(GroupRow, storable(group_id))
+    if row is None or not sees_group(tx, row):
         raise not_found("group")
     return row
 
 
-def group_to_change(visit: Visit, group_id: str) -> GroupRow:
-    row = find_group(visit, group_id)
-    visit.need_steward("change a group")
-    if not may_change(visit, row):
+def group_to_change(tx: UserTransaction, group_id: str) -> GroupRow:
+    row = find_group(tx, group_id)
+    tx.need_steward("change a group")
+    if not may_change(tx, row):
         raise NotAllowed("Only its author, its owners and admins can change a group. Ask one of them.")
     return row
 
 
-def may_change(visit: Visit, row: GroupRow) -> bool:
-    owns = visit.person.email in (plan_of(row).side(side).owner for side in SIDES)
-    return visit.is_steward and (visit.is_admin or row.author_id == visit.person.id or owns)
+def may_change(tx: UserTransaction, row: GroupRow) -> bool:
+    owns = tx.person.email in (plan_of(row).side(side).owner for side in SIDES)
+    return tx.is_steward and (tx.is_admin or row.author_id == tx.person.id or owns)
 
 
 def members_of(db: Session, group_id: str) -> Sequence[MemberRow]:
     return db.scalars(select(MemberRow).filter_by(group_id=group_id).order_by(MemberRow.title, MemberRow.id)).all()
 
 
-def find_member(visit: Visit, group: GroupRow, member_id: str) -> MemberRow:
-    member = visit.db.get(MemberRow, storable(member_id))
+def find_member(tx: UserTransaction, group: GroupRow, member_id: str) -> MemberRow:
+    member = tx.db.get(MemberRow, storable(member_id))
     if member is None or member.group_id != group.id:
         raise Stale("This table is no longer listed in the group in that way. Reload the page.")
     return member

@@ -7,9 +7,9 @@ from typing import Any
 
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, fold_name
-from recon_core.report.wording import listed
 from recon_core.result import Both
 from recon_core.sources.databases import Relation
+from recon_core.text import listed
 from recon_core.workflow.groups.values import Pair, Plan
 
 

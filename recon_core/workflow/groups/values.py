@@ -6,9 +6,8 @@ from datetime import datetime
 from enum import StrEnum
 
 from recon_core.agreement import SideName
-from recon_core.report.wording import listed
 from recon_core.result import Verdict
-from recon_core.result.numbers import counted
+from recon_core.text import counted, listed
 from recon_core.workflow.views.agreements import Baseline, Decision, Version, VersionState
 from recon_core.workflow.views.runs import RunSummary
 

@@ -10,24 +10,22 @@ from sqlalchemy.orm import Session
 
 from recon_core.result.encoding import decode, encode
 from recon_core.store.tables import ChannelRow, Json, NoticeRow, new_id, now
-from recon_core.workflow.access import Visit, reading, writing
-from recon_core.workflow.entries import MAX_NAME, email_address, one_of, storable, typed, web_address
-from recon_core.workflow.errors import Refused
+from recon_core.workflow.base.access import UserTransaction, read_as, write_as
+from recon_core.workflow.base.errors import Refused
+from recon_core.workflow.base.settings import is_demo, is_loopback
+from recon_core.workflow.base.validation import MAX_NAME, clean_text, email_address, one_of, storable, web_address
 from recon_core.workflow.notices.composing import start_from_now
 from recon_core.workflow.notices.delivering import seal, sender
 from recon_core.workflow.notices.sending import Message
-from recon_core.workflow.provider import is_loopback
-from recon_core.workflow.settings import is_demo
-from recon_core.workflow.views.notices import Channel, Delivery, Encryption, MailServer, Notices
-from recon_core.workflow.views.people import User
+from recon_core.workflow.views.admin import Channel, Delivery, Encryption, MailServer, Notices, User
 
 _NEGLECTED = timedelta(minutes=15)
 
 
 def notice_status(me: User, *, offset: int = 0, limit: int = 25) -> Notices:
-    with reading(me) as visit:
-        visit.need_admin("see how notices are sent")
-        db = visit.db
+    with read_as(me) as tx:
+        tx.need_admin("see how notices are sent")
+        db = tx.db
         mail, hook = db.get(ChannelRow, Channel.EMAIL), db.get(ChannelRow, Channel.WEBHOOK)
         listed = select(NoticeRow).order_by(NoticeRow.sent_at.is_not(None), NoticeRow.created_at.desc(), NoticeRow.id)
         return Notices(
@@ -47,46 +45,46 @@ def failing_notices(db: Session) -> int:
 
 def set_mail_server(me: User, server: MailServer, password: str = "") -> None:
     """With no `password` the stored one stays, as long as it would go to the same server in the same way."""
-    with writing(me) as visit:
-        _need_setter(visit)
+    with write_as(me) as tx:
+        _need_setter(tx)
         server = _checked(server)
-        old = visit.db.get(ChannelRow, Channel.EMAIL)
+        old = tx.db.get(ChannelRow, Channel.EMAIL)
         same = old and replace(decode(MailServer, old.settings), sender=server.sender) == server
         secret = seal(me.home, storable(password)) if password else old.secret if old and same else None
         if server.username and secret is None:
             raise Refused("The password is missing. Enter it again whenever the server or the user name changes.")
-        _save(visit, Channel.EMAIL, encode(server), secret if server.username else None)
+        _save(tx, Channel.EMAIL, encode(server), secret if server.username else None)
 
 
 def set_webhook(me: User, url: str) -> None:
-    with writing(me) as visit:
-        _need_setter(visit)
+    with write_as(me) as tx:
+        _need_setter(tx)
         url = web_address(url, "webhook's address")
-        _save(visit, Channel.WEBHOOK, {"host": urlsplit(url).hostname}, seal(me.home, url))
+        _save(tx, Channel.WEBHOOK, {"host": urlsplit(url).hostname}, seal(me.home, url))
 
 
 def remove_channel(me: User, channel: Channel) -> None:
     """Its secret goes, and so do its notices that were not sent."""
-    with writing(me) as visit:
-        row = _existing(visit, channel)
-        visit.db.execute(delete(NoticeRow).filter_by(channel=row.name, sent_at=None))
-        visit.record("channel.removed", row.name)
-        visit.db.delete(row)
+    with write_as(me) as tx:
+        row = _existing(tx, channel)
+        tx.db.execute(delete(NoticeRow).filter_by(channel=row.name, sent_at=None))
+        tx.record("channel.removed", row.name)
+        tx.db.delete(row)
 
 
 def send_test_notice(me: User, channel: Channel) -> None:
     """Send one now, by email to the admin themselves. Raises an error that says why it did not arrive."""
-    with reading(me) as visit:
-        message = Message(new_id(), "A test from Recon", f"{visit.person.name} tested notices.", me.home.url)
-        send = sender(me.home, _existing(visit, channel), visit.person.email, message)
+    with read_as(me) as tx:
+        message = Message(new_id(), "A test from Recon", f"{tx.person.name} tested notices.", me.home.url)
+        send = sender(me.home, _existing(tx, channel), tx.person.email, message)
     send()
 
 
 def retry_notices(me: User) -> None:
     """Give every notice that failed a new round of attempts."""
-    with writing(me) as visit:
-        visit.need_admin("send notices again")
-        _retry(visit.db, list(Channel))
+    with write_as(me) as tx:
+        tx.need_admin("send notices again")
+        _retry(tx.db, list(Channel))
 
 
 def _retry(db: Session, channels: list[Channel]) -> None:
@@ -94,36 +92,36 @@ def _retry(db: Session, channels: list[Channel]) -> None:
     db.execute(failed.values(attempts=0, next_at=now(), error=None))
 
 
-def _need_setter(visit: Visit) -> None:
-    visit.need_admin("set up notices")
-    if is_demo(visit.home):
+def _need_setter(tx: UserTransaction) -> None:
+    tx.need_admin("set up notices")
+    if is_demo(tx.home):
         raise Refused("A demo sends no notices, since its people do not exist. Use `recon serve` for a real home.")
 
 
-def _existing(visit: Visit, channel: Channel) -> ChannelRow:
-    visit.need_admin("set up notices")
-    row = visit.db.get(ChannelRow, one_of(Channel, channel, "channel"))
+def _existing(tx: UserTransaction, channel: Channel) -> ChannelRow:
+    tx.need_admin("set up notices")
+    row = tx.db.get(ChannelRow, one_of(Channel, channel, "channel"))
     if row is None:
         raise Refused(f"Notices by {channel} are not set up. Save their settings first.")
     return row
 
 
-def _save(visit: Visit, channel: Channel, settings: Json, secret: str | None) -> None:
-    if visit.db.scalar(select(ChannelRow.name).limit(1)) is None:
-        start_from_now(visit.db)
-    visit.db.merge(ChannelRow(name=channel, settings=settings, secret=secret))
-    _retry(visit.db, [channel])
-    visit.record("channel.set", channel, **settings)
+def _save(tx: UserTransaction, channel: Channel, settings: Json, secret: str | None) -> None:
+    if tx.db.scalar(select(ChannelRow.name).limit(1)) is None:
+        start_from_now(tx.db)
+    tx.db.merge(ChannelRow(name=channel, settings=settings, secret=secret))
+    _retry(tx.db, [channel])
+    tx.record("channel.set", channel, **settings)
 
 
 def _checked(server: MailServer) -> MailServer:
-    host = typed(server.host, "mail server", limit=253)
+    host = clean_text(server.host, "mail server", limit=253)
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?|[0-9A-Fa-f:]*::[0-9A-Fa-f:]*", host):
         raise Refused(f"`{host}` is not a server's name. Write it like mail.example.com, with no port.")
     if not 1 <= server.port <= 65_535:
         raise Refused("The port must be from 1 to 65535. It is usually 587.")
     encryption = one_of(Encryption, server.encryption, "kind of encryption")
-    username = typed(server.username, "user name", required=False, limit=MAX_NAME)
+    username = clean_text(server.username, "user name", required=False, limit=MAX_NAME)
     if username and encryption == Encryption.NONE and not is_loopback(host):
         raise Refused("A password is never sent unencrypted to another machine. Choose STARTTLS or TLS.")
     return MailServer(host, server.port, email_address(server.sender), encryption, username)

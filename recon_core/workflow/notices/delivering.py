@@ -1,24 +1,34 @@
 """Delivers the outbox. A notice is leased before it is sent, so that no second worker sends it meanwhile."""
 
+import secrets
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
+from urllib.parse import urlencode
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
 
 from recon_core.result.encoding import decode
 from recon_core.store import Home
-from recon_core.store.tables import ChannelRow, NoticeRow, now
-from recon_core.workflow.entries import storable
+from recon_core.store.canonical import sha256
+from recon_core.store.tables import ChannelRow, NoticeRow, PasswordLinkRow, now
+from recon_core.workflow.accounts.managing import PASSWORD_PATH
+from recon_core.workflow.base.access import find_person
+from recon_core.workflow.base.settings import provider
+from recon_core.workflow.base.validation import storable
 from recon_core.workflow.notices import sending
-from recon_core.workflow.notices.composing import compose
-from recon_core.workflow.notices.joining import with_invitation
-from recon_core.workflow.notices.outbox import reword
+from recon_core.workflow.notices.composing import compose, reword
 from recon_core.workflow.notices.sending import Message, Undelivered, Unreachable
-from recon_core.workflow.views.notices import Channel, MailServer
+from recon_core.workflow.views.admin import Channel, MailServer
 
 LEASE = timedelta(minutes=10)
 WAITS = tuple(timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 180, 360, 720))  # before each further attempt
 KEPT = timedelta(days=90)
+_WELCOME = (
+    "Recon checks whether two tables hold the same data. You were invited to it, so the link first asks you to choose "
+    "a password. Do not forward this email: whoever opens the link first gets your account."
+)
 
 
 def deliver_notices(home: Home, at: datetime | None = None, stopping: Callable[[], bool] = bool) -> None:
@@ -93,3 +103,16 @@ def _record(home: Home, notice_id: str, error: str | None, at: datetime) -> None
             notice.next_at = at + WAITS[max(notice.attempts - 1, 0)] if again else None
             notice.error, notice.sent_at = (storable(error), None) if error else (None, at)
         db.execute(delete(NoticeRow).where(NoticeRow.created_at < now() - KEPT, NoticeRow.next_at.is_(None)))
+
+
+def with_invitation(home: Home, db: Session, recipient: str | None, message: Message) -> Message:
+    """The message, leading through a copy of the recipient's open invitation. The copy ends when that does."""
+    person = find_person(db, recipient) if recipient else None
+    if not (person and person.invited and person.active) or ((found := provider()) and found.only):
+        return message
+    expires_at = db.scalar(select(func.max(PasswordLinkRow.expires_at)).where(PasswordLinkRow.person_id == person.id))
+    if expires_at is None or expires_at <= now():
+        return replace(message, body=f"{message.body}\n\nYou have no password yet. Ask an admin to invite you again.")
+    token, onward = secrets.token_urlsafe(32), urlencode({"next": message.link.removeprefix(home.url)})
+    db.add(PasswordLinkRow(token_hash=sha256(token), person_id=person.id, expires_at=expires_at))
+    return replace(message, body=f"{message.body}\n\n{_WELCOME}", link=f"{home.url}{PASSWORD_PATH}/{token}?{onward}")

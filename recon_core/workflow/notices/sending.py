@@ -11,8 +11,8 @@ from email.utils import formatdate
 from html import escape
 
 from recon_core.errors import ReconError
-from recon_core.workflow.provider import is_loopback
-from recon_core.workflow.views.notices import Encryption, MailServer
+from recon_core.workflow.base.settings import is_loopback
+from recon_core.workflow.views.admin import Encryption, MailServer
 
 TIMEOUT = 20  # seconds for each step
 

@@ -10,17 +10,16 @@ from sqlalchemy.orm import Session
 from recon_core.agreement import SIDES
 from recon_core.report import wording
 from recon_core.result import RunWindow
-from recon_core.result.numbers import counted
 from recon_core.store.tables import ReconciliationRow, RunRow, ScheduleRow, VersionRow
-from recon_core.workflow import decisions
-from recon_core.workflow.access import find_person, sees
-from recon_core.workflow.approvals import approvals_of, version_state
-from recon_core.workflow.assignments import OPEN_FINDINGS
-from recon_core.workflow.current import ANSWERED, current_run
-from recon_core.workflow.outcome import sign_off_of, signatures_of
-from recon_core.workflow.run_conditions import FINISHED
+from recon_core.text import counted
+from recon_core.workflow.agreements.approvals import approvals_of, version_state
+from recon_core.workflow.base import decisions
+from recon_core.workflow.base.access import find_person, sees
+from recon_core.workflow.base.current_run import ANSWERED, FINISHED, current_run
+from recon_core.workflow.base.notes import OPEN_FINDINGS
+from recon_core.workflow.base.waiting import AWAITS_SIGN_OFF, caretakers, open_declines, sides_to_sign
+from recon_core.workflow.review.outcome import sign_off_of, signatures_of
 from recon_core.workflow.views.agreements import Action, VersionState
-from recon_core.workflow.waiting import AWAITS_SIGN_OFF, caretakers, open_declines, sides_to_sign
 
 
 class Kind(StrEnum):

@@ -1,29 +1,87 @@
-"""Starts the runs of ticks that have come. A run is queued in the write that moves its schedule on, so only once."""
+"""When a cron line is due, and starting those runs. A run is queued in the write that moves its schedule on, so once.
 
-from collections.abc import Mapping
-from datetime import datetime, timedelta
+When a cron line ticks.
 
+A fixed time that the clocks skip ticks as soon as they have changed, and one that occurs twice ticks the first time.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, date, datetime, timedelta
+from itertools import takewhile
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from recon_core.agreement import SIDES
-from recon_core.errors import ReconError
+from recon_core.agreement import SIDES, Agreement, Period, resolve_window
+from recon_core.errors import ReconError, did_you_mean
 from recon_core.report.wording import listed, moment, names
-from recon_core.result.numbers import counted
 from recon_core.store import Home, trail
 from recon_core.store.tables import ReconciliationRow, RunRow, ScheduleRow, now
-from recon_core.workflow import archive, queue
-from recon_core.workflow.access import find_version
-from recon_core.workflow.errors import Refused
-from recon_core.workflow.run_conditions import ORIGIN
-from recon_core.workflow.runs import RunRequest, add_run, add_unstartable_run
-from recon_core.workflow.schedules import ticks
-from recon_core.workflow.versions import agreement_of
+from recon_core.text import counted
+from recon_core.workflow.base.access import find_version, why_archived
+from recon_core.workflow.base.current_run import ORIGIN
+from recon_core.workflow.base.errors import Refused
+from recon_core.workflow.base.validation import MAX_NAME, clean_text
+from recon_core.workflow.runs import queue
+from recon_core.workflow.runs.starting import RunRequest, add_run, add_unstartable_run
+from recon_core.workflow.versions.saving import agreement_of
 from recon_core.workflow.views.runs import Origin, RunState
 
+_ADVICE = "Give minute, hour, day of the month, month and day of the week, such as `0 2 * * *` for 02:00 every day."
 MOST_CAUGHT_UP = 31  # periods; each may cost a warehouse query, so more are for a person to ask for
 UNNOTICED = timedelta(minutes=5)  # after this a tick with no run is overdue
 UNSTARTED = timedelta(hours=1)  # and after this, one whose run is still in the queue
+
+
+def checked(cron: str, zone: str) -> str:
+    """The line with single spaces, once it and its zone are known to be valid."""
+    cron = " ".join(clean_text(cron, "cron line", limit=MAX_NAME).split())
+    if zone not in (zones := available_timezones()):
+        raise Refused(f"`{zone[:MAX_NAME]}` is not a time zone. {did_you_mean(zone[:MAX_NAME], sorted(zones))}")
+    if len(cron.split()) != 5:
+        raise Refused(f"`{cron}` does not have five parts. {_ADVICE}")
+    try:
+        first = next(after(cron, zone, datetime.now(UTC)), None)
+    except CronSimError as problem:
+        raise Refused(f"`{cron}` cannot be read: {str(problem).lower()}. {_ADVICE}") from None
+    if first is None:
+        raise Refused(f"`{cron}` names a time that never comes. {_ADVICE}")
+    return cron
+
+
+def in_words(cron: str, zone: str) -> str:
+    return f"{CronSim(cron, datetime.now(UTC)).explain()} ({zone})"
+
+
+def after(cron: str, zone: str, moment: datetime) -> Iterator[datetime]:
+    """The ticks after `moment`, in UTC."""
+    last = moment.astimezone(UTC)
+    for local in CronSim(cron, moment.astimezone(ZoneInfo(zone))):
+        # From inside an hour's second passing, the library offers a tick of its first.
+        if (tick := local.astimezone(UTC)) > last:
+            yield (last := tick)
+
+
+def between(cron: str, zone: str, start: datetime, end: datetime) -> Iterator[datetime]:
+    """The ticks with `start < tick <= end`."""
+    return takewhile(lambda tick: tick <= end, after(cron, zone, start))
+
+
+def by_window(agreement: Agreement, ticks: Iterable[datetime]) -> dict[Period, datetime]:
+    """The last tick of each window. Ticks that share one would read the same rows if they all ran now."""
+    zone = ZoneInfo(agreement.timezone)
+    days: dict[date, datetime] = {tick.astimezone(zone).date(): tick for tick in ticks}
+    window = agreement.window
+    return {
+        resolve_window(window, agreement.timezone, tick) if window and rolls(agreement) else Period(None, None): tick
+        for tick in days.values()
+    }
+
+
+def rolls(agreement: Agreement) -> bool:
+    return agreement.window is not None and agreement.window.period not in (None, "chosen")
 
 
 def start_due(home: Home, at: datetime | None = None) -> list[str]:
@@ -39,7 +97,7 @@ def start_due(home: Home, at: datetime | None = None) -> list[str]:
 
 def obstacle(db: Session, reconciliation: ReconciliationRow) -> str | None:
     """Why it cannot run with nobody there."""
-    if reason := archive.obstacle(reconciliation):
+    if reason := why_archived(reconciliation):
         return reason
     agreement = agreement_of(find_version(db, reconciliation))
     if files := [agreement.label(side) for side in SIDES if agreement.side(side).file]:
@@ -79,9 +137,9 @@ def overdue_since(db: Session, schedule: ScheduleRow | None) -> datetime | None:
 
 def _start(db: Session, schedule: ScheduleRow, at: datetime) -> list[str]:
     version, zone, first = find_version(db, schedule.reconciliation), schedule.timezone, schedule.next_at or at
-    come = [first, *ticks.between(schedule.cron, zone, first, at)]
-    periods = list(ticks.by_window(agreement_of(version), come).values())
-    schedule.next_at = next(ticks.after(schedule.cron, zone, at), None)
+    come = [first, *between(schedule.cron, zone, first, at)]
+    periods = list(by_window(agreement_of(version), come).values())
+    schedule.next_at = next(after(schedule.cron, zone, at), None)
     if schedule.reconciliation.archived_at:
         return []  # and with the schedule moved on, bringing it back catches nothing up
     if skipped := periods[:-MOST_CAUGHT_UP]:

@@ -1,8 +1,7 @@
 """Traces: agreements in a chain, from a source through models to a report."""
 
 from recon_core.workflow.traces.chains import links, listed, remove, save, suggested
-from recon_core.workflow.traces.following import follow
-from recon_core.workflow.traces.judging import trace
+from recon_core.workflow.traces.judging import follow, trace
 from recon_core.workflow.traces.values import Boundary, KeyPart, Link, Seen, Sighting, Span, State, Trace, TraceName
 
 __all__ = [

@@ -1,23 +1,28 @@
-"""Which run speaks for each boundary of a trace, and whether it clears it."""
+"""Which run speaks for each boundary of a trace, whether it clears it, and what it holds of one key."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
 
+from recon_core import duck
+from recon_core.agreement import SIDES
 from recon_core.errors import ReconError
+from recon_core.report import wording
 from recon_core.report.wording import headline
-from recon_core.result import Verdict
+from recon_core.result import Difference, Filter, Kind, Result, Verdict
 from recon_core.store.tables import ReconciliationRow, RunRow, VersionRow
-from recon_core.workflow import current, queue
-from recon_core.workflow.access import Visit, find_version, reading, sees
-from recon_core.workflow.errors import NotFound
-from recon_core.workflow.notes import note_rows
-from recon_core.workflow.outcome import reviewed_result
-from recon_core.workflow.summaries import newest_runs, summary_view
+from recon_core.workflow.base import current_run
+from recon_core.workflow.base.access import UserTransaction, find_version, read_as, sees
+from recon_core.workflow.base.errors import NotFound, Refused, Stale
+from recon_core.workflow.base.notes import note_rows
+from recon_core.workflow.base.stored_runs import newest_runs, summary_view
+from recon_core.workflow.base.validation import MAX_NAME, clean_text
+from recon_core.workflow.review.outcome import reviewed_result
+from recon_core.workflow.runs import queue
 from recon_core.workflow.traces import chains
-from recon_core.workflow.traces.keys import key_parts
-from recon_core.workflow.traces.values import Boundary, Span, State, Trace
-from recon_core.workflow.views.people import User
+from recon_core.workflow.traces.values import Boundary, Seen, Sighting, Span, State, Trace, key_parts
+from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.runs import RunState, RunSummary
 
 _RECENT_RUNS = 200
@@ -27,35 +32,36 @@ _BY_VERDICT = {
     Verdict.DIFFERENT: State.BREAKS,
     Verdict.INCOMPLETE: State.INCOMPLETE,
 }
+_MOST_FOUND = 10
 
 
 def trace(me: User, trace_id: str, period: str | None = None) -> Trace:
     """The chain as it stands for one period, named as `str` gives one of `Trace.periods`; by default the newest."""
     queue.fail_abandoned(me.home)
-    with reading(me) as visit:
-        db, row = visit.db, chains.find_trace(visit, trace_id)
+    with read_as(me) as tx:
+        db, row = tx.db, chains.find_trace(tx, trace_id)
         chain = chains.chain_of(db, row.id)
-        runs = {each: _runs(visit, each) for each in chain if sees(db, visit.person, each)}
+        runs = {each: _runs(tx, each) for each in chain if sees(db, tx.person, each)}
         periods = _periods([run for own in runs.values() for run in own])
         chosen = next((each for each in periods if period in (None, str(each))), None)
         if period and not chosen:
             raise NotFound(f"No recent run of this chain covers {period}. Choose another period.")
         found = [
-            _boundary(visit, find_version(db, db.get_one(ReconciliationRow, each)), runs[each], chosen)
+            _boundary(tx, find_version(db, db.get_one(ReconciliationRow, each)), runs[each], chosen)
             if each in runs
             else _HIDDEN
             for each in chain
         ]
         boundaries = (found[0], *(replace(after, gap=_gap(before, after)) for before, after in pairwise(found)))
-        return Trace(
-            row.id, row.name, chosen, periods, boundaries, key_parts(boundaries), chains.may_change(visit, row)
-        )
+        return Trace(row.id, row.name, chosen, periods, boundaries, key_parts(boundaries), chains.may_change(tx, row))
 
 
-def _runs(visit: Visit, reconciliation_id: str) -> list[RunSummary]:
+def _runs(tx: UserTransaction, reconciliation_id: str) -> list[RunSummary]:
     ended = RunRow.state.in_([RunState.FINISHED, RunState.FAILED])
-    recent = newest_runs(RunRow.reconciliation_id == reconciliation_id, ended, ~current.REPLACED).limit(_RECENT_RUNS)
-    return [summary_view(run) for run in visit.db.scalars(recent)]
+    recent = newest_runs(RunRow.reconciliation_id == reconciliation_id, ended, ~current_run.REPLACED).limit(
+        _RECENT_RUNS
+    )
+    return [summary_view(run) for run in tx.db.scalars(recent)]
 
 
 def _periods(runs: Sequence[RunSummary]) -> tuple[Span, ...]:
@@ -64,20 +70,20 @@ def _periods(runs: Sequence[RunSummary]) -> tuple[Span, ...]:
     return tuple(sorted(spans.values(), key=lambda span: (span.window is not None, span.day), reverse=True))
 
 
-def _boundary(visit: Visit, version: VersionRow, runs: Sequence[RunSummary], period: Span | None) -> Boundary:
+def _boundary(tx: UserTransaction, version: VersionRow, runs: Sequence[RunSummary], period: Span | None) -> Boundary:
     link = chains.link_of(version)
     if not runs or period is None:
         return Boundary(link, State.NOT_RUN, "It has no finished run under the terms in force yet.")
     fitting = [run for run in runs if Span.of(run).covers(period)]
     by_id = {run.id: run for run in fitting or runs}
-    counting = current.worst(current.latest(current.candidates(visit.db, by_id)))
+    counting = current_run.worst(current_run.latest(current_run.candidates(tx.db, by_id)))
     run = by_id[counting.id] if counting else min(by_id.values(), key=lambda each: each.trial)
     if run.verdict is None:
         state = State.FAILED if fitting else State.OTHER_PERIOD
         return Boundary(link, state, f"Its run for {Span.of(run)} failed. {run.error}", run)
-    row = visit.db.get_one(RunRow, run.id)
+    row = tx.db.get_one(RunRow, run.id)
     try:
-        result = reviewed_result(visit.home, row, note_rows(visit.db, row))
+        result = reviewed_result(tx.home, row, note_rows(tx.db, row))
     except ReconError as problem:
         return Boundary(link, State.FAILED, str(problem), run)
     if not fitting:
@@ -113,3 +119,90 @@ def _gap(before: Boundary, after: Boundary) -> str | None:
         f"One agreement ends at `{before.link.tables.target}` and the next starts from `{after.link.tables.source}`. "
         "Nothing compares the two."
     )
+
+
+def follow(me: User, trace_id: str, values: Sequence[str], period: str | None = None) -> list[Sighting]:
+    """`values` has one text for each of `Trace.key_parts`. An empty one is not known."""
+    chain = trace(me, trace_id, period)
+    if len(values) != len(chain.key_parts):
+        raise Stale("The keys of this chain have changed. Reload the page.")
+    given = [clean_text(value, "key", required=False, limit=MAX_NAME) for value in values]
+    if not any(given):
+        raise Refused("The key is missing. Type it as it stands in the tables.")
+    sightings: list[Sighting] = []
+    for at, boundary in enumerate(chain.boundaries):
+        key = {part.columns[at]: v for part, v in zip(chain.key_parts, given, strict=True) if at in part.columns}
+        sightings.append(_sighting(boundary, key, sightings[-1] if sightings else None))
+    return sightings
+
+
+def _sighting(boundary: Boundary, key: dict[str, str], before: Sighting | None) -> Sighting:
+    result = boundary.result
+    if result is None:
+        return Sighting(boundary, Seen.UNKNOWN, boundary.why)
+    if obstacle := _obstacle(result, key):
+        return Sighting(boundary, Seen.UNKNOWN, obstacle)
+    found = _near(result, key)
+    if exact := tuple(each for each in found if _is(result, each, key)):
+        kinds = wording.listed(dict.fromkeys(wording.kind_name(each.kind, result.scope) for each in exact))
+        columns = f" in {wording.names(exact[0].columns)}" if exact[0].columns else ""
+        return Sighting(boundary, Seen.DIFFERS, f"{kinds}{columns}.", key, found)
+    if found:
+        text = "This run holds no difference for the key as typed, but does for one that is spelled nearly alike."
+        return Sighting(boundary, Seen.UNKNOWN, text, key, found)
+    return Sighting(boundary, Seen.NO_DIFFERENCE, _nothing(result, before), key)
+
+
+def _obstacle(result: Result, key: dict[str, str]) -> str | None:
+    if wording.only_totals(result):
+        return "This agreement compares only totals, so its run says nothing of one key."
+    if not result.has_rows:
+        return "This run's rows are no longer kept."
+    if not key:
+        return "This agreement compares whole rows, with no key."
+    if masked := [each.name for each in result.scope.layout.columns if each.role == "key" and each.sensitive]:
+        return f"{wording.names(masked)} is sensitive, so this run keeps no key that could be looked up."
+    if lacking := [name for name, value in key.items() if not value]:
+        return f"Rows are matched here by {wording.names(key)}. Fill in {wording.names(lacking)} to look it up."
+    return None
+
+
+def _near(result: Result, key: dict[str, str]) -> tuple[Difference, ...]:
+    """Also keys that differ in case, spaces or the way a number is written, since that is a common fault."""
+    conditions = []
+    for at, column in enumerate(result.scope.layout.columns):
+        if column.role == "key":
+            held, wanted = f"coalesce(source_{at}, target_{at})", duck.literal(key[column.name])
+            forms = ["lower(trim({}))", "TRY_CAST({} AS DECIMAL(38, 10))"]
+            if column.types.source in ("date", "timestamp"):
+                forms.append("TRY_CAST({} AS TIMESTAMP)")
+            conditions.append(f"({duck.any_of(f'{form.format(held)} = {form.format(wanted)}' for form in forms)})")
+    query = f"SELECT id FROM {result.rows.relation()} WHERE {duck.all_of(conditions)} LIMIT {_MOST_FOUND}"
+    with closing(duck.connect(files=[result.rows.path])) as db:
+        ids = [row[0] for row in db.execute(query).fetchall()]
+    return tuple(result.rows.stream(Filter(ids=ids))) if ids else ()
+
+
+def _is(result: Result, difference: Difference, key: dict[str, str]) -> bool:
+    """Whether a key that is near counts as the same under the run's terms."""
+    agreement = result.scope.agreement
+    for column in result.scope.layout.columns:
+        if column.role == "key" and column.types.source == "text":
+            terms, held, wanted = agreement.terms(column.name), difference.key[column.name] or "", key[column.name]
+            held = held.strip() if terms.trim else held
+            if held != wanted and not (terms.ignore_case and held.casefold() == wanted.casefold()):
+                return False
+    return True
+
+
+def _nothing(result: Result, before: Sighting | None) -> str:
+    scope = result.scope
+    sentences = ["This run holds no difference for the key, but cannot show that the key was in scope."]
+    if before and before.seen == Seen.DIFFERS and before.differences[0].kind == Kind.ONLY_IN_SOURCE:
+        sentences.append("It was lost at the boundary before, so it is probably on neither side here.")
+    else:
+        sentences.append("Either both sides agree on it, or neither has it.")
+    limits = [f"the population of {scope.label(side)}" for side in SIDES if scope.agreement.side(side).population]
+    if limits := limits + ["the window"] * bool(scope.window):
+        sentences.append(f"It may also lie outside {' or '.join(limits)}.")
+    return " ".join(sentences)

@@ -1,9 +1,11 @@
-"""A chain of agreements, and how it stands."""
+"""A chain of agreements, how it stands, and the names that a key's parts take along it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 
+from recon_core.agreement import fold_name
 from recon_core.report import wording
 from recon_core.result import Both, Difference, Result, RunWindow, Verdict
 from recon_core.workflow.views.runs import RunSummary
@@ -156,3 +158,27 @@ class Sighting:
     text: str
     key: dict[str, str] = field(default_factory=dict)  # under this boundary's names
     differences: tuple[Difference, ...] = ()
+
+
+def key_parts(boundaries: Sequence[Boundary]) -> tuple[KeyPart, ...]:
+    """A part is carried from a side's column to the one it is paired with, until a term rewrites its values."""
+    parts: list[KeyPart] = []
+    carried: dict[str, KeyPart] = {}
+    for at, boundary in enumerate(boundaries):
+        if boundary.result is None:
+            continue
+        scope, onward = boundary.result.scope, {}
+        agreement = scope.agreement
+        for column in scope.layout.columns:
+            terms = agreement.terms(column.name)
+            rewritten = terms.source_sql or terms.map or terms.truncate or terms.round is not None
+            part = None if rewritten else carried.get(fold_name(column.names.source or ""))
+            if column.role == "key":
+                if part is None:
+                    part = KeyPart(column.name, scope.label("target" if rewritten else "source"))
+                    parts.append(part)
+                part.columns[at] = column.name
+            if part and column.names.target and not terms.target_sql:
+                onward[fold_name(column.names.target)] = part
+        carried = onward
+    return tuple(parts)

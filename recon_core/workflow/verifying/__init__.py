@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from recon_core.report.wording import listed
-from recon_core.result.numbers import counted
 from recon_core.store import Home, StoreError
 from recon_core.store.anchor import End
 from recon_core.store.tables import ReconciliationRow, RunRow, SignatureRow, VersionRow
-from recon_core.workflow.verifying import agreements, runs, uploads
+from recon_core.text import counted, listed
+from recon_core.workflow.verifying import agreements, runs
 from recon_core.workflow.verifying.ledger import Ledger, guarded
 
 __all__ = ["End", "Verification", "check_run", "verify"]
@@ -65,7 +64,7 @@ def _everything(home: Home, db: Session, ledger: Ledger) -> Iterator[str]:
             yield f"{kind} {absent} is missing."
         for each in stored:
             yield from guarded(f"{kind} {each}", _faults(home, db, ledger, table, each))
-    yield from uploads.faults(home, db, ledger)
+    yield from agreements.upload_faults(home, db, ledger)
 
 
 def _faults(

@@ -13,10 +13,9 @@ from recon_core.store import Home
 from recon_core.store.canonical import sha256
 from recon_core.store.files import PURGED, SUMMARY
 from recon_core.store.tables import NoteRow, PersonRow, ReplyRow, RunRow, ShareRow, SignatureRow
-from recon_core.workflow.assignments import reply_rows
-from recon_core.workflow.notes import note_rows
-from recon_core.workflow.outcome import reviewed_result, sign_off_of, signatures_of
-from recon_core.workflow.stored import unchecked_statement
+from recon_core.workflow.base.notes import note_rows, reply_rows
+from recon_core.workflow.base.stored_runs import unchecked_statement
+from recon_core.workflow.review.outcome import reviewed_result, sign_off_of, signatures_of
 from recon_core.workflow.verifying.ledger import Ledger, decision_faults, disagreeing, out_of_step, record_of, words
 from recon_core.workflow.views.runs import RunState, SignOffState
 

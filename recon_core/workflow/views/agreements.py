@@ -8,7 +8,7 @@ from typing import Any
 
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.result import Both, Layout
-from recon_core.workflow.views.people import Person
+from recon_core.workflow.views.admin import Person
 
 
 @dataclass(frozen=True)

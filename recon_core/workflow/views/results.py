@@ -6,10 +6,9 @@ from enum import StrEnum
 
 from recon_core.agreement import SideName
 from recon_core.result import Amount, Both, Cause, Caveat, Result
+from recon_core.workflow.views.admin import Person
 from recon_core.workflow.views.agreements import Action, Decision, Owner
-from recon_core.workflow.views.follow_up import FollowUp
-from recon_core.workflow.views.people import Person
-from recon_core.workflow.views.runs import RunSummary, SignOffState
+from recon_core.workflow.views.runs import FollowUp, RunSummary, SignOffState
 
 
 class NoteAction(StrEnum):

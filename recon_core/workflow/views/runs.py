@@ -1,4 +1,4 @@
-"""Runs as lists show them."""
+"""Runs as lists show them, their schedules, and what became of differences from one run to another."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,9 +7,9 @@ from enum import StrEnum
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from recon_core.result import Both, Cause, Result, Verdict
+from recon_core.result import Both, Cause, Difference, Result, Verdict
+from recon_core.workflow.views.admin import Person
 from recon_core.workflow.views.agreements import VersionState
-from recon_core.workflow.views.people import Person
 
 TaskKind = Literal["approve", "sign", "finding", "rejected", "failed", "declined"]
 
@@ -156,3 +156,95 @@ class CommandRun:
     result: Result
     run_id: str
     url: str
+
+
+@dataclass(frozen=True)
+class Schedule:
+    cron: str
+    timezone: str
+    words: str  # such as "Every day at 02:00 (Europe/Berlin)"
+    parameters: dict[str, str]
+    ask_owners: bool  # to sign each of its runs
+    next_at: datetime | None  # None while it is paused
+    overdue_since: datetime | None  # a tick has passed, and no worker has started its run
+    trouble: str | None  # why its next run would fail, or which periods it skipped
+    set_by: Person
+    set_at: datetime
+
+
+@dataclass(frozen=True)
+class Scheduling:
+    """A reconciliation, with its schedule if it has one."""
+
+    id: str
+    name: str
+    timezone: str  # of its agreement
+    parameters: dict[str, str]  # the kind of each, by name
+    cannot_schedule: str | None  # why not, in a sentence
+    cannot_backfill: str | None
+    schedule: Schedule | None
+    last_run: RunSummary | None  # that the schedule started
+
+
+class Fate(StrEnum):
+    NEW = "new"
+    OPEN = "open"
+    RESOLVED = "resolved"  # corrected, or removed from both sides: rows that agree are not kept, so which is not known
+    UNSURE = "unsure"  # resolved, or gone with the rows that a population now leaves out
+    LEFT_WINDOW = "left_window"
+    NOT_COMPARED = "not_compared"  # the terms that found it changed, or the later run could not check it
+
+    @property
+    def in_later(self) -> bool:
+        return self in (Fate.NEW, Fate.OPEN)
+
+
+@dataclass(frozen=True)
+class FindingAge:
+    new: int
+    open: int
+    since: datetime | None  # when the oldest of those still open was first seen
+
+
+@dataclass(frozen=True)
+class Changes:
+    counts: dict[Fate, int]
+    findings: dict[str, FindingAge]  # of the later run, by id
+    cleared: tuple[str, ...]  # the earlier run's findings of which nothing is left to follow
+    at: datetime  # the later run's moment, up to which ages count
+    reasons: tuple[str, ...]  # why some differences are not called resolved
+    # For a finding of the later run whose id is new, the earlier finding that it continues.
+    continued: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def since(self) -> datetime | None:
+        return min((each.since for each in self.findings.values() if each.since), default=None)
+
+    @property
+    def going_on(self) -> dict[str, str]:
+        """The later run's findings that still have differences of the earlier, each with its id in that run."""
+        return {finding: self.continued.get(finding, finding) for finding, age in self.findings.items() if age.open}
+
+    def days(self, since: datetime) -> int:
+        """An age, to the nearest day, so that a clock change takes none away."""
+        return max(round((self.at - since).total_seconds() / 86_400), 0)
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    earlier: RunSummary | None  # None for a first run
+    changes: Changes | None
+    remarks: tuple[str, ...]  # what could not be done
+
+
+@dataclass(frozen=True)
+class RunComparison:
+    earlier: RunSummary
+    later: RunSummary
+    changes: Changes
+
+
+@dataclass(frozen=True)
+class Followed:
+    difference: Difference  # as the later run has it, else as the earlier one had
+    since: datetime | None  # when it was first seen; None if it is new

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from recon_core.sources.databases import OutOfRange, RemoteColumn
-from recon_core.sources.databases.bigquery_dialect import BigQuery
+from recon_core.sources.databases.bigquery.dialect import BigQuery
 from tests.support.analyzer import evaluate
 from tests.support.databases import PUSHING_DOWN
 

@@ -4,7 +4,7 @@
 import pytest
 
 from recon_core.errors import AgreementError
-from recon_core.sources.sql_guard import check_expression, check_query
+from recon_core.sources.sql.guard import check_expression, check_query
 
 EXPRESSIONS = {
     "postgres": r"""

@@ -12,9 +12,9 @@ import pytest
 from recon_core import duck
 from recon_core.errors import Cancelled, SourceError
 from recon_core.sources.databases import Connection
-from recon_core.sources.databases.bigquery_session import BigQuerySession
-from recon_core.sources.databases.faults import Fault
-from recon_core.sources.databases.snowflake_session import SnowflakeSession
+from recon_core.sources.databases.bigquery.session import BigQuerySession
+from recon_core.sources.databases.errors import Fault
+from recon_core.sources.databases.snowflake.session import SnowflakeSession
 from tests.support.programs import free_port, until
 from tests.support.servers import HOST, PASSWORD, USER
 

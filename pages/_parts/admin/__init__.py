@@ -1,0 +1,1 @@
+"""The parts of the admins' pages: People, Connections and Audit."""

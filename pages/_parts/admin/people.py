@@ -1,0 +1,107 @@
+"""Accounts and invitations, and what an admin can forbid of approvers and signers."""
+
+import streamlit as st
+
+from pages._ui import choosing, showing_errors, tables, text
+from recon_core import workflow
+from recon_core.web import states
+from recon_core.workflow import PasswordLink, Person, Policies, Role, User
+from recon_core.workflow.accounts import sso
+from recon_core.workflow.accounts.managing import how_to_enter
+from recon_core.workflow.admin import leaving
+
+_ROLES = {
+    Role.VIEWER: "Viewer: reads, and approves and signs for a side they own",
+    Role.STEWARD: "Steward: also writes agreements, runs and reviews them",
+    Role.ADMIN: "Admin: also manages people, and sees everything",
+}
+
+
+def show(me: User, everyone: dict[str, Person]) -> None:
+    if link := st.session_state.pop("password-link", None):
+        _show_link(me, link)
+    rows = [
+        [p.name, p.email, p.role.capitalize(), "Deactivated" if not p.active else "Invited" if p.invited else "Active"]
+        for p in everyone.values()
+    ]
+    tables.table(tables.Table(["Name", "Email", "Role", "Account"], rows, labels=4))
+    left, right = st.columns(2)
+    with left:
+        _invite(me)
+    with right, st.container(border=True):
+        _manage(me, everyone)
+
+
+def _role(label: str, current: Role, key: str) -> Role:
+    return Role(st.selectbox(label, list(Role), list(Role).index(current), _ROLES.__getitem__, key) or current)
+
+
+def _hand_out(link: PasswordLink) -> None:
+    """Show the link after a rerun, so that the list above it is fresh."""
+    st.session_state["password-link"] = link
+    st.rerun()
+
+
+def _show_link(me: User, link: PasswordLink) -> None:
+    sentence, address = how_to_enter(me.home, link, text.zone())
+    text.notice(sentence, states.DONE)
+    st.code(address, language=None, wrap_lines=True)
+
+
+def _invite(me: User) -> None:
+    with st.form("invite"):
+        text.heading("Invite someone")
+        name, email = st.text_input("Name"), st.text_input("Email")
+        role = _role("Role", Role.VIEWER, "invited-role")
+        if st.form_submit_button("Make an invitation link", type="primary"):
+            with showing_errors():
+                _hand_out(workflow.invite(me, email, name, role))
+
+
+def _end_now(email: str) -> bool:
+    advice = "For a password that someone else may know. Otherwise it works until the link for a new one is used."
+    return st.checkbox("On a reset, end their old password and logins at once", key=f"end-{email}", help=advice)
+
+
+def _manage(me: User, everyone: dict[str, Person]) -> None:
+    text.heading("Change an account")
+    email = choosing.person("Person", everyone.values())
+    if email is None:
+        return
+    person = everyone[email]
+    role = _role("Their role", person.role, f"role-{email}")
+    end_now = person.active and not person.invited and _end_now(email)
+    with showing_errors():
+        actions = st.container(horizontal=True)
+        if actions.button("Save role", disabled=role == person.role):
+            workflow.set_role(me, email, role)
+            st.rerun()
+        if actions.button("Invite again" if person.invited else "Reset password", disabled=not person.active):
+            _hand_out(workflow.reset_password(me, email, end_now=end_now))
+        if actions.button("Log out everywhere", disabled=not person.active):
+            workflow.end_logins(me, email)
+            again = "They can log in again. To stop that, end their password or deactivate them."
+            text.notice(f"{person.name} is logged out everywhere. {again}", states.DONE)
+        if actions.button("Deactivate" if person.active else "Restore"):
+            workflow.set_active(me, email, not person.active)
+            st.rerun()
+        if email in sso.linked(me) and actions.button("Unlink single sign-on"):
+            sso.unlink(me, email)
+            st.rerun()
+    held = None if person.active else leaving.holdings(me, email)
+    if held and (held.sides or held.group_sides):
+        text.notice(f"{person.name} still owns a side. Name a successor under Someone leaves.", states.NOTICE)
+
+
+def show_policies(me: User) -> None:
+    current = workflow.policies(me)
+    with st.form("policies"):
+        chosen = Policies(
+            st.checkbox("One person may not approve or sign for both sides", current.forbid_one_owner),
+            st.checkbox("Whoever started a run or supplied its files may not sign it", current.forbid_preparer_signing),
+        )
+        text.plain("Approvals and signatures that were already given stand.", quiet=True)
+        if st.form_submit_button("Save policies", type="primary"):
+            with showing_errors():
+                workflow.set_policies(me, chosen)
+                text.notice("The policies are saved.", states.DONE)

@@ -1,0 +1,85 @@
+"""Starting a run of a reconciliation, and the list of its runs."""
+
+from contextlib import suppress
+
+import streamlit as st
+
+from pages._parts.terms import request, sides
+from pages._ui import showing_errors, tables, text
+from pages._ui.memory import memory
+from pages._ui.tables import run_table
+from recon_core import workflow
+from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.errors import ReconError
+from recon_core.workflow import Reconciliation, Version, connections
+
+_MOST_RUNS = 20
+
+
+def run_now(me: workflow.User, reconciliation: Reconciliation, shown: Version) -> None:
+    text.heading("Run now")
+    version = reconciliation.current
+    if shown is not version:
+        runnable_first = sorted((version, shown), key=lambda each: bool(each.repointed))
+        choices = {f"Version {each.number} ({each.state})": each for each in runnable_first}
+        version = choices[st.selectbox("Under", choices, key="run_version")]
+    if version.repointed:
+        text.plain(f"Version {version.number} cannot run, because a connection now leads elsewhere.")
+        return
+    with showing_errors():
+        files = _files(me, reconciliation, version.agreement)
+        period = _period_of(me, version, files)
+        asked = request.ask(version.agreement, st.session_state.setdefault(f"run.{reconciliation.id}", {}), period)
+        if period:
+            outside = "Any rows outside the chosen days are left out, and the result counts them."
+            text.plain(f"By its dates, the file is for {period[0]} to {period[1]}. {outside}", quiet=True)
+        request.estimate(
+            version.agreement, asked, lambda: connections.estimate_run(me, reconciliation.id, version.number, asked)
+        )
+        label = "Run" if version.agreed else "Run as a trial"
+        if st.button(label, key="run", type="primary" if version.agreed else "secondary", icon=":material/play_arrow:"):
+            with st.spinner("Starting the run…"):
+                run = workflow.start_run(me, reconciliation.id, files, asked, number=version.number)
+            st.switch_page("result.py", query_params={"run": run.id})
+
+
+def _files(me: workflow.User, reconciliation: Reconciliation, terms: Agreement) -> dict[SideName, str]:
+    """The ids of the files for a run. Each is kept as it arrives, so that its dates can be read."""
+    ids = {}
+    for side in SIDES:
+        if not terms.side(side).file:
+            continue
+        label = text.escaped(f"File of {terms.label(side)}")
+        if file := st.file_uploader(label, key=f"run_{side}", help=sides.FORMATS):
+            kept = st.session_state.setdefault("run_uploads", {})
+            if file.file_id not in kept:
+                kept[file.file_id] = workflow.upload(me, file.name, file).id
+            ids[side] = kept[file.file_id]
+        # Never by default: last month's file against this month's would be a silent mistake.
+        elif (last := reconciliation.last_files.get(side)) and st.checkbox(
+            text.escaped(f"Use `{last.name}` again"), key=f"again_{side}"
+        ):
+            ids[side] = last.id
+    return ids
+
+
+def _period_of(me: workflow.User, version: Version, files: dict[SideName, str]) -> connections.Days | None:
+    window = version.agreement.window
+    if files and window and window.period == "chosen":
+        # A file that cannot be read suggests nothing, and its run says why.
+        with suppress(ReconError):
+            return memory("run").recall(
+                "Reading its dates",
+                (version.digest, files),
+                lambda: connections.period_of_files(me, version.reconciliation_id, version.number, files),
+            )
+    return None
+
+
+def runs(me: workflow.User, reconciliation: Reconciliation, total: int) -> None:
+    if not total:
+        text.plain("It has not been run yet." + " Start a run under “Terms”." * reconciliation.may_edit)
+        return
+    start = tables.offset(total, _MOST_RUNS, "runs")
+    found = workflow.history(me, workflow.RunFilter([reconciliation.id]), offset=start, limit=_MOST_RUNS)
+    run_table(found.runs, named=False)

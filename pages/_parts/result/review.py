@@ -1,0 +1,163 @@
+"""The forms of a review: accepting, assigning, changing a cause and replying, and the notes that they leave."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from pages._parts.result.forms import Form
+from pages._ui import choosing, text, theme
+from pages._ui.session import current_user
+from recon_core import workflow
+from recon_core.report.marks import CAUSES
+from recon_core.result import Cause, Finding
+from recon_core.web import states
+from recon_core.workflow import About, Note, Person, Run, User
+
+
+def notes(run: Run, entries: Sequence[Note], *, with_subjects: bool = False) -> None:
+    """Entries of the review. Those on a finding are followed by its replies."""
+    # Always one container, since an open form below would close if a first note moved it down the page.
+    with st.container():
+        if entries:
+            listed = [(note, states.subject_of(note, run.result) if with_subjects else "") for note in entries]
+            theme.draw("notes.html", notes=listed)
+        for finding in dict.fromkeys(note.subject for note in entries if note.about == About.FINDING):
+            show(run, finding or "")
+
+
+def settle(run: Run, finding: Finding, people: Sequence[Person]) -> None:
+    """A finding's buttons."""
+    standing = run.review.findings.get(finding.id)
+    if standing:
+        form = Form.about(run, "reopen", finding.id)
+        reopen = (lambda me: workflow.reopen_finding(me, run.id, finding.id),)
+        st.button("Reopen", key=form.name, on_click=form.send, args=reopen)
+        form.show_refusal()
+    if standing is None or standing.assignee:
+        _accept(Form.about(run, "accept", finding.id), "Accept", [finding.id])
+        _assign(Form.about(run, "assign", finding.id), finding, people)
+    _comment(Form.about(run, "comment", finding.id), finding)
+    key = Form.about(run, "cause", finding.id).name
+    with st.popover("Change cause", key=key):
+        change_cause(run, finding.cause, key, finding=finding.id)
+
+
+def accept_the_rest(run: Run) -> None:
+    rest = [finding.id for finding in run.result.findings if finding.id not in run.review.findings]
+    if len(rest) > 1 and not run.cannot_review:
+        me = current_user().email
+        own = sum(note.by.email == me for note in run.review.notes)
+        _accept(Form(run, f"accept-{run.id}-rest-{own}"), f"Accept all {len(rest):,} unsettled", rest)
+
+
+def change_cause(run: Run, now: Cause, key: str, *, finding: str | None = None, difference: int | None = None) -> None:
+    form = Form(run, key)
+
+    def change(me: User) -> None:
+        workflow.change_cause(me, run.id, form["new"], form["words"], finding=finding, difference=difference)
+
+    with st.form(form.key("form"), border=False, width=640):
+        others = {cause: f"{CAUSES[cause]}: {CAUSES[cause].meaning}" for cause in Cause if cause != now}
+        st.selectbox("New cause", others, format_func=others.__getitem__, key=form.key("new"))
+        st.text_input("Why is that the cause?", key=form.key("words"))
+        text.plain("The computed cause stays on record, and the verdict does not change.", quiet=True)
+        form.submit("Change the cause", change, type="primary")
+        form.show_refusal()
+
+
+def _accept(form: Form, label: str, findings: list[str]) -> None:
+    def accept(me: User) -> None:
+        # Of several, those that someone has settled meanwhile are no longer meant.
+        settled = workflow.run(me, form.run.id, rows=False).review.findings
+        meant = [each for each in findings if each not in settled] or findings
+        workflow.accept_finding(me, form.run.id, meant, form["words"], until=form["until"])
+
+    with st.popover(label, key=form.name), st.form(form.key("form"), border=False, width=380):
+        st.text_input("Why is this acceptable?", key=form.key("words"))
+        st.date_input("Until (optional)", None, format="YYYY-MM-DD", key=form.key("until"))
+        text.plain("Later runs keep the acceptance while the values are the same.", quiet=True)
+        form.submit("Accept with this reason", accept, type="primary")
+        form.show_refusal()
+
+
+def _comment(form: Form, finding: Finding) -> None:
+    run = form.run
+    linked = run.tickets.get(finding.id, "")
+    ticket = f"ticket {linked}"  # so that the field shows a link that someone else has changed
+
+    def add(me: User) -> None:
+        if form[ticket] != linked:
+            workflow.link_ticket(me, run.id, finding.id, form[ticket])
+        if form["words"].strip() or form[ticket] == linked:
+            workflow.add_note(me, run.id, form["words"], finding=finding.id)
+
+    with st.popover("Comment", key=form.name), st.form(form.key("form"), border=False, width=380):
+        st.text_input("Comment", key=form.key("words"))
+        st.text_input("Link to a ticket", linked, placeholder="https://", key=form.key(ticket))
+        form.submit("Add to the finding", add, type="primary")
+        form.show_refusal()
+
+
+def _assign(form: Form, finding: Finding, people: Sequence[Person]) -> None:
+    def assign(me: User) -> None:
+        if form["to"]:
+            workflow.assign_finding(me, form.run.id, finding.id, form["to"], form["words"])
+
+    with st.popover("Assign", key=form.name), st.form(form.key("form"), border=False, width=380):
+        choosing.person("Who looks into it?", people, required=True, key=form.key("to"))
+        st.text_input("Note (optional)", key=form.key("words"))
+        form.submit("Assign the finding", assign, type="primary")
+        form.show_refusal()
+
+
+def show(run: Run, finding: str) -> None:
+    if own := [each for each in run.replies if each.finding == finding]:
+        theme.draw("replies.html", replies=own)
+    if finding not in run.may_reply:
+        return
+    holder = run.may_reply[finding]
+    # An open review has its own buttons, but none of them closes a finding that an answer has handed back.
+    if run.cannot_review or own:
+        with st.container(horizontal=True):
+            _answer(Form.about(run, "answer", finding), finding)
+            if holder:
+                _close(Form.about(run, "close", finding), finding)
+            if run.cannot_review:
+                _reassign(Form.about(run, "reassign", finding), finding)
+
+
+def _answer(form: Form, finding: str) -> None:
+    with st.popover("Answer", key=form.name), st.form(form.key("form"), border=False, width=380):
+        st.text_input("Your answer", key=form.key("words"))
+        text.plain("If someone gave you this finding, it goes back to them.", quiet=True)
+        form.submit(
+            "Send the answer",
+            lambda me: workflow.answer_finding(me, form.run.id, finding, form["words"]),
+            type="primary",
+        )
+        form.show_refusal()
+
+
+def _close(form: Form, finding: str) -> None:
+    with st.popover("Close", key=form.name), st.form(form.key("form"), border=False, width=380):
+        st.text_input("Why can it be closed?", key=form.key("words"))
+        text.plain("It then waits for nobody. The result and its signatures stay as they are.", quiet=True)
+        form.submit(
+            "Close the finding",
+            lambda me: workflow.close_finding(me, form.run.id, finding, form["words"]),
+            type="primary",
+        )
+        form.show_refusal()
+
+
+def _reassign(form: Form, finding: str) -> None:
+    def reassign(me: User) -> None:
+        if form["to"]:
+            workflow.reassign_finding(me, form.run.id, finding, form["to"], form["words"])
+
+    people = workflow.audience(current_user(), form.run.summary.reconciliation_id)
+    with st.popover("Reassign", key=form.name), st.form(form.key("form"), border=False, width=380):
+        choosing.person("Who takes it over?", people, required=True, key=form.key("to"))
+        st.text_input("Note (optional)", key=form.key("words"))
+        form.submit("Reassign the finding", reassign, type="primary")
+        form.show_refusal()

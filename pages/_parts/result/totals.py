@@ -1,0 +1,51 @@
+"""Totals at three levels and by partition, the match rate of each column, and differences by day."""
+
+from collections import defaultdict
+
+import streamlit as st
+
+from pages._ui import charts, tables, text
+from recon_core.report import tables as figures
+from recon_core.report.wording import only_totals
+from recon_core.result import Cause, Result
+from recon_core.text import counted
+
+_SHORT = 40
+_MOST_PARTITIONS = 5000
+
+
+def show(result: Result) -> None:
+    text.heading("Totals")
+    text.prose("Equal totals alone never make a pass: errors can cancel.", quiet=True)
+    _table(figures.totals_table(result))
+    if result.scope.key and result.counts.matched and result.scope.layout.named("compare") and not only_totals(result):
+        text.heading("Match rate for each column")
+        text.prose(f"Over the {counted(result.counts.matched, 'key')} that both sides hold.", quiet=True)
+        _table(figures.match_rates_table(result))
+    if result.days:
+        _days(result)
+    if result.partitions:
+        _partitions(result)
+
+
+def _days(result: Result) -> None:
+    days: dict[str, dict[Cause, int]] = defaultdict(dict)
+    for each in result.days:
+        days[each.day][each.cause] = each.differences
+    text.heading("Differences by day and cause")
+    text.prose("Days without a difference are left out.", quiet=True)
+    charts.by_cause(sorted(days.items()), "days", "Differences by day and cause")
+
+
+def _partitions(result: Result) -> None:
+    apart = [partition for partition in result.partitions if not partition.agrees]
+    text.heading(f"Totals by {result.partition_by or 'partition'}")
+    text.prose(f"The totals differ in {len(apart):,} of {counted(len(result.partitions), 'partition')}.", quiet=True)
+    shown = apart if apart and st.toggle("Only those that differ", value=True) else result.partitions
+    tables.grid(figures.partitions_table(result, shown[:_MOST_PARTITIONS]))
+    if len(shown) > _MOST_PARTITIONS:
+        text.prose(f"These are the first {_MOST_PARTITIONS:,}. The result's JSON holds them all.", quiet=True)
+
+
+def _table(content: tables.Table) -> None:
+    (tables.table if len(content.rows) <= _SHORT else tables.grid)(content)

@@ -1,0 +1,159 @@
+"""The New reconciliation page from top to bottom: the sides, what will be compared, and the other terms."""
+
+import streamlit as st
+
+from pages._parts.agreement import summary
+from pages._parts.terms import (
+    columns,
+    details,
+    keys,
+    labels,
+    outlook,
+    population,
+    reading,
+    request,
+    sides,
+    tolerances,
+    window,
+)
+from pages._parts.terms.editor import Editor
+from pages._parts.terms.looking import Look, look
+from pages._ui import showing_errors, text
+from recon_core import workflow
+from recon_core.agreement import SIDES, Agreement
+from recon_core.errors import AgreementError
+from recon_core.result import Both, Survey
+from recon_core.text import listed
+from recon_core.web import states
+from recon_core.workflow import connections
+from recon_core.workflow.agreements.setup import proposals, windows
+from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.base.access import folded
+
+
+def show(me: workflow.User, editor: Editor) -> None:
+    draft, usable = editor.draft, connections.usable(me)
+    cards = [column.container(border=True, height="stretch") for column in st.columns(2)]
+    for side, card in zip(SIDES, cards, strict=True):
+        with card:
+            st.markdown(f"**{states.SIDE_HEADINGS[side]}**")
+            sides.choose(me, editor, side, usable)
+    # What was read before a grant was taken away must not be shown again.
+    named = (folded(name) for side in SIDES if (name := draft.get((side, "connection"))))
+    if lost := set(named) - {each.name for each in usable}:
+        raise workflow.NotAllowed(f"You may not use the connection `{min(lost)}`. Ask an admin, or replace that side.")
+    source, target = (sides.place_of(editor, side) for side in SIDES)
+    if not (source and target):
+        for side, card in zip(SIDES, cards, strict=True):
+            with card:
+                sides.preview_alone(me, editor, side)
+        return
+    # One container for all that comes and goes, so that the sections below keep their place and stay open.
+    with st.container():
+        proposals.names(draft, Both(source, target), [each.name for each in workflow.overview(me)])
+        seen = look(me, editor)
+        survey = seen.survey
+        proposals.grain(draft)
+        with showing_errors(stop=True):
+            editor.save(me)
+        agreement, obstacle = _checked(draft)
+        if survey and survey.swapped:
+            sides.offer_swap(me, editor, survey.swapped[0].text if seen.fits else None)
+        if survey and seen.fits:
+            outlook.show(editor, agreement, survey, seen)
+    for side, card in zip(SIDES, cards, strict=True):
+        with card:
+            with st.container():
+                if survey:
+                    reading.summary(draft, side, survey.sides[side], editor.focus if seen.fits else None)
+                    reading.preview(survey.sides[side])
+            if not draft.get((side, "connection")):
+                with st.expander("Correct how it is read", key=f"reading_{side}", type="compact"):
+                    reading.settings(draft, side, survey.sides[side].reading if survey else None)
+    if survey:
+        _terms(me, editor, agreement, survey, seen)
+    with st.bottom:
+        obstacle = obstacle if seen.fits else "Put right what is reported above, then try it."
+        _actions(me, editor, agreement, obstacle, windows.period(draft, survey) if survey else None)
+
+
+def _checked(draft: DraftForm) -> tuple[Agreement | None, str | None]:
+    """The terms if they are valid, and what keeps them from being used."""
+    unfinished = population.unfinished(draft) or tolerances.unfinished(draft)
+    try:
+        agreement = draft.agreement()
+    except AgreementError as problem:
+        return None, unfinished or str(problem)
+    return agreement, unfinished or ("Choose a key first." if agreement.key is None else None)
+
+
+def _terms(me: workflow.User, editor: Editor, agreement: Agreement | None, survey: Survey, seen: Look) -> None:
+    draft, focused = editor.draft, editor.focus and editor.focus.side
+    people = [person.email for person in workflow.people(me) if person.active]
+    names = [column.name for column in survey.layout.columns]
+    text.heading("Names and owners")
+    text.plain("A trial needs no owners. Both must approve the terms before a result can be signed.", quiet=True)
+    details.names_and_owners(draft, people)
+    text.heading("Change the terms")
+    with st.expander("Key and roll-up", key="section_key"):
+        keys.section(draft, survey.layout, seen.report)
+    with st.expander("Columns: pairs, roles and rules", key="section_columns"):
+        columns.section(draft, survey)
+    with st.expander("Which rows count", key="section_population"):
+        for side, place in zip(SIDES, st.columns(2, gap="large"), strict=True):
+            with place:
+                population.section(draft, side, survey.sides[side], counted_now=seen.fits and side != focused)
+    with st.expander("Dates and time zones", key="section_window"):
+        window.section(draft, survey)
+    with st.expander("Tolerances", key="section_tolerances"):
+        tolerances.section(draft, survey.layout)
+    with st.expander("What fails a run: empty values, late rows", key="section_verdict"):
+        details.verdict(draft, names)
+    with st.expander("Totals and parameters", key="section_totals"):
+        details.totals_and_parameters(draft, names)
+    with st.expander("Purpose, tags and follow-up", key="section_filing"):
+        details.filing(draft, people)
+    if agreement:
+        text.heading("What these terms let pass")
+        summary.passing(agreement)
+
+
+def _actions(
+    me: workflow.User,
+    editor: Editor,
+    agreement: Agreement | None,
+    obstacle: str | None,
+    period: connections.Days | None,
+) -> None:
+    stored, message = editor.kept, st.empty()
+    # Never disabled: a click that also finishes the last field must count.
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        run = request.ask(agreement, editor.draft.run, period) if agreement else None
+        tried = st.button("Try it", key="try", type="primary", icon=":material/play_arrow:")
+        proposed = st.button("Ask the owners to approve", key="propose")
+        st.space("stretch")
+        with st.popover("Draft saved", type="tertiary", icon=":material/check:"):
+            discarded = st.button("Discard this draft", key="discard")
+    if agreement and run and not obstacle:
+        request.estimate(agreement, run, lambda: connections.estimate_draft(me, stored.id, run))
+    with message, showing_errors():
+        if editor.overtaken:
+            return
+        if discarded:
+            workflow.discard_draft(me, stored.id, stored.revision)
+            if stored.reconciliation_id:
+                st.switch_page("agreement.py", query_params={"id": stored.reconciliation_id})
+            st.query_params.clear()
+            st.rerun()
+        if obstacle:
+            st.warning(text.escaped(labels.reworded(editor.draft, obstacle)), icon=":material/edit_note:")
+        elif tried:
+            with st.spinner("Starting the trial…"):
+                started = workflow.try_draft(me, stored.id, stored.revision, run)
+            st.switch_page("result.py", query_params={"run": started.id})
+        elif proposed:
+            if missing := editor.draft.agreement().missing_for_approval():
+                raise AgreementError(f"Approval needs {listed(missing)}. Fill that in under “Names and owners”.")
+            with st.spinner("Saving the terms…"):
+                version = workflow.propose_draft(me, stored.id, stored.revision)
+            st.switch_page("agreement.py", query_params={"id": version.reconciliation_id})

@@ -1,0 +1,139 @@
+"""What a trial of the draft would compare, with one click for whatever stands in its way."""
+
+import streamlit as st
+
+from pages._parts.terms import columns, keys, reading
+from pages._parts.terms.editor import Editor
+from pages._parts.terms.looking import Look
+from pages._ui import text
+from recon_core.agreement import SIDES, Agreement, other
+from recon_core.report import marks
+from recon_core.report.terms import describe_terms
+from recon_core.report.wording import listed, names
+from recon_core.result import Survey
+from recon_core.text import counted
+from recon_core.workflow.agreements.setup import windows
+from recon_core.workflow.agreements.setup.form import DraftForm
+
+_OFFERED_PERIODS = {
+    "previous_month": "The previous month",
+    "previous_day": "The previous day",
+    "before_today": "All before today",
+}
+
+
+def show(editor: Editor, agreement: Agreement | None, survey: Survey, seen: Look) -> None:
+    draft, report = editor.draft, seen.report
+    text.heading("What will be compared")
+    key = draft.get(("key",))
+    candidate = keys.in_use(draft, report) if report else None
+    faults = keys.faults(draft, candidate) if candidate else []
+    lines = []
+    if key:
+        shared = f" The sides share {counted(candidate.shared, 'key')}." if candidate else ""
+        lines.append(("Key", f"Rows are matched by {names(key)}.{shared}"))
+    elif key == []:
+        lines.append(("Key", "None: whole rows are compared."))
+    sentences = describe_terms(agreement) if agreement else []
+    lines += [("Roll-up", sentence) for topic, sentence in sentences if topic == "Roll-up"]
+    text.facts([*lines, *_columns(draft, survey), ("Rows", _rows(editor, survey))])
+    _proposed_window(draft, survey)
+    _offered_window(draft, survey)
+    if seen.unchecked:
+        _unchecked(editor, listed(map(draft.label, seen.unchecked)))
+    elif key is None:
+        text.notice("No key is chosen yet. Take an offer, or choose one under “Key and roll-up”.", marks.PARTLY)
+    elif faults:
+        text.notice(" ".join([*faults, "Other keys are under “Key and roll-up”."]), marks.PARTLY)
+    if report and report.offers and (key is None or faults):
+        with st.container(horizontal=True):
+            keys.offers(draft, report)
+    _unpaired(draft, survey)
+    for column in survey.vanished:
+        reading.ask(draft, column)
+    if caveats := _not_asked_elsewhere(survey):
+        text.prose(" ".join(caveats), quiet=True)
+
+
+def _not_asked_elsewhere(survey: Survey) -> list[str]:
+    """The caveats, less those that a side's own card shows as a question."""
+    asked = {each.text for side in SIDES for each in survey.sides[side].doubts}
+    asked |= {each.text for side in SIDES for each in survey.sides[side].questions}
+    return [caveat.text for caveat in survey.caveats if caveat.text not in asked]
+
+
+def _columns(draft: DraftForm, survey: Survey) -> list[tuple[str, str]]:
+    def having(*roles: str) -> list[str]:
+        return [column.name for column in survey.layout.columns if columns.role_of(draft, column) in roles]
+
+    compared = f"{names(having('compare'))}." if having("compare") else "None, only the keys."
+    lines = [("Values", "Only their totals." if draft.get(("compare",)) == "totals" else compared)]
+    pairs = [(name, own["target"]) for name, own in draft.get(("columns",), {}).items() if "target" in own]
+    if pairs:
+        more = f", and {len(pairs) - 6:,} more" if len(pairs) > 6 else ""
+        lines.append(("Paired", ", ".join(f"`{name}` with `{target}`" for name, target in pairs[:6]) + f"{more}."))
+    if passed := having("context", "ignore"):
+        lines.append(("Not compared", f"{names(passed)}."))
+    return lines
+
+
+def _proposed_window(draft: DraftForm, survey: Survey) -> None:
+    """A window leaves rows out, so one that the steward did not ask for is pointed out."""
+    proposal, side, days = draft.proposals.get("window"), windows.file_side(draft), windows.period(draft, survey)
+    if not (proposal and proposal.terms and side and days):
+        return
+    strays = f", and so are a few rows of {draft.label(side)}" if windows.has_strays(draft, survey, side, days) else ""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.prose(
+            f"{draft.label(side)} is for {days[0]} to {days[1]}, so other dates in {draft.label(other(side))} are left "
+            f"out{strays}. Each run takes its period from its file, and you can change it.",
+            quiet=True,
+        )
+        st.button("Compare every date", key="no_window", on_click=draft.set, args=(("window",), None))
+
+
+def _offered_window(draft: DraftForm, survey: Survey) -> None:
+    if column := windows.offered_column(draft, survey):
+        text.prose(f"Every date is compared. Or, by `{column}`, compare only:", quiet=True)
+        with st.container(horizontal=True):
+            for period, label in _OFFERED_PERIODS.items():
+                window = {"column": column, "period": period}
+                st.button(label, key=f"offer.{period}", on_click=draft.set, args=(("window",), window))
+
+
+def _unchecked(editor: Editor, large: str) -> None:
+    chosen = editor.draft.get(("key",))
+    state = "The run will check that the key is unique." if chosen else "No key is chosen yet."
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.plain(f"{state} Looking at keys now means a scan of {large}, so Recon waits to be asked.", quiet=True)
+        st.button("Check the key now" if chosen else "Find a key", key="scan", on_click=editor.allow_scan)
+
+
+def _rows(editor: Editor, survey: Survey) -> str:
+    draft, parts = editor.draft, []
+    for side in SIDES:
+        found = survey.sides[side]
+        if found.rows is None or found.kept is None or (editor.focus and editor.focus.side == side):
+            size = "Some" if draft.get((side, "population")) else f"All {found.rows:,}" if found.rows else "All"
+        else:
+            size = f"All {found.rows:,}" if found.kept == found.rows else f"{found.kept:,} of {found.rows:,}"
+        parts.append(f"{size} in {draft.label(side)}.")
+    column = draft.get(("window", "column"))
+    return " ".join([*parts, *([f"Of those, the ones whose `{column}` is in the period."] if column else [])])
+
+
+def _unpaired(draft: DraftForm, survey: Survey) -> None:
+    alone = [column for column in survey.layout.columns if columns.role_of(draft, column) == "unpaired"]
+    if not alone:
+        return
+    owned = {side: [column.name for column in alone if column.names[side]] for side in SIDES}
+    found = " ".join(f"Only {draft.label(side)} has {names(owned[side])}." for side in SIDES if owned[side])
+    them = "it" if len(alone) == 1 else "them"
+    remedy = f"A run cannot be reconciled until you pair {them} under “Columns”, or keep {them} as context."
+    text.notice(f"{found} {remedy}", marks.PARTLY)
+    st.button(
+        f"Keep {them} as context: shown, not compared",
+        key="as_context",
+        on_click=columns.give_role,
+        args=(draft, "context", [column.name for column in alone]),
+    )

@@ -1,1 +1,0 @@
-"""The parts of the New reconciliation page, on which terms are written."""

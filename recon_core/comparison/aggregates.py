@@ -1,0 +1,210 @@
+"""Questions about a whole side, agreeing rows included. Every strategy must give the same answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Protocol
+
+from recon_core.agreement import SideName, other
+from recon_core.comparison.columns.types import TimeType
+from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.prepare import ScopeStatus, Young, rounded, same_row
+from recon_core.duck import Database, Sql, all_of, literal
+from recon_core.errors import AgreementError
+
+MOST_GROUPS = 20_000
+MOST_PARTITIONS = 50_000
+LAST_MOMENTS = 500
+Tally = dict[tuple[str | None, ...], int]
+
+
+@dataclass(frozen=True)
+class Between:
+    """A number from `low` to `high`, both included."""
+
+    field: Field
+    low: Decimal
+    high: Decimal
+
+
+@dataclass(frozen=True)
+class AtMostDecimals:
+    """A number that rounding to `places` leaves as it is."""
+
+    field: Field
+    places: int
+
+
+@dataclass(frozen=True)
+class WholeUnits:
+    """A timestamp that cutting to `unit` (millisecond, second, minute, hour or day) leaves as it is."""
+
+    field: Field
+    unit: str
+
+
+@dataclass(frozen=True)
+class Filled:
+    """Any value but NULL."""
+
+    field: Field
+
+
+Condition = Between | AtMostDecimals | WholeUnits | Filled | Young
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """The rows of one partition and one `total_by` group."""
+
+    partition: str | None
+    group: str | None
+    rows: int
+    sums: dict[str, Decimal]
+    first_day: str | None = None
+    last_day: str | None = None
+
+
+class SideAggregates(Protocol):
+    def buckets(self) -> list[Bucket]:
+        """The rows in scope."""
+
+    def left_out(self) -> dict[ScopeStatus, Bucket]: ...
+
+    def tally(self, by: Sequence[Field], where: Sequence[Condition] = ()) -> Tally | None:
+        """Rows in scope, counted by `Field.label` of each field. None where that gives over MOST_GROUPS groups."""
+
+    def latest(self) -> list[tuple[datetime, int]]:
+        """The last LAST_MOMENTS distinct `moment`s in the population, inside the window or not, latest first.
+
+        Each comes with its number of rows, before any roll-up, so that a few outliers can be told from the real end.
+        """
+
+    def look_again(self) -> None:
+        """Add to `elsewhere(row, place, moment)` each key that only the other side has in scope, but this one holds.
+
+        `row` is the key's rowid in `lone`, and `place` says what left it out here.
+        """
+
+
+@dataclass(frozen=True)
+class LocalAggregates:
+    """For a side whose rows are all in DuckDB."""
+
+    db: Database
+    plan: Plan
+    side: SideName
+
+    def buckets(self) -> list[Bucket]:
+        return local_buckets(self.db, self.plan, self.side)
+
+    def left_out(self) -> dict[ScopeStatus, Bucket]:
+        if not (self.plan.populations[self.side] or self.plan.period):
+            return {}
+        rows = f"(FROM {self.side}_all WHERE place <> {ScopeStatus.IN_SCOPE})"
+        buckets = read_buckets(self.db, self.plan, rows, "place", "NULL")
+        return {ScopeStatus(int(bucket.partition or 0)): bucket for bucket in buckets}
+
+    def tally(self, by: Sequence[Field], where: Sequence[Condition] = ()) -> Tally | None:
+        rows = f"{self.side}_rows WHERE {all_of(holds(self.plan, each) for each in where)}"
+        return read_tally(self.db, self.plan, rows, by)
+
+    def latest(self) -> list[tuple[datetime, int]]:
+        rows = f"{self.side}_all WHERE place <> {ScopeStatus.POPULATION} AND moment IS NOT NULL"
+        # Grouping every timestamp is slow, and the last days that hold enough rows usually hold enough moments.
+        days = f"SELECT moment::DATE AS day, sum(count(*)) OVER (ORDER BY day DESC) AS later FROM {rows} GROUP BY day"
+        first = f"(SELECT max(day) FROM ({days}) WHERE later >= {LAST_MOMENTS * 10})"
+        for recent in (f"moment >= {first}", "true"):
+            query = f"SELECT moment, count(*) FROM {rows} AND {recent} GROUP BY 1 ORDER BY 1 DESC LIMIT {LAST_MOMENTS}"
+            if len(found := self.db.execute(query).fetchall()) == LAST_MOMENTS:
+                break
+        return found
+
+    def look_again(self) -> None:
+        if self.plan.populations[self.side] or self.plan.period:
+            record_elsewhere(self.db, self.plan, self.side, f"{self.side}_all")
+
+
+def local_buckets(db: Database, plan: Plan, side: SideName) -> list[Bucket]:
+    return read_buckets(db, plan, f"{side}_rows", partition(plan), plan.group())
+
+
+def partition(plan: Plan) -> Sql:
+    if field := plan.partition_by:
+        return field.label(field.held, plan.agreement.timezone)
+    return "moment::DATE" if plan.period and plan.dated_by("source") and plan.dated_by("target") else "NULL"
+
+
+def read_buckets(db: Database, plan: Plan, rows: Sql, partition: Sql, group: Sql, weight: Sql = "1") -> list[Bucket]:
+    """`weight` is how many rows each one stands for, where a database has already summed them."""
+    sums = "".join(f", sum({field.number.summable(field.held)})::VARCHAR" for field in plan.totalled)
+    found = db.execute(f"""
+        SELECT part::VARCHAR, * EXCLUDE (part) FROM (
+            SELECT {partition} AS part, {group} AS name, sum({weight}), min(moment)::DATE::VARCHAR,
+                max(moment)::DATE::VARCHAR{sums}
+            FROM {rows} GROUP BY 1, 2
+        ) LIMIT {MOST_PARTITIONS + 1}""").fetchall()
+    check_partitions(len(found))
+    return [
+        Bucket(part, name, count, amounts(plan, totals), first, last)
+        for part, name, count, first, last, *totals in found
+    ]
+
+
+def check_partitions(count: int) -> None:
+    if count > MOST_PARTITIONS:
+        raise AgreementError(
+            f"`partition_by` and `total_by` split the totals into more than {MOST_PARTITIONS:,} parts. "
+            "Choose columns with fewer values, such as a day or a currency."
+        )
+
+
+def amounts(plan: Plan, totals: Sequence[str | None]) -> dict[str, Decimal]:
+    return {field.name: field.number.amount(total) for field, total in zip(plan.totalled, totals, strict=True)}
+
+
+def read_tally(db: Database, plan: Plan, rows: Sql, by: Sequence[Field], weight: Sql = "1") -> Tally | None:
+    held = "".join(f"{_coarse(plan, field)} AS {field.held}, " for field in dict.fromkeys(by))
+    labels = "".join(f"{field.label(field.held, plan.agreement.timezone)}, " for field in by)
+    found = db.execute(
+        f"SELECT {labels}sum(copies) FROM (SELECT {held}sum({weight}) AS copies FROM {rows} GROUP BY ALL) "
+        f"GROUP BY ALL LIMIT {MOST_GROUPS + 1}"
+    ).fetchall()
+    return None if len(found) > MOST_GROUPS else {tuple(row[:-1]): row[-1] for row in found if row[-1]}
+
+
+def _coarse(plan: Plan, field: Field) -> Sql:
+    """A value with the same label. A timestamp's is its day, so there is no need to group by all of it."""
+    if not isinstance(field.form, TimeType) or field.form.kind != "timestamp" or field.form.boxed:
+        return field.held
+    return f"date_trunc('{'day' if field.form.frame == plan.agreement.timezone else 'minute'}', {field.held})"
+
+
+def holds(plan: Plan, condition: Condition, prefix: str = "c") -> Sql:
+    """A condition as SQL. The prefix is `s` or `t` for a side's cells in `paired`."""
+    field, held = condition.field, f"{prefix}{condition.field.at}"
+    match condition:
+        case Between(low=low, high=high):
+            return f"{field.number.approximate(held)} BETWEEN {literal(float(low))} AND {literal(float(high))}"
+        case AtMostDecimals(places=places):
+            return (
+                f"{field.number.typed(held)} IS NOT NULL AND {field.number.rounded(held, places, plan.exact)} = {held}"
+            )
+        case WholeUnits(unit=unit):
+            return f"date_trunc('{unit}', {field.form.typed(held)}) = {field.form.typed(held)}"
+        case Young():
+            return "fresh"
+    return f"{held} IS NOT NULL"
+
+
+def record_elsewhere(db: Database, plan: Plan, side: SideName, rows: Sql) -> None:
+    """Look for the other side's one-sided keys in a relation like `{side}_all`."""
+    identity = ", ".join(f"{rounded(plan, field, field.held)} AS {field.held}" for field in plan.identity)
+    db.execute(f"""
+        INSERT INTO elsewhere
+        SELECT wanted.row, min(place), min(here.moment)
+        FROM (SELECT {identity}, place, moment FROM {rows} WHERE place <> {ScopeStatus.IN_SCOPE}) here
+        JOIN (SELECT rowid AS row, * FROM lone WHERE side = '{other(side)}') wanted
+            ON {same_row(plan.identity, "here", "wanted")}
+        GROUP BY ALL""")

@@ -1,0 +1,1 @@
+"""Pairs the sides' columns, parses their cells, and gives each pair one common type."""

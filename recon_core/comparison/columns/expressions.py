@@ -1,0 +1,137 @@
+"""A steward's population or expression over a file: SQL that names the side's columns, run on their typed values."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice, product
+
+import duckdb
+
+from recon_core.comparison.columns.parsing import ParsedColumn
+from recon_core.duck import Database, Sql, all_of, any_of, has_rows
+from recon_core.errors import AgreementError
+from recon_core.sources.sql.duckdb_rewriting import keeping_decimals
+from recon_core.sources.sql.guard import Checked, Parameter, Use
+from recon_core.sources.table import FLOATS
+
+_EXACT_PRODUCT_SCALE = 10  # a float with more decimals than this has no exact product within 38 digits
+_NULLS = tuple(f"NULL::{each}" for each in ("DATE", "INTEGER", "VARCHAR", "TIMESTAMP", "BOOLEAN"))
+_MOST_TRIES = len(_NULLS) ** 3
+_HOLDS: dict[str, str] = {"empty": "no values"}
+
+
+@dataclass(frozen=True)
+class Bound:
+    sql: Sql
+    storage: str
+    stray: Sql | None  # the first stray cell that it takes for a number or a date
+    blank: bool = False  # it gives NULL for every row, though it has values to go by and makes no choice
+
+
+@dataclass(frozen=True)
+class StewardSql:
+    db: Database
+    relation: Sql
+    parameters: Mapping[str, Parameter]
+    read: Callable[[Checked], Mapping[str, ParsedColumn]]  # the columns that a piece of SQL names
+
+    def population(self, checked: Checked) -> Sql:
+        """A condition that meets a stray cell cannot leave its row out. The row stays in, where it can be seen."""
+        used = self.read(checked)
+        conditions = []
+        for part in checked.conjuncts():
+            bound = self._bind(part, used, rounds=False)
+            if bound.storage not in ("BOOLEAN", '"NULL"'):
+                raise AgreementError(
+                    f"{checked.where} must be a condition that is true or false, such as `amount > 0`."
+                )
+            conditions.append(any_of([f"coalesce({bound.sql}, false)", f"{bound.stray or 'NULL'} IS NOT NULL"]))
+        return all_of(conditions)
+
+    def expression(self, checked: Checked, *, rounds: bool) -> Bound:
+        """Where it meets a stray cell its value is NULL, and that cell stands in its place."""
+        used = self.read(checked)
+        bound = self._bind(checked, used, rounds=rounds)
+        sql = bound.sql
+        if bound.storage in FLOATS and (rounds or checked.divides):
+            if not rounds:
+                raise checked.unrounded()
+            # Takes off the float's last, uncertain digits, so that an exact half is still a half when it is rounded.
+            sql = f"if(abs({sql}) < 1e12, printf('%.15g', {sql})::DOUBLE, {sql})"
+        blank = not checked.chooses and not self._has_value(bound.sql, bound.stray or "NULL")
+        blank = blank and self._has_value(*(each.written for each in used.values() if each.kind != "empty"))
+        sql = f"if({bound.stray} IS NULL, {sql}, NULL)" if bound.stray else sql
+        return Bound(sql, bound.storage, bound.stray, blank)
+
+    def _has_value(self, *values: Sql) -> bool:
+        return has_rows(self.db, f"{self.relation} WHERE {any_of(f'{each} IS NOT NULL' for each in values)}")
+
+    def _bind(self, checked: Checked, used: Mapping[str, ParsedColumn], *, rounds: bool) -> Bound:
+        strays: dict[Sql, None] = {}
+        empty = [name for name in checked.columns if used[name].kind == "empty"]
+        stand_ins = dict.fromkeys(empty, "NULL")
+
+        def column(name: str, use: Use) -> Sql:
+            reading = used[name]
+            if use is Use.TEXT:
+                return reading.written
+            strays.update(dict.fromkeys([reading.stray] if reading.stray else []))
+            return stand_ins.get(name) or _typed(reading, use, rounds)
+
+        def storage_of(part: Checked) -> str:
+            described = self.db.execute(f"DESCRIBE SELECT {part.sql(self.parameters, column)} FROM {self.relation}")
+            return str(described.fetchall()[0][1])
+
+        def scale_of(part: Checked) -> int | None:
+            decimal = re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", storage_of(part))
+            return int(decimal[1]) if decimal else None
+
+        def fits(part: Checked) -> bool:
+            with suppress(duckdb.Error):
+                return bool(storage_of(part))
+            return False
+
+        if empty and not fits(checked):
+            _choose_stand_ins(checked, stand_ins, fits)
+        try:
+            exact = keeping_decimals(checked, scale_of)
+            sql, storage = f"({exact.sql(self.parameters, column)})", storage_of(exact)
+        except duckdb.Error as problem:
+            cause = str(problem).splitlines()[0].partition(": ")[2].partition(". ")[0]
+            kinds = ", ".join(
+                f"`{name}` holds {_HOLDS.get(used[name].kind, used[name].kind)}" for name in checked.columns
+            )
+            raise AgreementError(f"{checked.where} does not fit its columns ({kinds}): {cause}. Correct it.") from None
+        return Bound(sql, storage, f"coalesce({', '.join(strays)})" if strays else None)
+
+
+def _choose_stand_ins(checked: Checked, stand_ins: dict[str, Sql], fits: Callable[[Checked], bool]) -> None:
+    """A column with no values has no type. Gives each the first type that its operators take, the innermost first."""
+    for part in checked.operations():
+        names = [name for name in part.columns if name in stand_ins]
+        if not names or fits(part):
+            continue
+        before = {name: stand_ins[name] for name in names}
+        alike = ((each,) * len(names) for each in _NULLS)
+        for nulls in chain(alike, islice(product(_NULLS, repeat=len(names)), _MOST_TRIES)):
+            stand_ins.update(zip(names, nulls, strict=True))
+            if fits(part):
+                break
+        else:
+            stand_ins.update(before)
+
+
+def _typed(reading: ParsedColumn, use: Use, rounds: bool) -> Sql:
+    if reading.kind == "timestamp" and reading.zoned:
+        return f"{reading.value}::TIMESTAMPTZ"
+    if reading.kind != "number":
+        return reading.value
+    digits = reading.digits or 1
+    inexact = use is Use.PRODUCT and rounds and reading.fractional and reading.scale > _EXACT_PRODUCT_SCALE
+    if inexact or (reading.fractional and digits + reading.scale > 38):
+        return f"CAST({reading.value} AS DOUBLE)"
+    if reading.scale or digits > 18 or use is Use.PRODUCT:
+        return f"CAST({reading.value} AS DECIMAL(38, {max(min(reading.scale, 38 - digits), 0)}))"
+    # A date takes only an INTEGER of days.
+    return f"CAST({reading.value} AS {'INTEGER' if digits <= 6 else 'BIGINT'})"

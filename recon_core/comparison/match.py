@@ -1,0 +1,299 @@
+"""The one place where rows are matched and values are found equal, within tolerance or changed.
+
+It leaves three tables, which hold every difference. In each, a finding's number is 0 until a rule gives one.
+
+    lone     a row for each one-sided key: side, c0, c1, ..., moment, fresh, finding
+    aside    the rows of ambiguous keys: id (of the key), side, c0, c1, ..., moment
+    ambiguous    a row for each such key: id, the key's columns, null_key, source_rows, target_rows, finding
+    paired   matched rows that are not identical: s0, t0, s1, t1, ..., moment, fresh, and for each compared column
+             f{at}, which is NULL if the cell is equal, ABSORBED if the terms let it pass, and else its finding
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from recon_core.agreement import SIDES
+from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.prepare import same_row
+from recon_core.duck import Database, Sql, all_of, any_of, at_once, has_rows, literal, literals, one_row
+from recon_core.errors import AgreementError, SourceError
+from recon_core.result import Both, Counts
+from recon_core.result.differences import MOST_IN_ORDER
+
+ABSORBED = -1
+_CELLS_PER_PART = 56_000_000
+# Each part may read both sides again. Beyond this many it is quicker to let the parts grow, and spill to disk.
+_MOST_PARTS = 12
+_SAMPLED_KEYS = 10_000
+# DuckDB gives each core a group of this many rows, so one core would join a short, wide table alone.
+_ROW_GROUP = 122_880
+_CELLS_FOR_TWO_CORES = 5_000_000
+_MANY_ROWS = 2_000_000  # from here on, sorting hashes is quicker than grouping keys
+_HASHES_AT_ONCE = 50_000_000
+_MOST_CANDIDATES = 20_000
+
+
+@dataclass(frozen=True)
+class Judgement:
+    counts: Counts
+    changed_by_column: dict[Field, int]
+    absorbing: list[Field]  # columns with cells that the terms let pass
+    settled: dict[str, int]  # differences that are not pending, by kind
+
+
+def judge(
+    db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int], rows: Both[int], step: Callable[[float], None]
+) -> Judgement:
+    """`suspects` hold `sizes` of the `rows` in scope. The others were shown to be unique and equal on both sides."""
+    if not plan.identity:
+        raise AgreementError("With no key, at least one column must be compared. Pair a column, or name a key.")
+    _set_aside(db, plan, suspects, sizes)
+    if plan.key:
+        _match(db, plan, suspects, key_parts(db, plan, suspects, sizes), step)
+    else:
+        _match_whole_rows(db, plan, suspects)
+    for table, prefix in (("lone", "c"), ("paired", "s")):
+        if 1 < one_row(db, f"SELECT count(*) FROM {table}")[0] <= MOST_IN_ORDER:
+            order = ["side"] * (table == "lone") + [f"{prefix}{field.at}" for field in plan.identity]
+            db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} ORDER BY {', '.join(order)}")
+    return _count(db, plan, rows)
+
+
+def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int]) -> None:
+    key = ", ".join(field.held for field in plan.identity)
+    null_key = any_of(f"{field.held} IS NULL" for field in plan.key)
+    db.execute(f"CREATE TABLE repeated AS SELECT {key} FROM {suspects.source} LIMIT 0")
+    if plan.key:
+        for found in at_once(db, SIDES, lambda cursor, side: repeated_keys(cursor, plan, suspects[side], sizes[side])):
+            db.execute(f"INSERT INTO repeated {found}")
+    db.execute(
+        f"CREATE OR REPLACE TABLE repeated AS SELECT row_number() OVER (ORDER BY {key}) AS id, * "
+        "FROM (SELECT DISTINCT * FROM repeated)"
+    )
+    values = ", ".join(f"own.{field.held}" for field in plan.shown)
+    any_found = has_rows(db, "repeated")
+    copies = (
+        f"SELECT id, '{side}' AS side, {values}, moment FROM {suspects[side]} own "
+        f"JOIN repeated ON {same_row(plan.identity, 'own', 'repeated')} WHERE {any_found}"
+        for side in SIDES
+    )
+    db.execute(f"CREATE TABLE aside AS {' UNION ALL '.join(copies)}")
+    db.execute(f"""
+        CREATE TABLE ambiguous AS
+        SELECT id, {key}, {null_key} AS null_key, count(*) FILTER (side = 'source') AS source_rows,
+            count(*) FILTER (side = 'target') AS target_rows, min(moment) AS moment, 0 AS finding
+        FROM aside GROUP BY ALL ORDER BY id""")
+
+
+def _match(
+    db: Database, plan: Plan, suspects: Both[Sql], rounds: Sequence[Sequence[Sql]], step: Callable[[float], None]
+) -> None:
+    has_ambiguous = has_rows(db, "ambiguous")
+
+    def unlike_rows(part: Sql) -> Sql:
+        sides = [f"(FROM {suspects[side]} WHERE {part})" for side in SIDES]
+        clear = f"own ANTI JOIN ambiguous ON {same_row(plan.key, 'own', 'ambiguous')}"
+        return _joined(plan, *(f"(SELECT own.* FROM {rows} {clear})" if has_ambiguous else rows for rows in sides))
+
+    for done, (part, *beside) in enumerate(rounds):
+        others = {f"paired_{at}": each for at, each in enumerate(beside)}
+        statements = [f"{'INSERT INTO paired' if done else 'CREATE TABLE paired AS'} {unlike_rows(part)}"]
+        statements += [f"CREATE TABLE {table} AS {unlike_rows(each)}" for table, each in others.items()]
+        at_once(db, statements, lambda cursor, statement: cursor.execute(statement))
+        for table in others:
+            db.execute(f"INSERT INTO paired FROM {table}; DROP TABLE {table}")
+        step((done + 1) / len(rounds))
+    values = ", ".join(f"coalesce(s{field.at}, t{field.at}) AS {field.held}" for field in plan.shown)
+    db.execute(
+        f"CREATE TABLE lone AS SELECT side, {values}, moment, fresh, 0 AS finding FROM paired WHERE side IS NOT NULL"
+    )
+    db.execute("DELETE FROM paired WHERE side IS NOT NULL")
+
+
+def _joined(plan: Plan, source: Sql, target: Sql) -> Sql:
+    """A query for the rows of `paired`, and in the same shape for the one-sided keys, which name their `side`."""
+    first = plan.key[0].held
+    cells = ", ".join(f"s.{field.held} AS s{field.at}, t.{field.held} AS t{field.at}" for field in plan.shown)
+    states = "".join(f", {_state(plan, field)} AS f{field.at}" for field in plan.compared)
+    unlike = any_of(_unlike(plan, f"s.{field.held}", f"t.{field.held}") for field in plan.compared)
+    on = all_of(f"s.{field.held} = t.{field.held}" for field in plan.key)
+    # Spelled out where they are constant, since the join would carry them for every row.
+    moment = "coalesce(s.moment, t.moment)" if any(map(plan.dated_by, SIDES)) else "NULL::TIMESTAMP"
+    fresh = "coalesce(s.fresh, false)" if plan.agreement.settle_time is not None else "false"
+    return f"""
+        SELECT *{states} FROM (
+            SELECT CASE WHEN t.{first} IS NULL THEN 'source' WHEN s.{first} IS NULL THEN 'target' END AS side,
+                {cells}, {moment} AS moment, {fresh} AS fresh
+            FROM {source} s FULL JOIN {target} t ON {on}
+            WHERE s.{first} IS NULL OR t.{first} IS NULL OR {unlike}
+        )"""
+
+
+def _unlike(plan: Plan, source: Sql, target: Sql) -> Sql:
+    if plan.agreement.nulls.both == "different":
+        return f"coalesce({source} <> {target}, true)"
+    return f"{source} IS DISTINCT FROM {target}"
+
+
+def _state(plan: Plan, field: Field) -> Sql:
+    source, target = f"s{field.at}", f"t{field.at}"
+    branches = [f"WHEN side IS NOT NULL OR NOT ({_unlike(plan, source, target)}) THEN NULL"]
+    if plan.agreement.nulls.one == "equal":
+        branches.append(f"WHEN ({source} IS NULL) <> ({target} IS NULL) THEN {ABSORBED}")
+    if tolerance := field.terms.tolerance:
+        branches.append(f"WHEN {field.form.within(source, target, tolerance, plan.exact)} THEN {ABSORBED}")
+    return f"CASE {' '.join(branches)} ELSE 0 END"
+
+
+def _match_whole_rows(db: Database, plan: Plan, suspects: Both[Sql]) -> None:
+    """Compares multisets: each surplus copy of a row is one difference."""
+    identity = ", ".join(field.held for field in plan.compared)
+    stacked = " UNION ALL ".join(
+        f"SELECT *, {weight} AS weight FROM {suspects[side]}" for side, weight in zip(SIDES, (1, -1), strict=True)
+    )
+
+    def of_surplus_side(value: Sql) -> Sql:
+        return f"if(sum(weight) > 0, min(if(weight > 0, {value}, NULL)), min(if(weight < 0, {value}, NULL)))"
+
+    values = (
+        f"{each.held if each.role == 'compare' else of_surplus_side(each.held)} AS v{each.at}" for each in plan.shown
+    )
+    db.execute(f"""
+        CREATE TABLE lone AS
+        SELECT if(surplus > 0, 'source', 'target') AS side, {", ".join(f"v{f.at} AS {f.held}" for f in plan.shown)},
+            first AS moment, young AS fresh, 0 AS finding
+        FROM (
+            SELECT *, unnest(range(abs(surplus))) FROM (
+                SELECT {", ".join(values)}, sum(weight)::BIGINT AS surplus, {of_surplus_side("moment")} AS first,
+                    {of_surplus_side("fresh")} AS young
+                FROM ({stacked}) GROUP BY {identity} HAVING sum(weight) <> 0
+            )
+        )""")
+    cells = ", ".join(f"{field.held} AS s{field.at}, {field.held} AS t{field.at}" for field in plan.shown)
+    states = "".join(f", 0 AS f{field.at}" for field in plan.compared)
+    db.execute(f"CREATE TABLE paired AS SELECT side, {cells}, moment, fresh{states} FROM lone LIMIT 0")
+
+
+def _count(db: Database, plan: Plan, rows: Both[int]) -> Judgement:
+    keys, null_keys, source_aside, target_aside = one_row(
+        db,
+        "SELECT count(*), count(*) FILTER (null_key), coalesce(sum(source_rows), 0), coalesce(sum(target_rows), 0) "
+        "FROM ambiguous",
+    )
+    only_source, only_target, lone_pending = one_row(
+        db,
+        "SELECT count(*) FILTER (side = 'source'), count(*) FILTER (side = 'target'), count(*) FILTER (fresh) "
+        "FROM lone",
+    )
+    unlike_cells = _count_cells(db, plan.compared, "f{}")
+    changed_cells = _count_cells(db, list(unlike_cells), f"nullif(f{{}}, {ABSORBED})")
+    is_changed = any_of(f"f{field.at} >= 0" for field in changed_cells)
+    unlike, changed, changed_pending = one_row(
+        db, f"SELECT count(*), count(*) FILTER ({is_changed}), count(*) FILTER (fresh AND {is_changed}) FROM paired"
+    )
+    matched = rows.source - source_aside - only_source
+    if matched != rows.target - target_aside - only_target or matched < unlike:
+        raise moved_during_run()
+    counts = Counts(
+        source_rows=rows.source,
+        target_rows=rows.target,
+        ambiguous_keys=keys,
+        source_set_aside=source_aside,
+        target_set_aside=target_aside,
+        only_in_source=only_source,
+        only_in_target=only_target,
+        matched=matched,
+        changed=changed,
+        equal=matched - changed,
+        within_tolerance=unlike - changed,
+        null_keys=null_keys,
+        pending=lone_pending + changed_pending,
+    )
+    return Judgement(
+        counts,
+        changed_cells,
+        [field for field, count in unlike_cells.items() if count > changed_cells.get(field, 0)],
+        {
+            "only_in_source": only_source - lone_pending,
+            "only_in_target": only_target,
+            "changed": changed - changed_pending,
+        },
+    )
+
+
+def _count_cells(db: Database, fields: Sequence[Field], state: Sql) -> dict[Field, int]:
+    """The columns of `paired` in which `state`, given the column's number, is ever filled, and how often."""
+    counts = ", ".join(f"count({state.format(field.at)})" for field in fields)
+    found = one_row(db, f"SELECT {counts} FROM paired") if fields else ()
+    return {field: count for field, count in zip(fields, found, strict=True) if count}
+
+
+def moved_during_run() -> SourceError:
+    return SourceError("The rows did not add up, so a side must have changed while it was read. Run it again.")
+
+
+def key_parts(db: Database, plan: Plan, rows: Both[Sql], sizes: Both[int]) -> list[list[Sql]]:
+    """Conditions of which each key without a NULL passes exactly one, in rounds whose parts are joined at once.
+
+    Both sides hold the key in one type, so equal keys share a part.
+    """
+    size = max(sizes.source, sizes.target)
+    cells = size * len(plan.shown)
+    rounds = min(cells // _CELLS_PER_PART + 1, _MOST_PARTS)
+    if rounds == 1 and size <= _ROW_GROUP and cells >= _CELLS_FOR_TWO_CORES:
+        return [_split(db, plan, rows, sizes, 2)]
+    return [[part] for part in _split(db, plan, rows, sizes, rounds)]
+
+
+def _split(db: Database, plan: Plan, rows: Both[Sql], sizes: Both[int], count: int) -> list[Sql]:
+    if count == 1:
+        return ["true"]
+    hashed = f"(hash({', '.join(field.held for field in plan.key)}) >> 8)"
+    shares = [part / count for part in range(1, count)]
+    quantiles = ", ".join(f"quantile_disc({field.held}, {shares})::VARCHAR[]" for field in plan.key)
+    larger = max(SIDES, key=lambda side: sizes[side])
+    sampled = f"{rows[larger]} WHERE {hashed} % {sizes[larger] // _SAMPLED_KEYS + 1} = 0"
+    found = one_row(db, f"SELECT {quantiles} FROM {sampled}")
+    for field, bounds in zip(plan.key, found, strict=True):
+        if bounds and len(set(bounds)) == len(shares):
+            # A side that is stored in the order of its key is then read only once in all.
+            ranges = _ranges(field, bounds)
+            if all(plan.tables[side].in_memory or _skips_soundly(db, rows[side], ranges) for side in SIDES):
+                return ranges
+    return [f"{hashed} % {count} = {part}" for part in range(count)]
+
+
+def _ranges(field: Field, bounds: list[str]) -> list[Sql]:
+    held, ends = field.held, [f"CAST({literal(bound)} AS {field.form.held_as})" for bound in bounds]
+    between = (f"{held} >= {low} AND {held} < {high}" for low, high in pairwise(ends))
+    return [f"{held} < {ends[0]}", *between, f"{held} >= {ends[-1]}"]
+
+
+def _skips_soundly(db: Database, rows: Sql, ranges: list[Sql]) -> bool:
+    """A range in WHERE skips a Parquet file's row groups by their statistics. Wrong ones would hide rows."""
+    held = one_row(db, f"SELECT {', '.join(f'count(if({each}, 1, NULL))' for each in ranges)} FROM {rows}")
+    return held == tuple(one_row(db, f"SELECT count(*) FROM {rows} WHERE {each}")[0] for each in ranges)
+
+
+def repeated_keys(db: Database, plan: Plan, rows: Sql, size: int) -> Sql:
+    """A query for them, over a relation of `size` normalised rows."""
+    key = ", ".join(field.held for field in plan.key)
+    null_key = any_of(f"{field.held} IS NULL" for field in plan.key)
+    if size >= _MANY_ROWS and (hashes := _repeated_hashes(db, f"hash({key})", rows, size)) is not None:
+        # Equal keys have equal hashes, so a hash that occurs once clears its key. The rest are grouped by value.
+        rows = f"{rows} WHERE {null_key} OR hash({key}) IN (SELECT unnest([{literals(hashes)}]::UBIGINT[]))"
+    return f"SELECT {key} FROM {rows} GROUP BY {key} HAVING count(*) > 1 OR {null_key}"
+
+
+def _repeated_hashes(db: Database, hashed: Sql, rows: Sql, size: int) -> list[int] | None:
+    """None where there are too many to list."""
+    import numpy
+
+    parts, found = size // _HASHES_AT_ONCE + 1, []
+    for part in range(parts):
+        hashes = db.execute(f"SELECT {hashed} AS h FROM {rows} WHERE h % {parts} = {part}").fetchnumpy()["h"]
+        hashes = numpy.asarray(hashes)
+        hashes.sort()
+        found += numpy.unique(hashes[1:][hashes[1:] == hashes[:-1]])[: _MOST_CANDIDATES + 1].tolist()
+    return found if len(found) <= _MOST_CANDIDATES else None

@@ -1,0 +1,209 @@
+"""Opens both sides into one DuckDB connection, and turns what DuckDB and the disk raise into plain errors."""
+
+import errno
+import os
+import re
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import duckdb
+
+from recon_core import duck
+from recon_core.agreement import SIDES, Agreement, SideName, fold_name
+from recon_core.engine.inputs import Inputs, Progress, SuppliedFile
+from recon_core.errors import AgreementError, Cancelled, ReconError, SourceError
+from recon_core.result import Both
+from recon_core.sources.files import open_file
+from recon_core.sources.files.formats import sha256
+from recon_core.sources.files.parquet import Parquet
+from recon_core.sources.table import Source, Table
+
+if TYPE_CHECKING:
+    from recon_core.sources.databases import Relation, Session
+
+DEFAULT_MEMORY_LIMIT = "2.6GB"
+_ASK_SECONDS = 0.5
+_VALUE_ERRORS = (duckdb.ConversionException, duckdb.OutOfRangeException, duckdb.InvalidInputException)
+_DAMAGE = re.compile("parquet|thrift|TProtocol|snappy|zstd|gzip|decompress|page |dictionary|column chunk|UTF8", re.I)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a side's rows came from."""
+
+    identity: object  # equal for two sides that are the very same table
+    read_at: datetime
+    digest: Future[str] | None = None
+    supplied_by: str | None = None
+    stamps: Mapping[Path, tuple[int, ...] | None] = field(default_factory=dict)  # of its files, before they were read
+
+    @property
+    def moved(self) -> bool:
+        """A file is read more than once, and its digest is taken apart from that."""
+        return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+
+
+@dataclass(frozen=True)
+class Opened:
+    """Each side is in `tables` if it is a file, and else in `databases`."""
+
+    db: duck.Database
+    tables: dict[SideName, Table]
+    databases: "dict[SideName, tuple[Session, Relation]]"
+    origins: Both[Origin]
+    scratch: Path
+
+    def names(self) -> Both[Sequence[str]]:
+        return Both(*([column.name for column in self._described(side).columns] for side in SIDES))
+
+    def primary_keys(self) -> Both[Sequence[str]]:
+        return Both(*(self._described(side).primary_key for side in SIDES))
+
+    def connections(self) -> Both[str | None]:
+        return Both(*(self.databases[s][0].connection.identity if s in self.databases else None for s in SIDES))
+
+    def _described(self, side: SideName) -> "Table | Relation":
+        return self.tables[side] if side in self.tables else self.databases[side][1]
+
+
+@contextmanager
+def open_sides(
+    agreement: Agreement, inputs: Inputs, progress: Progress, folder: Path | None = None
+) -> Iterator[Opened]:
+    with ExitStack() as stack:
+        try:
+            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="recon-", dir=folder))).resolve()
+            hashing = stack.enter_context(ThreadPoolExecutor(len(SIDES)))
+            local = [side for side in SIDES if agreement.side(side).connection is None]
+            files = {side: _open(agreement, inputs, side, scratch, hashing) for side in local}
+            paths = [path for source, _ in files.values() for path in source.paths]
+            memory = os.environ.get("RECON_MEMORY_LIMIT") or DEFAULT_MEMORY_LIMIT
+            parquet = any(isinstance(source, Parquet) for source, _ in files.values())
+            db = duck.connect(files=paths, scratch=scratch, memory_limit=memory, foreign_parquet=parquet)
+            stack.callback(db.close)
+            origins = {side: origin for side, (_, origin) in files.items()}
+            databases = {}
+            if len(local) < len(SIDES):
+                from recon_core.engine.databases import open_databases
+
+                progress("Connecting", 0.01)
+                databases = stack.enter_context(open_databases(agreement, inputs))
+                for side, (session, relation) in databases.items():
+                    identity = (
+                        session.connection.identity,
+                        relation.sql if agreement.side(side).query else relation.name,
+                    )
+                    origins[side] = Origin(identity, datetime.now(UTC))
+            opened = Opened(db, {}, databases, Both(**origins), scratch)
+            stack.enter_context(_heeding(inputs.cancelled, opened))
+            if files:
+                progress(f"Reading {' and '.join(map(agreement.label, files))}", 0.02)
+            loaded = duck.at_once(db, local, lambda cursor, side: files[side][0].load(cursor, f"{side}_raw"))
+            opened.tables.update(zip(local, loaded, strict=True))
+            yield opened
+        except SourceError as refusal:
+            raise without_values(refusal, agreement) from None
+        except (duckdb.Error, OSError) as problem:
+            if (error := plain_error(problem, agreement)) is None:
+                raise
+            raise error from None
+
+
+@contextmanager
+def _heeding(cancelled: Callable[[], bool] | None, opened: Opened) -> Iterator[None]:
+    """Stops whatever the databases and DuckDB are doing once the run is cancelled."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while cancelled and not ended.wait(_ASK_SECONDS):
+            if cancelled():
+                for session, _ in opened.databases.values():
+                    session.cancel()
+                duck.interrupt(opened.db)
+
+    watcher = threading.Thread(target=watch, name="recon-cancel", daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()
+
+
+def _open(
+    agreement: Agreement, inputs: Inputs, side: SideName, scratch: Path, hashing: ThreadPoolExecutor
+) -> tuple[Source, Origin]:
+    terms, now = agreement.side(side), datetime.now(UTC)
+    if side in inputs.frames:
+        from recon_core.sources.arrow import Frame
+
+        return Frame(inputs.frames[side], terms.file or side), Origin(id(inputs.frames[side]), now)
+    file = inputs.files.get(side)
+    if file is None and not (inputs.open_paths and terms.file):
+        raise SourceError(f"This run has no file for {agreement.label(side)}. Upload one.")
+    file = file or SuppliedFile(agreement.path(side), agreement.path(side).name)
+    (scratch / side).mkdir()
+    key = [fold_name((side == "target" and agreement.terms(name).target) or name) for name in agreement.key or ()]
+    stamps = {file.path: _stamp(file.path)}
+    source = open_file(file.path, file.name, terms.read, scratch / side, key)
+    # An upload never changes, though the same content may be uploaded over it.
+    stamps = {} if file.supplied_by else {path: _stamp(path) for path in source.paths} | stamps
+    # Uploads with the same content share a path, so for them the name tells two tables apart.
+    identity = (file.path.resolve(), file.name if side in inputs.files else None)
+    return source, Origin(identity, now, hashing.submit(sha256, file.path), file.supplied_by, stamps)
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
+
+def plain_error(problem: duckdb.Error | OSError, agreement: Agreement) -> ReconError | None:
+    """None for an error that is Recon's own fault."""
+    message = str(problem).partition("\n")[0]
+    if isinstance(problem, duckdb.InterruptException):
+        return Cancelled()
+    if getattr(problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in message:
+        return ReconError("The disk is full. Free some space, and run it again.")
+    if isinstance(problem, duckdb.OutOfMemoryException):
+        return ReconError("The run needs more memory than it may use. Raise RECON_MEMORY_LIMIT, or narrow the window.")
+    if isinstance(problem, OSError | duckdb.IOException):
+        return SourceError(f"A file could not be read or written ({message}). Check the files and the disk.")
+    if isinstance(problem, duckdb.ParserException) and "memory" in message.lower():
+        return ReconError("RECON_MEMORY_LIMIT is not a size. Write it like 8GB.")
+    # The Parquet reader passes some of its complaints on with no class of their own.
+    if _DAMAGE.search(message) or type(problem) is duckdb.Error:
+        return SourceError("A Parquet file is damaged inside. Export or download it again.")
+    if _has_sql(agreement) and isinstance(
+        problem, (*_VALUE_ERRORS, duckdb.BinderException, duckdb.NotImplementedException)
+    ):
+        # The message may quote the value that it stumbled on.
+        detail = "" if _has_secrets(agreement) else f" ({message.partition(': ')[2][:200]})"
+        return AgreementError(f"A population or an expression cannot be worked out for some rows{detail}. Correct it.")
+    return None
+
+
+def without_values(error: SourceError, agreement: Agreement) -> SourceError:
+    """A database's own words, which stand in brackets, may quote the value that a steward's SQL stumbled on."""
+    if not (_has_sql(agreement) and _has_secrets(agreement)):
+        return error
+    return SourceError(re.sub(r"(?s) \(.*\)", "", str(error)))
+
+
+def _has_sql(agreement: Agreement) -> bool:
+    expressions = (terms.sql(side) for terms in agreement.columns.values() for side in SIDES)
+    return any(agreement.side(side).population or agreement.side(side).query for side in SIDES) or any(expressions)
+
+
+def _has_secrets(agreement: Agreement) -> bool:
+    return any(terms.sensitive for terms in agreement.columns.values())

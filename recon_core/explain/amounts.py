@@ -1,0 +1,81 @@
+"""What each finding adds to each total on the way from source to target. The bridge is made of these amounts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from recon_core.comparison.match import ABSORBED
+from recon_core.comparison.plan import Field, Plan
+from recon_core.duck import Database, Sql, any_of, has_rows, one_row
+from recon_core.result import Amount
+from recon_core.result.numbers import add
+
+Entry = tuple[int, Field, str | None, str, str]  # finding, column, group, net, gross
+
+
+def amounts_by_finding(db: Database, plan: Plan, touched: Sequence[Field]) -> dict[int, tuple[Amount, ...]]:
+    """By finding number, with ABSORBED for what the terms let pass. `touched` are the columns with unlike cells."""
+    entries = [*_whole_rows(db, plan)] if plan.totalled else []
+    regrouped = any(field in touched for field in plan.total_by)
+    for field in plan.totalled:
+        if field in touched or regrouped:
+            entries += _cells(db, plan, field)
+    parts: dict[tuple[int, int, str | None], list[tuple[str, str]]] = defaultdict(list)
+    for finding, field, group, net, gross in entries:
+        parts[finding, field.at, group].append((net, gross))
+    found: dict[int, list[Amount]] = defaultdict(list)
+    for (finding, at, group), sums in sorted(parts.items(), key=lambda item: (item[0][1], item[0][2] or "")):
+        field = plan.fields[at]
+        net_sum, gross_sum = (add(map(field.number.amount, each)) for each in zip(*sums, strict=True))
+        if gross_sum:
+            found[finding].append(Amount(field.name, group, net_sum, gross_sum))
+    return {finding: tuple(amounts) for finding, amounts in found.items()}
+
+
+def absorbed_gross(db: Database, field: Field) -> Decimal:
+    """What the terms let pass in a column of numbers, whether it is totalled or not."""
+    change = f"{field.number.summable(f't{field.at}')} - {field.number.summable(f's{field.at}')}"
+    query = f"SELECT {_sums('change')} FROM (SELECT {change} AS change FROM paired WHERE f{field.at} = {ABSORBED})"
+    return field.number.amount(one_row(db, query)[1])
+
+
+def _sums(change: Sql) -> Sql:
+    # DuckDB's abs() would take a big integer through a float.
+    return f"sum({change})::VARCHAR, sum(greatest({change}, -{change}))::VARCHAR"
+
+
+def _whole_rows(db: Database, plan: Plan) -> Iterator[Entry]:
+    """A one-sided or ambiguous key adds its target rows, less its source rows."""
+    values = (field.number.summable(field.held) for field in plan.totalled)
+    signed = [f"if(side = 'target', {value}, -{value})" for value in values]
+    lone = ", ".join(f"{value} AS v{at}" for at, value in enumerate(signed))
+    by_key = ", ".join(f"sum({value}) AS v{at}" for at, value in enumerate(signed))
+    sums = ", ".join(_sums(f"v{at}") for at in range(len(signed)))
+    by_table = {
+        "lone": f"SELECT finding, {plan.group()} AS name, {lone} FROM lone",
+        "aside": f"SELECT id, finding, {plan.group()} AS name, {by_key} FROM aside "
+        "JOIN (SELECT id, finding FROM ambiguous) USING (id) GROUP BY 1, 2, 3",
+    }
+    for rows in (rows for table, rows in by_table.items() if has_rows(db, table)):
+        query = f"SELECT finding, name, {sums} FROM ({rows}) GROUP BY 1, 2"
+        for finding, group, *totals in db.execute(query).fetchall():
+            for field, net, gross in zip(plan.totalled, totals[::2], totals[1::2], strict=True):
+                yield finding, field, group, net, gross
+
+
+def _cells(db: Database, plan: Plan, field: Field) -> Iterator[Entry]:
+    """A changed cell adds its own change. A row that changed its group leaves one group and joins the other."""
+    source, target = (field.number.summable(f"{prefix}{field.at}") for prefix in "st")
+    own = f"f{field.at}" if field.role == "compare" else "NULL"
+    moved = any_of(f"s{each.at} IS DISTINCT FROM t{each.at}" for each in plan.total_by)
+    rows = [
+        f"SELECT {own} AS finding, {plan.group('s')} AS name, {target} - {source} AS change "
+        f"FROM paired WHERE {own} IS NOT NULL AND NOT {moved}"
+    ]
+    if plan.total_by:
+        finding = f"coalesce(nullif({own}, {ABSORBED}), finding, {ABSORBED})"
+        rows.append(f"SELECT {finding}, {plan.group('s')}, -{source} FROM judged WHERE {moved}")
+        rows.append(f"SELECT {finding}, {plan.group('t')}, {target} FROM judged WHERE {moved}")
+    query = f"SELECT finding, name, {_sums('change')} FROM ({' UNION ALL '.join(rows)}) GROUP BY 1, 2"
+    for finding, group, net, gross in db.execute(query).fetchall():
+        yield finding, field, group, net, gross

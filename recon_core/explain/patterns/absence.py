@@ -1,0 +1,69 @@
+"""What the rules for absent rows share: which columns mark a load, and whether the other side really lacks the rows."""
+
+import re
+from collections.abc import Iterable
+
+from recon_core.agreement import SideName, other
+from recon_core.comparison.plan import Field, Plan
+from recon_core.explain.context import RuleContext
+from recon_core.explain.patterns.segments import Label, Segment
+
+_LOAD_WORDS = {"batch", "load", "loaded", "file", "filename", "run", "job", "etl", "ingest", "ingestion", "import"}
+_ROWS_PER_STRAY = 20
+
+
+_LOAD_WORDS |= {"extract", "upload", "chunk", "partition", "snapshot", "batchid", "loadid", "runid"}
+_PERIOD_WORDS = {"date", "day", "week", "month", "quarter", "year", "period", "hour", "dt"}
+# With one of these last, a name such as `job_type` speaks of a kind.
+_KIND_WORDS = {
+    "type",
+    "kind",
+    "status",
+    "title",
+    "category",
+    "class",
+    "mode",
+    "method",
+    "format",
+    "source",
+    "flag",
+    "code",
+}
+_SERIAL = re.compile(r"(\D*)\d[\d\W_]*")
+_CALENDAR = re.compile(r"(19|20)\d\d([-/]?(0[1-9]|1[0-2])([-/]?[0-3]\d)?|-?[QW]\d\d?)")
+
+
+def marks_a_load(plan: Plan, field: Field, labels: Iterable[Label]) -> bool:
+    """Whether the column numbers loads or periods, going by its name and by some of its values."""
+    values = [each for each in labels if each is not None]
+    if field.form.kind == "boolean" or not values:
+        return False
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", field.name).lower())
+    if not words or words[-1] in _KIND_WORDS or words[0] in ("is", "has"):
+        words = []
+    numbered = all(re.search(r"\d", each) for each in values)
+    if numbered and (_LOAD_WORDS | _PERIOD_WORDS).intersection(words):
+        return True
+    if "batch" in words or (field is plan.partition_by and all(map(_SERIAL.fullmatch, values))):
+        return True
+    return field.form.kind == "text" and all(map(_CALENDAR.fullmatch, values))
+
+
+def in_sequence(label: str) -> list[tuple[int, str]]:
+    """A sort key that puts `load-9` before `load-10`."""
+    return [(len(part), part) if part.isdigit() else (0, part) for part in re.findall(r"\d+|\D+", label)]
+
+
+def is_absent(context: RuleContext, side: SideName, segment: Segment, rows: int) -> bool:
+    """For a segment whose `rows` are only in `side`. A stray row or two over there leave the gap a gap."""
+    return strays(context, side, segment) * _ROWS_PER_STRAY <= rows
+
+
+def strays(context: RuleContext, side: SideName, segment: Segment) -> int:
+    """Rows of the segment that the other side holds under keys that were not matched."""
+    inside = segment.sql(context.plan, "c")
+    theirs = f"side = '{other(side)}' AND {inside}"
+    if not all(part.field.on(other(side)) for part in segment.parts):
+        theirs = f"side = '{side}' AND {inside} AND id IN (SELECT id FROM ambiguous WHERE {other(side)}_rows > 0)"
+        return context.count_once(f"aside WHERE {theirs}")
+    return sum(context.count_once(f"{table} WHERE {theirs}") for table in ("lone", "aside"))

@@ -1,0 +1,171 @@
+"""Fits figures to pairs of numbers. Floats are used to propose and test patterns here, and never for an amount."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from itertools import cycle, islice
+from math import isfinite
+from statistics import linear_regression
+from typing import NamedTuple, Self
+
+from recon_core.duck import Sql
+from recon_core.result.numbers import plain
+from recon_core.text import grouped
+
+_BLUR = 2e-15  # how far a few steps of float arithmetic can move a number, as a share of its size
+MOST_PLACES = 15
+_LINES_TRIED, _FEWEST_ON_A_LINE = 50, 5
+_FURTHEST = 8  # from a line that was drawn through two rounded points, in units of the last decimal
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+
+Span = tuple[float, float]
+
+
+class Pair(NamedTuple):
+    row: int  # in the sample
+    start: float
+    end: float
+    places: int  # the decimals that `end` needs
+
+
+def as_float(text: str | None) -> float | None:
+    """None also for a number so large that arithmetic on it could overflow."""
+    return number if text and _NUMBER.fullmatch(text) and abs(number := float(text)) < 1e100 else None
+
+
+def places_of(text: str) -> int:
+    return len(text.partition(".")[2].rstrip("0"))
+
+
+def slack(pair: Pair, places: int) -> float:
+    """How far a result may lie from the pair's end, and still give it when it is rounded to `places`."""
+    half = 0.5 * 10.0**-places if pair.places <= places else 0
+    return half + (abs(pair.start) + abs(pair.end)) * _BLUR
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A sample's pairs of numbers, and the SQL for their two ends."""
+
+    start: Sql
+    end: Sql
+    pairs: list[Pair]
+
+    @classmethod
+    def read(cls, start: Sql, end: Sql, starts: Sequence[str | None], ends: Sequence[str | None]) -> Self:
+        pairs = []
+        for row, (first, second) in enumerate(zip(starts, ends, strict=True)):
+            ours, theirs = as_float(first), as_float(second)
+            # Numbers so long that floats cannot tell them apart would fit any relation that changes little.
+            if ours is not None and theirs is not None and abs(ours - theirs) > abs(ours) * _BLUR * 2:
+                pairs.append(Pair(row, ours, theirs, places_of(second or "")))
+        return cls(start, end, pairs)
+
+    @cached_property
+    def roundings(self) -> list[int]:
+        """The numbers of decimals to which many of the ends may have been rounded, the finest first."""
+        counts = Counter(min(pair.places, MOST_PLACES) for pair in self.pairs)
+        return sorted((places for places in counts if counts[places] * 6 >= len(self.pairs)), reverse=True)[:3] or [
+            max(counts, default=0)
+        ]
+
+    def blur(self) -> Sql:
+        return f"(abs({self.start}) + abs({self.end})) * {_BLUR}"
+
+    def has_places(self, places: int) -> Sql:
+        return f"abs({self.end} - round({self.end}, {places})) <= abs({self.end}) * {_BLUR}"
+
+    def slack(self, places: int) -> Sql:
+        return f"(if({self.has_places(places)}, {0.5 * 10.0**-places:e}, 0) + {self.blur()})"
+
+    def gives(self, result: Sql, places: int) -> Sql:
+        """Whether `result`, rounded to `places`, is the end. A half may go either way, as floats take it."""
+        apart = f"abs({self.start} - {self.end}) > abs({self.start}) * {_BLUR * 2}"
+        return f"(abs({result} - {self.end}) <= {self.slack(places)} AND {apart})"
+
+
+def densest(spans: Iterable[Span]) -> tuple[Span, int]:
+    """The stretch that most spans cover, and how many do."""
+    best, depth, found = 0, 0, (0.0, 0.0)
+    edges = sorted(edge for low, high in spans for edge in ((low, False), (high, True)))
+    for at, (place, closes) in enumerate(edges):
+        depth += -1 if closes else 1
+        if depth > best:
+            best, found = depth, (place, edges[at + 1][0])
+    return found, best
+
+
+def densest_line(points: Sequence[tuple[float, float]], unit: float) -> tuple[float, float] | None:
+    """The slope, and the height at zero, of a line on which many points lie to within `unit`."""
+    best: list[tuple[float, float]] = []
+    for (x1, y1), (x2, y2) in islice(zip(cycle(points), [*points[1:], *points[2:], *points[3:]]), _LINES_TRIED):
+        if x1 != x2 and y1 != y2 and len(best) * 2 <= len(points):
+            slope, run = (y2 - y1) / (x2 - x1), abs(x2 - x1)
+            base, reach = y1 - slope * x1, unit * (_FURTHEST + 1)
+            near = [(x, y) for x, y in points if -reach < base + slope * x - y < reach]
+            # The line is less certain the further it runs beyond the two points that gave it.
+            on = [
+                (x, y)
+                for x, y in near
+                if abs(y1 + slope * (x - x1) - y) <= unit * min(1 + abs(x - x1) / run, _FURTHEST)
+            ]
+            best = max(best, on, key=len)
+    if len({x for x, _ in best}) < _FEWEST_ON_A_LINE:
+        return None
+    slope, height = linear_regression(*zip(*best, strict=True))
+    return (slope, height) if slope and isfinite(slope) and isfinite(height / slope) else None
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A factor as people write it: 1.19, or one over 1.19."""
+
+    number: Decimal
+    divides: bool
+
+    @property
+    def value(self) -> float:
+        return 1 / float(self.number) if self.divides else float(self.number)
+
+    @property
+    def length(self) -> float:
+        digits = self.number.normalize().as_tuple().digits
+        # Of two ways to write one factor, "divided by 100" reads better than "times 0.01".
+        if digits == (1,) and abs(self.number) > 1:
+            return 0.8
+        return len(digits) * (1.25 if self.divides else 1) + self.divides
+
+    @property
+    def words(self) -> str:
+        return f"{'divided by' if self.divides else 'times'} {grouped(self.number)}"
+
+    @property
+    def sql(self) -> str:
+        return f"{'/' if self.divides else '*'} {plain(self.number)}"
+
+
+def simplest(spans: Sequence[Span], stretch: Span) -> Figure | None:
+    """The figure near `stretch` that most spans cover, where each further digit has to gain something."""
+
+    lows, highs = (sorted(ends) for ends in zip(*spans, strict=True))
+
+    def merit(figure: Figure) -> tuple[float, float]:
+        covered = bisect_right(lows, figure.value) - bisect_left(highs, figure.value)
+        # Of equals, the one that changes least is least at odds with small values that agree.
+        return covered - 0.6 * figure.length, -abs(figure.value - 1)
+
+    return max(_near(stretch), key=merit, default=None)
+
+
+def _near(stretch: Span) -> Iterator[Figure]:
+    places = [each for each in (sum(stretch) / 2, *stretch) if each]
+    for divides in (False, True):
+        for digits in range(1, 17):
+            figures = [Figure(Decimal(f"{1 / each if divides else each:.{digits}g}"), divides) for each in places]
+            yield from figures
+            if any(stretch[0] <= each.value <= stretch[1] for each in figures):
+                break

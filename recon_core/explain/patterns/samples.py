@@ -1,0 +1,102 @@
+"""A sample of the differences that have no finding yet. Patterns are proposed from it, and never confirmed by it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from recon_core.agreement import SideName
+from recon_core.comparison.columns.types import TimeType
+from recon_core.comparison.plan import Field
+from recon_core.duck import Sql
+from recon_core.explain.context import RuleContext
+from recon_core.explain.patterns.chance import MIN_INFERRED
+from recon_core.explain.patterns.segments import Label, label
+
+SIZE = 1000
+MOST_VALUES = 1000  # of a column that can mark out a segment
+# Over all changed columns, about this many others are looked at, so that the work does not grow with the square.
+_COLUMNS_PER_RUN = 1500
+_PLAIN_KINDS = ("text", "number", "boolean", "uuid", "date", "timestamp")
+
+
+@dataclass
+class Sample:
+    """The same rows in the same order under every strategy, because their keys' text chooses them."""
+
+    context: RuleContext
+    table: str
+    where: Sql
+    _columns: dict[Sql, list[Any]] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def _rowids(self) -> list[int]:
+        prefix = "s" if self.table == "paired" else "c"
+        key = ", ".join(each.form.text(f"{prefix}{each.at}") for each in self.context.plan.identity)
+        query = f"SELECT rowid FROM {self.table} WHERE {self.where} ORDER BY hash({key}) LIMIT {SIZE + 1}"
+        return [row for (row,) in self.context.rows(query)]
+
+    def __len__(self) -> int:
+        return len(self._rowids)
+
+    @property
+    def complete(self) -> bool:
+        return len(self) <= SIZE
+
+    @property
+    def enough(self) -> int:
+        """How many of its rows a pattern must fit to be worth confirming."""
+        return MIN_INFERRED if self.complete else 3
+
+    def columns(self, values: Sequence[Sql]) -> list[list[Any]]:
+        if new := [each for each in dict.fromkeys(values) if each not in self._columns]:
+            chosen = f"rowid IN (SELECT unnest('{self._rowids}'::BIGINT[]))"
+            found = self.context.rows(f"SELECT rowid, {', '.join(new)} FROM {self.table} WHERE {chosen}")
+            rows = list(map({row[0]: row for row in found}.__getitem__, self._rowids))
+            self._columns |= {each: [row[at] for row in rows] for at, each in enumerate(new, 1)}
+        return [self._columns[each] for each in values]
+
+    def labels(self, fields: Sequence[Field], prefix: str) -> dict[Field, list[Label]]:
+        found = self.columns([label(self.context.plan, each, prefix) for each in fields])
+        return dict(zip(fields, found, strict=True))
+
+    def dimensions(self, fields: Sequence[Field], prefix: str, rows: Collection[int] | None = None) -> dict[Field, int]:
+        """The columns with few values, and about how many. First come those in which `rows` are most alike."""
+        found = []
+        for each, labels in self.labels(fields, prefix).items():
+            counts = Counter(labels)
+            top = max((counts if rows is None else Counter(labels[at] for at in rows)).values(), default=0)
+            # Among hundreds of columns, some repeat a value or two by chance. Asking about each would be slow.
+            scattered = top < self.enough and len(counts) > max(0.8 * len(labels), 2 * MIN_INFERRED)
+            if (size := _values(each, counts)) <= MOST_VALUES and top >= 2 and not scattered:
+                found.append((-top, size, each.at, each))
+        return {each: size for _, size, _, each in sorted(found)}
+
+
+def _values(column: Field, counts: Counter[Label]) -> int:
+    """Chao's estimate of how many values a column has, from how many the sample shows only once or twice."""
+    if counts.keys() <= {None, "0"}:
+        # Blanks say nothing about the other rows, whose values may all differ.
+        return MOST_VALUES + column.totalled
+    once, twice = (sum(count == times for count in counts.values()) for times in (1, 2))
+    if column.totalled and once:
+        return MOST_VALUES + 1
+    return len(counts) + once * (once - 1) // (2 * (twice + 1))
+
+
+def describing(context: RuleContext, side: SideName, changed: Field | None = None) -> list[Field]:
+    """The columns of a side that may serve as evidence, dates aside. For a changed column, its nearest others."""
+    fields: Iterable[Field] = (
+        each
+        for each in context.plan.shown
+        if each.on(side)
+        and each is not changed
+        and each.form.kind in _PLAIN_KINDS
+        and not isinstance(each.form, TimeType)
+        and context.plan.key != [each]
+    )
+    if changed is None:
+        return list(fields)
+    nearest = sorted(fields, key=lambda each: (each in context.changed, abs(each.at - changed.at)))
+    return sorted(nearest[: max(_COLUMNS_PER_RUN // len(context.changed), 6)], key=lambda each: each.at)

@@ -1,0 +1,91 @@
+"""A segment is the rows that meet a few conditions. It can be written as SQL over the differences, and in words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from recon_core.comparison.aggregates import Between, holds
+from recon_core.comparison.plan import Field, Plan
+from recon_core.duck import Sql, all_of, any_of, literals
+from recon_core.explain.wording import shown, some
+
+Label = str | None  # a value as `Field.label` writes it
+
+
+def label(plan: Plan, field: Field, prefix: str) -> Sql:
+    """The prefix is `c` in `lone` and `aside`, and `s` or `t` in `paired`."""
+    return field.label(f"{prefix}{field.at}", plan.agreement.timezone)
+
+
+def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
+    return tuple(sorted(labels, key=lambda each: (each is None, each or "")))
+
+
+def below_zero(field: Field) -> Between:
+    return Between(field, Decimal("-1e30"), Decimal("-1e-30"))
+
+
+def zero(field: Field) -> Between:
+    return Between(field, Decimal(0), Decimal(0))
+
+
+@dataclass(frozen=True)
+class Among:
+    """The column holds one of these values."""
+
+    field: Field
+    labels: tuple[Label, ...]
+
+    def sql(self, plan: Plan, prefix: str) -> Sql:
+        own, filled = label(plan, self.field, prefix), [each for each in self.labels if each is not None]
+        tests = [f"{own} IS NULL"] * (None in self.labels) + [f"{own} IN ({literals(filled)})"] * bool(filled)
+        return any_of(tests)
+
+    @property
+    def words(self) -> str:
+        if self.field.terms.sensitive:
+            return f"`{self.field.name}` has {'one certain value' if len(self.labels) == 1 else 'certain values'}"
+        return f"`{self.field.name}` is {some([shown(self.field, each) for each in self.labels], 'or')}"
+
+    @property
+    def marks(self) -> tuple[Label, ...]:
+        return (self.field.name, "in", *(() if self.field.terms.sensitive else in_order(self.labels)))
+
+
+@dataclass(frozen=True)
+class Negative:
+    field: Field
+
+    def sql(self, plan: Plan, prefix: str) -> Sql:
+        return holds(plan, below_zero(self.field), prefix)
+
+    @property
+    def words(self) -> str:
+        return f"`{self.field.name}` is negative"
+
+    @property
+    def marks(self) -> tuple[Label, ...]:
+        return self.field.name, "<0"
+
+
+@dataclass(frozen=True)
+class Segment:
+    """With no parts, it is every row."""
+
+    parts: tuple[Among | Negative, ...] = ()
+
+    def sql(self, plan: Plan, prefix: str) -> Sql:
+        return all_of(part.sql(plan, prefix) for part in self.parts)
+
+    @property
+    def words(self) -> str:
+        return " and ".join(part.words for part in self.parts)
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """What a finding's id takes from it: columns and values, in no particular wording or order."""
+        return tuple(sorted(repr(part.marks) for part in self.parts))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(sorted(part.field.name for part in self.parts))

@@ -1,0 +1,125 @@
+"""Counts rows by the values of their columns, asking each side as seldom as possible."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from recon_core.agreement import SideName
+from recon_core.comparison.aggregates import Condition, SideAggregates, holds, read_tally
+from recon_core.comparison.plan import Field, Plan
+from recon_core.duck import Database, Sql, all_of
+from recon_core.explain.patterns.segments import Among, Label, label
+from recon_core.result import Both
+
+Values = tuple[Label, ...]
+Grouping = tuple[Field, ...]
+Test = Condition | Among
+
+# One question covers several columns while their values are expected to combine in at most this many ways.
+_GROUPS_PER_QUESTION = 1500
+_COLUMNS_PER_QUESTION = 24
+_QUESTIONS_PER_SEARCH = 8
+
+
+@dataclass
+class Tallies:
+    db: Database
+    plan: Plan
+    census: Both[SideAggregates]
+    _known: dict[tuple[SideName, tuple[Condition, ...]], dict[Grouping, Counter[Values] | None]] = field(
+        default_factory=dict
+    )
+
+    def matched(self, side: SideName, by: Grouping = (), tests: Sequence[Test] = ()) -> Counter[Values] | None:
+        """The matched rows that pass `tests`, agreeing or not, by this side's values. None if there are too many."""
+        lists = [(at, set(test.labels)) for at, test in enumerate(tests) if isinstance(test, Among)]
+        where = tuple(test for test in tests if not isinstance(test, Among))
+        wider = self._matched(side, (*by, *(tests[at].field for at, _ in lists)), where)
+        if wider is None or not lists:
+            return wider
+        found: Counter[Values] = Counter()
+        for values, count in wider.items():
+            if all(value in labels for value, (_, labels) in zip(values[len(by) :], lists, strict=True)):
+                found[values[: len(by)]] += count
+        return found
+
+    def total(self, side: SideName, tests: Sequence[Test]) -> int | None:
+        found = self.matched(side, (), tests)
+        return None if found is None else found.total()
+
+    def fetch(self, side: SideName, sizes: Mapping[Field, int], tests: Sequence[Test] = ()) -> list[Field]:
+        """Ask about many columns in few questions, given how many values each may have. Returns those now known."""
+        where = tuple(test for test in tests if not isinstance(test, Among))
+        always = tuple(test.field for test in tests if isinstance(test, Among))
+        wanted = {each: size for each, size in sizes.items() if not self._within(side, (each, *always), where)}
+        waiting = list(_batches(wanted))
+        for _ in range(_QUESTIONS_PER_SEARCH):
+            if waiting and self._matched(side, (*(batch := waiting.pop(0)), *always), where) is None and batch[1:]:
+                waiting[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+        return [each for each in sizes if self._within(side, (each, *always), where)]
+
+    def differing(
+        self, rows: Sql, prefix: str, groupings: Sequence[Grouping], kinds: Sequence[Sql]
+    ) -> dict[Grouping, dict[Values, tuple[int, ...]]]:
+        """For each grouping and each of its values, how many of `rows` (a table and its WHERE) are of each kind."""
+        fields = list(dict.fromkeys(each for grouping in groupings for each in grouping))
+        cells = [f"{label(self.plan, each, prefix)} AS l{each.at}" for each in fields]
+        cells += [f"coalesce({kind}, false) AS k{at}" for at, kind in enumerate(kinds)]
+        counts = ", ".join(f"count(*) FILTER (k{at})" for at in range(len(kinds)))
+        parts = (
+            f"SELECT {at}, [{', '.join(f'l{each.at}' for each in grouping)}]::VARCHAR[], {counts} FROM cells"
+            + f" GROUP BY {', '.join(f'l{each.at}' for each in grouping)}" * bool(grouping)
+            for at, grouping in enumerate(groupings)
+        )
+        found: dict[Grouping, dict[Values, tuple[int, ...]]] = {grouping: {} for grouping in groupings}
+        if groupings:
+            cells_once = f"WITH cells AS MATERIALIZED (SELECT {', '.join(cells)} FROM {rows})"
+            query = f"{cells_once} FROM ({' UNION ALL '.join(parts)}) ORDER BY 1, 2"
+            for at, values, *each in self.db.execute(query).fetchall():
+                found[groupings[at]][tuple(values)] = tuple(each)
+        return found
+
+    def sql(self, tests: Sequence[Test], prefix: str) -> Sql:
+        plan = self.plan
+        return all_of(
+            each.sql(plan, prefix) if isinstance(each, Among) else holds(plan, each, prefix) for each in tests
+        )
+
+    def _within(self, side: SideName, by: Grouping, where: tuple[Condition, ...]) -> list[Grouping]:
+        """The answers at hand from which this one follows."""
+        known = self._known.setdefault((side, where), {})
+        return [wider for wider, tally in known.items() if tally is not None and set(by) <= set(wider)]
+
+    def _matched(self, side: SideName, by: Grouping, where: tuple[Condition, ...]) -> Counter[Values] | None:
+        known = self._known.setdefault((side, where), {})
+        if by not in known:
+            if at_hand := self._within(side, by, where):
+                wider = min(at_hand, key=lambda each: len(known[each] or ()))
+                places, narrower = [wider.index(each) for each in by], Counter[Values]()
+                for values, count in (known[wider] or {}).items():
+                    narrower[tuple([values[at] for at in places])] += count
+                known[by] = narrower
+            else:
+                known[by] = self._ask(side, by, where)
+        return known[by]
+
+    def _ask(self, side: SideName, by: Grouping, where: tuple[Condition, ...]) -> Counter[Values] | None:
+        in_scope = self.census[side].tally(by, where)
+        if in_scope is None:
+            return None
+        held = "".join(f", {each.held}" for each in dict.fromkeys(by))
+        own = f"side = '{side}' AND {self.sql(where, 'c')}"
+        unmatched = f"(SELECT side{held} FROM lone WHERE {own} UNION ALL SELECT side{held} FROM aside WHERE {own})"
+        return Counter(in_scope) - Counter(read_tally(self.db, self.plan, unmatched, by))
+
+
+def _batches(sizes: Mapping[Field, int]) -> Iterator[Grouping]:
+    batch: Grouping = ()
+    groups = 1
+    for each, size in sizes.items():
+        if batch and (groups * size > _GROUPS_PER_QUESTION or len(batch) == _COLUMNS_PER_QUESTION):
+            yield batch
+            batch, groups = (), 1
+        batch, groups = (*batch, each), groups * size
+    if batch:
+        yield batch

@@ -1,0 +1,1 @@
+"""Rules for a cell that differs."""

@@ -1,0 +1,106 @@
+"""One side's value is the other's combined with another column: gross against net, or a price times a rate."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+from recon_core.agreement import SIDES, SideName, other
+from recon_core.comparison.aggregates import Between, Filled
+from recon_core.comparison.columns.types import NumberType
+from recon_core.comparison.plan import Field
+from recon_core.explain.patterns.cells import Cells, Relation
+from recon_core.explain.patterns.fitting import as_float, slack
+from recon_core.explain.patterns.samples import describing
+from recon_core.explain.remedies import own_value, rounded
+
+_TRIALS_TO_SCREEN = 600  # rows times columns
+
+
+@dataclass(frozen=True)
+class _Way:
+    words: str  # {} is the other column's name
+    sql: str  # {0} is the value, and {1} the other column
+    apply: Callable[[float, float], float]
+    neutral: int  # the other column's value that changes nothing
+    inverse: str | None = None
+
+
+_WAYS = (
+    _Way("plus {}", "{0} + {1}", lambda value, by: value + by, 0, "{0} - {1}"),
+    _Way("minus {}", "{0} - {1}", lambda value, by: value - by, 0, "{0} + {1}"),
+    _Way("times {}", "{0} * {1}", lambda value, by: value * by, 1),
+    _Way("divided by {}", "{0} / NULLIF({1}, 0)", lambda value, by: value / by, 1),
+    _Way("raised by the rate in {}", "{0} * (1 + {1})", lambda value, by: value * (1 + by), 0),
+    _Way("lowered by the rate in {}", "{0} * (1 - {1})", lambda value, by: value * (1 - by), 0),
+    _Way("raised by the percentage in {}", "{0} * (100 + {1}) * 0.01", lambda value, by: value * (1 + by / 100), 0),
+    _Way("lowered by the percentage in {}", "{0} * (100 - {1}) * 0.01", lambda value, by: value * (1 - by / 100), 0),
+)
+
+
+def other_column(cells: Cells) -> Iterator[Relation]:
+    if not cells.numeric or not cells.numbers().pairs:
+        return
+    columns = [
+        (each, side)
+        for side in SIDES
+        for each in describing(cells.context, side, cells.field)
+        if isinstance(each.form, NumberType) and (side == "source" or not _same_on_both(cells, each))
+    ]
+    texts = cells.columns([each.form.text(f"{side[0]}{each.at}") for each, side in columns])
+    screened = max(_TRIALS_TO_SCREEN // max(len(columns), 1), 12)
+    for (column, side), own in zip(columns, texts, strict=True):
+        first = list(map(as_float, own[:screened]))
+        for start in SIDES:
+            # A sum read backwards is a difference, so only the other ways are tried from the target too.
+            for way in (each for each in _WAYS if start == "source" or not each.inverse):
+                if len(_fitting(cells, start, way, first, cells.numbers(start).roundings[0])) > 1:
+                    yield _relation(cells, start, way, column, side, cells.floats(column, side))
+
+
+def _same_on_both(cells: Cells, column: Field) -> bool:
+    return column.role == "key" or (column.role == "compare" and column not in cells.context.changed)
+
+
+def _fitting(cells: Cells, start: SideName, way: _Way, others: list[float | None], places: int) -> frozenset[int]:
+    found = set()
+    for pair in cells.numbers(start).pairs:
+        if pair.row >= len(others):
+            break
+        by = others[pair.row]
+        if by and by != way.neutral and abs(way.apply(pair.start, by) - pair.end) <= slack(pair, places):
+            found.add(pair.row)
+    return frozenset(found)
+
+
+def _relation(
+    cells: Cells, start: SideName, way: _Way, column: Field, side: SideName, others: list[float | None]
+) -> Relation:
+    context, numbers = cells.context, cells.numbers(start)
+    fits = {places: _fitting(cells, start, way, others, places) for places in numbers.roundings}
+    places = max(fits, key=lambda each: len(fits[each]))
+    shared = _same_on_both(cells, column)
+    named = f"`{column.name}`" if shared else f"`{column.names[side]}` of {context.label(side)}"
+    by = column.number.approximate(f"{side[0]}{column.at}")
+    # The remedy goes to a side that has the column.
+    mended, sql = (start, way.sql) if shared or side == start else (other(start), way.inverse)
+    theirs = own_value(context.plan, column, mended) if sql else None
+
+    def formula(own: str) -> str:
+        result = (sql or "").format(own, f"COALESCE({theirs}, {way.neutral})")
+        return rounded(context.plan, mended, result, places) if mended == start else result
+
+    return Relation(
+        "other_column",
+        f"({numbers.gives(way.sql.format(numbers.start, by), places)} AND {by} <> {way.neutral})",
+        fits[places],
+        "A sum or product with another column",
+        cells.holder(start),
+        f"Agree whether `{cells.field.name}` is meant before or after `{column.name}`.",
+        figure=way.words.format(named),
+        needs=(Filled(column),),
+        idle=(Between(column, Decimal(way.neutral), Decimal(way.neutral)),),
+        sides=SIDES if shared else (side,),
+        remedy=f"Allow for `{column.name}` in `{cells.field.name}` of {context.label(mended)}",
+        formula=(mended, formula) if theirs else None,
+        marks=(start, way.sql, column.name, None if shared else side),
+    )

@@ -1,0 +1,153 @@
+"""The target writes each of some values as one other value: "P" as "paid", or 1 as "yes"."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+from recon_core.agreement import SIDES
+from recon_core.comparison.columns.types import TimeType
+from recon_core.duck import any_of, literal
+from recon_core.explain.patterns.cells import Cells, Relation
+from recon_core.explain.patterns.chance import MIN_INFERRED, at_rate, beyond_chance
+from recon_core.explain.patterns.samples import MOST_VALUES
+from recon_core.explain.patterns.segments import Among
+from recon_core.explain.remedies import Changes, for_column
+from recon_core.explain.rules.changed.damaged import signs
+from recon_core.explain.wording import shown, some
+
+_MOST_SINGLES = 6
+# Damage that a code can look like: "de" as "DE", "AUS" as "AU", "no" as 0. It counts as one only beside other codes.
+_LIKE_A_CODE = ("case_changed", "cut_short", "turned_default")
+
+Codes = dict[str, str]
+
+
+def recoding(cells: Cells) -> Iterator[Relation]:
+    field, context = cells.field, cells.context
+    if isinstance(field.form, TimeType) or field.form.kind in ("json", "bytes"):
+        return
+    sampled = Counter(zip(*cells.columns([cells.text(side) for side in SIDES]), strict=True))
+    if not any(count >= cells.enough - 1 and None not in pair for pair, count in sampled.items()):
+        return
+    if field not in cells.dimensions([field], "s"):
+        return
+    pairs = _pairs(cells)
+    matched = context.tallies.matched("source", (field,)) if pairs else None
+    if not matched:
+        return
+    usual: Codes = {}
+    for old, new in pairs:
+        usual.setdefault(old, new)
+    testing = _testing(cells, {old: matched[old,] for old in usual})
+    whole = {old: new for old, new in usual.items() if pairs[old, new][0] * 5 >= testing[old] * 4}
+    # Where values change at random, a rare one may go the same way each time.
+    left = context.rows(f"SELECT count(*) FROM paired WHERE {cells.where}")[0][0]
+    noise = (left - sum(pairs[pair][0] for pair in whole.items())) / context.counts.matched
+    whole = {
+        old: new
+        for old, new in whole.items()
+        if beyond_chance(at_rate(pairs[old, new][0], testing[old], noise), len(matched))
+    }
+    if len(matched) > 1 and len({None if old is None else whole.get(old, old) for (old,) in matched}) == 1:
+        return
+    if whole := _without_damage(whole, pairs, len(matched)):
+        yield _relation(cells, whole)
+        return
+    likely = {pair: found for pair, found in pairs.items() if pairs[pair][0] * 5 < testing[pair[0]] * 4}
+    kept = _without_damage(dict(reversed(list(likely))), pairs, len(matched))
+    for old, new in [pair for pair in likely if kept.get(pair[0]) == pair[1]][:_MOST_SINGLES]:
+        yield _relation(cells, {old: new})
+
+
+def _pairs(cells: Cells) -> dict[tuple[str, str], tuple[int, str | None]]:
+    """Each change of value that enough rows share, the commonest first, with its rows and the damage it shows."""
+    source, target = (cells.held(side) for side in SIDES)
+    damage = " ".join(f"WHEN {sign.shows} THEN '{sign.rule}'" for sign in signs(cells.field))
+    found = cells.context.rows(f"""
+        SELECT {cells.text("source")}, {cells.text("target")}, copies, CASE {damage} END FROM (
+            SELECT {source}, {target}, count(*) AS copies FROM paired
+            WHERE {cells.where} AND {source} IS NOT NULL AND {target} IS NOT NULL
+            GROUP BY ALL HAVING count(*) >= {MIN_INFERRED}
+        ) ORDER BY copies DESC, 1, 2 LIMIT {MOST_VALUES * 5}""")
+    return {(old, new): (count, sign) for old, new, count, sign in found}
+
+
+def _testing(cells: Cells, matched: dict[str, int]) -> dict[str, int]:
+    """The matched rows of each value, less those that already have a finding, such as older versions."""
+    by = (cells.field,)
+    taken = cells.context.tallies.differing(f"paired WHERE f{cells.field.at} > 0", "s", [by], ["true"])[by]
+    return {old: count - taken.get((old,), (0,))[0] for old, count in matched.items()}
+
+
+def _without_damage(codes: Codes, pairs: dict[tuple[str, str], tuple[int, str | None]], values: int) -> Codes:
+    sources = Counter(codes.values())
+    # A column that became one constant has lost its values, and was not given others.
+    if len(sources) == 1 and len(codes) == values > 2:
+        return {}
+
+    def sign(old: str, new: str) -> str | None:
+        found = pairs[old, new][1]
+        # An initial is a code. No column is one letter wide by accident.
+        return None if found == "cut_short" and (len(new) == 1 or (new.isupper() and len(old) <= 3)) else found
+
+    found = {old: sign(old, new) for old, new in codes.items()}
+    if None not in found.values():
+        return {}
+    return {
+        old: new
+        for old, new in codes.items()
+        if found[old] is None or (found[old] in _LIKE_A_CODE and (sources[new] == 1 or found[old] != "turned_default"))
+    }
+
+
+def _relation(cells: Cells, codes: Codes) -> Relation:
+    field, context = cells.field, cells.context
+    source, target = (cells.text(side) for side in SIDES)
+    sampled = zip(*cells.columns([source, target]), strict=True)
+    word = partial(shown, field)
+    if len(codes) > 50:
+        rows = ", ".join(f"({literal(old)}, {literal(new)})" for old, new in codes.items())
+        holds = f"({source}, {target}) IN (FROM (VALUES {rows}))"
+    else:
+        holds = any_of(f"{source} = {literal(old)} AND {target} = {literal(new)}" for old, new in codes.items())
+    return Relation(
+        "recoding",
+        holds,
+        frozenset(row for row, (old, new) in enumerate(sampled) if new is not None and codes.get(old) == new),
+        "A recoding of values",
+        f"{context.label('target')} writes",
+        "Agree which values mean the same.",
+        figure=some([f"{word(old)} as {word(new)}" for old, new in codes.items()]),
+        needs=(Among(field, tuple(codes)),),
+        remedy=f"Translate the values of `{field.name}` in {context.label('source')}",
+        formula=("source", partial(_translated, cells, codes)) if _plain(cells) else None,
+        terms=_mapped(cells, codes),
+        marks=tuple(sorted(codes.items())),
+    )
+
+
+def _mapped(cells: Cells, codes: Codes) -> Changes:
+    """Values that the agreed map already gives are translated at their origin."""
+    agreed = cells.field.terms.map
+    onward = {old: codes[new] for old, new in agreed.items() if new is not None and new in codes}
+    return for_column(
+        cells.context.plan,
+        cells.field,
+        {"map": {old: new for old, new in codes.items() if old not in agreed} | onward},
+    )
+
+
+def _plain(cells: Cells) -> bool:
+    field = cells.field
+    same = field.types.source == field.types.target in ("text", "number")
+    return same and not (field.form.boxed or field.terms.trim or field.terms.ignore_case)
+
+
+def _translated(cells: Cells, codes: Codes, own: str) -> str:
+    from sqlglot import exp
+
+    def written(value: str) -> str:
+        return value if cells.numeric else exp.Literal.string(value).sql(cells.context.plan.tables.source.dialect)
+
+    branches = " ".join(f"WHEN {written(old)} THEN {written(new)}" for old, new in codes.items())
+    return f"CASE {own} {branches} ELSE {own} END"

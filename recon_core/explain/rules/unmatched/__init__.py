@@ -1,0 +1,1 @@
+"""Rules for a key that only one side has."""

@@ -1,0 +1,70 @@
+"""A whole day, or a whole load batch, is absent between others that arrived."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+from recon_core.agreement import SideName, other
+from recon_core.comparison.columns.types import TimeType
+from recon_core.comparison.plan import Field
+from recon_core.explain.context import Claim, RuleContext
+from recon_core.explain.patterns.absence import in_sequence, is_absent, marks_a_load
+from recon_core.explain.patterns.chance import MIN_INFERRED, beyond_chance, by_luck
+from recon_core.explain.patterns.samples import Sample, describing
+from recon_core.explain.patterns.segments import Among, Segment
+from recon_core.explain.wording import shown, some
+from recon_core.result import Basis, Cause
+
+_MOST_COLUMNS = 3  # of dates, and as many of batches
+
+
+def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
+    sample = Sample(context, "lone", f"side = '{side}' AND finding = 0")
+    if len(sample) < MIN_INFERRED or not context.counts.matched:
+        return
+    plan, theirs = context.plan, context.label(other(side))
+    dates = [each for each in plan.shown if each.on(side) and isinstance(each.form, TimeType)]
+    dates = [dated] if (dated := plan.dated_by(side)) in dates and dated else dates[:_MOST_COLUMNS]
+    labels = sample.labels(describing(context, side), "c")
+    batches = [each for each in labels if marks_a_load(plan, each, set(labels[each]))][:_MOST_COLUMNS]
+    sizes = sample.dimensions([*dates, *batches], "c")
+    gaps = {each: _gaps(sample, side, each, len(sizes)) for each in (*dates, *batches) if each in sizes}
+    # Days and batches often coincide. Taking the one that covers more rows first keeps it to one finding.
+    for field in sorted(gaps, key=lambda each: -gaps[each].total()):
+        absent = list(_gaps(sample, side, field, len(sizes))) if gaps[field] else []
+        if not absent:
+            continue
+        one, many = ("day", "days") if field in dates else ("batch", "batches")
+        values = "" if field.terms.sensitive else f" {some([shown(field, each) for each in absent])}"
+        whole = f"the whole {many if absent[1:] else one}" if values else f"whole {many}"
+        yield Claim(
+            f"absent_{one}",
+            Cause.MISSING,
+            Basis.INFERRED,
+            Among(field, tuple(absent)).sql(plan, "c"),
+            f"Whole {many} are absent from {theirs}" if absent[1:] else f"A whole {one} is absent from {theirs}",
+            f"By `{field.name}`, {theirs} lacks {whole}{values}, though earlier and later {many} arrived.",
+            f"Ask the owner of {theirs} to load {f'these {many}' if absent[1:] else f'this {one}'} again.",
+            marks=(field.name, *(absent if values else ())),
+        )
+
+
+def _gaps(sample: Sample, side: SideName, field: Field, columns: int) -> Counter[str]:
+    """The absent values in their order, each with its unexplained rows."""
+    tallies = sample.context.tallies
+    matched = tallies.matched(side, (field,))
+    if not matched:
+        return Counter()
+    found = tallies.differing(f"lone WHERE {sample.where}", "c", [(field,)], ["true"])[field,]
+    left = {value: count for (value,), (count,) in found.items()}
+    unexplained = sum(left.values())
+    values = sorted({value for (value,) in (*matched, *found) if value is not None}, key=in_sequence)
+    runs = [(absent, list(run)) for absent, run in groupby(values, lambda value: not matched[value,])]
+    gaps: Counter[str] = Counter()
+    for absent, run in runs[1:-1]:
+        rows = sum(left[value] for value in run) if absent else 0
+        luck = by_luck(rows, rows, unexplained, matched.total() + unexplained)
+        unlikely = rows >= MIN_INFERRED and beyond_chance(luck, len(values) * columns)
+        if unlikely and is_absent(sample.context, side, Segment((Among(field, tuple(run)),)), rows):
+            gaps.update({value: left[value] for value in run})
+    return gaps

@@ -1,0 +1,81 @@
+"""The key pairs with exactly one one-sided key of the other side once its spelling is set aside."""
+
+from collections.abc import Iterator
+
+from recon_core.agreement import ColumnTerms, SideName, other
+from recon_core.comparison.columns.normalise import text_rules
+from recon_core.comparison.plan import Field
+from recon_core.duck import Sql, all_of
+from recon_core.explain.context import Claim, RuleContext
+from recon_core.explain.remedies import for_column
+from recon_core.result import Basis, Cause, Remedy
+
+_REMEDIES = (
+    ("spaces at the ends", {"trim": True}),
+    ("case", {"ignore_case": True}),
+    ("case and spaces at the ends", {"trim": True, "ignore_case": True}),
+)
+
+
+def respelled_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
+    key, counts = context.plan.key, context.counts
+    if not (counts.only_in_source and counts.only_in_target and any(field.form.kind == "text" for field in key)):
+        return
+    # Kept from the first side to the second, so that both keys of a pair are claimed.
+    context.db.execute("CREATE TABLE IF NOT EXISTS respelled(row BIGINT)")
+    # The zero in 2026-001 leads on one side only once the dash is gone, so keys get a second try with their zeros.
+    for unpad in (True, False):
+        context.db.execute(f"""
+            INSERT INTO respelled SELECT unnest([min(rowid), max(rowid)]) FROM lone
+            WHERE finding = 0 AND rowid NOT IN (FROM respelled)
+            GROUP BY {", ".join(_bare(each, unpad) for each in key)} HAVING count(*) = 2 AND min(side) <> max(side)
+                AND {all_of(_same_numbers(each) for each in key if each.form.kind == "text")}""")
+    yield Claim(
+        "respelled_key",
+        Cause.TRANSFORMATION,
+        Basis.PROVEN,
+        "rowid IN (FROM respelled)",
+        "Keys spelled differently",
+        f"{context.label(other(side))} has each of them under another spelling: "
+        "the keys differ only in case, spaces, punctuation or leading zeros.",
+        "Mend the spelling where the key is copied, or agree to set it aside.",
+        remedy=_remedy(context),
+        because_of_one=f"{context.label(other(side))} has it under another spelling: "
+        "the keys differ only in case, spaces, punctuation or leading zeros.",
+    )
+
+
+def _remedy(context: RuleContext) -> Remedy | None:
+    """The fewest terms that pair the most keys. None of them sets punctuation or zeros aside."""
+    plan = context.plan
+    texts = [field for field in plan.key if field.form.kind == "text"]
+
+    def paired(terms: dict[str, bool]) -> int:
+        key = (
+            text_rules(each.held, ColumnTerms.model_validate(terms)) if each in texts else each.held
+            for each in plan.key
+        )
+        return context.count_once(
+            f"(SELECT 1 FROM lone WHERE rowid IN (FROM respelled) GROUP BY {', '.join(key)} HAVING count(*) > 1)"
+        )
+
+    label, terms = max(_REMEDIES, key=lambda each: paired(each[1]))
+    if not paired(terms):
+        return None
+    columns = {name: own for each in texts for name, own in for_column(plan, each, terms)["columns"].items()}
+    return Remedy(f"Match keys without regard to {label}", {"columns": columns})
+
+
+def _bare(field: Field, unpad: bool) -> Sql:
+    if field.form.kind != "text":
+        return field.held
+    text = f"lower(nfc_normalize({field.held}))"
+    if unpad:
+        text = rf"regexp_replace({text}, '(^|[^0-9.])0+([0-9])', '\1\2', 'g')"
+    return rf"coalesce(nullif(regexp_replace({text}, '[^\pL\pN\pM]', '', 'g'), ''), {field.held})"
+
+
+def _same_numbers(field: Field) -> Sql:
+    """Over a pair of keys. Punctuation may come or go, but not move: order 1, line 12 is not order 11, line 2."""
+    numbers = f"list_transform(regexp_extract_all({field.held}, '[0-9]+'), lambda digits: ltrim(digits, '0'))"
+    return f"(min({numbers}) = max({numbers}) OR min(len({numbers})) <> max(len({numbers})))"

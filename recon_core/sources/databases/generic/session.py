@@ -1,0 +1,210 @@
+"""Any other database that SQLAlchemy reaches, such as SQL Server or Oracle. Its rows are copied as text."""
+
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy
+from sqlalchemy import exc, types
+
+from recon_core.duck import Sql
+from recon_core.errors import SourceError
+from recon_core.sources.databases.dialect import Dialect
+from recon_core.sources.databases.errors import Fault, by_words
+from recon_core.sources.databases.read_only import require_reading
+from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
+from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, Row, Session
+from recon_core.sources.databases.wire import WireFormat, carry_loosely, from_loose_rows
+from recon_core.sources.table import Kind
+
+_REFLECTED: dict[Any, Kind] = {
+    types.Boolean: "boolean", types.Integer: "number", types.Numeric: "number", types.Float: "number",
+    types.DateTime: "timestamp", types.Date: "date", types.Time: "time", types.Uuid: "uuid", types.JSON: "json",
+    types.ARRAY: "json", types.LargeBinary: "bytes", types.BINARY: "bytes", types.VARBINARY: "bytes",
+    types.String: "text",
+}  # fmt: skip
+_PYTHON: dict[Any, Kind] = {
+    bool: "boolean", int: "number", float: "number", Decimal: "number", datetime: "timestamp", date: "date",
+    bytes: "bytes", bytearray: "bytes", str: "text",
+}  # fmt: skip
+# Python's times stop at microseconds, so finer ones are made text by the database.
+_FINE_TIME = {
+    "mssql": "CONVERT(varchar(40), {}, 121)",
+    "oracle": "TO_CHAR({}, 'YYYY-MM-DD HH24:MI:SS.FF9')",
+    "oracle zoned": "TO_CHAR({}, 'YYYY-MM-DD HH24:MI:SS.FF9TZH:TZM')",
+}
+_SET_UP = {"oracle": ["ALTER SESSION SET TIME_ZONE = 'UTC'"]}
+_SIGNS = {
+    Fault.LOGIN: ("login failed", "authentication failed", "ora-01017", "access denied for user"),
+    Fault.WRITE: ("read-only", "read only"),
+    Fault.DENIED: ("permission", "insufficient privileges"),
+    Fault.MISSING: ("does not exist", "invalid object name", "invalid column name", "invalid identifier"),
+    Fault.UNREACHABLE: ("connection refused", "cannot connect", "could not connect", "login timeout"),
+    Fault.TIMEOUT: ("timeout", "timed out"),
+}
+
+
+class Other(Dialect):
+    def __init__(self, theirs: sqlalchemy.Dialect) -> None:
+        self._theirs = theirs
+
+    def quote(self, name: str) -> Sql:
+        marks = self._theirs.identifier_preparer
+        return marks.initial_quote + name.replace(marks.final_quote, marks.final_quote * 2) + marks.final_quote
+
+    def text_literal(self, text: str) -> Sql:
+        from sqlglot import exp
+        from sqlglot.dialects import DIALECT_MODULE_NAMES
+
+        # sqlglot knows which engines take a backslash for an escape. SQL Server keeps Unicode only after an N.
+        name = self._theirs.name
+        written = exp.Literal.string(text).sql(name if name in DIALECT_MODULE_NAMES else None)
+        return f"N{written}" if name == "mssql" else written
+
+    def time_literal(self, column: RemoteColumn, moment: datetime) -> None:
+        return None
+
+    def limit(self, query: Sql, n: int) -> Sql:
+        if self._theirs.name == "mssql":
+            return f"SELECT TOP {n} * FROM ({query}) recon_first"
+        standard = self._theirs.name in ("oracle", "db2", "ibm_db_sa", "firebird")
+        return f"{query} FETCH FIRST {n} ROWS ONLY" if standard else super().limit(query, n)
+
+
+class OtherSession(Session):
+    def _connect(self) -> None:
+        try:
+            engine = sqlalchemy.create_engine(self.connection.address, poolclass=sqlalchemy.NullPool)
+        except (exc.NoSuchModuleError, ImportError) as problem:
+            raise SourceError(
+                f"The connection `{self.connection.name}` needs a driver that is not installed ({problem}). "
+                "Install the SQLAlchemy driver for it beside Recon."
+            ) from None
+        self._link = engine.connect().execution_options(no_parameters=True)
+        self._backend = engine.dialect.name
+        self._cursor: Any = None
+        sqlalchemy.event.listen(self._link, "before_cursor_execute", self._note_cursor)
+        self.dialect = Other(engine.dialect)
+
+    def _note_cursor(self, _: object, cursor: Any, *__: object) -> None:
+        self._cursor = cursor
+
+    def _set_up(self) -> None:
+        # Nothing is ever committed, and the standard's way to forbid writes is used where the engine knows it.
+        for sql in (*_SET_UP.get(self._backend, ()), "SET TRANSACTION READ ONLY"):
+            with suppress(SourceError), self._sending(sql, SET_UP):
+                self._link.exec_driver_sql(sql)
+
+    def _recover(self) -> None:
+        self._link.rollback()
+        try:
+            self._link.exec_driver_sql("SET TRANSACTION READ ONLY")
+        except exc.DBAPIError:
+            self._link.rollback()
+
+    def _close(self) -> None:
+        self._link.close()
+
+    def _interrupt(self) -> None:
+        # The DB-API has no cancel, but most drivers put one on the connection or on the cursor.
+        holders = (self._link.connection.dbapi_connection, self._cursor)
+        next(holder for holder in holders if hasattr(holder, "cancel")).cancel()  # type: ignore[union-attr]
+
+    def _fault(self, problem: Exception) -> Fault:
+        cut = getattr(problem, "connection_invalidated", False)
+        return Fault.CUT if cut else by_words(self._said(problem), _SIGNS)
+
+    def _said(self, problem: Exception) -> str:
+        return str(getattr(problem, "orig", None) or problem).split("\nLINE ")[0]
+
+    def _version(self) -> str:
+        return f"{self._backend} {'.'.join(map(str, self._link.dialect.server_version_info or ()))}".strip()
+
+    def _result(self, sql: Sql) -> sqlalchemy.CursorResult[Any]:
+        require_reading(sql, self.connection)
+        return self._link.exec_driver_sql(sql, execution_options={"stream_results": True})
+
+    def _rows(self, sql: Sql) -> list[Row]:
+        return [tuple(row) for row in self._result(sql)]
+
+    def _batches(self, sql: Sql, carried: Sequence[WireFormat]) -> Batches:
+        with closing(self._result(sql)) as result:
+            yield from from_loose_rows(result.fetchmany, carried)
+
+    def _carry(self, column: RemoteColumn, value: Sql) -> WireFormat:
+        if column.nanos:
+            zoned = _FINE_TIME.get(f"{self._backend} zoned") if column.zoned else None
+            value = (zoned or _FINE_TIME.get(self._backend, "CAST({} AS VARCHAR(64))")).format(value)
+        return carry_loosely(column, value)
+
+    def _columns(self, query: Sql) -> list[RemoteColumn]:
+        sql = f"SELECT * FROM ({query}) recon_query WHERE 1 = 0"
+        with self._sending(sql, DESCRIBE):
+            require_reading(sql, self.connection)
+            with closing(self._link.exec_driver_sql(sql)) as result:
+                described = list(result.cursor.description or ())
+        columns = []
+        for name, code, _, _, _, scale, *_ in described:
+            kind, native = _PYTHON.get(code) if isinstance(code, type) else None, str(getattr(code, "__name__", code))
+            fine = "time" in native.lower() and (scale or 0) > 6
+            columns.append(_column(name, kind, native, fine, zoned="tz" in native.lower()))
+        return columns
+
+    def _queries_are_steady(self) -> bool:
+        return False
+
+    def _inspect(self, method: str, *arguments: str) -> Any:
+        with self._sending(f"-- {method} {' '.join(arguments)}".strip(), CATALOG):
+            exact = (self._as_sqlalchemy_names(argument) for argument in arguments)
+            return getattr(sqlalchemy.inspect(self._link), method)(*exact)
+
+    def _stored_name(self, name: str) -> str:
+        """SQLAlchemy gives Oracle's upper-case names in lower case."""
+        theirs = self._link.dialect
+        return str(theirs.denormalize_name(name)) if theirs.requires_name_normalize else name
+
+    def _as_sqlalchemy_names(self, name: str) -> str:
+        theirs = self._link.dialect
+        return theirs.normalize_name(name) if theirs.requires_name_normalize else name
+
+    def _schemas(self, catalog: str | None) -> list[str]:
+        found = map(self._stored_name, self._inspect("get_schema_names"))
+        return [name for name in found if name.lower() not in ("information_schema", "sys")]
+
+    def _usual_places(self) -> Sequence[tuple[None, str]]:
+        return [(None, self._stored_name(name))] if (name := self._link.dialect.default_schema_name) else []
+
+    def _listed(self, catalog: str | None, schema: str) -> list[Listed]:
+        kinds = (("get_table_names", False), ("get_view_names", True))
+        return [
+            Listed(schema, self._stored_name(name), view) for ask, view in kinds for name in self._inspect(ask, schema)
+        ]
+
+    def _relation(self, listed: Listed) -> Relation:
+        reflected = self._inspect("get_columns", listed.table, listed.schema)
+        columns = [self._reflected(self._stored_name(each["name"]), each["type"]) for each in reflected]
+        key = self._inspect("get_pk_constraint", listed.table, listed.schema)["constrained_columns"]
+        return Relation(self._quoted(listed), listed.name, columns, tuple(map(self._stored_name, key)), steady=False)
+
+    def _reflected(self, name: str, declared: Any) -> RemoteColumn:
+        kind = next((kind for base, kind in _REFLECTED.items() if isinstance(declared, base)), None)
+        native = type(declared).__name__.upper()
+        # Reflection leaves out how fine these types are, and they may be finer than microseconds.
+        fine = (self._backend, native) in (
+            ("mssql", "DATETIME2"),
+            ("mssql", "DATETIMEOFFSET"),
+            ("mssql", "TIME"),
+            ("oracle", "TIMESTAMP"),
+        )
+        fine = fine or (kind in ("timestamp", "time") and (getattr(declared, "precision", None) or 0) > 6)
+        zoned = bool(getattr(declared, "timezone", False) or getattr(declared, "local_timezone", False))
+        return _column(name, kind, native, fine, zoned, padded=isinstance(declared, types.CHAR | types.NCHAR))
+
+
+def _column(name: str, kind: Kind | None, native: str, fine: bool, zoned: bool, padded: bool = False) -> RemoteColumn:
+    """Numbers, text and bytes keep their kind. Drivers spell dates and truth each their own way, so values decide."""
+    untyped = kind in (None, "date", "timestamp", "boolean") or fine
+    kept: Kind = "text" if untyped or kind is None else kind
+    return RemoteColumn(name, kept, native, zoned=zoned, nanos=fine, padded=padded, untyped=untyped)

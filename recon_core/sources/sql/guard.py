@@ -1,0 +1,232 @@
+"""Checks the SQL that a steward types: one expression or one query, made only of parts known to be harmless.
+
+What runs is written anew from the checked tree, never the steward's own text.
+"""
+
+import logging
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from enum import Enum, auto
+
+import sqlglot
+from sqlglot import exp
+
+from recon_core.errors import AgreementError, did_you_mean
+from recon_core.sources.sql import mysql_rewriting
+
+Parameter = Decimal | str | date
+MAX_CHARACTERS = 100_000
+_MAX_PADDING = 1000
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+
+# Names of sqlglot's nodes. A function that it does not know is `Anonymous`, and is looked up in _NAMED.
+_SCALAR = """
+    Add And Array AtTimeZone Between BitwiseAnd BitwiseOr Boolean Bracket Case Cast Collate Column DataType
+    DataTypeParam Div DPipe EQ Escape GT GTE Identifier If ILike In IntDiv Interval Is Like Literal LT LTE Mod Mul
+    National Neg NEQ Not Null NullSafeEQ NullSafeNEQ Or Paren Placeholder RawString SimilarTo Sub TryCast Tuple Var
+    Xor Abs Ceil Coalesce DecodeCase EqualNull Floor Greatest IsInf IsNan Least Nullif Nvl2 Pow Round SafeDivide Sign
+    Sqrt ToNumber Trunc Ascii Chr Concat ConcatWs Contains EndsWith Initcap Left Length Lower LowerHex Hex MD5
+    MD5Digest Normalize Pad RegexpExtract RegexpFullMatch RegexpILike RegexpLike RegexpReplace Replace Reverse Right
+    SHA2 Split SplitPart StartsWith StrPosition Substring SubstringIndex ToChar Translate Trim Upper AddMonths
+    ConvertTimezone CurrentDate CurrentTimestamp Date DateAdd DateDiff DateFromParts DateSub Datetime DatetimeAdd
+    DatetimeDiff DatetimeSub DatetimeTrunc DateTrunc Day DayOfMonth DayOfWeek DayOfWeekIso DayOfYear Extract
+    FromTimeZone Hour LastDay Minute Month Quarter Second StrToDate StrToTime Time TimeAdd Timestamp TimestampAdd
+    TimestampDiff TimestampFromParts TimestampSub TimestampTrunc TimeStrToTime TimeToStr TimeToUnix TsOrDsToDate
+    TsOrDsToDatetime TsOrDsToTimestamp UnixToTime Week WeekOfYear Year JSONExtract JSONExtractScalar JSONBExtract
+    JSONBExtractScalar JSONPath JSONPathKey JSONPathRoot JSONPathSubscript ParseJSON All Any ArrayContains
+    ArrayContainsAll ArraySize ArrayToString Convert CurrentDatetime Dayname Encode Exp FindInSet GetExtract Glob
+    JSONBContainsTopKey Ln Log ParseDatetime SafeAdd SafeFunc SafeMultiply SafeSubtract ToBoolean ToDouble Typeof
+    UnixDate UnixMicros UnixMillis UnixSeconds UtcTimestamp
+"""
+_QUERY = """
+    Alias CTE Distinct Except Exists Fetch Filter From Group Having IgnoreNulls Intersect Join Limit
+    LimitOptions Offset Order Ordered Qualify Select Star Subquery Table TableAlias Union Values Where Window
+    WindowSpec With WithinGroup AnyValue ArgMax ArgMin Avg Count CountIf DenseRank FirstValue GroupConcat Lag
+    LastValue Lead LogicalAnd LogicalOr Max Min Rank RowNumber Sum ArrayAgg Explode First Kwarg Last Lateral Median
+    Unnest
+"""
+_NAMED = """
+    btrim date_part datepart div0 epoch_ms format_date format_timestamp ifnull julianday last_day make_date
+    make_timestamp nfc_normalize nullifzero prefix round_even strip_accents suffix timezone to_date to_timestamp
+    try_strptime try_to_date try_to_decimal try_to_number zeroifnull age all bin_to_uuid date datetime json_unquote
+    now octet_length to_timestamp_ltz to_timestamp_ntz to_timestamp_tz trunc try_to_timestamp unix_timestamp
+    unixepoch weekday
+"""
+SCALAR_NODES, QUERY_NODES = frozenset(_SCALAR.split()), frozenset((_SCALAR + _QUERY).split())
+NAMED_FUNCTIONS = frozenset(_NAMED.split())
+
+
+_TEXT_TAKERS = (
+    exp.Like, exp.ILike, exp.SimilarTo, exp.Pad, exp.Left, exp.Right, exp.Substring, exp.Trim, exp.Upper, exp.Lower,
+    exp.Length, exp.Replace, exp.StartsWith, exp.EndsWith, exp.Contains, exp.SplitPart, exp.StrToTime, exp.StrPosition,
+    exp.RegexpLike, exp.RegexpFullMatch, exp.RegexpExtract, exp.RegexpReplace, exp.Translate,
+)  # fmt: skip
+_VALUE = re.compile(r"(?i)-?[0-9.]+(e-?[0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}.*|true|false")
+
+
+class Use(Enum):
+    """How SQL takes a column. A file's cells may be a number to one function and text to another."""
+
+    VALUE = auto()
+    TEXT = auto()
+    PRODUCT = auto()
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Steward's SQL that passed the guard. `where` names it in errors, such as "The population of Billing"."""
+
+    tree: exp.Expr
+    dialect: str
+    where: str
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column.name for column in self.tree.find_all(exp.Column)))
+
+    @property
+    def divides(self) -> bool:
+        """Whether the result of a division comes out unrounded."""
+        divisions = self.tree.find_all(exp.Div, exp.SafeDivide)
+        return any(not each.find_ancestor(exp.Round, exp.Floor, exp.Ceil, exp.Predicate) for each in divisions)
+
+    @property
+    def chooses(self) -> bool:
+        """Whether it may be meant to give no value for some rows."""
+        return self.tree.find(exp.Case, exp.If, exp.Nullif, exp.Null, exp.RegexpExtract) is not None
+
+    def operations(self) -> "list[Checked]":
+        """Each use of a function or an operator, the innermost first."""
+        found = self.tree.find_all(exp.Func, exp.Binary, exp.Predicate, exp.Unary, bfs=True)
+        return [Checked(part, self.dialect, self.where) for part in reversed(list(found))]
+
+    def refuse_quoted_name(self, columns: Collection[str], quote: Callable[[str], str]) -> None:
+        """In the wrong quotes a column's name is a text, the same in every row. MySQL takes "Net" for one too."""
+        texts = (each.name for each in self.tree.walk() if each.is_string and not self.columns)
+        if mistaken := next((text for text in texts if text in columns), None):
+            raise AgreementError(f"{self.where} has `{mistaken}` as a text, not as a column. Write {quote(mistaken)}.")
+
+    def unrounded(self) -> AgreementError:
+        return AgreementError(f"{self.where} divides, which is not exact. Give the column a `round`, such as 2.")
+
+    def conjuncts(self) -> "list[Checked]":
+        return [Checked(part, self.dialect, self.where) for part in conjuncts(self.tree)]
+
+    def sql(self, parameters: Mapping[str, Parameter], column: Callable[[str, Use], str] | None = None) -> str:
+        """The SQL to run, with the parameters as literals, and each column as `column` writes it."""
+
+        def fill(node: exp.Expr) -> exp.Expr:
+            if isinstance(node, exp.Placeholder):
+                if node.name not in parameters:
+                    hint = did_you_mean(node.name, parameters) or "Declare it under `parameters`."
+                    raise AgreementError(f"{self.where} uses `:{node.name}`, which is not a parameter. {hint}")
+                return _literal(parameters[node.name])
+            return (
+                exp.Var(this=f"({column(node.name, _use(node))})") if column and isinstance(node, exp.Column) else node
+            )
+
+        try:
+            filled = self.tree.transform(fill)
+            if self.dialect == "mysql":
+                filled = mysql_rewriting.rewritten(filled)
+            return filled.sql(self.dialect or None, comments=False, unsupported_level=sqlglot.ErrorLevel.RAISE)
+        except (sqlglot.errors.SqlglotError, RecursionError, ValueError, TypeError, AttributeError, IndexError):
+            raise AgreementError(f"{self.where} cannot be written for this side. Put it more simply.") from None
+
+
+def check_expression(text: str, dialect: str, where: str) -> Checked:
+    tree = _parse(text, dialect, where)
+    if tree.find(exp.Query, exp.Table):
+        raise AgreementError(f"{where} may use only its own side's columns. Take out the subquery.")
+    if any(column.table for column in tree.find_all(exp.Column)):
+        raise AgreementError(f"{where} must name columns alone, with no table. Put a name with a dot in quotes.")
+    _check_nodes(tree, SCALAR_NODES, where)
+    return Checked(tree, dialect, where)
+
+
+def check_query(text: str, dialect: str, where: str) -> Checked:
+    tree = _parse(text, dialect, where)
+    if not isinstance(tree, exp.Query):
+        raise AgreementError(f"{where} must be one SELECT. Recon only ever reads.")
+    _check_nodes(tree, QUERY_NODES, where)
+    return Checked(tree, dialect, where)
+
+
+def conjuncts(condition: exp.Expr) -> list[exp.Expr]:
+    """The parts that AND joins, inside brackets too."""
+    whole = condition.unnest()
+    return [part for each in whole.flatten() for part in conjuncts(each)] if isinstance(whole, exp.And) else [whole]
+
+
+def _parse(text: str, dialect: str, where: str) -> exp.Expr:
+    if len(text) > MAX_CHARACTERS or re.search("[\0\ud800-\udfff]", text):
+        raise AgreementError(f"{where} is too long, or is not text. Shorten it.")
+    try:
+        trees = [tree for tree in sqlglot.parse(text, dialect or None) if tree and not isinstance(tree, exp.Semicolon)]
+    except sqlglot.errors.ParseError as problem:
+        near = f" near `{problem.errors[0]['highlight']}`" if problem.errors else ""
+        raise AgreementError(
+            f"{where} is not valid SQL{near}. Put text in single quotes, and awkward column names in double quotes."
+        ) from None
+    except Exception:  # the parser's builders raise whatever a malformed call happens to cause
+        raise AgreementError(f"{where} is not valid SQL. Check its quotes and brackets.") from None
+    if len(trees) != 1:
+        raise AgreementError(f"{where} must be exactly one piece of SQL. Take out the semicolon and what follows.")
+    return trees[0]
+
+
+def _check_nodes(tree: exp.Expr, allowed: frozenset[str], where: str) -> None:
+    for node in tree.walk():
+        if not _harmless(node, allowed):
+            name = node.name if isinstance(node, exp.Anonymous) else node.key
+            name = node.sql_name() if isinstance(node, exp.Func) and not isinstance(node, exp.Anonymous) else name
+            raise AgreementError(
+                f"{where} uses `{name.lower()}` in a way that Recon does not know to be harmless. "
+                "Use comparisons, arithmetic, and the usual functions for text, numbers and dates."
+            )
+
+
+def _harmless(node: exp.Expr, allowed: frozenset[str]) -> bool:
+    match node:
+        case exp.Anonymous():
+            return isinstance(node.this, str) and node.name.lower() in NAMED_FUNCTIONS
+        case exp.DataType():
+            return type(node) is exp.DataType and node.this != exp.DataType.Type.USERDEFINED
+        case exp.Table():
+            return isinstance(node.this, exp.Identifier) and "Table" in allowed
+        case exp.Unnest() if isinstance(node.parent, exp.In):  # a test of membership, which makes no new rows
+            return True
+        case exp.Pad():
+            return node.expression.is_int and int(node.expression.name) <= _MAX_PADDING
+        case exp.With():
+            return not node.args.get("recursive") and "With" in allowed
+        case exp.Column():
+            return node.name.lower() not in ("nextval", "currval") or not node.table
+        case exp.Var():
+            return node.name.replace("_", "").replace(" ", "").isalnum()
+    return type(node).__name__ in allowed
+
+
+def _use(column: exp.Column) -> Use:
+    parent = column.parent
+    if isinstance(parent, exp.DPipe | exp.Concat | exp.ConcatWs):
+        return Use.TEXT
+    if isinstance(parent, _TEXT_TAKERS) and column.arg_key == "this":
+        return Use.TEXT
+    if isinstance(parent, exp.Cast) and parent.to.is_type(*exp.DataType.TEXT_TYPES):
+        return Use.TEXT
+    if isinstance(parent, exp.EQ | exp.NEQ | exp.NullSafeEQ | exp.NullSafeNEQ | exp.In):
+        words = (each.name for each in parent.iter_expressions() if each.is_string)
+        if any(not _VALUE.fullmatch(word) for word in words):
+            return Use.TEXT
+    return Use.PRODUCT if column.find_ancestor(exp.Mul) and isinstance(parent, exp.Binary | exp.Unary) else Use.VALUE
+
+
+def _literal(value: Parameter) -> exp.Expr:
+    if isinstance(value, Decimal):
+        return exp.Paren(this=exp.Literal(this=f"{value:f}", is_string=False))
+    text = exp.Literal.string(str(value))
+    return exp.cast(text, exp.DataType.Type.DATE) if isinstance(value, date) else text

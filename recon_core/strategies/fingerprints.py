@@ -1,0 +1,280 @@
+"""A column's normalised value as text that any engine writes alike.
+
+Two promises make narrowing sound. Equal text means equal values, always. For a key, equal values also mean equal
+text, so that a key's rows meet. Where an engine cannot keep them, `Unfit` says why, and the run falls back.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, Self
+
+from recon_core.agreement import SideName
+from recon_core.comparison.columns.parsing import SPACES
+from recon_core.comparison.columns.types import TimeType
+from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.prepare import at_grain, normalised
+from recon_core.duck import Database, Sql, any_of
+from recon_core.sources.databases import Dialect, DuckDB, RemoteColumn, Value
+from recon_core.strategies.remote import RemoteSide
+
+DAY = 86400 * 10**6
+MICROS = {"microsecond": 1, "millisecond": 10**3, "second": 10**6, "minute": DAY // 1440, "hour": DAY // 24, "day": DAY}
+HASHES_FOLLOW = "/* by hash */"
+INTEGER, TEXT = RemoteColumn.of_integers("number"), RemoteColumn("text", "text", "text")
+
+
+class CannotPushDown(Exception):
+    """Why the work cannot be left to a database, as part of a sentence."""
+
+
+@dataclass(frozen=True)
+class CanonicalSql:
+    """SQL for one column over a side's rows."""
+
+    text: Sql
+    number: Sql | None = None  # exact, for sums and comparisons
+    micros: Sql | None = None  # of a date or timestamp, by the clock that the side stores
+    hazard: Sql | None = None  # true for a value on which `text` does not keep the promises
+
+
+def local_text(field: Field) -> Sql:
+    """Over normalised rows in DuckDB. A stray cell equals nothing in a database."""
+    form, held = field.form, field.held
+    stray = f"'!' || hex({held}::VARCHAR)"
+    if isinstance(form, TimeType):
+        text = f"epoch_us({form.typed(held)}::TIMESTAMP)::VARCHAR"
+        beyond = f" || if(right({held}, 3) = '000', '', '.' || right({held}, 3))" if form.nanos else ""
+        return f"coalesce({text}{beyond}, {stray})"
+    if form.kind == "bytes":
+        return f"lower(hex({held}))"
+    text = f"{form.typed(held)}::INTEGER::VARCHAR" if form.kind == "boolean" else form.text(held)
+    return f"if({held}[1] = '!', {stray}, {text})" if form.boxed else text
+
+
+def remote_written(plan: Plan, remote: RemoteSide, field: Field, *, grouping: bool) -> CanonicalSql:
+    """Before any roll-up or rounding. With `grouping`, both promises are needed."""
+    value, column = remote.values[field.at]
+    dialect, form = remote.dialect, field.form
+    unfit = CannotPushDown(f"{remote.label} cannot write `{field.name}` ({column.native}) exactly as it is compared")
+    mapped = bool(field.terms.map) and remote.side == "source"
+    if column.untyped or field.terms.type not in (None, column.kind) or (mapped and column.kind != "text"):
+        raise unfit
+    if (text := dialect.canonical(column, value)) is None:
+        raise unfit
+    reading = field.readings[remote.side]
+    if column.kind == "text" and reading and reading.kind not in ("text", "uuid"):
+        raise unfit  # its values decide what it holds, and they have not been seen
+    if column.kind == "text" and form.kind in ("text", "uuid"):
+        return _text(plan, dialect, field, text, mapped=mapped, grouping=grouping)
+    if column.kind == "number" == form.kind:
+        return CanonicalSql(text, dialect.exact_number(column, value), hazard=dialect.not_finite(column, value))
+    if isinstance(form, TimeType) and column.kind in ("date", "timestamp"):
+        if written := _moment(plan, remote, field, column, text):
+            return written
+    elif column.kind == form.kind or (column.kind, form.kind) == ("boolean", "number"):
+        return CanonicalSql(text)
+    raise unfit
+
+
+def _text(plan: Plan, dialect: Dialect, field: Field, text: Sql, *, mapped: bool, grouping: bool) -> CanonicalSql:
+    terms = field.terms
+
+    def ruled(each: Sql) -> Sql:
+        trimmed = dialect.trim(each, SPACES) if terms.trim else each
+        return dialect.exact_text(dialect.ascii_lower(trimmed) if terms.ignore_case else trimmed)
+
+    def literal(word: str | None) -> Sql:
+        word = word.strip(SPACES) if word and terms.trim else word
+        return "NULL" if word is None else dialect.text_literal(word.lower() if terms.ignore_case else word)
+
+    hazard = None
+    if terms.ignore_case and (grouping or mapped):
+        hazard = f"NOT {dialect.is_ascii(text)}"  # engines agree on the case of A to Z, and of nothing else
+    elif field.form.kind == "uuid" and grouping:
+        hazard = f"{text} <> {dialect.exact_text(dialect.ascii_lower(text))}"
+    text = ruled(text)
+    if mapped:
+        branches = " ".join(f"WHEN {literal(old)} THEN {literal(new)}" for old, new in terms.map.items())
+        text = dialect.exact_text(f"CASE {text} {branches} ELSE {text} END")
+    if plan.tables.source.blank_is_null or plan.tables.target.blank_is_null:
+        text = f"CASE WHEN {dialect.length(text)} > 0 THEN {text} END"
+    return CanonicalSql(text, hazard=hazard)
+
+
+def _moment(plan: Plan, remote: RemoteSide, field: Field, column: RemoteColumn, text: Sql) -> CanonicalSql | None:
+    """None where a time zone would have to be converted, since engines differ in their tables of zones."""
+    assert isinstance(field.form, TimeType)
+    dialect, value, truncate = remote.dialect, remote.values[field.at][0], field.terms.truncate
+    zone = "UTC" if column.zoned else plan.agreement.zone(remote.side)
+    micros = dialect.micros(column, value)
+    if micros is None or (field.form.zoned and zone != "UTC"):
+        return None
+    if truncate and column.kind == "timestamp":
+        by_agreed_clock = truncate == "day" or (truncate == "hour" and field.form.zoned)
+        if by_agreed_clock and zone != plan.agreement.timezone:
+            return None
+        micros = f"({micros} - {dialect.mod(micros, MICROS[truncate])})"
+        text = dialect.integer_text(micros)
+    return CanonicalSql(dialect.exact_text(text), micros=micros, hazard=f"{value} IS NOT NULL AND {micros} IS NULL")
+
+
+def row_text(dialect: Dialect, cells: list[tuple[Field, Sql]]) -> Sql:
+    """Cells joined so that no two rows give one text. Free text goes behind its length; NULL has a mark of its own."""
+    parts = []
+    for field, text in cells:
+        if field.form.kind in ("text", "uuid", "json", "time"):
+            sized = dialect.concat([dialect.integer_text(dialect.length(text)), "':'", text])
+            text = f"CASE WHEN {text} IS NOT NULL THEN {sized} END"
+        parts += [f"COALESCE({text}, 'N')", "'|'"]
+    return dialect.exact_text(dialect.concat(parts))
+
+
+class RowFingerprints(ABC):
+    dialect: Dialect
+
+    def __init__(self, db: Database, plan: Plan, side: SideName) -> None:
+        self.db, self.plan, self.side = db, plan, side
+
+    @abstractmethod
+    def rows(self, fields: Sequence[Field]) -> Sql:
+        """A query with t{at}, the canonical text of each of the fields, at the agreed grain."""
+
+    @abstractmethod
+    def has(self, field: Field) -> bool: ...
+
+    @abstractmethod
+    def land(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None: ...
+
+    @abstractmethod
+    def fetch(self, query: Sql, purpose: str) -> list[Any]: ...
+
+    def on_own_cursor(self) -> Self:
+        """A copy for use on another thread."""
+        other = copy(self)
+        other.db = self.db.cursor()
+        return other
+
+    def text(self, fields: Sequence[Field]) -> Sql:
+        return row_text(self.dialect, [(field, f"t{field.at}") for field in fields])
+
+    def hash(self, fields: Sequence[Field]) -> Sql:
+        return self.dialect.hash60(self.text(fields))
+
+    def odd(self) -> Sql:
+        """1 for a row that is a difference even where both sides hold it, and else 0."""
+        fields = self.plan.key + (self.plan.compared if self.plan.agreement.nulls.both == "different" else [])
+        return f"CASE WHEN {any_of(f't{field.at} IS NULL' for field in fields)} THEN 1 ELSE 0 END" if fields else "0"
+
+
+class LocalFingerprints(RowFingerprints):
+    dialect = DuckDB()
+
+    def __init__(self, db: Database, plan: Plan, side: SideName, rows: Sql | None = None) -> None:
+        """`rows` are normalised ones. By default they are worked out from the side's raw relation."""
+        super().__init__(db, plan, side)
+        self._rows = rows or f"({at_grain(plan, side, f'({normalised(plan, side, plan.tables[side].relation)})')})"
+
+    def rows(self, fields: Sequence[Field]) -> Sql:
+        texts = "".join(f", {local_text(field)} AS t{field.at}" for field in dict.fromkeys(fields))
+        return f"SELECT *{texts} FROM {self._rows}"
+
+    def has(self, field: Field) -> bool:
+        return True
+
+    def land(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
+        values = ", ".join(f"{sql} AS r{at}" for at, (sql, _) in enumerate(selected))
+        self.db.execute(f"CREATE OR REPLACE TABLE {into} AS SELECT {values} {rest}")
+
+    def fetch(self, query: Sql, purpose: str) -> list[Any]:
+        return self.db.execute(query).fetchall()
+
+
+class RemoteFingerprints(RowFingerprints):
+    """Its `rows` also have n{at}, a field's exact number, and m{at}, its microseconds, where `written` has them."""
+
+    def __init__(self, db: Database, plan: Plan, remote: RemoteSide, *, where: Sql | None = None) -> None:
+        super().__init__(db, plan, remote.side)
+        self.remote, self.dialect = remote, remote.dialect
+        self.combined = plan.pairing.roll_up(self.side) if where is None else None
+        self.written: dict[Field, CanonicalSql] = {}
+        self.unfit: dict[Field, CannotPushDown] = {}
+        for field in (plan.fields[at] for at in remote.values):
+            grouping = field in plan.identity or (field.role == "compare" and self.combined is not None)
+            try:
+                self.written[field] = self._written(field, grouping or field in plan.total_by)
+            except CannotPushDown as unfit:
+                self.unfit[field] = unfit
+        self._lines = remote.rows_where(where or remote.in_scope())
+
+    def has(self, field: Field) -> bool:
+        return field in self.written
+
+    def land(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
+        self.remote.session.land(self.db, into, selected, rest, purpose)
+
+    def fetch(self, query: Sql, purpose: str) -> list[Any]:
+        return self.remote.session.fetch(query, purpose)
+
+    def line_hash(self, fields: Sequence[Field]) -> Sql:
+        """`hash`, over the table's own rows."""
+        return self.dialect.hash60(row_text(self.dialect, [(field, self.written[field].text) for field in fields]))
+
+    def among(self, value: Sql, numbers: Sequence[int]) -> Iterator[Sql]:
+        """Conditions that together pick the numbers, each short enough for one statement."""
+        room = max(self.dialect.max_statement_length - 3 * len(self.rows(list(self.written))), 100_000) * 3 // 4
+        size = min(room // (len(str(max(numbers, default=0))) + 2), 200_000)
+        for at in range(0, len(numbers), size):
+            yield f"{HASHES_FOLLOW} {self.dialect.in_list(value, list(map(str, numbers[at : at + size])))}"
+
+    def _written(self, field: Field, grouping: bool) -> CanonicalSql:
+        written = remote_written(self.plan, self.remote, field, grouping=grouping)
+        how = (self.combined or {}).get(field.at)
+        if how == "count" or (written.number is None and (how or field.terms.round is not None or field.totalled)):
+            raise CannotPushDown(f"{self.remote.label} cannot add up or round `{field.name}` exactly")
+        return written if how else self._rounded(field, written)
+
+    def _rounded(self, field: Field, written: CanonicalSql) -> CanonicalSql:
+        if field.terms.round is None or written.number is None:
+            return written
+        number = self.dialect.round(written.number, field.terms.round)
+        return CanonicalSql(self.dialect.exact_text(self.dialect.number_text(number)), number, hazard=written.hazard)
+
+    def rows(self, fields: Sequence[Field]) -> Sql:
+        # A roll-up groups by every compared column, wanted or not.
+        wanted = self.written if self.combined is not None else {field: self.written[field] for field in fields}
+        columns = {
+            f"{prefix}{field.at}": sql
+            for field, written in wanted.items()
+            for prefix, sql in (("t", written.text), ("n", written.number), ("m", written.micros))
+            if sql
+        }
+        rows = f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in columns.items()) or '1 AS one'} {self._lines}"
+        return rows if self.combined is None else self._rolled_up(rows, self.combined)
+
+    def _rolled_up(self, lines: Sql, combined: dict[int, str]) -> Sql:
+        """As `comparison.prepare` rolls up."""
+        values, groups = [], []
+        for field, written in self.written.items():
+            text, number, micros = (f"lines_read.{prefix}{field.at}" for prefix in "tnm")
+            if how := combined.get(field.at):
+                total = f"{how.upper()}({number})"
+                rolled = self._rounded(field, CanonicalSql(self.dialect.number_text(total), total))
+                values += [f"{rolled.text} AS t{field.at}", f"{rolled.number} AS n{field.at}"]
+                continue
+            constant = f"MIN({text}) = MAX({text}) AND COUNT({text}) = COUNT(*)"
+            if field.role in ("key", "compare"):
+                groups.append(text)
+                constant = "1 = 1"
+            values.append(f"CASE WHEN {constant} THEN MIN({text}) END AS t{field.at}")
+            values += [f"CASE WHEN {constant} THEN MIN({number}) END AS n{field.at}"] * bool(written.number)
+            values += [f"MIN({micros}) AS m{field.at}"] * bool(written.micros)
+        return f"SELECT {', '.join(values)} FROM ({lines}) lines_read GROUP BY {', '.join(groups)}"
+
+
+def key_hashes(db: Database, fields: Sequence[Field], rows: Sql) -> list[int]:
+    """The hashes that `RemotePrints.line_hash` gives for the keys of some normalised rows in DuckDB."""
+    dialect = DuckDB()
+    hashed = dialect.hash60(row_text(dialect, [(field, local_text(field)) for field in fields]))
+    return [row[0] for row in db.execute(f"SELECT DISTINCT {hashed} FROM {rows} ORDER BY 1").fetchall()]

@@ -1,0 +1,1 @@
+"""Proposes keys and pairs of columns before any terms exist."""

@@ -1,0 +1,94 @@
+"""Puts checked keys in order, says why one is doubtful, and offers a way on where none will do."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from recon_core.agreement import SIDES, SideName, other
+from recon_core.comparison.columns.types import NumberType
+from recon_core.comparison.plan import Plan
+from recon_core.duck import Database, one_row
+from recon_core.result import Both, KeyCandidate, KeyCheck, Remedy
+from recon_core.survey.key_names import Key, holds_load_metadata, holds_measure
+
+_ORIGINS = ("the key in use", "the declared primary key", "named after the table", "named like a key")
+_FEW_FAULTS = 0.25
+_ROWS_FOR_ROLL_UP = 100_000
+
+
+def candidate(plan: Plan, key: Key, origin: str, checks: Both[KeyCheck], shared: int) -> KeyCandidate:
+    doubts = [
+        f"`{field.name}` looks like load metadata, which differs from copy to copy"
+        for field in key
+        if holds_load_metadata(field)
+    ]
+    doubts += [
+        f"`{field.name}` holds a measure, so a changed amount would look like a missing row"
+        for field in key
+        if holds_measure(field)
+    ]
+    if not shared and checks.source.rows and checks.target.rows:
+        doubts.insert(0, "none of its values is on both sides")
+    return KeyCandidate(tuple(field.name for field in key), origin, checks, shared, doubts[0] if doubts else None)
+
+
+def _faults(each: KeyCandidate) -> float:
+    """The share of a side's rows that the key would set aside."""
+    checks = [each.checks[side] for side in SIDES]
+    return max((check.repeated_rows + check.null_rows) / max(check.rows, 1) for check in checks)
+
+
+def rank(each: KeyCandidate) -> tuple[Any, ...]:
+    origin = _ORIGINS.index(each.origin) if each.origin in _ORIGINS else len(_ORIGINS)
+    smaller = max(min(each.checks.source.rows, each.checks.target.rows), 1)
+    workable = _faults(each) <= _FEW_FAULTS
+    coverage = round(each.shared / smaller, 1)
+    return each.doubt is not None, not workable, -coverage, not each.usable, origin, len(each.columns), -each.shared
+
+
+def proposed(ranked: Sequence[KeyCandidate]) -> tuple[str, ...] | None:
+    """A key that is named like one and has a few repeats is more likely right than one that is unique by chance."""
+    workable = [each for each in ranked if each.doubt is None and _faults(each) <= _FEW_FAULTS]
+    named = [each for each in workable if each.origin in _ORIGINS and each.shared >= 0.9 * workable[0].shared]
+    return (named or workable)[0].columns if workable else None
+
+
+def offers(db: Database, plan: Plan, ranked: Sequence[tuple[Key, KeyCandidate]]) -> Iterator[Remedy]:
+    for key, each in ranked:
+        finer = [side for side in SIDES if each.checks[side].duplicate_groups and each.checks[other(side)].unique]
+        if finer and each.doubt is None and (offer := _roll_up(db, plan, key, finer[0])):
+            yield offer
+            break
+    tolerant = {name: {"tolerance": None} for name, terms in plan.agreement.columns.items() if terms.tolerance}
+    changes: dict[str, Any] = {"key": [], "columns": tolerant, "nulls": None}
+    changes |= {str(side): {"roll_up": None} for side in SIDES}
+    yield Remedy("Compare whole rows, with no key", changes)
+
+
+def _roll_up(db: Database, plan: Plan, key: Key, side: SideName) -> Remedy | None:
+    """Sums each number unless the other side's total shows that it belongs to the key and is only repeated."""
+    numbers = [field for field in plan.compared if isinstance(field.form, NumberType) and field not in key]
+    summed = []
+    if numbers:
+        held = ", ".join(field.held for field in key)
+        values = [field.number.approximate(field.held) for field in numbers]
+        fine = ", ".join(f"sum({value}) AS s{at}, max({value}) AS m{at}" for at, value in enumerate(values))
+        coarse = ", ".join(f"{value} AS v{at}" for at, value in enumerate(values))
+        votes = ", ".join(
+            f"count(if(abs(s{at} - v{at}) < abs(m{at} - v{at}), 1, NULL)) "
+            f">= count(if(abs(s{at} - v{at}) > abs(m{at} - v{at}), 1, NULL))"
+            for at in range(len(values))
+        )
+        found = one_row(
+            db,
+            f"SELECT {votes} FROM (SELECT {held}, {fine} FROM {side}_kept GROUP BY ALL) "
+            f"JOIN (SELECT {held}, {coarse} FROM {other(side)}_kept LIMIT {_ROWS_FOR_ROLL_UP}) USING ({held})",
+        )
+        summed = [field for field, adds_up in zip(numbers, found, strict=True) if adds_up]
+    details = {each.name: {"role": "ignore"} for each in plan.fields if each.role == "unpaired" and each.on(side)}
+    if not summed and not details:
+        return None  # the rows are plain copies, which a roll-up would only hide
+    names = [field.name for field in key]
+    return Remedy(
+        f"Add up the rows of {plan.agreement.label(side)} for each {' and '.join(names)}",
+        {"key": names, side: {"roll_up": {field.name: "sum" for field in summed}}, "columns": details},
+    )

@@ -1,0 +1,158 @@
+"""Looks at a database side before any run: a sample of its rows, and candidate keys checked inside the database."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, time, timedelta
+from typing import Self
+
+from recon_core.agreement import SIDES, SideName
+from recon_core.comparison.columns.parsing import SPACES
+from recon_core.comparison.plan import Field, Plan
+from recon_core.duck import Database, Sql, any_of
+from recon_core.result import Both, Caveat, KeyCheck
+from recon_core.sources.databases import Relation, RemoteColumn, Session
+from recon_core.sources.table import Table
+from recon_core.strategies.fingerprints import (
+    INTEGER,
+    CannotPushDown,
+    CanonicalSql,
+    LocalFingerprints,
+    RemoteFingerprints,
+    RowFingerprints,
+)
+from recon_core.strategies.remote import RemoteSide
+from recon_core.survey.key_names import Key
+from recon_core.survey.keys import MOST_REPEATS, KeySample, LocalProbe, paired
+
+SAMPLE_CELLS = 500_000
+_CHEAP_TO_COUNT = 2_000_000  # rows, outside a warehouse
+_RECENT = timedelta(days=35)
+# Beyond this many, the shared keys are counted on a part that is chosen by hash, and scaled up.
+_MOST_HASHES = 400_000
+
+
+def recent(session: Session, relation: Relation) -> Sql:
+    """A condition for a table that refuses to be read whole: its last few weeks."""
+    if not (relation.needs_partition_filter and (name := relation.partition_column)):
+        return "1 = 1"
+    column = next((each for each in relation.columns if each.name == name), RemoteColumn(name, "timestamp", zoned=True))
+    since = session.dialect.time_literal(column, datetime.combine(datetime.now(UTC).date() - _RECENT, time()))
+    return f"{session.dialect.quote(name)} >= {since or 0}"
+
+
+def looked_at(remote: RemoteSide) -> Sql:
+    fenced = remote.fences and remote.relation.needs_partition_filter
+    return f"{remote.in_scope()} AND {'1 = 1' if fenced else recent(remote.session, remote.relation)}"
+
+
+@dataclass(frozen=True)
+class Sample:
+    remote: RemoteSide
+    table: Table
+    whole: bool
+
+    @classmethod
+    def take(cls, db: Database, remote: RemoteSide) -> Self:
+        """An engine that cannot check keys itself is read whole."""
+        rows, most = remote.rows_where(looked_at(remote)), max(SAMPLE_CELLS // len(remote.values), 100)
+        if remote.dialect.pushes_down:
+            rows = remote.dialect.limit(rows, most)
+        selected = list(remote.values.values())
+        landed, shortfall = remote.session.preview(db, remote.raw, selected, rows, remote.relation, most)
+        table = remote.table(db, landed)
+        if shortfall:
+            return cls(remote, replace(table, caveats=[Caveat("preview", shortfall)]), whole=False)
+        return cls(remote, table, whole=remote.data_rows < most or not remote.dialect.pushes_down)
+
+    def counts(self) -> tuple[int | None, int | None]:
+        """The table's rows and those that its population keeps, where counting them costs little."""
+        remote, kept = self.remote, self.remote.data_rows if self.whole else None
+        if self.whole and not remote.population and not remote.relation.needs_partition_filter:
+            return kept, kept
+        estimate = remote.relation.estimated_rows
+        small = self.whole if estimate is None else estimate <= _CHEAP_TO_COUNT
+        if remote.dialect.bills_scans or not small:
+            return None, kept
+        query = f"SELECT COUNT(*), COUNT(CASE WHEN {remote.in_scope()} THEN 1 END) FROM {remote.relation.sql}"
+        rows, kept = map(int, remote.session.fetch(query, "Count the rows")[0])
+        return rows, kept
+
+
+class _KeyPrints(RemoteFingerprints):
+    """Also writes a column that is text on one side and a number on the other, as far as it is plainly spelled.
+
+    That is enough to propose a key, which every run checks again. It is not enough to narrow a run.
+    """
+
+    def _written(self, field: Field, grouping: bool) -> CanonicalSql:
+        try:
+            return super()._written(field, grouping)
+        except CannotPushDown:
+            dialect, (value, column) = self.dialect, self.remote.values[field.at]
+            text = dialect.canonical(column, value)
+            if text is None or field.terms.map or {column.kind, field.form.kind} != {"text", "number"}:
+                raise
+        return CanonicalSql(dialect.without_zeros(dialect.trim(text, SPACES)) if column.kind == "text" else text)
+
+
+class RemoteProbe:
+    def __init__(self, db: Database, plan: Plan, remotes: Mapping[SideName, RemoteSide]) -> None:
+        self.db = db
+        self.prints: dict[SideName, RowFingerprints] = {
+            side: _KeyPrints(db, plan, remotes[side], where=looked_at(remotes[side]))
+            if side in remotes
+            else LocalFingerprints(db, plan, side, f"{side}_kept")
+            for side in SIDES
+        }
+        self.fields = [field for field in paired(plan) if all(each.has(field) for each in self.prints.values())]
+
+    def sample(self, side: SideName) -> KeySample:
+        return LocalProbe(self.db, self.fields).sample(side)
+
+    def check(self, keys: Sequence[Key]) -> list[tuple[Both[KeyCheck], int]]:
+        checks = {side: self._checks(side, keys) for side in SIDES}
+        every = max(each[0].rows for each in checks.values()) * len(keys) // _MOST_HASHES + 1
+        for side in SIDES:
+            rest = f"FROM ({self._groups(side, keys)}) counted WHERE blank = 0 AND MOD(h, {every}) = 0"
+            self.prints[side].land(f"{side}_keys", [("tried", INTEGER), ("h", INTEGER)], rest, "Count shared keys")
+        shared = dict(
+            self.db.execute(
+                "SELECT r0, count(*) FROM source_keys JOIN target_keys USING (r0, r1) GROUP BY 1"
+            ).fetchall()
+        )
+        pairs = [Both(*pair) for pair in zip(checks["source"], checks["target"], strict=True)]
+        return [
+            (pair, min(shared.get(at, 0) * every, pair.source.rows, pair.target.rows)) for at, pair in enumerate(pairs)
+        ]
+
+    def repeats(self, side: SideName, keys: Sequence[Key]) -> KeySample:
+        prints = self.prints[side]
+        repeated = f"SELECT h FROM ({self._groups(side, keys)}) counted WHERE copies > 1"
+        hashes = [str(row[0]) for row in prints.fetch(prints.dialect.limit(repeated, 20 * len(keys)), "Find repeats")]
+        wanted = any_of(prints.dialect.in_list(prints.hash(key), hashes) for key in keys)
+        texts = ", ".join(f"t{field.at}" for field in self.fields)
+        query = f"SELECT {texts} FROM ({prints.rows(self.fields)}) kept WHERE {wanted}"
+        rows = prints.fetch(prints.dialect.limit(query, MOST_REPEATS), "Fetch some repeats")
+        # Marked, since these cells are spelled unlike the sample's, and must only be compared with each other.
+        return [tuple(cell and ("repeat", cell) for cell in row) for row in rows]
+
+    def _groups(self, side: SideName, keys: Sequence[Key]) -> Sql:
+        """A row for each value `h` of each key `tried`, with its `copies`, and whether a part of it is `blank`."""
+        prints = self.prints[side]
+        numbers = " UNION ALL ".join(f"SELECT {at} AS tried" for at in range(len(keys)))
+        hashes = " ".join(f"WHEN {at} THEN {prints.hash(key)}" for at, key in enumerate(keys))
+        blanks = any_of(f"tried = {at} AND t{field.at} IS NULL" for at, key in enumerate(keys) for field in key)
+        values = f"tried, CASE tried {hashes} END AS h, CASE WHEN {blanks} THEN 1 ELSE 0 END AS blank"
+        kept = prints.rows([field for key in keys for field in key])
+        rows = f"SELECT {values} FROM ({kept}) kept CROSS JOIN ({numbers}) candidates"
+        return f"SELECT tried, h, blank, COUNT(*) AS copies FROM ({rows}) hashed GROUP BY tried, h, blank"
+
+    def _checks(self, side: SideName, keys: Sequence[Key]) -> list[KeyCheck]:
+        repeats = "copies > 1 AND blank = 0"
+        measures = (
+            f"SUM(copies), COUNT(CASE WHEN {repeats} THEN 1 END), SUM(copies * blank), "
+            f"SUM(CASE WHEN {repeats} THEN copies ELSE 0 END)"
+        )
+        query = f"SELECT tried, {measures} FROM ({self._groups(side, keys)}) counted GROUP BY tried"
+        found = {int(row[0]): KeyCheck(*map(int, row[1:])) for row in self.prints[side].fetch(query, "Check keys")}
+        return [found.get(at, KeyCheck(0, 0, 0)) for at in range(len(keys))]

@@ -1,0 +1,90 @@
+"""Downloads of a run. They go by route, so that each is checked for its reader and streamed from disk."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
+
+from starlette.background import BackgroundTask
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.routing import Route
+
+from recon_core import workflow
+from recon_core.report.export import ENDINGS, write_differences
+from recon_core.result import Cause, Filter, Kind
+from recon_core.web.identity import ENDED, user_of
+from recon_core.web.responses import file_name
+from recon_core.web.share import share_html
+from recon_core.workflow import Home, LoginError, NotFound, Refused, Run, User
+from recon_core.workflow.admin import evidence
+
+
+def differences_url(run_id: str, ending: str, where: Filter) -> str:
+    query = urlencode({name: value for name, value in asdict(where).items() if value}, doseq=True)
+    return f"/download/{run_id}/differences{ending}?{query}".rstrip("?")
+
+
+def result_url(run_id: str) -> str:
+    return f"/download/{run_id}/result.json"
+
+
+def evidence_url(run_id: str) -> str:
+    return f"/download/{run_id}/evidence.zip"
+
+
+def _differences(request: Request) -> Response:
+    run, ending = _run(request), f".{request.path_params['ending']}"
+    if ending not in ENDINGS:
+        raise NotFound(f"Differences come as {', '.join(ENDINGS)}. Choose one of those.")
+    folder = _folder()
+    path = Path(folder.name) / file_name(f"{run.summary.name} {run.summary.day} differences", ending)
+    write_differences(run.result, path, _filter(request))
+    return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
+
+
+def _result(request: Request) -> Response:
+    run = _run(request)
+    name = file_name(f"{run.summary.name} {run.summary.day} result", ".json")
+    return JSONResponse(run.result.to_dict(), headers={"Content-Disposition": f'attachment; filename="{name}"'})
+
+
+def _evidence(request: Request) -> Response:
+    folder = _folder()
+    path = Path(folder.name) / "evidence.zip"
+    run = evidence.write_pack(_reader(request), request.path_params["run"], path, partial(share_html, form="evidence"))
+    name = file_name(f"{run.name} {run.day} evidence", ".zip")
+    return FileResponse(path, filename=name, background=BackgroundTask(folder.cleanup))
+
+
+def _folder() -> TemporaryDirectory[str]:
+    # If the reader hangs up, the background task never runs, and the folder goes when this object does. If the
+    # server is killed, the worker clears it.
+    return Home.open().files.temporary_folder()
+
+
+def _run(request: Request) -> Run:
+    return workflow.run(_reader(request), request.path_params["run"])
+
+
+def _reader(request: Request) -> User:
+    if me := user_of(request):
+        return me
+    raise LoginError(ENDED)
+
+
+def _filter(request: Request) -> Filter:
+    query = request.query_params
+    try:
+        causes, kinds = tuple(map(Cause, query.getlist("causes"))), tuple(map(Kind, query.getlist("kinds")))
+    except ValueError:
+        raise Refused("This address names an unknown cause or kind. Download again from the result's page.") from None
+    return Filter(causes, kinds, query.get("column"), query.get("key"), query.get("finding"))
+
+
+ROUTES = [
+    Route("/download/{run}/differences.{ending}", _differences),
+    Route("/download/{run}/result.json", _result),
+    Route("/download/{run}/evidence.zip", _evidence),
+]

@@ -1,0 +1,23 @@
+"""What app.py hands to Streamlit."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from starlette.middleware import Middleware
+
+from recon_core.errors import ReconError
+from recon_core.web import account, downloads, health, share, sso
+from recon_core.web.gate import Gate
+from recon_core.web.responses import problem_page
+from recon_core.workflow import Home, Worker
+
+ROUTES = [*account.ROUTES, *sso.ROUTES, *share.ROUTES, *downloads.ROUTES, *health.ROUTES]
+MIDDLEWARE = [Middleware(Gate)]
+EXCEPTION_HANDLERS: dict[Any, Any] = {ReconError: problem_page}
+
+
+@asynccontextmanager
+async def lifespan(_: object) -> AsyncIterator[None]:
+    with Worker(Home.open()):
+        yield

@@ -1,0 +1,51 @@
+"""The page behind a share link, and the same page as one file or as the report in an evidence pack."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from recon_core import workflow
+from recon_core.report import tables
+from recon_core.report.checks import checks
+from recon_core.report.terms import lets_pass, run_terms
+from recon_core.web import states
+from recon_core.web.responses import file_name, page_response, rendered
+from recon_core.workflow import Home, SharedRun
+
+
+def share_html(shared: SharedRun, form: Literal["link", "file", "evidence"]) -> str:
+    result = shared.result
+    return rendered(
+        "share.html",
+        run=shared,
+        result=result,
+        zone=shared.summary.timezone,
+        states=states,
+        checks=checks(result),
+        causes=tables.causes_table(result),
+        bridges=tables.bridges(result),
+        totals=tables.totals_table(result),
+        inputs=tables.inputs_table(result.scope, from_rows=shared.with_rows),
+        terms=run_terms(result.scope),
+        lets_pass=lets_pass(result.scope.agreement),
+        form=form,
+        purged=next((each.text for each in result.caveats if each.code == "purged"), None),
+        local=Home.open().public_url is None,
+        now=datetime.now(UTC),
+    )
+
+
+def _open(request: Request) -> Response:
+    shared = workflow.open_share(Home.open(), request.path_params["token"])
+    if "file" not in request.query_params:
+        return page_response(share_html(shared, "link"))
+    response = page_response(share_html(shared, "file"))
+    name = file_name(f"{shared.summary.name} {shared.summary.day}", ".html")
+    response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
+    return response
+
+
+ROUTES = [Route("/share/{token}", _open)]

@@ -1,0 +1,239 @@
+"""Words and marks for where a version, a run, its review and its sign-off stand."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from recon_core.agreement import SIDES, Agreement
+from recon_core.report import wording
+from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, VERDICTS, Mark
+from recon_core.report.terms import lets_pass
+from recon_core.result import Result, RunWindow
+from recon_core.text import counted
+from recon_core.workflow import (
+    About,
+    Action,
+    Decision,
+    Note,
+    NoteAction,
+    Origin,
+    Outcome,
+    Reply,
+    ReplyAction,
+    Run,
+    RunState,
+    RunSummary,
+    SharedRun,
+    SignOff,
+    SignOffState,
+    Tally,
+    VersionState,
+)
+
+SIDE_HEADINGS = {"source": "Source: where the data starts", "target": "Target: where it should arrive"}
+NOTICE = Mark("Note", "!", UNSURE)
+DONE = Mark("Done", "✓", GOOD)
+FAILED = Mark("Failed", "✕", BAD)
+OVERDUE = Mark("Overdue", "!", BAD)
+PAUSED = Mark("Paused", "–", NEUTRAL)
+VERSIONS = {
+    VersionState.TRIAL: Mark("Draft", "○", NEUTRAL),
+    VersionState.AWAITING: Mark("Awaiting approval", "◐", UNSURE),
+    VersionState.REJECTED: Mark("Rejected", "✕", BAD),
+    VersionState.AGREED: Mark("Agreed", "✓", GOOD),
+    VersionState.SUPERSEDED: Mark("Superseded", "–", NEUTRAL),
+}
+UNFINISHED = {
+    RunState.QUEUED: Mark("Waiting", "…", NEUTRAL),
+    RunState.RUNNING: Mark("Running", "…", NEUTRAL),
+    RunState.FAILED: FAILED,
+    RunState.CANCELLED: Mark("Cancelled", "–", NEUTRAL),
+}
+_SIGN_OFFS = {
+    SignOffState.UNSIGNED: ("○", NEUTRAL),
+    SignOffState.PARTLY: ("◐", UNSURE),
+    SignOffState.SIGNED: ("✓", GOOD),
+    SignOffState.DECLINED: ("✕", BAD),
+}
+
+
+def run_mark(run: RunSummary) -> Mark:
+    return VERDICTS[run.verdict] if run.verdict else UNFINISHED[run.state]
+
+
+def sign_off_marks(run: RunSummary) -> list[Mark]:
+    if run.verdict is None:
+        return []
+    alone = [Mark("One person for both sides", "!", UNSURE)] * run.one_person
+    return [Mark(run.sign_off_text, *_SIGN_OFFS[run.sign_off]), *alone]
+
+
+def passing(agreement: Agreement) -> list[str]:
+    return lets_pass(agreement) or ["Nothing. Every row and every column must agree exactly."]
+
+
+def period(run: RunSummary) -> str:
+    bounded = run.window_start or run.window_end
+    if not bounded and run.day != run.created_at.astimezone(ZoneInfo(run.timezone)).date():
+        return f"{wording.period(None)}, as of {run.day}"
+    return wording.period(RunWindow("", run.window_start, run.window_end, run.timezone) if bounded else None)
+
+
+def run_line(run: RunSummary, zone: str) -> str:
+    nobody = "by its schedule" if run.origin else "from the command line"
+    by = f"by {run.prepared_by.name}" if run.prepared_by else nobody
+    by += ", as a past period" * (run.origin == Origin.BACKFILL)
+    facts = (
+        period(run),
+        run.parameters_text,
+        f"Version {run.version}",
+        f"Run {wording.moment(run.created_at, zone)} {by}",
+    )
+    return " · ".join(filter(None, facts))
+
+
+def run_name(run: RunSummary, zone: str) -> str:
+    """What tells it from other runs of its reconciliation."""
+    facts = [wording.moment(run.created_at, zone), period(run), counted(run.differences, "difference")]
+    return " · ".join([*facts, *["trial"] * run.trial, f"run {run.id[:6]}"])
+
+
+def overdue(since: datetime, zone: str) -> str:
+    return (
+        f"The run due at {wording.moment(since, zone)} has not started. "
+        "Ask an admin to check that `recon serve` or `recon worker` is running."
+    )
+
+
+def cautions(run: Outcome, zone: str) -> list[tuple[str, Mark]]:
+    """What a reader has to know before relying on the verdict."""
+    found = []
+    if run.summary.trial:
+        found.append(f"This is a trial: the owners have not agreed version {run.summary.version} of the terms.")
+    elif run.summary.replaced:
+        found.append(
+            f"This run used version {run.summary.version} of the terms, which a later one had already replaced. "
+            "It does not say how the reconciliation stands."
+        )
+    if isinstance(run, Run) and not run.answered_by:
+        found += _declines(run)
+    # One who holds both sides withdraws for both at once.
+    for name, at in dict.fromkeys((each.by.name, wording.moment(each.at, zone)) for each in run.sign_off.withdrawals):
+        found.append(f"The sign-off no longer stands: {name} withdrew a signature on {at}.")
+    if isinstance(run, SharedRun) and run.review_changed:
+        found.append(
+            f"The review has changed since this page was shared.{_signed_since(run, zone)} "
+            "Ask for a new link to see it as it is now."
+        )
+    if run.later_runs:
+        found.append(_later_run(run, zone))
+    return [(sentence, NOTICE) for sentence in found]
+
+
+def stands(run: SharedRun) -> bool:
+    """Whether the sign-off that a link shows can be relied on today."""
+    return run.sign_off.state == SignOffState.SIGNED and not (run.answered_by or run.summary.replaced)
+
+
+def _declines(run: Run) -> list[str]:
+    sentences = []
+    for each in run.sign_off.declines:
+        if each not in run.open_declines:
+            onward = f"The review has changed since, so it waits for {each.by.name} again."
+        elif run.sign_off.frozen:
+            onward = "Run it again, or change its review once the other signature is withdrawn."
+        else:
+            onward = "It goes back to them once someone else changes its review, unless it is run again."
+        reason = f": “{each.comment}”" if each.comment else "."
+        sentences.append(f"{each.by.name} declined to sign{reason} {onward}")
+    return list(dict.fromkeys(sentences))
+
+
+def _signed_since(run: SharedRun, zone: str) -> str:
+    signers = dict.fromkeys(f"{each.by.name} ({wording.moment(each.at, zone)})" for each in run.signed_since)
+    if not signers:
+        return ""
+    state = "signed off" if len(run.signed_since) == len(SIDES) else "signed for one side"
+    return f" The changed review was {state} by {wording.listed(signers)}."
+
+
+def _later_run(run: Outcome, zone: str) -> str:
+    later = run.answered_by or run.later_runs[0]
+    sentence = (
+        f"A later {'trial' if later.trial else 'run'} of the same window, on {wording.moment(later.created_at, zone)} "
+        f"under version {later.version}, has the verdict “{later.verdict}”."
+    )
+    if len(run.later_runs) > 1:
+        sentence += f" It is one of {len(run.later_runs):,} later runs."
+    if not run.answered_by:
+        why = "are not agreed" if later.trial else "were replaced"
+        sentence += f" Its terms {why}, so it does not take the place of this run."
+    return sentence
+
+
+def decision_mark(last: Decision | None, sign_off: SignOff) -> Mark:
+    if last is None:
+        return Mark("Not signed", *_SIGN_OFFS[SignOffState.UNSIGNED])
+    if last.action == Action.SIGNED:
+        return Mark("Signed with exceptions" if sign_off.with_exceptions else "Signed", "✓", GOOD)
+    return Mark("Declined" if last.action == Action.DECLINED else "Signature withdrawn", "✕", BAD)
+
+
+def sign_off_facts(run: Outcome, zone: str) -> list[tuple[str, str]]:
+    """What stands beside the signatures."""
+    facts = []
+    if run.result.findings:
+        facts += [("Accepted", _tally(run.review.accepted)), ("Still open", _tally(run.review.open))]
+    tallied = run.review.accepted.differences + run.review.open.differences
+    if tallied > run.result.counts.differences and (overlap := wording.overlap(run.result)):
+        facts.append(("Counts", overlap))
+    if run.result.not_checked:
+        accepted = f"{len(run.review.not_checked):,} accepted"
+        facts.append(("Not checked", f"{counted(len(run.result.not_checked), 'thing')}, {accepted}"))
+    approvals = [f"{e.by.name} ({wording.moment(e.at, zone)})" for e in run.approvals if e.action == Action.APPROVED]
+    if approvals and not run.summary.trial:
+        facts.append(("Terms approved by", wording.listed(dict.fromkeys(approvals))))
+    return facts
+
+
+def note_action(note: Note) -> str:
+    return {
+        NoteAction.REMARK: "Note",
+        NoteAction.ACCEPTED: f"Accepted until {note.until}" if note.until else "Accepted",
+        NoteAction.LAPSED: "Acceptance lapsed",
+        NoteAction.TICKET: "Ticket linked" if note.text else "Ticket link removed",
+        NoteAction.ASSIGNED: f"Assigned to {note.assignee.name if note.assignee else ''}",
+        NoteAction.REOPENED: "Reopened",
+        NoteAction.CAUSE: f"Cause changed to {note.cause}",
+    }[note.action]
+
+
+def note_source(note: Note, zone: str) -> str:
+    by = "by the agreement" if note.automatic else f"by {note.by.name}"
+    source = f"{by}, {wording.moment(note.at, zone)}"
+    if note.action == NoteAction.LAPSED:
+        return f"(given {source})"
+    return f"{source}, carried forward" if note.carried_from else source
+
+
+def reply_action(reply: Reply) -> str:
+    to = reply.assignee.name if reply.assignee else None
+    return {
+        ReplyAction.ANSWERED: f"Answered, and handed back to {to}" if to else "Answered",
+        ReplyAction.CLOSED: "Closed",
+        ReplyAction.REASSIGNED: f"Reassigned to {to}",
+    }[reply.action]
+
+
+def subject_of(note: Note, result: Result) -> str:
+    """What a note is about, where that is neither the whole run nor a finding."""
+    if note.about == About.DIFFERENCE:
+        return f"Difference number {note.subject}"
+    return next((each.text for each in result.not_checked if each.id == note.subject), "")
+
+
+def _tally(tally: Tally) -> str:
+    if not tally.findings:
+        return "Nothing"
+    amounts = wording.amounts_text(tally.amounts)
+    counts = f"{counted(tally.findings, 'finding')} with {counted(tally.differences, 'difference')}"
+    return f"{counts}: {amounts}" if amounts else counts

@@ -1,0 +1,1 @@
+"""People: invitations, roles, passwords, logins and single sign-on."""

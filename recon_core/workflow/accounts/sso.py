@@ -1,0 +1,76 @@
+"""Whose account an identity provider's word opens. The exchange with the provider is in pages/_web/sso.py."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from recon_core.store import Home, trail
+from recon_core.store.tables import IdentityRow, PasswordLinkRow, PersonRow
+from recon_core.workflow.accounts.logins import start_login
+from recon_core.workflow.accounts.managing import add_person, managed, nobody_yet
+from recon_core.workflow.base.access import find_person, read_as, write_as
+from recon_core.workflow.base.errors import LoginError
+from recon_core.workflow.base.settings import Provider
+from recon_core.workflow.base.validation import MAX_NAME, folded_email, storable
+from recon_core.workflow.views.admin import Login, Role, User
+
+
+def log_in(home: Home, provider: Provider, claims: Mapping[str, Any]) -> Login:
+    """`claims` are those of an ID token that was already validated.
+
+    The first login is matched to an account by its verified email, and each later one by the provider's subject.
+    """
+    subject = claims.get("sub")
+    if claims.get("iss") != provider.issuer or not (
+        subject and isinstance(subject, str) and subject == storable(subject)
+    ):
+        raise LoginError(f"{provider.name} did not say who you are. Ask an admin to check single sign-on.")
+    with home.write() as db:
+        known = db.get(IdentityRow, (provider.issuer, subject))
+        person = db.get_one(PersonRow, known.person_id) if known else _first_login(db, provider, subject, claims)
+        if not person.active:
+            raise LoginError("Your account here is deactivated. Ask an admin to restore it.")
+        return start_login(home, db, person, through=provider.issuer)
+
+
+def linked(me: User) -> frozenset[str]:
+    """Admins only. The emails of those who have logged in through a provider."""
+    with read_as(me) as tx:
+        tx.need_admin("see who uses single sign-on")
+        return frozenset(tx.db.scalars(select(PersonRow.email).join(IdentityRow)))
+
+
+def unlink(me: User, email: str) -> None:
+    """Admins only. For someone whose account at the provider was made anew: their next login goes by email again."""
+    with write_as(me) as tx:
+        person = managed(tx, email, "unlink single sign-on")
+        tx.db.execute(delete(IdentityRow).filter_by(person_id=person.id))
+        tx.record("person.unlinked", person.email)
+
+
+def _first_login(db: Session, provider: Provider, subject: str, claims: Mapping[str, Any]) -> PersonRow:
+    email = claims.get("email")
+    # Some providers send the flag as text.
+    if not isinstance(email, str) or str(claims.get("email_verified")).lower() != "true":
+        raise LoginError(f"{provider.name} has not verified your email address. Verify it there, and try again.")
+    person = find_person(db, email) or _join(db, provider, folded_email(email), claims.get("name"))
+    if db.scalar(select(IdentityRow).filter_by(issuer=provider.issuer, person_id=person.id)):
+        raise LoginError(
+            f"{person.email} belongs to another account at {provider.name}. If it is yours, ask an admin to unlink it."
+        )
+    db.add(IdentityRow(issuer=provider.issuer, subject=subject, person_id=person.id))
+    db.execute(delete(PasswordLinkRow).filter_by(person_id=person.id))
+    person.invited = False
+    trail.append(db, person.email, "person.linked", person.email, issuer=provider.issuer, identity=subject)
+    return person
+
+
+def _join(db: Session, provider: Provider, email: str, name: object) -> PersonRow:
+    # A viewer who came before the first admin would leave the home with no way to get one.
+    if email.rpartition("@")[2] not in provider.domains or nobody_yet(db):
+        raise LoginError(f"{email} has no account here. Ask an admin to invite you.")
+    person = add_person(db, email, (name.strip() if isinstance(name, str) else "")[:MAX_NAME] or email, Role.VIEWER)
+    trail.append(db, person.email, "person.joined", person.email, name=person.name, role=person.role)
+    return person

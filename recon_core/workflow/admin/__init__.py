@@ -1,0 +1,1 @@
+"""Keeping the records: the audit trail, evidence packs, backups, retention and people who leave."""

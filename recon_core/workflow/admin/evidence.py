@@ -1,0 +1,238 @@
+"""The evidence pack of a signed run, signed with the installation's key, and the sheets of its workbook."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from sqlalchemy import select
+
+from recon_core.agreement import SIDES
+from recon_core.report import pack, tables, wording
+from recon_core.report.checks import checks
+from recon_core.report.export import write_differences
+from recon_core.report.marks import BASES, CAUSES, VERDICTS
+from recon_core.report.statements import sql_text
+from recon_core.report.tables import Table
+from recon_core.report.terms import lets_pass, run_terms
+from recon_core.report.workbook import Sheets, write_evidence_book
+from recon_core.result.encoding import encode
+from recon_core.store import Home
+from recon_core.store.anchor import End
+from recon_core.store.files import SUMMARY, disk_errors
+from recon_core.store.tables import ApprovalRow, RunRow, SignatureRow, now
+from recon_core.workflow import verifying
+from recon_core.workflow.base.access import UserTransaction, read_as, write_as
+from recon_core.workflow.base.errors import Refused, Stale
+from recon_core.workflow.base.notes import note_rows, replies_of, reply_rows
+from recon_core.workflow.base.stored_runs import evidence_of, statement
+from recon_core.workflow.review.outcome import finished_run
+from recon_core.workflow.review.sharing import as_shared
+from recon_core.workflow.views.admin import User
+from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, SharedRun
+from recon_core.workflow.views.runs import RunSummary, SignOffState
+
+# A workbook takes minutes for a million rows. Beyond this many, the pack also holds all of them as CSV.
+WORKBOOK_DIFFERENCES = 50_000
+Report = Callable[[SharedRun], str]  # draws the run as a page of HTML that needs nothing beside itself
+
+
+@dataclass(frozen=True)
+class _Gathered:
+    run: SharedRun
+    purged: bool
+    stored: Sequence[Path]
+    records: dict[str, Any]
+    end: End
+
+
+def fingerprint(home: Home) -> str:
+    """Of the installation's public key. It is no secret, and an auditor needs it from a source that they trust."""
+    return pack.fingerprint(_key(home).public_key())
+
+
+def write_pack(me: User, run_id: str, path: Path, report: Report) -> RunSummary:
+    """For anyone who can see the run, once it is signed off. The stored run is checked first."""
+    anchored = me.home.anchor.read()
+    with read_as(me) as tx:
+        run = finished_run(tx, run_id)
+        # The key must not vouch for something that was altered before it got here.
+        verifying.check_run(me.home, tx.db, run, anchored)
+        if run.sign_off != SignOffState.SIGNED:
+            raise Refused("This run is not signed off, so it has no evidence pack yet. Both owners must sign it first.")
+        found = _gather(tx, run)
+    with disk_errors("The evidence could not be written"), me.home.files.temporary_folder() as folder:
+        files = [*_readable(found, Path(folder), report), *found.stored]
+        manifest = pack.write_pack(path, files, _facts(me, found), _key(me.home))
+    with write_as(me) as tx:
+        run = tx.run(run_id)
+        if run.sign_off != SignOffState.SIGNED or bool(run.purged_at) != found.purged:
+            raise Stale("The run changed while its evidence was being put together. Reload its page.")
+        tx.record("evidence.downloaded", run_id, digest=found.run.digest, manifest=manifest)
+    return found.run.summary
+
+
+def _key(home: Home) -> Ed25519PrivateKey:
+    return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(home.key("evidence signing")))
+
+
+def _gather(tx: UserTransaction, run: RunRow) -> _Gathered:
+    db, notes = tx.db, note_rows(tx.db, run)
+    approvals = select(ApprovalRow.record).filter_by(version_id=run.version_id).order_by(ApprovalRow.id)
+    signatures = select(SignatureRow.record).filter_by(run_id=run.id).order_by(SignatureRow.id)
+    records = {
+        "statement": statement(run, notes),
+        "run": run.record,
+        "version": run.version.record,
+        "review": [note.record for note in notes],
+        "approvals": db.scalars(approvals).all(),
+        "signatures": db.scalars(signatures).all(),
+        "replies": [reply.record for reply in reply_rows(db, run)],
+    }
+    stored = [tx.home.files.runs / run.id / name for name in ([SUMMARY] if run.purged_at else evidence_of(run))]
+    shown = replace(as_shared(tx, run, with_rows=True), replies=replies_of(db, run))
+    return _Gathered(shown, bool(run.purged_at), stored, records, End.of(db))
+
+
+def _readable(found: _Gathered, folder: Path, report: Report) -> list[Path]:
+    result = found.run.result
+    texts = {
+        "report.html": report(found.run),
+        "agreement.yaml": result.scope.agreement.to_yaml(),
+        "statements.sql": sql_text(result, purged=found.purged),
+        pack.RECORDS: json.dumps(found.records, indent=2),
+    }
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    cut = result.has_rows and result.counts.differences > WORKBOOK_DIFFERENCES
+    if cut:
+        write_differences(result, folder / "differences.csv")
+    shown = sheets(found.run, WORKBOOK_DIFFERENCES if cut else None)
+    write_evidence_book(result, folder / "workbook.xlsx", *shown, most=WORKBOOK_DIFFERENCES)
+    return [folder / name for name in ("workbook.xlsx", *["differences.csv"] * cut, *texts)]
+
+
+def _facts(me: User, found: _Gathered) -> dict[str, Any]:
+    run = found.run
+    facts = {
+        "reconciliation": run.summary.name,
+        "run": run.id,
+        "version": run.summary.version,
+        "period": wording.period(run.result.scope.window),
+        "verdict": run.result.verdict,
+        "sign_off": run.summary.sign_off_text,
+        "signatures": [
+            {"side": run.result.scope.label(each.side), "name": each.by.name, "email": each.by.email, "at": each.at}
+            for each in run.sign_off.signatures
+        ],
+        "digest": run.digest,
+        "purged": found.purged,
+        "made_at": now(),
+        "made_by": me.email,
+        "trail_end": str(found.end),
+    }
+    return dict(encode(facts))
+
+
+def sheets(run: SharedRun, cut_at: int | None) -> tuple[Sheets, Sheets]:
+    """Those that come before the differences, and those after. `cut_at` is how many differences fit, if not all."""
+    result = run.result
+    figures = [tables.totals_table(result), *(each.table() for each in tables.bridges(result) if each.steps)]
+    terms = [*run_terms(result.scope), *(("Lets pass", text) for text in lets_pass(result.scope.agreement))]
+    before = {
+        "Summary": [_pairs(_summary(run, cut_at))],
+        "Totals": figures,
+        "Terms": [_pairs(terms)],
+        "Inputs": [tables.inputs_table(result.scope)],
+        "Findings": [_findings(run)],
+    }
+    after = {"Review": [_review(run)], "Signers": [_signers(run)]}
+    return before, (after | {"Replies (not signed)": [_replies(run)]} if run.replies else after)
+
+
+def _pairs(pairs: Iterable[tuple[str, str]]) -> Table:
+    return Table(["", ""], list(pairs), labels=2)
+
+
+def _summary(run: Outcome, cut_at: int | None) -> list[tuple[str, str]]:
+    result = run.result
+    cut = f"This workbook holds the first {cut_at or 0:,} differences. differences.csv holds all of them."
+    return [
+        ("Reconciliation", run.summary.name),
+        (VERDICTS[result.verdict].name, wording.headline(result)),
+        ("Sign-off", run.summary.sign_off_text + ", by one person for both sides" * run.sign_off.one_person),
+        ("Scope", wording.coverage(result.scope)),
+        ("Period", wording.period(result.scope.window)),
+        *(("Not checked", each.text) for each in result.not_checked),
+        *((each.question, f"{each.mark.name}. {each.answer}") for each in checks(result)),
+        *(("Warning", each.text) for each in run.warnings),
+        *(("Schema", each.text) for each in result.schema),
+        *(("Caveat", each.text) for each in result.caveats),
+        *[("Differences", cut)] * bool(cut_at),
+        ("Run", f"{run.id}, under version {run.summary.version}, on {_when(run, run.summary.created_at)}"),
+        ("Signed digest", run.digest),
+    ]
+
+
+def _findings(run: Outcome) -> Table:
+    rows = []
+    for each in run.result.findings:
+        settled = run.review.findings.get(each.id)
+        basis = f"Set by a steward; computed as {each.computed_cause}" if each.computed_cause else BASES[each.basis]
+        outcome = [_action(settled), settled.text] if settled else ["Open", ""]
+        about = [each.id, CAUSES[each.cause].name, basis, each.text, wording.amounts_text(each.amounts)]
+        rows.append([*about, *outcome, str(each.differences)])
+    return Table(["Finding", "Cause", "Basis", "What was found", "Amounts", "Review", "Reason", "Differences"], rows, 7)
+
+
+def _review(run: Outcome) -> Table:
+    unchecked = {each.id: each.text for each in run.result.not_checked}
+
+    def subject(note: Note) -> str:
+        if note.about == About.NOT_CHECKED:
+            return unchecked.get(note.subject or "", "")
+        return "The run" if note.about == About.RUN else f"{note.about.capitalize()} {note.subject}"
+
+    rows = [[_when(run, e.at), e.by.name, e.by.email, _action(e), subject(e), e.text] for e in run.review.notes]
+    return Table(["When", "Who", "Email", "What", "About", "Text"], rows, labels=6)
+
+
+def _replies(run: SharedRun) -> Table:
+    rows = [
+        [
+            *(_when(run, each.at), each.by.name, each.by.email, each.action.capitalize(), each.finding),
+            *(each.assignee.email if each.assignee else "", each.text),
+        ]
+        for each in run.replies
+    ]
+    return Table(["When", "Who", "Email", "What", "Finding", "Passed to", "Text"], rows, labels=7)
+
+
+def _signers(run: Outcome) -> Table:
+    standing = [*run.approvals, *(run.sign_off.standing[side] for side in SIDES)]
+    rows = [
+        [
+            run.result.scope.label(each.side),
+            f"Approved version {run.summary.version}" if each in run.approvals else each.action.capitalize(),
+            each.by.name,
+            each.by.email,
+            _when(run, each.at),
+            "Yes" if each in standing else "No",
+            each.comment,
+            each.digest,
+        ]
+        for each in (*run.approvals, *run.sign_off.decisions)
+    ]
+    return Table(["For", "What", "Who", "Email", "When", "Stands", "Comment", "On the digest"], rows, labels=8)
+
+
+def _action(note: Note) -> str:
+    detail = {NoteAction.ASSIGNED: note.assignee.email if note.assignee else None, NoteAction.CAUSE: note.cause}
+    return ": ".join(filter(None, (note.action.capitalize(), detail.get(note.action))))
+
+
+def _when(run: Outcome, at: datetime) -> str:
+    return wording.moment(at, run.summary.timezone)

@@ -1,0 +1,186 @@
+"""Removing old runs that nobody signed, shared or has work on, and old uploads. Each removal is an event."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, Select, and_, delete, func, or_, select, union, update
+from sqlalchemy.orm import Session, aliased
+
+from recon_core.agreement import SIDES
+from recon_core.store import Home, trail
+from recon_core.store.files import disk_errors
+from recon_core.store.tables import (
+    DraftRow,
+    EventRow,
+    ReconciliationRow,
+    RunRow,
+    ShareRow,
+    SignatureRow,
+    Table,
+    UploadRow,
+    VersionRow,
+    now,
+)
+from recon_core.workflow.agreements.drafts import is_spent
+from recon_core.workflow.base import current_run
+from recon_core.workflow.base.current_run import FINISHED, SELECTION
+from recon_core.workflow.base.errors import Refused
+from recon_core.workflow.base.notes import OPEN_FINDINGS
+from recon_core.workflow.runs.queue import ACTIVE
+from recon_core.workflow.versions.uploads import REMOVAL, last_uploads, removed_uploads
+from recon_core.workflow.views.runs import RunState
+
+PRUNE = "run.pruned"
+MAX_DAYS = 36_500
+_BATCH = 200  # runs to a write, so that nobody waits long for the store
+
+
+@dataclass(frozen=True)
+class Pruned:
+    runs: int
+    uploads: int
+    bytes: int
+
+
+def prune(home: Home, *, runs: int | None, uploads: int | None, dry_run: bool = False) -> Pruned:
+    """`runs` and `uploads` are ages in days, and None leaves those alone. A dry run only counts."""
+    runs_before, uploads_before = _before(runs), _before(uploads)
+    with home.upkeep():
+        with home.read() as db:
+            ids = db.scalars(_old_runs(db, runs_before)).all() if runs_before else []
+            digests = _old_uploads(db, uploads_before) if uploads_before else set()
+        sizes = {name: _size(home.files.runs / name) for name in ids}
+        sizes |= {name: _size(home.files.uploads / name) for name in digests}
+        if not dry_run:
+            ids = _prune_runs(home, ids, runs_before) if runs_before else []
+            if uploads_before:
+                with home.write() as db:
+                    digests &= _old_uploads(db, uploads_before)
+                    mark_removed(db, None, digests)
+            _delete_pruned_runs(home)
+            delete_removed_uploads(home)
+            home.forget()
+    return Pruned(len(ids), len(digests), sum(sizes[name] for name in (*ids, *digests)))
+
+
+def files_of_active_runs() -> Select[str]:
+    return select(UploadRow.sha256).join(RunRow, _uses(RunRow)).where(RunRow.state.in_(ACTIVE))
+
+
+def mark_removed(db: Session, actor: str | None, digests: Collection[str]) -> None:
+    """Say that the files with these digests are gone, under whatever names they were uploaded."""
+    for digest in digests:
+        for upload in db.scalars(select(UploadRow).filter_by(sha256=digest, removed_at=None)).all():
+            upload.removed_at = now()
+            trail.append(db, actor, REMOVAL, upload.id, name=upload.name, sha256=digest)
+            for column in (f"{side}_upload_id" for side in SIDES):
+                db.execute(update(DraftRow).filter_by(**{column: upload.id}).values({column: None}))
+
+
+def delete_removed_uploads(home: Home) -> None:
+    with home.write() as db, disk_errors("An upload could not be deleted", "Check the home's folder, and try again."):
+        for path in removed_uploads(home, db):
+            path.unlink()
+
+
+def _before(days: int | None) -> datetime | None:
+    if days is not None and not 0 <= days <= MAX_DAYS:
+        raise Refused(f"An age is from 0 to {MAX_DAYS:,} days. Choose a number in that range.")
+    return None if days is None else now() - timedelta(days=days)
+
+
+def _old_runs(db: Session, before: datetime) -> Select[str]:
+    finished = RunRow.state == RunState.FINISHED
+    signed_or_shared = union(select(SignatureRow.run_id), select(ShareRow.run_id))
+    # A trial does not stand in for a run under agreed terms.
+    newest = select(func.max(RunRow.created_at)).join(VersionRow)
+    newest = newest.group_by(RunRow.reconciliation_id, VersionRow.agreed_at.is_(None))
+    # Each may come to be the current run, as when the worst of them is signed. One that failed has no verdict to give.
+    latest = {
+        run.id
+        for reconciliation_id in db.scalars(select(ReconciliationRow.id)).all()
+        for among in ((), (FINISHED,))
+        for run in current_run.latest_runs(db, reconciliation_id, *among)
+    }
+    # A signed run's page and its links give the verdict of the run that answers for it, and of the last of any kind.
+    vouched = aliased(RunRow)
+    of_vouched = select(vouched.id).where(vouched.id.in_(signed_or_shared)).correlate(RunRow)
+    last_word = and_(finished, of_vouched.where(current_run.answers(RunRow, vouched)).exists(), ~current_run.ANSWERED)
+    last_of_rows = newest.where(finished, of_vouched.where(current_run.same_rows(vouched, RunRow)).exists())
+    last_of_rows = last_of_rows.group_by(RunRow.window_start, RunRow.window_end, SELECTION)
+    # A version that recorded no layout is held to that of its first run.
+    first = (
+        select(func.min(RunRow.created_at))
+        .join(VersionRow)
+        .where(finished, VersionRow.layout["columns"].as_string().is_(None))
+        .group_by(RunRow.version_id)
+    )
+    old = select(RunRow.id).where(
+        RunRow.created_at < before,
+        RunRow.state.not_in(ACTIVE),
+        RunRow.id.not_in(signed_or_shared),
+        RunRow.id.not_in(select(OPEN_FINDINGS.c.run_id)),
+        RunRow.id.not_in(latest),
+        ~current_run.FAILED_TICK,
+        ~last_word,
+        *(
+            RunRow.created_at.not_in(kept.correlate(None))
+            for kept in (newest, newest.where(finished), last_of_rows, first)
+        ),
+    )
+    # The oldest first, since work on a run would open again if the later run that ended it went before it.
+    return old.order_by(RunRow.created_at)
+
+
+def _prune_runs(home: Home, ids: Sequence[str], before: datetime) -> list[str]:
+    pruned: list[str] = []
+    for start in range(0, len(ids), _BATCH):
+        with home.write() as db:
+            # Asked again, since one may have been signed or shared meanwhile.
+            still = db.scalars(_old_runs(db, before).where(RunRow.id.in_(ids[start : start + _BATCH]))).all()
+            for run in db.execute(select(RunRow.__table__).where(RunRow.id.in_(still))).all():
+                facts = {"reconciliation": run.reconciliation_id, "verdict": run.verdict, "digest": run.digest}
+                trail.append(db, None, PRUNE, run.id, **facts)
+            db.flush()
+            _delete_runs(db, still)
+        pruned += still
+    return pruned
+
+
+def _delete_runs(db: Session, ids: Sequence[str]) -> None:
+    """With whatever belongs to them. What only mentions one loses the mention."""
+    for table in reversed(Table.metadata.sorted_tables):
+        for column in (key.parent for key in table.foreign_keys if key.column is RunRow.__table__.c.id):
+            change = update(table).values({column: None}) if column.nullable else delete(table)
+            db.execute(change.where(column.in_(ids)))
+    db.execute(delete(RunRow).where(RunRow.id.in_(ids)))
+
+
+def _delete_pruned_runs(home: Home) -> None:
+    """By the trail's word, so that it also finishes a pruning that a crash cut short."""
+    with home.read() as db:
+        pruned = set(db.scalars(select(EventRow.subject).filter_by(action=PRUNE)))
+    for folder in home.files.runs.iterdir():
+        if folder.name in pruned:
+            home.files.clear(folder.name, evidence=True)
+
+
+def _old_uploads(db: Session, before: datetime) -> set[str]:
+    """The digests of files that were last uploaded before then, and that nothing is going to read."""
+    kept = select(UploadRow.sha256).filter_by(removed_at=None).group_by(UploadRow.sha256)
+    live = db.scalars(select(ReconciliationRow.id).filter_by(archived_at=None)).all()
+    last = [db.get_one(UploadRow, each).sha256 for row in live for each in last_uploads(db, row).values()]
+    in_drafts = db.execute(select(UploadRow.sha256, DraftRow).join(DraftRow, _uses(DraftRow))).all()
+    drafted = [digest for digest, draft in in_drafts if not is_spent(db, draft)]
+    needed = {*last, *drafted, *db.scalars(files_of_active_runs())}
+    return set(db.scalars(kept.having(func.max(UploadRow.at) < before))) - needed
+
+
+def _uses(table: type[RunRow] | type[DraftRow]) -> ColumnElement[bool]:
+    return or_(table.source_upload_id == UploadRow.id, table.target_upload_id == UploadRow.id)
+
+
+def _size(path: Path) -> int:
+    return sum(each.stat().st_size for each in (path, *path.rglob("*")) if each.is_file())

@@ -1,0 +1,265 @@
+"""Terms that are still being written. A reconciliation has at most one draft, which its editors share."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core import engine
+from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.agreement.yaml_text import MAX_CHARACTERS
+from recon_core.errors import AgreementError
+from recon_core.result import KeyReport, Survey
+from recon_core.result.encoding import encode
+from recon_core.store.tables import DraftRow, Json, ReconciliationRow, VersionRow, now
+from recon_core.workflow.agreements.approvals import ask_owners, version_view
+from recon_core.workflow.agreements.periods import Focus
+from recon_core.workflow.base.access import (
+    UserTransaction,
+    find_version,
+    need_live,
+    person_by_id,
+    read_as,
+    sees,
+    write_as,
+)
+from recon_core.workflow.base.errors import NotFound, Refused, Stale
+from recon_core.workflow.base.stored_runs import summary_view
+from recon_core.workflow.base.validation import storable
+from recon_core.workflow.runs.starting import RunRequest, enqueue
+from recon_core.workflow.versions import sides, uploads
+from recon_core.workflow.versions.layouts import Recording, record
+from recon_core.workflow.versions.saving import held_terms, save_version
+from recon_core.workflow.versions.uploads import UploadIds
+from recon_core.workflow.views.admin import User
+from recon_core.workflow.views.agreements import Draft, Version
+from recon_core.workflow.views.runs import RunSummary
+
+Terms = Mapping[str, Any]
+
+
+def new_draft(me: User, terms: Terms | None = None, files: UploadIds | None = None) -> Draft:
+    """The draft of a new reconciliation. Only its author and admins see it until it is tried or proposed."""
+    with write_as(me) as tx:
+        return _view(tx, _add(tx, terms or {}, uploads.usable(tx, files or {}, None)))
+
+
+def edit(me: User, reconciliation_id: str, number: int | None = None) -> Draft:
+    """The reconciliation's draft. Unless it holds work, it starts from a version (the newest) and the last files."""
+    with write_as(me) as tx:
+        tx.need_steward("change an agreement")
+        parent = tx.reconciliation(reconciliation_id)
+        need_live(parent)
+        row = tx.db.scalar(select(DraftRow).filter_by(reconciliation_id=parent.id))
+        if row is None or is_spent(tx.db, row):
+            terms = held_terms(find_version(tx.db, parent, number or parent.latest)).to_dict()
+            ids = uploads.last_uploads(tx.db, parent.id)
+            row = row or _add(tx, terms, ids)
+            _change(tx, row, terms, ids)
+            row.reconciliation_id, row.based_on, row.form = parent.id, parent.latest, None
+        return _view(tx, row)
+
+
+def draft(me: User, draft_id: str) -> Draft:
+    with read_as(me) as tx:
+        return _view(tx, _find(tx, draft_id))
+
+
+def my_drafts(me: User) -> tuple[Draft, ...]:
+    """The drafts that the person started or edited last, the most recently edited first."""
+    with read_as(me) as tx:
+        mine = (DraftRow.author_id == tx.person.id) | (DraftRow.editor_id == tx.person.id)
+        rows = tx.db.scalars(select(DraftRow).where(mine).order_by(DraftRow.edited_at.desc())).all()
+        shown = (row for row in rows if tx.is_steward and _open_to(tx, row))
+        return tuple(_view(tx, row) for row in shown if not is_spent(tx.db, row))
+
+
+def save_draft(
+    me: User,
+    draft_id: str,
+    revision: int,
+    *,
+    terms: Terms | None = None,
+    files: Mapping[SideName, str | None] | None = None,
+    form: Terms | None = None,
+) -> Draft:
+    """Replace its terms, or the files of the sides named (None takes one away).
+
+    The terms are not checked. Raises `Stale` if the draft is no longer at `revision`.
+    `form` is whatever else a page keeps with it, such as the dates of a trial. It does not change the revision.
+    """
+    with write_as(me) as tx:
+        row = _find(tx, draft_id, revision)
+        kept = {side: found for side, found in row.upload_ids.items() if (files or {}).get(side, found) == found}
+        added = {side: found for side, found in (files or {}).items() if found and side not in kept}
+        ids = kept | uploads.usable(tx, added, row.reconciliation_id)
+        new_terms = row.terms if terms is None else _as_json(terms)
+        if row.reconciliation_id and sides.sensitive_in(row.terms) - sides.sensitive_in(new_terms):
+            sides.guard_sensitive(tx, ids, row.reconciliation_id)
+        _change(tx, row, new_terms, ids)
+        if form is not None:
+            row.form = _as_json(form)
+        return _view(tx, row)
+
+
+def discard_draft(me: User, draft_id: str, revision: int) -> None:
+    with write_as(me) as tx:
+        tx.db.delete(_find(tx, draft_id, revision))
+
+
+def survey(me: User, draft_id: str, terms: Terms | None = None, focus: Focus | None = None) -> Survey:
+    """Read the draft's sides under its terms, or under `terms`. They need no name, key or `file` yet."""
+    return engine.survey(*_look(me, draft_id, terms, focus))
+
+
+def find_keys(
+    me: User,
+    draft_id: str,
+    terms: Terms | None = None,
+    patterns: Sequence[str] | None = None,
+    focus: Focus | None = None,
+) -> KeyReport:
+    """Check candidate keys in the draft's sides, which are read as `survey` reads them."""
+    return engine.find_keys(*_look(me, draft_id, terms, focus), patterns)
+
+
+def try_draft(me: User, draft_id: str, revision: int, request: RunRequest | None = None) -> RunSummary:
+    """Save the draft as a version, unless the newest already says the same, and queue a run of it on its files.
+
+    The draft stays, at the same revision, and now belongs to the run's reconciliation.
+    """
+    agreement, inputs = draft_sides(me, draft_id, None, revision)
+    request = request or RunRequest()
+    found = record(agreement, replace(inputs, parameters=request.parameters, confirmed_sides=request.confirmed_sides))
+    with write_as(me) as tx:
+        row = _find(tx, draft_id, revision)
+        version = _save(tx, row, agreement, found)
+        return summary_view(enqueue(tx, version, sides.of_files(agreement, row.upload_ids), request))
+
+
+def propose_draft(me: User, draft_id: str, revision: int) -> Version:
+    """Save the draft as a version, unless the newest already says the same, and ask its owners. The draft ends."""
+    with read_as(me) as tx:
+        row = _find(tx, draft_id, revision)
+        agreement = _agreement(tx.db, row, None)
+        at_hand = not uploads.sides_without_files(agreement, row.upload_ids)
+    found = record(*draft_sides(me, draft_id, None, revision)) if at_hand else Recording()
+    with write_as(me) as tx:
+        row = _find(tx, draft_id, revision)
+        version = _save(tx, row, agreement, found)
+        ask_owners(tx, version)
+        tx.db.delete(row)
+        return version_view(tx, version)
+
+
+def is_spent(db: Session, row: DraftRow) -> bool:
+    """Whether it holds nothing beyond a version that has since been put before its owners, or replaced.
+
+    Such a draft is not offered to anyone. Nor is it deleted, since someone may have just opened it.
+    """
+    if row.reconciliation_id is None:
+        return False
+    parent = db.get_one(ReconciliationRow, row.reconciliation_id)
+    version = find_version(db, parent, row.based_on)
+    if version.number == parent.latest and version.number not in (parent.proposed, parent.agreed):
+        return False
+    try:
+        same_terms = _agreement(db, row, None).digest in (version.terms_digest, held_terms(version).digest)
+    except AgreementError:
+        return False
+    if (row.form or {}).get("conditions"):
+        return False
+    return same_terms and all(uploads.was_used(db, each, parent.id) for each in row.upload_ids.values())
+
+
+def _change(tx: UserTransaction, row: DraftRow, terms: Json, ids: dict[SideName, str]) -> None:
+    if (terms, ids) != (row.terms, row.upload_ids):
+        row.terms, row.upload_ids = terms, ids
+        row.revision, row.editor_id, row.edited_at = row.revision + 1, tx.person.id, now()
+
+
+def _add(tx: UserTransaction, terms: Terms, ids: dict[SideName, str]) -> DraftRow:
+    tx.need_steward("write an agreement")
+    row = DraftRow(author_id=tx.person.id, editor_id=tx.person.id, terms=_as_json(terms))
+    row.upload_ids = ids
+    tx.db.add(row)
+    tx.db.flush()
+    return row
+
+
+def _save(tx: UserTransaction, row: DraftRow, agreement: Agreement, found: Recording) -> VersionRow:
+    version = save_version(tx, row.reconciliation_id, agreement, found.layout, row.upload_ids, found.misfits)
+    row.reconciliation_id, row.based_on = version.reconciliation_id, version.number
+    return version
+
+
+def _open_to(tx: UserTransaction, row: DraftRow) -> bool:
+    if row.reconciliation_id:
+        return sees(tx.db, tx.person, row.reconciliation_id)
+    return tx.is_admin or row.author_id == tx.person.id
+
+
+def _find(tx: UserTransaction, draft_id: str, revision: int | None = None) -> DraftRow:
+    tx.need_steward("work on a draft")
+    row = tx.db.get(DraftRow, storable(draft_id))
+    if row is None or not _open_to(tx, row):
+        raise NotFound("This draft was sent for approval or discarded, or is not yours. Start a new one.")
+    if revision not in (None, row.revision):
+        editor = person_by_id(tx.db, row.editor_id).name
+        who = "You changed this draft in another tab" if row.editor_id == tx.person.id else f"{editor} changed it"
+        raise Stale(f"{who} while you were editing. Reload the draft, then make your change again.")
+    return row
+
+
+def _look(me: User, draft_id: str, terms: Terms | None, focus: Focus | None) -> tuple[Agreement, engine.Inputs]:
+    agreement, inputs = draft_sides(me, draft_id, terms, name="Untitled")
+    return focus.applied(agreement, inputs) if focus else agreement, inputs
+
+
+def draft_sides(
+    me: User, draft_id: str, terms: Terms | None, revision: int | None = None, *, name: str | None = None
+) -> tuple[Agreement, engine.Inputs]:
+    with read_as(me) as tx:
+        row = _find(tx, draft_id, revision)
+        agreement = _agreement(tx.db, row, terms, name)
+        return agreement, sides.inputs_for(tx, agreement, row.upload_ids, row.reconciliation_id)
+
+
+def _agreement(db: Session, row: DraftRow, terms: Terms | None, name: str | None = None) -> Agreement:
+    """The terms, with each side that names no place given a slot for its upload."""
+    filled = dict(row.terms if terms is None else terms)
+    filled["name"] = filled.get("name") or name
+    files = uploads.upload_views(db, row.upload_ids)
+    for side in SIDES:
+        own = filled.get(side) or {}
+        if isinstance(own, Mapping) and not own.get("file") and not own.get("connection"):
+            filled[side] = {**own, "file": files[side].name if side in files else side}
+    return Agreement.from_dict(filled)
+
+
+def _as_json(terms: Terms) -> Json:
+    try:
+        text = json.dumps(encode(terms), allow_nan=False)
+    except (TypeError, ValueError):
+        raise Refused("The draft holds a value that cannot be saved. Use text, numbers, dates and lists.") from None
+    if len(text) > MAX_CHARACTERS:
+        raise Refused("The draft is longer than a million characters. Take some terms out.")
+    return dict(json.loads(text))
+
+
+def _view(tx: UserTransaction, row: DraftRow) -> Draft:
+    parent = tx.db.get_one(ReconciliationRow, row.reconciliation_id) if row.reconciliation_id else None
+    return Draft(
+        id=row.id,
+        revision=row.revision,
+        terms=row.terms,
+        files=uploads.upload_views(tx.db, row.upload_ids),
+        reconciliation_id=row.reconciliation_id,
+        outdated=parent is not None and parent.latest != row.based_on,
+        edited_by=person_by_id(tx.db, row.editor_id),
+        edited_at=row.edited_at,
+        form=row.form or {},
+    )

@@ -1,0 +1,252 @@
+"""Who may see and do what. Every call that is made for a user runs in a transaction of this module."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, and_, or_, select, true
+from sqlalchemy.orm import Session, aliased
+
+from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.store import Home, trail
+from recon_core.store.tables import (
+    GrantRow,
+    LoginRow,
+    PersonRow,
+    ReconciliationRow,
+    RunRow,
+    UseRow,
+    VersionRow,
+    ViewerRow,
+    now,
+)
+from recon_core.workflow.base.errors import LoginError, NotAllowed, NotFound, Refused
+from recon_core.workflow.base.validation import folded_email, storable
+from recon_core.workflow.views.admin import Person, Role, User
+
+
+def folded(name: str) -> str:
+    """A connection's name as it is looked up. Names that would share an environment variable are one name."""
+    return re.sub(r"[^A-Z0-9]", "_", name.upper()).lower()
+
+
+def named_in(agreement: Agreement) -> list[str]:
+    return sorted({folded(name) for side in SIDES if (name := agreement.side(side).connection)})
+
+
+def used_by(db: Session, reconciliation_id: str) -> list[str]:
+    return sorted(db.scalars(select(UseRow.connection).filter_by(reconciliation_id=reconciliation_id)))
+
+
+def granted_to(person: PersonRow | None) -> Select[str]:
+    """The names of their connections. With no person, of those that are granted to everyone."""
+    theirs: list[ColumnElement[bool]] = [GrantRow.person_id == person.id] if person else []
+    return select(GrantRow.connection).where(or_(GrantRow.person_id.is_(None), *theirs))
+
+
+def withheld(db: Session, person: PersonRow | None, names: Iterable[str]) -> list[str]:
+    """Those of the connections that the person may not use."""
+    wanted = set(map(folded, names))
+    if not wanted or (person and person.role == Role.ADMIN):
+        return []
+    return sorted(wanted - set(db.scalars(granted_to(person))))
+
+
+def need(db: Session, person: PersonRow, names: Iterable[str]) -> None:
+    # The same words whether or not it exists, so that names cannot be found out by trying them.
+    for name in withheld(db, person, names):
+        raise NotAllowed(f"There is no connection `{name}` that you may use. Ask an admin to set it up or grant it.")
+
+
+def shut_out(db: Session, emails: Iterable[str | None], names: Iterable[str]) -> list[str]:
+    """A sentence for each owner who may not use all of these connections."""
+    sentences, wanted = [], list(names)
+    for email in dict.fromkeys(filter(None, emails)):
+        person = db.scalar(select(PersonRow).filter_by(email=email))
+        if lacking := withheld(db, person, wanted):
+            who, remedy = (person.name, "grant it") if person else (email, "invite them and grant it")
+            sentences.append(
+                f"An owner must be able to use every connection, and {who} may not use `{lacking[0]}`. "
+                f"Ask an admin to {remedy}."
+            )
+    return sentences
+
+
+def need_owners(db: Session, emails: Iterable[str | None], names: Iterable[str]) -> None:
+    if sentences := shut_out(db, emails, names):
+        raise Refused("\n".join(sentences))
+
+
+def person_view(row: PersonRow) -> Person:
+    return Person(row.email, row.name, Role(row.role), row.active, row.invited)
+
+
+def person_by_id(db: Session, person_id: str) -> Person:
+    return person_view(db.get_one(PersonRow, person_id))
+
+
+def find_person(db: Session, email: str) -> PersonRow | None:
+    return db.scalar(select(PersonRow).where(PersonRow.email == folded_email(email)))
+
+
+def active_person(db: Session, email: str) -> PersonRow:
+    person = find_person(db, email)
+    if person is None or not person.active:
+        raise NotFound(f"{email} has no active account here. Ask an admin to invite them.")
+    return person
+
+
+def chosen_people(db: Session, emails: Iterable[str], before: Iterable[PersonRow]) -> dict[str, PersonRow]:
+    """A new list of people, by email. One who was on it `before` may stay, though their account is deactivated."""
+    kept = {person.email: person for person in before}
+    return {email: kept.get(email) or active_person(db, email) for email in map(folded_email, emails)}
+
+
+def logged_in(db: Session, token_hash: str) -> PersonRow | None:
+    live = (LoginRow.token_hash == token_hash, LoginRow.expires_at > now(), PersonRow.active)
+    return db.scalar(select(PersonRow).join(LoginRow).where(*live))
+
+
+def find_version(db: Session, reconciliation: ReconciliationRow, number: int | None = None) -> VersionRow:
+    """The version with this number; by default the newest agreed one, else the newest."""
+    number = (reconciliation.agreed or reconciliation.latest) if number is None else number
+    if not 1 <= number <= reconciliation.latest:
+        raise NotFound(f"{reconciliation.name} has no version {number}. Its newest is {reconciliation.latest}.")
+    return db.scalars(select(VersionRow).filter_by(reconciliation_id=reconciliation.id, number=number)).one()
+
+
+def visible_to(person: PersonRow) -> ColumnElement[bool]:
+    """The condition on reconciliations that this person may see.
+
+    Every version counts, since the runs of each hold rows from its connections and files.
+    """
+    if person.role == Role.ADMIN:
+        return true()
+    withheld = select(UseRow.reconciliation_id).where(UseRow.connection.not_in(granted_to(person)))
+    return and_(ReconciliationRow.id.not_in(withheld), or_(_admitted(person), ~has_files()))
+
+
+def has_files() -> ColumnElement[bool]:
+    """The condition on reconciliations that have, or had, a file for a side."""
+    version = aliased(VersionRow)
+    files = (version.terms[side, "file"].as_string().is_not(None) for side in SIDES)
+    found = select(version.id).where(version.reconciliation_id == ReconciliationRow.id, or_(*files))
+    return found.correlate(ReconciliationRow).exists()
+
+
+def _admitted(person: PersonRow) -> ColumnElement[bool]:
+    version = aliased(VersionRow)
+    owns = select(version.id).where(
+        version.reconciliation_id == ReconciliationRow.id,
+        or_(version.source_owner == person.email, version.target_owner == person.email),
+        # An owner who was named by mistake, in a version since replaced, sees nothing.
+        or_(version.agreed_at.is_not(None), version.number.in_([ReconciliationRow.latest, ReconciliationRow.proposed])),
+    )
+    added = select(ViewerRow.reconciliation_id).where(ViewerRow.person_id == person.id)
+    return or_(
+        ReconciliationRow.everyone,
+        ReconciliationRow.author_id == person.id,
+        ReconciliationRow.id.in_(added),
+        owns.correlate(ReconciliationRow).exists(),
+    )
+
+
+def sees(db: Session, person: PersonRow, reconciliation_id: str) -> bool:
+    found = select(ReconciliationRow.id).where(ReconciliationRow.id == reconciliation_id, visible_to(person))
+    return db.scalar(found) is not None
+
+
+@dataclass(frozen=True)
+class UserTransaction:
+    """One transaction on behalf of one person, as the store knows them at this moment."""
+
+    home: Home
+    db: Session
+    person: PersonRow
+
+    @property
+    def is_admin(self) -> bool:
+        return self.person.role == Role.ADMIN
+
+    @property
+    def is_steward(self) -> bool:
+        return self.person.role != Role.VIEWER
+
+    def need_admin(self, to: str) -> None:
+        if not self.is_admin:
+            raise NotAllowed(f"Only an admin can {to}. Ask one to do it.")
+
+    def need_steward(self, to: str) -> None:
+        if not self.is_steward:
+            raise NotAllowed(f"A viewer cannot {to}. Ask an admin to make you a steward.")
+
+    def sides(self, version: VersionRow) -> tuple[SideName, ...]:
+        return tuple(side for side in SIDES if version.owner(side) == self.person.email)
+
+    def in_charge_of(self, reconciliation: ReconciliationRow) -> bool:
+        """An admin, its author, or an owner of the version in force."""
+        if self.is_admin or reconciliation.author_id == self.person.id:
+            return True
+        return bool(self.sides(find_version(self.db, reconciliation)))
+
+    def works_on(self, run: RunRow) -> bool:
+        """Whether they may review and share a run that they can see."""
+        return self.is_steward or bool(self.sides(run.version))
+
+    def reconciliation(self, reconciliation_id: str) -> ReconciliationRow:
+        if not sees(self.db, self.person, storable(reconciliation_id)):
+            raise not_found("reconciliation")
+        return self.db.get_one(ReconciliationRow, storable(reconciliation_id))
+
+    def reconciliations(self, *, archived: bool = False) -> Sequence[ReconciliationRow]:
+        """Those that the person may see, by name. With `archived`, the archived ones too."""
+        query = select(ReconciliationRow).where(visible_to(self.person)).order_by(ReconciliationRow.folded_name)
+        return self.db.scalars(query if archived else query.filter_by(archived_at=None)).all()
+
+    def run(self, run_id: str) -> RunRow:
+        run = self.db.get(RunRow, storable(run_id))
+        if run is None or not sees(self.db, self.person, run.reconciliation_id):
+            raise not_found("run")
+        return run
+
+    def record(self, action: str, subject: str, **details: Any) -> None:
+        trail.append(self.db, self.person.email, action, subject, **details)
+
+
+def not_found(what: str) -> NotFound:
+    return NotFound(
+        f"There is no such {what}, or you may not see it. Check the link, then ask its author to add you "
+        "or an admin to grant you its connections."
+    )
+
+
+@contextmanager
+def read_as(me: User) -> Iterator[UserTransaction]:
+    with me.home.read() as db:
+        yield _visit(me, db)
+
+
+@contextmanager
+def write_as(me: User) -> Iterator[UserTransaction]:
+    with me.home.write() as db:
+        yield _visit(me, db)
+
+
+def _visit(me: User, db: Session) -> UserTransaction:
+    person = logged_in(db, me.login)
+    if person is None:
+        raise LoginError("Your login has ended. Log in again.")
+    return UserTransaction(me.home, db, person)
+
+
+def why_archived(row: ReconciliationRow) -> str | None:
+    if row.archived_at is None:
+        return None
+    return f"{row.name} is archived, so it cannot be run or changed. Bring it back on its Agreement page first."
+
+
+def need_live(row: ReconciliationRow) -> None:
+    if reason := why_archived(row):
+        raise Refused(reason)

@@ -1,0 +1,212 @@
+"""Conditions on the table of runs that several queries share. Those on which run counts are in `current`.
+
+The one rule for which run is current, and for when a later run answers for an earlier one.
+
+1. A trial is never current, nor is a run that was cancelled or started under terms that were already replaced.
+2. The latest period wins over a later run of an older one.
+3. Then the higher version wins.
+4. That period may have been run for several selections of rows. The last run of each stands for it, and the worst
+   of those counts, unless it is signed off.
+
+A later run answers for an earlier one only if it compared the same rows, under the same or a higher version that
+was not yet replaced.
+"""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, and_, or_, select
+from sqlalchemy.orm import Session, aliased
+
+from recon_core.result import Verdict
+from recon_core.store.tables import RunRow, VersionRow
+from recon_core.workflow.views.runs import Origin, RunState, SignOffState
+
+_TRIAL_VERSIONS = select(VersionRow.id).where(VersionRow.agreed_at.is_(None))
+# As NOT IN, which no index serves, so that the store keeps to its index of times for the newest runs.
+OF_AGREED_VERSION = RunRow.version_id.not_in(_TRIAL_VERSIONS.correlate(None))
+# By the verdict, since the store would pick the index of states, and then sort nearly every run.
+FINISHED = RunRow.verdict.is_not(None)
+ORIGIN = RunRow.request["origin"].as_string()
+SELECTION = RunRow.request["selection"].as_string()  # the same for equal parameters, and NULL with none
+# The newest runs of a version among which the last run of each selection is sought, so that the cost has a bound.
+RECENT_RUNS = 200
+# From the best to the worst. A run with no verdict has only its state.
+_OUTCOMES = (
+    *(Verdict.RECONCILED, RunState.QUEUED, RunState.RUNNING),
+    *(RunState.FAILED, Verdict.INCOMPLETE, Verdict.DIFFERENT),
+)
+
+
+class Candidate(NamedTuple):
+    """What the rule has to know of a run that may be current."""
+
+    id: str
+    version: int
+    window_start: datetime | None
+    window_end: datetime | None
+    timezone: str
+    covers_until: datetime
+    created_at: datetime
+    selection: str | None
+    state: RunState
+    verdict: Verdict | None
+    sign_off: SignOffState
+
+
+def is_replaced(version: VersionRow) -> bool:
+    """Whether a later version has been agreed."""
+    return version.number < (version.reconciliation.agreed or 0)
+
+
+def started_replaced(run: RunRow) -> bool:
+    """Whether a later version than its own had been agreed before the run was started."""
+    return is_replaced(run.version) and any(
+        each.number > run.version.number and each.agreed_at and each.agreed_at <= run.created_at
+        for each in run.version.reconciliation.agreed_versions
+    )
+
+
+def under_replaced_terms(run: type[RunRow] = RunRow) -> ColumnElement[bool]:
+    """`started_replaced` as a condition."""
+    own, newer = aliased(VersionRow), aliased(VersionRow)
+    replacing = select(newer.id).where(
+        own.id == run.version_id,
+        newer.reconciliation_id == own.reconciliation_id,
+        newer.number > own.number,
+        newer.agreed_at <= run.created_at,
+    )
+    return replacing.correlate(run).exists()
+
+
+REPLACED = under_replaced_terms()
+IN_FORCE = and_(OF_AGREED_VERSION, ~REPLACED)  # its terms are agreed, and were not replaced when it started
+# A past day that was filled in, with no window, is of no period by which it could be put in order.
+_COUNTS = and_(
+    RunRow.state != RunState.CANCELLED,
+    or_(ORIGIN.is_distinct_from(Origin.BACKFILL), RunRow.window_end.is_not(None)),
+)
+_CANDIDATES = select(
+    *(RunRow.id, VersionRow.number, RunRow.window_start, RunRow.window_end, RunRow.timezone, RunRow.covers_until),
+    *(RunRow.created_at, SELECTION, RunRow.state, RunRow.verdict, RunRow.sign_off),
+).join(VersionRow)
+
+
+def current_run(db: Session, reconciliation_id: str, *among: ColumnElement[bool]) -> RunRow | None:
+    """The run that says how a reconciliation stands, in any state. `among` limits the runs that are considered."""
+    found = worst(latest_runs(db, reconciliation_id, *among))
+    return db.get_one(RunRow, found.id) if found else None
+
+
+def latest_runs(db: Session, reconciliation_id: str, *among: ColumnElement[bool]) -> list[Candidate]:
+    """The last run of each selection in the latest period. It reads no more rows as the runs pile up."""
+    agreed = select(VersionRow).filter_by(reconciliation_id=reconciliation_id).where(VersionRow.agreed_at.is_not(None))
+    found: list[Candidate] = []
+    before_replaced: list[ColumnElement[bool]] = []
+    for version in db.scalars(agreed.order_by(VersionRow.number.desc())).all():
+        own = _CANDIDATES.where(RunRow.version_id == version.id, _COUNTS, *before_replaced, *among)
+        own = own.order_by(RunRow.covers_until.desc(), RunRow.created_at.desc())
+        recent = own.limit(RECENT_RUNS if version.terms.keys() & {"window", "parameters"} else 1).subquery()
+        last_end = own.with_only_columns(RunRow.window_end).limit(1).scalar_subquery()
+        rows = db.execute(select(recent).where(recent.c.window_end.is_not_distinct_from(last_end)))
+        found = latest([*found, *map(Candidate._make, rows)])
+        # A run of a lower version that counts was started before this one was agreed, and covers nothing later.
+        if found and version.agreed_at and found[0].covers_until >= version.agreed_at:
+            break
+        before_replaced = [RunRow.created_at < version.agreed_at, RunRow.covers_until < version.agreed_at]
+    return found
+
+
+def candidates(db: Session, ids: Collection[str]) -> list[Candidate]:
+    """Those of these runs that may be current, for `latest` to choose among."""
+    return list(map(Candidate._make, db.execute(_CANDIDATES.where(RunRow.id.in_(ids), IN_FORCE, _COUNTS))))
+
+
+def latest(runs: Iterable[Candidate]) -> list[Candidate]:
+    """The last run of each selection in the latest period of these runs."""
+    ordered = sorted(runs, key=lambda run: (run.version, run.covers_until, run.created_at), reverse=True)
+    period: list[Candidate] = []
+    for _, of_version in groupby(ordered, key=lambda run: run.version):
+        first, *rest = of_version
+        if not period or _of_older_period(period[0], first):
+            period = [first, *(run for run in rest if run.window_end == first.window_end)]
+    last: dict[object, Candidate] = {}
+    for run in period:
+        # A tick that could not start has no parameters, and any later run of its window answers for it.
+        if run.selection or all(run.window_start != other.window_start for other in last.values()):
+            # A window that starts elsewhere holds other rows, just as other parameters do.
+            last.setdefault((run.window_start, run.selection), run)
+    return list(last.values())
+
+
+def worst(runs: Iterable[Candidate]) -> Candidate | None:
+    """Of equally bad ones, the newest. What both owners have signed is no worse than what reconciled."""
+
+    def badness(run: Candidate) -> int:
+        return 0 if run.sign_off == SignOffState.SIGNED else _OUTCOMES.index(run.verdict or run.state)
+
+    return max(runs, key=lambda run: (badness(run), run.created_at), default=None)
+
+
+def takes_over(later: RunRow, earlier: RunRow) -> bool:
+    """Whether work that goes on in `later` is off the hands of `earlier`. A rolling window may have moved on."""
+    selections = {run.request.get("selection") for run in (later, earlier)} - {None}
+    return (
+        len(selections) <= 1 and later.version.number >= earlier.version.number and not _of_older_period(later, earlier)
+    )
+
+
+def same_rows(one: type[RunRow], other: type[RunRow]) -> ColumnElement[bool]:
+    """The condition on two runs that were asked to compare the same rows.
+
+    Parameters count where both have any: a tick that could not start has none, and so may earlier terms.
+    """
+    first, second = (run.request["selection"].as_string() for run in (one, other))
+    return and_(
+        one.reconciliation_id == other.reconciliation_id,
+        one.window_start.is_not_distinct_from(other.window_start),
+        one.window_end.is_not_distinct_from(other.window_end),
+        or_(first.is_(None), second.is_(None), first == second),
+    )
+
+
+def answers(later: type[RunRow], earlier: type[RunRow]) -> ColumnElement[bool]:
+    """The condition on two runs of which the later, once it has a verdict, has the last word."""
+    new, old = aliased(VersionRow), aliased(VersionRow)
+    as_high = select(new.id).where(
+        new.id == later.version_id, new.agreed_at.is_not(None), old.id == earlier.version_id, new.number >= old.number
+    )
+    return and_(
+        same_rows(later, earlier),
+        later.created_at > earlier.created_at,
+        as_high.correlate(later, earlier).exists(),
+        ~under_replaced_terms(later),
+    )
+
+
+def _answered(verdicts: Collection[Verdict] = ()) -> ColumnElement[bool]:
+    later = aliased(RunRow)
+    outcome = later.verdict.in_(verdicts) if verdicts else later.state != RunState.CANCELLED
+    return select(later.id).where(answers(later, RunRow), outcome).correlate(RunRow).exists()
+
+
+ANSWERED = _answered(list(Verdict))
+RECONCILED_SINCE = _answered([Verdict.RECONCILED])
+# A period whose scheduled run failed stays unchecked until it is run again, however well later ones go.
+FAILED_TICK = and_(RunRow.state == RunState.FAILED, ORIGIN.is_not(None), ~_answered())
+
+
+def _of_older_period(run: Candidate | RunRow, other: Candidate | RunRow) -> bool:
+    """By each run's own clock, and at both ends, so that a corrected zone or last day makes no period older."""
+
+    def earlier(one: datetime, another: datetime) -> bool:
+        first, second = one.astimezone(ZoneInfo(run.timezone)), another.astimezone(ZoneInfo(other.timezone))
+        return first.replace(tzinfo=None) < second.replace(tzinfo=None)
+
+    if not (run.window_end and other.window_end and run.window_end < other.created_at):
+        return False
+    starts_earlier = not (run.window_start and other.window_start) or earlier(run.window_start, other.window_start)
+    return starts_earlier and earlier(run.window_end, other.window_end)

@@ -1,0 +1,122 @@
+"""From a connection's name to a login: the store's, else the environment's. Nothing here checks a grant."""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.errors import SourceError, did_you_mean
+from recon_core.result import Both
+from recon_core.sources.databases import Connection, Engine, environment_names
+from recon_core.sources.databases.fields import ENGINE_LABELS, from_fields
+from recon_core.store import Home
+from recon_core.store.tables import ConnectionRow, VersionRow
+from recon_core.workflow.base.access import folded
+from recon_core.workflow.base.errors import NotFound, Refused
+
+
+def names(db: Session) -> list[str]:
+    return sorted({*db.scalars(select(ConnectionRow.name)), *map(folded, environment_names())})
+
+
+def find(home: Home, db: Session, name: str) -> Connection | None:
+    row = db.get(ConnectionRow, folded(name))
+    if row is None:
+        return Connection.from_environment(name)
+    return assembled(row.name, row.kind, row.settings, unsealed(home, row), row.variables)
+
+
+def get(home: Home, db: Session, name: str) -> Connection:
+    if connection := find(home, db, name):
+        return connection
+    raise NotFound(
+        f"There is no connection `{name}`. Ask an admin to add it under Connections, "
+        f"or set RECON_CONNECTION_{folded(name).upper()} to its URL."
+    )
+
+
+def for_agreement(home: Home, db: Session, agreement: Agreement) -> dict[str, Connection]:
+    return {name: get(home, db, name) for side in SIDES if (name := agreement.side(side).connection)}
+
+
+def assembled(
+    name: str, kind: str, settings: Mapping[str, str], secrets: Mapping[str, str], variables: Mapping[str, str]
+) -> Connection:
+    values = {**settings, **secrets}
+    for field, variable in variables.items():
+        if not os.environ.get(variable):
+            raise SourceError(
+                f"The connection `{name}` takes a secret from the environment variable `{variable}`, which is not "
+                "set. Set it where Recon runs, and start Recon again."
+            )
+        values[field] = os.environ[variable]
+    return from_fields(name, engine_named(kind), values)
+
+
+def engine_named(kind: str) -> Engine:
+    for engine in ENGINE_LABELS:
+        if engine == kind:
+            return engine
+    raise Refused(f"`{kind}` is not a kind of database that Recon knows. {did_you_mean(kind, ENGINE_LABELS)}")
+
+
+def engine_name(connection: Connection) -> str:
+    return connection.address.get_backend_name() if connection.engine == "other" else ENGINE_LABELS[connection.engine]
+
+
+def sealed(home: Home, secrets: Mapping[str, str]) -> str:
+    return home.seal("connections", json.dumps(secrets))
+
+
+def unsealed(home: Home, row: ConnectionRow) -> dict[str, str]:
+    if (secrets := home.unseal("connections", row.sealed)) is None:
+        raise SourceError(
+            f"The secrets of the connection `{row.name}` were not saved with this home's key, so they cannot be "
+            "read. Ask an admin to enter them again."
+        )
+    return dict(json.loads(secrets))
+
+
+def identities(agreement: Agreement, connections: Mapping[str, Connection]) -> Both[str | None]:
+    named = (agreement.side(side).connection for side in SIDES)
+    return Both(*(connections[name].identity if name else None for name in named))
+
+
+def recorded_identities(version: VersionRow) -> Both[str | None]:
+    return Both(*((version.layout or {}).get("connections", {}).get(side) for side in SIDES))
+
+
+def repointed(home: Home, db: Session, version: VersionRow) -> tuple[str, ...]:
+    """A sentence for each connection that leads elsewhere than the version records. A broken one is not listed."""
+    connections = {}
+    for name in _named(version).values():
+        with suppress(SourceError):
+            if (connection := find(home, db, name)) and connection.identity:
+                connections[name] = connection
+    return _moved(version, connections)
+
+
+def require_same_database(version: VersionRow, connections: Mapping[str, Connection]) -> None:
+    if moved := _moved(version, connections):
+        raise Refused(
+            f"Version {version.number} cannot run. {' '.join(moved)} "
+            "Make a new version on the agreement's page, for its owners to approve."
+        )
+
+
+def _named(version: VersionRow) -> dict[SideName, str]:
+    return {side: name for side in SIDES if (name := version.terms[side].get("connection"))}
+
+
+def _moved(version: VersionRow, connections: Mapping[str, Connection]) -> tuple[str, ...]:
+    recorded = recorded_identities(version)
+    sentences = (
+        f"The connection `{name}` now leads to `{connections[name].identity}`, and no longer to `{recorded[side]}`."
+        for side, name in _named(version).items()
+        if name in connections and connections[name].identity != recorded[side]
+    )
+    return tuple(dict.fromkeys(sentences))

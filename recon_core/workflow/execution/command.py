@@ -1,0 +1,177 @@
+"""Runs from the command line, where whoever can open the home may run anything in it."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core import engine
+from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.errors import did_you_mean
+from recon_core.result import Both
+from recon_core.sources.databases import Connection
+from recon_core.store import Home
+from recon_core.store.tables import ReconciliationRow, VersionRow
+from recon_core.workflow.base import stored_connections
+from recon_core.workflow.base.access import find_version
+from recon_core.workflow.base.errors import NotFound, Refused
+from recon_core.workflow.execution.running import execute
+from recon_core.workflow.runs.starting import RunRequest, add_run
+from recon_core.workflow.versions import uploads
+from recon_core.workflow.versions.layouts import agreed_layout, record
+from recon_core.workflow.versions.saving import add_version, agreement_of, find_named, need_no_lockout
+from recon_core.workflow.views.runs import CommandRun, RunState
+
+
+@dataclass(frozen=True)
+class _Plan:
+    version_id: str
+    sides: engine.Inputs
+    upload_ids: dict[SideName, str]
+
+
+def run_from_command(
+    home: Home,
+    file_or_name: str | Path,
+    inputs: engine.Inputs | None = None,
+    require_agreed: bool = False,
+    progress: engine.Progress | None = None,
+    *,
+    is_name: bool = False,
+    warn: Callable[[str], None] | None = None,
+) -> CommandRun:
+    """Run an agreement in this process, and store the run.
+
+    A file runs under the stored version with the same terms, and otherwise becomes a new, unagreed version. A name
+    runs the newest agreed version, else the newest: on the files beside its agreement file if it came from one,
+    else on the last files uploaded. Files in `inputs` come before either. A connection is the stored one of that
+    name, else the environment's. A version never runs on a connection that leads elsewhere than it records.
+    `warn` is told when the terms were agreed, but have since been replaced.
+    """
+    inputs = replace(inputs or engine.Inputs(), open_paths=False, mask_key=home.mask_key)
+    # Unlike Path.is_file, this takes a name too long for a path calmly.
+    is_file = not is_name and os.path.isfile(file_or_name)  # noqa: PTH113
+    plan = (_plan_file if is_file else _plan_name)(home, str(file_or_name), inputs, require_agreed)
+    request = RunRequest(inputs.period, inputs.as_of, inputs.parameters, inputs.strategy)
+    with home.write() as db:
+        version = db.get_one(VersionRow, plan.version_id)
+        run_id = add_run(db, None, version, plan.upload_ids, request, RunState.RUNNING).id
+        number, in_force = version.number, version.reconciliation.agreed or 0
+    if warn and number < in_force:
+        warn(
+            f"These terms are version {number}, which version {in_force} has replaced, so this run will not count as "
+            "the current one. Download the agreed terms from the dashboard, or run the reconciliation by its name."
+        )
+    return CommandRun(execute(home, run_id, plan.sides, progress), run_id, f"{home.url}/result?run={run_id}")
+
+
+def connections_for_command(agreement: Agreement) -> dict[str, Connection]:
+    """The stored ones, else the environment's. Where there is no home yet, none is made for this."""
+    if not Home.locate().is_dir():
+        return {}
+    home = Home.open()
+    with home.read() as db:
+        return stored_connections.for_agreement(home, db, agreement)
+
+
+def _plan_name(home: Home, name: str, inputs: engine.Inputs, require_agreed: bool) -> _Plan:
+    with home.read() as db:
+        reconciliation = find_named(db, name)
+        if reconciliation is None:
+            advice = did_you_mean(name, db.scalars(select(ReconciliationRow.name))) or "Check the path."
+            raise NotFound(f"{name} is neither an agreement file nor the name of a stored reconciliation. {advice}")
+        version = find_version(db, reconciliation)
+        _check_agreed(reconciliation.name, version, require_agreed)
+        agreement = agreement_of(version)
+        inputs = replace(inputs, connections=stored_connections.for_agreement(home, db, agreement))
+        stored_connections.require_same_database(version, inputs.connections)
+        if version.folder:
+            return _Plan(version.id, _with_files_in(Path(version.folder), agreement, inputs), {})
+        wanted = _unsupplied(agreement, inputs)
+        ids = {side: found for side, found in uploads.last_uploads(db, reconciliation.id).items() if side in wanted}
+        uploads.need_files(agreement, ids | {side: "" for side in SIDES if side not in wanted})
+        return _Plan(version.id, replace(inputs, files={**inputs.files, **uploads.supplied_files(home, db, ids)}), ids)
+
+
+def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: bool) -> _Plan:
+    agreement, folder = Agreement.load(path), Path(path).resolve().parent
+    with home.read() as db:
+        connections = stored_connections.for_agreement(home, db, agreement)
+        sides = _with_files_in(folder, agreement, replace(inputs, connections=connections))
+        identities = stored_connections.identities(agreement, connections)
+        version = _with_terms(db, agreement, identities)
+        if require_agreed and not version and (moved := _with_terms(db, agreement)) and moved.agreed_at:
+            stored_connections.require_same_database(moved, connections)
+        _check_agreed(path, version, require_agreed)
+        if version:
+            return _Plan(version.id, sides, {})
+        named = find_named(db, agreement.name)
+        _need_same_reconciliation(db, named, agreement, folder)
+        recorded = agreed_layout(db, named.id if named else None)
+    found = record(agreement, replace(sides, recorded=recorded, agreed=True))
+    with home.write() as db:
+        if (version := _with_terms(db, agreement, identities)) is None:
+            if named := find_named(db, agreement.name):
+                _need_same_reconciliation(db, named, agreement, folder)
+                need_no_lockout(db, named, agreement)
+            version = add_version(
+                db, None, named, agreement, found.layout, folder=folder, identities=identities, misfits=found.misfits
+            )
+        return _Plan(version.id, sides, {})
+
+
+def _need_same_reconciliation(db: Session, named: ReconciliationRow | None, agreement: Agreement, folder: Path) -> None:
+    """The owners of any version see every run, so a file joins a reconciliation by more than its name.
+
+    It keeps the owners, or else both sides. With no owners to go by, it keeps a side or the folder.
+    """
+    if named is None:
+        return
+    version = find_version(db, named, named.latest)
+    stored, owners = agreement_of(version), [agreement.side(side).owner for side in SIDES]
+    known = [{stored.side(side).owner, version.owner(side)} for side in SIDES]
+    same_owners = all(owner in holders for owner, holders in zip(owners, known, strict=True))
+    same_folder = version.folder in (None, str(folder))
+    same_sides = [_place(agreement, side) == _place(stored, side) for side in SIDES]
+    if same_owners and (any(owners) or same_folder or any(same_sides)):
+        return
+    if all(same_sides) and (same_folder or not any(agreement.side(side).file for side in SIDES)):
+        return
+    raise Refused(
+        f"Another reconciliation is already called {named.name}, with other owners and other sides. Give this one "
+        "another `name`. If it is the same one, change its owners in the dashboard first."
+    )
+
+
+def _place(agreement: Agreement, side: SideName) -> object:
+    return agreement.side(side).model_dump(include={"file", "connection", "table", "query"})
+
+
+def _with_terms(db: Session, agreement: Agreement, identities: Both[str | None] | None = None) -> VersionRow | None:
+    agreed_first = (VersionRow.agreed_at.is_(None), VersionRow.number.desc())
+    # One that was replaced can never be approved, so a file that goes back to its terms needs a new one.
+    open_to_owners = (VersionRow.number == ReconciliationRow.latest) | (VersionRow.number == ReconciliationRow.proposed)
+    usable = select(VersionRow).join(ReconciliationRow).where(VersionRow.agreed_at.is_not(None) | open_to_owners)
+    alike = db.scalars(usable.where(VersionRow.terms_digest == agreement.digest).order_by(*agreed_first)).all()
+    return next((each for each in alike if identities in (None, stored_connections.recorded_identities(each))), None)
+
+
+def _unsupplied(agreement: Agreement, inputs: engine.Inputs) -> list[SideName]:
+    return [side for side in SIDES if agreement.side(side).file and side not in (*inputs.files, *inputs.frames)]
+
+
+def _with_files_in(folder: Path, agreement: Agreement, inputs: engine.Inputs) -> engine.Inputs:
+    paths = {side: folder / (agreement.side(side).file or "") for side in _unsupplied(agreement, inputs)}
+    beside = {side: engine.SuppliedFile(path, path.name) for side, path in paths.items()}
+    return replace(inputs, files={**inputs.files, **beside})
+
+
+def _check_agreed(what: str, version: VersionRow | None, required: bool) -> None:
+    if required and not (version and version.agreed_at):
+        raise Refused(
+            f"The terms of {what} are not agreed. Run them once without --require-agreed, which stores them as a "
+            "trial. Then open that run in the dashboard, and ask the owners to approve."
+        )

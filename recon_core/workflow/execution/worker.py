@@ -1,0 +1,130 @@
+"""Starts scheduled runs, gives each queued run a process of its own, and delivers notices.
+
+So no run can stall or crash the pages. Notices have their own thread, so no mail server can stall a run.
+"""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self
+
+from recon_core.store import Home, StoreError
+from recon_core.workflow.execution.running import execute_quietly
+from recon_core.workflow.notices.delivering import deliver_notices
+from recon_core.workflow.runs import queue
+from recon_core.workflow.schedules.starting import start_due
+from recon_core.workflow.views.runs import RunState
+
+log = logging.getLogger(__name__)
+LOOK_SECONDS = 0.25
+SLOW_SECONDS = 3.0  # between looks at the schedules, and at the notices
+SWEEP_SECONDS = 30
+GRACE_SECONDS = 8.0  # for a child that is no longer wanted to stop its remote queries
+KILLED = "The run's process ended before it finished, perhaps for lack of memory. Nothing was kept. Run it again."
+SHUT_DOWN = "The server was stopped during this run, and nothing of it was kept. Run it again."
+
+
+class Worker:
+    """Works from `start()` to `stop()`, or inside `with`. Any number may share one home."""
+
+    def __init__(self, home: Home, slots: int = 2) -> None:
+        self._home, self._slots = home, slots
+        self.children: dict[str, subprocess.Popen[bytes]] = {}  # by run
+        self._deadlines: dict[str, float] = {}  # of the children that are no longer wanted
+        self._swept_at: float | None = None
+        self._stopping = threading.Event()
+        self._runs = self._thread("recon-worker", self.look, LOOK_SECONDS)
+        self._schedules = self._thread("recon-schedules", lambda: start_due(home), SLOW_SECONDS)
+        self._notices = self._thread(
+            "recon-notices", lambda: deliver_notices(home, stopping=self._stopping.is_set), SLOW_SECONDS
+        )
+
+    def start(self) -> Self:
+        for thread in (self._runs, self._schedules, self._notices):
+            thread.start()
+        return self
+
+    def stop(self) -> None:
+        """Runs in progress end as failed. Those that are queued wait for the next worker."""
+        self._stopping.set()
+        for thread, patience in ((self._runs, None), (self._schedules, None), (self._notices, GRACE_SECONDS)):
+            if thread.is_alive():
+                thread.join(patience)
+        for run_id in self.children:
+            with suppress(StoreError):  # its heartbeat stops with it, which fails it too
+                queue.fail(self._home, run_id, SHUT_DOWN)
+        deadline = time.monotonic() + GRACE_SECONDS
+        for run_id, child in list(self.children.items()):
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(max(deadline - time.monotonic(), 0))
+            with suppress(StoreError):
+                self._release(run_id, SHUT_DOWN)
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def look(self) -> None:
+        """One round: see to the children, clear up after crashes, and start what is waiting."""
+        for run_id, child in list(self.children.items()):
+            if child.poll() is not None or self._outstayed(run_id):
+                self._release(run_id, KILLED)
+        if self._swept_at is None or time.monotonic() - self._swept_at > SWEEP_SECONDS:
+            self._swept_at = time.monotonic()
+            queue.fail_abandoned(self._home)
+            queue.sweep(self._home)
+        while len(self.children) < self._slots and (claimed := queue.claim(self._home)):
+            self._spawn(claimed)
+
+    def _outstayed(self, run_id: str) -> bool:
+        if queue.state_of(self._home, run_id) not in (RunState.CANCELLED, RunState.FAILED):
+            return False
+        deadline = self._deadlines.setdefault(run_id, time.monotonic() + GRACE_SECONDS)
+        return time.monotonic() >= deadline
+
+    def _thread(self, name: str, step: Callable[[], object], seconds: float) -> threading.Thread:
+        def work() -> None:
+            pause = 0.0
+            while not self._stopping.wait(pause):
+                try:
+                    step()
+                    pause = seconds
+                except Exception:
+                    log.exception("The worker met a fault, and will try again")
+                    pause = 5.0
+
+        return threading.Thread(target=work, name=name, daemon=True)
+
+    def _spawn(self, run_id: str) -> None:
+        command = [sys.executable, "-P", "-m", "recon_core.workflow.child", str(self._home.path), run_id]
+        try:
+            workspace = self._home.files.workspace(run_id)
+            # With its temporary files in its workspace, nothing is left anywhere else when it is killed.
+            environment = os.environ | {"RECON_STORE_URL": self._home.store_url or "", "TMPDIR": str(workspace)}
+            self.children[run_id] = subprocess.Popen(
+                command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True
+            )
+        except (OSError, StoreError) as problem:
+            queue.fail(self._home, run_id, f"The run could not be started ({problem}). Run it again, or tell an admin.")
+
+    def _release(self, run_id: str, error: str) -> None:
+        child = self.children[run_id]
+        child.kill()
+        child.wait()
+        queue.fail(self._home, run_id, error)
+        queue.tidy(self._home, run_id)
+        del self.children[run_id]
+        self._deadlines.pop(run_id, None)
+
+
+def run_queued(home: Home) -> None:
+    """Carry out everything in the queue, in this process, and return when it is empty."""
+    while run_id := queue.claim(home):
+        execute_quietly(home, run_id)

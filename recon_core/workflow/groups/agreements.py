@@ -1,0 +1,210 @@
+"""From a pair of tables to a version that awaits its owners. Each is stored as it is made, so the work can resume."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy.orm import Session
+
+from recon_core import engine
+from recon_core.agreement import SIDES, Agreement, fold_name
+from recon_core.errors import ReconError
+from recon_core.report.wording import listed, names
+from recon_core.result import Both, Layout
+from recon_core.sources.databases import Relation
+from recon_core.store.tables import MemberRow, ReconciliationRow, VersionRow
+from recon_core.workflow.agreements.approvals import propose
+from recon_core.workflow.base import decisions
+from recon_core.workflow.base.access import UserTransaction, find_version, read_as, write_as
+from recon_core.workflow.base.errors import Refused, Stale
+from recon_core.workflow.groups import rows
+from recon_core.workflow.groups.members import left_behind, unstated
+from recon_core.workflow.groups.terms import Template, column_names, described, revised, with_roles
+from recon_core.workflow.groups.values import Pair
+from recon_core.workflow.versions import sides
+from recon_core.workflow.versions.layouts import layout_of, record
+from recon_core.workflow.versions.saving import agreement_of, identities_for, save_version
+from recon_core.workflow.views.admin import User
+from recon_core.workflow.views.agreements import as_held
+
+log = logging.getLogger(__name__)
+_CRASHED = "Recon met a fault of its own while reading this table. Ask an admin to look in the log."
+
+
+@dataclass(frozen=True)
+class Revision:
+    reconciliation_id: str
+    latest: int  # the number of its newest version when this was worked out
+    agreement: Agreement
+    layout: Layout | None
+
+
+def starting_point(db: Session, reconciliation: ReconciliationRow) -> VersionRow:
+    """The terms that were last put before its owners. A trial since then is somebody's unfinished work."""
+    return find_version(db, reconciliation, reconciliation.proposed)
+
+
+def revision(me: User, reconciliation_id: str, pair: Pair, old: Template, new: Template) -> Revision | None:
+    """None if the change of template leaves this table's terms as they are."""
+    with read_as(me) as tx:
+        row = tx.reconciliation(reconciliation_id)
+        version, latest = starting_point(tx.db, row), row.latest
+        before = as_held(agreement_of(version), decisions.owners(tx.db, version))
+        inputs = sides.inputs_for(tx, before, {}, row.id)
+        # The columns stay as they were recorded, so that one which has gone since is still noticed.
+        layout = layout_of(version)
+        layout = layout and replace(layout, connections=identities_for(tx, before))
+    columns = column_names(described(new.plan, pair, inputs)) if old.plan.ignore != new.plan.ignore else []
+    after = revised(before, pair, old, new, columns)
+    if after.digest == before.digest:
+        return None
+    if after.columns != before.columns:
+        layout = record(after, inputs).layout
+    return Revision(reconciliation_id, latest, after, layout)
+
+
+def save(tx: UserTransaction, change: Revision) -> None:
+    """Store it, and ask the owners."""
+    if tx.reconciliation(change.reconciliation_id).latest != change.latest:
+        raise Stale("Someone changed its agreement meanwhile. Try again.")
+    version = save_version(tx, change.reconciliation_id, change.agreement, change.layout, {})
+    for side in SIDES:
+        if (named := change.agreement.side(side).owner) != version.owner(side):
+            raise Refused(f"{named} handed this side over to {version.owner(side)}. Ask an admin to hand it back.")
+    propose(tx, version)
+
+
+class _NoKey(Refused):
+    pass
+
+
+@dataclass(frozen=True)
+class _Work:
+    """One pair, and the means to read it."""
+
+    template: Template
+    pair: Pair
+    inputs: engine.Inputs
+
+    def described(self) -> Both[Relation]:
+        return described(self.template.plan, self.pair, self.inputs)
+
+    def agreement(self, tables: Both[Relation], key: Sequence[str] | None) -> Agreement:
+        return with_roles(self.template.agreement(self.pair, key), filter(self.template.ignores, column_names(tables)))
+
+
+def prepare(me: User, group_id: str, progress: engine.Progress | None = None, *, again: bool = False) -> None:
+    """Make an agreement for each pair that has none. With `again`, also for those that failed or had no key.
+
+    A pair that an earlier group of this name compared gets that reconciliation back, with its runs and signatures.
+    """
+    with read_as(me) as tx:
+        members = rows.members_of(tx.db, rows.group_to_change(tx, group_id).id)
+        wanted = [(m.id, m.title) for m in members if rows.lacks_agreement(m) and (again or not m.problem)]
+    for done, (member_id, title) in enumerate(wanted):
+        if progress:
+            progress(f"Reading {title}, table {done + 1:,} of {len(wanted):,}", done / len(wanted))
+        try:
+            if not _adopt(me, group_id, member_id):
+                _make(me, group_id, member_id, None)
+        except ReconError as problem:
+            _note(me, group_id, member_id, str(problem), keyless=isinstance(problem, _NoKey))
+        except Exception:
+            log.exception("Table %s of group %s could not be prepared", member_id, group_id)
+            _note(me, group_id, member_id, _CRASHED, keyless=False)
+
+
+def set_key(me: User, group_id: str, member_id: str, key: Sequence[str]) -> None:
+    """Make the agreement of a pair for which no key was found. An empty key compares whole rows."""
+    _make(me, group_id, member_id, tuple(key))
+
+
+def shared_columns(me: User, group_id: str, member_id: str) -> list[str]:
+    """What the key of a pair without an agreement can be made of."""
+    return list(_shared(_work(me, group_id, member_id).described()).values())
+
+
+def _work(me: User, group_id: str, member_id: str) -> _Work:
+    with read_as(me) as tx:
+        group = rows.group_to_change(tx, group_id)
+        member, template = rows.find_member(tx, group, member_id), rows.template_of(group)
+        if not rows.lacks_agreement(member):
+            raise Refused(f"{member.title} is not a pair that waits for an agreement. Reload the page.")
+        pair = rows.pair_of(member)
+        return _Work(template, pair, sides.inputs_for(tx, template.agreement(pair, None), {}, None))
+
+
+def _adopt(me: User, group_id: str, member_id: str) -> bool:
+    """Take in the pair's reconciliation from an earlier group of this name, if there is one."""
+    work = _work(me, group_id, member_id)
+    with read_as(me) as tx:
+        found = left_behind(tx, work.template, work.pair)
+        if found is None:
+            return False
+        reconciliation_id, archived = found.id, found.archived_at
+    blank = unstated(work.template)
+    change = None if archived else revision(me, reconciliation_id, work.pair, blank, work.template)
+    with write_as(me) as tx:
+        if member := _still_waiting(tx, group_id, member_id, work):
+            if change:
+                save(tx, change)
+            member.reconciliation_id, member.keyless = reconciliation_id, False
+            rows.note_problem(member, None)
+            tx.record("group.table_adopted", group_id, table=member.title, reconciliation=reconciliation_id)
+    return True
+
+
+def _still_waiting(tx: UserTransaction, group_id: str, member_id: str, work: _Work) -> MemberRow | None:
+    """None if another tab was quicker."""
+    group = rows.group_to_change(tx, group_id)
+    member = rows.find_member(tx, group, member_id)
+    if rows.template_of(group) != work.template:
+        raise Stale("The group was edited while this table was being read. Try again.")
+    return member if rows.lacks_agreement(member) else None
+
+
+def _make(me: User, group_id: str, member_id: str, chosen: tuple[str, ...] | None) -> None:
+    work = _work(me, group_id, member_id)
+    tables = work.described()
+    key, origin = _proposed_key(work, tables) if chosen is None else (chosen, f"chosen by {me.name}")
+    agreement = work.agreement(tables, key)
+    layout = engine.survey(agreement, work.inputs).layout
+    with write_as(me) as tx:
+        member = _still_waiting(tx, group_id, member_id, work)
+        if member is None:
+            return
+        version = save_version(tx, None, agreement, layout, {})
+        propose(tx, version)
+        member.reconciliation_id, member.key_origin, member.keyless = version.reconciliation_id, origin, False
+        rows.note_problem(member, None)
+
+
+def _proposed_key(work: _Work, tables: Both[Relation]) -> tuple[tuple[str, ...], str]:
+    shared = _shared(tables)
+    for side in SIDES:
+        declared = list(map(fold_name, tables[side].primary_key))
+        if declared and all(name in shared for name in declared):
+            return tuple(shared[name] for name in declared), "the declared primary key"
+    report = engine.find_keys(work.agreement(tables, None), work.inputs)
+    if report.proposed:
+        return report.proposed, next(each.origin for each in report.candidates if each.columns == report.proposed)
+    nearest = " If the table is empty, choose the key that it will have."
+    for best in report.candidates[:1]:
+        faults = (
+            f"it {c.status} in {work.template.plan.side(s).name}" for s in SIDES if not (c := best.checks[s]).unique
+        )
+        nearest = f" The nearest is {names(best.columns)}, but {best.doubt or listed(faults)}."
+    raise _NoKey(f"No columns were found that identify a row on both sides.{nearest}")
+
+
+def _shared(tables: Both[Relation]) -> dict[str, str]:
+    theirs = {fold_name(column.name) for column in tables.target.columns}
+    return {fold_name(each.name): each.name for each in tables.source.columns if fold_name(each.name) in theirs}
+
+
+def _note(me: User, group_id: str, member_id: str, problem: str, *, keyless: bool) -> None:
+    with write_as(me) as tx:
+        member = rows.find_member(tx, rows.group_to_change(tx, group_id), member_id)
+        if rows.lacks_agreement(member):
+            member.keyless = keyless
+            rows.note_problem(member, problem)

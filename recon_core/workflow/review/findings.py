@@ -1,0 +1,214 @@
+"""Working through a run's findings: accepting, assigning, remarks, changes of cause, and replies once it is signed.
+
+Answering, closing and reassigning an assigned finding, for those who cannot do so in the review.
+
+The review is frozen once the run is signed, and an assignee may be a viewer. A reply is stored beside the review, so
+it never changes the digest, and the finding's amount stays open as it was signed.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from zoneinfo import ZoneInfo
+
+from recon_core.result import Cause, Filter, Result
+from recon_core.result.encoding import encode
+from recon_core.store.canonical import canonical, sealed, sha256
+from recon_core.store.tables import PersonRow, ReplyRow, RunRow, now
+from recon_core.workflow.base.access import UserTransaction, active_person, sees, write_as
+from recon_core.workflow.base.errors import NotAllowed, NotFound, Refused
+from recon_core.workflow.base.notes import Assignment, append_note, assignments, note_rows, note_view, replies_of
+from recon_core.workflow.base.stored_runs import PURGED
+from recon_core.workflow.base.validation import clean_text, one_of, web_address
+from recon_core.workflow.base.waiting import able
+from recon_core.workflow.review.outcome import finished_run, reviewed_result, sign_off_of, signatures_of
+from recon_core.workflow.views.admin import User
+from recon_core.workflow.views.results import About, NoteAction, ReplyAction, SignOff
+
+Ids = str | Sequence[str]  # one id, or several that are dealt with together
+
+
+def accept_finding(me: User, run_id: str, finding: Ids, reason: str, *, until: date | None = None) -> None:
+    """Later runs keep the acceptance while the values are the same, up to and including the day `until`."""
+    with _reviewing(me, run_id) as review:
+        if until and until < now().astimezone(ZoneInfo(review.run.timezone)).date():
+            raise Refused(f"{until} has passed. Choose today or a later day, or no end.")
+        review.add(NoteAction.ACCEPTED, About.FINDING, finding, clean_text(reason, "reason for accepting"), until=until)
+
+
+def link_ticket(me: User, run_id: str, finding: Ids, url: str) -> None:
+    """Where a finding is being worked on. An empty `url` takes the link away."""
+    with _reviewing(me, run_id) as review:
+        review.add(NoteAction.TICKET, About.FINDING, finding, url.strip() and web_address(url, "ticket's link"))
+
+
+def assign_finding(me: User, run_id: str, finding: Ids, assignee: str, note: str = "") -> None:
+    """`assignee` is the email of someone who can see the reconciliation. The finding's amount stays open."""
+    with _reviewing(me, run_id) as review:
+        person = assignable(review.tx, review.run, assignee)
+        review.add(
+            NoteAction.ASSIGNED, About.FINDING, finding, clean_text(note, "note", required=False), assignee=person
+        )
+
+
+def reopen_finding(me: User, run_id: str, finding: Ids, note: str = "") -> None:
+    """Take back an acceptance or an assignment."""
+    with _reviewing(me, run_id) as review:
+        review.add(NoteAction.REOPENED, About.FINDING, finding, clean_text(note, "note", required=False))
+
+
+def accept_not_checked(me: User, run_id: str, not_checked: Ids, reason: str) -> None:
+    with _reviewing(me, run_id) as review:
+        review.add(NoteAction.ACCEPTED, About.NOT_CHECKED, not_checked, clean_text(reason, "reason for accepting"))
+
+
+def reopen_not_checked(me: User, run_id: str, not_checked: Ids, note: str = "") -> None:
+    with _reviewing(me, run_id) as review:
+        review.add(NoteAction.REOPENED, About.NOT_CHECKED, not_checked, clean_text(note, "note", required=False))
+
+
+def add_note(me: User, run_id: str, text: str, *, finding: str | None = None) -> None:
+    """A remark on the run, or on one finding."""
+    with _reviewing(me, run_id) as review:
+        review.add(NoteAction.REMARK, About.FINDING if finding else About.RUN, finding, clean_text(text, "note"))
+
+
+def change_cause(
+    me: User, run_id: str, cause: Cause, reason: str, *, finding: str | None = None, difference: int | None = None
+) -> None:
+    """Give a whole finding, or one difference, another cause. The computed cause and the verdict stay."""
+    cause, reason = one_of(Cause, cause, "cause"), clean_text(reason, "reason for the change")
+    if (finding is None) == (difference is None):
+        raise Refused("A cause is changed for either a finding or one difference. Choose one of them.")
+    with _reviewing(me, run_id) as review:
+        about, subject = (About.DIFFERENCE, str(difference)) if finding is None else (About.FINDING, finding)
+        review.add(NoteAction.CAUSE, about, subject, reason, cause=cause)
+        changed = reviewed_result(me.home, review.run, note_rows(review.tx.db, review.run))
+        review.run.causes = encode(changed.causes)
+
+
+def assignable(tx: UserTransaction, run: RunRow, email: str) -> PersonRow:
+    person = active_person(tx.db, email)
+    if not sees(tx.db, person, run.reconciliation_id):
+        raise Refused(f"{person.name} cannot see this reconciliation. Add them on its Agreement page first.")
+    return person
+
+
+def review_obstacle(tx: UserTransaction, run: RunRow, sign_off: SignOff) -> str | None:
+    if not tx.works_on(run):
+        return "Only stewards and this run's owners can review it. Ask an admin to make you a steward."
+    if run.purged_at:
+        return PURGED
+    if sign_off.frozen:
+        signers = " and ".join(dict.fromkeys(signature.by.name for signature in sign_off.signatures))
+        return f"The review is frozen, because {signers} signed it. It can change once no signature stands."
+    return None
+
+
+@dataclass(frozen=True)
+class _Review:
+    tx: UserTransaction
+    run: RunRow
+    result: Result
+
+    def add(
+        self,
+        action: NoteAction,
+        about: About,
+        subjects: Ids | None,
+        text: str,
+        *,
+        cause: Cause | None = None,
+        assignee: PersonRow | None = None,
+        until: date | None = None,
+    ) -> None:
+        db, person = self.tx.db, self.tx.person
+        listed = [subjects] if subjects is None or isinstance(subjects, str) else list(dict.fromkeys(subjects))
+        if not listed:
+            raise Refused("Nothing was chosen. Choose at least one.")
+        for subject in listed:
+            if not self._holds(about, subject):
+                raise NotFound(f"This run has nothing with the id `{subject}`. Reload the page, and choose again.")
+            append_note(db, self.run, person, action, about, subject, text, cause=cause, assignee=assignee, until=until)
+
+    def _holds(self, about: About, subject: str | None) -> bool:
+        match about:
+            case About.RUN:
+                return True
+            case About.FINDING:
+                return any(finding.id == subject for finding in self.result.findings)
+            case About.NOT_CHECKED:
+                return any(each.id == subject for each in self.result.not_checked)
+            case About.DIFFERENCE:
+                return bool(subject and subject.isdecimal() and self.result.rows.count(Filter(ids=[int(subject)])))
+
+
+@contextmanager
+def _reviewing(me: User, run_id: str) -> Iterator[_Review]:
+    with write_as(me) as tx:
+        run = finished_run(tx, run_id)
+        if reason := review_obstacle(tx, run, sign_off_of(tx.db, run, signatures_of(tx.db, run))):
+            raise (Refused if tx.works_on(run) else NotAllowed)(reason)
+        yield _Review(tx, run, reviewed_result(me.home, run, ()))
+
+
+def answer_finding(me: User, run_id: str, finding: str, text: str) -> None:
+    """The answer of the person who holds the finding hands it back to whoever gave it to them."""
+    with _replying(me, run_id, finding) as to:
+        back = None
+        if _holds(to.tx, to.assignment) and to.assignment.given.by.email != to.tx.person.email:
+            back = able(to.tx.db, to.run, to.assignment.given.by.email)
+        to.add(ReplyAction.ANSWERED, clean_text(text, "answer"), back)
+
+
+def close_finding(me: User, run_id: str, finding: str, reason: str) -> None:
+    """It then waits for nobody. A later run that still has the finding counts it as unsettled."""
+    with _replying(me, run_id, finding) as to:
+        if to.assignment.holder is None:
+            raise Refused(f"{to.assignment.given.by.name} has already closed this finding. Reload the page.")
+        to.add(ReplyAction.CLOSED, clean_text(reason, "reason for closing"), None)
+
+
+def reassign_finding(me: User, run_id: str, finding: str, assignee: str, note: str = "") -> None:
+    """`assignee` is the email of someone who can see the reconciliation. A closed finding is open again."""
+    with _replying(me, run_id, finding) as to:
+        person = assignable(to.tx, to.run, assignee)
+        to.add(ReplyAction.REASSIGNED, clean_text(note, "note", required=False), person)
+
+
+def may_reply(tx: UserTransaction, run: RunRow, assignment: Assignment) -> bool:
+    return tx.works_on(run) or _holds(tx, assignment)
+
+
+def _holds(tx: UserTransaction, assignment: Assignment) -> bool:
+    return assignment.holder is not None and assignment.holder.email == tx.person.email
+
+
+@dataclass(frozen=True)
+class _Replying:
+    tx: UserTransaction
+    run: RunRow
+    finding: str
+    assignment: Assignment
+
+    def add(self, action: ReplyAction, text: str, assignee: PersonRow | None) -> None:
+        person, facts = self.tx.person, {"action": action, "finding": self.finding, "text": text, "at": now()}
+        record = canonical(
+            **sealed(facts, "text"), run=self.run.id, by=person.email, assignee=assignee and assignee.email
+        )
+        links = {"run_id": self.run.id, "person_id": person.id, "assignee_id": assignee and assignee.id}
+        self.tx.db.add(ReplyRow(**facts, **links, record=record, digest=sha256(record)))
+        self.tx.record(f"reply.{action}", self.run.id, reply=sha256(record), assignee=assignee and assignee.email)
+
+
+@contextmanager
+def _replying(me: User, run_id: str, finding: str) -> Iterator[_Replying]:
+    with write_as(me) as tx:
+        db, run = tx.db, finished_run(tx, run_id)
+        found = assignments([note_view(db, row) for row in note_rows(db, run)], replies_of(db, run)).get(finding)
+        if not (may_reply(tx, run, found) if found else tx.works_on(run)):
+            raise NotAllowed("Only its assignee, stewards and this run's owners can reply to it. Ask one of them.")
+        if found is None:
+            raise Refused("Only a finding that is assigned takes replies. Reload the page, and choose again.")
+        yield _Replying(tx, run, finding, found)

@@ -1,0 +1,231 @@
+"""Puts a finished run together from its evidence, its review and its signatures, and works out its digest."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, aliased
+
+from recon_core.agreement import SIDES, SideName
+from recon_core.result import Amount, Cause, CauseChanges, Caveat, Finding, Result, Verdict
+from recon_core.result.numbers import add
+from recon_core.store import Home
+from recon_core.store.canonical import sha256
+from recon_core.store.tables import NoteRow, RunRow, SignatureRow, now
+from recon_core.workflow.agreements.approvals import approvals_of
+from recon_core.workflow.base import decisions
+from recon_core.workflow.base.access import UserTransaction
+from recon_core.workflow.base.current_run import OF_AGREED_VERSION, answers, is_replaced, same_rows
+from recon_core.workflow.base.errors import Refused, Stale
+from recon_core.workflow.base.notes import note_rows, note_view, settled
+from recon_core.workflow.base.stored_runs import altered, newest_runs, result_of, statement, summary_view
+from recon_core.workflow.runs.queue import ACTIVE
+from recon_core.workflow.views.agreements import Action, Decision
+from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, Review, SignOff, Tally
+from recon_core.workflow.views.runs import RunState, RunSummary, SignOffState
+
+LATER_RUNS = 20
+_THIS = aliased(RunRow)
+_ANSWERS = answers(RunRow, _THIS).label("answers")
+_LATER = (
+    select(RunRow.id, _ANSWERS)
+    .join(_THIS, same_rows(_THIS, RunRow))
+    .where(RunRow.state == RunState.FINISHED, RunRow.created_at > _THIS.created_at)
+    # So that no number of trials hides the run that has the last word.
+    .order_by(_ANSWERS.desc(), RunRow.created_at.desc())
+)
+BACKDATED = timedelta(hours=1)
+
+
+def finished_run(tx: UserTransaction, run_id: str) -> RunRow:
+    run = tx.run(run_id)
+    if run.state != RunState.FINISHED:
+        advice = "Wait for it to finish." if run.state in ACTIVE else run.error
+        raise Refused(f"This run has no result. {advice}")
+    return run
+
+
+def check_seen(seen: str, digest: str) -> None:
+    if seen != digest:
+        raise Stale("The review changed after this page was drawn. Reload it, and read what changed first.")
+
+
+def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, *, rows: bool = True) -> Outcome:
+    """The run as it is now, or with only the first `frozen_at` entries of its review.
+
+    Without `rows`, its differences are neither checked nor readable.
+    """
+    notes, made = note_rows(db, run), signatures_of(db, run)
+    current = sha256(statement(run, notes))
+    if any(signature.digest != current for signature in sign_off_of(db, run, made).signatures):
+        raise altered(run)
+    notes = notes[:frozen_at]
+    digest, summary = sha256(statement(run, notes)), summary_view(run)
+    result = reviewed_result(home, run, notes, rows=rows)
+    result = replace(result, scope=replace(result.scope, agreed=not summary.trial))
+    # A link froze an earlier review, and must not show signatures that were given on another.
+    if digest != current:
+        made = _on_frozen_review(made, digest)
+    sign_off = sign_off_of(db, run, made)
+    # An acceptance that held when it was signed holds for good, so that a signed review reads the same a year on.
+    moment = min((signature.at for signature in sign_off.signatures), default=now())
+    approved = decisions.standing(approvals_of(db, run.version))
+    later, answer = _later_runs(db, run)
+    return Outcome(
+        summary=replace(summary, causes=result.causes, sign_off=sign_off.state, one_person=sign_off.one_person),
+        result=result,
+        digest=digest,
+        review=_review(result, [note_view(db, row) for row in notes], moment.astimezone(ZoneInfo(run.timezone)).date()),
+        sign_off=sign_off,
+        approvals=tuple(last for side in SIDES if (last := approved[side]) and last.action == Action.APPROVED),
+        warnings=cautions(db, run, result, answer),
+        later_runs=later,
+        answered_by=answer,
+    )
+
+
+def reviewed_result(home: Home, run: RunRow, notes: Sequence[NoteRow], *, rows: bool = True) -> Result:
+    changes = [(note.about, note.subject or "", Cause(note.cause)) for note in notes if note.cause]
+    return result_of(home, run, rows=rows).with_causes(
+        CauseChanges(
+            findings={subject: cause for about, subject, cause in changes if about == About.FINDING},
+            differences={int(subject): cause for about, subject, cause in changes if about == About.DIFFERENCE},
+        )
+    )
+
+
+def signatures_of(db: Session, run: RunRow) -> tuple[Decision, ...]:
+    rows = db.scalars(select(SignatureRow).filter_by(run_id=run.id).order_by(SignatureRow.id)).all()
+    return decisions.decision_views(db, rows)
+
+
+def sign_off_of(db: Session, run: RunRow, made: Sequence[Decision]) -> SignOff:
+    last = decisions.standing(made)
+    signed = len(decisions.sides_that(last, Action.SIGNED))
+    by_count = (SignOffState.UNSIGNED, SignOffState.PARTLY, SignOffState.SIGNED)
+    return SignOff(
+        state=SignOffState.DECLINED if decisions.sides_that(last, Action.DECLINED) else by_count[signed],
+        with_exceptions=run.verdict != Verdict.RECONCILED,
+        owners=decisions.owners(db, run.version),
+        standing=last,
+        decisions=tuple(made),
+        one_person=decisions.one_person(run.version, last),
+    )
+
+
+def _on_frozen_review(made: Sequence[Decision], digest: str) -> tuple[Decision, ...]:
+    """The decisions on this digest. A decline holds on any digest, but only until its side signs."""
+    last_signed = {each.side: at for at, each in enumerate(made) if each.action == Action.SIGNED}
+    return tuple(
+        each
+        for at, each in enumerate(made)
+        if (at > last_signed.get(each.side, -1) if each.action == Action.DECLINED else each.digest == digest)
+    )
+
+
+def _review(result: Result, notes: Sequence[Note], day: date) -> Review:
+    findings, not_checked = settled(notes, About.FINDING, day), settled(notes, About.NOT_CHECKED)
+    accepted = {subject for subject, note in findings.items() if note.action == NoteAction.ACCEPTED}
+    needed = result.verdict != Verdict.RECONCILED
+    return Review(
+        notes=tuple(notes),
+        findings=findings,
+        not_checked=not_checked,
+        accepted=_tally(result, [finding for finding in result.findings if finding.id in accepted]),
+        open=_tally(result, [finding for finding in result.findings if finding.id not in accepted]),
+        findings_to_settle=tuple(each.id for each in result.findings if needed and each.id not in findings),
+        not_checked_to_accept=tuple(each.id for each in result.not_checked if needed and each.id not in not_checked),
+    )
+
+
+def _tally(result: Result, findings: Sequence[Finding]) -> Tally:
+    parts: dict[tuple[str, str | None], list[Amount]] = defaultdict(list)
+    for finding in findings:
+        for amount in finding.amounts:
+            parts[amount.column, amount.group].append(amount)
+    amounts = tuple(
+        Amount(column, group, add(each.net for each in part), add(each.gross for each in part))
+        for (column, group), part in parts.items()
+    )
+    # A row that differs in several columns is in a finding for each, and all findings together hold it once.
+    whole = findings and len(findings) == len(result.findings)
+    differences = result.counts.differences if whole else sum(finding.differences for finding in findings)
+    return Tally(len(findings), differences, amounts)
+
+
+def _later_runs(db: Session, run: RunRow) -> tuple[tuple[RunSummary, ...], RunSummary | None]:
+    """The later runs of the same rows, newest first, and the newest of them that answers for this one."""
+    answering = dict(db.execute(_LATER.where(_THIS.id == run.id).limit(LATER_RUNS)).all())
+    later = tuple(map(summary_view, db.scalars(newest_runs(RunRow.id.in_(answering))))) if answering else ()
+    return later, next((each for each in later if answering[each.id]), None)
+
+
+def cautions(db: Session, run: RunRow, result: Result, answer: RunSummary | None) -> tuple[Caveat, ...]:
+    reused = (caution for side in SIDES for caution in _used_before(db, run, result, side))
+    return (*_identical(result), *reused, *_timing(run, result), *_overtaken(run, answer))
+
+
+def _identical(result: Result) -> Iterator[Caveat]:
+    source, target = result.scope.sides.source, result.scope.sides.target
+    if source.sha256 and source.sha256 == target.sha256:
+        yield Caveat(
+            "identical_files",
+            f"The files for {source.label} and {target.label} are identical, byte for byte. "
+            "Check that one export was not supplied twice.",
+        )
+
+
+def _used_before(db: Session, run: RunRow, result: Result, side: SideName) -> Iterator[Caveat]:
+    file = result.scope.sides[side]
+    if not file.sha256:
+        return
+    same_file = select(RunRow).where(
+        RunRow.reconciliation_id == run.reconciliation_id,
+        RunRow.created_at < run.created_at,
+        (RunRow.source_sha256 == file.sha256) | (RunRow.target_sha256 == file.sha256),
+    )
+    same_window = RunRow.window_start.is_not_distinct_from(run.window_start) & RunRow.window_end.is_not_distinct_from(
+        run.window_end
+    )
+    # A trial of the same window is how this run's terms were found, and its files are meant to be the same.
+    same_file = same_file.where(OF_AGREED_VERSION | ~same_window)
+    # Last month's file is the graver mistake, so a use for another window is the one to name.
+    gravest = same_file.add_columns(same_window).order_by(same_window, RunRow.created_at).limit(1)
+    if earlier := db.execute(gravest).first():
+        used, alike = earlier
+        yield Caveat(
+            "file_used_before",
+            f"{file.name} ({file.label}) was already used in a run on {_shown(used.created_at, run)}"
+            f"{'' if alike else ', for another window'}. Check that it is the right export.",
+        )
+
+
+def _timing(run: RunRow, result: Result) -> Iterator[Caveat]:
+    scope = result.scope
+    read_at = min(scope.sides[side].read_at for side in SIDES)
+    if scope.window and (scope.window.end is None or scope.window.end > read_at):
+        ending = f"ends on {_shown(scope.window.end, run)}, after" if scope.window.end else "was still open when"
+        yield Caveat("window_not_ended", f"The window {ending} the sides were read. More rows may arrive in it.")
+    if result.counts.pending and scope.as_of < run.created_at - BACKDATED:
+        yield Caveat(
+            "backdated",
+            f"This run was made as of {_shown(scope.as_of, run)}. Differences that it counts as pending "
+            "may since have had all the time they were allowed to settle.",
+        )
+
+
+def _overtaken(run: RunRow, answer: RunSummary | None) -> Iterator[Caveat]:
+    if answer:
+        when = _shown(answer.created_at, run)
+        yield Caveat("later_run", f"The same window was run again on {when}, with the verdict “{answer.verdict}”.")
+    if is_replaced(run.version):
+        agreed = run.version.reconciliation.agreed
+        yield Caveat("newer_version", f"This run used version {run.version.number}. Version {agreed} is now agreed.")
+
+
+def _shown(moment: datetime, run: RunRow) -> str:
+    local = moment.astimezone(ZoneInfo(run.timezone))
+    return f"{local.day} {local:%b %Y %H:%M %Z}"

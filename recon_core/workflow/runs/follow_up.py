@@ -1,0 +1,203 @@
+"""Follows up a run as it finishes. What is carried enters its review in the same write, before anyone can sign."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import product
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.errors import ReconError
+from recon_core.result import Result, Verdict
+from recon_core.result.encoding import encode
+from recon_core.store import Home
+from recon_core.store.files import FOLLOW_UP, disk_errors, sync
+from recon_core.store.tables import EndedFindingRow, FollowUpRow, RunRow, now
+from recon_core.workflow.base import current_run, stored_runs
+from recon_core.workflow.base.access import find_person
+from recon_core.workflow.base.notes import append_note, assignments, note_rows, note_view, replies_of, settled, tickets
+from recon_core.workflow.base.waiting import able
+from recon_core.workflow.runs import matching
+from recon_core.workflow.runs.matching import Sighting
+from recon_core.workflow.views.results import About, Note, NoteAction, Reply
+from recon_core.workflow.views.runs import Changes, Origin, RunState
+
+log = logging.getLogger(__name__)
+_CANDIDATES = 400  # the newest runs among which the one to follow is sought
+
+_EARLIER_DAMAGED = "The earlier run's stored files are missing or were altered. This run's own result is sound."
+
+
+@dataclass(frozen=True)
+class Matched:
+    earlier_id: str | None = None
+    changes: Changes | None = None
+    unchanged: frozenset[str] = frozenset()  # accepted findings whose values are the same
+    trouble: str | None = None
+
+
+def sighting(home: Home, run: RunRow, result: Result) -> Sighting:
+    # A backfill reads today's rows, so it shows nothing about how long ago they differed.
+    at = run.created_at if run.request.get("origin") == Origin.BACKFILL else min(result.scope.as_of, run.created_at)
+    return Sighting(result, at, fates_of(home, run.id), home.mask_key)
+
+
+def fates_of(home: Home, run_id: str) -> Path | None:
+    path = home.files.runs / run_id / FOLLOW_UP
+    return path if path.is_file() else None
+
+
+def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
+    """The slow part, outside any write. A fault in an earlier run's evidence must not fail this run."""
+    earlier_id = None
+    try:
+        with home.read() as db:
+            run = db.get_one(RunRow, run_id)
+            if (earlier := _run_before(db, run)) is None:
+                return Matched()
+            earlier_id, notes = earlier.id, _notes(db, earlier)
+            before, after = sighting(home, earlier, stored_runs.result_of(home, earlier)), sighting(home, run, result)
+        if not before.result.has_rows:
+            return Matched(earlier_id, trouble="The earlier run's differences are no longer kept.")
+        folder = home.files.workspace(run_id)
+        changes = matching.match(before, after, folder)
+        standing = settled(notes, About.FINDING)
+        accepted = {
+            finding: before_id
+            for finding, before_id in changes.going_on.items()
+            if before_id in standing and standing[before_id].action == NoteAction.ACCEPTED
+            if not changes.findings[finding].new
+        }
+        same = matching.unchanged(before, after, accepted, folder) if accepted else frozenset()
+        with disk_errors("The follow-up could not be saved"):
+            (folder / FOLLOW_UP).chmod(0o600)
+            sync(folder / FOLLOW_UP)
+            sync((folder / FOLLOW_UP).replace(home.files.runs / run_id / FOLLOW_UP).parent)
+        return Matched(earlier_id, changes, same)
+    except ReconError as problem:
+        log.warning("Run %s was not followed up: %s", run_id, problem)
+        unread = earlier_id and earlier_id in str(problem)
+        return Matched(earlier_id, trouble=_EARLIER_DAMAGED if unread else str(problem))
+
+
+def carry_forward(db: Session, run: RunRow, result: Result, matched: Matched) -> None:
+    remarks = {}
+    if matched.trouble:
+        remarks["earlier"] = (
+            f"This run was not compared with the one before it, so nothing was carried forward. {matched.trouble}"
+        )
+    earlier = db.get(RunRow, matched.earlier_id) if matched.earlier_id else None
+    # A trial, or a run under replaced terms, takes no work from the run before, and gives nobody any.
+    if run.version.agreed_at and not current_run.started_replaced(run):
+        if earlier and matched.changes:
+            _carry(db, earlier, run, matched.changes, matched.unchanged)
+        if result.verdict != Verdict.RECONCILED and (problem := _assign_the_rest(db, run, result)):
+            remarks["assignee"] = problem
+    db.add(
+        FollowUpRow(run_id=run.id, earlier_id=earlier and earlier.id, changes=encode(matched.changes), remarks=remarks)
+    )
+
+
+def _run_before(db: Session, run: RunRow) -> RunRow | None:
+    """Of the finished runs under terms in force, the newest of those that are most like this one."""
+    finished = select(RunRow).where(
+        RunRow.reconciliation_id == run.reconciliation_id,
+        RunRow.state == RunState.FINISHED,
+        RunRow.created_at < run.created_at,
+        current_run.IN_FORCE,
+        # A run that could check nothing would make every difference new again.
+        (RunRow.verdict != Verdict.INCOMPLETE) | (RunRow.differences > 0),
+    )
+
+    def shared(other: RunRow) -> float:
+        start = max(each.window_start.timestamp() if each.window_start else -1e12 for each in (run, other))
+        end = min(each.window_end.timestamp() if each.window_end else 1e12 for each in (run, other))
+        return max(end - start, 0)
+
+    def holds_work(other: RunRow) -> bool:
+        """One that was still a trial when it finished took over nothing, so following it would break the line."""
+        return other.ended_agreed or bool(note_rows(db, other))
+
+    def rank(other: RunRow) -> tuple[float, ...]:
+        overlap, alike = shared(other), other.request.get("selection") == run.request.get("selection")
+        # So that a later run of an older period does not come between two periods in a row.
+        until = min(each.covers_until.timestamp() for each in (run, other) if each.covers_until)
+        # A run under older terms is no rival to one under newer terms that covers some of the window.
+        return overlap > 0, holds_work(other), overlap and other.version.number, alike, overlap, until
+
+    return max(db.scalars(finished.order_by(RunRow.created_at.desc()).limit(_CANDIDATES)).all(), key=rank, default=None)
+
+
+def _notes(db: Session, run: RunRow) -> list[Note]:
+    rows = note_rows(db, run)
+    stored_runs.statement(run, rows)  # raises if one was altered
+    return [note_view(db, row) for row in rows if row.about == About.FINDING]
+
+
+def _as_replied(db: Session, run: RunRow) -> list[Note]:
+    """The entries on its findings, followed by one for each assignment that a reply has since moved or closed."""
+    notes = _notes(db, run)
+    for finding, held in assignments(notes, replies_of(db, run)).items():
+        if isinstance(reply := held.given, Reply):
+            action = NoteAction.ASSIGNED if held.holder else NoteAction.REOPENED
+            notes.append(Note(action, About.FINDING, finding, reply.text, reply.by, reply.at, assignee=held.holder))
+    return notes
+
+
+def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchanged: frozenset[str]) -> None:
+    notes, today = _as_replied(db, earlier), now().astimezone(ZoneInfo(run.timezone)).date()
+    standing, linked = settled(notes, About.FINDING), tickets(notes)
+    for note, (finding, before) in product(notes, changes.going_on.items()):
+        stands = note is standing.get(before) or note is linked.get(before)
+        if note.subject != before or not (stands or note.action == NoteAction.REMARK):
+            continue
+        action, text, author = note.action, note.text, find_person(db, note.by.email)
+        assignee = able(db, run, note.assignee.email) if note.assignee else None
+        if author is None or (note.assignee and assignee is None):
+            continue
+        if action == NoteAction.ACCEPTED and (why := _lapsed(note, today, finding in unchanged)):
+            action, text = NoteAction.LAPSED, f"{why} It was accepted because: {note.text}"
+        append_note(
+            db,
+            run,
+            author,
+            action,
+            About.FINDING,
+            finding,
+            text,
+            assignee=assignee,
+            at=note.at,
+            until=note.until,
+            carried_from=earlier.id,
+            automatic=note.automatic,
+        )
+    if current_run.takes_over(run, earlier):
+        for finding in {*changes.going_on.values(), *changes.cleared}:
+            db.merge(EndedFindingRow(run_id=earlier.id, finding=finding, at=now()))
+
+
+def _lapsed(acceptance: Note, today: date, unchanged: bool) -> str | None:
+    if acceptance.expired(today):
+        return f"It lasted until {acceptance.until}."
+    return None if unchanged else "Some of its differences are new, or have other values."
+
+
+def _assign_the_rest(db: Session, run: RunRow, result: Result) -> str | None:
+    """Give the agreement's assignee what nobody has. Returns why that could not be done."""
+    email = result.scope.agreement.assignee
+    standing = settled(_notes(db, run), About.FINDING)
+    rest: Sequence[str] = [finding.id for finding in result.findings if finding.id not in standing]
+    if not (email and rest):
+        return None
+    if (person := able(db, run, email)) is None:
+        return (
+            f"New findings were not assigned, because the agreement's assignee, {email}, has no active account "
+            "or cannot see this reconciliation. Add them on its Agreement page."
+        )
+    for finding in rest:
+        append_note(db, run, person, NoteAction.ASSIGNED, About.FINDING, finding, "", assignee=person, automatic=True)
+    return None

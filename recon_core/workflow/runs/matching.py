@@ -1,0 +1,301 @@
+"""Matches two runs' differences in SQL: which are new, still open or resolved, and which were not looked at again.
+
+Matches two runs' differences in SQL, and reads the file that records each one's fate.
+
+The file has `fate`, `id` (in the later run if it has the difference, else in the earlier) and `since` (when it was
+first seen, in seconds; NULL if it is new). It holds no row values.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, time, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import duckdb
+
+from recon_core import duck
+from recon_core.agreement import SIDES, Agreement, fold_name
+from recon_core.duck import Database, Sql, all_of, any_of, literal, literals
+from recon_core.explain.masking import Mask
+from recon_core.report.wording import listed, names, only_totals
+from recon_core.result import ColumnLayout, Result, Scope
+from recon_core.store import StoreError
+from recon_core.store.files import FOLLOW_UP
+from recon_core.workflow.views.runs import Changes, Fate, FindingAge
+
+# These leave single columns unchecked, and the layouts tell which.
+_OF_COLUMNS = ("unpaired:", "vanished:")
+_MEMORY = "1GB"
+
+
+@dataclass(frozen=True)
+class Coverage:
+    fate: Sql  # of a row of the earlier differences that the later ones lack
+    reasons: dict[Fate, str]
+
+
+def identity(scope: Scope) -> dict[str, int]:
+    """The columns by which a difference is recognised, and their places: the key, else all that is compared."""
+    role = "key" if scope.key else "compare"
+    found = {fold_name(column.name): at for at, column in enumerate(scope.layout.columns) if column.role == role}
+    return dict(sorted(found.items()))
+
+
+def same_identity(earlier: Scope, later: Scope) -> bool:
+    return bool(earlier.key) == bool(later.key) and list(identity(earlier)) == list(identity(later))
+
+
+def coverage(earlier: Result, later: Result) -> Coverage:
+    before, after = earlier.scope, later.scope
+    altered = _altered_columns(before, after)
+    unchecked = _unchecked(earlier, later, altered)
+    fate, reasons = Fate.RESOLVED, {}
+    if grown := [after.label(side) for side in SIDES if _left_out(after)[side] > _left_out(before)[side]]:
+        fate = Fate.UNSURE
+        reasons[fate] = (
+            f"The population of {listed(grown)} leaves out more rows than before, "
+            "so a difference may have gone with them."
+        )
+    reasons[Fate.NOT_COMPARED] = unchecked or f"No longer compared, or compared otherwise: {names(altered.values())}."
+    compared = [at for at in altered if before.layout.columns[at].role == "compare"]
+    not_compared = "true" if unchecked else any_of(f"finding_{at} IS NOT NULL" for at in compared)
+    return Coverage(
+        f"CASE WHEN NOT coalesce({_within_window(before, after)}, false) THEN '{Fate.LEFT_WINDOW}' "
+        f"WHEN {not_compared} THEN '{Fate.NOT_COMPARED}' ELSE '{fate}' END",
+        reasons,
+    )
+
+
+def _left_out(scope: Scope) -> dict[str, int]:
+    return {side: scope.sides[side].left_by_population.rows for side in SIDES}
+
+
+def _unchecked(earlier: Result, later: Result, altered: dict[int, str]) -> str | None:
+    """Why nothing at all can be called resolved."""
+    before, after = earlier.scope, later.scope
+    if only_totals(later):
+        return "The later run compared only totals."
+    if not same_identity(before, after) or altered.keys() & identity(before).values():
+        return "The two runs identify a row differently."
+    old, new = _selection(before), _selection(after)
+    if changed := [topic for topic in old if old[topic] != new[topic]]:
+        return f"The two runs differ in {listed(changed)}."
+    if any(each.blocking and not each.id.startswith(_OF_COLUMNS) for each in later.not_checked):
+        return "The later run could not check everything."
+    return None
+
+
+def _selection(scope: Scope) -> dict[str, object]:
+    """What decides which rows are compared, and how, apart from the window's bounds and single columns."""
+    terms, window = scope.agreement, scope.agreement.window
+    sides = [terms.side(side) for side in SIDES]
+    return {
+        "their tables": [(side.connection, side.table, side.query, side.read, side.roll_up) for side in sides],
+        "where their connections lead": scope.layout.connections,
+        "their populations": [side.population for side in sides],
+        "their parameters": scope.parameters,
+        "their time zones": [terms.timezone, *map(terms.zone, SIDES)],
+        "how rows are dated": window and (window.column, window.target_column, window.undated, window.applies_to),
+        "their rule for empty values": terms.nulls,
+    }
+
+
+def _altered_columns(before: Scope, after: Scope) -> dict[int, str]:
+    """The earlier run's key and compared columns that the later one did not compare alike, by their place."""
+
+    def how(terms: Agreement, column: ColumnLayout) -> object:
+        return column.role, terms.terms(column.name).model_dump(exclude={"total"})
+
+    old, new = before.agreement, after.agreement
+    now = {fold_name(column.name): how(new, column) for column in after.layout.columns}
+    return {
+        at: column.name
+        for at, column in enumerate(before.layout.columns)
+        if column.role in ("key", "compare") and now.get(fold_name(column.name)) != how(old, column)
+    }
+
+
+def _within_window(before: Scope, after: Scope) -> Sql:
+    """Only a difference's day is kept, so a day that a moved bound cuts through counts as outside."""
+    if after.window is None:
+        return "true"
+
+    def clock(bound: datetime) -> datetime:
+        return bound.astimezone(ZoneInfo(zone))
+
+    zone, start, end = after.window.timezone, after.window.start, after.window.end
+    old_start, old_end = (before.window.start, before.window.end) if before.window else (None, None)
+    conditions = []
+    if start and (old_start is None or start > old_start):
+        first = clock(start).date() + timedelta(days=clock(start).time() != time())
+        conditions.append(f"try_cast(day AS DATE) >= {literal(first)}")
+    if end and (old_end is None or end < old_end):
+        conditions.append(f"try_cast(day AS DATE) < {literal(clock(end).date())}")
+    return all_of(conditions)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A run's differences, and when they were seen."""
+
+    result: Result
+    at: datetime
+    fates: Path | None = None  # its own follow-up, which dates those that it took over
+    mask_key: str = field(default="", repr=False)
+
+    @property
+    def rows(self) -> Sql:
+        scope = self.result.scope
+        return Mask(self.mask_key, scope.token_salt).unscrambled(scope.layout, _parquet(self.result.rows.path))
+
+
+def match(earlier: Sighting, later: Sighting, folder: Path) -> Changes:
+    """Write the file of fates into `folder`."""
+    covered, path = coverage(earlier.result, later.result), folder / FOLLOW_UP
+    recognisable = same_identity(earlier.result.scope, later.result.scope)
+    since, dated = str(int(earlier.at.timestamp())), earlier.rows
+    if earlier.fates:
+        since = f"least(since, {since})"
+        dated += f" LEFT JOIN (SELECT id, since FROM {_parquet(earlier.fates)} WHERE fate = '{Fate.OPEN}') USING (id)"
+    with _connected(folder, earlier, later) as db:
+        db.execute(f"""
+            CREATE TYPE fate AS ENUM ({literals(Fate)});
+            CREATE TABLE pairs AS
+            SELECT old.id AS earlier, new.id AS later, old.since::BIGINT AS since, (CASE
+                WHEN old.id IS NULL THEN '{Fate.NEW}' WHEN new.id IS NULL THEN old.gone ELSE '{Fate.OPEN}'
+            END)::fate AS fate
+            FROM (
+                SELECT id, {_name(earlier.result, "old" * (not recognisable))} AS name, {since} AS since,
+                    ({covered.fate})::fate AS gone
+                FROM {dated}
+            ) old FULL JOIN (SELECT id, {_name(later.result)} AS name FROM {later.rows}) new USING (name);
+            COPY (SELECT fate::VARCHAR AS fate, coalesce(later, earlier) AS id, since FROM pairs
+                ORDER BY pairs.fate, id)
+            TO {literal(str(path))} (FORMAT parquet, COMPRESSION zstd)""")
+        counts = dict(db.execute("SELECT fate::VARCHAR, count(*) FROM pairs GROUP BY ALL").fetchall())
+        ages = db.execute(f"""
+            SELECT finding, count(*) FILTER (earlier IS NULL), count(earlier), min(since)
+            FROM ({_members(later)}) JOIN pairs ON later = id GROUP BY ALL""").fetchall()
+        cleared = db.execute(f"""
+            SELECT finding FROM ({_members(earlier)}) JOIN pairs ON earlier = id
+            GROUP BY ALL HAVING bool_and(fate::VARCHAR IN ({literals([Fate.RESOLVED, Fate.UNSURE])}))""").fetchall()
+        continued = _continued(db, earlier, later)
+    return Changes(
+        counts={fate: counts.get(fate, 0) for fate in Fate},
+        findings={finding: FindingAge(new, still, _moment(first)) for finding, new, still, first in ages},
+        cleared=tuple(sorted(finding for (finding,) in cleared)),
+        at=later.at,
+        reasons=tuple(reason for fate, reason in covered.reasons.items() if counts.get(fate)),
+        continued=continued,
+    )
+
+
+def _continued(db: Database, earlier: Sighting, later: Sighting) -> dict[str, str]:
+    """Pairs findings whose ids differ by the differences that they share, if they have one rule and column.
+
+    An id changes when a finding's figures do, and release 0.1.0 took some ids from the finding's wording.
+    """
+    before, after = ({each.id: (each.rule, each.column) for each in run.result.findings} for run in (earlier, later))
+    gone, come = before.keys() - after.keys(), after.keys() - before.keys()
+    if not {before[each] for each in gone} & {after[each] for each in come}:
+        return {}
+    shared = db.execute(f"""
+        SELECT new.finding, old.finding FROM ({_members(later)}) new
+        JOIN pairs ON later = new.id JOIN ({_members(earlier)}) old ON earlier = old.id
+        WHERE new.finding IN ({literals(come)}) AND old.finding IN ({literals(gone)})
+        GROUP BY 1, 2 ORDER BY count(*), 2""").fetchall()
+    return {new: old for new, old in shared if after[new] == before[old]}  # the last, which shares most, stands
+
+
+def unchanged(earlier: Sighting, later: Sighting, findings: Mapping[str, str], folder: Path) -> frozenset[str]:
+    """Those of the later run's `findings` whose every difference was in its earlier finding, with the same values."""
+    old, new = _values(earlier.result), _values(later.result)
+    if list(old) != list(new):
+        return frozenset()
+    same = set()
+    with _connected(folder, earlier, later) as db:
+        for finding, continued in findings.items():
+            now, before = (
+                f"SELECT {', '.join(values.values())} FROM {run.rows} WHERE {run.result.rows.in_finding(own)}"
+                for run, values, own in ((later, new, finding), (earlier, old, continued))
+            )
+            if not db.execute(f"FROM ({now} EXCEPT ALL {before}) LIMIT 1").fetchall():
+                same.add(finding)
+    return frozenset(same)
+
+
+def page(path: Path, fate: Fate, offset: int, limit: int) -> dict[int, datetime | None]:
+    """Some differences of one fate by their ids, each with when it was first seen."""
+    return _read(path, f"fate = {literal(fate)} LIMIT {limit:d} OFFSET {offset:d}")
+
+
+def first_seen(path: Path, ids: Sequence[int]) -> dict[int, datetime | None]:
+    """Those of the later run's differences that are still open."""
+    among = f"id BETWEEN {min(ids):d} AND {max(ids):d} AND id IN ({literals(ids)})"
+    return _read(path, f"fate = '{Fate.OPEN}' AND {among}")
+
+
+def _read(path: Path, rest: Sql) -> dict[int, datetime | None]:
+    with _plain_errors(), closing(duck.connect(files=[path])) as db:
+        found = db.execute(f"SELECT id, since FROM {_parquet(path)} WHERE {rest}").fetchall()
+    return {number: _moment(since) for number, since in found}
+
+
+def _name(result: Result, apart: str = "") -> Sql:
+    """Text that is equal for the same difference in two runs, and unlike for any two of one run."""
+    scope, places = result.scope, identity(result.scope).values()
+    parts = [f"coalesce(source_{at}, target_{at})" for at in places] + ["kind"] * (not scope.key)
+    name = f"to_json([{', '.join(parts) or 'NULL'}])::VARCHAR"
+    # Rows with no key repeat, and two tokens of a sensitive key can coincide.
+    if not scope.key or any(scope.layout.columns[at].sensitive for at in places):
+        name += f" || row_number() OVER (PARTITION BY {', '.join(parts)} ORDER BY id)"
+    return f"{literal(apart)} || {name}" if apart else name
+
+
+def _values(result: Result) -> dict[str, Sql]:
+    """All that an acceptance was given for, by names that two layouts share."""
+    values = {name: name for name in ("kind", "pending", "source_rows", "target_rows")}
+    for at, column in enumerate(result.scope.layout.columns):
+        if column.role in ("key", "compare"):
+            values |= {f"{column.role} {side} {fold_name(column.name)}": f"{side}_{at}" for side in SIDES}
+        if column.role == "compare":
+            values[f"changed {fold_name(column.name)}"] = f"finding_{at} IS NULL"
+    return dict(sorted(values.items()))
+
+
+def _members(run: Sighting) -> Sql:
+    """Each difference's id beside each finding that it is part of."""
+    with_findings = {finding.column for finding in run.result.findings}
+    cells = (
+        f"SELECT id, finding_{at} FROM {run.rows} WHERE finding_{at} <> finding"
+        for at, column in enumerate(run.result.scope.layout.columns)
+        if column.role == "compare" and column.name in with_findings
+    )
+    return " UNION ALL ".join([f"SELECT id, finding FROM {run.rows}", *cells])
+
+
+@contextmanager
+def _connected(folder: Path, *runs: Sighting) -> Iterator[Database]:
+    files = [path for run in runs for path in (run.result.rows.path, run.fates) if path]
+    with _plain_errors(), closing(duck.connect(files=files, scratch=folder, memory_limit=_MEMORY)) as db:
+        yield db
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as problem:
+        raise StoreError(
+            "The two runs' differences could not be matched. Check that the disk has room, and run `recon verify`."
+        ) from problem
+
+
+def _parquet(path: Path) -> Sql:
+    return f"read_parquet({literal(str(path))})"
+
+
+def _moment(seconds: int | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

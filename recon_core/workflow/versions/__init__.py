@@ -1,0 +1,1 @@
+"""Stored versions of an agreement, and the files and connections that their sides are read from."""

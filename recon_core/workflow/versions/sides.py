@@ -1,0 +1,120 @@
+"""How the engine reaches the sides of an agreement that came through a page: never by a path, and only by right."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from recon_core.agreement import SIDES, Agreement, SideName, fold_name
+from recon_core.engine import Inputs, SuppliedFile
+from recon_core.engine.swapped import SWAPPED
+from recon_core.errors import ReconError
+from recon_core.store import Home
+from recon_core.store.tables import DraftRow, ReconciliationRow, RunRow, UploadRow, VersionRow
+from recon_core.workflow.base import access, stored_connections
+from recon_core.workflow.base.access import UserTransaction, find_version
+from recon_core.workflow.base.errors import NotAllowed
+from recon_core.workflow.base.stored_runs import result_of
+from recon_core.workflow.versions import uploads
+from recon_core.workflow.versions.layouts import agreed_layout
+from recon_core.workflow.versions.uploads import UploadIds
+from recon_core.workflow.views.runs import RunState
+
+_RUNS_LOOKED_AT = 5
+
+
+def inputs_for(tx: UserTransaction, agreement: Agreement, ids: UploadIds, reconciliation_id: str | None) -> Inputs:
+    """The uploads and connections of both sides, if the person may read them under these terms.
+
+    They come with what they should look like: the agreed layout, and the files of the run before.
+    """
+    access.need(tx.db, tx.person, access.named_in(agreement))
+    uploads.need_files(agreement, ids)
+    guard_terms(tx, agreement, ids, reconciliation_id)
+    inputs = unchecked_inputs(tx.home, tx.db, agreement, ids)
+    if reconciliation_id is None:
+        return inputs
+    before = _files_before(tx, agreement, reconciliation_id) if len(inputs.files) == len(SIDES) else {}
+    return replace(inputs, recorded=agreed_layout(tx.db, reconciliation_id), agreed=True, files_before=before)
+
+
+def _files_before(tx: UserTransaction, agreement: Agreement, reconciliation_id: str) -> dict[SideName, SuppliedFile]:
+    """Those of the newest run that had them the right way round, unless the terms have named other files since."""
+    finished = select(RunRow).filter_by(reconciliation_id=reconciliation_id, state=RunState.FINISHED)
+    for run in tx.db.scalars(finished.order_by(RunRow.created_at.desc()).limit(_RUNS_LOOKED_AT)).all():
+        if any(run.version.terms[side].get("file") != agreement.side(side).file for side in SIDES):
+            break
+        with suppress(ReconError):  # its result is gone or altered, which `recon verify` reports
+            if all(each.id != SWAPPED for each in result_of(tx.home, run, rows=False).not_checked):
+                files = uploads.upload_views(tx.db, run.upload_ids).items()
+                return {side: SuppliedFile(tx.home.files.uploads / file.sha256, file.name) for side, file in files}
+    return {}
+
+
+def unchecked_inputs(home: Home, db: Session, agreement: Agreement, ids: UploadIds) -> Inputs:
+    return Inputs(
+        files=uploads.supplied_files(home, db, of_files(agreement, ids)),
+        connections=stored_connections.for_agreement(home, db, agreement),
+        open_paths=False,
+        mask_key=home.mask_key,
+    )
+
+
+def check_run(tx: UserTransaction, version: VersionRow, ids: UploadIds) -> None:
+    """Refuse now what the worker would refuse."""
+    inputs = inputs_for(tx, Agreement.from_dict(version.terms), ids, version.reconciliation_id)
+    stored_connections.require_same_database(version, inputs.connections)
+
+
+def of_files(agreement: Agreement, ids: UploadIds) -> dict[SideName, str]:
+    """Without an upload that is left over from when its side was a file."""
+    return {side: ids[side] for side in SIDES if side in ids and agreement.side(side).file}
+
+
+def sensitive_in(terms: Mapping[str, Any]) -> set[str]:
+    """A draft's terms may have any shape."""
+    columns = terms.get("columns")
+    listed = columns.items() if isinstance(columns, Mapping) else ()
+    return {fold_name(name) for name, own in listed if isinstance(own, Mapping) and own.get("sensitive")}
+
+
+def guard_terms(tx: UserTransaction, agreement: Agreement, ids: UploadIds, reconciliation_id: str | None) -> None:
+    if reconciliation_id is None:
+        return
+    files = of_files(agreement, ids)
+    if not _agreed(tx, agreement, reconciliation_id):
+        guard_sensitive(tx, files, reconciliation_id)
+    elif 0 < len(hidden := _hidden_files(tx, files, reconciliation_id)) < len(files):
+        # Each guess in a file of one's own that gives no difference would be a value of the other file.
+        raise NotAllowed(
+            f"{hidden[0].name} has sensitive columns, so only the reconciliation's author, its owners and admins can "
+            "compare it with a file of their own. Upload both files, or ask one of them to start the run."
+        )
+
+
+def guard_sensitive(tx: UserTransaction, ids: UploadIds, reconciliation_id: str) -> None:
+    """Terms can unmask a column in many ways, so someone who only sees others' files may try no new ones on them."""
+    if hidden := _hidden_files(tx, ids, reconciliation_id):
+        raise NotAllowed(
+            f"{hidden[0].name} has sensitive columns, so only the reconciliation's author, its owners and admins can "
+            "read it under other terms than those in force. Replace it with a file of your own, or ask one of them."
+        )
+
+
+def _hidden_files(tx: UserTransaction, ids: UploadIds, reconciliation_id: str) -> list[UploadRow]:
+    """Other people's uploads, where this person must not learn the values of their sensitive columns."""
+    db = tx.db
+    others = [row for row in (db.get_one(UploadRow, each) for each in ids.values()) if row.person_id != tx.person.id]
+    if not others or tx.in_charge_of(db.get_one(ReconciliationRow, reconciliation_id)):
+        return []
+    written = (select(table.terms).filter_by(reconciliation_id=reconciliation_id) for table in (VersionRow, DraftRow))
+    return others if any(sensitive_in(terms) for query in written for terms in db.scalars(query).all()) else []
+
+
+def _agreed(tx: UserTransaction, agreement: Agreement, reconciliation_id: str) -> bool:
+    """Whether these are the terms in force. Earlier ones may be from before a column was made sensitive."""
+    reconciliation = tx.db.get_one(ReconciliationRow, reconciliation_id)
+    return bool(reconciliation.agreed) and find_version(tx.db, reconciliation).terms_digest == agreement.digest
