@@ -10,11 +10,13 @@ from recon_core import compare
 from recon_core.cli.app import app
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
 
-@pytest.mark.parametrize("code", re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/python.md").read_text()))
+@pytest.mark.parametrize(
+    "code", re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text())
+)
 def test_the_python_examples_run(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code, names := {})
@@ -31,7 +33,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if str(page.relative_to(ROOT)) not in PAGES[0].read_text()] == []
 
 
 def test_every_command_and_option_is_documented():
@@ -43,5 +45,5 @@ def test_every_command_and_option_is_documented():
 
 def test_every_field_of_the_result_is_documented(tmp_path):
     (path := tmp_path / "a.csv").write_text("id\n1\n")
-    result, page = compare(path, path, "id").to_dict(), (ROOT / "docs/commands.md").read_text()
+    result, page = compare(path, path, "id").to_dict(), (ROOT / "docs/reference/commands.md").read_text()
     assert [name for name in [*result, *result["counts"]] if f"`{name}`" not in page] == []
