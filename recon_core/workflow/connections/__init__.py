@@ -2,17 +2,26 @@
 
 from recon_core.workflow.agreements.periods import Days, Focus, period_of_files
 from recon_core.workflow.agreements.reconciliations import renew_version
+from recon_core.workflow.base.access import folded as normalise_name
 from recon_core.workflow.connections.browsing import estimate_draft, estimate_run, preview, schemas, tables, usable
 from recon_core.workflow.connections.managing import add, change, check, grant, listed, remove
 from recon_core.workflow.views.admin import Entry, Managed, Origin, Usable
+from recon_core.workflow.views.admin import Entry as ConnectionForm
+from recon_core.workflow.views.admin import Managed as ManagedConnection
+from recon_core.workflow.views.admin import Origin as ConnectionOrigin
+from recon_core.workflow.views.admin import Usable as UsableConnection
 
 __all__ = [
+    "ConnectionForm",
+    "ConnectionOrigin",
     "Days",
     "Entry",
     "Focus",
     "Managed",
+    "ManagedConnection",
     "Origin",
     "Usable",
+    "UsableConnection",
     "add",
     "change",
     "check",
@@ -20,6 +29,7 @@ __all__ = [
     "estimate_run",
     "grant",
     "listed",
+    "normalise_name",
     "period_of_files",
     "preview",
     "remove",

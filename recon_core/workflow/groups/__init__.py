@@ -16,7 +16,7 @@ from recon_core.workflow.groups.actions import (
 )
 from recon_core.workflow.groups.agreements import prepare, set_key, shared_columns
 from recon_core.workflow.groups.editing import edit
-from recon_core.workflow.groups.grid import awaiting, group, listed
+from recon_core.workflow.groups.grid import awaiting, group, listed, tagged
 from recon_core.workflow.groups.members import create, leave_out, look_again, pair, pair_by_hand, remove
 from recon_core.workflow.groups.values import LOAD_COLUMNS, Edited, Group, GroupName, Member, Pair, Plan, Schema, Status
 
@@ -53,6 +53,7 @@ __all__ = [
     "set_key",
     "shared_columns",
     "sign",
+    "tagged",
     "to_sign",
     "unschedule",
 ]
