@@ -101,13 +101,13 @@ class Model:
 
 
 def terms(name, number):
-    """Even versions let the difference pass."""
+    """Odd versions let the difference pass. No two compare alike, or asking for approval would repeat a trial."""
     tolerance = {"absolute": 5, "agreed_by": "Finance", "reason": "Rounding"}
-    changes = {side: {"population": "customer = :customer"} for side in SIDES}
-    if number % 2 == 0:
+    changes = {side: {"population": f"customer = :customer AND amount > -{number}"} for side in SIDES}
+    if number % 2 == 1:
         changes["columns"] = {"amount": {"tolerance": tolerance}}
     window = {"column": "ordered_at", "period": "chosen"}
-    return homes.terms(name=name, grain=str(number), window=window, parameters={"customer": "text"}, **changes)
+    return homes.terms(name=name, window=window, parameters={"customer": "text"}, **changes)
 
 
 BACK = st.sampled_from([0, 0, 0, 1, 1, 2, 3, 5])  # how far back from the newest: people mostly act on recent things
@@ -127,11 +127,14 @@ class Reconciling(RuleBasedStateMachine):
         self.people = {"steward": self.team.steward, "source": self.team.source_owner, "target": self.team.target_owner}
         self.model, self.orders, self.touched = Model(), None, []
 
-    @initialize(versions=st.integers(1, 2), rows=PERIODS)
-    def start(self, versions, rows):
-        for _ in range(versions):
+    @initialize(rows=PERIODS)
+    def start(self, rows):
+        """Under strict terms one customer fails and another passes. Then the loose terms before them are run."""
+        for _ in range(2):
             self.propose(SIDES)
-        self.run(0, rows, differs=True)
+        self.run(0, (MONTHS[0], CUSTOMERS[0]), differs=True)
+        self.run(0, (MONTHS[0], CUSTOMERS[1]), differs=False)
+        self.run(1, rows, differs=True)
 
     @rule(approvers=st.sampled_from([(), ("source",), SIDES]))
     def propose(self, approvers):
@@ -163,7 +166,7 @@ class Reconciling(RuleBasedStateMachine):
         files = ROWS.format("10.00"), ROWS.format(f"11.{len(model.runs):02}" if differs else "10.00")
         request = {"period": (date(2024, month, 1), date(2024, month + 1, 1)), "parameters": {"customer": customer}}
         run_id = homes.finished_run(self.team, self.orders, *files, number=number, **request)
-        passes = not differs or number % 2 == 0
+        passes = not differs or number % 2 == 1
         verdict = "reconciled" if passes else "different"
         model.runs.append(Run(run_id, number, rows, verdict, number < max(model.agreed), settled=passes))
         self.touched = [each for each in model.runs if each.rows == rows]
@@ -171,6 +174,12 @@ class Reconciling(RuleBasedStateMachine):
     @rule(back=BACK, version=BACK, differs=st.booleans())
     def run_again(self, back, version, differs):
         self.run(version, counted_back(self.model.runs, back).rows, differs)
+
+    @rule(rows=PERIODS, differs=st.booleans())
+    def run_new_terms(self, rows, differs):
+        self.run(0, (MONTHS[-1], rows[1]), differs=True)
+        self.propose(SIDES)
+        self.run(0, rows, differs)
 
     @rule(back=BACK, who=st.sampled_from(["steward", *SIDES]))
     def review(self, back, who):
@@ -198,11 +207,10 @@ class Reconciling(RuleBasedStateMachine):
             with pytest.raises(Refused):
                 call(me, run.id, **said)
 
-    @rule(back=BACK, shared=st.booleans(), declined=st.booleans())
-    def sign_off(self, back, shared, declined):
-        """The usual way to two signatures, which single steps would seldom find."""
-        if shared:
-            self.share(back, with_rows=False)
+    @rule(back=BACK, declined=st.booleans(), again=st.none() | BACK)
+    def sign_off(self, back, declined, again):
+        """The usual way to two signatures and beyond, which single steps would seldom find."""
+        self.share(back, with_rows=False)
         if declined:
             self.decide(back, "source", "decline")
         if declined or not self.touch(back).settled:
@@ -210,6 +218,9 @@ class Reconciling(RuleBasedStateMachine):
             self.the_lists_agree()
         for side in SIDES:
             self.decide(back, side, "sign")
+        self.share(back, with_rows=True)
+        if again is not None:
+            self.run_again(back, again, differs=True)
 
     @rule(back=BACK, with_rows=st.booleans())
     def share(self, back, with_rows):
@@ -274,7 +285,7 @@ def test_every_view_agrees_with_the_model(team, tmp_path):
     names = (f"Orders {number}" for number in count(1))
     seeded = settings(
         max_examples=8,
-        stateful_step_count=20,
+        stateful_step_count=15,
         derandomize=True,
         database=None,
         deadline=None,
