@@ -23,6 +23,10 @@ class SwappedFiles(AgreementError):
 class SourceError(ReconError):
     """A file or a database could not be read."""
 
+    def without_details(self) -> "SourceError":
+        """The same error without any message from a database, which may quote a sensitive value."""
+        return self
+
 
 class Cancelled(ReconError):
     """Someone stopped the run."""

@@ -4,16 +4,40 @@ from enum import Enum
 
 from recon_core.errors import SourceError
 
+_LONGEST_DETAILS = 400
 
-class OutOfRange(SourceError):
+
+class DatabaseError(SourceError):
+    """A database failed. `details` is its own message, already cleared of the connection's secrets."""
+
+    def __init__(self, fault: "Fault", connection: str, details: str = "") -> None:
+        super().__init__(fault, connection, details)
+        self.fault, self.connection, self.details = fault, connection, details
+
+    def __str__(self) -> str:
+        cause, remedy = self.fault.value
+        details = " ".join(self.details.split()).rstrip(".")
+        if len(details) > _LONGEST_DETAILS:
+            details = f"{details[:_LONGEST_DETAILS]}…"
+        if details:
+            cause = f"{cause} ({details})"
+        return f"The connection `{self.connection}` {cause}. {remedy}"
+
+    def without_details(self) -> "DatabaseError":
+        return type(self)(self.fault, self.connection)
+
+
+class OutOfRange(DatabaseError):
     """The database's own arithmetic cannot hold a number, so the rows have to be added up elsewhere."""
 
 
-class TooCostly(SourceError):
+class TooCostly(DatabaseError):
     """A statement was refused, and not billed, because it would pass a cap on bytes."""
 
 
 class Fault(Enum):
+    """A kind of failure. Its value is the cause and the remedy that its error gives."""
+
     LOGIN = "refused the login", "Ask an admin to check the connection's user and its password or key."
     UNREACHABLE = "could not be reached", "Check its host and port, and that the server is running."
     ENCRYPTION = "could not be encrypted as it must be", "Ask an admin to check its certificates and the host's name."
@@ -34,15 +58,12 @@ class Fault(Enum):
     IDLE = "has no running warehouse", "Ask an admin to give the connection a warehouse that its role may use."
     OTHER = "could not answer", "Check the table, and any SQL in the agreement."
 
-    def error(self, connection: str, said: str) -> SourceError:
-        cause, remedy = self.value
-        detail = " ".join(said.split()).rstrip(".")
-        detail = f" ({detail[:400]}{'…' if len(detail) > 400 else ''})" if detail else ""
-        kind = {Fault.RANGE: OutOfRange, Fault.COST: TooCostly}.get(self, SourceError)
-        return kind(f"The connection `{connection}` {cause}{detail}. {remedy}")
+    def error(self, connection: str, details: str) -> DatabaseError:
+        kind = {Fault.RANGE: OutOfRange, Fault.COST: TooCostly}.get(self, DatabaseError)
+        return kind(self, connection, details)
 
 
 def by_words(message: str, signs: dict[Fault, tuple[str, ...]], otherwise: Fault = Fault.OTHER) -> Fault:
-    """For drivers that give no code: the first fault with a sign that the message holds."""
+    """Classifies the error of a driver that gives no codes: the first fault with a phrase that its message holds."""
     lowered = message.lower()
     return next((fault for fault, words in signs.items() if any(word in lowered for word in words)), otherwise)

@@ -7,6 +7,7 @@ import pytest
 
 from recon_core.errors import SourceError
 from recon_core.sources.databases import Connection, environment_names
+from recon_core.sources.databases.errors import Fault
 from recon_core.sources.databases.fields import FIELDS, from_fields
 from tests.support.connections import to_fields
 
@@ -157,3 +158,13 @@ def test_drivers_are_imported_only_when_needed():
     heavy = {"snowflake", "google.cloud.bigquery", "pymysql", "adbc_driver_postgresql", "sqlalchemy", "pandas"}
     script = f"import sys, recon_core.sources.databases.fields; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("fault", [Fault.VALUE, Fault.RANGE])
+def test_an_error_can_leave_out_what_the_database_said(fault):
+    error = fault.error("billing (EU)", 'invalid input:\n"4111 (visa)".')
+    bare, (cause, remedy) = error.without_details(), fault.value
+    assert str(error) == f'The connection `billing (EU)` {cause} (invalid input: "4111 (visa)"). {remedy}'
+    assert (type(bare), str(bare)) == (type(error), f"The connection `billing (EU)` {cause}. {remedy}")
+    assert "4111" not in repr(bare)
+    assert str(SourceError("orders (1).csv is empty.").without_details()) == "orders (1).csv is empty."
