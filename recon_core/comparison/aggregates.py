@@ -193,8 +193,9 @@ def holds(plan: Plan, condition: Condition, prefix: str = "c") -> Sql:
             )
         case WholeUnits(unit=unit):
             return f"date_trunc('{unit}', {field.form.typed(held)}) = {field.form.typed(held)}"
-        case Young():
-            return "fresh"
+        case Young(after=after, until=until, zone=zone) if isinstance(field.form, TimeType):
+            clock = field.form.wall_clock(held, zone)
+            return f"{clock} > {literal(after)} AND {clock} <= {literal(until)}"
     return f"{held} IS NOT NULL"
 
 

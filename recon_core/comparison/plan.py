@@ -26,6 +26,8 @@ class Field(Pair):
     totalled: bool
     # Each side's digits as written, where both hold text that is compared as numbers and may be spelled in two ways.
     spellings: Both[Sql] | None = None
+    # Over a file's raw relation: the rows in which the side's expression gives NULL by accident.
+    losses: Both[Sql | None] = Both(None, None)  # noqa: RUF009
 
     @property
     def held(self) -> Sql:

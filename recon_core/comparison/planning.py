@@ -78,6 +78,7 @@ class _Planner:
     inference: Inference
     exact: Exact
     _inherited: dict[tuple[SideName, int], Sql] = field(default_factory=dict)  # stray cells that an expression used
+    _losses: dict[tuple[SideName, int], Sql] = field(default_factory=dict)  # as `Field.losses`
 
     @property
     def agreement(self) -> Agreement:
@@ -143,12 +144,10 @@ class _Planner:
         where = f"The expression for `{pair.name}` in {self.agreement.label(side)}"
         steward, checked = self._steward_sql(side, pair.terms.sql(side) or "", where)
         bound = steward.expression(checked, rounds=pair.terms.round is not None)
-        if bound.blank and pair.role == "compare":
-            text = (
-                f"{where} gives no value in any row, although a column that it uses has values. Arithmetic on an "
-                "empty cell gives an empty one, so write `COALESCE(column, 0)` where empty means zero."
-            )
-            self.inference.seen.leave_unchecked(NotChecked(f"no_values:{side}:{pair.name}", text, blocking=True))
+        if pair.computed_on_both:
+            checked.refuse_quoted_name(table.names, identifier)
+            if losing := checked.losing(self.pairing.unchecked_operands(side, checked.columns)):
+                self._losses[side, pair.at] = steward.condition(losing, rounds=pair.terms.round is not None)
         if bound.stray:
             self._inherited[side, pair.at] = bound.stray
         return Cells(side, Column.stored_as(pair.names[side] or pair.name, bound.storage), bound.sql)
@@ -162,14 +161,13 @@ class _Planner:
 
     def _named(self, side: SideName, checked: "Checked") -> dict[str, ParsedColumn]:
         table, unmeasured = self.tables[side], []
-        checked.refuse_quoted_name(table.names, identifier)
         for name in checked.columns:
             if (cells := self._physical(side, name)) is None:
                 raise not_a_column(name, self.agreement, side, checked.where, table.names)
             pair = next((each for each in self.pairing.pairs if each.names[side] == cells.column.name), None)
             partner = self._physical(other(side), pair.names[other(side)]) if pair else None
             stated = pair.terms.type if pair and not pair.terms.sql(side) else None
-            unmeasured.append(self.inference.read_alone(cells, partner, stated))
+            unmeasured.append(self.inference.read_alone(cells, partner, stated, passed_on=checked.passes_on(name)))
         return dict(zip(checked.columns, parsing.measure(self.db, table.relation, unmeasured), strict=True))
 
     def _read(self, pair: Pair, dating: bool, summed: bool) -> Both[ParsedColumn | None]:
@@ -220,8 +218,11 @@ class _Planner:
         by_default = has_decimals and role == "compare" and not pair.terms.sensitive
         wanted = by_default if pair.terms.total is None else pair.terms.total and role in ("compare", "key")
         totalled = bool(wanted) and isinstance(form, NumberType)
+        losses = Both(*(self._losses.get((side, pair.at)) for side in SIDES))
         spellings = self._spellings(pair, usable) if role == "compare" and not summed else None
-        return Field(pair.at, pair.name, role, pair.names, pair.terms, usable, form, values, types, totalled, spellings)
+        return Field(
+            pair.at, pair.name, role, pair.names, pair.terms, usable, form, values, types, totalled, spellings, losses
+        )
 
     def _spellings(self, pair: Pair, both: Both[ParsedColumn | None]) -> Both[Sql] | None:
         terms = pair.terms

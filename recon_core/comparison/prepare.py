@@ -1,7 +1,8 @@
 """Applies the plan to each side, in the agreed order: population, normalising, window, roll-up, rounding.
 
     {side}_all    every row that was read: c0, c1, ..., `moment`, `fresh`, and its `place`;
-                  and w{at}, a hash of the digits as written, for each field that has `spellings`
+                  and w{at}, a hash of the digits as written, for each field that has `spellings`;
+                  and x{at}, whether the row is among the `losses` of a field that has them
     {side}_rows   the rows in scope, at the agreed grain: c0, c1, ..., `moment` and `fresh`
 
 `moment` is the row's date by the agreement's clock. `fresh` says that it is younger than the `settle` time.
@@ -38,6 +39,7 @@ class Young:
     field: Field
     after: datetime
     until: datetime
+    zone: str  # of that clock
 
 
 def prepare(db: Database, plan: Plan) -> None:
@@ -73,6 +75,7 @@ def normalised(plan: Plan, side: SideName, raw: Sql) -> Sql:
     """A query for the rows of a raw relation in the shape of `{side}_all`."""
     values = ", ".join(f"{field.values[side]} AS {field.held}" for field in plan.fields)
     values += "".join(f", hash({each.spellings[side]}) AS w{each.at}" for each in plan.fields if each.spellings)
+    values += "".join(f", {lost} AS x{each.at}" for each in plan.fields if (lost := each.losses[side]))
     moment = moment_of(plan, side)
     return (
         f"SELECT {values}, {moment} AS moment, {_fresh(plan, side)} AS fresh, {_place(plan, side)} AS place FROM {raw}"
@@ -148,7 +151,8 @@ def young_rows(plan: Plan) -> Young | None:
     since = plan.as_of.astimezone(UTC) - min(settle, timedelta(days=365 * 1000))
     # A date in the future, such as the placeholder 2099-12-31, would keep its row pending for years.
     until = max(plan.as_of, plan.made_at).astimezone(UTC) + _CLOCK_SKEW
-    return Young(field, *(_bound(plan, "source", reading, instant) for instant in (since, until)))
+    after, last = (_bound(plan, "source", reading, instant) for instant in (since, until))
+    return Young(field, after, last, "UTC" if reading.zoned else plan.agreement.zone("source"))
 
 
 def _fresh(plan: Plan, side: SideName) -> Sql:

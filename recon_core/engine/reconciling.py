@@ -1,10 +1,11 @@
 """One run, from the agreement to the result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.comparison import totals
@@ -43,6 +44,9 @@ from recon_core.result import (
 from recon_core.result.numbers import add
 from recon_core.strategies.candidates import Candidates, all_rows
 
+if TYPE_CHECKING:
+    from recon_core.strategies.remote import RemoteSide
+
 DIFFERENCES_FILE = "differences.parquet"
 
 
@@ -67,6 +71,7 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
             recorded=inputs.recorded,
             approved=inputs.layout_approved,
         )
+        remotes: Mapping[SideName, RemoteSide] = {}
         if opened.databases:
             from recon_core.engine.databases import remote_sides
             from recon_core.strategies.choice import narrow
@@ -81,7 +86,7 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
             raise AgreementError(f"The `{inputs.strategy}` strategy needs a database. Files are compared by `copy`.")
         if unreadable := [each for each in narrowed.plan.ambiguities if each.blocking and each.guess is None]:
             raise AgreementError(unreadable[0].question(agreement).text)
-        result = _Run(opened, narrowed, inputs, parameters, as_of, progress).result()
+        result = _Run(opened, narrowed, inputs, parameters, as_of, progress, remotes).result()
         (opened.scratch / DIFFERENCES_FILE).replace(folder / DIFFERENCES_FILE)
     result = replace(result, not_checked=(*swap.doubts(), *result.not_checked))
     result = result.with_rows(folder.resolve() / DIFFERENCES_FILE)
@@ -108,6 +113,7 @@ class _Run:
     parameters: Parameters
     as_of: datetime
     progress: Progress
+    remotes: "Mapping[SideName, RemoteSide]"
 
     def result(self) -> Result:
         plan, census = self.narrowed.plan, self.narrowed.census
@@ -134,6 +140,7 @@ class _Run:
             not_checked=(
                 *verdict.unchecked_columns(plan),
                 *plan.not_checked,
+                *verdict.lost_values(self.opened.db, plan, self.remotes),
                 *verdict.unchecked_rows(plan, left_out, self.opened.origins),
             ),
             schema=schema,

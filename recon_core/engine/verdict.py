@@ -1,21 +1,25 @@
 """The grounds of the verdict: why the sides are different, and what the run did not check."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from recon_core.agreement import SIDES, SideName, fold_name, other
 from recon_core.agreement.model import ALL_KINDS
-from recon_core.comparison.aggregates import Bucket, Filled, SideAggregates
+from recon_core.comparison.aggregates import Bucket, SideAggregates
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.match import Judgement
-from recon_core.comparison.plan import Plan
+from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.prepare import ScopeStatus, Young, searched_only, young_rows
-from recon_core.duck import Database
+from recon_core.duck import Database, one_row
 from recon_core.engine.sides import Origin
 from recon_core.explain.amounts import absorbed_gross
 from recon_core.result import Both, NotChecked, Partition, Remedy
 from recon_core.text import counted, grouped
+
+if TYPE_CHECKING:
+    from recon_core.strategies.remote import RemoteSide
 
 
 def failing(db: Database, plan: Plan, judgement: Judgement) -> Iterator[str]:
@@ -135,7 +139,7 @@ def unchecked_differences(
         yield NotChecked(f"absorbed:{field.name}", f"The {by} let differences in `{field.name}` pass{gross}.", False)
 
 
-_FEW_ROWS = 10
+_FEW_ROWS = 5
 _ALLOW_EMPTY = Remedy("Two empty sides count as reconciled", {"allow_empty": True})
 TOTALS_ONLY = NotChecked("totals_only", "Only totals were compared, and equal totals can hide differences.", True)
 
@@ -152,12 +156,38 @@ def _too_young(plan: Plan) -> bool:
 
 
 def _mostly_young(source: SideAggregates, young: Young) -> bool:
-    """All of the dated rows, or most of them in a table of some size. A side that cannot tell counts as young."""
-    tallies = [source.tally([], [each]) for each in (young, Filled(young.field))]
+    """Whether no row is old enough to count, or the young ones are several and outnumber the old.
+
+    Rows with no date or one in the future are neither. A side that cannot tell counts as young.
+    """
+    old = replace(young, after=datetime(1, 1, 2), until=young.after)
+    tallies = [source.tally([], [each]) for each in (young, old)]
     if tallies[0] is None or tallies[1] is None:
         return True
-    fresh, dated = tallies[0].get((), 0), tallies[1].get((), 0)
-    return fresh >= dated or (fresh * 2 > dated and fresh >= _FEW_ROWS)
+    fresh, settled = tallies[0].get((), 0), tallies[1].get((), 0)
+    return not settled or (fresh > settled and fresh >= _FEW_ROWS)
+
+
+def lost_values(db: Database, plan: Plan, remotes: "Mapping[SideName, RemoteSide]") -> Iterator[NotChecked]:
+    """Two expressions that both give NULL by accident are equal, whatever the columns that they use hold."""
+
+    def lost(field: Field, side: SideName) -> int:
+        if side in remotes:
+            return remotes[side].lost_rows(field)
+        if not field.losses[side]:
+            return 0
+        return int(
+            one_row(db, f"SELECT count(*) FROM {side}_all WHERE x{field.at} AND place = {ScopeStatus.IN_SCOPE}")[0]
+        )
+
+    for field in plan.compared:
+        if field.computed_on_both and (rows := lost(field, "source")) and lost(field, "target"):
+            text = (
+                f"The expressions for `{field.name}` give no value on both sides, although a column that they use has "
+                f"one: in {counted(rows, 'row')} of {plan.agreement.label('source')}. Arithmetic on an empty cell "
+                "gives an empty one, so write `COALESCE(column, 0)` where empty means zero."
+            )
+            yield NotChecked(f"no_values:{field.name}", text, blocking=True)
 
 
 def _same_table(plan: Plan, origins: Both[Origin]) -> bool:

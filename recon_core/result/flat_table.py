@@ -1,7 +1,11 @@
-"""The differences as one flat table, for DataFrames and downloads. docs/commands.md describes it."""
+"""The differences as one flat table, for DataFrames and downloads."""
 
 from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
 
+from recon_core import duck
 from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.duck import Sql, any_of, identifier, literal, literals
 from recon_core.result.differences import Differences, Filter, lookup
@@ -10,63 +14,103 @@ from recon_core.result.values import TOLERANCE, Kind
 Named = tuple[str, Sql]
 _AMBIGUOUS = f"kind IN ({literals([Kind.DUPLICATE_KEY, Kind.NULL_KEY])})"
 _COPY_SEPARATOR = " | "
+_NUMBER = "'-?[0-9]+([.][0-9]+)?'"
 
 
 def flat_query(rows: Differences, where: Filter | None) -> Sql:
-    columns = list(enumerate(rows.layout.columns))
-    rest = [*_facts(rows), *_values(rows), *((f"{side}_rows", f"{side}_rows") for side in SIDES)]
-    rest += [(f"{side}_count", _count(side)) for side in SIDES]
-    rest += _gaps(rows)
-    taken = {fold_name(name) for name, _ in rest}
-    keys = [
-        (f"key.{each.name}" if fold_name(each.name) in taken else each.name, f"coalesce(source_{at}, target_{at})")
-        for at, each in columns
-        if each.role == "key"
-    ]
-    copies = ", ".join(f"""from_json({side}_rows, '[["VARCHAR"]]') AS {side}_copies""" for side in SIDES)
-    found = f"SELECT *, {copies} FROM ({rows.query(where)})"
-    values = [f"{_value(rows, at, side)} AS {side}_value_{at}" for at, side in _value_columns(rows)]
-    selected = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in keys + rest)
-    return f"SELECT {selected} FROM (SELECT {', '.join(['*', *values])} FROM ({found})) AS found"
+    return _FlatTable(rows).query(where)
 
 
-def _facts(rows: Differences) -> Iterator[Named]:
-    yield from (("kind", "kind"), ("cause", "cause"))
-    for name, fact in (("computed_cause", "cause"), ("basis", "basis"), ("rule", "rule")):
-        yield name, lookup("finding", {each.id: getattr(each, fact) for each in rows.findings})
-    yield from (("finding", "finding"), ("pending", "pending"))
-    changed = (
-        f"if(finding_{at} IS NOT NULL, {literal(each.name)}, NULL)"
-        for at, each in enumerate(rows.layout.columns)
-        if each.role == "compare"
-    )
-    yield "columns", f"concat_ws(', ', {', '.join(changed) or 'NULL'})"
+@dataclass(frozen=True)
+class _FlatTable:
+    rows: Differences
 
+    def query(self, where: Filter | None) -> Sql:
+        columns = self.rows.layout.columns
+        shown = [(at, side) for at, each in enumerate(columns) for side in SIDES if each.role not in ("key", "ignore")]
+        shown = [(at, side) for at, side in shown if columns[at].names[side] is not None]
+        rest = [*self._facts(), *((f"{side}.{columns[at].name}", f"{side}_value_{at}") for at, side in shown)]
+        rest += [(f"{side}_rows", f"{side}_rows") for side in SIDES]
+        rest += [*((f"{side}_count", _count(side)) for side in SIDES), *self._gaps()]
+        taken = {fold_name(name) for name, _ in rest}
+        keys = [
+            (f"key.{each.name}" if fold_name(each.name) in taken else each.name, f"coalesce(source_{at}, target_{at})")
+            for at, each in enumerate(columns)
+            if each.role == "key"
+        ]
+        values = [f"{self._value(at, side)} AS {side}_value_{at}" for at, side in shown]
+        selected = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in keys + rest)
+        return f"SELECT {selected} FROM (SELECT {', '.join(['*', *values])} FROM ({self._with_copies(where)})) AS found"
 
-def _value_columns(rows: Differences) -> list[tuple[int, SideName]]:
-    return [
-        (at, side)
-        for at, each in enumerate(rows.layout.columns)
-        for side in SIDES
-        if each.role not in ("key", "ignore") and each.names[side] is not None
-    ]
+    def _with_copies(self, where: Filter | None) -> Sql:
+        copies = ", ".join(f"""from_json({side}_rows, '[["VARCHAR"]]') AS {side}_copies""" for side in SIDES)
+        return f"SELECT *, {copies} FROM ({self.rows.query(where)})"
 
+    def _place(self, at: int) -> int:
+        """Where a column stands in a row of an ambiguous key, counting from 1."""
+        return sum(each.role != "ignore" for each in self.rows.layout.columns[: at + 1])
 
-def _values(rows: Differences) -> Iterator[Named]:
-    for at, side in _value_columns(rows):
-        yield f"{side}.{rows.layout.columns[at].name}", f"{side}_value_{at}"
+    @cached_property
+    def _measured(self) -> tuple[bool, dict[int, int]]:
+        """Whether any key is ambiguous, and the most decimals in each totalled column."""
+        totalled = [at for at, each in enumerate(self.rows.layout.columns) if each.totalled]
+        found = self._with_copies(None)
+        ambiguous = f"({found}) WHERE {_AMBIGUOUS}"
+        copies = f"(SELECT unnest(list_concat(source_copies, target_copies)) AS cells FROM {ambiguous})"
+        with closing(duck.connect(files=[self.rows.path])) as db:
+            repeats, places = duck.has_rows(db, ambiguous), dict.fromkeys(totalled, 0)
+            parts = [(f"({found})", [f"{side}_{at}" for at in totalled]) for side in SIDES]
+            parts += [(copies, [f"cells[{self._place(at)}]" for at in totalled])] if repeats else []
+            for relation, cells in parts if totalled else ():
+                stacked = f"SELECT unnest({totalled}) AS at_, unnest([{', '.join(cells)}]) AS cell FROM {relation}"
+                numbers = f"({stacked}) WHERE regexp_full_match(cell, {_NUMBER})"
+                query = f"SELECT at_, max(length(split_part(cell, '.', 2))) FROM {numbers} GROUP BY 1"
+                places |= {at: max(most, places[at]) for at, most in db.execute(query).fetchall()}
+        return repeats, places
 
+    def _facts(self) -> Iterator[Named]:
+        yield from (("kind", "kind"), ("cause", "cause"))
+        for name, fact in (("computed_cause", "cause"), ("basis", "basis"), ("rule", "rule")):
+            yield name, lookup("finding", {each.id: getattr(each, fact) for each in self.rows.findings})
+        yield from (("finding", "finding"), ("pending", "pending"))
+        changed = (
+            f"if(finding_{at} IS NOT NULL, {literal(each.name)}, NULL)"
+            for at, each in enumerate(self.rows.layout.columns)
+            if each.role == "compare"
+        )
+        yield "columns", f"concat_ws(', ', {', '.join(changed) or 'NULL'})"
 
-def _value(rows: Differences, at: int, side: SideName) -> Sql:
-    """The rows of an ambiguous key share a line: amounts are added up, and other values that differ are listed."""
-    place = sum(each.role != "ignore" for each in rows.layout.columns[: at + 1])
-    cells = f"list_transform({side}_copies, lambda cells: cells[{place}])"
-    listed = f"array_to_string(list_transform({cells}, lambda cell: coalesce(cell, '')), '{_COPY_SEPARATOR}')"
-    joined = f"if(list_min({cells}) IS NULL OR list_count({cells}) = len({side}_copies) AND list_unique({cells}) = 1, "
-    joined += f"({cells})[1], {listed})"
-    if rows.layout.columns[at].totalled:
-        joined = f"coalesce({_exact_sum(cells)}, {joined})"
-    return f"if({_AMBIGUOUS}, {joined}, {side}_{at})"
+    def _value(self, at: int, side: SideName) -> Sql:
+        """The rows of an ambiguous key share a line: amounts are added up, and other values that differ are listed."""
+        repeats, places = self._measured
+        if not repeats:
+            return f"{side}_{at}"
+        cell = f"cells[{self._place(at)}]"
+        if at in places:
+            total = f"list_sum(list_transform({side}_copies, lambda cells: {_as_integer(cell, places[at])}))"
+            joined = _as_decimal(total, places[at])
+        else:
+            texts = f"list_transform({side}_copies, lambda cells: coalesce({cell}, ''))"
+            listed = f"array_to_string({texts}, '{_COPY_SEPARATOR}')"
+            joined = f"if(list_unique({texts}) > 1, {listed}, {side}_copies[1][{self._place(at)}])"
+        return f"if({_AMBIGUOUS}, {joined}, {side}_{at})"
+
+    def _gaps(self) -> Iterator[Named]:
+        """What each difference adds to each total, and the step of the bridge that it is part of."""
+        rows, columns = self.rows, self.rows.layout.columns
+        regrouped = any_of(f"finding_{at} IS NOT NULL" for at in rows.grouping if columns[at].role == "compare")
+        own_cause = lookup("found.id", rows.changes.differences)
+        for at, places in self._measured[1].items():
+            column = columns[at]
+            source, target = (f"{side}_{at}" if column.role == "key" else f"{side}_value_{at}" for side in SIDES)
+            of_cell = {e.id: rows.changes.findings.get(e.id, e.cause) for e in rows.findings if e.column == column.name}
+            cell_cause = lookup(f"finding_{at}", of_cell)
+            cause = f"if(kind <> '{Kind.CHANGED}' OR {regrouped}, coalesce({cell_cause}, cause), {cell_cause})"
+            moves = f"({cause} IS NOT NULL OR {source} IS DISTINCT FROM {target})"
+            gap = " - ".join(f"coalesce({_as_integer(each, places)}, '0'::BIGNUM)" for each in (target, source))
+            yield f"gap.{column.name}", f"if({moves}, {_as_decimal(gap, places)}, NULL)"
+            absorbed = f"if({source} IS DISTINCT FROM {target}, '{TOLERANCE}', NULL)"
+            yield f"cause.{column.name}", f"if({cause} IS NULL, {absorbed}, coalesce({own_cause}, {cause}))"
 
 
 def _count(side: SideName) -> Sql:
@@ -74,35 +118,15 @@ def _count(side: SideName) -> Sql:
     return f"if({_AMBIGUOUS}, coalesce(len({side}_copies), 0), ({present})::INTEGER)::VARCHAR"
 
 
-def _gaps(rows: Differences) -> Iterator[Named]:
-    """What each difference adds to each total, and the step of the bridge that it is part of."""
-    causes = {each.id: rows.changes.findings.get(each.id, each.cause) for each in rows.findings}
-    columns = rows.layout.columns
-    regrouped = any_of(f"finding_{at} IS NOT NULL" for at in rows.grouping if columns[at].role == "compare")
-    for at, column in enumerate(columns):
-        if not column.totalled:
-            continue
-        source, target = (f"{side}_{'value_' if column.role != 'key' else ''}{at}" for side in SIDES)
-        own = f"finding_{at}" if column.role == "compare" else "NULL"
-        finding = f"if(kind <> '{Kind.CHANGED}' OR {regrouped}, coalesce({own}, finding), {own})"
-        cause = f"coalesce({lookup('found.id', rows.changes.differences)}, {lookup(finding, causes)})"
-        moves = f"({finding} IS NOT NULL OR {source} IS DISTINCT FROM {target})"
-        negated = f"if({source}[1] = '-', substr({source}, 2), '-' || {source})"
-        yield f"gap.{column.name}", f"if({moves}, {_exact_sum(f'[{target}, {negated}]')}, NULL)"
-        yield f"cause.{column.name}", f"if({finding} IS NOT NULL, {cause}, if({moves}, '{TOLERANCE}', NULL))"
+def _as_integer(text: Sql, places: int) -> Sql:
+    """A number in units of its column's last decimal, with every digit. NULL for any other text."""
+    digits = f"split_part({text}, '.', 1) || rpad(split_part({text}, '.', 2), {places}, '0')"
+    return f"if(regexp_full_match({text}, {_NUMBER}), {digits}, NULL)::BIGNUM"
 
 
-def _exact_sum(texts: Sql) -> Sql:
-    """The sum of the numbers in a list of texts, as text with every digit. NULL if it holds no number."""
-
-    def given(name: str, value: Sql, body: Sql) -> Sql:
-        return f"list_transform([{value}], lambda {name}: {body})[1]"
-
-    numbers = f"list_filter({texts}, lambda text: regexp_full_match(text, '-?[0-9]+([.][0-9]+)?'))"
-    places = "list_max(list_transform(numbers, lambda number: length(split_part(number, '.', 2))))::INTEGER"
-    whole = "(split_part(number, '.', 1) || rpad(split_part(number, '.', 2), places, '0'))::BIGNUM"
-    total = f"list_sum(list_transform(numbers, lambda number: {whole}))::VARCHAR"
-    digits = "repeat('0', places + 1 - length(ltrim(total, '-'))) || ltrim(total, '-')"
-    pointed = "if(total[1] = '-', '-', '') || left(digits, -places) || '.' || right(digits, places)"
-    text = f"if(places = 0, total, {given('digits', digits, pointed)})"
-    return given("numbers", numbers, given("places", places, given("total", total, text)))
+def _as_decimal(integer: Sql, places: int) -> Sql:
+    text = f"({integer})::VARCHAR"
+    if not places:
+        return text
+    padded = rf"regexp_replace({text}, '^-?', '\0{'0' * places}')"
+    return rf"regexp_replace({padded}, '^(-?)0*([0-9]+)([0-9]{{{places}}})$', '\1\2.\3')"

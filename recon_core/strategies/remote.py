@@ -112,6 +112,14 @@ class RemoteSide:
         query = f"SELECT place, COUNT(*), {dialect.sum_text('h')} FROM ({rows}) hashed"
         return sorted(self.session.fetch(f"{query} GROUP BY place", "Check that the rows stay the same"))
 
+    def lost_rows(self, pair: Pair) -> int:
+        """How many rows in scope its expression gives NULL for by accident. See `Checked.losing`."""
+        checked = self._checked_expression(pair)
+        if (losing := checked.losing(self.pairing.unchecked_operands(self.side, checked.columns))) is None:
+            return 0
+        query = f"SELECT COUNT(*) {self.rows_where(self.in_scope(), self._sql(losing))}"
+        return int(self.session.fetch(query, "Check that an expression loses no values")[0][0])
+
     def land(self, db: Database, parts: Sequence[Sql], purpose: str, *, with_population: bool = False) -> Table:
         """Fetch rows into `raw`. Each part is what follows SELECT's list in one statement."""
         selected = list(self.values.values())
@@ -170,10 +178,15 @@ class RemoteSide:
         return values
 
     def _expression(self, pair: Pair) -> Sql:
-        checked = self._check(pair.terms.sql(self.side) or "", f"The expression for `{pair.name}` in {self.label}")
+        checked = self._checked_expression(pair)
+        if pair.computed_on_both:
+            checked.refuse_quoted_name([each.name for each in self.relation.columns], self.dialect.quote)
         if checked.divides and pair.terms.round is None:
             raise checked.unrounded()
         return self._sql(checked)
+
+    def _checked_expression(self, pair: Pair) -> Checked:
+        return self._check(pair.terms.sql(self.side) or "", f"The expression for `{pair.name}` in {self.label}")
 
     def _check(self, text: str, where: str) -> Checked:
         return check_expression(text, self.session.connection.sql_dialect, where)
@@ -190,7 +203,6 @@ class RemoteSide:
             meant = name if name in alike else alike[0]
             return self.dialect.operand(by_name[meant]) if meant in by_name else self.dialect.quote(meant)
 
-        checked.refuse_quoted_name(names, self.dialect.quote)
         return f"({checked.sql(self.parameters, column)})"
 
     def _prunes(self, condition: Checked) -> bool:

@@ -41,6 +41,12 @@ def test_sides_that_both_read_two_ways_pass_only_an_exact_comparison(terms, tmp_
     assert blocking(result) == {"reading:source:decimal", "reading:target:decimal"}
 
 
+@pytest.mark.parametrize(("ours", "theirs"), [("25.000", "25"), ("25,000", "25000")])
+def test_sides_that_both_read_two_ways_must_be_spelled_alike(ours, theirs, tmp_path):
+    result = run_tables(tmp_path, f"id;v\n1;{ours}\n2;1.500\n", f"id;v\n1;{theirs}\n2;1.500\n")
+    assert blocking(result) == {"reading:source:decimal"}
+
+
 def test_the_other_side_only_suggests_the_order_of_day_and_month(tmp_path):
     agreement = agreement_for(tmp_path, AMBIGUOUS_DAYS, APRIL)
     result = run_unstored(agreement, Inputs())

@@ -3,8 +3,10 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import yaml
 
 from recon_core import ReconError
+from tests.strategies.conftest import reconcile_in  # noqa: F401
 from tests.support.tables import blocking, run_tables
 
 SOURCE, TARGET = "id,amount,a,b\n1,10.00,,\n2,20.00,,\n", "id,amount,a,b\n1,99.00,,\n2,77.00,,\n"
@@ -40,15 +42,47 @@ def test_an_empty_column_excuses_no_other_fault_in_an_expression(tmp_path):
         run_tables(tmp_path, SOURCE, TARGET, on_both_sides("year(amount) + year(a)"))
 
 
-@pytest.mark.parametrize("sql", ["amount - a", "amount * (1 + a)", "TRY_CAST('x' || amount AS DATE)"])
-def test_an_expression_that_loses_every_value_is_no_pass(sql, tmp_path):
-    result = run_tables(tmp_path, SOURCE, TARGET, on_both_sides(sql))
-    assert blocking(result) == {"no_values:source:amount", "no_values:target:amount"}
+LOSING = ["amount - a", "amount * (1 + a)", "CASE WHEN id > 0 THEN amount - a ELSE amount + a END"]
 
 
-@pytest.mark.parametrize("sql", ["a + b", "CASE WHEN a IS NOT NULL THEN amount END"])
-def test_an_expression_may_have_nothing_to_give(sql, tmp_path):
-    assert run_tables(tmp_path, SOURCE, TARGET, on_both_sides(sql)).verdict == "reconciled"
+@pytest.mark.parametrize("sql", [*LOSING, "TRY_CAST('x' || amount AS DATE)"])
+@pytest.mark.parametrize("more", ["", "3,5.00,1,\n"], ids=["always", "mostly"])
+def test_expressions_that_lose_their_values_are_no_pass(sql, more, tmp_path):
+    assert blocking(run_tables(tmp_path, SOURCE + more, TARGET + more, on_both_sides(sql))) == {"no_values:amount"}
+
+
+@pytest.mark.parametrize("sql", LOSING[::2])
+@pytest.mark.parametrize(("engine", "strategy"), [("sqlite", "copy"), ("duckdb", "checksum"), ("postgresql", "join")])
+def test_nor_are_they_in_a_database(sql, engine, strategy, database, reconcile_in):  # noqa: F811
+    columns = {"id": "int", "amount": "int", "a": "int"}
+    db = database(engine)
+    places = [(db, db.load("t", columns, [(1, amount, None)])) for amount in (10, 99)]
+    result = reconcile_in(*places, yaml.safe_load(on_both_sides(sql)), strategy=strategy)
+    assert blocking(result) == {"no_values:amount"}
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        on_both_sides("a + b"),
+        on_both_sides("CASE WHEN a IS NOT NULL THEN amount END"),
+        on_both_sides("CASE WHEN a IS NULL THEN amount ELSE amount - a END"),
+        "columns: {b: {source_sql: amount * a}}",
+        "columns: {b: {source_sql: amount * a, target_sql: amount * a}}",
+    ],
+)
+def test_an_expression_may_be_empty_where_no_value_goes_unchecked(terms, tmp_path):
+    assert run_tables(tmp_path, SOURCE, SOURCE + "\n", terms).verdict == "reconciled"
+
+
+def test_codes_stay_codes_in_an_expression_that_only_passes_them_on(tmp_path):
+    source, target = (f"id,amount,a\n1,{code},\n2,AB7,\n3,5,\n" for code in ("12E3", "1.20E+04"))
+    assert run_tables(tmp_path, source, target, on_both_sides("coalesce(amount, a)")).counts.changed == 1
+
+
+def test_a_text_may_happen_to_be_a_columns_name(tmp_path):
+    terms = "columns: {unit: {source_sql: \"'EUR'\"}}"
+    assert run_tables(tmp_path, "id,EUR\n1,5\n", "id,EUR,unit\n1,5,EUR\n", terms).verdict == "reconciled"
 
 
 def test_a_columns_name_in_single_quotes_is_not_taken_for_a_text(tmp_path):
@@ -69,7 +103,7 @@ def minutes_from_now(minutes):
 
 @pytest.mark.parametrize(
     ("old", "young", "verdict"),
-    [(0, 2, "incomplete"), (1, 50, "incomplete"), (1, 2, "reconciled"), (50, 50, "reconciled")],
+    [(0, 2, "incomplete"), (1, 9, "incomplete"), (1, 2, "reconciled"), (50, 50, "reconciled")],
 )
 def test_settle_cannot_excuse_most_of_a_table(old, young, verdict, tmp_path):
     stamps = [OLD] * old + [minutes_from_now(-1)] * young
@@ -77,8 +111,9 @@ def test_settle_cannot_excuse_most_of_a_table(old, young, verdict, tmp_path):
     assert (result.verdict, result.counts.pending) == (verdict, 1)
 
 
-def test_rows_with_no_stamp_do_not_make_the_others_old(tmp_path):
-    stamps = [""] * 30 + [minutes_from_now(-1)] * 3
+@pytest.mark.parametrize("stamp", ["", "9999-12-31 00:00:00"])
+def test_rows_with_no_real_stamp_do_not_make_the_others_old(stamp, tmp_path):
+    stamps = [stamp] * 30 + [minutes_from_now(-1)] * 3
     assert blocking(run_tables(tmp_path, stamped(*stamps), stamped(*stamps[:-1]), SETTLE)) == {"unsettled_rows"}
 
 
@@ -100,3 +135,21 @@ def test_sensitivity_spreads_through_every_expression(tmp_path):
     result = run_tables(tmp_path, rows.format(31415), rows.format(27182), terms)
     assert [each.name for each in result.scope.layout.columns if not each.sensitive] == ["id"]
     assert "62830" not in result.differences().to_csv() + str(result.to_dict())
+
+
+@pytest.mark.parametrize(
+    ("header", "terms"),
+    [
+        ("id,tax_no", "ssn: {sensitive: true, role: ignore}"),
+        ("id,tax_no", "ssn: {sensitive: true, role: context}"),
+        ("id,Straße", "Straße: {sensitive: true}, ssn: {target_sql: STRASSE}"),
+    ],
+)
+def test_a_sensitive_value_is_masked_under_any_other_name(header, terms, tmp_path):
+    result = run_tables(tmp_path, "id,ssn\n1,a\n", f"{header}\n1,CANARY\n2,CANARY\n", f"columns: {{{terms}}}")
+    assert "CANARY" not in result.differences().to_csv() + str(result.to_dict())
+
+
+def test_a_column_that_leaves_the_key_is_still_expected(tmp_path):
+    recorded = run_tables(tmp_path, "id,k\n1,a\n", "id,k\n1,a\n\n", "key: [id, k]").scope.layout
+    assert blocking(run_tables(tmp_path, "id\n1\n", "id\n1\n\n", recorded=recorded)) == {"vanished:k"}

@@ -162,7 +162,7 @@ def test_a_repeated_keys_values_stand_in_their_columns(tmp_path):
     source = "id,amount,note,unit\nc,3.00,first,kg\nc,-0.5,second,kg\nc,,,kg\n"
     (line,) = csv_rows(written(run_tables(tmp_path, source, "id,amount,note,unit\nc,2.75,x,\n"), tmp_path / "out.csv"))
     assert (line["source_count"], line["target_count"]) == ("3", "1")
-    assert (line["source.amount"], line["target.amount"], line["gap.amount"]) == ("2.5", "2.75", "0.25")
+    assert (line["source.amount"], line["target.amount"], line["gap.amount"]) == ("2.50", "2.75", "0.25")
     assert sorted(line["source.note"].split(" | ")) == ["", "first", "second"]
     assert (line["source.unit"], line["target.unit"], line["target.note"]) == ("kg", "", "x")
 

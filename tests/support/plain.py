@@ -173,7 +173,8 @@ def allowed_verdicts(case, names, counts):
     if counts["pending only_in_source"] + counts["pending changed"]:
         dated = [row for row in rows_in_scope(case, "source", names) if row[case.terms["updated_at"]]]
         young = sum(is_young(row, case) for row in dated)
-        if young == len(dated) or (young >= 10 and young * 2 > len(dated)):
+        old = sum(not is_young(row, case) and row[case.terms["updated_at"]] < case.as_of for row in dated)
+        if not old or young > max(old, 4):
             return {"incomplete"}
     return {"reconciled", "incomplete"} if counts["matched"] else {"incomplete"}
 

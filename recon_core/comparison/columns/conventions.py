@@ -11,8 +11,9 @@ from recon_core.comparison.columns import parsing
 from recon_core.comparison.columns.ambiguity import ANSWERS, Ambiguity, Setting
 from recon_core.comparison.columns.parsing import ParsedColumn
 from recon_core.comparison.columns.profile import Profile, profile_columns
-from recon_core.duck import Database, Sql, one_row
+from recon_core.duck import Database, Sql, has_rows, one_row
 from recon_core.result import Both, Caveat, FileReading, Layout, NotChecked
+from recon_core.sources.spelling import numbers
 from recon_core.sources.table import Column, Kind, Table
 
 T = TypeVar("T")
@@ -127,13 +128,27 @@ class Conventions:
             if theirs == ",":
                 self.seen.ask(ask(None, None, blocking=False))
             return "."
-        if alike and exact:
+        if partner and alike and exact and not self._respelled(cells, partner):
             # Equal cells are equal under either mark.
             self.seen.ask(ask(".", None, blocking=False))
             return "."
         guess, suggested_by = self._suggestion(cells, self._recorded(cells.side).decimal, theirs)
         self.seen.ask(ask(guess or ".", suggested_by, blocking=matters))
         return guess or "."
+
+    def _respelled(self, cells: Cells, partner: Cells) -> bool:
+        """Whether a cell that reads two ways equals another spelling on the other side, as 25.000 does 25."""
+
+        def values(own: Cells) -> Sql:
+            point, comma = (numbers.canonical(numbers.parse("cell", mark)) for mark in ".,")
+            distinct = f"SELECT DISTINCT {own.text} AS cell FROM {self.seen.tables[own.side].relation}"
+            spelling = "regexp_replace(cell, '[^0-9.,]', '', 'g')"
+            return f"(SELECT {spelling} AS spelling, {point} AS point, {comma} AS comma FROM ({distinct}))"
+
+        unlike = "ours.point <> ours.comma AND ours.spelling <> theirs.spelling"
+        return has_rows(
+            self.seen.db, f"{values(cells)} ours JOIN {values(partner)} theirs USING (point) WHERE {unlike}"
+        )
 
     def _mark_that_agrees(self, cells: Cells, partner: Cells) -> str | None:
         profile, theirs = self.seen.profile(cells), self.read(partner, "number").value

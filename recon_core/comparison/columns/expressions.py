@@ -9,7 +9,7 @@ from itertools import chain, islice, product
 import duckdb
 
 from recon_core.comparison.columns.parsing import ParsedColumn
-from recon_core.duck import Database, Sql, all_of, any_of, has_rows
+from recon_core.duck import Database, Sql, all_of, any_of
 from recon_core.errors import AgreementError
 from recon_core.sources.sql.duckdb_rewriting import keeping_decimals
 from recon_core.sources.sql.guard import Checked, Parameter, Use
@@ -26,7 +26,6 @@ class Bound:
     sql: Sql
     storage: str
     stray: Sql | None  # the first stray cell that it takes for a number or a date
-    blank: bool = False  # it gives NULL for every row, though it has values to go by and makes no choice
 
 
 @dataclass(frozen=True)
@@ -59,13 +58,12 @@ class StewardSql:
                 raise checked.unrounded()
             # Takes off the float's last, uncertain digits, so that an exact half is still a half when it is rounded.
             sql = f"if(abs({sql}) < 1e12, printf('%.15g', {sql})::DOUBLE, {sql})"
-        blank = not checked.chooses and not self._has_value(bound.sql, bound.stray or "NULL")
-        blank = blank and self._has_value(*(each.written for each in used.values() if each.kind != "empty"))
-        sql = f"if({bound.stray} IS NULL, {sql}, NULL)" if bound.stray else sql
-        return Bound(sql, bound.storage, bound.stray, blank)
+        return Bound(f"if({bound.stray} IS NULL, {sql}, NULL)" if bound.stray else sql, bound.storage, bound.stray)
 
-    def _has_value(self, *values: Sql) -> bool:
-        return has_rows(self.db, f"{self.relation} WHERE {any_of(f'{each} IS NOT NULL' for each in values)}")
+    def condition(self, checked: Checked, *, rounds: bool) -> Sql:
+        """Unlike a population, it is false for a row with a stray cell."""
+        bound = self._bind(checked, self.read(checked), rounds=rounds)
+        return f"(coalesce({bound.sql}, false) AND {bound.stray or 'NULL'} IS NULL)"
 
     def _bind(self, checked: Checked, used: Mapping[str, ParsedColumn], *, rounds: bool) -> Bound:
         strays: dict[Sql, None] = {}

@@ -39,9 +39,14 @@ class Inference:
             seen, recorded, approved, lambda cells, kind: self._read(cells, kind, None, _Stakes(matters=False))
         )
 
-    def read_alone(self, cells: Cells, partner: Cells | None, stated: Kind | None) -> ParsedColumn:
-        """A column as a steward's SQL sees it. The other side settles only what reads two ways."""
+    def read_alone(self, cells: Cells, partner: Cells | None, stated: Kind | None, *, passed_on: bool) -> ParsedColumn:
+        """A column as a steward's SQL sees it. The other side settles only what reads two ways.
+
+        `passed_on` says that the SQL gives its values as they are, so that codes can stay text.
+        """
         kind = stated or self.seen.own_kind(cells)
+        if passed_on and partner and not stated and kind == "number" and self._are_codes(Both(cells, partner)):
+            kind = "text"
         if kind == "number":
             # The SQL sees bare numbers, so no sign of this column is compared.
             self.conventions.currency([cells, *([partner] if partner else [])], comparable_signs=False, compared=True)

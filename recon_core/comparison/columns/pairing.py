@@ -22,6 +22,11 @@ class Pair:
     def on(self, side: SideName) -> bool:
         return self.names[side] is not None
 
+    @property
+    def computed_on_both(self) -> bool:
+        """Whether it is compared between two expressions, which can both go wrong in the same way."""
+        return self.role == "compare" and all(map(self.terms.sql, SIDES))
+
 
 @dataclass(frozen=True)
 class Pairing:
@@ -54,6 +59,12 @@ class Pairing:
             return self.find(window.target_column, "The window's `target_column`", "target")
         found = self.find(window.column, "The window's column")
         return found if found.on(side) else self.find(window.column, "The window's column", side)
+
+    def unchecked_operands(self, side: SideName, names: Sequence[str]) -> list[str]:
+        """Those of a side's columns that are not also compared as they are."""
+        compared = (pair for pair in self.pairs if pair.role in ("key", "compare") and not pair.terms.sql(side))
+        checked = {fold_name(pair.names[side] or "") for pair in compared}
+        return [name for name in names if fold_name(name) not in checked]
 
     def roll_up(self, side: SideName) -> dict[int, str] | None:
         """How each rolled-up column of this side is combined, by position."""
@@ -164,11 +175,16 @@ def _spread_secrecy(pairs: list[Pair]) -> list[Pair]:
 
     def uses(user: Pair, used: Pair) -> bool:
         named = ((user.terms.sql(side), used.names[side]) for side in SIDES)
-        return any(sql and name and re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", sql) for sql, name in named)
+        return any(sql and name and mentions(sql, name) for sql, name in named)
+
+    def mentions(sql: str, name: str) -> bool:
+        spellings = {name, name.replace('"', '""'), name.replace("`", "``")}
+        return any(re.search(rf"(?<!\w){re.escape(fold_name(each))}(?!\w)", sql.casefold()) for each in spellings)
 
     def betrays(pair: Pair, secret: Pair) -> bool:
         repeat = re.fullmatch(rf"(?i){re.escape(secret.name)}_[0-9]+", pair.name)
-        renamed = secret.role == "unpaired" and pair.role == "unpaired" and pair.on("source") != secret.on("source")
+        alone = [[side for side in SIDES if each.on(side)] for each in (pair, secret)]
+        renamed = sorted(alone) == [["source"], ["target"]]
         return bool(repeat) or renamed or uses(pair, secret) or uses(secret, pair)
 
     secrets = [pair for pair in pairs if pair.terms.sensitive]
@@ -189,7 +205,8 @@ def still_compared(agreement: Agreement, recorded: Layout) -> list[ColumnLayout]
         renamed = taken.get(fold_name(column.names.target or ""), name) != name
         return agreement.terms(name).role == "compare" and (name in listed or by_default) and not renamed
 
-    return [column for column in recorded.columns if column.role == "compare" and is_compared(column)]
+    earlier = (column for column in recorded.columns if column.role in ("key", "compare"))
+    return [replace(column, role="compare") for column in earlier if is_compared(column)]
 
 
 def _vanished(agreement: Agreement, pairs: Sequence[Pair], recorded: Layout | None) -> tuple[str, ...]:

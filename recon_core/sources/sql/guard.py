@@ -64,6 +64,7 @@ _TEXT_TAKERS = (
     exp.Length, exp.Replace, exp.StartsWith, exp.EndsWith, exp.Contains, exp.SplitPart, exp.StrToTime, exp.StrPosition,
     exp.RegexpLike, exp.RegexpFullMatch, exp.RegexpExtract, exp.RegexpReplace, exp.Translate,
 )  # fmt: skip
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.DPipe)
 _VALUE = re.compile(r"(?i)-?[0-9.]+(e-?[0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}.*|true|false")
 
 
@@ -93,10 +94,36 @@ class Checked:
         divisions = self.tree.find_all(exp.Div, exp.SafeDivide)
         return any(not each.find_ancestor(exp.Round, exp.Floor, exp.Ceil, exp.Predicate) for each in divisions)
 
-    @property
-    def chooses(self) -> bool:
-        """Whether it may be meant to give no value for some rows."""
-        return self.tree.find(exp.Case, exp.If, exp.Nullif, exp.Null, exp.RegexpExtract) is not None
+    def losing(self, columns: Collection[str]) -> "Checked | None":
+        """A condition for the rows in which it gives NULL by accident, although one of `columns` has a value.
+
+        None where that cannot happen. A NULL that a CASE, IF or NULLIF chooses is no accident.
+        """
+        tree = self.tree
+        chooses = tree.find(exp.Case, exp.If, exp.Nullif, exp.Null, exp.RegexpExtract)
+        parts = list(tree.find_all(*_ARITHMETIC)) if chooses else [tree]
+        tests = []
+        for part in parts:
+            used = {column.name: column for column in part.find_all(exp.Column)}
+            tries = part.find(exp.TryCast, exp.SafeFunc) or any(
+                each.name.lower().startswith("try_") for each in part.find_all(exp.Anonymous)
+            )
+            filled = [column.is_(exp.null()).not_() for name, column in used.items() if name in columns]
+            if filled and (len(used) > 1 or tries):
+                tests.append(exp.and_(exp.paren(part).is_(exp.null()), exp.or_(*filled)))
+        if not tests:
+            return None
+        return Checked(exp.and_(exp.paren(tree).is_(exp.null()), exp.or_(*tests)), self.dialect, self.where)
+
+    def passes_on(self, name: str) -> bool:
+        """Whether it only ever gives this column's value as it is, and neither tests it nor computes with it."""
+
+        def is_result(node: exp.Expr) -> bool:
+            parent = node.parent
+            chosen = isinstance(parent, exp.Case | exp.If) and node.arg_key != "this"
+            return parent is None or ((chosen or isinstance(parent, exp.Coalesce | exp.Paren)) and is_result(parent))
+
+        return all(is_result(column) for column in self.tree.find_all(exp.Column) if column.name == name)
 
     def operations(self) -> "list[Checked]":
         """Each use of a function or an operator, the innermost first."""
