@@ -24,7 +24,7 @@ from recon_core.agreement.fields import (
     Zone,
     parse_duration,
 )
-from recon_core.agreement.problems import explain_invalid
+from recon_core.agreement.problems import BrokenRule, invalid_terms
 from recon_core.errors import AgreementError, did_you_mean
 
 SideName = Literal["source", "target"]
@@ -84,9 +84,9 @@ class Side(_Terms):
     @model_validator(mode="after")
     def _one_location(self) -> Self:
         if sum(place is not None for place in (self.file, self.table, self.query)) != 1:
-            raise ValueError("needs exactly one of `file`, `table` and `query`")
+            raise BrokenRule("needs exactly one of {file}, {table} and {query}")
         if (self.file is None) == (self.connection is None):
-            raise ValueError("needs a `connection` with a `table` or `query`, and none with a `file`")
+            raise BrokenRule("needs a {connection} with a {table} or {query}, and none with a {file}")
         return self
 
 
@@ -103,7 +103,7 @@ class Window(_Terms):
     @model_validator(mode="after")
     def _fixed_or_rolling(self) -> Self:
         if (self.period is None) == (self.start is None and self.end is None):
-            raise ValueError("needs either a `period`, or a `start` and an `end`")
+            raise BrokenRule("needs either a {period}, or a {start} and an {end}")
         return self
 
 
@@ -119,9 +119,9 @@ class Tolerance(_Terms):
     def _has_a_bound(self) -> Self:
         for_numbers = self.absolute is not None or self.relative is not None
         if for_numbers == (self.seconds is not None):
-            raise ValueError("needs `absolute` or `relative` for numbers, or else `seconds` for times")
+            raise BrokenRule("needs {absolute} or {relative} for numbers, or else {seconds} for times")
         if self.total is not None and not for_numbers:
-            raise ValueError("can have a `total` only beside `absolute` or `relative`")
+            raise BrokenRule("can have a {total} only beside {absolute} or {relative}")
         return self
 
 
@@ -146,7 +146,7 @@ class ColumnTerms(_Terms):
     @model_validator(mode="after")
     def _secret_stays_secret(self) -> Self:
         if self.sensitive and self.total:
-            raise ValueError("cannot be both `sensitive` and totalled, because its amounts would show in the bridge")
+            raise BrokenRule("cannot be both {sensitive} and totalled, because its amounts would show in the bridge")
         return self
 
 
@@ -193,12 +193,12 @@ class Agreement(_Terms):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if not self.fail_on:
-            raise ValueError("`fail_on` must name at least one kind of difference, or no run could ever fail")
+            raise BrokenRule("{fail_on} must name at least one kind of difference, or no run could ever fail")
         if self.settle and not (self.updated_at or self.window):
-            raise ValueError("`settle` needs `updated_at` or a `window`, to tell how old a row is")
+            raise BrokenRule("{settle} needs {updated_at} or a {window}, to tell how old a row is")
         for what, names in (("key", self.key or ()), ("columns", tuple(self.columns)), ("total_by", self.total_by)):
             if len(set(map(fold_name, names))) < len(names):
-                raise ValueError(f"`{what}` names the same column twice")
+                raise BrokenRule("{" + what + "} names the same column twice")
         for name in self.parameters:
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
                 raise ValueError(f"the parameter `{name}` may hold only letters, digits and underscores")
@@ -212,14 +212,14 @@ class Agreement(_Terms):
     def _check_keyless(self) -> None:
         needs_key = {
             "a tolerance": any(terms.tolerance for terms in self.columns.values()),
-            "`roll_up`": self.source.roll_up is not None or self.target.roll_up is not None,
+            "{roll_up}": self.source.roll_up is not None or self.target.roll_up is not None,
             "`fail_on: [changed]`": set(self.fail_on) == {"changed"},
             "a NULL policy": self.nulls != NullPolicy(),
             "a one-sided window": self.window is not None and self.window.applies_to != "both",
         }
         for term, present in needs_key.items():
             if present:
-                raise ValueError(f"{term} needs a key, and `key` is empty. Name a key, or take it out")
+                raise BrokenRule(term + " needs a key, and {key} is empty. Name a key, or take it out")
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -242,7 +242,7 @@ class Agreement(_Terms):
         try:
             return cls.model_validate(data)
         except ValidationError as invalid:
-            raise AgreementError(explain_invalid(invalid)) from None
+            raise invalid_terms(invalid) from None
 
     def to_dict(self) -> dict[str, Any]:
         """The terms as JSON values. Defaults are left out, so that a new field never changes an old digest."""

@@ -1,8 +1,17 @@
-"""Pydantic's complaints about an agreement, in a steward's words."""
+"""Turns pydantic's validation errors for an agreement into problems that a steward can read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from string import Formatter
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from recon_core.errors import AgreementError
+
+TermPath = tuple[str, ...]  # of one term, such as ("columns", "amount", "round")
+
+_MOST_PROBLEMS = 10
 _PHRASES = {
     "missing": "is missing. Add it",
     "string_type": "must be text",
@@ -16,19 +25,54 @@ _PHRASES = {
 }
 
 
-def explain_invalid(invalid: ValidationError) -> str:
-    problems = list(dict.fromkeys(map(_sentence, invalid.errors())))
+class BrokenRule(ValueError):
+    """A validator's error whose message names terms, each in braces: "{settle} needs {updated_at}".
+
+    The names are relative to the section being validated. The message must hold nothing that a user wrote.
+    """
+
+
+@dataclass(frozen=True)
+class TermProblem:
+    """One thing that is wrong with the terms."""
+
+    path: TermPath  # empty when it is about the agreement as a whole
+    parts: tuple[str | TermPath, ...]  # the message: its words, and the paths of the terms that it names
+
+    def sentence(self, label: Callable[[TermPath], str | None] = lambda _: None) -> str:
+        """The problem as a sentence. A term that `label` has no words for is named as in a YAML file."""
+        words = "".join(part if isinstance(part, str) else label(part) or f"`{part[-1]}`" for part in self.parts)
+        if self.path:
+            subject = label(self.path) or f"`{'.'.join(self.path)}`"
+            words = f"under {subject}, {words}" if words.startswith("`") else f"{subject} {words}"
+        return words if words.endswith((".", "?")) else f"{words}."
+
+
+class InvalidTerms(AgreementError):
+    """The terms failed validation. `problems` has each fault, so that a form can name its own fields."""
+
+    def __init__(self, message: str, problems: Sequence[TermProblem] = ()) -> None:
+        super().__init__(message)
+        self.problems = tuple(problems)
+
+
+def invalid_terms(invalid: ValidationError) -> InvalidTerms:
+    """The error to raise in place of pydantic's, with its first few distinct problems."""
+    problems = list(dict.fromkeys(map(_problem, invalid.errors())))[:_MOST_PROBLEMS]
     if len(problems) == 1:
-        return f"The agreement is not valid: {problems[0]}"
-    return "The agreement is not valid:\n" + "\n".join(f"- {problem}" for problem in problems[:10])
+        return InvalidTerms(f"The agreement is not valid: {problems[0].sentence()}", problems)
+    lines = "\n".join(f"- {problem.sentence()}" for problem in problems)
+    return InvalidTerms(f"The agreement is not valid:\n{lines}", problems)
 
 
-def _sentence(error: ErrorDetails) -> str:
-    place = ".".join(str(part) for part in error["loc"] if not isinstance(part, int))
-    if error["type"] == "value_error":
-        phrase = str(error["ctx"]["error"])
-    else:
-        phrase = _PHRASES.get(error["type"]) or error["msg"].replace("Input should", "must")
-    if place:
-        phrase = f"under `{place}`, {phrase}" if phrase.startswith("`") else f"`{place}` {phrase}"
-    return phrase if phrase.endswith((".", "?")) else f"{phrase}."
+def _problem(error: ErrorDetails) -> TermProblem:
+    path = tuple(part for part in error["loc"] if isinstance(part, str))
+    if error["type"] != "value_error":
+        return TermProblem(path, (_PHRASES.get(error["type"]) or error["msg"].replace("Input should", "must"),))
+    raised = error["ctx"]["error"]
+    if not isinstance(raised, BrokenRule):
+        return TermProblem(path, (str(raised),))
+    parts: list[str | TermPath] = []
+    for words, term, _, _ in Formatter().parse(str(raised)):
+        parts += [words, (*path, term)] if term else [words]
+    return TermProblem(path, tuple(parts))
