@@ -28,7 +28,7 @@ with st.container():
         st.page_link("agreement.py", label="See the agreement", query_params={"id": stored.reconciliation_id})
     else:
         text.title("New reconciliation", "Give Recon two tables. It pairs their columns and finds the key.")
-    if stored and editor.overtaken:
+    if stored and editor.changed_elsewhere:
         who = f"{stored.edited_by.name} changed this draft in another window"
         text.notice(f"{who}, and this is how it stands now. Check that your last change is in it.", marks.PARTLY)
     if stored and stored.outdated:

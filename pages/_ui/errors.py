@@ -9,13 +9,17 @@ from pages._ui.text import escaped
 from recon_core.errors import ReconError
 
 
+def show_error(message: str) -> None:
+    st.error(escaped(message), icon=":material/error:")
+
+
 @contextmanager
 def showing_errors(*, stop: bool = False) -> Iterator[None]:
     """Show a `ReconError` raised in the block. The page carries on after the block, unless `stop` ends it there."""
     try:
         yield
     except ReconError as problem:
-        st.error(escaped(str(problem)), icon=":material/error:")
+        show_error(str(problem))
         if stop:
             st.stop()
 

@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages._parts.terms import request, sides
 from pages._ui import showing_errors, tables, text
-from pages._ui.memory import memory
+from pages._ui.cache import tab_cache
 from pages._ui.tables import run_table
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement, SideName
@@ -68,7 +68,7 @@ def _period_of(me: workflow.User, version: Version, files: dict[SideName, str]) 
     if files and window and window.period == "chosen":
         # A file that cannot be read suggests nothing, and its run says why.
         with suppress(ReconError):
-            return memory("run").recall(
+            return tab_cache("run").get(
                 "Reading its dates",
                 (version.digest, files),
                 lambda: connections.period_of_files(me, version.reconciliation_id, version.number, files),

@@ -5,7 +5,7 @@ import streamlit as st
 from pages._parts.many import editing
 from pages._parts.many.drawing import MARKS
 from pages._ui import acting, showing_errors, tables, text
-from pages._ui.memory import memory
+from pages._ui.cache import tab_cache
 from recon_core import workflow
 from recon_core.agreement import SIDES, SideName
 from recon_core.report.marks import GOOD, Mark
@@ -23,7 +23,7 @@ def form(me: workflow.User) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text.title("Many tables", "Pair the tables of two schemas to agree and run them together, as for a migration.")
         if engines:
-            st.button("Refresh", type="tertiary", icon=":material/refresh:", on_click=memory(_CATALOGS).forget)
+            st.button("Refresh", type="tertiary", icon=":material/refresh:", on_click=tab_cache(_CATALOGS).clear)
     if not engines:
         text.plain("This needs a database connection, and you may use none yet.")
         if me.is_admin:
@@ -39,7 +39,7 @@ def form(me: workflow.User) -> None:
         text.plain("Choose a schema on each side to see how their tables pair.", quiet=True)
         return
     plan = Plan(found[0], found[1])
-    pairs = memory(_CATALOGS).recall("Listing the tables", plan, lambda: groups.pair(me, plan))
+    pairs = tab_cache(_CATALOGS).get("Listing the tables", plan, lambda: groups.pair(me, plan))
     if paired := _pairs(plan, pairs):
         _terms(me, plan, paired)
 
@@ -49,7 +49,7 @@ def _schema(me: workflow.User, side: SideName, engines: dict[str, str]) -> Schem
     name = st.selectbox("Connection", engines, None, engines.__getitem__, f"{side}_connection")
     if name is None:
         return None
-    schemas = memory(_CATALOGS).recall("Listing the schemas", name, lambda: connections.schemas(me, name))
+    schemas = tab_cache(_CATALOGS).get("Listing the schemas", name, lambda: connections.schemas(me, name))
     left, right = st.columns(2)
     schema = left.selectbox("Schema", schemas, 0 if len(schemas) == 1 else None, key=f"{side}_schema_{name}")
     pattern = right.text_input("Tables named", "*", key=f"{side}_pattern", help=editing.PATTERNS)
@@ -85,5 +85,5 @@ def _terms(me: workflow.User, plan: Plan, paired: int) -> None:
         if st.form_submit_button(f"Create {counted(paired, 'agreement')} and ask the owners", type="primary"):
             with acting():
                 made = groups.create(me, name, plan)
-                memory(_CATALOGS).forget()
+                tab_cache(_CATALOGS).clear()
                 st.query_params.from_dict({"group": made})

@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages._parts.many import editing
 from pages._ui import showing_errors, text
-from pages._ui.memory import memory
+from pages._ui.cache import tab_cache
 from recon_core import workflow
 from recon_core.workflow import groups
 from recon_core.workflow.groups import Group, Member, Status
@@ -33,7 +33,7 @@ def tools(me: workflow.User, group: Group) -> None:
         editing.link(group)
         if st.button("Look for new and dropped tables", key="look_again", icon=":material/refresh:"):
             groups.look_again(me, group.id)
-            memory("columns").forget()
+            tab_cache("columns").clear()
             st.rerun()
         with st.popover("Remove the group"):
             text.plain("Its agreements, runs and signatures stay. A new group of this name gets them back.")
@@ -51,7 +51,7 @@ def _choose(label: str, members: Sequence[Member], key: str) -> Member | None:
 
 def _key(me: workflow.User, group: Group, keyless: Sequence[Member]) -> None:
     if member := _choose("Table with no key", keyless, "keyless"):
-        columns = memory("columns").recall(
+        columns = tab_cache("columns").get(
             "Reading its columns", member.id, lambda: groups.shared_columns(me, group.id, member.id)
         )
         key = st.multiselect("Columns that identify a row", columns, key=f"key_{member.id}")

@@ -21,7 +21,9 @@ def choose(me: workflow.User, editor: Editor, side: SideName, name: str) -> dict
     with st.container(horizontal=True, vertical_alignment="center"):
         writes = st.toggle("Write a query", key=f"{key}.writes")
         st.space("stretch")
-        st.button("Refresh", key=f"{key}.refresh", type="tertiary", icon=":material/refresh:", on_click=editor.forget)
+        st.button(
+            "Refresh", key=f"{key}.refresh", type="tertiary", icon=":material/refresh:", on_click=editor.cache.clear
+        )
     place = _query(key) if writes else _table(me, editor, key, name)
     if not place:
         return None
@@ -34,7 +36,7 @@ def preview(me: workflow.User, editor: Editor, name: str, place: dict[str, str])
     if any(f":{parameter}" in place.get("query", "") for parameter in editor.draft.get(("parameters",), ())):
         text.plain("It takes a parameter, so its rows are shown once it is in use.", quiet=True)
         return
-    found = editor.remembered("Reading the first rows", [name, place], lambda: connections.preview(me, name, **place))
+    found = editor.cache.get("Reading the first rows", [name, place], lambda: connections.preview(me, name, **place))
     size = [counted(len(found.columns), "column"), *([f"about {counted(found.rows, 'row')}"] if found.rows else [])]
     text.plain(", ".join(size) if found.preview or found.shortfall else f"{size[0]}, and no rows", quiet=True)
     if found.shortfall:
@@ -51,7 +53,7 @@ def _query(key: str) -> dict[str, str] | None:
 
 
 def _table(me: workflow.User, editor: Editor, key: str, name: str) -> dict[str, str] | None:
-    schemas = editor.remembered("Listing the schemas", name, lambda: connections.schemas(me, name))
+    schemas = editor.cache.get("Listing the schemas", name, lambda: connections.schemas(me, name))
     schema = search = None
     if len(schemas) > 1:
         first, second = st.columns(2)
@@ -61,7 +63,7 @@ def _table(me: workflow.User, editor: Editor, key: str, name: str) -> dict[str, 
         text.plain("Choose a schema, or search them all by name.", quiet=True)
         return None
     question = [name, schema, search]
-    found = editor.remembered("Listing the tables", question, lambda: connections.tables(me, name, schema, search))
+    found = editor.cache.get("Listing the tables", question, lambda: connections.tables(me, name, schema, search))
     if not found:
         advice = "Try another name or schema." if schema or search else "Ask an admin what its login may read."
         text.plain(f"No table or view was found. {advice}", quiet=True)

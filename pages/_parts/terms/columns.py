@@ -10,7 +10,7 @@ from recon_core.agreement import SIDES, fold_name
 from recon_core.report import wording
 from recon_core.report.terms_facts import TYPE_WORDS
 from recon_core.result import ColumnLayout, Survey
-from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.agreements.setup import DraftForm
 
 _ROLES = {
     "key": "Key",
@@ -34,22 +34,12 @@ _RULES = {
 _UNITS = ("microsecond", "millisecond", "second", "minute", "hour", "day")
 
 
-def role_of(draft: DraftForm, column: ColumnLayout) -> str:
-    """The sides are surveyed without the key, so that choosing another does not read them again."""
-    return "key" if fold_name(column.name) in map(fold_name, draft.get(("key",), ())) else column.role
-
-
-def give_role(draft: DraftForm, role: str, names: list[str]) -> None:
-    for name in names:
-        draft.set(draft.column(name, "role"), role)
-
-
 def section(draft: DraftForm, survey: Survey) -> None:
     columns = {column.name: column for column in survey.layout.columns}
     _overview(draft, survey)
     for at, pair in enumerate(survey.proposed[:10]):
         label = text.escaped(f"Pair `{pair.source}` with `{pair.target}`: {pair.reason}")
-        st.button(label, key=f"pair.{at}", on_click=_pair, args=(draft, survey, pair.source, pair.target))
+        st.button(label, key=f"pair.{at}", on_click=draft.pair, args=(survey, pair.source, pair.target))
     present = set(map(fold_name, columns))
     if gone := [name for name in draft.get(("columns",), {}) if fold_name(name) not in present]:
         label = text.escaped(f"Take out the terms for {wording.names(gone)}, which neither side has")
@@ -57,7 +47,7 @@ def section(draft: DraftForm, survey: Survey) -> None:
     labels = {"context": "Show as context, and never compare", "ignore": "Ignore"}
     for (role, label), place in zip(labels.items(), st.columns(2), strict=True):
         chosen = [name for name, terms in draft.get(("columns",), {}).items() if terms.get("role") == role]
-        names = fields.including((name for name, column in columns.items() if role_of(draft, column) != "key"), chosen)
+        names = fields.including((name for name, column in columns.items() if draft.role_of(column) != "key"), chosen)
         binding = fields.selected(f"role.{role}", chosen, partial(_set_role, draft, role, chosen))
         place.multiselect(label, names, placeholder="No columns", **binding)
     extents = {None: "Every column", "listed": "Only the columns that I list", "totals": "Only totals, and no rows"}
@@ -78,28 +68,22 @@ def _overview(draft: DraftForm, survey: Survey) -> None:
 
     def row(column: ColumnLayout) -> list[str]:
         rules = dict.fromkeys(word for term, word in _RULES.items() if term in listed.get(fold_name(column.name), {}))
-        role = role_of(draft, column)
+        role = draft.role_of(column)
+        totalled = ["totalled"] if column.totalled and role != "key" else []
         names = (f"{column.names[side]} ({column.types[side]})" if column.names[side] else "–" for side in SIDES)
-        return [*names, _ROLES[role], ", ".join(["totalled"] * (column.totalled and role != "key") + list(rules))]
+        return [*names, _ROLES[role], ", ".join([*totalled, *rules])]
 
     header = [*map(draft.label, SIDES), "Role", "Rules"]
     tables.grid(tables.Table(header, [row(column) for column in survey.layout.columns], labels=4))
 
 
 def _set_role(draft: DraftForm, role: str, before: list[str], names: list[str]) -> None:
-    for name in set(before) - set(names):
-        draft.set(draft.column(name, "role"), None)
-    give_role(draft, role, names)
+    draft.set_role(None, set(before) - set(names))
+    draft.set_role(role, names)
 
 
 def _set_listed(draft: DraftForm, names: list[str]) -> None:
     draft.set(("columns",), {name: draft.get(draft.column(name), {}) for name in names} or None)
-
-
-def _pair(draft: DraftForm, survey: Survey, name: str, target: str | None) -> None:
-    if target and fold_name(target) not in map(fold_name, survey.sides.source.columns):
-        draft.set(draft.column(target), None)  # the role that it had as a column of the target alone
-    draft.set(draft.column(name, "target"), None if fold_name(target or name) == fold_name(name) else target)
 
 
 def _rules(draft: DraftForm, survey: Survey, column: ColumnLayout) -> None:
@@ -113,7 +97,7 @@ def _rules(draft: DraftForm, survey: Survey, column: ColumnLayout) -> None:
             fields.including(filter(None, [column.names.target]), free),
             index=None,
             placeholder="No column",
-            **fields.selected(".".join(at("target")), column.names.target, partial(_pair, draft, survey, column.name)),
+            **fields.selected(".".join(at("target")), column.names.target, partial(draft.pair, survey, column.name)),
         )
     else:
         first.caption(text.escaped(f"To pair it, choose its column of {draft.label('source')} above."))

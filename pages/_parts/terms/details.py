@@ -9,7 +9,7 @@ from pages._parts.terms import fields
 from pages._ui import text
 from recon_core.agreement import SIDES
 from recon_core.agreement.model import ALL_KINDS
-from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.agreements.setup import DraftForm
 
 
 def names_and_owners(draft: DraftForm, people: Sequence[str]) -> None:
@@ -37,7 +37,7 @@ def _person(draft: DraftForm, place: tuple[str, ...], label: str, people: Sequen
         index=None,
         accept_new_options=True,
         placeholder="Choose, or type an email address",
-        **fields.selected(fields.key_of(draft, place, label), chosen, write),
+        **fields.selected(fields.key_of(place, label), chosen, write),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from pages._parts.terms import labels
-from recon_core.workflow.agreements.setup.form import DraftForm, TermPath
+from recon_core.workflow.agreements.setup import DraftForm, TermPath
 
 
 def bound(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any]:
@@ -31,8 +31,9 @@ def _in_step(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, 
     return {"key": key, "on_change": lambda: write(st.session_state[key])}
 
 
-def key_of(draft: DraftForm, place: TermPath, label: str) -> str:
-    labels.note(draft, place, label)
+def key_of(place: TermPath, label: str) -> str:
+    """The widget key of a term's field. It also records the label, for error messages."""
+    labels.remember(place, label)
     return _key(place)
 
 
@@ -54,7 +55,7 @@ def text(
     def write(typed: str) -> None:
         draft.set(place, read(typed.strip()) or None)
 
-    binding = bound(key_of(draft, place, label), str(draft.get(place, "")), write)
+    binding = bound(key_of(place, label), str(draft.get(place, "")), write)
     if lines:
         st.text_area(label, **binding, **options)
     else:
@@ -64,7 +65,7 @@ def text(
 def tick(draft: DraftForm, place: TermPath, label: str, *, ticked: Any = True, **options: Any) -> None:
     """A box that sets the term to `ticked`, or takes it out."""
     binding = bound(
-        key_of(draft, place, label), draft.get(place) == ticked, lambda on: draft.set(place, ticked if on else None)
+        key_of(place, label), draft.get(place) == ticked, lambda on: draft.set(place, ticked if on else None)
     )
     st.checkbox(label, **binding, **options)
 
@@ -74,20 +75,20 @@ def choice(draft: DraftForm, place: TermPath, label: str, words: Mapping[Any, st
     value = draft.get(place)
     shown = {**words} if value in words else {**words, value: str(value)}
     values = {phrase: each for each, phrase in shown.items()}
-    binding = selected(key_of(draft, place, label), shown[value], lambda phrase: draft.set(place, values[phrase]))
+    binding = selected(key_of(place, label), shown[value], lambda phrase: draft.set(place, values[phrase]))
     st.selectbox(label, list(values), **binding, **options)
 
 
 def pick(draft: DraftForm, place: TermPath, label: str, names: Iterable[str], **options: Any) -> None:
     """One of many names, or none."""
     value = draft.get(place)
-    binding = selected(key_of(draft, place, label), value, lambda name: draft.set(place, name))
+    binding = selected(key_of(place, label), value, lambda name: draft.set(place, name))
     st.selectbox(label, including(names, [value] if value else []), index=None, **binding, **options)
 
 
 def picks(draft: DraftForm, place: TermPath, label: str, names: Iterable[str], **options: Any) -> None:
     chosen = list(draft.get(place, []))
-    binding = selected(key_of(draft, place, label), chosen, lambda picked: draft.set(place, picked or None))
+    binding = selected(key_of(place, label), chosen, lambda picked: draft.set(place, picked or None))
     st.multiselect(label, including(names, chosen), select_all=False, **binding, **options)
 
 

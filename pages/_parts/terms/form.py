@@ -17,17 +17,16 @@ from pages._parts.terms import (
     window,
 )
 from pages._parts.terms.editor import Editor
-from pages._parts.terms.looking import Look, look
 from pages._ui import showing_errors, text
+from pages._ui.errors import show_error
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement
 from recon_core.errors import AgreementError
-from recon_core.result import Both, Survey
+from recon_core.result import Survey
 from recon_core.text import listed
 from recon_core.web import states
 from recon_core.workflow import connections
-from recon_core.workflow.agreements.setup import proposals, windows
-from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.agreements.setup import DraftForm, SetupReport
 from recon_core.workflow.base.access import folded
 
 
@@ -42,53 +41,52 @@ def show(me: workflow.User, editor: Editor) -> None:
     named = (folded(name) for side in SIDES if (name := draft.get((side, "connection"))))
     if lost := set(named) - {each.name for each in usable}:
         raise workflow.NotAllowed(f"You may not use the connection `{min(lost)}`. Ask an admin, or replace that side.")
-    source, target = (sides.place_of(editor, side) for side in SIDES)
-    if not (source and target):
+    if not all(map(editor.location, SIDES)):
         for side, card in zip(SIDES, cards, strict=True):
             with card:
                 sides.preview_alone(me, editor, side)
         return
     # One container for all that comes and goes, so that the sections below keep their place and stay open.
     with st.container():
-        proposals.names(draft, Both(source, target), [each.name for each in workflow.overview(me)])
-        seen = look(me, editor)
-        survey = seen.survey
-        proposals.grain(draft)
+        setup = editor.propose_terms(me)
+        for problem in setup.errors:
+            show_error(labels.message(problem))
+        survey = setup.survey
         with showing_errors(stop=True):
             editor.save(me)
         agreement, obstacle = _checked(draft)
         if survey and survey.swapped:
-            sides.offer_swap(me, editor, survey.swapped[0].text if seen.fits else None)
-        if survey and seen.fits:
-            outlook.show(editor, agreement, survey, seen)
+            sides.offer_swap(me, editor, survey.swapped[0].text if setup.fits else None)
+        if survey and setup.fits:
+            outlook.show(editor, agreement, survey, setup)
     for side, card in zip(SIDES, cards, strict=True):
         with card:
             with st.container():
                 if survey:
-                    reading.summary(draft, side, survey.sides[side], editor.focus if seen.fits else None)
+                    reading.summary(draft, side, survey.sides[side], setup.focus)
                     reading.preview(survey.sides[side])
             if not draft.get((side, "connection")):
                 with st.expander("Correct how it is read", key=f"reading_{side}", type="compact"):
                     reading.settings(draft, side, survey.sides[side].reading if survey else None)
     if survey:
-        _terms(me, editor, agreement, survey, seen)
+        _terms(me, editor, agreement, survey, setup)
     with st.bottom:
-        obstacle = obstacle if seen.fits else "Put right what is reported above, then try it."
-        _actions(me, editor, agreement, obstacle, windows.period(draft, survey) if survey else None)
+        obstacle = obstacle if setup.fits else "Put right what is reported above, then try it."
+        _actions(me, editor, agreement, obstacle, setup.period)
 
 
 def _checked(draft: DraftForm) -> tuple[Agreement | None, str | None]:
     """The terms if they are valid, and what keeps them from being used."""
-    unfinished = population.unfinished(draft) or tolerances.unfinished(draft)
+    unfinished = draft.unfinished()
     try:
         agreement = draft.agreement()
     except AgreementError as problem:
-        return None, unfinished or str(problem)
+        return None, unfinished or labels.message(problem)
     return agreement, unfinished or ("Choose a key first." if agreement.key is None else None)
 
 
-def _terms(me: workflow.User, editor: Editor, agreement: Agreement | None, survey: Survey, seen: Look) -> None:
-    draft, focused = editor.draft, editor.focus and editor.focus.side
+def _terms(me: workflow.User, editor: Editor, agreement: Agreement | None, survey: Survey, setup: SetupReport) -> None:
+    draft, focused = editor.draft, setup.focus and setup.focus.side
     people = [person.email for person in workflow.people(me) if person.active]
     names = [column.name for column in survey.layout.columns]
     text.heading("Names and owners")
@@ -96,13 +94,13 @@ def _terms(me: workflow.User, editor: Editor, agreement: Agreement | None, surve
     details.names_and_owners(draft, people)
     text.heading("Change the terms")
     with st.expander("Key and roll-up", key="section_key"):
-        keys.section(draft, survey.layout, seen.report)
+        keys.section(draft, survey.layout, setup.keys)
     with st.expander("Columns: pairs, roles and rules", key="section_columns"):
         columns.section(draft, survey)
     with st.expander("Which rows count", key="section_population"):
         for side, place in zip(SIDES, st.columns(2, gap="large"), strict=True):
             with place:
-                population.section(draft, side, survey.sides[side], counted_now=seen.fits and side != focused)
+                population.section(draft, side, survey.sides[side], counted_now=setup.fits and side != focused)
     with st.expander("Dates and time zones", key="section_window"):
         window.section(draft, survey)
     with st.expander("Tolerances", key="section_tolerances"):
@@ -137,7 +135,7 @@ def _actions(
     if agreement and run and not obstacle:
         request.estimate(agreement, run, lambda: connections.estimate_draft(me, stored.id, run))
     with message, showing_errors():
-        if editor.overtaken:
+        if editor.changed_elsewhere:
             return
         if discarded:
             workflow.discard_draft(me, stored.id, stored.revision)
@@ -146,7 +144,7 @@ def _actions(
             st.query_params.clear()
             st.rerun()
         if obstacle:
-            st.warning(text.escaped(labels.reworded(editor.draft, obstacle)), icon=":material/edit_note:")
+            st.warning(text.escaped(obstacle), icon=":material/edit_note:")
         elif tried:
             with st.spinner("Starting the trial…"):
                 started = workflow.try_draft(me, stored.id, stored.revision, run)

@@ -6,19 +6,14 @@ import streamlit as st
 
 from pages._parts.terms import fields
 from pages._ui import text
-from recon_core.agreement import SIDES, SideName, fold_name
+from recon_core.agreement import SIDES, SideName
 from recon_core.report.terms_facts import named
 from recon_core.result import KeyCandidate, KeyCheck, KeyReport, Layout
 from recon_core.text import counted
-from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.agreements.setup import DraftForm
 
 _MOST_CANDIDATES = 8
 _FUNCTIONS = {"sum": "Add up", "min": "Take the lowest of", "max": "Take the highest of", "count": "Count"}
-
-
-def in_use(draft: DraftForm, report: KeyReport) -> KeyCandidate | None:
-    key = set(map(fold_name, draft.get(("key",), ())))
-    return next((each for each in report.candidates if set(map(fold_name, each.columns)) == key), None)
 
 
 def faults(draft: DraftForm, candidate: KeyCandidate) -> list[str]:
@@ -50,7 +45,7 @@ def section(draft: DraftForm, layout: Layout, report: KeyReport | None) -> None:
     st.checkbox(
         "There is no key: compare whole rows",
         help="A changed row then shows as one row missing from each side.",
-        **fields.bound("keyless", keyless, partial(_set_keyless, draft)),
+        **fields.bound("keyless", keyless, draft.set_keyless),
     )
     if report:
         _candidates(draft, report)
@@ -69,12 +64,6 @@ def section(draft: DraftForm, layout: Layout, report: KeyReport | None) -> None:
                 _roll_up(draft, side, layout)
 
 
-def _set_keyless(draft: DraftForm, keyless: bool) -> None:
-    draft.set(("key",), [] if keyless else None)
-    for side in SIDES if keyless else ():
-        draft.set((side, "roll_up"), None)
-
-
 def _check_words(check: KeyCheck) -> str:
     counts = [counted(check.rows, "row"), f"{counted(check.duplicate_groups, 'key')} repeated"]
     return f"{', '.join(counts)}, {check.null_rows:,} empty"
@@ -84,7 +73,7 @@ def _candidates(draft: DraftForm, report: KeyReport) -> None:
     if not report.candidates:
         text.prose("No columns were found that identify a row on both sides.", quiet=True)
         return
-    widths, used = [5, 4, 4, 2, 2], in_use(draft, report)
+    widths, used = [5, 4, 4, 2, 2], draft.key_in(report)
     for place, title in zip(st.columns(widths), ["Candidate", *map(draft.label, SIDES), "Shared keys"], strict=False):
         place.caption(text.escaped(title))
     for at, candidate in enumerate(report.candidates):

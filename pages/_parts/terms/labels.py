@@ -1,48 +1,51 @@
-"""Complaints about the terms, which name them as a YAML file does, in the words of the form."""
+"""Words validation errors with the labels of the form's fields, in place of the names that a YAML file uses."""
 
 import re
+from functools import partial
+from typing import cast
 
-from recon_core.report.markup import QUOTED
-from recon_core.workflow.agreements.setup.form import DraftForm, TermPath
+import streamlit as st
 
-_OPENING = re.compile(r"^The agreement is not valid:\s*")
+from recon_core.agreement.problems import InvalidTerms
+from recon_core.errors import ReconError
+from recon_core.workflow.agreements.setup import TermPath
+
 # Terms that are a whole section, or have no field of their own.
-_SECTIONS = {
-    "window": "Limit the rows by their date in",
-    "window.period": "Period",
-    "fail_on": "What fails a run",
-    "key": "Columns that together identify a row",
-    "roll_up": "Roll them up into one",
-    "columns": "Columns",
-    "parameters": "Parameters",
-    "tolerance": "Tolerance",
+_SECTIONS: dict[TermPath, str] = {
+    ("window",): "Limit the rows by their date in",
+    ("window", "period"): "Period",
+    ("fail_on",): "What fails a run",
+    ("key",): "Columns that together identify a row",
+    ("roll_up",): "Roll them up into one",
+    ("columns",): "Columns",
+    ("parameters",): "Parameters",
 }
 
 
-def note(draft: DraftForm, place: TermPath, label: str) -> None:
-    """Remember what a term's field is called. `label` is Markdown."""
-    draft.labels[".".join(place)] = re.sub(r"\\(.)", r"\1", label).replace("`", "")
+def remember(path: TermPath, label: str) -> None:
+    """Record the label of a term's field. `label` is Markdown."""
+    _drawn()[path] = re.sub(r"\\(.)", r"\1", label).replace("`", "")
 
 
-def reworded(draft: DraftForm, complaint: str) -> str:
-    if not _OPENING.match(complaint):
-        return complaint
-    lines = (_line(draft, line.removeprefix("- ")) for line in _OPENING.sub("", complaint).splitlines())
+def message(error: ReconError) -> str:
+    """The error's message. For invalid terms, a line for each problem, which names the fields."""
+    if not isinstance(error, InvalidTerms):
+        return str(error)
+    lines = (problem.sentence(partial(_label, subject=problem.path)) for problem in error.problems)
     return "\n".join(line[:1].upper() + line[1:] for line in lines)
 
 
-def _line(draft: DraftForm, line: str) -> str:
-    known = _SECTIONS | draft.labels
-    first = QUOTED.search(line)
-    under = first[1] if first else ""
+def _drawn() -> dict[TermPath, str]:
+    """The labels of the fields that this browser tab has drawn so far."""
+    return cast(dict[TermPath, str], st.session_state.setdefault("field_labels", {}))
 
-    def label(found: re.Match[str]) -> str:
-        path = found[1]
-        if column := re.fullmatch(r"columns\.(.+?)(?:\.((?:tolerance\.)?\w+))?", path):
-            name, term = column.groups()
-            own = term and (known.get(path) or known.get(term) or term.split(".")[-1].replace("_", " ").capitalize())
-            return f"“{own}” of `{name}`" if own else f"`{name}`"
-        words = known.get(f"{under}.{path}") or known.get(path)
-        return f"“{words}”" if words else found[0]
 
-    return QUOTED.sub(label, line)
+def _label(path: TermPath, subject: TermPath) -> str | None:
+    """What the form calls a term. A column's term also names its column, if it is what the sentence is about."""
+    label = _drawn().get(path) or _SECTIONS.get(path)
+    match path:
+        case ("columns", name):
+            return f"`{name}`"
+        case ("columns", name, *_, term) if path == subject:
+            return f"“{label or term.replace('_', ' ').capitalize()}” of `{name}`"
+    return f"“{label}”" if label else None

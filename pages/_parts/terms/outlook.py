@@ -2,9 +2,8 @@
 
 import streamlit as st
 
-from pages._parts.terms import columns, keys, reading
+from pages._parts.terms import keys, reading
 from pages._parts.terms.editor import Editor
-from pages._parts.terms.looking import Look
 from pages._ui import text
 from recon_core.agreement import SIDES, Agreement, other
 from recon_core.report import marks
@@ -12,8 +11,7 @@ from recon_core.report.terms import describe_terms
 from recon_core.report.wording import listed, names
 from recon_core.result import Survey
 from recon_core.text import counted
-from recon_core.workflow.agreements.setup import windows
-from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.agreements.setup import DraftForm, SetupReport
 
 _OFFERED_PERIODS = {
     "previous_month": "The previous month",
@@ -22,11 +20,10 @@ _OFFERED_PERIODS = {
 }
 
 
-def show(editor: Editor, agreement: Agreement | None, survey: Survey, seen: Look) -> None:
-    draft, report = editor.draft, seen.report
+def show(editor: Editor, agreement: Agreement | None, survey: Survey, setup: SetupReport) -> None:
+    draft, report, candidate = editor.draft, setup.keys, setup.key
     text.heading("What will be compared")
     key = draft.get(("key",))
-    candidate = keys.in_use(draft, report) if report else None
     faults = keys.faults(draft, candidate) if candidate else []
     lines = []
     if key:
@@ -36,11 +33,11 @@ def show(editor: Editor, agreement: Agreement | None, survey: Survey, seen: Look
         lines.append(("Key", "None: whole rows are compared."))
     sentences = describe_terms(agreement) if agreement else []
     lines += [("Roll-up", sentence) for topic, sentence in sentences if topic == "Roll-up"]
-    text.facts([*lines, *_columns(draft, survey), ("Rows", _rows(editor, survey))])
-    _proposed_window(draft, survey)
-    _offered_window(draft, survey)
-    if seen.unchecked:
-        _unchecked(editor, listed(map(draft.label, seen.unchecked)))
+    text.facts([*lines, *_columns(draft, survey), ("Rows", _rows(draft, survey, setup))])
+    _proposed_window(draft, setup)
+    _offered_window(draft, setup)
+    if setup.unscanned:
+        _offer_scan(editor, listed(map(draft.label, setup.unscanned)))
     elif key is None:
         text.notice("No key is chosen yet. Take an offer, or choose one under “Key and roll-up”.", marks.PARTLY)
     elif faults:
@@ -64,7 +61,7 @@ def _not_asked_elsewhere(survey: Survey) -> list[str]:
 
 def _columns(draft: DraftForm, survey: Survey) -> list[tuple[str, str]]:
     def having(*roles: str) -> list[str]:
-        return [column.name for column in survey.layout.columns if columns.role_of(draft, column) in roles]
+        return [column.name for column in survey.layout.columns if draft.role_of(column) in roles]
 
     compared = f"{names(having('compare'))}." if having("compare") else "None, only the keys."
     lines = [("Values", "Only their totals." if draft.get(("compare",)) == "totals" else compared)]
@@ -77,23 +74,23 @@ def _columns(draft: DraftForm, survey: Survey) -> list[tuple[str, str]]:
     return lines
 
 
-def _proposed_window(draft: DraftForm, survey: Survey) -> None:
+def _proposed_window(draft: DraftForm, setup: SetupReport) -> None:
     """A window leaves rows out, so one that the steward did not ask for is pointed out."""
-    proposal, side, days = draft.proposals.get("window"), windows.file_side(draft), windows.period(draft, survey)
-    if not (proposal and proposal.terms and side and days):
+    if not (window := setup.proposed_window):
         return
-    strays = f", and so are a few rows of {draft.label(side)}" if windows.has_strays(draft, survey, side, days) else ""
+    file, table = draft.label(window.file_side), draft.label(other(window.file_side))
+    outliers = f", and so are a few rows of {file}" if window.has_outliers else ""
     with st.container(horizontal=True, vertical_alignment="center"):
         text.prose(
-            f"{draft.label(side)} is for {days[0]} to {days[1]}, so other dates in {draft.label(other(side))} are left "
-            f"out{strays}. Each run takes its period from its file, and you can change it.",
+            f"{file} is for {window.days[0]} to {window.days[1]}, so other dates in {table} are left "
+            f"out{outliers}. Each run takes its period from its file, and you can change it.",
             quiet=True,
         )
         st.button("Compare every date", key="no_window", on_click=draft.set, args=(("window",), None))
 
 
-def _offered_window(draft: DraftForm, survey: Survey) -> None:
-    if column := windows.offered_column(draft, survey):
+def _offered_window(draft: DraftForm, setup: SetupReport) -> None:
+    if column := setup.offered_window_column:
         text.prose(f"Every date is compared. Or, by `{column}`, compare only:", quiet=True)
         with st.container(horizontal=True):
             for period, label in _OFFERED_PERIODS.items():
@@ -101,7 +98,7 @@ def _offered_window(draft: DraftForm, survey: Survey) -> None:
                 st.button(label, key=f"offer.{period}", on_click=draft.set, args=(("window",), window))
 
 
-def _unchecked(editor: Editor, large: str) -> None:
+def _offer_scan(editor: Editor, large: str) -> None:
     chosen = editor.draft.get(("key",))
     state = "The run will check that the key is unique." if chosen else "No key is chosen yet."
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -109,11 +106,11 @@ def _unchecked(editor: Editor, large: str) -> None:
         st.button("Check the key now" if chosen else "Find a key", key="scan", on_click=editor.allow_scan)
 
 
-def _rows(editor: Editor, survey: Survey) -> str:
-    draft, parts = editor.draft, []
+def _rows(draft: DraftForm, survey: Survey, setup: SetupReport) -> str:
+    parts = []
     for side in SIDES:
         found = survey.sides[side]
-        if found.rows is None or found.kept is None or (editor.focus and editor.focus.side == side):
+        if found.rows is None or found.kept is None or (setup.focus and setup.focus.side == side):
             size = "Some" if draft.get((side, "population")) else f"All {found.rows:,}" if found.rows else "All"
         else:
             size = f"All {found.rows:,}" if found.kept == found.rows else f"{found.kept:,} of {found.rows:,}"
@@ -123,7 +120,7 @@ def _rows(editor: Editor, survey: Survey) -> str:
 
 
 def _unpaired(draft: DraftForm, survey: Survey) -> None:
-    alone = [column for column in survey.layout.columns if columns.role_of(draft, column) == "unpaired"]
+    alone = [column for column in survey.layout.columns if draft.role_of(column) == "unpaired"]
     if not alone:
         return
     owned = {side: [column.name for column in alone if column.names[side]] for side in SIDES}
@@ -134,6 +131,6 @@ def _unpaired(draft: DraftForm, survey: Survey) -> None:
     st.button(
         f"Keep {them} as context: shown, not compared",
         key="as_context",
-        on_click=columns.give_role,
-        args=(draft, "context", [column.name for column in alone]),
+        on_click=draft.set_role,
+        args=("context", [column.name for column in alone]),
     )

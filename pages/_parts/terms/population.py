@@ -7,21 +7,13 @@ import streamlit as st
 
 from pages._parts.terms import fields
 from pages._ui import text
-from recon_core.agreement import SIDES, SideName
+from recon_core.agreement import SideName
 from recon_core.errors import AgreementError
 from recon_core.result import SideSurvey
 from recon_core.sources.sql import conditions
 from recon_core.sources.sql.conditions import WITH_LIST, WITHOUT_VALUE, Condition, Operator
 from recon_core.text import counted
-from recon_core.workflow.agreements.setup.form import DraftForm
-
-
-def unfinished(draft: DraftForm) -> str | None:
-    """A condition that is still being written is not in the terms yet, so they must not be used without it."""
-    for side in SIDES:
-        if side in draft.conditions:
-            return f"A condition on the rows of {draft.label(side)} is not finished. Complete it, or remove it."
-    return None
+from recon_core.workflow.agreements.setup import DraftForm
 
 
 def section(draft: DraftForm, side: SideName, found: SideSurvey, *, counted_now: bool) -> None:

@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages._parts.terms import fields
 from pages._ui import text
-from pages._ui.memory import memory
+from pages._ui.cache import tab_cache
 from recon_core import workflow
 from recon_core.agreement import Agreement, SideName, Window, resolve_window
 from recon_core.errors import ReconError
@@ -48,7 +48,7 @@ def ask(agreement: Agreement, entered: Entered, suggested: Days | None = None) -
 def estimate(agreement: Agreement, run: workflow.RunRequest, find: Callable[[], dict[SideName, int]]) -> None:
     """What BigQuery would bill for one reading. No other database gives an estimate."""
     try:
-        found = memory("run").recall("Estimating the cost", (agreement.digest, run), find)
+        found = tab_cache("run").get("Estimating the cost", (agreement.digest, run), find)
     except ReconError as problem:
         text.prose(f"The cost could not be estimated. {problem}", quiet=True)
         return

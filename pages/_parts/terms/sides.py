@@ -16,16 +16,8 @@ FORMATS = "CSV, TSV, Excel, Parquet or JSON Lines. Text can be gzipped or zipped
 _A_FILE = ""
 
 
-def place_of(editor: Editor, side: SideName) -> str | None:
-    """The name of a side's file or table, once it has one."""
-    if editor.draft.get((side, "connection")):
-        return str(editor.draft.get((side, "table"), "query"))
-    file = editor.stored.files.get(side) if editor.stored else None
-    return file.name if file else None
-
-
 def choose(me: workflow.User, editor: Editor, side: SideName, usable: Sequence[connections.Usable]) -> None:
-    if name := place_of(editor, side):
+    if name := editor.location(side):
         _chosen(me, editor, side, name)
         return
     words = {_A_FILE: "A file"} | {each.name: f"{text.escaped(each.name)} :gray[{each.engine}]" for each in usable}
@@ -54,7 +46,7 @@ def _chosen(me: workflow.User, editor: Editor, side: SideName, name: str) -> Non
     with st.container(horizontal=True, vertical_alignment="center"):
         text.prose(("A query" if query else f"`{name}`") + (f" in `{connection}`" if connection else ""))
         if connection:
-            st.button("Read again", key=f"reread_{side}", type="tertiary", on_click=editor.forget)
+            st.button("Read again", key=f"reread_{side}", type="tertiary", on_click=editor.cache.clear)
         replaced = st.button(
             "Change" if query else "Replace", key=f"replace_{side}", type="tertiary", icon=":material/swap_horiz:"
         )

@@ -7,13 +7,12 @@ from functools import partial
 import streamlit as st
 
 from pages._parts.terms import fields
-from pages._parts.terms.columns import role_of
 from pages._ui import text
 from recon_core.agreement import fold_name
 from recon_core.report.terms_facts import percent
 from recon_core.result import Layout
 from recon_core.result.numbers import EXACT
-from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.agreements.setup import DraftForm
 
 _NUMBER = re.compile(r"[0-9]{0,100}\.?[0-9]{1,100}")
 _DECIMAL_COMMA = re.compile(r"(?![1-9][0-9]{0,2},[0-9]{3}$)[0-9]*,[0-9]+")
@@ -22,7 +21,7 @@ _TIMES = {"timestamp", "date", "time"}
 
 def section(draft: DraftForm, layout: Layout) -> None:
     kinds = {fold_name(column.name): {column.types.source, column.types.target} for column in layout.columns}
-    tolerant = _tolerant(draft)
+    tolerant = draft.columns_with_tolerance()
     for name in tolerant:
         with st.container(border=True):
             _tolerance(draft, name, bool(kinds.get(fold_name(name), set()) & _TIMES))
@@ -31,7 +30,7 @@ def section(draft: DraftForm, layout: Layout) -> None:
     names = [
         column.name
         for column in layout.columns
-        if role_of(draft, column) == "compare"
+        if draft.role_of(column) == "compare"
         and column.name not in tolerant
         and kinds[fold_name(column.name)] & {"number", *_TIMES}
     ]
@@ -39,22 +38,9 @@ def section(draft: DraftForm, layout: Layout) -> None:
     st.selectbox("Allow a small difference in", names, None, placeholder="Choose a column", **binding)
 
 
-def unfinished(draft: DraftForm) -> str | None:
-    """What the first tolerance that is still being written lacks."""
-    for name in _tolerant(draft):
-        given = draft.get(draft.column(name, "tolerance")).keys()
-        if not (given & {"absolute", "relative", "seconds"} and given >= {"agreed_by", "reason"}):
-            return f"The tolerance for `{name}` needs its size, who agreed to it and why. Fill those in, or remove it."
-    return None
-
-
 def _add(draft: DraftForm, name: str | None) -> None:
     if name:
         draft.set(draft.column(name, "tolerance"), {})
-
-
-def _tolerant(draft: DraftForm) -> list[str]:
-    return [name for name, terms in draft.get(("columns",), {}).items() if "tolerance" in terms]
 
 
 def _tolerance(draft: DraftForm, name: str, of_times: bool) -> None:

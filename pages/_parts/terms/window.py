@@ -10,8 +10,7 @@ from recon_core.agreement import SIDES
 from recon_core.agreement.fields import LAST_DAYS
 from recon_core.report.terms_facts import PERIOD_WORDS
 from recon_core.result import Survey
-from recon_core.workflow.agreements.setup.form import DraftForm
-from recon_core.workflow.agreements.setup.windows import DATED
+from recon_core.workflow.agreements.setup import DATE_TYPES, DraftForm
 
 _PERIODS = {
     **{period: words[:1].upper() + words[1:] for period, words in PERIOD_WORDS.items()},
@@ -25,7 +24,11 @@ def section(draft: DraftForm, survey: Survey) -> None:
         draft.set(("window",), column and {**draft.get(("window",), {"period": "chosen"}), "column": column})
 
     column = draft.get(("window", "column"))
-    dated = [each.name for each in survey.layout.columns if each.types.source in DATED or each.types.target in DATED]
+    dated = [
+        each.name
+        for each in survey.layout.columns
+        if each.types.source in DATE_TYPES or each.types.target in DATE_TYPES
+    ]
     first, second = st.columns(2)
     first.selectbox(
         "Limit the rows by their date in",
@@ -73,7 +76,7 @@ def _period(draft: DraftForm) -> None:
 def _details(draft: DraftForm, survey: Survey) -> None:
     first, second = st.columns(2)
     with first:
-        dated = [name for name, kind in survey.sides.target.columns.items() if kind in DATED]
+        dated = [name for name, kind in survey.sides.target.columns.items() if kind in DATE_TYPES]
         label = text.escaped(f"In {draft.label('target')}, go by")
         fields.pick(draft, ("window", "target_column"), label, dated, placeholder="The column that it is paired with")
     with second:

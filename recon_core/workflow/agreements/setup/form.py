@@ -1,20 +1,20 @@
-"""Terms while they are being written, and so perhaps not yet valid."""
+"""An agreement's terms while they are being edited, when they need not be valid yet."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from recon_core.agreement import SIDES, Agreement, SideName, fold_name
+from recon_core.agreement.problems import TermPath
+from recon_core.result import ColumnLayout, KeyCandidate, KeyReport, Survey
 from recon_core.result.encoding import decode, encode
 from recon_core.sources.sql.conditions import Condition
 
-TermPath = tuple[str, ...]  # of one term, such as ("columns", "amount", "round")
-
 
 @dataclass
-class Proposal:
-    """Terms that Recon filled in, and what it went by."""
+class ProposedTerms:
+    """Terms that Recon filled in, and the facts that they were based on."""
 
     basis: object
     terms: dict[TermPath, Any] = field(default_factory=dict)
@@ -22,37 +22,37 @@ class Proposal:
 
 @dataclass
 class DraftForm:
-    """A widget writes only its own term, so a term that has no widget is never lost."""
+    """Terms that are read and written one at a time, by path. So a term that a page has no field for is never lost."""
 
     terms: dict[str, Any] = field(default_factory=dict)
     patterns: list[str] = field(default_factory=list)  # for the key finder
     conditions: dict[SideName, list[Condition]] = field(default_factory=dict)  # that cannot be made into SQL yet
-    proposals: dict[str, Proposal] = field(default_factory=dict)  # by topic
-    labels: dict[str, str] = field(default_factory=dict)  # of the fields drawn so far, by their terms' dotted places
+    proposals: dict[str, ProposedTerms] = field(default_factory=dict)  # by topic
     run: dict[str, str | None] = field(default_factory=dict)  # what is filled in for a trial, by field
 
     @classmethod
     def restored(cls, terms: Mapping[str, Any], form: Mapping[str, Any]) -> Self:
+        """The form of a stored draft, from its `terms` and its `form`."""
         conditions = decode(dict[SideName, list[Condition]], form.get("conditions", {}))
         return cls(deepcopy(dict(terms)), list(form.get("patterns", ())), conditions, run=dict(form.get("run", {})))
 
     @property
-    def form(self) -> dict[str, Any]:
-        """What was entered and is no term, as JSON values."""
+    def extras(self) -> dict[str, Any]:
+        """What was entered besides the terms, as JSON values. A draft stores it as its `form`."""
         entered = {"patterns": self.patterns, "conditions": self.conditions, "run": self.run}
         return {name: encode(value) for name, value in entered.items() if value}
 
-    def get(self, place: TermPath, default: Any = None) -> Any:
+    def get(self, path: TermPath, default: Any = None) -> Any:
         value: Any = self.terms
-        for name in place:
+        for name in path:
             if not isinstance(value, Mapping) or name not in value:
                 return default
             value = value[name]
         return value
 
-    def set(self, place: TermPath, value: Any) -> None:
-        """None takes the term out, along with any group of terms that this leaves empty."""
-        *parents, name = place
+    def set(self, path: TermPath, value: Any) -> None:
+        """Set a term. None takes it out, along with any group of terms that this leaves empty."""
+        *parents, name = path
         if value is not None:
             holder = self.terms
             for parent in parents:
@@ -61,16 +61,16 @@ class DraftForm:
         elif name in self.get(tuple(parents), {}):
             holder = self.get(tuple(parents))
             del holder[name]
-            if parents and not holder and not self._means_something_empty(tuple(parents)):
+            if parents and not holder and not self._matters_when_empty(tuple(parents)):
                 self.set(tuple(parents), None)
 
-    def _means_something_empty(self, place: TermPath) -> bool:
-        if place[0] == "columns" and len(place) == 2:
-            return self.get(("compare",)) == "listed" or fold_name(place[1]) == fold_name(self.get(("updated_at",), ""))
-        return place[0] in SIDES and place[1:] == ("roll_up",)
+    def _matters_when_empty(self, path: TermPath) -> bool:
+        if path[0] == "columns" and len(path) == 2:
+            return self.get(("compare",)) == "listed" or fold_name(path[1]) == fold_name(self.get(("updated_at",), ""))
+        return path[0] in SIDES and path[1:] == ("roll_up",)
 
     def column(self, name: str, *term: str) -> TermPath:
-        """The place of a column's terms, under the spelling that they already have."""
+        """The path of a column's terms, under the spelling that they already have."""
         spellings = (listed for listed in self.terms.get("columns", {}) if fold_name(listed) == fold_name(name))
         return ("columns", next(spellings, name), *term)
 
@@ -78,34 +78,83 @@ class DraftForm:
         return str(self.get((side, "label"), side.capitalize()))
 
     def amend(self, changes: Mapping[str, Any]) -> None:
-        for place, value in self._leaves(changes):
-            self.set(place, value)
+        """Merge in `changes` at any depth."""
+        for path, value in self._leaves(changes):
+            self.set(path, value)
+
+    def location(self, side: SideName, file_names: Mapping[SideName, str]) -> str | None:
+        """The name of a side's table or file, or "query". None until the side is chosen."""
+        if self.get((side, "connection")):
+            return str(self.get((side, "table"), "query"))
+        return file_names.get(side)
+
+    def key_in(self, report: KeyReport) -> KeyCandidate | None:
+        """The candidate that has the columns of this form's key, in any order."""
+        key = set(map(fold_name, self.get(("key",), ())))
+        return next((each for each in report.candidates if set(map(fold_name, each.columns)) == key), None)
+
+    def set_keyless(self, keyless: bool) -> None:
+        """Compare whole rows, which also ends any roll-up. False leaves the key to be chosen."""
+        self.set(("key",), [] if keyless else None)
+        if keyless:
+            for side in SIDES:
+                self.set((side, "roll_up"), None)
+
+    def role_of(self, column: ColumnLayout) -> str:
+        """A surveyed column's role. Surveys leave out the key, so that choosing another reads nothing again."""
+        return "key" if fold_name(column.name) in map(fold_name, self.get(("key",), ())) else column.role
+
+    def set_role(self, role: str | None, names: Iterable[str]) -> None:
+        for name in names:
+            self.set(self.column(name, "role"), role)
+
+    def pair(self, survey: Survey, name: str, target: str | None) -> None:
+        """Pair a column of the source with one of the target. None goes back to pairing it by its name."""
+        if target and fold_name(target) not in map(fold_name, survey.sides.source.columns):
+            self.set(self.column(target), None)  # the role that it had as a column of the target alone
+        self.set(self.column(name, "target"), None if fold_name(target or name) == fold_name(name) else target)
+
+    def columns_with_tolerance(self) -> list[str]:
+        return [name for name, terms in self.get(("columns",), {}).items() if "tolerance" in terms]
+
+    def unfinished(self) -> str | None:
+        """A message about the first condition or tolerance that is half written. The terms must not be used yet."""
+        for side in SIDES:
+            if side in self.conditions:
+                return f"A condition on the rows of {self.label(side)} is not finished. Complete it, or remove it."
+        for name in self.columns_with_tolerance():
+            given = self.get(self.column(name, "tolerance")).keys()
+            if not (given & {"absolute", "relative", "seconds"} and given >= {"agreed_by", "reason"}):
+                needs = "needs its size, who agreed to it and why"
+                return f"The tolerance for `{name}` {needs}. Fill those in, or remove it."
+        return None
 
     def reconsider(self, topic: str, basis: object) -> bool:
-        """Whether a topic needs a new proposal. If so, the old one is taken out, but for what the steward changed."""
+        """Whether a topic needs a new proposal. If so, the old one is taken out, except for terms since edited."""
         old = self.proposals.get(topic)
         if old and old.basis == basis:
             return False
-        for place, value in old.terms.items() if old else ():
-            if self.get(place) == value:
-                self.set(place, None)
+        for path, value in old.terms.items() if old else ():
+            if self.get(path) == value:
+                self.set(path, None)
         self.proposals.pop(topic, None)
         return True
 
     def propose(self, topic: str, basis: object, changes: Mapping[str, Any]) -> None:
         """Fill in those of `changes` that are unset."""
-        unset = {place: value for place, value in self._leaves(changes) if self.get(place) is None}
-        self.proposals[topic] = Proposal(basis, deepcopy(unset))
-        for place, value in unset.items():
-            self.set(place, value)
+        unset = {path: value for path, value in self._leaves(changes) if self.get(path) is None}
+        self.proposals[topic] = ProposedTerms(basis, deepcopy(unset))
+        for path, value in unset.items():
+            self.set(path, value)
 
     def _leaves(self, changes: Mapping[str, Any], under: TermPath = ()) -> Iterator[tuple[TermPath, Any]]:
         for name, change in changes.items():
-            place = self.column(name) if under == ("columns",) else (*under, name)
-            if isinstance(change, Mapping) and place[1:] != ("roll_up",):
-                yield from self._leaves(change, place)
+            path = self.column(name) if under == ("columns",) else (*under, name)
+            if isinstance(change, Mapping) and path[1:] != ("roll_up",):
+                yield from self._leaves(change, path)
             else:
-                yield place, list(change) if isinstance(change, tuple) else deepcopy(change)
+                yield path, list(change) if isinstance(change, tuple) else deepcopy(change)
 
     def agreement(self) -> Agreement:
+        """The validated terms. Raises `InvalidTerms`."""
         return Agreement.from_dict(self.terms)

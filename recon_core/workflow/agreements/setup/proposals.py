@@ -1,4 +1,4 @@
-"""What Recon fills in so that two sides are enough for a trial. It never overrides the steward."""
+"""Proposes names, column pairs, a key and a grain. Each fills in only terms that the steward has left unset."""
 
 import re
 from collections.abc import Collection
@@ -8,37 +8,38 @@ from typing import Any
 from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.result import Both, KeyReport, Survey
 from recon_core.text import listed
-from recon_core.workflow.agreements.setup.form import DraftForm, Proposal
+from recon_core.workflow.agreements.setup.form import DraftForm, ProposedTerms
 
 
-def names(draft: DraftForm, places: Both[str], taken: Collection[str]) -> None:
-    connections = Both[str | None](*(draft.get((side, "connection")) for side in SIDES))
-    if not draft.reconsider("names", (places, connections)):
+def names(form: DraftForm, locations: Both[str], taken: Collection[str]) -> None:
+    """Propose the sides' labels and a name that is not `taken`, from the names of their files or tables."""
+    connections = Both[str | None](*(form.get((side, "connection")) for side in SIDES))
+    if not form.reconsider("names", (locations, connections)):
         return
-    labels = _labels(Both(*(_telling(places, connections, side) for side in SIDES)))
+    labels = _labels(Both(*(_distinguishing_name(locations, connections, side) for side in SIDES)))
     first = f"{labels.source} against {labels.target}"
     if all(connections[side] for side in SIDES) and connections.source != connections.target:
-        first = f"{_table_name(places.source).capitalize()}: {first}"
+        first = f"{_table_name(locations.source).capitalize()}: {first}"
     used = set(map(fold_name, taken))
     name = next(n for n in (f"{first} ({at})" if at > 1 else first for at in count(1)) if fold_name(n) not in used)
     changes: dict[str, Any] = {"name": name}
     for side in SIDES:
-        changes[side] = {"label": labels[side]} | ({} if connections[side] else {"file": places[side]})
-    draft.propose("names", (places, connections), changes)
+        changes[side] = {"label": labels[side]} | ({} if connections[side] else {"file": locations[side]})
+    form.propose("names", (locations, connections), changes)
 
 
-def _telling(places: Both[str], connections: Both[str | None], side: SideName) -> str:
+def _distinguishing_name(locations: Both[str], connections: Both[str | None], side: SideName) -> str:
     """What tells a side from the other: its file, its connection, or within one connection its table."""
     if connections[side] is None:
-        return re.sub(r"(\.[A-Za-z]\w{1,6}){1,2}$", "", places[side])
+        return re.sub(r"(\.[A-Za-z]\w{1,6}){1,2}$", "", locations[side])
     if connections.source != connections.target:
         return str(connections[side])
-    alike = fold_name(_table_name(places.source)) == fold_name(_table_name(places.target))
-    return places[side].replace(".", " ") if alike else _table_name(places[side])
+    alike = fold_name(_table_name(locations.source)) == fold_name(_table_name(locations.target))
+    return locations[side].replace(".", " ") if alike else _table_name(locations[side])
 
 
-def _table_name(place: str) -> str:
-    return place.rpartition(".")[2].strip('"`').replace("_", " ")
+def _table_name(location: str) -> str:
+    return location.rpartition(".")[2].strip('"`').replace("_", " ")
 
 
 def _labels(stems: Both[str]) -> Both[str]:
@@ -50,55 +51,61 @@ def _labels(stems: Both[str]) -> Both[str]:
     return Both("Source", "Target")
 
 
-def shape(survey: Survey) -> object:
-    """What pairs and keys are proposed by: the columns that the sides have."""
+def basis(survey: Survey) -> object:
+    """The sides' column names. When they change, the pairs, window and key are proposed afresh."""
     return [list(survey.sides[side].columns) for side in SIDES]
 
 
-def withdraw_unfitting(draft: DraftForm, survey: Survey) -> None:
+def withdraw_outdated(form: DraftForm, survey: Survey) -> None:
+    """Take out the proposals that were made for sides with other columns."""
     for topic in ("key", "window", "pairs"):
-        draft.reconsider(topic, shape(survey))
+        form.reconsider(topic, basis(survey))
 
 
-def pairs(draft: DraftForm, survey: Survey) -> None:
-    if draft.reconsider("pairs", shape(survey)):
+def pairs(form: DraftForm, survey: Survey) -> None:
+    """Pair the columns whose names differ and whose values match."""
+    if form.reconsider("pairs", basis(survey)):
         # Terms that already have a key were gone through before, and a pair that they lack was not wanted.
-        found = survey.proposed if draft.get(("key",)) is None else ()
+        found = survey.proposed if form.get(("key",)) is None else ()
         columns = {pair.source: {"target": pair.target} for pair in found}
-        draft.propose("pairs", shape(survey), {"columns": columns})
+        form.propose("pairs", basis(survey), {"columns": columns})
 
 
-def key(draft: DraftForm, survey: Survey, report: KeyReport | None) -> None:
-    """With no report, a declared primary key is all there is to go by."""
+def key(form: DraftForm, survey: Survey, report: KeyReport | None) -> None:
+    """Propose the key finder's best key, and a roll-up if one is clearly needed. With no report, the primary key."""
     declared = survey.layout.named("key")
-    if not (report or declared) or not draft.reconsider("key", shape(survey)):
+    if not (report or declared) or not form.reconsider("key", basis(survey)):
         return
     changes: dict[str, Any] = {}
-    if draft.get(("key",)) is None and report is None:
+    if form.get(("key",)) is None and report is None:
         changes = {"key": declared}
-    elif draft.get(("key",)) is None and report:
+    elif form.get(("key",)) is None and report:
         keyed = next((offer.changes for offer in report.offers if offer.changes.get("key")), {})
         changes = {"key": report.proposed or keyed.get("key") or _unique_on_one_side(report)}
-        if not report.proposed and _evident(keyed):
+        if not report.proposed and _is_clear_roll_up(keyed):
             changes = keyed
-    draft.propose("key", shape(survey), changes)
+    form.propose("key", basis(survey), changes)
 
 
 def _unique_on_one_side(report: KeyReport) -> tuple[str, ...] | None:
-    """Where one side was loaded twice, a run with the other's key is what shows it."""
+    """A key that is unique on one side at least. If the other side was loaded twice, a run with it shows that."""
     sound = (each for each in report.candidates if each.shared and not each.doubt)
     return next((each.columns for each in sound if any(each.checks[side].unique for side in SIDES)), None)
 
 
-def _evident(roll_up: dict[str, Any]) -> bool:
-    """Lines have amounts that add up, and columns of their own. Other repeats may be faults, which it would hide."""
+def _is_clear_roll_up(roll_up: dict[str, Any]) -> bool:
+    """Whether the repeats look like order lines: they have amounts that add up, and columns of their own.
+
+    Other repeats may be faults, which a roll-up would hide.
+    """
     return bool(roll_up.get("columns")) and any(roll_up.get(side, {}).get("roll_up") for side in SIDES)
 
 
-def grain(draft: DraftForm) -> None:
-    columns = list(draft.get(("key",)) or ())
+def grain(form: DraftForm) -> None:
+    """Propose what one row stands for, from the key."""
+    columns = list(form.get(("key",)) or ())
     words = f"One row per {listed(columns)}" if columns else None
-    if draft.reconsider("grain", columns):
-        draft.propose("grain", columns, {"grain": words})
-        if words and draft.get(("grain",)) == words:  # as proposed before a reload
-            draft.proposals["grain"] = Proposal(columns, {("grain",): words})
+    if form.reconsider("grain", columns):
+        form.propose("grain", columns, {"grain": words})
+        if words and form.get(("grain",)) == words:  # as proposed before a reload
+            form.proposals["grain"] = ProposedTerms(columns, {("grain",): words})

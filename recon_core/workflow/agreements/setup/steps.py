@@ -1,0 +1,108 @@
+"""The steps of automatic set-up, in order: names, column pairs, window, key and grain."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from recon_core.agreement import SIDES, SideName
+from recon_core.errors import ReconError
+from recon_core.result import Both, KeyCandidate, KeyReport, Survey
+from recon_core.workflow.agreements.periods import Days, Focus
+from recon_core.workflow.agreements.setup import proposals, windows
+from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.agreements.setup.surveyor import Surveyor
+from recon_core.workflow.agreements.setup.windows import ProposedWindow
+
+
+@dataclass(frozen=True)
+class SetupReport:
+    """What automatic set-up found in the two sides."""
+
+    survey: Survey | None  # of the bare sides if the terms do not fit, and None if even those cannot be shown
+    fits: bool = False  # the sides could be read under the terms
+    errors: tuple[ReconError, ...] = ()  # why they could not, or why the key finder failed
+    focus: Focus | None = None  # the rows of a database that were read
+    keys: KeyReport | None = None
+    key: KeyCandidate | None = None  # the one of `keys` that the form uses
+    unscanned: tuple[SideName, ...] = ()  # there are no `keys`, because finding them means a scan of these
+    period: Days | None = None  # that the files are for
+    proposed_window: ProposedWindow | None = None
+    offered_window_column: str | None = None  # a date by which two tables could be limited
+
+
+def propose_terms(
+    form: DraftForm, surveyor: Surveyor, taken_names: Collection[str] = (), *, scan: bool = False
+) -> SetupReport:
+    """Survey both sides of `form`, fill in the terms that it leaves unset, and return what was found.
+
+    Both sides must be chosen. Call it again after each change: it withdraws proposals that no longer fit, and never
+    changes what a person entered. A large table is searched for keys only with `scan`. If a side cannot be read, the
+    report has the error.
+    """
+    locations = Both(*(form.location(side, surveyor.file_names) or side for side in SIDES))
+    proposals.names(form, locations, taken_names)
+    errors: list[ReconError] = []
+    try:
+        report = _propose_from_data(form, surveyor, scan, errors)
+    except ReconError as problem:
+        errors.append(problem)
+        report = SetupReport(None)
+        with suppress(ReconError):
+            report = SetupReport(surveyor.redacted_bare_survey(form))
+    proposals.grain(form)
+    if report.survey is None:
+        return replace(report, errors=tuple(errors))
+    return replace(
+        report,
+        errors=tuple(errors),
+        period=windows.period(form, report.survey),
+        proposed_window=windows.proposed(form, report.survey),
+        offered_window_column=windows.offered_column(form, report.survey),
+    )
+
+
+def _propose_from_data(form: DraftForm, surveyor: Surveyor, scan: bool, errors: list[ReconError]) -> SetupReport:
+    """Propose the pairs, the window and the key. A failure of the key finder alone is added to `errors`."""
+    focus = _propose_pairs_and_window(form, surveyor)
+    survey = surveyor.survey(form, focus)
+    if form.get(("key",)) == []:
+        return SetupReport(survey, fits=True, focus=focus)
+    keys, large = None, _large_sides(form, survey, focus)
+    scan = scan or not large
+    try:
+        proposals.key(form, survey, surveyor.key_report(form, focus, scan=scan))
+        keys = surveyor.key_report(form, focus, scan=scan)
+    except ReconError as problem:
+        errors.append(problem)
+    return SetupReport(
+        surveyor.survey(form, focus),
+        fits=True,
+        focus=focus,
+        keys=keys,
+        key=form.key_in(keys) if keys else None,
+        unscanned=() if keys or scan else large,
+    )
+
+
+def _propose_pairs_and_window(form: DraftForm, surveyor: Surveyor) -> Focus | None:
+    """Returns the rows of a table to which the later steps are limited."""
+    key_is_open = form.get(("key",)) is None or "key" in form.proposals
+    if not (key_is_open or windows.file_side(form)):
+        proposals.pairs(form, surveyor.survey(form, None))
+        return None
+    bare = surveyor.bare_survey(form)
+    proposals.withdraw_outdated(form, bare)
+    focus = windows.focus(form, bare)
+    if "window" not in form.proposals and form.get(("key",)) is None and form.get(("window",)) is None:
+        focus = windows.first_focus(form, bare)
+    proposals.pairs(form, surveyor.survey(form, focus))
+    windows.propose(form, bare, surveyor.survey(form, focus))
+    return windows.focus(form, bare)
+
+
+def _large_sides(form: DraftForm, survey: Survey, focus: Focus | None) -> tuple[SideName, ...]:
+    """The sides too large to count. One period of a table is searched for a first key, unless that is billed."""
+    exempt = None
+    if focus and form.get(("key",)) is None and survey.sides[focus.side].dialect != "bigquery":
+        exempt = focus.side
+    return tuple(side for side in SIDES if survey.sides[side].kept is None and side != exempt)

@@ -1,0 +1,133 @@
+"""Surveys the sides of a form, and reads them again only when a term that affects the answer has changed."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
+
+from recon_core.agreement import SIDES, SideName, fold_name
+from recon_core.errors import AgreementError, SourceError
+from recon_core.result import Both, KeyReport, Layout, Survey
+from recon_core.workflow.agreements.periods import Focus
+from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.versions.sides import sensitive_in
+
+T = TypeVar("T")
+
+_CACHE_SIZE = 24
+# The terms that can change what is found. Any other can be edited without reading the sides again.
+_LOCATION_TERMS = ("file", "read", "connection", "table", "query")
+_SIDE_TERMS = (*_LOCATION_TERMS, "population", "timezone")
+_COLUMN_TERMS = ("target", "type", "role", "sensitive", "source_sql", "target_sql")
+_SURVEY_COLUMN_TERMS = (*_COLUMN_TERMS, "total")
+_KEY_COLUMN_TERMS = (*_COLUMN_TERMS, "trim", "ignore_case", "map", "round", "truncate")
+
+
+class AnswerCache:
+    """Keeps the most recently used answers of slow steps, such as reading a file or asking a database."""
+
+    def __init__(self, progress: Callable[[str], AbstractContextManager[object]] = nullcontext) -> None:
+        """`progress` is given the name of each step that has to be computed, and is held open while it runs."""
+        self._progress = progress
+        self._answers: dict[str, object] = {}  # the one used last comes last
+
+    def get(self, step: str, inputs: object, compute: Callable[[], T]) -> T:
+        """What `compute` returns or raises. It is called once for each `step` and `inputs`."""
+        key = _cache_key(step, inputs)
+        if key not in self._answers:
+            with self._progress(step):
+                try:
+                    self._answers[key] = compute()
+                except (AgreementError, SourceError) as problem:
+                    self._answers[key] = problem
+        answer = self._answers[key] = self._answers.pop(key)
+        for old in list(self._answers)[:-_CACHE_SIZE]:
+            del self._answers[old]
+        if isinstance(answer, Exception):
+            raise answer.with_traceback(None)
+        return cast(T, answer)
+
+    def has(self, step: str, inputs: object) -> bool:
+        return _cache_key(step, inputs) in self._answers
+
+    def clear(self) -> None:
+        """Forget every answer: a database may have changed, or come back, since it was read."""
+        self._answers.clear()
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    """A way to read two sides. For a stored draft, its two calls are `workflow.survey` and `workflow.find_keys`."""
+
+    run_survey: Callable[[Mapping[str, Any], Focus | None], Survey]  # given the terms
+    run_key_finder: Callable[[Mapping[str, Any], Sequence[str] | None, Focus | None], KeyReport]  # and name patterns
+    file_names: Mapping[SideName, str]  # of the sides that are files
+    file_checksums: Mapping[SideName, str] = field(default_factory=dict)  # needed if the cache outlives the files
+    recorded_layout: Callable[[], Layout | None] = lambda: None  # of the version that is being edited
+    cache: AnswerCache = field(default_factory=AnswerCache)
+
+    def survey(self, form: DraftForm, focus: Focus | None) -> Survey:
+        """The sides under the form's terms."""
+        return self._survey(form, _relevant_terms(form, _SIDE_TERMS, _SURVEY_COLUMN_TERMS), focus)
+
+    def bare_survey(self, form: DraftForm) -> Survey:
+        """The sides under no terms but where they are and how they are read. It masks nothing."""
+        return self._survey(form, _relevant_terms(form, _LOCATION_TERMS), None)
+
+    def redacted_bare_survey(self, form: DraftForm) -> Survey | None:
+        """The bare survey, with no values if any column is sensitive. None if even its column names may be values."""
+        bare = self.bare_survey(form)
+        if not sensitive_in(form.terms):
+            return bare
+        if layout := self.recorded_layout():
+            known = {fold_name(name) for column in layout.columns for side in SIDES if (name := column.names[side])}
+            # In a file that has lost its header, the names are the values of a row.
+            if any(known.isdisjoint(map(fold_name, bare.sides[side].columns)) for side in SIDES):
+                return None
+        emptied = (replace(bare.sides[side], preview=(), choices={}, days={}, usual_days={}) for side in SIDES)
+        return replace(bare, sides=Both(*emptied))
+
+    def key_report(self, form: DraftForm, focus: Focus | None, *, scan: bool) -> KeyReport | None:
+        """The candidate keys, with the form's own key among them. Without `scan`, only a cached report."""
+        patterns = list(form.patterns) or None
+
+        def find(step: str, terms: dict[str, Any]) -> KeyReport | None:
+            inputs = [self.file_names, self.file_checksums, terms, focus, patterns]
+            if not scan and not self.cache.has(step, inputs):
+                return None
+            return self.cache.get(step, inputs, lambda: self.run_key_finder(_labelled(form, terms), patterns, focus))
+
+        terms, key = _relevant_terms(form, _SIDE_TERMS, _KEY_COLUMN_TERMS), form.get(("key",))
+        report = find("Looking for a key", terms)
+        if report and key and not form.key_in(report):
+            return find("Checking the key", terms | {"key": key})
+        return report
+
+    def _survey(self, form: DraftForm, terms: dict[str, Any], focus: Focus | None) -> Survey:
+        inputs = [self.file_names, self.file_checksums, terms, focus]
+        return self.cache.get("Reading both sides", inputs, lambda: self.run_survey(_labelled(form, terms), focus))
+
+
+def _relevant_terms(form: DraftForm, of_a_side: Sequence[str], of_a_column: Sequence[str] = ()) -> dict[str, Any]:
+    terms: dict[str, Any] = {side: _only(form.get((side,), {}), of_a_side) for side in SIDES}
+    if of_a_column:
+        terms |= _only(form.terms, ("timezone", "parameters", "compare", "updated_at"))
+        listing_matters = form.get(("compare",)) == "listed" or form.get(("updated_at",))
+        columns = {name: _only(own, of_a_column) for name, own in form.get(("columns",), {}).items()}
+        if columns := {name: own for name, own in columns.items() if own or listing_matters}:
+            terms["columns"] = columns
+    return terms
+
+
+def _labelled(form: DraftForm, terms: dict[str, Any]) -> dict[str, Any]:
+    """The terms with the sides' labels, which messages use. Labels are kept out of the cache key."""
+    return terms | {side: terms[side] | {"label": form.label(side)} for side in SIDES}
+
+
+def _only(terms: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return {name: terms[name] for name in names if name in terms}
+
+
+def _cache_key(step: str, inputs: object) -> str:
+    return json.dumps([step, inputs], sort_keys=True, default=repr)
