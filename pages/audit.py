@@ -12,7 +12,6 @@ from recon_core import workflow
 from recon_core.report.marks import FAILED
 from recon_core.text import counted
 from recon_core.web import states
-from recon_core.workflow.admin import audit
 
 _PAGE = 50
 _MOST_FAULTS = 100
@@ -22,11 +21,11 @@ def start_of(day: date | None, later: int = 0) -> datetime | None:
     return datetime.combine(day + timedelta(days=later), time(), ZoneInfo(text.zone())) if day else None
 
 
-def filters() -> audit.EventFilter:
-    names, kinds = audit.reconciliation_names(me), event_words.KINDS
+def filters() -> workflow.EventFilter:
+    names, kinds = workflow.reconciliation_names(me), event_words.KINDS
     columns = st.columns([2, 2, 2, 2, 1.3, 1.3])
     chosen = columns[1].multiselect("What", kinds, placeholder="Anything")
-    return audit.EventFilter(
+    return workflow.EventFilter(
         actors=columns[0].multiselect("Who", [person.email for person in workflow.people(me)], placeholder="Anyone"),
         actions=[action for kind in chosen for action in kinds[kind]],
         reconciliations=columns[2].multiselect("Reconciliation", names, None, names.__getitem__, placeholder="All"),
@@ -38,13 +37,13 @@ def filters() -> audit.EventFilter:
 
 def events() -> None:
     where = filters()
-    total = audit.trail(me, where, limit=0).total
+    total = workflow.audit_trail(me, where, limit=0).total
     if not total:
         text.notice("No event fits these filters. Take one away to see more.", states.NOTICE)
         return
     text.plain(f"{counted(total, 'event')}, newest first.", quiet=True)
     listing = st.container()
-    page = audit.trail(me, where, offset=tables.offset(total, _PAGE, f"events-{where}"), limit=_PAGE)
+    page = workflow.audit_trail(me, where, offset=tables.offset(total, _PAGE, f"events-{where}"), limit=_PAGE)
     with listing:
         theme.draw("events.html", entries=page.entries, words=event_words)
 
@@ -57,7 +56,7 @@ def check() -> None:
     if not st.button("Check now", type="primary"):
         return
     with showing_errors(), st.spinner("Checking"):
-        found = audit.check(me)
+        found = workflow.verify_home(me)
         text.notice(found.sentence, FAILED if found.faults else states.DONE)
         text.bullets(found.faults[:_MOST_FAULTS])
         if len(found.faults) > _MOST_FAULTS:
@@ -72,7 +71,7 @@ def key() -> None:
         "Evidence packs are signed with this installation's key. Give an auditor its fingerprint by another way "
         "than the pack, since whoever could alter a pack could also alter a fingerprint that came with it."
     )
-    fingerprint = audit.key_fingerprint(me)
+    fingerprint = workflow.key_fingerprint(me)
     st.code(fingerprint, language=None, wrap_lines=True)
     text.plain("They then check a pack with no account and no network:")
     st.code(f"recon verify evidence.zip --fingerprint {fingerprint}", language=None, wrap_lines=True)

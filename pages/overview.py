@@ -8,7 +8,6 @@ from recon_core import workflow
 from recon_core.text import counted
 from recon_core.web import states
 from recon_core.workflow import Task, groups
-from recon_core.workflow.agreements import reconciliations
 
 _PAGE = 5
 _VERBS = {
@@ -78,7 +77,7 @@ elif me.is_steward:
             st.switch_page("new.py")
 else:
     text.plain("Nothing is shared with you yet. Ask a steward to add you to a reconciliation, or to name you an owner.")
-if archived := reconciliations.archived(me):
+if archived := workflow.archived_reconciliations(me):
     with st.expander(f"Archived ({len(archived):,})"):
         for shelf in archived:
             st.page_link("agreement.py", label=text.escaped(shelf.name), query_params={"id": shelf.id})

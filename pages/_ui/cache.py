@@ -4,7 +4,7 @@ from typing import cast
 
 import streamlit as st
 
-from recon_core.workflow.agreements.setup import AnswerCache
+from recon_core.workflow import AnswerCache
 
 
 def new_cache() -> AnswerCache:

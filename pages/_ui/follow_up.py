@@ -5,22 +5,26 @@ from datetime import datetime
 from recon_core.report import wording
 from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, Mark
 from recon_core.text import counted
-from recon_core.workflow import Changes, Fate
+from recon_core.workflow import Changes, DifferenceStatus
 
 FATES = {
-    Fate.NEW: Mark("New", "+", BAD, "The earlier run did not have these."),
-    Fate.OPEN: Mark("Still open", "◐", UNSURE, "Both runs have these. Their values may have changed."),
-    Fate.RESOLVED: Mark(
+    DifferenceStatus.NEW: Mark("New", "+", BAD, "The earlier run did not have these."),
+    DifferenceStatus.OPEN: Mark("Still open", "◐", UNSURE, "Both runs have these. Their values may have changed."),
+    DifferenceStatus.RESOLVED: Mark(
         "Resolved or removed",
         "✓",
         GOOD,
         "The later run covered these under the same terms. They now agree, or are gone from both sides.",
     ),
-    Fate.UNSURE: Mark("Resolved or left out", "?", NEUTRAL, "These are resolved, or their rows left the population."),
-    Fate.LEFT_WINDOW: Mark("Left the window", "→", NEUTRAL, "The later run did not look at these dates."),
-    Fate.NOT_COMPARED: Mark("No longer compared", "–", NEUTRAL, "The later run did not check these in the same way."),
+    DifferenceStatus.UNSURE: Mark(
+        "Resolved or left out", "?", NEUTRAL, "These are resolved, or their rows left the population."
+    ),
+    DifferenceStatus.LEFT_WINDOW: Mark("Left the window", "→", NEUTRAL, "The later run did not look at these dates."),
+    DifferenceStatus.NOT_COMPARED: Mark(
+        "No longer compared", "–", NEUTRAL, "The later run did not check these in the same way."
+    ),
 }
-_ALWAYS = (Fate.NEW, Fate.OPEN, Fate.RESOLVED)
+_ALWAYS = (DifferenceStatus.NEW, DifferenceStatus.OPEN, DifferenceStatus.RESOLVED)
 
 
 def marks(changes: Changes) -> list[Mark]:

@@ -9,9 +9,7 @@ from starlette.responses import RedirectResponse, Response
 from recon_core import workflow
 from recon_core.web.forms import Fields, Shown, form_route, set_cookie
 from recon_core.web.identity import ENDED, cookie_name, login_token, user_of
-from recon_core.workflow import Home, Login, LoginError, NotAllowed, NotFound, Refused
-from recon_core.workflow.accounts import managing
-from recon_core.workflow.base.settings import is_loopback, provider
+from recon_core.workflow import Home, Login, LoginError, NotAllowed, NotFound, Refused, is_loopback, sso_provider
 
 LOGIN = "/account/login"
 SSO = "/account/sso"
@@ -28,7 +26,7 @@ def _login_form(request: Request) -> Shown:
         # A steward first, since a visitor who takes the first can then try everything.
         return "demo.html", {"people": sorted(people, key=lambda person: person.role != workflow.Role.STEWARD)}
     onward = urlencode({"next": request.query_params.get("next", "/")})
-    return "login.html", {"provider": provider(), "sso": f"{SSO}?{onward}"}
+    return "login.html", {"provider": sso_provider(), "sso": f"{SSO}?{onward}"}
 
 
 def _log_in(request: Request, fields: Fields) -> Response:
@@ -39,7 +37,7 @@ def _log_in(request: Request, fields: Fields) -> Response:
         login = workflow.log_in_to_demo(home, fields["act_as"])
     elif fields["first_start"]:
         if _needs_setup_token(request):
-            managing.check_setup_token(home, fields["setup_token"])
+            workflow.check_setup_token(home, fields["setup_token"])
         login = workflow.create_first_admin(home, fields["email"], fields["name"], _new_password(fields))
     else:
         address = request.client.host if request.client else None
@@ -65,7 +63,7 @@ def _set_password(request: Request, fields: Fields) -> Response:
 def _settings_form(request: Request) -> Shown:
     if me := user_of(request):
         changed = "changed" in request.query_params
-        passwords = not ((found := provider()) and found.only)
+        passwords = not ((found := sso_provider()) and found.only)
         return "settings.html", {
             "me": me,
             "changed": changed,
@@ -130,5 +128,5 @@ ROUTES = [
     form_route(LOGIN, _login_form, _log_in),
     form_route("/account/logout", _logout_form, _log_out),
     form_route("/account/settings", _settings_form, _change_password),
-    form_route(f"{managing.PASSWORD_PATH}/{{token}}", _password_form, _set_password),
+    form_route(f"{workflow.PASSWORD_PATH}/{{token}}", _password_form, _set_password),
 ]

@@ -18,7 +18,6 @@ from recon_core.web.identity import ENDED, user_of
 from recon_core.web.responses import file_name
 from recon_core.web.share import share_html
 from recon_core.workflow import Home, LoginError, NotFound, Refused, Run, User
-from recon_core.workflow.admin import evidence
 
 
 def differences_url(run_id: str, ending: str, where: Filter) -> str:
@@ -53,7 +52,9 @@ def _result(request: Request) -> Response:
 def _evidence(request: Request) -> Response:
     folder = _folder()
     path = Path(folder.name) / "evidence.zip"
-    run = evidence.write_pack(_reader(request), request.path_params["run"], path, partial(share_html, form="evidence"))
+    run = workflow.write_evidence_pack(
+        _reader(request), request.path_params["run"], path, partial(share_html, form="evidence")
+    )
     name = file_name(f"{run.name} {run.day} evidence", ".zip")
     return FileResponse(path, filename=name, background=BackgroundTask(folder.cleanup))
 

@@ -4,8 +4,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from recon_core.workflow import Home
-from recon_core.workflow.admin.health import health
+from recon_core.workflow import Home, health
 
 PATH = "/health"
 

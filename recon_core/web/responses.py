@@ -9,8 +9,7 @@ from starlette.responses import HTMLResponse
 
 from recon_core.errors import ReconError
 from recon_core.report import markup
-from recon_core.workflow import LoginError, NotAllowed, NotFound, StoreError
-from recon_core.workflow.admin.health import Unavailable
+from recon_core.workflow import LoginError, NotAllowed, NotFound, StoreError, Unavailable
 
 log = logging.getLogger(__name__)
 TEMPLATES = Path(__file__).parent / "templates"

@@ -16,14 +16,13 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from recon_core import workflow
 from recon_core.errors import ReconError
 from recon_core.web.account import LOGIN, SSO, enter
 from recon_core.web.forms import set_cookie
 from recon_core.web.identity import cookie_name
 from recon_core.web.responses import html_page, status_of, told
-from recon_core.workflow import Home, LoginError, NotFound
-from recon_core.workflow.accounts import sso
-from recon_core.workflow.base.settings import Provider, provider
+from recon_core.workflow import Home, LoginError, NotFound, SsoProvider, sso_provider
 
 log = logging.getLogger(__name__)
 _CALLBACK = f"{SSO}/callback"
@@ -53,7 +52,7 @@ async def _finish(request: Request) -> Response:
     attempt, _, wanted = request.cookies.get(_cookie(home, state), "").partition(".")
     try:
         claims = await _claims(request, chosen, attempt)
-        login = await run_in_threadpool(sso.log_in, home, chosen, claims)
+        login = await run_in_threadpool(workflow.log_in_with_sso, home, chosen, claims)
         response = await run_in_threadpool(enter, request, login, unquote(wanted))
     except ReconError as problem:
         response = _failed(problem, unquote(wanted))
@@ -61,7 +60,7 @@ async def _finish(request: Request) -> Response:
     return response
 
 
-async def _claims(request: Request, chosen: Provider, attempt: str) -> dict[str, Any]:
+async def _claims(request: Request, chosen: SsoProvider, attempt: str) -> dict[str, Any]:
     query = request.query_params
     state, nonce, verifier = _secrets(Home.open(), attempt)
     if not attempt or not hmac.compare_digest(query.get("state", "").encode(), state.encode()):
@@ -84,7 +83,7 @@ async def _claims(request: Request, chosen: Provider, attempt: str) -> dict[str,
 
 
 @asynccontextmanager
-async def _client(chosen: Provider) -> AsyncIterator[Any]:
+async def _client(chosen: SsoProvider) -> AsyncIterator[Any]:
     """It is made for each request, so that the provider's newest keys and addresses are used."""
     from authlib.integrations.starlette_client import OAuth
 
@@ -118,8 +117,8 @@ def _trust() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _provider() -> Provider:
-    if found := provider():
+def _provider() -> SsoProvider:
+    if found := sso_provider():
         return found
     raise NotFound("Single sign-on is not set up here. Log in with your password.")
 

@@ -36,7 +36,7 @@ FAILED = Mark("Failed", "✕", BAD)
 OVERDUE = Mark("Overdue", "!", BAD)
 PAUSED = Mark("Paused", "–", NEUTRAL)
 VERSIONS = {
-    VersionState.TRIAL: Mark("Draft", "○", NEUTRAL),
+    VersionState.TRIAL: Mark("Trial", "○", NEUTRAL),
     VersionState.AWAITING: Mark("Awaiting approval", "◐", UNSURE),
     VersionState.REJECTED: Mark("Rejected", "✕", BAD),
     VersionState.AGREED: Mark("Agreed", "✓", GOOD),

@@ -77,6 +77,15 @@ from recon_core.workflow.agreements.reconciliations import (
 from recon_core.workflow.agreements.reconciliations import archived as archived_reconciliations
 from recon_core.workflow.agreements.reconciliations import bring_back as unarchive
 from recon_core.workflow.agreements.reconciliations import shelf as archive_status
+from recon_core.workflow.agreements.setup import (
+    DATE_TYPES,
+    AnswerCache,
+    DraftForm,
+    SetupReport,
+    Surveyor,
+    TermPath,
+    propose_terms,
+)
 from recon_core.workflow.base.errors import LoginError, NotAllowed, NotFound, Refused, Stale
 from recon_core.workflow.base.events import events
 from recon_core.workflow.base.settings import Provider as SsoProvider
@@ -185,10 +194,12 @@ from recon_core.workflow.views.runs import (
 from recon_core.workflow.views.runs import Fate as DifferenceStatus
 
 __all__ = [
+    "DATE_TYPES",
     "MIN_PASSWORD",
     "PASSWORD_PATH",
     "About",
     "Action",
+    "AnswerCache",
     "ArchiveStatus",
     "Baseline",
     "Changes",
@@ -198,6 +209,7 @@ __all__ = [
     "Delivery",
     "DifferenceStatus",
     "Draft",
+    "DraftForm",
     "Encryption",
     "Event",
     "EventFilter",
@@ -239,6 +251,7 @@ __all__ = [
     "RunSummary",
     "Schedule",
     "Scheduling",
+    "SetupReport",
     "Share",
     "SharedRun",
     "SignOff",
@@ -247,8 +260,10 @@ __all__ = [
     "Stale",
     "Standing",
     "StoreError",
+    "Surveyor",
     "Tally",
     "Task",
+    "TermPath",
     "TrailEntry",
     "TrailPage",
     "Trend",
@@ -321,6 +336,7 @@ __all__ = [
     "policies",
     "preview_share",
     "propose_draft",
+    "propose_terms",
     "prune",
     "purge",
     "purge_from_command",

@@ -7,7 +7,6 @@ from pages._parts.admin import event_words
 from recon_core import workflow
 from recon_core.store.tables import RunRow, UploadRow, now
 from recon_core.workflow import groups, traces
-from recon_core.workflow.admin import audit, evidence, pruning
 from tests.support import homes
 from tests.support.actions import recordable
 from tests.support.groups import created
@@ -26,7 +25,7 @@ def test_it_lists_filters_and_checks(team, open_page):
     homes.signed_off(team, homes.finished_run(team, homes.agreed(team)))
     app = open_page(team.admin, "audit.py")
     assert "<b>*march*<b>.csv" in shown(app)
-    assert app.code[0].value == evidence.fingerprint(team.home)
+    assert app.code[0].value == workflow.key_fingerprint_of(team.home)
     text = shown(labelled(app.multiselect, "What").select("Signatures").run())
     assert "2 events" in text
     assert "warehouse@example.com Signed" in text
@@ -59,7 +58,7 @@ def test_names_stand_in_place_of_ids_also_for_what_was_deleted(team, open_page, 
     with team.home.write() as db:
         db.execute(update(RunRow).filter_by(id=first).values(created_at=now() - timedelta(days=900)))
         db.execute(update(UploadRow).values(at=now() - timedelta(days=900)))
-    gone = pruning.prune(team.home, runs=500, uploads=500)
+    gone = workflow.prune(team.home, runs=500, uploads=500)
     assert gone.runs == 1 and gone.uploads
 
     app, pages = open_page(team.admin, "audit.py"), {}
@@ -67,7 +66,7 @@ def test_names_stand_in_place_of_ids_also_for_what_was_deleted(team, open_page, 
         pages[kind] = shown(labelled(app.multiselect, "What").set_value([kind]).run())
         assert not re.findall(r"\b[0-9a-f]{16}\b", pages[kind]), kind
     counts = (re.search(r"(\d+) events?, newest", text) for text in pages.values())
-    assert sum(int(each[1]) for each in counts if each) == audit.trail(team.admin).total
+    assert sum(int(each[1]) for each in counts if each) == workflow.audit_trail(team.admin).total
     assert pages["Groups"].count("The move Since removed") == 3
     assert "chain: Monthly orders, Report" in pages["Traces"] and "To the report Since removed" in pages["Traces"]
     assert "Notices by webhook" in pages["Settings, connections and notices"]

@@ -5,8 +5,7 @@ import pytest
 
 from recon_core import workflow
 from recon_core.workflow import Refused, Role
-from recon_core.workflow.accounts import sso
-from recon_core.workflow.base.settings import provider as configured
+from recon_core.workflow import sso_provider as configured
 from tests.support.homes import PASSWORD
 from tests.support.provider import key, providing
 from tests.support.web import HERE, client, send
@@ -51,7 +50,7 @@ def test_the_subject_decides_after_the_first_login(team, provider):
     assert workflow.events(team.admin, limit=1)[0].actor == VIEWER
     provider.claims = {"sub": "someone who was given the same address"}
     assert "belongs to another account" in log_in(VIEWER).text
-    sso.unlink(team.admin, VIEWER)
+    workflow.unlink_sso(team.admin, VIEWER)
     assert log_in(VIEWER).text == "dashboard"
     workflow.set_active(team.admin, VIEWER, False)
     assert "deactivated" in log_in(VIEWER).text

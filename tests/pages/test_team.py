@@ -59,7 +59,7 @@ def test_a_result_shows_ages_and_carried_work_and_two_runs_are_compared(team, op
         assert words in page
     app = open_page(team.source_owner, "compare_runs.py", run=second)
     assert "A-1002" in shown(app) and "7 days" in shown(app)
-    assert "A-1003" in shown(app.radio[0].set_value(workflow.Fate.RESOLVED).run())
+    assert "A-1003" in shown(app.radio[0].set_value(workflow.DifferenceStatus.RESOLVED).run())
 
 
 def test_the_overview_counts_and_pages_everything_that_waits(team, open_page):

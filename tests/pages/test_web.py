@@ -7,7 +7,7 @@ from starlette.websockets import WebSocketDisconnect
 
 from recon_core import workflow
 from recon_core.workflow import Home, Role
-from recon_core.workflow.accounts import logins, managing
+from recon_core.workflow.accounts import logins
 from tests.support import homes, receivers
 from tests.support.homes import PASSWORD
 from tests.support.web import HERE, client, send
@@ -40,7 +40,7 @@ def test_the_first_admin_needs_the_setup_token_from_elsewhere(tmp_path, monkeypa
     monkeypatch.setenv("RECON_HOME", str(tmp_path))
     monkeypatch.setenv("RECON_PUBLIC_URL", public_url)
     form = {"first_start": "yes", "name": "A", "email": "admin@example.com", "password": PASSWORD, "again": PASSWORD}
-    browser, token = client(**place), managing.setup_token(Home.open())
+    browser, token = client(**place), workflow.setup_token(Home.open())
     browser.headers.update(headers)
     assert "Setup token" in browser.get("/").text and token not in browser.get("/").text
     for wrong in ("", "é", token[:-1]):

@@ -9,7 +9,7 @@ from pages._ui import choosing, text
 from recon_core.sources.databases import Engine
 from recon_core.sources.databases.fields import ENGINE_LABELS, FIELDS, Field
 from recon_core.workflow import Person
-from recon_core.workflow.connections import Entry, Managed
+from recon_core.workflow.connections import ConnectionForm, ManagedConnection
 
 _WORDS = {
     "key_pair": "Key pair",
@@ -26,15 +26,15 @@ _WORDS = {
 _TYPED, _VARIABLE, _KEPT, _NONE = "Given here, kept encrypted", "An environment variable", "The saved one", "Nowhere"
 
 
-def engine(key: str, current: Entry | None) -> Engine:
+def engine(key: str, current: ConnectionForm | None) -> Engine:
     engines = list(ENGINE_LABELS)
     at = next((at for at, each in enumerate(engines) if current and each == current.kind), 0)
     return st.selectbox("Kind of database", engines, at, ENGINE_LABELS.__getitem__, f"{key}.engine")
 
 
-def entry(key: str, kind: Engine, saved: Managed | None) -> Entry:
+def entry(key: str, kind: Engine, saved: ManagedConnection | None) -> ConnectionForm:
     """Draw the fields of one kind of database, and gather what is in them."""
-    before = saved.entry if saved and saved.entry and saved.entry.kind == kind else Entry(kind)
+    before = saved.entry if saved and saved.entry and saved.entry.kind == kind else ConnectionForm(kind)
     values: dict[str, str] = {}
     variables: dict[str, str] = {}
     forget: list[str] = []
@@ -61,10 +61,10 @@ def entry(key: str, kind: Engine, saved: Managed | None) -> Entry:
             else:
                 st.text_input(field.label, key=f"{own}.kept", placeholder="Saved" * (way == _KEPT), disabled=True)
                 forget += [field.name] * (way == _NONE)
-    return Entry(kind, values, variables, tuple(forget))
+    return ConnectionForm(kind, values, variables, tuple(forget))
 
 
-def grantees(key: str, people: Sequence[Person], saved: Managed | None) -> tuple[bool, list[str]]:
+def grantees(key: str, people: Sequence[Person], saved: ManagedConnection | None) -> tuple[bool, list[str]]:
     granted = saved.people if saved else ()
     names = choosing.named([*(each for each in people if each.active), *granted])
     everyone = st.checkbox("Everyone who can log in", bool(saved and saved.everyone), key=f"{key}.everyone")

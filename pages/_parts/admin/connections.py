@@ -11,10 +11,10 @@ from recon_core.report import marks
 from recon_core.text import counted, listed
 from recon_core.web import states
 from recon_core.workflow import User, connections
-from recon_core.workflow.connections import Entry, Managed, Origin
+from recon_core.workflow.connections import ConnectionForm, ConnectionOrigin, ManagedConnection
 
 
-def show(me: User, known: Sequence[Managed], done: str | None) -> None:
+def show(me: User, known: Sequence[ManagedConnection], done: str | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         text.title("Connections", "The databases that Recon can read, and who may use each. Recon never writes to one.")
         if st.button("Add a connection", key="new", type="primary", icon=":material/add:"):
@@ -39,7 +39,7 @@ def show(me: User, known: Sequence[Managed], done: str | None) -> None:
             tables.table(tables.Table(["When", "Who", "Connection", "What"], rows, labels=4))
 
 
-def users(connection: Managed) -> str:
+def users(connection: ManagedConnection) -> str:
     return "Everyone" if connection.everyone else listed(["Admins", *(person.name for person in connection.people)])
 
 
@@ -79,10 +79,10 @@ def add(me: User) -> None:
                 _show_next(f"`{added.name}` is saved. Choose its tables under New reconciliation.", added.name)
 
 
-def manage(me: User, connection: Managed, done: str | None) -> None:
+def manage(me: User, connection: ManagedConnection, done: str | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         text.title(connection.name)
-        tested = connection.origin != Origin.ABSENT and st.button(
+        tested = connection.origin != ConnectionOrigin.ABSENT and st.button(
             "Test it", key="test", icon=":material/network_check:"
         )
     if done:
@@ -97,7 +97,7 @@ def manage(me: User, connection: Managed, done: str | None) -> None:
     with fields:
         if connection.entry:
             _change(me, connection)
-        elif connection.origin == Origin.ENVIRONMENT:
+        elif connection.origin == ConnectionOrigin.ENVIRONMENT:
             variable = f"RECON_CONNECTION_{connection.name.upper()}"
             text.prose(f"It comes from the variable `{variable}`. To change it, set that and start Recon again.")
         else:
@@ -114,7 +114,7 @@ def manage(me: User, connection: Managed, done: str | None) -> None:
                 _show_next(f"{users(granted)} may now use it.", connection.name)
 
 
-def _change(me: User, connection: Managed) -> None:
+def _change(me: User, connection: ManagedConnection) -> None:
     key = _form_key(connection.name)
     entry = connection_form.entry(key, connection_form.engine(key, connection.entry), connection)
     if connection.used_by:
@@ -141,7 +141,7 @@ def _change(me: User, connection: Managed) -> None:
             _show_next(f"`{connection.name}` is removed.", None)
 
 
-def _test(me: User, name: str, entry: Entry | None = None) -> None:
+def _test(me: User, name: str, entry: ConnectionForm | None = None) -> None:
     with showing_errors():
         with st.spinner("Logging in…", show_time=True):
             found = connections.check(me, name, entry)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from recon_core.workflow.admin.audit import Entry
+from recon_core.workflow import TrailEntry
 
 # Each filter, with its actions and what is said of them. A test holds this to the actions that the code records.
 KINDS = {
@@ -127,11 +127,11 @@ def did(action: str) -> str:
     return _DID.get(action, action)
 
 
-def about(entry: Entry) -> str:
+def about(entry: TrailEntry) -> str:
     return entry.name or _SUBJECTS.get(entry.action.partition(".")[0], "{}").format(entry.subject)
 
 
-def details(entry: Entry) -> str:
+def details(entry: TrailEntry) -> str:
     return " · ".join(_details(entry.details, entry.names))
 
 

@@ -5,10 +5,7 @@ import streamlit as st
 from pages._ui import choosing, showing_errors, tables, text
 from recon_core import workflow
 from recon_core.web import states
-from recon_core.workflow import PasswordLink, Person, Policies, Role, User
-from recon_core.workflow.accounts import sso
-from recon_core.workflow.accounts.managing import how_to_enter
-from recon_core.workflow.admin import leaving
+from recon_core.workflow import PasswordLink, Person, Policies, Role, User, login_instructions
 
 _ROLES = {
     Role.VIEWER: "Viewer: reads, and approves and signs for a side they own",
@@ -43,7 +40,7 @@ def _hand_out(link: PasswordLink) -> None:
 
 
 def _show_link(me: User, link: PasswordLink) -> None:
-    sentence, address = how_to_enter(me.home, link, text.zone())
+    sentence, address = login_instructions(me.home, link, text.zone())
     text.notice(sentence, states.DONE)
     st.code(address, language=None, wrap_lines=True)
 
@@ -85,10 +82,10 @@ def _manage(me: User, everyone: dict[str, Person]) -> None:
         if actions.button("Deactivate" if person.active else "Restore"):
             workflow.set_active(me, email, not person.active)
             st.rerun()
-        if email in sso.linked(me) and actions.button("Unlink single sign-on"):
-            sso.unlink(me, email)
+        if email in workflow.sso_users(me) and actions.button("Unlink single sign-on"):
+            workflow.unlink_sso(me, email)
             st.rerun()
-    held = None if person.active else leaving.holdings(me, email)
+    held = None if person.active else workflow.holdings(me, email)
     if held and (held.sides or held.group_sides):
         text.notice(f"{person.name} still owns a side. Name a successor under Someone leaves.", states.NOTICE)
 

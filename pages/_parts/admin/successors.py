@@ -10,7 +10,6 @@ from recon_core.agreement import SIDES
 from recon_core.text import counted, listed
 from recon_core.web import states
 from recon_core.workflow import Person, User
-from recon_core.workflow.admin import leaving
 
 
 def hand_over(me: User, everyone: dict[str, Person]) -> None:
@@ -37,7 +36,7 @@ def hand_over(me: User, everyone: dict[str, Person]) -> None:
                 workflow.hand_over(me, chosen, side, successor, reason, leaver=owners[side].email)
                 moved = f"{everyone[successor].name} now holds {version.agreement.label(side)} of {names[chosen]}."
                 said = [(moved, states.DONE)]
-                if owners[side].person and (rest := _sides(leaving.holdings(me, owners[side].email))):
+                if owners[side].person and (rest := _sides(workflow.holdings(me, owners[side].email))):
                     said.append((f"{owners[side].name} still owns {listed(rest)}.", states.NOTICE))
                 st.session_state["side-handed-over"] = said
 
@@ -50,7 +49,7 @@ def leave(me: User, everyone: dict[str, Person]) -> None:
     email = choosing.person("Who is leaving", (person for person in everyone.values() if person.email != me.email))
     if email is None:
         return
-    held = leaving.holdings(me, email)
+    held = workflow.holdings(me, email)
     text.facts(_held(held) or [("Holds", "Nothing")])
     heirs = [person for person in everyone.values() if person.active and person.email != email]
     with st.form("leave"):
@@ -58,12 +57,12 @@ def leave(me: User, everyone: dict[str, Person]) -> None:
         reason = st.text_input("Reason for the record")
         if st.form_submit_button("Deactivate and hand over", type="primary") and heir:
             with acting():
-                left = leaving.hand_over_all(me, email, heir, reason)
-                moved = held.without(leaving.holdings(me, email))
+                left = workflow.hand_over_all(me, email, heir, reason)
+                moved = held.without(workflow.holdings(me, email))
                 st.session_state["handed-over"] = everyone[email], everyone[heir], moved, left
 
 
-def _outcome(leaver: Person, heir: Person, moved: leaving.Holdings, left: Sequence[str]) -> None:
+def _outcome(leaver: Person, heir: Person, moved: workflow.Holdings, left: Sequence[str]) -> None:
     facts = _held(moved)
     if not left:
         text.notice(f"{leaver.name} is deactivated, and {heir.name} succeeds them.", states.DONE)
@@ -78,11 +77,11 @@ def _outcome(leaver: Person, heir: Person, moved: leaving.Holdings, left: Sequen
         text.facts(facts)
 
 
-def _sides(found: leaving.Holdings) -> list[str]:
+def _sides(found: workflow.Holdings) -> list[str]:
     return [str(each) for each in (*found.group_sides, *found.sides)]
 
 
-def _held(found: leaving.Holdings) -> list[tuple[str, str]]:
+def _held(found: workflow.Holdings) -> list[tuple[str, str]]:
     facts = {
         "Owns": listed(_sides(found)),
         "Author of": listed(found.authored),

@@ -8,7 +8,6 @@ from recon_core import workflow
 from recon_core.report.wording import listed, names
 from recon_core.web import states
 from recon_core.workflow import Reconciliation
-from recon_core.workflow.agreements import reconciliations
 
 
 def show(me: workflow.User, reconciliation: Reconciliation) -> None:
@@ -34,25 +33,25 @@ def show(me: workflow.User, reconciliation: Reconciliation) -> None:
 
 
 def notice(reconciliation_id: str) -> None:
-    if at := reconciliations.shelf(current_user(), reconciliation_id).archived_at:
+    if at := workflow.archive_status(current_user(), reconciliation_id).archived_at:
         text.notice(
             f"Archived on {text.when(at)}. It cannot be run or changed until it is brought back.", states.NOTICE
         )
 
 
 def form(reconciliation_id: str) -> None:
-    shelf = reconciliations.shelf(current_user(), reconciliation_id)
+    shelf = workflow.archive_status(current_user(), reconciliation_id)
     if not shelf.may_change:
         return
     text.heading("Archive")
     if shelf.archived_at:
         if st.button("Bring it back"):
             with acting():
-                reconciliations.bring_back(current_user(), shelf.id)
+                workflow.unarchive(current_user(), shelf.id)
         return
     text.plain("It leaves the overview and stops running. Its runs, signatures and links stay, and it can come back.")
     with st.form(f"archive-{shelf.id}", border=False):
         reason = st.text_input("Why it is no longer needed (optional)")
         if st.form_submit_button("Archive"):
             with acting():
-                reconciliations.archive(current_user(), shelf.id, reason)
+                workflow.archive(current_user(), shelf.id, reason)

@@ -17,8 +17,7 @@ from recon_core.report.terms import describe_changes, describe_terms
 from recon_core.report.terms_effect import effect_of_change, passed_in, same_inputs
 from recon_core.result import Result
 from recon_core.web import states
-from recon_core.workflow import Action, Reconciliation, RunSummary, Version
-from recon_core.workflow.views.agreements import Baseline
+from recon_core.workflow import Action, Baseline, Reconciliation, RunSummary, Version
 
 _RUNS_TRIED = 4  # of each version, in the search for two on the same data
 _LONG = 25

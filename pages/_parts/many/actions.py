@@ -13,9 +13,8 @@ from recon_core.report.tables import inputs_table
 from recon_core.report.terms import describe_changes, describe_terms
 from recon_core.text import counted, listed
 from recon_core.web import states
-from recon_core.workflow import Run, Version, groups
+from recon_core.workflow import Baseline, Run, Version, groups
 from recon_core.workflow.groups import Group, Member
-from recon_core.workflow.views.agreements import Baseline
 
 _NAMED = 3
 Decide = Callable[[workflow.User, str, dict[str, int], str], list[str]]

@@ -16,7 +16,6 @@ from recon_core.text import counted
 from recon_core.web import states
 from recon_core.web.downloads import evidence_url
 from recon_core.workflow import About, Run, SignOffState
-from recon_core.workflow.admin import purging
 
 
 def show(run: Run, seen: str) -> None:
@@ -121,7 +120,7 @@ def _record(run: Run) -> None:
 
 def show_evidence(run: Run) -> None:
     me = current_user()
-    purged = purging.purge_of(me, run.id)
+    purged = workflow.purge_of(me, run.id)
     text.heading("Evidence")
     if run.summary.sign_off == SignOffState.SIGNED:
         text.prose(
@@ -154,4 +153,4 @@ def _purge(run: Run) -> None:
                 text.notice("Nothing was purged. Tick the box to confirm.", states.NOTICE)
                 return
             with acting():
-                purging.purge(current_user(), run.id, reason)
+                workflow.purge(current_user(), run.id, reason)

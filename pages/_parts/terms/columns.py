@@ -10,7 +10,7 @@ from recon_core.agreement import SIDES, fold_name
 from recon_core.report import wording
 from recon_core.report.terms_facts import TYPE_WORDS
 from recon_core.result import ColumnLayout, Survey
-from recon_core.workflow.agreements.setup import DraftForm
+from recon_core.workflow import DraftForm
 
 _ROLES = {
     "key": "Key",

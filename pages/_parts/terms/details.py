@@ -9,7 +9,7 @@ from pages._parts.terms import fields
 from pages._ui import text
 from recon_core.agreement import SIDES
 from recon_core.agreement.model import ALL_KINDS
-from recon_core.workflow.agreements.setup import DraftForm
+from recon_core.workflow import DraftForm
 
 
 def names_and_owners(draft: DraftForm, people: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from pages._ui.cache import new_cache
 from recon_core import workflow
 from recon_core.agreement import SideName
 from recon_core.errors import AgreementError
-from recon_core.workflow.agreements.setup import AnswerCache, DraftForm, SetupReport, Surveyor, propose_terms
+from recon_core.workflow import AnswerCache, DraftForm, SetupReport, Surveyor, propose_terms
 
 
 @dataclass

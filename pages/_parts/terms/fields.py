@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from pages._parts.terms import labels
-from recon_core.workflow.agreements.setup import DraftForm, TermPath
+from recon_core.workflow import DraftForm, TermPath
 
 
 def bound(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any]:

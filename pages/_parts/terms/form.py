@@ -25,9 +25,7 @@ from recon_core.errors import AgreementError
 from recon_core.result import Survey
 from recon_core.text import listed
 from recon_core.web import states
-from recon_core.workflow import connections
-from recon_core.workflow.agreements.setup import DraftForm, SetupReport
-from recon_core.workflow.base.access import folded
+from recon_core.workflow import DraftForm, SetupReport, connections
 
 
 def show(me: workflow.User, editor: Editor) -> None:
@@ -38,7 +36,7 @@ def show(me: workflow.User, editor: Editor) -> None:
             st.markdown(f"**{states.SIDE_HEADINGS[side]}**")
             sides.choose(me, editor, side, usable)
     # What was read before a grant was taken away must not be shown again.
-    named = (folded(name) for side in SIDES if (name := draft.get((side, "connection"))))
+    named = (connections.normalise_name(name) for side in SIDES if (name := draft.get((side, "connection"))))
     if lost := set(named) - {each.name for each in usable}:
         raise workflow.NotAllowed(f"You may not use the connection `{min(lost)}`. Ask an admin, or replace that side.")
     if not all(map(editor.location, SIDES)):

@@ -10,7 +10,7 @@ from recon_core.agreement import SIDES, SideName
 from recon_core.report.terms_facts import named
 from recon_core.result import KeyCandidate, KeyCheck, KeyReport, Layout
 from recon_core.text import counted
-from recon_core.workflow.agreements.setup import DraftForm
+from recon_core.workflow import DraftForm
 
 _MOST_CANDIDATES = 8
 _FUNCTIONS = {"sum": "Add up", "min": "Take the lowest of", "max": "Take the highest of", "count": "Count"}

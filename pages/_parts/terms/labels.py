@@ -8,7 +8,7 @@ import streamlit as st
 
 from recon_core.agreement.problems import InvalidTerms
 from recon_core.errors import ReconError
-from recon_core.workflow.agreements.setup import TermPath
+from recon_core.workflow import TermPath
 
 # Terms that are a whole section, or have no field of their own.
 _SECTIONS: dict[TermPath, str] = {

@@ -11,7 +11,7 @@ from recon_core.report.terms import describe_terms
 from recon_core.report.wording import listed, names
 from recon_core.result import Survey
 from recon_core.text import counted
-from recon_core.workflow.agreements.setup import DraftForm, SetupReport
+from recon_core.workflow import DraftForm, SetupReport
 
 _OFFERED_PERIODS = {
     "previous_month": "The previous month",

@@ -13,7 +13,7 @@ from recon_core.result import SideSurvey
 from recon_core.sources.sql import conditions
 from recon_core.sources.sql.conditions import WITH_LIST, WITHOUT_VALUE, Condition, Operator
 from recon_core.text import counted
-from recon_core.workflow.agreements.setup import DraftForm
+from recon_core.workflow import DraftForm
 
 
 def section(draft: DraftForm, side: SideName, found: SideSurvey, *, counted_now: bool) -> None:

@@ -10,8 +10,8 @@ from recon_core.report import marks
 from recon_core.report.wording import reading_text
 from recon_core.result import FileReading, NotChecked, SideSurvey
 from recon_core.text import counted
-from recon_core.workflow.agreements.periods import Focus
-from recon_core.workflow.agreements.setup import DraftForm
+from recon_core.workflow import DraftForm
+from recon_core.workflow.connections import Focus
 
 _PREVIEW_COLUMNS = 60
 

@@ -1,7 +1,7 @@
 """What is filled in for one run: its period and its parameters. And what it would be billed for."""
 
 from collections.abc import Callable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import streamlit as st
 
@@ -13,9 +13,10 @@ from recon_core.agreement import Agreement, SideName, Window, resolve_window
 from recon_core.errors import ReconError
 from recon_core.report.wording import listed, period
 from recon_core.result import RunWindow
-from recon_core.workflow.agreements.periods import DAY, Days
+from recon_core.workflow.connections import Days
 
 Entered = dict[str, str | None]
+_DAY = timedelta(days=1)
 _WIDTH = 170
 _UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB")  # as BigQuery prices them
 
@@ -26,11 +27,11 @@ def ask(agreement: Agreement, entered: Entered, suggested: Days | None = None) -
     if window and window.period == "chosen":
         usual = resolve_window(Window(column="any", period="previous_month"), agreement.timezone, datetime.now(UTC))
         if "run_first" not in entered or (suggested and entered.get("suggested") != f"{suggested[0]} {suggested[1]}"):
-            days = suggested or (usual.start and usual.start.date(), usual.end and usual.end.date() - DAY)
+            days = suggested or (usual.start and usual.start.date(), usual.end and usual.end.date() - _DAY)
             entered.update(run_first=str(days[0]), run_last=str(days[1]), suggested=f"{days[0]} {days[1]}")
         with st.container(horizontal=True, width="content"):
             first, last = _day("First day", "run_first", entered), _day("Last day", "run_last", entered)
-        chosen = (first, last + DAY) if first and last else None
+        chosen = (first, last + _DAY) if first and last else None
     elif window and window.period:
         as_of = _day("Run it as if today were", "run_as_of", entered)
         moment = datetime.combine(as_of, datetime.min.time()) if as_of else datetime.now(UTC)

@@ -16,7 +16,7 @@ FORMATS = "CSV, TSV, Excel, Parquet or JSON Lines. Text can be gzipped or zipped
 _A_FILE = ""
 
 
-def choose(me: workflow.User, editor: Editor, side: SideName, usable: Sequence[connections.Usable]) -> None:
+def choose(me: workflow.User, editor: Editor, side: SideName, usable: Sequence[connections.UsableConnection]) -> None:
     if name := editor.location(side):
         _chosen(me, editor, side, name)
         return

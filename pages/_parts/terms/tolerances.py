@@ -12,7 +12,7 @@ from recon_core.agreement import fold_name
 from recon_core.report.terms_facts import percent
 from recon_core.result import Layout
 from recon_core.result.numbers import EXACT
-from recon_core.workflow.agreements.setup import DraftForm
+from recon_core.workflow import DraftForm
 
 _NUMBER = re.compile(r"[0-9]{0,100}\.?[0-9]{1,100}")
 _DECIMAL_COMMA = re.compile(r"(?![1-9][0-9]{0,2},[0-9]{3}$)[0-9]*,[0-9]+")

@@ -10,7 +10,7 @@ from recon_core.agreement import SIDES
 from recon_core.agreement.fields import LAST_DAYS
 from recon_core.report.terms_facts import PERIOD_WORDS
 from recon_core.result import Survey
-from recon_core.workflow.agreements.setup import DATE_TYPES, DraftForm
+from recon_core.workflow import DATE_TYPES, DraftForm
 
 _PERIODS = {
     **{period: words[:1].upper() + words[1:] for period, words in PERIOD_WORDS.items()},

@@ -10,7 +10,7 @@ from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, VERDICTS, Mark
 from recon_core.result import Verdict
 from recon_core.web import states
 from recon_core.workflow import traces
-from recon_core.workflow.traces import Seen, Sighting, State, Trace
+from recon_core.workflow.traces import KeyAtBoundary, KeyStatus, State, Trace
 
 MARKS = {
     State.CLEARED: Mark("Cleared", "✓", GOOD),
@@ -24,9 +24,9 @@ MARKS = {
     State.HIDDEN: Mark("Hidden", "–", NEUTRAL),
 }
 _MARKS = {
-    Seen.DIFFERS: Mark("Differs", "≠", BAD),
-    Seen.NO_DIFFERENCE: Mark("No difference held", "○", NEUTRAL),
-    Seen.UNKNOWN: Mark("Cannot tell", "?", UNSURE),
+    KeyStatus.DIFFERS: Mark("Differs", "≠", BAD),
+    KeyStatus.NO_DIFFERENCE: Mark("No difference held", "○", NEUTRAL),
+    KeyStatus.UNKNOWN: Mark("Cannot tell", "?", UNSURE),
 }
 
 
@@ -56,18 +56,18 @@ def form(me: workflow.User, trace: Trace) -> None:
     if asked:
         with showing_errors():
             sightings = traces.follow(me, trace.id, values, str(trace.period))
-            first = next((each for each in sightings if each.seen == Seen.DIFFERS), None)
+            first = next((each for each in sightings if each.seen == KeyStatus.DIFFERS), None)
             if first:
                 text.notice(f"The first difference for it is from {first.boundary.name}.", _MARKS[first.seen])
             else:
                 text.notice(
-                    "No run shows a difference for it. That does not show that it arrived.", _MARKS[Seen.UNKNOWN]
+                    "No run shows a difference for it. That does not show that it arrived.", _MARKS[KeyStatus.UNKNOWN]
                 )
             for sighting in sightings:
                 _sighting(sighting)
 
 
-def _sighting(it: Sighting) -> None:
+def _sighting(it: KeyAtBoundary) -> None:
     boundary = it.boundary
     doubtful = boundary.state not in (State.CLEARED, State.BREAKS)
     with st.container(border=True, gap="xsmall"):
