@@ -1,10 +1,14 @@
 """The wheel holds the whole product, and works outside the checkout."""
 
+import ast
+import importlib.metadata
 import os
+import re
 import subprocess
 import sys
 import sysconfig
 import time
+import tomllib
 from pathlib import Path
 
 import httpx
@@ -49,3 +53,19 @@ def first_page(url, server):
             assert server.poll() is None
             time.sleep(0.2)
     raise AssertionError("The server never answered.")
+
+
+def test_every_library_that_the_product_imports_is_declared():
+    def canonical(name):
+        return re.sub(r"[-_.]+", "-", name).lower()
+
+    required = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    declared = {canonical(re.match(r"[\w.-]+", each)[0]) for each in required}
+    imported = set()
+    for path in (ROOT / "app.py", *(ROOT / "recon_core").rglob("*.py"), *(ROOT / "pages").rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                imported |= {(getattr(node, "module", None) or each.name).split(".")[0] for each in node.names}
+    libraries = imported - set(sys.stdlib_module_names) - {"recon_core", "pages"}
+    providers = importlib.metadata.packages_distributions()
+    assert [name for name in sorted(libraries) if declared.isdisjoint(map(canonical, providers[name]))] == []

@@ -1,11 +1,17 @@
-"""Damaged input gives a result or a plain error, never a crash."""
+"""Damaged input gives a result or a plain error: never a crash, and never a pass for rows that were altered."""
 
+import io
 import json
 import os
 import random
+import re
+import zipfile
 from contextlib import suppress
 
+import openpyxl
+import pyarrow.parquet as pq
 import pytest
+import xlrd
 
 from recon_core import Agreement, ReconError
 from recon_core.sources.sql.guard import check_expression, check_query
@@ -87,11 +93,29 @@ def test_sql_that_passes_the_guard(tmp_path):
     "name", ["german.csv", "wide.tsv", "packed.zip", "lines.jsonl", "plain.xlsx", "old.xls", "odd [name]*.parquet"]
 )
 def test_the_file_readers(name, tmp_path):
-    r, outcomes = random.Random(name), []
+    r, noticed = random.Random(name), 0
     for _ in range(int(os.environ.get("RECON_TEST_FUZZ", 12))):
-        (tmp_path / name).write_bytes(mutated(r, FORMS[name], [b"\0", b"\xff", b'"', b"\n", b";", b"\r", b"9" * 50]))
+        damaged = mutated(r, FORMS[name], [b"\0", b"\xff", b'"', b"\n", b";", b"\r", b"9" * 50])
+        (tmp_path / name).write_bytes(damaged)
         try:
-            outcomes.append(run_tables(tmp_path, tmp_path / name, CLEAN).verdict)
-        except ReconError as error:
-            outcomes.append(str(error))
-    assert set(outcomes) - {"reconciled"}
+            passed = run_tables(tmp_path, tmp_path / name, CLEAN).verdict == "reconciled"
+        except ReconError:
+            passed = False
+        noticed += not passed
+        assert not passed or values_in(name, damaged) == values_in(name, FORMS[name])
+    assert noticed
+
+
+def values_in(name, content):
+    """What a file holds, by another reader than Recon's. Damage that passes must have left this as it was."""
+    if name.endswith(".zip"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return archive.read(archive.namelist()[0])
+    if name.endswith(".xlsx"):
+        return list(openpyxl.load_workbook(io.BytesIO(content)).active.values)
+    if name.endswith(".xls"):
+        sheet = xlrd.open_workbook(file_contents=content, logfile=io.StringIO()).sheet_by_index(0)
+        return [sheet.row_values(at) for at in range(sheet.nrows)]
+    if name.endswith(".parquet"):
+        return pq.read_table(io.BytesIO(content)).to_pylist()
+    return re.findall(rb"[0-9A-Za-z-]", content)

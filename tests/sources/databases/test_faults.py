@@ -145,7 +145,7 @@ def test_a_connection_cut_mid_stream_leaves_no_table(served):
 
 
 @pytest.mark.parametrize("landing", [False, True], ids=["fetch", "land"])
-def test_cancel_stops_the_remote_query(db, landing):
+def test_cancel_ends_the_wait_and_the_session(db, landing):
     rest = endless(db)
     with db.connection.open() as session, ThreadPoolExecutor(1) as pool:
         selected = [("COUNT(*)", session.query("SELECT 1 AS n").columns[0])]
@@ -160,12 +160,24 @@ def test_cancel_stops_the_remote_query(db, landing):
         assert isinstance(running.exception(timeout=60), Cancelled)
         with pytest.raises(Cancelled):
             session.fetch("SELECT 1", "test")
-    active = {
+
+
+@pytest.mark.parametrize("db", REAL, indirect=True)
+def test_a_cancelled_query_ends_on_the_server_too(db):
+    rest = endless(db)
+    listing = {
         "postgresql": "SELECT query FROM pg_stat_activity WHERE state = 'active'",
         "mysql": "SELECT info FROM information_schema.processlist",
-    }.get(db.connection.engine)
-    if active:  # a server may list the statement for a moment after it has answered
-        until(lambda: not [sql for (sql,) in db.execute(active) if sql and rest in sql])
+    }[db.connection.engine]
+
+    def is_running():
+        return any(sql and rest in sql for (sql,) in db.execute(listing))
+
+    with db.connection.open() as session, ThreadPoolExecutor(1) as pool:
+        pool.submit(session.fetch, f"SELECT COUNT(*) {rest}", "endless")
+        until(is_running)
+        session.cancel()
+        until(lambda: not is_running())  # while the session is still open, since closing it could end the query too
 
 
 @pytest.mark.parametrize("db", REAL, indirect=True)
