@@ -1,6 +1,6 @@
 """One rule says which run is current, and every list follows it."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 from sqlalchemy import event, insert
@@ -171,3 +171,37 @@ def test_the_overview_does_no_more_work_as_runs_pile_up(home, team, terms):
         return len(steps)
 
     assert 0 < steps_with(300) == pytest.approx(steps_with(3000), rel=0.05)
+
+
+@on_both_stores
+@pytest.mark.parametrize("part", [(-10, 4), (-25, 4), (-10, 9)], ids=["inside", "same start", "ends later"])
+def test_a_part_of_a_period_that_is_still_open_does_not_hide_the_whole(team, part):
+    def day(offset):
+        return date.today() + timedelta(days=offset)
+
+    source = f"order_id,ordered_at,amount\n1,{day(-20)},1.00\n2,{day(-5)},2.00\n"
+    orders, whole_period = agree(team, **BY_MONTH), (day(-25), day(6))
+    whole = homes.finished_run(team, orders, source, source.replace("1.00", "9.00"), period=whole_period)
+    narrower = homes.finished_run(team, orders, source, source, period=tuple(map(day, part)))
+    assert (workflow.run_summary(team.steward, narrower).verdict, current(team)) == ("reconciled", whole)
+    assert homes.finished_run(team, orders, source, source, period=whole_period) == current(team)
+
+
+def test_a_part_that_is_run_after_its_end_does_not_hide_a_period_that_was_open(team):
+    orders = agree(team, **BY_MONTH)
+    whole = run(team, orders, period=SEPTEMBER)
+    with team.home.write() as db:
+        row = db.get_one(RunRow, whole)
+        row.created_at = row.covers_until = row.window_end - timedelta(days=20)
+    part = run(team, orders, period=(date(2024, 9, 5), date(2024, 9, 20)))
+    assert (workflow.run_summary(team.steward, part).verdict, current(team)) == ("reconciled", whole)
+    assert run(team, orders, SOURCE, period=OCTOBER) == current(team)
+
+
+def test_a_month_to_date_replaces_that_of_the_day_before(team):
+    orders = agree(team, window={"column": "ordered_at", "period": "month_to_date"})
+    runs = [run(team, orders, target, as_of=date(2024, 9, day)) for day, target in ((10, OFF), (11, SOURCE))]
+    with team.home.write() as db:
+        for row in (db.get_one(RunRow, each) for each in runs):
+            row.created_at = row.covers_until = row.window_end - timedelta(hours=12)
+    assert current(team) == runs[1]

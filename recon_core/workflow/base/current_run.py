@@ -56,6 +56,10 @@ class Candidate(NamedTuple):
     verdict: Verdict | None
     sign_off: SignOffState
 
+    @property
+    def window(self) -> tuple[datetime | None, datetime | None]:
+        return self.window_start, self.window_end
+
 
 def is_replaced(version: VersionRow) -> bool:
     """Whether a later version has been agreed."""
@@ -111,7 +115,8 @@ def latest_runs(db: Session, reconciliation_id: str, *among: ColumnElement[bool]
         own = own.order_by(RunRow.covers_until.desc(), RunRow.created_at.desc())
         recent = own.limit(RECENT_RUNS if version.terms.keys() & {"window", "parameters"} else 1).subquery()
         last_end = own.with_only_columns(RunRow.window_end).limit(1).scalar_subquery()
-        rows = db.execute(select(recent).where(recent.c.window_end.is_not_distinct_from(last_end)))
+        was_open = recent.c.window_end > recent.c.covers_until
+        rows = db.execute(select(recent).where(recent.c.window_end.is_not_distinct_from(last_end) | was_open))
         found = latest([*found, *map(Candidate._make, rows)])
         # A run of a lower version that counts was started before this one was agreed, and covers nothing later.
         if found and version.agreed_at and found[0].covers_until >= version.agreed_at:
@@ -132,13 +137,13 @@ def latest(runs: Iterable[Candidate]) -> list[Candidate]:
     for _, of_version in groupby(ordered, key=lambda run: run.version):
         first, *rest = of_version
         if not period or _of_older_period(period[0], first):
-            period = [first, *(run for run in rest if run.window_end == first.window_end)]
+            period = [first, *(run for run in rest if _in_same_period(run, first))]
     last: dict[object, Candidate] = {}
     for run in period:
         # A tick that could not start has no parameters, and any later run of its window answers for it.
-        if run.selection or all(run.window_start != other.window_start for other in last.values()):
-            # A window that starts elsewhere holds other rows, just as other parameters do.
-            last.setdefault((run.window_start, run.selection), run)
+        if run.selection or all(run.window != other.window for other in last.values()):
+            # A window with other bounds holds other rows, just as other parameters do.
+            last.setdefault((run.window, run.selection), run)
     return list(last.values())
 
 
@@ -197,6 +202,27 @@ ANSWERED = _answered(list(Verdict))
 RECONCILED_SINCE = _answered([Verdict.RECONCILED])
 # A period whose scheduled run failed stays unchecked until it is run again, however well later ones go.
 FAILED_TICK = and_(RunRow.state == RunState.FAILED, ORIGIN.is_not(None), ~_answered())
+
+
+def _in_same_period(run: Candidate, last: Candidate) -> bool:
+    """Whether `run` is a selection of the period of `last`, which is the run of its version that reaches furthest.
+
+    It is if their windows end together. A window that was still open when it was run can also share the period of
+    one that overlaps it and ends on another day.
+    """
+    if run.window_end == last.window_end:
+        return True
+    if not (run.window_start and run.window_end and last.window_start and last.window_end):
+        return False
+    overlap = run.window_start < last.window_end and last.window_start < run.window_end
+    if not overlap or run.window_end <= run.covers_until:
+        return False
+    has_ended = run.window_end <= last.covers_until
+    if last.window_end > last.covers_until:
+        # Both were open. Today's month to date has read every row of yesterday's again, and so replaces it.
+        return not (has_ended and last.window_start <= run.window_start)
+    # A part that was run after its own end. One that began after `run` was made is a later period.
+    return not has_ended and last.window_start < run.covers_until
 
 
 def _of_older_period(run: Candidate | RunRow, other: Candidate | RunRow) -> bool:
