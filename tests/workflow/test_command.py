@@ -52,3 +52,17 @@ def test_replaced_terms_still_count_as_agreed_but_warn(team, tmp_path):
     assert warnings == []
     assert run_file(team, tmp_path, require_agreed=True, warn=warnings.append).result.verdict == "reconciled"
     assert "version 1, which version 2 has replaced" in warnings[0]
+
+
+def test_a_file_with_other_owners_cannot_join_what_was_made_in_the_dashboard(team, tmp_path, run_id):
+    with pytest.raises(Refused, match="Give this one another `name`"):
+        run_file(team, tmp_path / "elsewhere", OTHERS)
+    with pytest.raises(NotFound):
+        workflow.run(team.viewer, run_id)
+    assert run_file(team, tmp_path / "downloaded", {"tags": ["close"]}).result.scope.version == 2
+
+
+def test_a_file_may_change_its_owners_after_an_edit_in_the_dashboard(team, tmp_path):
+    orders = workflow.run_summary(team.admin, run_file(team, tmp_path).run_id).reconciliation_id
+    workflow.save_agreement(team.admin, homes.Agreement.from_dict(homes.terms(grain="Other")), orders)
+    assert run_file(team, tmp_path, OTHERS).result.scope.version == 3

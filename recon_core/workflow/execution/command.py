@@ -134,7 +134,9 @@ def _need_same_reconciliation(db: Session, named: ReconciliationRow | None, agre
     stored, owners = agreement_of(version), [agreement.side(side).owner for side in SIDES]
     known = [{stored.side(side).owner, version.owner(side)} for side in SIDES]
     same_owners = all(owner in holders for owner, holders in zip(owners, known, strict=True))
-    same_folder = version.folder in (None, str(folder))
+    # A version that was made in the dashboard has no folder, so only one that came from a file can match.
+    from_folder = select(VersionRow.id).filter_by(reconciliation_id=named.id, folder=str(folder))
+    same_folder = db.scalar(from_folder.limit(1)) is not None
     same_sides = [_place(agreement, side) == _place(stored, side) for side in SIDES]
     if same_owners and (any(owners) or same_folder or any(same_sides)):
         return
