@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from recon_core import workflow
-from recon_core.workflow import Fate, NotAllowed
+from recon_core.workflow import Fate, NotAllowed, NoteAction
 from tests.released.make_findings_home import SOURCE, TARGET
 from tests.support import homes
 
@@ -79,3 +79,42 @@ def test_guesses_cannot_be_run_against_somebody_elses_sensitive_file(team):
         workflow.start_run(team.outsider, orders, theirs | {"source": own["source"]})
     for files in (theirs, own):
         assert workflow.start_run(team.outsider, orders, files).active
+
+
+REAL = "ssn,amount\n111-22-0042,42.00\n111-22-0999,5.00\n", "ssn,amount\n111-22-0999,5.00\n"
+GUESSES = (
+    "ssn,amount\nx,1.00\n" + "".join(f"111-22-{number:04},{number}.00\n" for number in range(900)),
+    "ssn,amount\nx,1.00\n",
+)
+
+
+@pytest.mark.parametrize("key", [["ssn"], []], ids=["key", "whole rows"])
+def test_guesses_in_a_run_of_ones_own_are_not_matched_with_somebody_elses_run(team, key):
+    orders = homes.agreed(team, *REAL, key=key, columns={"ssn": {"sensitive": True}})
+    workflow.set_visibility(team.steward, orders, everyone=True)
+    real = homes.finished_run(team, orders, *REAL)
+    homes.settle(team, real)
+    guessed = homes.finished_run(team, orders, *GUESSES, by=team.outsider)
+    follow_up = workflow.run(team.outsider, guessed).follow_up
+    assert follow_up.changes is None and "sensitive" in follow_up.remarks[0]
+    assert workflow.open_since(team.outsider, guessed, range(1, 901)) == {}
+
+    later = workflow.run(team.steward, homes.finished_run(team, orders, *REAL))
+    assert (later.follow_up.earlier.id, later.review.findings_to_settle) == (real, ())
+    for other in (real, later.id):
+        assert workflow.compare_runs(team.steward, other, guessed).changes.counts[Fate.OPEN] == 1
+        with pytest.raises(NotAllowed, match="Outsider supplied"):
+            workflow.compared_differences(team.outsider, other, guessed, Fate.OPEN)
+    again = homes.finished_run(team, orders, *GUESSES, by=team.outsider)
+    assert workflow.compare_runs(team.outsider, guessed, again).changes.counts[Fate.OPEN] == 900
+    assert workflow.compare_runs(team.outsider, real, later.id).changes.counts[Fate.OPEN] == 1
+
+
+def test_whether_an_acceptance_carries_does_not_confirm_a_guess_at_a_sensitive_value(team):
+    orders = homes.agreed(team, columns={"customer": {"sensitive": True}})
+    workflow.set_visibility(team.steward, orders, everyone=True)
+    homes.settle(team, homes.finished_run(team, orders))
+    assert workflow.run(team.steward, homes.finished_run(team, orders)).review.accepted.findings == 2
+    guessed = workflow.run(team.outsider, homes.finished_run(team, orders, by=team.outsider))
+    assert (guessed.follow_up.changes.counts[Fate.OPEN], guessed.review.accepted.findings) == (2, 0)
+    assert {(note.action, "sensitive" in note.text) for note in guessed.review.notes} == {(NoteAction.LAPSED, True)}

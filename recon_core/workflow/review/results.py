@@ -15,7 +15,7 @@ from recon_core.store.files import FOLLOW_UP, disk_errors
 from recon_core.store.tables import FollowUpRow, RunRow
 from recon_core.workflow.base import stored_runs
 from recon_core.workflow.base.access import read_as
-from recon_core.workflow.base.errors import Refused
+from recon_core.workflow.base.errors import NotAllowed, Refused
 from recon_core.workflow.base.notes import assignments, note_rows, replies_of, tickets
 from recon_core.workflow.base.stored_runs import summary_view
 from recon_core.workflow.base.validation import one_of
@@ -25,7 +25,8 @@ from recon_core.workflow.review.outcome import finished_run, outcome, reviewed_r
 from recon_core.workflow.review.sharing import shares_of
 from recon_core.workflow.review.signing import signing_obstacle
 from recon_core.workflow.runs import matching
-from recon_core.workflow.runs.follow_up import fates_of, sighting
+from recon_core.workflow.runs.follow_up import fates_of, sighting, why_not_matched
+from recon_core.workflow.versions.sides import untrusted_supplier
 from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.results import Run
@@ -109,6 +110,10 @@ def _compared(me: User, first_id: str, second_id: str) -> tuple[RunComparison, P
         before, after = (sighting(home, run, stored_runs.result_of(home, run)) for run in runs)
         if not (before.result.has_rows and after.result.has_rows):
             raise Refused(_NOT_KEPT)
+        # Whoever is in charge may read the files anyway, and this comparison is shown to nobody else.
+        reason = why_not_matched(untrusted_supplier(home, tx.db, *runs), before.result, after.result)
+        if reason and not tx.in_charge_of(runs[0].version.reconciliation):
+            raise NotAllowed(reason)
         own = follow_up_of(tx.db, runs[1])
         if own.earlier and own.earlier.id == earlier.id and own.changes and (path := fates_of(home, later.id)):
             return RunComparison(earlier, later, own.changes), path

@@ -14,15 +14,16 @@ from sqlalchemy.orm import Session
 from recon_core.errors import ReconError
 from recon_core.result import Result, Verdict
 from recon_core.result.encoding import encode
-from recon_core.store import Home
+from recon_core.store import Home, StoreError
 from recon_core.store.files import FOLLOW_UP, disk_errors, sync
-from recon_core.store.tables import EndedFindingRow, FollowUpRow, RunRow, now
+from recon_core.store.tables import EndedFindingRow, FollowUpRow, PersonRow, RunRow, now
 from recon_core.workflow.base import current_run, stored_runs
 from recon_core.workflow.base.access import find_person
 from recon_core.workflow.base.notes import append_note, assignments, note_rows, note_view, replies_of, settled, tickets
 from recon_core.workflow.base.waiting import able
 from recon_core.workflow.runs import matching
 from recon_core.workflow.runs.matching import Sighting
+from recon_core.workflow.versions.sides import untrusted_supplier
 from recon_core.workflow.views.results import About, Note, NoteAction, Reply
 from recon_core.workflow.views.runs import Changes, Origin, RunState
 
@@ -36,7 +37,8 @@ _EARLIER_DAMAGED = "The earlier run's stored files are missing or were altered. 
 class Matched:
     earlier_id: str | None = None
     changes: Changes | None = None
-    unchanged: frozenset[str] = frozenset()  # accepted findings whose values are the same
+    # The accepted findings whose values are the same. None where comparing them could reveal a sensitive value.
+    unchanged: frozenset[str] | None = frozenset()
     trouble: str | None = None
 
 
@@ -57,10 +59,18 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
     try:
         with home.read() as db:
             run = db.get_one(RunRow, run_id)
-            if (earlier := _run_before(db, run)) is None:
+            if (earlier := _run_to_follow(home, db, run, result)) is None:
                 return Matched()
-            earlier_id, notes = earlier.id, _notes(db, earlier)
-            before, after = sighting(home, earlier, stored_runs.result_of(home, earlier)), sighting(home, run, result)
+            earlier_id = earlier.id
+            try:
+                notes, earlier_result = _notes(db, earlier), stored_runs.result_of(home, earlier)
+            except StoreError as problem:
+                log.warning("Run %s was not followed up: %s", run_id, problem)
+                return Matched(earlier_id, trouble=_EARLIER_DAMAGED)
+            before, after = sighting(home, earlier, earlier_result), sighting(home, run, result)
+            untrusted = untrusted_supplier(home, db, earlier, run)
+            if reason := why_not_matched(untrusted, earlier_result, result):
+                return Matched(earlier_id, trouble=reason)
         if not before.result.has_rows:
             return Matched(earlier_id, trouble="The earlier run's differences are no longer kept.")
         folder = home.files.workspace(run_id)
@@ -72,7 +82,11 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
             if before_id in standing and standing[before_id].action == NoteAction.ACCEPTED
             if not changes.findings[finding].new
         }
-        same = matching.unchanged(before, after, accepted, folder) if accepted else frozenset()
+        same: frozenset[str] | None = frozenset()
+        if untrusted and any(map(_has_sensitive_values, (earlier_result, result))):
+            same = None
+        elif accepted:
+            same = matching.unchanged(before, after, accepted, folder)
         with disk_errors("The follow-up could not be saved"):
             (folder / FOLLOW_UP).chmod(0o600)
             sync(folder / FOLLOW_UP)
@@ -80,8 +94,18 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
         return Matched(earlier_id, changes, same)
     except ReconError as problem:
         log.warning("Run %s was not followed up: %s", run_id, problem)
-        unread = earlier_id and earlier_id in str(problem)
-        return Matched(earlier_id, trouble=_EARLIER_DAMAGED if unread else str(problem))
+        return Matched(earlier_id, trouble=str(problem))
+
+
+def why_not_matched(untrusted: PersonRow | None, *results: Result) -> str | None:
+    """The reason why two runs may not be matched, given what `untrusted_supplier` found for them."""
+    if untrusted is None or not any(matching.has_sensitive_identity(each.scope) for each in results):
+        return None
+    return (
+        f"Rows are recognised by a sensitive column, and {untrusted.name} supplied files for one of the two runs, "
+        "so matching them could reveal its values. Ask the reconciliation's author, an owner or an admin to compare "
+        "the runs."
+    )
 
 
 def carry_forward(db: Session, run: RunRow, result: Result, matched: Matched) -> None:
@@ -102,8 +126,21 @@ def carry_forward(db: Session, run: RunRow, result: Result, matched: Matched) ->
     )
 
 
-def _run_before(db: Session, run: RunRow) -> RunRow | None:
-    """Of the finished runs under terms in force, the newest of those that are most like this one."""
+def _has_sensitive_values(result: Result) -> bool:
+    return any(column.sensitive and column.role != "ignore" for column in result.scope.layout.columns)
+
+
+def _run_to_follow(home: Home, db: Session, run: RunRow, result: Result) -> RunRow | None:
+    """The most similar earlier run. One that may not be matched with this run is taken only if there is no other."""
+    earlier = _earlier_runs(db, run)
+    allowed = (each for each in earlier if not untrusted_supplier(home, db, each, run))
+    if matching.has_sensitive_identity(result.scope) and (found := next(allowed, None)):
+        return found
+    return earlier[0] if earlier else None
+
+
+def _earlier_runs(db: Session, run: RunRow) -> list[RunRow]:
+    """The finished runs under terms in force: those most like this one first, and among equals the newest."""
     finished = select(RunRow).where(
         RunRow.reconciliation_id == run.reconciliation_id,
         RunRow.state == RunState.FINISHED,
@@ -129,7 +166,8 @@ def _run_before(db: Session, run: RunRow) -> RunRow | None:
         # A run under older terms is no rival to one under newer terms that covers some of the window.
         return overlap > 0, holds_work(other), overlap and other.version.number, alike, overlap, until
 
-    return max(db.scalars(finished.order_by(RunRow.created_at.desc()).limit(_CANDIDATES)).all(), key=rank, default=None)
+    newest = db.scalars(finished.order_by(RunRow.created_at.desc()).limit(_CANDIDATES)).all()
+    return sorted(newest, key=rank, reverse=True)
 
 
 def _notes(db: Session, run: RunRow) -> list[Note]:
@@ -148,7 +186,7 @@ def _as_replied(db: Session, run: RunRow) -> list[Note]:
     return notes
 
 
-def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchanged: frozenset[str]) -> None:
+def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchanged: frozenset[str] | None) -> None:
     notes, today = _as_replied(db, earlier), now().astimezone(ZoneInfo(run.timezone)).date()
     standing, linked = settled(notes, About.FINDING), tickets(notes)
     for note, (finding, before) in product(notes, changes.going_on.items()):
@@ -159,7 +197,7 @@ def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchange
         assignee = able(db, run, note.assignee.email) if note.assignee else None
         if author is None or (note.assignee and assignee is None):
             continue
-        if action == NoteAction.ACCEPTED and (why := _lapsed(note, today, finding in unchanged)):
+        if action == NoteAction.ACCEPTED and (why := _why_lapsed(note, today, finding, unchanged)):
             action, text = NoteAction.LAPSED, f"{why} It was accepted because: {note.text}"
         append_note(
             db,
@@ -180,10 +218,15 @@ def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchange
             db.merge(EndedFindingRow(run_id=earlier.id, finding=finding, at=now()))
 
 
-def _lapsed(acceptance: Note, today: date, unchanged: bool) -> str | None:
+def _why_lapsed(acceptance: Note, today: date, finding: str, unchanged: frozenset[str] | None) -> str | None:
     if acceptance.expired(today):
         return f"It lasted until {acceptance.until}."
-    return None if unchanged else "Some of its differences are new, or have other values."
+    if unchanged is None:
+        return (
+            "Its values were not compared with the earlier run's, because some are sensitive and one run's files "
+            "came from someone who is not the reconciliation's author, an owner or an admin."
+        )
+    return None if finding in unchanged else "Some of its differences are new, or have other values."
 
 
 def _assign_the_rest(db: Session, run: RunRow, result: Result) -> str | None:

@@ -43,6 +43,11 @@ def identity(scope: Scope) -> dict[str, int]:
     return dict(sorted(found.items()))
 
 
+def has_sensitive_identity(scope: Scope) -> bool:
+    """Whether recognising a difference in another run compares a sensitive value."""
+    return any(scope.layout.columns[at].sensitive for at in identity(scope).values())
+
+
 def same_identity(earlier: Scope, later: Scope) -> bool:
     return bool(earlier.key) == bool(later.key) and list(identity(earlier)) == list(identity(later))
 
@@ -249,7 +254,7 @@ def _name(result: Result, apart: str = "") -> Sql:
     parts = [f"coalesce(source_{at}, target_{at})" for at in places] + ["kind"] * (not scope.key)
     name = f"to_json([{', '.join(parts) or 'NULL'}])::VARCHAR"
     # Rows with no key repeat, and two tokens of a sensitive key can coincide.
-    if not scope.key or any(scope.layout.columns[at].sensitive for at in places):
+    if not scope.key or has_sensitive_identity(scope):
         name += f" || row_number() OVER (PARTITION BY {', '.join(parts)} ORDER BY id)"
     return f"{literal(apart)} || {name}" if apart else name
 

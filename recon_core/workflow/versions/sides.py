@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import permutations
 from typing import Any
 
 from sqlalchemy import select
@@ -13,7 +14,7 @@ from recon_core.engine import Inputs, SuppliedFile
 from recon_core.engine.swapped import SWAPPED
 from recon_core.errors import ReconError
 from recon_core.store import Home
-from recon_core.store.tables import DraftRow, ReconciliationRow, RunRow, UploadRow, VersionRow
+from recon_core.store.tables import DraftRow, PersonRow, ReconciliationRow, RunRow, UploadRow, VersionRow
 from recon_core.workflow.base import access, stored_connections
 from recon_core.workflow.base.access import UserTransaction, find_version
 from recon_core.workflow.base.errors import NotAllowed
@@ -102,6 +103,25 @@ def guard_sensitive(tx: UserTransaction, ids: UploadIds, reconciliation_id: str)
             f"{hidden[0].name} has sensitive columns, so only the reconciliation's author, its owners and admins can "
             "read it under other terms than those in force. Replace it with a file of your own, or ask one of them."
         )
+
+
+def untrusted_supplier(home: Home, db: Session, first: RunRow, second: RunRow) -> PersonRow | None:
+    """Someone who supplied a file of one run and must not learn the sensitive values of the other, if anyone did.
+
+    Their file could be a list of guesses, and matching the two runs would show which guess is right.
+    """
+
+    def suppliers(run: RunRow) -> list[PersonRow | None]:
+        """One for each file side. None stands for a file that the command line read."""
+        files = (run.upload_ids.get(side) for side in SIDES if run.version.terms[side].get("file"))
+        return [db.get_one(UploadRow, each).person if each else None for each in files]
+
+    for own, others in permutations(map(suppliers, (first, second))):
+        for person in filter(None, own):
+            in_charge = UserTransaction(home, db, person).in_charge_of(first.version.reconciliation)
+            if not in_charge and any(each is not person for each in others):
+                return person
+    return None
 
 
 def _hidden_files(tx: UserTransaction, ids: UploadIds, reconciliation_id: str) -> list[UploadRow]:
