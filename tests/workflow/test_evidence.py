@@ -142,3 +142,24 @@ def test_the_sql_holds_the_terms_and_what_was_sent(team, run_id):
         "SELECT 1",
         ";",
     ]
+
+
+def test_a_row_that_is_in_several_findings_counts_once_and_the_workbook_says_so(team, tmp_path):
+    source = "order_id,a,b,c\n1,red,red,red\n2,blue,blue,blue\n3,pink,pink,pink\n"
+    target = "order_id,a,b,c\n1,one,two,three\n2,blue,blue,blue\n"
+    run_id = homes.finished_run(team, homes.agreed(team, source, target), source, target)
+    by_column = {each.column: each.id for each in workflow.run(team.steward, run_id).result.findings}
+
+    def tallies():
+        review = workflow.run(team.steward, run_id).review
+        return [(each.findings, each.differences, each.shared) for each in (review.accepted, review.open)]
+
+    assert tallies() == [(0, 0, 0), (4, 2, 0)]
+    workflow.accept_finding(team.steward, run_id, [by_column["a"], by_column["b"]], "Known")
+    assert tallies() == [(2, 1, 1), (2, 2, 1)]
+    workflow.assign_finding(team.steward, run_id, [by_column["c"], by_column[None]], team.steward.email)
+    homes.signed_off(team, run_id)
+    workflow.write_evidence_pack(team.steward, run_id, tmp_path / "pack.zip", str)
+    assert "add up to 4, not 2" in sheets(contents(tmp_path / "pack.zip"))["Findings"][-1][1]
+    workflow.purge(team.admin, run_id, "Personal data")
+    assert tallies() == [(2, 2, None), (2, 2, None)]

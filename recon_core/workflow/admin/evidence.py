@@ -149,6 +149,8 @@ def sheets(run: SharedRun, cut_at: int | None) -> tuple[Sheets, Sheets]:
         "Inputs": [tables.inputs_table(result.scope)],
         "Findings": [_findings(run)],
     }
+    if overlap := wording.overlap(result):
+        before["Findings"].append(_pairs([("Note", overlap)]))
     after = {"Review": [_review(run)], "Signers": [_signers(run)]}
     return before, (after | {"Replies (not signed)": [_replies(run)]} if run.replies else after)
 

@@ -129,19 +129,22 @@ def _on_frozen_review(made: Sequence[Decision], digest: str) -> tuple[Decision, 
 def _review(result: Result, notes: Sequence[Note], day: date) -> Review:
     findings, not_checked = settled(notes, About.FINDING, day), settled(notes, About.NOT_CHECKED)
     accepted = {subject for subject, note in findings.items() if note.action == NoteAction.ACCEPTED}
+    accepted_findings = [finding for finding in result.findings if finding.id in accepted]
+    open_findings = [finding for finding in result.findings if finding.id not in accepted]
     needed = result.verdict != Verdict.RECONCILED
     return Review(
         notes=tuple(notes),
         findings=findings,
         not_checked=not_checked,
-        accepted=_tally(result, [finding for finding in result.findings if finding.id in accepted]),
-        open=_tally(result, [finding for finding in result.findings if finding.id not in accepted]),
+        accepted=_tally(result, accepted_findings, open_findings),
+        open=_tally(result, open_findings, accepted_findings),
         findings_to_settle=tuple(each.id for each in result.findings if needed and each.id not in findings),
         not_checked_to_accept=tuple(each.id for each in result.not_checked if needed and each.id not in not_checked),
     )
 
 
-def _tally(result: Result, findings: Sequence[Finding]) -> Tally:
+def _tally(result: Result, findings: Sequence[Finding], others: Sequence[Finding]) -> Tally:
+    """Add up `findings`. `others` are all the remaining findings of the result."""
     parts: dict[tuple[str, str | None], list[Amount]] = defaultdict(list)
     for finding in findings:
         for amount in finding.amounts:
@@ -150,10 +153,13 @@ def _tally(result: Result, findings: Sequence[Finding]) -> Tally:
         Amount(column, group, add(each.net for each in part), add(each.gross for each in part))
         for (column, group), part in parts.items()
     )
-    # A row that differs in several columns is in a finding for each, and all findings together hold it once.
-    whole = findings and len(findings) == len(result.findings)
-    differences = result.counts.differences if whole else sum(finding.differences for finding in findings)
-    return Tally(len(findings), differences, amounts)
+    if not findings:
+        return Tally(0, 0, amounts)
+    total, own, rest = result.counts.differences, result.count_in(findings), result.count_in(others)
+    shared = None if own is None or rest is None else max(own + rest - total, 0)
+    if own is None:
+        own = min(sum(finding.differences for finding in findings), total)
+    return Tally(len(findings), own, amounts, shared)
 
 
 def _later_runs(db: Session, run: RunRow) -> tuple[tuple[RunSummary, ...], RunSummary | None]:

@@ -69,8 +69,11 @@ class Tally:
     """Some findings added up, with an amount for each totalled column and `total_by` group."""
 
     findings: int
-    differences: int
+    differences: int  # distinct rows, though a row that differs in several columns is in a finding for each
     amounts: tuple[Amount, ...]
+    # How many of those rows are in the review's other tally too. None where only rows that are no longer kept could
+    # tell, and `differences` may then be too high.
+    shared: int | None = 0
 
 
 @dataclass(frozen=True)
