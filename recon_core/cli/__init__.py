@@ -2,6 +2,8 @@
 
 import sys
 
+import typer
+
 from recon_core.cli.app import app
 from recon_core.cli.output import ERROR, crash_text, trace_back
 from recon_core.errors import ReconError
@@ -27,7 +29,7 @@ def main() -> None:
 def _crashed(crash: BaseException) -> int:
     if hasattr(crash, "format_message"):  # Typer's own complaints about the arguments
         return _fail(f"{crash.format_message()}\nRun `recon --help` to see the commands and their options.")
-    if isinstance(crash, KeyboardInterrupt) or type(crash).__name__ == "Abort":
+    if isinstance(crash, KeyboardInterrupt | typer.Abort):
         return _fail("Stopped.")
     trace_back(crash)
     return _fail(crash_text(crash))

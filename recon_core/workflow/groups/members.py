@@ -154,14 +154,14 @@ def note_dropped(
 
     One that was left out for lack of a table counts again once both sides have it.
     """
-    plan, excused, dropped = rows.plan_of(group), _left_out_as_dropped(tx, group), []
+    plan, excused, dropped = rows.plan_of(group), _left_out_by_hand(tx, group), []
     for member in paired:
         lacking = sides_without(plan, rows.pair_of(member), listing)
         if lacking and not member.left_out:
             member.keyless = False
             rows.note_problem(member, f"{in_words(plan, lacking)} Restore it and run it again, or leave it out.")
             dropped.append(member.title)
-        elif not lacking and member.left_out and member.title in excused:
+        elif not lacking and member.left_out and excused.get(member.title):
             take_back(tx, group, member, "Both sides have the table again.")
     return dropped
 
@@ -173,12 +173,11 @@ def take_back(tx: UserTransaction, group: GroupRow, member: MemberRow, reason: s
     tx.record("group.table_taken_back", group.id, table=member.title, reason=reason)
 
 
-def _left_out_as_dropped(tx: UserTransaction, group: GroupRow) -> set[str]:
-    """The titles of the tables that were last left out for that reason, which only the trail keeps."""
+def _left_out_by_hand(tx: UserTransaction, group: GroupRow) -> dict[str, bool]:
+    """For the title of each table that somebody left out, whether a side had dropped it. Only the trail keeps this."""
     query = select(EventRow).filter_by(subject=group.id, action="group.table_left_out").order_by(EventRow.number)
     details = (event_view(row).details for row in tx.db.scalars(query))
-    last = {each.get("table", ""): each.get("dropped") for each in details}
-    return {title for title, dropped in last.items() if dropped}
+    return {each.get("table", ""): bool(each.get("dropped")) for each in details}
 
 
 def pair(me: User, plan: Plan) -> list[Pair]:
@@ -219,9 +218,11 @@ def look_again(me: User, group_id: str) -> None:
 
 def pair_anew(tx: UserTransaction, group: GroupRow, before: Sequence[Pair], after: Sequence[Pair]) -> None:
     """After a change of patterns. Pairs stay, and so does a table that somebody left out."""
-    by_pattern = {(each.source, each.target, each.left_out) for each in before if not (each.source and each.target)}
+    alone = {(each.source, each.target, bool(each.left_out)) for each in before if not (each.source and each.target)}
+    by_hand = _left_out_by_hand(tx, group)
     for member in rows.members_of(tx.db, group.id):
-        if (member.source_table, member.target_table, member.left_out) in by_pattern:
+        as_listed = (member.source_table, member.target_table, bool(member.left_out)) in alone
+        if as_listed and not (member.left_out and member.title in by_hand):
             tx.db.delete(member)
     _list_again(tx, group, after)
 
