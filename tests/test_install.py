@@ -10,6 +10,7 @@ import sysconfig
 import time
 import tomllib
 from pathlib import Path
+from zipfile import ZipFile
 
 import httpx
 
@@ -23,6 +24,10 @@ def test_the_wheel_compares_and_serves_outside_the_checkout(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
 
     run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT)
+    packed = set(ZipFile(next(tmp_path.glob("*.whl"))).namelist())
+    for folder, prefix in (("recon_core", ""), ("pages", "recon_app/")):
+        files = (path for path in (ROOT / folder).rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+        assert {f"{prefix}{path.relative_to(ROOT)}" for path in files} - packed == set()
     run(sys.executable, "-m", "venv", "--without-pip", "elsewhere")
     python = tmp_path / "elsewhere/bin/python"
     run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl"))
