@@ -14,7 +14,7 @@ with showing_errors(stop=True):
 
 
 def menu(*entries: tuple[str, str, str, bool]) -> list[st.Page]:
-    """Leaving a page out of the menu guards nothing. Each page, and the workflow behind it, checks its reader."""
+    """Pages for the navigation. Hiding one guards nothing: each page, and the workflow, checks the user."""
     return [
         st.Page(
             file,

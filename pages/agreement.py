@@ -26,7 +26,7 @@ if not (reconciliation_id := st.query_params.get("id")):
 with showing_errors(stop=True):
     reconciliation = workflow.reconciliation(me, reconciliation_id)
     runs = workflow.history(me, workflow.RunFilter([reconciliation.id]), limit=_RECENT_RUNS)
-    version = approval.foremost(reconciliation)
+    version = approval.default_version(reconciliation)
     if number := st.query_params.get("version"):
         numbered = {str(each.number): each for each in reconciliation.versions}
         if number not in numbered:
@@ -40,7 +40,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         label = "Carry on editing" if reconciliation.draft_id else "Edit the terms"
         if st.button(label, key="edit", icon=":material/edit:"):
             st.switch_page("new.py", query_params={"edit": reconciliation.id})
-access.notice(reconciliation.id)
+access.archive_notice(reconciliation.id)
 approval.state(me, reconciliation, version)
 
 terms_tab, runs_tab, versions_tab, access_tab, yaml_tab = st.tabs(
@@ -69,9 +69,9 @@ with versions_tab:
     versions.show(reconciliation)
 with access_tab, showing_errors():
     access.show(me, reconciliation)
-    access.form(reconciliation.id)
+    access.archive_form(reconciliation.id)
 with yaml_tab:
     yaml_file.download(version)
-    approval.named_in_file(version)
+    approval.note_on_successors(version)
     if reconciliation.may_edit:
         yaml_file.upload(me, reconciliation.id)

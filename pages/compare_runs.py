@@ -38,19 +38,19 @@ def choose(run: RunSummary) -> tuple[str, str] | None:
 
 def differences(compared: RunComparison) -> None:
     changes, pair = compared.changes, (compared.earlier.id, compared.later.id)
-    found = [fate for fate in follow_up.FATES if changes.counts[fate]]
+    found = [status for status in follow_up.STATUS_MARKS if changes.counts[status]]
     if not found:
         text.plain("Neither run lists a difference.")
         return
-    names = {fate: f"{follow_up.FATES[fate].name} ({changes.counts[fate]:,})" for fate in found}
-    fate = st.radio("Show", found, format_func=names.__getitem__, key=f"fate-{pair}", horizontal=True)
-    side = compared.later if fate.in_later else compared.earlier
-    values = f"The values are those of the {'later' if fate.in_later else 'earlier'} run."
-    text.plain(f"{follow_up.FATES[fate].meaning} {values}", quiet=True)
+    names = {status: f"{follow_up.STATUS_MARKS[status].name} ({changes.counts[status]:,})" for status in found}
+    status = st.radio("Show", found, format_func=names.__getitem__, key=f"fate-{pair}", horizontal=True)
+    side = compared.later if status.in_later else compared.earlier
+    values = f"The values are those of the {'later' if status.in_later else 'earlier'} run."
+    text.plain(f"{follow_up.STATUS_MARKS[status].meaning} {values}", quiet=True)
     listing = st.container()
-    start = tables.offset(changes.counts[fate], PAGE, f"page-{pair}-{fate}")
-    page = workflow.compared_differences(me, *pair, fate, offset=start, limit=PAGE)
-    ages = {each.difference.id: follow_up.age(changes, each.since) for each in page} if fate.in_later else None
+    start = tables.offset(changes.counts[status], PAGE, f"page-{pair}-{status}")
+    page = workflow.compared_differences(me, *pair, status, offset=start, limit=PAGE)
+    ages = {each.difference.id: follow_up.age(changes, each.since) for each in page} if status.in_later else None
     with listing:
         difference_table(workflow.run(me, side.id).result.scope, [each.difference for each in page], ages=ages)
 

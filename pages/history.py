@@ -45,7 +45,7 @@ def over_time(trends: Sequence[Trend], *, of_several: bool) -> None:
     for column, trend in zip(st.columns(len(trends), gap="large"), trends, strict=True):
         with column:
             text.plain(f"{trend.name}: the current run of each of its latest periods", quiet=True)
-            bars = [(f"{run.day}{' (trial)' * run.trial}", run.causes) for run in trend.runs]
+            bars = [(f"{run.day} (trial)" if run.trial else str(run.day), run.causes) for run in trend.runs]
             charts.by_cause(bars, f"history-{trend.id}", "Differences by cause for each period")
     if of_several:
         text.plain("To chart another reconciliation, choose it above.", quiet=True)

@@ -4,18 +4,18 @@ import streamlit as st
 
 from pages._parts.many import new, standing
 from pages._ui import text
-from pages._ui.choosing import OneOfSeveral
+from pages._ui.choosing import ItemChooser
 from pages._ui.session import current_user
 from recon_core.workflow import groups
 
 me = current_user()
-listed = OneOfSeveral(me, "many.py", "group", {each.id: each.name for each in groups.listed(me)})
-if listed.making:
+chooser = ItemChooser(me, "many.py", "group", {each.id: each.name for each in groups.listed(me)})
+if chooser.creating:
     # In one block, which the group's title replaces at once. Else it would linger while the tables are prepared.
     with st.container():
         new.form(me)
-elif listed.chosen:
-    standing.page(me, groups.group(me, listed.chosen), listed)
+elif chooser.chosen:
+    standing.page(me, groups.group(me, chooser.chosen), chooser)
 else:
     text.title("Many tables")
     text.plain("No group of tables is shared with you. Ask an admin to grant you its two connections.")

@@ -33,7 +33,7 @@ def email(stored: MailServer | None) -> None:
                 workflow.set_mail_server(me, MailServer(host, port, sender, encryption, username), password)
                 saved()
     if stored:
-        upkeep(Channel.EMAIL, f"The server took a test for {me.email}. Check that it arrives.")
+        channel_actions(Channel.EMAIL, f"The server took a test for {me.email}. Check that it arrives.")
 
 
 def webhook(host: str | None) -> None:
@@ -48,7 +48,7 @@ def webhook(host: str | None) -> None:
                 workflow.set_webhook(me, url)
                 saved()
     if host:
-        upkeep(Channel.WEBHOOK, "The webhook took a test.")
+        channel_actions(Channel.WEBHOOK, "The webhook took a test.")
 
 
 def saved() -> None:
@@ -57,7 +57,7 @@ def saved() -> None:
     st.rerun()
 
 
-def upkeep(channel: Channel, success: str) -> None:
+def channel_actions(channel: Channel, success: str) -> None:
     actions = st.container(horizontal=True)
     test, stop = actions.button("Send a test", key=f"test-{channel}"), actions.button("Turn off", key=f"off-{channel}")
     with showing_errors():

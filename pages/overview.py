@@ -79,5 +79,5 @@ else:
     text.plain("Nothing is shared with you yet. Ask a steward to add you to a reconciliation, or to name you an owner.")
 if archived := workflow.archived_reconciliations(me):
     with st.expander(f"Archived ({len(archived):,})"):
-        for shelf in archived:
-            st.page_link("agreement.py", label=text.escaped(shelf.name), query_params={"id": shelf.id})
+        for status in archived:
+            st.page_link("agreement.py", label=text.escaped(status.name), query_params={"id": status.id})

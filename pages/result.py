@@ -54,7 +54,7 @@ st.session_state[f"seen-{run.id}"] = run.digest
 if damage:
     with showing_errors():
         raise damage
-    sign_off.take_back(run, seen)
+    sign_off.show_withdrawal(run, seen)
     if run.shares:
         text.heading("Links")
         sharing.links(run)
@@ -67,10 +67,10 @@ with st.container():
     st.html(markup.part("verdict", run.result, states.sign_off_marks(run.summary)))
     next_steps.questions(run)
     if before := st.query_params.get("before"):
-        next_steps.effect(run, before)
+        next_steps.effect_of_remedy(run, before)
     st.html(markup.part("checks", checks(run.result)))
     follow_up.show(run)
-    next_steps.onwards(run.summary)
+    next_steps.trial_actions(run.summary)
 
 tabs.show(
     run,

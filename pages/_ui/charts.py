@@ -110,7 +110,7 @@ def by_cause(points: Sequence[tuple[str, Mapping[Cause, int]]], key: str, descri
 
 
 def _roomiest(low: float, high: float, span: tuple[float, float]) -> str:
-    """Where a bar's figure goes. One that the chart's edge cut short would read as another number."""
+    """Where a bar's figure has most room. A figure cut short by the chart's edge would read as another number."""
     room = {"left": low - span[0], "right": span[1] - high, "inside": high - low}
     return max(room, key=room.__getitem__)
 
@@ -125,7 +125,7 @@ def _hatching(cause: Cause) -> dict[str, Any]:
 
 
 def _outline(marks: Sequence[Mark]) -> dict[str, Any]:
-    """Keeps a step visible when it is tiny beside the others."""
+    """An outline for each bar, which keeps a step visible when it is tiny beside the others."""
     return {"color": [mark.colour for mark in marks], "width": 1.5}
 
 

@@ -1,4 +1,4 @@
-"""Lists to choose from that several pages have: of people, of time zones, and of what a page shows."""
+"""Select boxes that several pages share: of people, of time zones, and of the group or trace to show."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -23,24 +23,25 @@ def distinct(labels: Mapping[str, str]) -> dict[str, str]:
 
 
 def named(people: Iterable[Person]) -> dict[str, str]:
-    """Each one's name and address, by the address."""
+    """A label with each person's name and email, by email."""
     return {each.email: f"{each.name} ({each.email})" for each in people}
 
 
 def person(label: str, people: Iterable[Person], **options: Any) -> str | None:
-    """The chosen one's address."""
+    """A select box of people. Returns the chosen person's email."""
     names = named(people)
     chosen: str | None = st.selectbox(label, names, None, names.__getitem__, placeholder="Choose a person", **options)
     return chosen
 
 
 def zone(current: str, **options: Any) -> str:
+    """A select box of time zones. Returns the chosen one."""
     return str(st.selectbox("Time zone", text.ZONES, text.ZONES.index(text.known_zone(current)), **options))
 
 
 @dataclass(frozen=True)
-class OneOfSeveral:
-    """For a page that shows one group or one trace, by `?<kind>=`, and makes another at `?new=1`."""
+class ItemChooser:
+    """Picks the one group or trace that a page shows, from `?<kind>=`. At `?new=1` the page creates another."""
 
     me: User
     page: str
@@ -52,10 +53,11 @@ class OneOfSeveral:
         return st.query_params.get(self.kind) or next(iter(self.names), None)
 
     @property
-    def making(self) -> bool:
+    def creating(self) -> bool:
         return self.me.is_steward and (self.chosen is None or "new" in st.query_params)
 
     def offer_others(self, shown: str) -> None:
+        """Draw a select box of the others, and a link to create one."""
         if len(self.names) > 1:
             at, label = list(self.names).index(shown), self.kind.capitalize()
             other = st.selectbox(label, self.names, at, distinct(self.names).__getitem__, width=240)

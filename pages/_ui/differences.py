@@ -16,7 +16,7 @@ _MOST_COPIES = 5
 def difference_table(
     scope: Scope, page: Sequence[Difference], *, whole: bool = False, ages: Mapping[int, str] | None = None
 ) -> None:
-    """With `whole`, the first one alone, with every column. `ages` are by id."""
+    """Draw a page of differences. `whole` shows a single one with every column. `ages` are by difference id."""
     changed = {name for difference in page for name in difference.cell_causes}
     columns = [column for column in scope.layout.columns if column.role not in ("key", "ignore")]
     columns.sort(key=lambda column: (column.name not in changed, not column.totalled, column.role != "compare"))
@@ -40,4 +40,6 @@ def difference_table(
 def _visible(value: str, most: int) -> str:
     """A value with whatever would be invisible spelled out, since that is often the whole difference."""
     spelled = harmless(value[:most]).replace("\xa0", r"\xa0")
-    return re.sub(r"^ +| +$| {2,}", lambda spaces: "␣" * len(spaces[0]), spelled + "…" * (len(value) > most))
+    if len(value) > most:
+        spelled += "…"
+    return re.sub(r"^ +| +$| {2,}", lambda spaces: "␣" * len(spaces[0]), spelled)

@@ -1,4 +1,4 @@
-"""Words and marks for what became of differences."""
+"""Text and badges for how differences changed from one run to the next: new, still open or resolved."""
 
 from datetime import datetime
 
@@ -7,7 +7,7 @@ from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, Mark
 from recon_core.text import counted
 from recon_core.workflow import Changes, DifferenceStatus
 
-FATES = {
+STATUS_MARKS = {
     DifferenceStatus.NEW: Mark("New", "+", BAD, "The earlier run did not have these."),
     DifferenceStatus.OPEN: Mark("Still open", "◐", UNSURE, "Both runs have these. Their values may have changed."),
     DifferenceStatus.RESOLVED: Mark(
@@ -28,15 +28,16 @@ _ALWAYS = (DifferenceStatus.NEW, DifferenceStatus.OPEN, DifferenceStatus.RESOLVE
 
 
 def marks(changes: Changes) -> list[Mark]:
-    """Each count with its name."""
+    """A badge with the count of each status."""
     return [
         Mark(f"{count:,} {mark.name.lower()}", mark.symbol, mark.colour if count else NEUTRAL)
-        for fate, mark in FATES.items()
-        if (count := changes.counts[fate]) or fate in _ALWAYS
+        for status, mark in STATUS_MARKS.items()
+        if (count := changes.counts[status]) or status in _ALWAYS
     ]
 
 
 def age(changes: Changes, since: datetime | None) -> str:
+    """How long a difference has been open."""
     if since is None:
         return "New"
     return counted(days, "day") if (days := changes.days(since)) else "Under a day"
@@ -47,6 +48,7 @@ def oldest(changes: Changes, since: datetime, zone: str) -> str:
 
 
 def of_finding(changes: Changes, finding: str, zone: str) -> str:
+    """A sentence on how many of a finding's differences are new, and how old the oldest is."""
     own = changes.findings.get(finding)
     if own is None or own.since is None:
         return "New in this run."

@@ -1,4 +1,4 @@
-"""The way from one table of a group to all of them."""
+"""A link from one table's reconciliation to its group."""
 
 import streamlit as st
 

@@ -10,7 +10,7 @@ from recon_core.report import markup
 from recon_core.report.tables import Table
 from recon_core.workflow import RunSummary
 
-__all__ = ["Table", "grid", "table"]
+__all__ = ["Table", "grid", "offset", "run_table", "table"]
 
 
 def table(content: Table, variant: str = "") -> None:
@@ -43,5 +43,5 @@ def offset(total: int, size: int, key: str) -> int:
 
 
 def run_table(runs: Sequence[RunSummary], *, named: bool = True) -> None:
-    """Each run with a link to its result. Without `named`, they are all of one reconciliation."""
+    """Draw runs, each with a link to its result. Without `named`, the reconciliation's name is left out."""
     theme.draw("runs.html", runs=runs, named=named)

@@ -47,12 +47,12 @@ def heading(text: str) -> None:
 
 
 def plain(text: str, *, quiet: bool = False) -> None:
-    """What a person wrote, sign for sign."""
+    """Draw what a person wrote, exactly as written."""
     st.html(_paragraph(escape(text), quiet=quiet))
 
 
 def prose(sentence: str, *, quiet: bool = False) -> None:
-    """One of Recon's sentences, with the names between backticks as code."""
+    """Draw one of Recon's sentences, with the names between backticks as code."""
     st.html(_paragraph(markup.prose(sentence), quiet=quiet))
 
 
@@ -61,12 +61,12 @@ def bullets(sentences: Iterable[str]) -> None:
 
 
 def facts(pairs: Iterable[tuple[str, str]]) -> None:
-    """Topics, each beside its sentence."""
+    """Draw topics, each beside its sentence."""
     st.html(markup.part("facts", pairs))
 
 
 def badges(*marks: Mark) -> None:
-    """States side by side. `recon_core.report.marks` has those of causes and verdicts."""
+    """Draw states side by side. `recon_core.report.marks` has those of causes and verdicts."""
     st.html(markup.part("badges", marks), width="content")
 
 
@@ -89,4 +89,5 @@ def when(moment: datetime) -> str:
 
 
 def _paragraph(html: str, *, quiet: bool) -> str:
-    return f'<p class="rc-text{" rc-quiet" * quiet}">{html}</p>'
+    classes = "rc-text rc-quiet" if quiet else "rc-text"
+    return f'<p class="{classes}">{html}</p>'

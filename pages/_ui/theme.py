@@ -17,11 +17,12 @@ def rendered(template: str, **values: object) -> str:
 
 
 def draw(template: str, **values: object) -> None:
-    """It is also given the reader's `zone`, and the module `states`."""
+    """Draw a template. Besides `values`, it gets the reader's `zone` and the module `states`."""
     st.html(rendered(template, zone=text.zone(), states=states, **values))
 
 
 def apply() -> None:
+    """Set the page's icon, logo and styles."""
     # An icon of our own, because Streamlit would fetch a page's Material icon from another host.
     st.set_page_config(page_icon=str(LOGO), layout="wide")
     st.logo(str(LOGO), size="large")

@@ -7,8 +7,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from recon_core import workflow
-from recon_core.web.forms import Fields, Shown, form_route, set_cookie
-from recon_core.web.identity import ENDED, cookie_name, login_token, user_of
+from recon_core.web.forms import FormPage, PostedFields, form_route, set_cookie
+from recon_core.web.identity import LOGIN_ENDED, cookie_name, login_token, user_of
 from recon_core.workflow import Home, Login, LoginError, NotAllowed, NotFound, Refused, is_loopback, sso_provider
 
 LOGIN = "/account/login"
@@ -18,7 +18,7 @@ _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip
 _OWN_PATH = re.compile(r"/(?!/|account/(log|sso))[^\\\x00-\x20\x7f]*")
 
 
-def _login_form(request: Request) -> Shown:
+def _login_form(request: Request) -> FormPage:
     home = Home.open()
     if workflow.needs_first_admin(home):
         return "first_start.html", {"shortest": workflow.MIN_PASSWORD, "needs_token": _needs_setup_token(request)}
@@ -29,7 +29,7 @@ def _login_form(request: Request) -> Shown:
     return "login.html", {"provider": sso_provider(), "sso": f"{SSO}?{onward}"}
 
 
-def _log_in(request: Request, fields: Fields) -> Response:
+def _log_in(request: Request, fields: PostedFields) -> Response:
     home = Home.open()
     if fields["act_as"]:
         if not _from_this_machine(request):
@@ -42,10 +42,10 @@ def _log_in(request: Request, fields: Fields) -> Response:
     else:
         address = request.client.host if request.client else None
         login = workflow.log_in(home, fields["email"], fields["password"], address=address)
-    return enter(request, login)
+    return start_session(request, login)
 
 
-def _password_form(request: Request) -> Shown:
+def _password_form(request: Request) -> FormPage:
     try:
         person = workflow.password_link_holder(Home.open(), request.path_params["token"])
     except NotFound:
@@ -56,11 +56,13 @@ def _password_form(request: Request) -> Shown:
     return "password.html", {"person": person, "shortest": workflow.MIN_PASSWORD}
 
 
-def _set_password(request: Request, fields: Fields) -> Response:
-    return enter(request, workflow.use_password_link(Home.open(), request.path_params["token"], _new_password(fields)))
+def _set_password(request: Request, fields: PostedFields) -> Response:
+    return start_session(
+        request, workflow.use_password_link(Home.open(), request.path_params["token"], _new_password(fields))
+    )
 
 
-def _settings_form(request: Request) -> Shown:
+def _settings_form(request: Request) -> FormPage:
     if me := user_of(request):
         changed = "changed" in request.query_params
         passwords = not ((found := sso_provider()) and found.only)
@@ -73,27 +75,27 @@ def _settings_form(request: Request) -> Shown:
     return RedirectResponse(LOGIN, 303)
 
 
-def _change_password(request: Request, fields: Fields) -> Response:
+def _change_password(request: Request, fields: PostedFields) -> Response:
     me = user_of(request)
     if me is None:
-        raise LoginError(ENDED)
+        raise LoginError(LOGIN_ENDED)
     workflow.change_password(me, fields["current"], _new_password(fields))
     return RedirectResponse("/account/settings?changed", 303)
 
 
-def _logout_form(request: Request) -> Shown:
+def _logout_form(request: Request) -> FormPage:
     return ("logout.html", {}) if user_of(request) else RedirectResponse(LOGIN, 303)
 
 
-def _log_out(request: Request, _: Fields) -> Response:
+def _log_out(request: Request, _: PostedFields) -> Response:
     _end_login(request)
     response = RedirectResponse(LOGIN, 303)
     response.delete_cookie(cookie_name(Home.open()))
     return response
 
 
-def enter(request: Request, login: Login, wanted: str = "") -> Response:
-    """Give the browser its cookie, and send it to the page that it first asked for."""
+def start_session(request: Request, login: Login, wanted: str = "") -> Response:
+    """Set the login cookie, and redirect to the page that was first asked for."""
     _end_login(request)
     wanted = wanted or request.query_params.get("next", "")
     response = RedirectResponse(wanted if _OWN_PATH.fullmatch(wanted) else "/", 303)
@@ -106,19 +108,22 @@ def _end_login(request: Request) -> None:
         workflow.log_out(Home.open(), token)
 
 
-def _new_password(fields: Fields) -> str:
+def _new_password(fields: PostedFields) -> str:
     if fields["password"] != fields["again"]:
         raise Refused("The two passwords differ. Type the same one twice.")
     return fields["password"]
 
 
 def _needs_setup_token(request: Request) -> bool:
-    """With a public address there is a proxy, which may pass a stranger on as if they were on this machine."""
+    """Whether the visitor may be remote. A public address means a proxy, whose requests can look local."""
     return Home.open().public_url is not None or not _from_this_machine(request)
 
 
 def _from_this_machine(request: Request) -> bool:
-    """The host's name counts too: a proxy, or another site's name pointed here, also arrives from loopback."""
+    """Whether the visitor is local.
+
+    The host name must be loopback too: a proxy, or another site's name pointed here, also arrives from loopback.
+    """
     if request.client is None or any(header in request.headers for header in _PROXY_HEADERS):
         return False
     return is_loopback(request.client.host) and is_loopback(request.url.hostname or "")

@@ -14,7 +14,7 @@ from starlette.routing import Route
 from recon_core import workflow
 from recon_core.report.export import ENDINGS, write_differences
 from recon_core.result import Cause, Filter, Kind
-from recon_core.web.identity import ENDED, user_of
+from recon_core.web.identity import LOGIN_ENDED, user_of
 from recon_core.web.responses import file_name
 from recon_core.web.share import share_html
 from recon_core.workflow import Home, LoginError, NotFound, Refused, Run, User
@@ -72,7 +72,7 @@ def _run(request: Request) -> Run:
 def _reader(request: Request) -> User:
     if me := user_of(request):
         return me
-    raise LoginError(ENDED)
+    raise LoginError(LOGIN_ENDED)
 
 
 def _filter(request: Request) -> Filter:

@@ -1,4 +1,4 @@
-"""Plain HTML forms that only this site can post."""
+"""Plain HTML forms, protected by a CSRF token."""
 
 import hmac
 import secrets
@@ -13,26 +13,28 @@ from starlette.routing import Route
 
 from recon_core.errors import ReconError
 from recon_core.web.identity import cookie_name, csrf_token, login_token
-from recon_core.web.responses import html_page, status_of, told
+from recon_core.web.responses import html_page, public_message, status_of
 from recon_core.workflow import Home, NotAllowed, Refused
 
-Fields = Mapping[str, str]  # a field that was not sent is empty
+PostedFields = Mapping[str, str]  # a field that was not sent is empty
 # The template to draw with its values, or an answer in its place.
-Shown = tuple[str, dict[str, object]] | Response
+FormPage = tuple[str, dict[str, object]] | Response
 _MOST_BYTES = 64 * 1024
 
 
-def form_route(path: str, show: Callable[[Request], Shown], act: Callable[[Request, Fields], Response]) -> Route:
+def form_route(
+    path: str, show: Callable[[Request], FormPage], act: Callable[[Request, PostedFields], Response]
+) -> Route:
     """GET draws the form. POST checks its token and acts, and on an error draws it again with what was entered."""
 
-    def answer(request: Request, fields: Fields) -> Response:
+    def answer(request: Request, fields: PostedFields) -> Response:
         if request.method != "POST":
-            return _drawn(request, show(request), fields, None)
+            return _form_response(request, show(request), fields, None)
         try:
             _check_token(request, fields["csrf"])
             return act(request, fields)
         except ReconError as problem:
-            return _drawn(request, show(request), fields, problem)
+            return _form_response(request, show(request), fields, problem)
 
     async def endpoint(request: Request) -> Response:
         return await run_in_threadpool(answer, request, await _fields(request))
@@ -43,8 +45,9 @@ def form_route(path: str, show: Callable[[Request], Shown], act: Callable[[Reque
 def set_cookie(
     request: Request, response: Response, name: str, value: str, expires: datetime | None = None, path: str = "/"
 ) -> None:
+    """Set an HttpOnly cookie, which is Secure if the browser reached Recon by HTTPS."""
     public = Home.open().public_url or ""
-    # A proxy may rewrite the host's name, and the browser's own word on where it is then comes as the origin.
+    # A proxy may rewrite the host's name, and then the Origin header has the address that the browser used.
     secure = request.url.scheme == "https" or any(
         public.startswith("https://") and public == place
         for place in (f"https://{request.url.netloc}", request.headers.get("origin"))
@@ -52,7 +55,7 @@ def set_cookie(
     response.set_cookie(name, value, expires=expires, path=path, httponly=True, samesite="lax", secure=secure)
 
 
-async def _fields(request: Request) -> Fields:
+async def _fields(request: Request) -> PostedFields:
     fields: dict[str, str] = defaultdict(str)
     if request.method == "POST":
         length = request.headers.get("content-length", "")
@@ -63,7 +66,7 @@ async def _fields(request: Request) -> Fields:
     return fields
 
 
-def _drawn(request: Request, shown: Shown, fields: Fields, problem: ReconError | None) -> Response:
+def _form_response(request: Request, shown: FormPage, fields: PostedFields, problem: ReconError | None) -> Response:
     if isinstance(shown, Response):
         return shown
     (template, values), home = shown, Home.open()
@@ -74,7 +77,7 @@ def _drawn(request: Request, shown: Shown, fields: Fields, problem: ReconError |
         **values,
         csrf=csrf_token(home, browser),
         entered=fields,
-        problem=problem and told(problem),
+        problem=problem and public_message(problem),
     )
     set_cookie(request, response, _form_cookie(home), browser)
     return response

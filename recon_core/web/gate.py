@@ -54,6 +54,7 @@ class Gate:
 
 
 async def _refusal(request: HTTPConnection) -> Response | None:
+    """The response that refuses a request, or None if it may pass."""
     path = request.scope["path"]
     if _from_another_site(request):
         return PlainTextResponse(
@@ -71,7 +72,7 @@ async def _refusal(request: HTTPConnection) -> Response | None:
 
 
 def _from_another_site(request: HTTPConnection) -> bool:
-    """Refused here, because Streamlit would look up this machine's external address to judge a strange origin."""
+    """Whether the origin is another site. Streamlit's own check would look up this machine's external address."""
     origin = request.headers.get("origin")
     own = (request.headers.get("host"), urlsplit(Home.open().public_url or "").netloc or None)
     return origin is not None and origin.partition("://")[2] not in own

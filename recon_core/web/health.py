@@ -1,4 +1,4 @@
-"""The address that a load balancer or a monitor asks."""
+"""The health check for a load balancer or a monitor."""
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response

@@ -1,11 +1,11 @@
-"""Who is at the other end: the login cookie, and the token that ties a form to a browser."""
+"""Identifies a request's user from the login cookie, and makes CSRF tokens."""
 
 from starlette.requests import HTTPConnection
 
 from recon_core import workflow
 from recon_core.workflow import Home, User
 
-ENDED = "Your login has ended. Reload the page to log in again."
+LOGIN_ENDED = "Your login has ended. Reload the page to log in again."
 
 
 def cookie_name(home: Home) -> str:

@@ -36,8 +36,8 @@ def status_of(problem: ReconError) -> int:
     return next((status for kind, status in _STATUS.items() if isinstance(problem, kind)), 400)
 
 
-def told(problem: ReconError) -> str:
-    """The error as anyone may read it, logged in or not."""
+def public_message(problem: ReconError) -> str:
+    """The error's message, without details of the store, since the reader may not be logged in."""
     if isinstance(problem, Unavailable):
         log.error("%s", problem)
         return "Recon cannot use its store just now. Try again soon, or ask an admin to look in the server's log."
@@ -45,7 +45,7 @@ def told(problem: ReconError) -> str:
 
 
 def problem_page(_: HTTPConnection, problem: ReconError) -> HTMLResponse:
-    return html_page("problem.html", status_of(problem), problem=told(problem))
+    return html_page("problem.html", status_of(problem), problem=public_message(problem))
 
 
 def file_name(name: str, ending: str) -> str:

@@ -1,4 +1,4 @@
-"""What app.py hands to Streamlit."""
+"""The routes, middleware, error handlers and background worker that app.py gives to Streamlit."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

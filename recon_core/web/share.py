@@ -8,7 +8,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from recon_core import workflow
-from recon_core.report import tables
+from recon_core.report import tables, wording
 from recon_core.report.checks import checks
 from recon_core.report.terms import lets_pass, run_terms
 from recon_core.web import states
@@ -26,6 +26,7 @@ def share_html(shared: SharedRun, form: Literal["link", "file", "evidence"]) -> 
         states=states,
         checks=checks(result),
         causes=tables.causes_table(result),
+        overlap=wording.overlap(result),
         bridges=tables.bridges(result),
         totals=tables.totals_table(result),
         inputs=tables.inputs_table(result.scope, from_rows=shared.with_rows),

@@ -18,10 +18,10 @@ from starlette.routing import Route
 
 from recon_core import workflow
 from recon_core.errors import ReconError
-from recon_core.web.account import LOGIN, SSO, enter
+from recon_core.web.account import LOGIN, SSO, start_session
 from recon_core.web.forms import set_cookie
 from recon_core.web.identity import cookie_name
-from recon_core.web.responses import html_page, status_of, told
+from recon_core.web.responses import html_page, public_message, status_of
 from recon_core.workflow import Home, LoginError, NotFound, SsoProvider, sso_provider
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ async def _finish(request: Request) -> Response:
     try:
         claims = await _claims(request, chosen, attempt)
         login = await run_in_threadpool(workflow.log_in_with_sso, home, chosen, claims)
-        response = await run_in_threadpool(enter, request, login, unquote(wanted))
+        response = await run_in_threadpool(start_session, request, login, unquote(wanted))
     except ReconError as problem:
         response = _failed(problem, unquote(wanted))
     response.delete_cookie(_cookie(home, state), path=SSO)
@@ -61,6 +61,7 @@ async def _finish(request: Request) -> Response:
 
 
 async def _claims(request: Request, chosen: SsoProvider, attempt: str) -> dict[str, Any]:
+    """Check the provider's callback, exchange its code, and return the verified claims."""
     query = request.query_params
     state, nonce, verifier = _secrets(Home.open(), attempt)
     if not attempt or not hmac.compare_digest(query.get("state", "").encode(), state.encode()):
@@ -84,7 +85,7 @@ async def _claims(request: Request, chosen: SsoProvider, attempt: str) -> dict[s
 
 @asynccontextmanager
 async def _client(chosen: SsoProvider) -> AsyncIterator[Any]:
-    """It is made for each request, so that the provider's newest keys and addresses are used."""
+    """An OIDC client. It is made for each request, so that the provider's newest keys and addresses are used."""
     from authlib.integrations.starlette_client import OAuth
 
     try:
@@ -97,7 +98,7 @@ async def _client(chosen: SsoProvider) -> AsyncIterator[Any]:
                 "scope": "openid email profile",
                 "code_challenge_method": "S256",
                 "timeout": _SECONDS,
-                "verify": _trust(),
+                "verify": _tls_context(),
             },
         )
     # Whatever another system answers, in whichever library it fails, the person is told plainly and not let in.
@@ -110,8 +111,8 @@ async def _client(chosen: SsoProvider) -> AsyncIterator[Any]:
 
 
 @cache
-def _trust() -> ssl.SSLContext:
-    """Made once, since reading the certificates is slow. It honours SSL_CERT_FILE."""
+def _tls_context() -> ssl.SSLContext:
+    """The TLS context, cached because reading the certificates is slow. It honours SSL_CERT_FILE."""
     import httpx
 
     return httpx.create_ssl_context()
@@ -124,7 +125,7 @@ def _provider() -> SsoProvider:
 
 
 def _secrets(home: Home, attempt: str) -> list[str]:
-    """Derived from the cookie, so that any server of this home can finish what another began."""
+    """The state, nonce and PKCE verifier. They derive from the cookie, so any server can finish another's login."""
     return [home.key(f"sso {purpose} {attempt}") for purpose in ("state", "nonce", "verifier")]
 
 
@@ -138,7 +139,7 @@ def _callback(request: Request) -> str:
 
 def _failed(problem: ReconError, wanted: str) -> Response:
     again = f"{LOGIN}?{urlencode({'next': wanted or '/'})}"
-    return html_page("not_logged_in.html", status_of(problem), problem=told(problem), again=again)
+    return html_page("not_logged_in.html", status_of(problem), problem=public_message(problem), again=again)
 
 
 ROUTES = [Route(SSO, _begin), Route(_CALLBACK, _finish)]

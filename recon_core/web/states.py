@@ -1,4 +1,4 @@
-"""Words and marks for where a version, a run, its review and its sign-off stand."""
+"""Text and badges for the state of a version, a run, its review and its sign-off."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -63,11 +63,12 @@ def run_mark(run: RunSummary) -> Mark:
 def sign_off_marks(run: RunSummary) -> list[Mark]:
     if run.verdict is None:
         return []
-    alone = [Mark("One person for both sides", "!", UNSURE)] * run.one_person
+    alone = [Mark("One person for both sides", "!", UNSURE)] if run.one_person else []
     return [Mark(run.sign_off_text, *_SIGN_OFFS[run.sign_off]), *alone]
 
 
 def passing(agreement: Agreement) -> list[str]:
+    """Sentences on what the terms let pass."""
     return lets_pass(agreement) or ["Nothing. Every row and every column must agree exactly."]
 
 
@@ -79,9 +80,11 @@ def period(run: RunSummary) -> str:
 
 
 def run_line(run: RunSummary, zone: str) -> str:
+    """The line under a run's title: its period, parameters and version, and who ran it when."""
     nobody = "by its schedule" if run.origin else "from the command line"
     by = f"by {run.prepared_by.name}" if run.prepared_by else nobody
-    by += ", as a past period" * (run.origin == Origin.BACKFILL)
+    if run.origin == Origin.BACKFILL:
+        by += ", as a past period"
     facts = (
         period(run),
         run.parameters_text,
@@ -92,9 +95,11 @@ def run_line(run: RunSummary, zone: str) -> str:
 
 
 def run_name(run: RunSummary, zone: str) -> str:
-    """What tells it from other runs of its reconciliation."""
+    """A label that tells a run from the others of its reconciliation."""
     facts = [wording.moment(run.created_at, zone), period(run), counted(run.differences, "difference")]
-    return " · ".join([*facts, *["trial"] * run.trial, f"run {run.id[:6]}"])
+    if run.trial:
+        facts.append("trial")
+    return " · ".join([*facts, f"run {run.id[:6]}"])
 
 
 def overdue(since: datetime, zone: str) -> str:
@@ -171,6 +176,7 @@ def _later_run(run: Outcome, zone: str) -> str:
 
 
 def decision_mark(last: Decision | None, sign_off: SignOff) -> Mark:
+    """The badge for a side's last decision."""
     if last is None:
         return Mark("Not signed", *_SIGN_OFFS[SignOffState.UNSIGNED])
     if last.action == Action.SIGNED:
@@ -179,7 +185,7 @@ def decision_mark(last: Decision | None, sign_off: SignOff) -> Mark:
 
 
 def sign_off_facts(run: Outcome, zone: str) -> list[tuple[str, str]]:
-    """What stands beside the signatures."""
+    """Topics and sentences to show beside the signatures."""
     facts = []
     if run.result.findings:
         facts += [("Accepted", _tally(run.review.accepted)), ("Still open", _tally(run.review.open))]
@@ -208,6 +214,7 @@ def note_action(note: Note) -> str:
 
 
 def note_source(note: Note, zone: str) -> str:
+    """Who made a note, and when."""
     by = "by the agreement" if note.automatic else f"by {note.by.name}"
     source = f"{by}, {wording.moment(note.at, zone)}"
     if note.action == NoteAction.LAPSED:

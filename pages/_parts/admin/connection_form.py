@@ -51,7 +51,7 @@ def entry(key: str, kind: Engine, saved: ManagedConnection | None) -> Connection
         places, (first, second) = [], st.columns(2)
         with second:
             kept = bool(saved and before is saved.entry and field.name in saved.saved_secrets)
-            way = _way(own, field, kept, field.name in before.variables)
+            way = _secret_source(own, field, kept, field.name in before.variables)
         with first:
             if way == _TYPED:
                 values[field.name] = _secret(own, field)
@@ -59,12 +59,15 @@ def entry(key: str, kind: Engine, saved: ManagedConnection | None) -> Connection
                 label, named = f"{field.label}: the variable's name", before.variables.get(field.name, "")
                 variables[field.name] = st.text_input(label, named, key=f"{own}.variable", placeholder="BILLING_SECRET")
             else:
-                st.text_input(field.label, key=f"{own}.kept", placeholder="Saved" * (way == _KEPT), disabled=True)
-                forget += [field.name] * (way == _NONE)
+                hint = "Saved" if way == _KEPT else ""
+                st.text_input(field.label, key=f"{own}.kept", placeholder=hint, disabled=True)
+                if way == _NONE:
+                    forget.append(field.name)
     return ConnectionForm(kind, values, variables, tuple(forget))
 
 
 def grantees(key: str, people: Sequence[Person], saved: ManagedConnection | None) -> tuple[bool, list[str]]:
+    """Draw who may use the connection. Returns whether everyone may, and the chosen emails."""
     granted = saved.people if saved else ()
     names = choosing.named([*(each for each in people if each.active), *granted])
     everyone = st.checkbox("Everyone who can log in", bool(saved and saved.everyone), key=f"{key}.everyone")
@@ -96,8 +99,10 @@ def _setting(key: str, field: Field, value: str) -> str:
     return st.text_input(_label(field), value, key=key, placeholder=field.help, autocomplete="off")
 
 
-def _way(key: str, field: Field, kept: bool, from_variable: bool) -> str:
-    ways = [*[_KEPT] * kept, _TYPED, _VARIABLE, *[_NONE] * (kept and not field.required)]
+def _secret_source(key: str, field: Field, kept: bool, from_variable: bool) -> str:
+    ways = [_KEPT, _TYPED, _VARIABLE] if kept else [_TYPED, _VARIABLE]
+    if kept and not field.required:
+        ways.append(_NONE)
     return st.selectbox("Where it comes from", ways, ways.index(_VARIABLE) if from_variable else 0, key=f"{key}.way")
 
 

@@ -1,4 +1,4 @@
-"""The list of connections; and adding, testing, changing, granting and removing one."""
+"""The three views of the Connections page: the list, adding a connection, and managing one."""
 
 from collections.abc import Sequence
 
@@ -32,27 +32,11 @@ def show(me: User, known: Sequence[ManagedConnection], done: str | None) -> None
                 where = f"{each.engine}: `{each.identity}`" if each.identity else "Not set up here"
                 text.prose("Not working. Open it to see why." if each.fault else where)
             with who:
-                text.plain(f"{users(each)} · {counted(len(each.used_by), 'reconciliation')}", quiet=True)
+                text.plain(f"{_grantees(each)} · {counted(len(each.used_by), 'reconciliation')}", quiet=True)
     if events := workflow.events(me, actions=("connection.",), limit=200):
         with st.expander("Record of changes", type="compact"):
             rows = [[text.when(each.at), each.actor or "Recon", each.subject, _happened(each)] for each in events]
             tables.table(tables.Table(["When", "Who", "Connection", "What"], rows, labels=4))
-
-
-def users(connection: ManagedConnection) -> str:
-    return "Everyone" if connection.everyone else listed(["Admins", *(person.name for person in connection.people)])
-
-
-def _happened(event: workflow.Event) -> str:
-    details = event.details
-    match event.action.removeprefix("connection."):
-        case "granted":
-            return f"Granted to {'everyone' if details['everyone'] else listed(details['people']) or 'admins only'}"
-        case "changed":
-            moved = f". It now leads to {details['identity']}" if details["identity"] != details["was"] else ""
-            return f"Changed {listed(details['fields'])}{moved}"
-        case action:
-            return f"{action.capitalize()}: {details['identity']}"
 
 
 def add(me: User) -> None:
@@ -111,7 +95,23 @@ def manage(me: User, connection: ManagedConnection, done: str | None) -> None:
         if st.button("Save who may use it", key="grant"):
             with showing_errors():
                 granted = connections.grant(me, connection.name, everyone=everyone, people=people)
-                _show_next(f"{users(granted)} may now use it.", connection.name)
+                _show_next(f"{_grantees(granted)} may now use it.", connection.name)
+
+
+def _grantees(connection: ManagedConnection) -> str:
+    return "Everyone" if connection.everyone else listed(["Admins", *(person.name for person in connection.people)])
+
+
+def _happened(event: workflow.Event) -> str:
+    details = event.details
+    match event.action.removeprefix("connection."):
+        case "granted":
+            return f"Granted to {'everyone' if details['everyone'] else listed(details['people']) or 'admins only'}"
+        case "changed":
+            moved = f". It now leads to {details['identity']}" if details["identity"] != details["was"] else ""
+            return f"Changed {listed(details['fields'])}{moved}"
+        case action:
+            return f"{action.capitalize()}: {details['identity']}"
 
 
 def _change(me: User, connection: ManagedConnection) -> None:
@@ -126,7 +126,7 @@ def _change(me: User, connection: ManagedConnection) -> None:
         saved, tested = st.button("Save changes", key="change", type="primary"), st.button("Test these", key="test_new")
         st.space("stretch")
         with st.popover("Remove", type="tertiary", icon=":material/delete:"):
-            stops = f" {listed(connection.used_by)} will no longer run. Past runs stay." * bool(connection.used_by)
+            stops = f" {listed(connection.used_by)} will no longer run. Past runs stay." if connection.used_by else ""
             text.plain(f"Its address and secrets are forgotten.{stops}")
             removed = st.button("Remove this connection", key="remove")
     if tested:
@@ -134,8 +134,10 @@ def _change(me: User, connection: ManagedConnection) -> None:
     with showing_errors():
         if saved:
             moved = connections.change(me, connection.name, entry).identity != connection.identity
-            stopped = f" It now leads elsewhere, so {listed(connection.used_by)} must be approved again."
-            _show_next(f"The changes are saved.{stopped * bool(moved and connection.used_by)}", connection.name)
+            message = "The changes are saved."
+            if moved and connection.used_by:
+                message += f" It now leads elsewhere, so {listed(connection.used_by)} must be approved again."
+            _show_next(message, connection.name)
         if removed:
             connections.remove(me, connection.name)
             _show_next(f"`{connection.name}` is removed.", None)

@@ -123,15 +123,17 @@ _FOR_VERIFYING = ("evidence", "figures", "files", "note", "reconciliation", "rep
 
 
 def did(action: str) -> str:
-    """A trail that was altered can hold any action, which is then shown as it is written."""
+    """The words for an action. An altered trail can hold an unknown one, which is shown as it is written."""
     return _DID.get(action, action)
 
 
 def about(entry: TrailEntry) -> str:
+    """The name of what an event is about."""
     return entry.name or _SUBJECTS.get(entry.action.partition(".")[0], "{}").format(entry.subject)
 
 
 def details(entry: TrailEntry) -> str:
+    """An event's details on one line."""
     return " · ".join(_details(entry.details, entry.names))
 
 

@@ -1,4 +1,4 @@
-"""Accounts and invitations, and what an admin can forbid of approvers and signers."""
+"""The Accounts and Policies tabs of the People page."""
 
 import streamlit as st
 
@@ -27,6 +27,20 @@ def show(me: User, everyone: dict[str, Person]) -> None:
         _invite(me)
     with right, st.container(border=True):
         _manage(me, everyone)
+
+
+def show_policies(me: User) -> None:
+    current = workflow.policies(me)
+    with st.form("policies"):
+        chosen = Policies(
+            st.checkbox("One person may not approve or sign for both sides", current.forbid_one_owner),
+            st.checkbox("Whoever started a run or supplied its files may not sign it", current.forbid_preparer_signing),
+        )
+        text.plain("Approvals and signatures that were already given stand.", quiet=True)
+        if st.form_submit_button("Save policies", type="primary"):
+            with showing_errors():
+                workflow.set_policies(me, chosen)
+                text.notice("The policies are saved.", states.DONE)
 
 
 def _role(label: str, current: Role, key: str) -> Role:
@@ -88,17 +102,3 @@ def _manage(me: User, everyone: dict[str, Person]) -> None:
     held = None if person.active else workflow.holdings(me, email)
     if held and (held.sides or held.group_sides):
         text.notice(f"{person.name} still owns a side. Name a successor under Someone leaves.", states.NOTICE)
-
-
-def show_policies(me: User) -> None:
-    current = workflow.policies(me)
-    with st.form("policies"):
-        chosen = Policies(
-            st.checkbox("One person may not approve or sign for both sides", current.forbid_one_owner),
-            st.checkbox("Whoever started a run or supplied its files may not sign it", current.forbid_preparer_signing),
-        )
-        text.plain("Approvals and signatures that were already given stand.", quiet=True)
-        if st.form_submit_button("Save policies", type="primary"):
-            with showing_errors():
-                workflow.set_policies(me, chosen)
-                text.notice("The policies are saved.", states.DONE)

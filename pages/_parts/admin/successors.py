@@ -13,6 +13,7 @@ from recon_core.workflow import Person, User
 
 
 def hand_over(me: User, everyone: dict[str, Person]) -> None:
+    """Draw the form that gives one side of a reconciliation to a successor."""
     text.plain("When an owner leaves, a successor takes their side and signs in their own name, earlier runs included.")
     for sentence, mark in st.session_state.pop("side-handed-over", []):
         text.notice(sentence, mark)
@@ -42,6 +43,7 @@ def hand_over(me: User, everyone: dict[str, Person]) -> None:
 
 
 def leave(me: User, everyone: dict[str, Person]) -> None:
+    """Draw the form that deactivates someone and gives all that they hold to a successor."""
     text.plain("Deactivate someone, and give all that they hold to a successor. What they approved and signed stands.")
     if done := st.session_state.pop("handed-over", None):
         with st.container(border=True):
@@ -50,30 +52,30 @@ def leave(me: User, everyone: dict[str, Person]) -> None:
     if email is None:
         return
     held = workflow.holdings(me, email)
-    text.facts(_held(held) or [("Holds", "Nothing")])
-    heirs = [person for person in everyone.values() if person.active and person.email != email]
+    text.facts(_holdings_facts(held) or [("Holds", "Nothing")])
+    candidates = [person for person in everyone.values() if person.active and person.email != email]
     with st.form("leave"):
-        heir = choosing.person("Their successor", heirs, required=True)
+        successor = choosing.person("Their successor", candidates, required=True)
         reason = st.text_input("Reason for the record")
-        if st.form_submit_button("Deactivate and hand over", type="primary") and heir:
+        if st.form_submit_button("Deactivate and hand over", type="primary") and successor:
             with acting():
-                left = workflow.hand_over_all(me, email, heir, reason)
+                left = workflow.hand_over_all(me, email, successor, reason)
                 moved = held.without(workflow.holdings(me, email))
-                st.session_state["handed-over"] = everyone[email], everyone[heir], moved, left
+                st.session_state["handed-over"] = everyone[email], everyone[successor], moved, left
 
 
-def _outcome(leaver: Person, heir: Person, moved: workflow.Holdings, left: Sequence[str]) -> None:
-    facts = _held(moved)
+def _outcome(leaver: Person, successor: Person, moved: workflow.Holdings, left: Sequence[str]) -> None:
+    facts = _holdings_facts(moved)
     if not left:
-        text.notice(f"{leaver.name} is deactivated, and {heir.name} succeeds them.", states.DONE)
+        text.notice(f"{leaver.name} is deactivated, and {successor.name} succeeds them.", states.DONE)
     else:
         taken = "only a part of what they hold" if facts else "nothing"
-        text.notice(f"{leaver.name} is deactivated, but {heir.name} took over {taken}.", states.NOTICE)
+        text.notice(f"{leaver.name} is deactivated, but {successor.name} took over {taken}.", states.NOTICE)
         text.heading("What remains, and why")
         text.bullets(left)
         text.plain("Put that right and hand over again, to the same successor or another.", quiet=True)
     if facts:
-        text.heading(f"What went to {heir.name}")
+        text.heading(f"What went to {successor.name}")
         text.facts(facts)
 
 
@@ -81,7 +83,7 @@ def _sides(found: workflow.Holdings) -> list[str]:
     return [str(each) for each in (*found.group_sides, *found.sides)]
 
 
-def _held(found: workflow.Holdings) -> list[tuple[str, str]]:
+def _holdings_facts(found: workflow.Holdings) -> list[tuple[str, str]]:
     facts = {
         "Owns": listed(_sides(found)),
         "Author of": listed(found.authored),

@@ -15,7 +15,7 @@ def show(me: workflow.User, reconciliation: Reconciliation) -> None:
         text.plain("Everyone who can log in can see it, with its runs and their rows.")
     else:
         audience = listed(person.name for person in workflow.audience(me, reconciliation.id))
-        always = " Its author, its owners and admins always can." * (not reconciliation.connections)
+        always = "" if reconciliation.connections else " Its author, its owners and admins always can."
         text.plain(f"{audience} can see it, with its runs and their rows.{always}")
     if reconciliation.connections:
         who = "Nobody can see it unless they" if reconciliation.has_files else "It is seen by all who"
@@ -32,26 +32,26 @@ def show(me: workflow.User, reconciliation: Reconciliation) -> None:
                 workflow.set_visibility(me, reconciliation.id, everyone=everyone, people=chosen)
 
 
-def notice(reconciliation_id: str) -> None:
+def archive_notice(reconciliation_id: str) -> None:
     if at := workflow.archive_status(current_user(), reconciliation_id).archived_at:
         text.notice(
             f"Archived on {text.when(at)}. It cannot be run or changed until it is brought back.", states.NOTICE
         )
 
 
-def form(reconciliation_id: str) -> None:
-    shelf = workflow.archive_status(current_user(), reconciliation_id)
-    if not shelf.may_change:
+def archive_form(reconciliation_id: str) -> None:
+    status = workflow.archive_status(current_user(), reconciliation_id)
+    if not status.may_change:
         return
     text.heading("Archive")
-    if shelf.archived_at:
+    if status.archived_at:
         if st.button("Bring it back"):
             with acting():
-                workflow.unarchive(current_user(), shelf.id)
+                workflow.unarchive(current_user(), status.id)
         return
     text.plain("It leaves the overview and stops running. Its runs, signatures and links stay, and it can come back.")
-    with st.form(f"archive-{shelf.id}", border=False):
+    with st.form(f"archive-{status.id}", border=False):
         reason = st.text_input("Why it is no longer needed (optional)")
         if st.form_submit_button("Archive"):
             with acting():
-                workflow.archive(current_user(), shelf.id, reason)
+                workflow.archive(current_user(), status.id, reason)

@@ -1,4 +1,4 @@
-"""Where a version stands with its owners, and an owner's yes or no."""
+"""A version's approval: its state, its owners, and the buttons to approve or reject it."""
 
 import streamlit as st
 
@@ -11,15 +11,16 @@ from recon_core.web import states
 from recon_core.workflow import Action, Reconciliation, Version, VersionState, connections
 
 
-def foremost(reconciliation: Reconciliation) -> Version:
-    """The version that most needs looking at: one that waits, a rejection yet to be answered, or the one in force."""
+def default_version(reconciliation: Reconciliation) -> Version:
+    """The version to show first: one that awaits approval, else the newest if rejected, else the one in force."""
     waiting = (version for version in reconciliation.versions if version.state == VersionState.AWAITING)
     rejected = reconciliation.latest.state == VersionState.REJECTED
     return next(waiting, reconciliation.latest if rejected else reconciliation.current)
 
 
 def state(me: workflow.User, reconciliation: Reconciliation, version: Version) -> None:
-    sentence = f"Version {version.number} {_standing(me, version)}"
+    """Draw a notice of the version's state, with its warnings."""
+    sentence = f"Version {version.number} {_state_text(me, version)}"
     if reconciliation.agreed and reconciliation.agreed is not version:
         standing = "can no longer run" if reconciliation.agreed.repointed else "is the one in force"
         sentence += f" Version {reconciliation.agreed.number} {standing}."
@@ -37,40 +38,11 @@ def state(me: workflow.User, reconciliation: Reconciliation, version: Version) -
     for warning in (*version.shut_out, *(() if version.agreed else version.warnings)):
         text.notice(warning, marks.PARTLY)
     # An email's link names its version, which may have been corrected since.
-    newer = foremost(reconciliation)
+    newer = default_version(reconciliation)
     if newer.number > version.number and newer.state == VersionState.AWAITING and not version.repointed:
         address = {"id": reconciliation.id, "version": str(newer.number)}
         label = f"See version {newer.number}, which is waiting for approval"
         st.page_link("agreement.py", label=label, icon=":material/arrow_forward:", query_params=address)
-
-
-def _repointed(me: workflow.User, reconciliation: Reconciliation, version: Version) -> None:
-    remedy = "A steward can make a new version for the owners to approve." * (not reconciliation.may_edit)
-    text.notice(" ".join([f"Version {version.number} cannot run.", *version.repointed, remedy]), marks.FAILED)
-    latest = reconciliation.latest
-    if not latest.repointed and latest.agreement == version.agreement:
-        address = {"id": reconciliation.id, "version": str(latest.number)}
-        st.page_link("agreement.py", label=f"See version {latest.number}, which takes its place", query_params=address)
-    elif reconciliation.may_edit and version.number >= reconciliation.current.number:
-        label = "Make the new version" + " and ask the owners" * (not version.agreement.missing_for_approval())
-        if st.button(label, key="renew", type="primary"):
-            with acting():
-                made = connections.renew_version(me, reconciliation.id, version.number)
-                st.query_params["version"] = str(made.number)
-
-
-def _standing(me: workflow.User, version: Version) -> str:
-    if version.agreed_at:
-        return f"was agreed on {text.when(version.agreed_at)}."
-    if rejection := version.rejection:
-        return f"was rejected by {rejection.by.name}: “{rejection.comment}”"
-    if version.state == VersionState.AWAITING:
-        owners = [owner for side in SIDES if not version.standing[side] and (owner := version.owners[side])]
-        names = dict.fromkeys("you" if owner.email == me.email else owner.name for owner in owners)
-        return f"is waiting for {listed(names)} to approve it."
-    if version.state == VersionState.TRIAL:
-        return "is a trial. Its owners have not been asked to approve it, so its results cannot be signed."
-    return "was replaced before it was agreed."
 
 
 def owners(version: Version) -> None:
@@ -78,7 +50,7 @@ def owners(version: Version) -> None:
     for side in SIDES:
         owner, decision = version.owners[side], version.standing[side]
         if decision:
-            line = decided(decision)
+            line = decision_text(decision)
         elif owner is None:
             line = "No owner is named yet."
         elif owner.person is None:
@@ -94,8 +66,8 @@ def owners(version: Version) -> None:
         text.plain("One person acts for both sides.", quiet=True)
 
 
-def named_in_file(version: Version) -> None:
-    """A version's file is its terms as they were written, which is what lets a pipeline run it as agreed."""
+def note_on_successors(version: Version) -> None:
+    """Say where the YAML file names an earlier owner. It stays as written, so that a pipeline runs it as agreed."""
     for side in SIDES:
         if (owner := version.owners[side]) and owner.succeeds:
             text.plain(
@@ -105,7 +77,7 @@ def named_in_file(version: Version) -> None:
             )
 
 
-def decided(decision: workflow.Decision) -> str:
+def decision_text(decision: workflow.Decision) -> str:
     comment = f": “{decision.comment}”" if decision.comment else "."
     return f"{decision.by.name} {decision.action} it on {text.when(decision.at)}{comment}"
 
@@ -115,7 +87,7 @@ def is_mine_to_decide(version: Version) -> bool:
 
 
 def explain(version: Version) -> None:
-    """For an owner who has never seen Recon."""
+    """Explain what approving means, for an owner who has never seen Recon."""
     labels = list(map(version.agreement.label, SIDES))
     mine = listed(map(version.agreement.label, version.my_sides))
     text.heading("What you are asked to approve")
@@ -136,7 +108,7 @@ def decide(me: workflow.User, version: Version) -> None:
     with st.container(horizontal=True):
         if not version.cannot_approve:
             st.button(
-                f"Approve version {version.number}{' after all' * rejected}",
+                f"Approve version {version.number} after all" if rejected else f"Approve version {version.number}",
                 key="approve",
                 type="secondary" if rejected else "primary",
                 on_click=_decide,
@@ -151,6 +123,45 @@ def decide(me: workflow.User, version: Version) -> None:
         text.plain(reason, quiet=True)
 
 
+def ask_owners(me: workflow.User, version: Version) -> None:
+    if missing := version.agreement.missing_for_approval():
+        text.plain(f"To be approved it needs {listed(missing)}. Edit the terms to fill that in.", quiet=True)
+    else:
+        st.button("Ask the owners to approve", key="propose", type="primary", on_click=_ask, args=(me, version))
+
+
+def _repointed(me: workflow.User, reconciliation: Reconciliation, version: Version) -> None:
+    """Say that the version cannot run, because a connection now leads to another database, and offer a new one."""
+    remedy = "" if reconciliation.may_edit else "A steward can make a new version for the owners to approve."
+    text.notice(" ".join([f"Version {version.number} cannot run.", *version.repointed, remedy]), marks.FAILED)
+    latest = reconciliation.latest
+    if not latest.repointed and latest.agreement == version.agreement:
+        address = {"id": reconciliation.id, "version": str(latest.number)}
+        st.page_link("agreement.py", label=f"See version {latest.number}, which takes its place", query_params=address)
+    elif reconciliation.may_edit and version.number >= reconciliation.current.number:
+        label = "Make the new version"
+        if not version.agreement.missing_for_approval():
+            label += " and ask the owners"
+        if st.button(label, key="renew", type="primary"):
+            with acting():
+                made = connections.renew_version(me, reconciliation.id, version.number)
+                st.query_params["version"] = str(made.number)
+
+
+def _state_text(me: workflow.User, version: Version) -> str:
+    if version.agreed_at:
+        return f"was agreed on {text.when(version.agreed_at)}."
+    if rejection := version.rejection:
+        return f"was rejected by {rejection.by.name}: “{rejection.comment}”"
+    if version.state == VersionState.AWAITING:
+        owners = [owner for side in SIDES if not version.standing[side] and (owner := version.owners[side])]
+        names = dict.fromkeys("you" if owner.email == me.email else owner.name for owner in owners)
+        return f"is waiting for {listed(names)} to approve it."
+    if version.state == VersionState.TRIAL:
+        return "is a trial. Its owners have not been asked to approve it, so its results cannot be signed."
+    return "was replaced before it was agreed."
+
+
 def _decide(me: workflow.User, version: Version, action: Action) -> None:
     call = workflow.approve if action == Action.APPROVED else workflow.reject
     if action == Action.REJECTED and not st.session_state["comment"].strip():
@@ -159,13 +170,6 @@ def _decide(me: workflow.User, version: Version, action: Action) -> None:
     with showing_errors():
         call(me, version.reconciliation_id, version.number, st.session_state["comment"])
         st.session_state["comment"] = ""
-
-
-def ask_owners(me: workflow.User, version: Version) -> None:
-    if missing := version.agreement.missing_for_approval():
-        text.plain(f"To be approved it needs {listed(missing)}. Edit the terms to fill that in.", quiet=True)
-    else:
-        st.button("Ask the owners to approve", key="propose", type="primary", on_click=_ask, args=(me, version))
 
 
 def _ask(me: workflow.User, version: Version) -> None:

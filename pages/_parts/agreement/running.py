@@ -43,6 +43,16 @@ def run_now(me: workflow.User, reconciliation: Reconciliation, shown: Version) -
             st.switch_page("result.py", query_params={"run": run.id})
 
 
+def runs(me: workflow.User, reconciliation: Reconciliation, total: int) -> None:
+    if not total:
+        advice = " Start a run under “Terms”." if reconciliation.may_edit else ""
+        text.plain(f"It has not been run yet.{advice}")
+        return
+    start = tables.offset(total, _MOST_RUNS, "runs")
+    found = workflow.history(me, workflow.RunFilter([reconciliation.id]), offset=start, limit=_MOST_RUNS)
+    run_table(found.runs, named=False)
+
+
 def _files(me: workflow.User, reconciliation: Reconciliation, terms: Agreement) -> dict[SideName, str]:
     """The ids of the files for a run. Each is kept as it arrives, so that its dates can be read."""
     ids = {}
@@ -74,12 +84,3 @@ def _period_of(me: workflow.User, version: Version, files: dict[SideName, str]) 
                 lambda: connections.period_of_files(me, version.reconciliation_id, version.number, files),
             )
     return None
-
-
-def runs(me: workflow.User, reconciliation: Reconciliation, total: int) -> None:
-    if not total:
-        text.plain("It has not been run yet." + " Start a run under “Terms”." * reconciliation.may_edit)
-        return
-    start = tables.offset(total, _MOST_RUNS, "runs")
-    found = workflow.history(me, workflow.RunFilter([reconciliation.id]), offset=start, limit=_MOST_RUNS)
-    run_table(found.runs, named=False)

@@ -30,10 +30,10 @@ def show(me: workflow.User, reconciliation: Reconciliation, version: Version, ru
     if not version.agreed:
         for baseline in reconciliation.baselines(version.number, me.email):
             earlier = baseline.version
-            text.heading(f"What changed since version {earlier.number}, {which(baseline)}")
+            text.heading(f"What changed since version {earlier.number}, {_baseline_text(baseline)}")
             if earlier.rejection:
                 rejections = (each for each in earlier.decisions if each.action == Action.REJECTED)
-                for line in dict.fromkeys(map(approval.decided, rejections)):
+                for line in dict.fromkeys(map(approval.decision_text, rejections)):
                     text.plain(line, quiet=True)
             changes(earlier, version)
             if earlier.agreed:
@@ -51,13 +51,6 @@ def show(me: workflow.User, reconciliation: Reconciliation, version: Version, ru
     text.facts((topic if at == 0 else "", term[1]) for topic, terms in by_topic for at, term in enumerate(terms))
 
 
-def which(baseline: Baseline) -> str:
-    """Why this version is the one to compare with."""
-    if baseline.version.agreed:
-        return "the last one agreed"
-    return "which you approved" if baseline.approved else "which was rejected"
-
-
 def passing(agreement: Agreement) -> None:
     sentences = states.passing(agreement)
     with _scrolling(len(sentences)):
@@ -65,7 +58,7 @@ def passing(agreement: Agreement) -> None:
 
 
 def changes(old: Version, new: Version, *, as_written: bool = False) -> None:
-    """The owners are those who hold the sides today, unless `as_written` asks for those that the versions name."""
+    """Draw what differs between two versions. Owners are today's, or with `as_written` those that the versions name."""
     before, after = (old.agreement, new.agreement) if as_written else (old.held, new.held)
     found = describe_changes(before, after, old.layout, new.layout)
     if not found:
@@ -74,6 +67,13 @@ def changes(old: Version, new: Version, *, as_written: bool = False) -> None:
     with _scrolling(len(found)):
         rows = [(each.topic, *_compared(each.before, each.after)) for each in found]
         theme.draw("changes.html", old=old, new=new, rows=rows)
+
+
+def _baseline_text(baseline: Baseline) -> str:
+    """Why this version is the one to compare with."""
+    if baseline.version.agreed:
+        return "the last one agreed"
+    return "which you approved" if baseline.approved else "which was rejected"
 
 
 def _compared(before: str | None, after: str | None) -> tuple[_Marked, _Marked]:
@@ -87,13 +87,15 @@ def _compared(before: str | None, after: str | None) -> tuple[_Marked, _Marked]:
 
 
 def _scrolling(lines: int) -> DeltaGenerator:
-    """A place for a list that is never cut short, however long."""
+    """A container for a list, which scrolls if the list is long."""
     if lines > _LONG:
         text.plain(f"{lines:,} in all. Scroll to read them.", quiet=True)
     return st.container(height=420 if lines > _LONG else "content")
 
 
 def _effect(me: workflow.User, earlier: list[RunSummary], trials: list[RunSummary]) -> None:
+    """Say what the change hides, if both versions were run on the same data."""
+
     def results(runs: list[RunSummary]) -> list[Result]:
         return [workflow.run(me, run.id).result for run in runs] if earlier and trials else []
 

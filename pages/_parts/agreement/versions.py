@@ -22,5 +22,5 @@ def show(reconciliation: Reconciliation) -> None:
                 text.plain(f"Saved {author} on {text.when(version.created_at)}", quiet=True)
             if before := reconciliation.version(version.number - 1):
                 summary.changes(before, version, as_written=True)
-            for line in dict.fromkeys(map(approval.decided, version.decisions)):
+            for line in dict.fromkeys(map(approval.decision_text, version.decisions)):
                 text.plain(line, quiet=True)

@@ -17,40 +17,17 @@ from recon_core.workflow import Baseline, Run, Version, groups
 from recon_core.workflow.groups import Group, Member
 
 _NAMED = 3
-Decide = Callable[[workflow.User, str, dict[str, int], str], list[str]]
+GroupDecision = Callable[[workflow.User, str, dict[str, int], str], list[str]]
 
 
-def shared(tables: Sequence[tuple[str, Iterable[str]]]) -> list[tuple[str, str]]:
-    """Each of the tables' sentences once, after the tables that it is true of. The commonest comes first."""
-    having: dict[str, list[str]] = {}
-    for title, sentences in tables:
-        for sentence in dict.fromkeys(sentences):
-            having.setdefault(sentence, []).append(title)
-    facts = []
-    for sentence, titles in sorted(having.items(), key=lambda item: -len(item[1])):
-        others = [title for title, _ in tables if title not in titles]
-        if len(titles) <= _NAMED:
-            facts.append((listed(titles), sentence))
-        elif not others:
-            facts.append((f"All {counted(len(titles), 'table')}", sentence))
-        else:
-            which = f"all but {listed(others)}" if len(others) < len(titles) else listed(titles)
-            facts.append((counted(len(titles), "table"), f"{sentence} This holds for {which}."))
-    return facts
-
-
-def all_but_postponed(titles: Mapping[str, str], key: str) -> set[str]:
-    """All these ids, but for those that the reader sets aside."""
-    later = st.multiselect("Leave these for later", titles, None, titles.__getitem__, key, placeholder="None")
-    return titles.keys() - later
-
-
-def passed_over(refusals: Sequence[str]) -> None:
+def show_refusals(refusals: Sequence[str]) -> None:
+    """Say why some tables were passed over, if any were."""
     if refusals:
         st.warning(text.escaped("\n".join(["These were passed over:", *refusals])), icon=":material/warning:")
 
 
 def ask_approval(me: workflow.User, group: Group) -> None:
+    """Draw the terms that wait for the reader, with buttons to approve or reject them all."""
     waiting = {each.id: (each, each.to_approve) for each in group.members if each.to_approve}
     if not waiting:
         return
@@ -65,7 +42,7 @@ def ask_approval(me: workflow.User, group: Group) -> None:
             for warning in version.warnings:
                 text.notice(f"{member.title}: {warning}", marks.PARTLY)
         text.heading("What they let pass")
-        text.facts(shared([(m.title, states.passing(v.agreement)) for m, v in waiting.values()]))
+        text.facts(_by_sentence([(m.title, states.passing(v.agreement)) for m, v in waiting.values()]))
         _what_changed(list(waiting.values()))
         with st.expander("Each table's terms in full"):
             for member, version in waiting.values():
@@ -73,7 +50,7 @@ def ask_approval(me: workflow.User, group: Group) -> None:
                 text.facts(describe_terms(version.held, version.layout))
         left, right = st.columns(2)
         with left:
-            chosen = all_but_postponed({each: member.title for each, (member, _) in waiting.items()}, "undecided")
+            chosen = _not_postponed({each: member.title for each, (member, _) in waiting.items()}, "undecided")
         right.text_input("Comment, needed to reject", key="comment")
         # The callbacks hold the versions that were on the screen, even if newer ones have been proposed since.
         shown = {v.reconciliation_id: v.number for each, (_, v) in waiting.items() if each in chosen}
@@ -85,13 +62,13 @@ def ask_approval(me: workflow.User, group: Group) -> None:
 
 
 def rejections(group: Group) -> None:
-    """Why tables' terms were rejected, and the way on."""
+    """Show why tables' terms were rejected, and what to do next."""
     said = [(m.title, [f"{no.by.name}: “{no.comment}”"]) for m in group.members if (no := m.rejection)]
     if not said:
         return
     with st.container(border=True):
         text.heading(f"The terms of {counted(len(said), 'table')} were rejected")
-        text.facts(shared(said))
+        text.facts(_by_sentence(said))
         text.plain(
             "The same terms cannot be put to the owners again. A steward can edit the group or a table's agreement, "
             "and the owner can approve them after all on that agreement's page.",
@@ -99,35 +76,8 @@ def rejections(group: Group) -> None:
         )
 
 
-def _what_changed(waiting: list[tuple[Member, Version]]) -> None:
-    since: dict[str, list[tuple[str, list[str]]]] = {}
-    for member, version in waiting:
-        for baseline in member.baselines:
-            since.setdefault(_since(baseline), []).append((member.title, _changes(baseline.version, version)))
-    for words, changes in since.items():
-        text.heading(f"What changed since {words}")
-        text.facts(shared(changes))
-
-
-def _since(baseline: Baseline) -> str:
-    if baseline.version.agreed:
-        return "they were last agreed"
-    return "you approved them" if baseline.approved else "they were rejected"
-
-
-def _changes(old: Version, new: Version) -> list[str]:
-    changes = describe_changes(old.held, new.held, old.layout, new.layout)
-    said = [f"Before: {each.before or 'not stated.'} Now: {each.after or 'not stated.'}" for each in changes]
-    return said or ["Nothing in the terms."]
-
-
-def _decide(me: workflow.User, group: Group, shown: dict[str, int], decide: Decide) -> None:
-    with showing_errors():
-        passed_over(decide(me, group.id, shown, st.session_state["comment"]))
-        st.session_state["comment"] = ""
-
-
 def ask_signature(me: workflow.User, group: Group) -> None:
+    """Draw the reconciled runs that wait for the reader, with a button to sign them all."""
     waiting = groups.to_sign(me, group)
     if not waiting:
         return
@@ -139,12 +89,12 @@ def ask_signature(me: workflow.User, group: Group) -> None:
             "reconciled is reviewed and signed on its own page.",
             quiet=True,
         )
-        for which, warning in shared([(title, _warnings(run)) for title, run in waiting]):
+        for which, warning in _by_sentence([(title, _warnings(run)) for title, run in waiting]):
             text.notice(f"{which}: {warning}", states.NOTICE)
-        if unchecked := shared([(t, [e.text for e in run.result.not_checked]) for t, run in waiting]):
+        if unchecked := _by_sentence([(t, [e.text for e in run.result.not_checked]) for t, run in waiting]):
             text.heading("What was not checked")
             text.facts(unchecked)
-        if notes := shared([(title, _notes(run)) for title, run in waiting]):
+        if notes := _by_sentence([(title, _notes(run)) for title, run in waiting]):
             text.heading("Notes that the signatures will cover")
             text.facts(notes)
         with st.expander("Each run's result, what it read, and its digest"):
@@ -155,7 +105,7 @@ def ask_signature(me: workflow.User, group: Group) -> None:
                 text.prose(f"Digest: `{run.digest}`", quiet=True)
         left, right = st.columns(2)
         with left:
-            chosen = all_but_postponed({run.id: title for title, run in waiting}, "unsigned")
+            chosen = _not_postponed({run.id: title for title, run in waiting}, "unsigned")
         right.text_input("Comment (optional)", key="signing_comment")
         # The callback holds the digests that were on the screen.
         shown = {run.id: run.digest for _, run in waiting if run.id in chosen}
@@ -163,23 +113,8 @@ def ask_signature(me: workflow.User, group: Group) -> None:
         st.button(label, "sign", on_click=_sign, args=(me, group, shown), type="primary")
 
 
-def _warnings(run: Run) -> list[str]:
-    cautions = [sentence for sentence, _ in states.cautions(run, text.zone())]
-    alone = ["You own both sides, so yours is the only signature."] * (len(run.my_sides) == len(SIDES))
-    return [*cautions, *(each.text for each in (*run.warnings, *run.result.caveats)), *alone]
-
-
-def _notes(run: Run) -> list[str]:
-    return [f"{states.note_action(note)} by {note.by.name}: {note.text}" for note in run.review.notes]
-
-
-def _sign(me: workflow.User, group: Group, shown: dict[str, str]) -> None:
-    with showing_errors():
-        passed_over(groups.sign(me, group.id, shown, st.session_state["signing_comment"]))
-        st.session_state["signing_comment"] = ""
-
-
-def show(me: workflow.User, group: Group) -> None:
+def schedule(me: workflow.User, group: Group) -> None:
+    """Draw the tables' schedules, and the form that sets them all at once."""
     schedules = groups.schedules(me, group).values()
     times = Counter(each.words if each.next_at else f"Paused. Otherwise: {each.words}" for each in schedules)
     may_set = group.may_run and any(member.agreed for member in group.members)
@@ -210,4 +145,73 @@ def show(me: workflow.User, group: Group) -> None:
         if refusals is not None:
             st.session_state["unscheduled"] = refusals
             st.rerun()
-        passed_over(st.session_state.pop("unscheduled", []))
+        show_refusals(st.session_state.pop("unscheduled", []))
+
+
+def _by_sentence(tables: Sequence[tuple[str, Iterable[str]]]) -> list[tuple[str, str]]:
+    """Each distinct sentence with the tables that it is true of, the commonest first."""
+    having: dict[str, list[str]] = {}
+    for title, sentences in tables:
+        for sentence in dict.fromkeys(sentences):
+            having.setdefault(sentence, []).append(title)
+    facts = []
+    for sentence, titles in sorted(having.items(), key=lambda item: -len(item[1])):
+        others = [title for title, _ in tables if title not in titles]
+        if len(titles) <= _NAMED:
+            facts.append((listed(titles), sentence))
+        elif not others:
+            facts.append((f"All {counted(len(titles), 'table')}", sentence))
+        else:
+            which = f"all but {listed(others)}" if len(others) < len(titles) else listed(titles)
+            facts.append((counted(len(titles), "table"), f"{sentence} This holds for {which}."))
+    return facts
+
+
+def _not_postponed(titles: Mapping[str, str], key: str) -> set[str]:
+    """Draw a list for leaving some until later, and return the ids of the rest."""
+    later = st.multiselect("Leave these for later", titles, None, titles.__getitem__, key, placeholder="None")
+    return titles.keys() - later
+
+
+def _what_changed(waiting: list[tuple[Member, Version]]) -> None:
+    since: dict[str, list[tuple[str, list[str]]]] = {}
+    for member, version in waiting:
+        for baseline in member.baselines:
+            since.setdefault(_since(baseline), []).append((member.title, _changes(baseline.version, version)))
+    for words, changes in since.items():
+        text.heading(f"What changed since {words}")
+        text.facts(_by_sentence(changes))
+
+
+def _since(baseline: Baseline) -> str:
+    if baseline.version.agreed:
+        return "they were last agreed"
+    return "you approved them" if baseline.approved else "they were rejected"
+
+
+def _changes(old: Version, new: Version) -> list[str]:
+    changes = describe_changes(old.held, new.held, old.layout, new.layout)
+    said = [f"Before: {each.before or 'not stated.'} Now: {each.after or 'not stated.'}" for each in changes]
+    return said or ["Nothing in the terms."]
+
+
+def _decide(me: workflow.User, group: Group, shown: dict[str, int], decide: GroupDecision) -> None:
+    with showing_errors():
+        show_refusals(decide(me, group.id, shown, st.session_state["comment"]))
+        st.session_state["comment"] = ""
+
+
+def _warnings(run: Run) -> list[str]:
+    cautions = [sentence for sentence, _ in states.cautions(run, text.zone())]
+    alone = ["You own both sides, so yours is the only signature."] if len(run.my_sides) == len(SIDES) else []
+    return [*cautions, *(each.text for each in (*run.warnings, *run.result.caveats)), *alone]
+
+
+def _notes(run: Run) -> list[str]:
+    return [f"{states.note_action(note)} by {note.by.name}: {note.text}" for note in run.review.notes]
+
+
+def _sign(me: workflow.User, group: Group, shown: dict[str, str]) -> None:
+    with showing_errors():
+        show_refusals(groups.sign(me, group.id, shown, st.session_state["signing_comment"]))
+        st.session_state["signing_comment"] = ""

@@ -1,4 +1,4 @@
-"""The grid and its marks."""
+"""Draws a group's verdict, and the grid of its tables."""
 
 from pages._ui import theme
 from recon_core.report.marks import NEUTRAL, UNSURE, VERDICTS, Mark

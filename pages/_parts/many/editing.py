@@ -1,4 +1,4 @@
-"""What is said once for all of a group's tables, and editing it."""
+"""The form for the settings that all of a group's tables share."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ PATTERNS = "`*` is the part of the name that both sides share: `stg_*` pairs `ST
 
 
 def ask(me: workflow.User, name: str, plan: Plan, key: str) -> tuple[str, Plan]:
-    """The fields of a form, starting from this name and plan, and what they now hold."""
+    """Draw the form's fields, starting from this name and plan, and return what they now hold."""
     people = choosing.named(each for each in workflow.people(me) if each.active)
     left, right = st.columns(2)
     name = left.text_input("Name of the group", name, key=f"{key}_name")
@@ -79,7 +79,7 @@ def form(me: workflow.User, group: Group) -> None:
 
 
 def outcome() -> None:
-    """Of an edit that was just saved."""
+    """Report the outcome of an edit that was just saved."""
     edited: Edited | None = st.session_state.pop("edited", None)
     if edited is None:
         return
@@ -90,7 +90,7 @@ def outcome() -> None:
         text.notice("The group is saved. No table's terms changed, so nobody was asked.", states.DONE)
     else:
         text.notice("Nothing was changed, so nobody was asked.", states.NOTICE)
-    actions.passed_over(edited.passed_over)
+    actions.show_refusals(edited.passed_over)
 
 
 def _save(me: workflow.User, group: Group, name: str, plan: groups.Plan) -> None:

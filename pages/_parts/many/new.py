@@ -1,4 +1,4 @@
-"""Choosing two schemas, seeing how their tables pair, and saying once what holds for them all."""
+"""A new group: choosing two schemas, seeing how their tables pair, and entering the settings that they share."""
 
 import streamlit as st
 
@@ -64,8 +64,12 @@ def _pairs(plan: Plan, pairs: list[Pair]) -> int:
 
     order = [MARKS[Status.NO_PARTNER], _PAIRED, MARKS[Status.LEFT_OUT]]
     alone, paired, outside = (sum(mark(pair) == each for pair in pairs) for each in order)
-    parts = [counted(paired, "pair"), *[f"{counted(alone, 'table')} with no partner"] * bool(alone)]
-    text.heading(", ".join(parts + [f"{outside:,} outside the patterns"] * bool(outside)))
+    parts = [counted(paired, "pair")]
+    if alone:
+        parts.append(f"{counted(alone, 'table')} with no partner")
+    if outside:
+        parts.append(f"{outside:,} outside the patterns")
+    text.heading(", ".join(parts))
     if not paired:
         text.prose("No names match. If one side adds a prefix, write it under Tables named, as in `stg_*`.")
     elif alone:

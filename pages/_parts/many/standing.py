@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages._parts.many import actions, drawing, editing, upkeep
 from pages._ui import showing_errors, text
-from pages._ui.choosing import OneOfSeveral
+from pages._ui.choosing import ItemChooser
 from recon_core import workflow
 from recon_core.text import counted
 from recon_core.workflow import VersionState, groups
@@ -13,7 +13,7 @@ from recon_core.workflow.groups import Group, Status
 _POLL_SECONDS = 3
 
 
-def page(me: workflow.User, group: Group, listed: OneOfSeveral) -> None:
+def page(me: workflow.User, group: Group, chooser: ItemChooser) -> None:
     if group.may_change and "edit" in st.query_params:
         editing.form(me, group)
         return
@@ -22,7 +22,7 @@ def page(me: workflow.User, group: Group, listed: OneOfSeveral) -> None:
     source, target = group.plan.source, group.plan.target
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text.title(group.name, f"{source.name} ({source.schema}) against {target.name} ({target.schema})")
-        listed.offer_others(group.id)
+        chooser.offer_others(group.id)
     editing.outcome()
     actions.ask_approval(me, group)
     actions.rejections(group)
@@ -30,7 +30,7 @@ def page(me: workflow.User, group: Group, listed: OneOfSeveral) -> None:
         _watch(me, group.id)
     else:
         _standing(me, group)
-    actions.show(me, group)
+    actions.schedule(me, group)
     if group.may_change:
         upkeep.tools(me, group)
     text.prose(f"A pipeline runs these tables with `recon run --tag {group.tag}`.", quiet=True)
@@ -82,7 +82,7 @@ def _standing(me: workflow.User, group: Group) -> None:
     if again:
         _prepare(me, group, again=True)
     if group.may_change:
-        upkeep.settle(me, group)
+        upkeep.fix_tables(me, group)
     drawing.grid(group)
 
 

@@ -1,4 +1,4 @@
-"""Settling the tables that have no agreement, and keeping a group up to date."""
+"""Changing a group's tables: choosing a key, pairing by hand, leaving one out, and looking for new ones."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,8 @@ from recon_core.workflow import groups
 from recon_core.workflow.groups import Group, Member, Status
 
 
-def settle(me: workflow.User, group: Group) -> None:
+def fix_tables(me: workflow.User, group: Group) -> None:
+    """Draw the forms for tables that have no key or no partner."""
     alone = [each for each in group.members if not (each.source and each.target)]
     sources, targets = [each for each in alone if each.source], [each for each in alone if each.target]
     if keyless := group.having(Status.NO_KEY):
@@ -24,6 +25,7 @@ def settle(me: workflow.User, group: Group) -> None:
 
 
 def tools(me: workflow.User, group: Group) -> None:
+    """Draw the controls that change or remove the group."""
     text.heading("Change the group")
     excusable = (Status.UNCOUNTED, Status.FAILED)
     if unsettled := [each for each in group.members if not each.reconciliation_id or each.status in excusable]:

@@ -18,12 +18,12 @@ _FILTERS = ("causes", "kinds", "column", "key")
 _MOST_QUICKLY_IN_EXCEL = 250_000
 
 
-def of_finding(run: Run, finding: str) -> None:
-    """Turn to the rows of one finding. For a button's `on_click`."""
+def filter_by_finding(run: Run, finding: str) -> None:
+    """Open the Differences tab on the rows of one finding. For a button's `on_click`."""
     for name in _FILTERS:
         st.session_state.pop(f"{name}-{run.id}", None)
     st.session_state[f"finding-{run.id}"] = finding
-    tabs.turn_to(run, tabs.DIFFERENCES)
+    tabs.switch_to(run, tabs.DIFFERENCES)
 
 
 def show(run: Run) -> None:
@@ -38,12 +38,14 @@ def show(run: Run) -> None:
     where = _filters(run)
     total = _count(result, run.digest, where)
     with st.container(horizontal=True, vertical_alignment="center"):
-        whole = result.counts.differences
-        text.heading(f"{f'{total:,} of ' * (total != whole)}{counted(whole, 'difference')}")
+        in_all = counted(result.counts.differences, "difference")
+        text.heading(in_all if total == result.counts.differences else f"{total:,} of {in_all}")
         for label, ending in (("Download CSV", ".csv"), ("Download Excel", ".xlsx")):
             slow = ending == ".xlsx" and total > _MOST_QUICKLY_IN_EXCEL
             url = differences_url(run.id, ending, where)
-            st.link_button(label + " (takes minutes)" * slow, url, icon=":material/download:", disabled=not total)
+            st.link_button(
+                f"{label} (takes minutes)" if slow else label, url, icon=":material/download:", disabled=not total
+            )
     if not total:
         text.plain("No difference fits these filters. Take one away to see more.")
         return
@@ -51,7 +53,7 @@ def show(run: Run) -> None:
     page = _page(result.rows, run.digest, where, tables.offset(total, PAGE, f"page-{run.id}-{where}"))
     with listing:
         difference_table(result.scope, page, ages=_ages(run, page))
-    _one(run, {difference.id: difference for difference in page})
+    _open_one(run, {difference.id: difference for difference in page})
 
 
 # The digest covers the rows and every change of cause, so it stands for the first argument in the keys of these caches.
@@ -91,7 +93,7 @@ def _filters(run: Run) -> Filter:
     )
 
 
-def _one(run: Run, page: dict[int, Difference]) -> None:
+def _open_one(run: Run, page: dict[int, Difference]) -> None:
     names = {number: f"No. {number:,}  {wording.key_text(each.key)}" for number, each in page.items()}
     label = "Open one difference" + ("" if run.cannot_review else ", to see it whole or change its cause")
     number = st.selectbox(label, names, None, names.__getitem__, placeholder="Choose from this page", width=480)

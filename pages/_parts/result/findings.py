@@ -25,14 +25,14 @@ def show(run: Run) -> None:
         else:
             text.plain("No difference is listed, yet this run is not reconciled.")
             text.bullets([*result.failing, *(each.text for each in result.not_checked if each.blocking)])
-        _onwards(run)
+        _link_to_sign_off(run)
         with st.container(width=640):
             _bridge(run)
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text.heading(counted(len(result.findings), "finding"))
         review.accept_the_rest(run)
-        _onwards(run)
+        _link_to_sign_off(run)
     people = () if run.cannot_review else workflow.audience(current_user(), run.summary.reconciliation_id)
     left, right = st.columns([1, 1] if _has_long_figures(run) else [3, 2], gap="medium")
     with left:
@@ -65,17 +65,19 @@ def _finding(run: Run, finding: Finding, people: tuple[workflow.Person, ...]) ->
     review.notes(run, [n for n in run.review.notes if n.about == About.FINDING and n.subject == finding.id])
     with st.container(horizontal=True):
         if run.result.has_rows:
-            st.button("Show rows", key=f"rows-{finding.id}", on_click=differences.of_finding, args=(run, finding.id))
+            st.button(
+                "Show rows", key=f"rows-{finding.id}", on_click=differences.filter_by_finding, args=(run, finding.id)
+            )
         if not run.cannot_review:
-            review.settle(run, finding, people)
-        next_steps.offer(run, finding)
+            review.finding_actions(run, finding, people)
+        next_steps.offer_remedy(run, finding)
 
 
-def _onwards(run: Run) -> None:
+def _link_to_sign_off(run: Run) -> None:
     # What was not checked is accepted on that tab, so it is the next step then too.
     only_unchecked = run.review.not_checked_to_accept and not (run.review.findings_to_settle or run.cannot_review)
     if run.cannot_sign is None or (only_unchecked and not run.summary.trial):
-        st.button("Go to sign-off", type="primary", on_click=tabs.turn_to, args=(run, tabs.SIGN_OFF))
+        st.button("Go to sign-off", type="primary", on_click=tabs.switch_to, args=(run, tabs.SIGN_OFF))
 
 
 def _bridge(run: Run) -> None:

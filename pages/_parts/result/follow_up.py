@@ -1,4 +1,4 @@
-"""How this run's differences stand to those of the run before."""
+"""How this run's differences compare with those of the run before."""
 
 import streamlit as st
 

@@ -16,19 +16,22 @@ from recon_core import workflow
 from recon_core.errors import ReconError
 from recon_core.workflow import Run, Stale, User
 
-Act = Callable[[User], object]
+FormAction = Callable[[User], object]
 
 
 @dataclass(frozen=True)
-class Form:
+class RunForm:
+    """Names a form's fields, runs its action, and keeps a refusal until the form is drawn again."""
+
     run: Run
     name: str
 
     @classmethod
-    def about(cls, run: Run, purpose: str, subject: str | None = None) -> "Form":
-        """Its name counts the reader's own entries on the subject, so that sending it closes and empties it.
+    def about(cls, run: Run, purpose: str, subject: str | None = None) -> "RunForm":
+        """A form about a finding or the whole run, which closes and empties once it is sent.
 
-        Nobody else's entries may count, or they would empty it too.
+        To that end its name holds a count of the reader's own entries. Others' entries must not count, or they would
+        empty it too.
         """
         me = current_user().email
         own = sum(note.subject == subject and note.by.email == me for note in run.review.notes)
@@ -41,7 +44,7 @@ class Form:
     def __getitem__(self, field: str) -> Any:
         return st.session_state[self.key(field)]
 
-    def submit(self, label: str, act: Act, **options: Any) -> None:
+    def submit(self, label: str, act: FormAction, **options: Any) -> None:
         st.form_submit_button(label, on_click=self.send, args=(act,), **options)
 
     def show_refusal(self) -> None:
@@ -49,18 +52,18 @@ class Form:
             with showing_errors():
                 raise refusal
 
-    def send(self, act: Act) -> None:
+    def send(self, act: FormAction) -> None:
         try:
             act(current_user())
         except ReconError as refusal:
-            if isinstance(refusal, Stale) or self._stays():
+            if isinstance(refusal, Stale) or self._will_be_drawn_again():
                 st.session_state[self.key("refusal")] = refusal
             else:
                 words = st.session_state.get(self.key("words"))
                 sentence = f"Nothing was saved. {refusal}" + (f" You wrote: {words}" if words else "")
                 st.toast(text.escaped(sentence), icon=":material/error:", duration="infinite")
 
-    def _stays(self) -> bool:
+    def _will_be_drawn_again(self) -> bool:
         """Whether the form is sure to be drawn again, so that it can show why it was refused."""
         try:
             now = workflow.run(current_user(), self.run.id, rows=False)

@@ -1,4 +1,4 @@
-"""The ways on from a run: answering its questions, trying a remedy, or taking a trial to the owners."""
+"""What can be done next with a run: answer its questions, try a remedy, or take a trial to the owners."""
 
 import streamlit as st
 
@@ -13,12 +13,12 @@ from recon_core.web import states
 from recon_core.workflow import Run, RunSummary, VersionState
 
 
-def offer(run: Run, finding: Finding) -> None:
+def offer_remedy(run: Run, finding: Finding) -> None:
     me = current_user()
     if finding.remedy is None or not me.is_steward:
         return
     explained = (
-        "Makes a draft version with this change and tries it on the same data. It needs approval like any other."
+        "Makes a trial version with this change and tries it on the same data. It needs approval like any other."
     )
     if st.button(text.escaped(f"Try: {finding.remedy.label}"), key=f"remedy-{finding.id}", help=explained, wrap=True):
         with showing_errors():
@@ -27,7 +27,7 @@ def offer(run: Run, finding: Finding) -> None:
 
 
 def questions(run: Run) -> None:
-    """The answers to what could not be checked, each one click away."""
+    """Draw a button for each answer to what could not be checked."""
     me = current_user()
     if not (me.is_steward and run.result.has_rows):
         return
@@ -60,7 +60,8 @@ def offer_swap(run_id: str) -> None:
             st.switch_page("result.py", query_params={"run": again.id})
 
 
-def effect(run: Run, before_id: str) -> None:
+def effect_of_remedy(run: Run, before_id: str) -> None:
+    """Show which differences of the earlier run this version of the terms hides."""
     with st.container(border=True), showing_errors():
         me = current_user()
         before = workflow.run(me, before_id)
@@ -75,7 +76,8 @@ def effect(run: Run, before_id: str) -> None:
             st.switch_page("result.py", query_params={"run": before.id})
 
 
-def onwards(run: RunSummary) -> None:
+def trial_actions(run: RunSummary) -> None:
+    """For a trial, draw the buttons to ask for approval and to edit the terms."""
     me = current_user()
     if not (run.trial and me.is_steward):
         return

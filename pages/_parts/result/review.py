@@ -1,10 +1,10 @@
-"""The forms of a review: accepting, assigning, changing a cause and replying, and the notes that they leave."""
+"""The forms of a review (accept, assign, comment, change a cause), the replies to findings, and their notes."""
 
 from collections.abc import Sequence
 
 import streamlit as st
 
-from pages._parts.result.forms import Form
+from pages._parts.result.forms import RunForm
 from pages._ui import choosing, text, theme
 from pages._ui.session import current_user
 from recon_core import workflow
@@ -15,43 +15,45 @@ from recon_core.workflow import About, Note, Person, Run, User
 
 
 def notes(run: Run, entries: Sequence[Note], *, with_subjects: bool = False) -> None:
-    """Entries of the review. Those on a finding are followed by its replies."""
+    """Draw notes of the review. Those on a finding are followed by its replies."""
     # Always one container, since an open form below would close if a first note moved it down the page.
     with st.container():
         if entries:
             listed = [(note, states.subject_of(note, run.result) if with_subjects else "") for note in entries]
             theme.draw("notes.html", notes=listed)
         for finding in dict.fromkeys(note.subject for note in entries if note.about == About.FINDING):
-            show(run, finding or "")
+            _replies(run, finding or "")
 
 
-def settle(run: Run, finding: Finding, people: Sequence[Person]) -> None:
-    """A finding's buttons."""
+def finding_actions(run: Run, finding: Finding, people: Sequence[Person]) -> None:
+    """Draw a finding's buttons: reopen, accept, assign, comment and change cause."""
     standing = run.review.findings.get(finding.id)
     if standing:
-        form = Form.about(run, "reopen", finding.id)
+        form = RunForm.about(run, "reopen", finding.id)
         reopen = (lambda me: workflow.reopen_finding(me, run.id, finding.id),)
         st.button("Reopen", key=form.name, on_click=form.send, args=reopen)
         form.show_refusal()
     if standing is None or standing.assignee:
-        _accept(Form.about(run, "accept", finding.id), "Accept", [finding.id])
-        _assign(Form.about(run, "assign", finding.id), finding, people)
-    _comment(Form.about(run, "comment", finding.id), finding)
-    key = Form.about(run, "cause", finding.id).name
+        _accept(RunForm.about(run, "accept", finding.id), "Accept", [finding.id])
+        _assign(RunForm.about(run, "assign", finding.id), finding, people)
+    _comment(RunForm.about(run, "comment", finding.id), finding)
+    key = RunForm.about(run, "cause", finding.id).name
     with st.popover("Change cause", key=key):
         change_cause(run, finding.cause, key, finding=finding.id)
 
 
 def accept_the_rest(run: Run) -> None:
+    """Draw one button that accepts every unsettled finding, if there are several."""
     rest = [finding.id for finding in run.result.findings if finding.id not in run.review.findings]
     if len(rest) > 1 and not run.cannot_review:
         me = current_user().email
         own = sum(note.by.email == me for note in run.review.notes)
-        _accept(Form(run, f"accept-{run.id}-rest-{own}"), f"Accept all {len(rest):,} unsettled", rest)
+        _accept(RunForm(run, f"accept-{run.id}-rest-{own}"), f"Accept all {len(rest):,} unsettled", rest)
 
 
 def change_cause(run: Run, now: Cause, key: str, *, finding: str | None = None, difference: int | None = None) -> None:
-    form = Form(run, key)
+    """Draw the form that changes the cause of a finding, or of one difference."""
+    form = RunForm(run, key)
 
     def change(me: User) -> None:
         workflow.change_cause(me, run.id, form["new"], form["words"], finding=finding, difference=difference)
@@ -65,7 +67,7 @@ def change_cause(run: Run, now: Cause, key: str, *, finding: str | None = None, 
         form.show_refusal()
 
 
-def _accept(form: Form, label: str, findings: list[str]) -> None:
+def _accept(form: RunForm, label: str, findings: list[str]) -> None:
     def accept(me: User) -> None:
         # Of several, those that someone has settled meanwhile are no longer meant.
         settled = workflow.run(me, form.run.id, rows=False).review.findings
@@ -80,7 +82,7 @@ def _accept(form: Form, label: str, findings: list[str]) -> None:
         form.show_refusal()
 
 
-def _comment(form: Form, finding: Finding) -> None:
+def _comment(form: RunForm, finding: Finding) -> None:
     run = form.run
     linked = run.tickets.get(finding.id, "")
     ticket = f"ticket {linked}"  # so that the field shows a link that someone else has changed
@@ -98,7 +100,7 @@ def _comment(form: Form, finding: Finding) -> None:
         form.show_refusal()
 
 
-def _assign(form: Form, finding: Finding, people: Sequence[Person]) -> None:
+def _assign(form: RunForm, finding: Finding, people: Sequence[Person]) -> None:
     def assign(me: User) -> None:
         if form["to"]:
             workflow.assign_finding(me, form.run.id, finding.id, form["to"], form["words"])
@@ -110,7 +112,8 @@ def _assign(form: Form, finding: Finding, people: Sequence[Person]) -> None:
         form.show_refusal()
 
 
-def show(run: Run, finding: str) -> None:
+def _replies(run: Run, finding: str) -> None:
+    """Draw a finding's replies, and the buttons to answer, close or reassign it."""
     if own := [each for each in run.replies if each.finding == finding]:
         theme.draw("replies.html", replies=own)
     if finding not in run.may_reply:
@@ -119,14 +122,14 @@ def show(run: Run, finding: str) -> None:
     # An open review has its own buttons, but none of them closes a finding that an answer has handed back.
     if run.cannot_review or own:
         with st.container(horizontal=True):
-            _answer(Form.about(run, "answer", finding), finding)
+            _answer(RunForm.about(run, "answer", finding), finding)
             if holder:
-                _close(Form.about(run, "close", finding), finding)
+                _close(RunForm.about(run, "close", finding), finding)
             if run.cannot_review:
-                _reassign(Form.about(run, "reassign", finding), finding)
+                _reassign(RunForm.about(run, "reassign", finding), finding)
 
 
-def _answer(form: Form, finding: str) -> None:
+def _answer(form: RunForm, finding: str) -> None:
     with st.popover("Answer", key=form.name), st.form(form.key("form"), border=False, width=380):
         st.text_input("Your answer", key=form.key("words"))
         text.plain("If someone gave you this finding, it goes back to them.", quiet=True)
@@ -138,7 +141,7 @@ def _answer(form: Form, finding: str) -> None:
         form.show_refusal()
 
 
-def _close(form: Form, finding: str) -> None:
+def _close(form: RunForm, finding: str) -> None:
     with st.popover("Close", key=form.name), st.form(form.key("form"), border=False, width=380):
         st.text_input("Why can it be closed?", key=form.key("words"))
         text.plain("It then waits for nobody. The result and its signatures stay as they are.", quiet=True)
@@ -150,7 +153,7 @@ def _close(form: Form, finding: str) -> None:
         form.show_refusal()
 
 
-def _reassign(form: Form, finding: str) -> None:
+def _reassign(form: RunForm, finding: str) -> None:
     def reassign(me: User) -> None:
         if form["to"]:
             workflow.reassign_finding(me, form.run.id, finding, form["to"], form["words"])

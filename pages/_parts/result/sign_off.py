@@ -1,11 +1,11 @@
-"""Signing, declining and withdrawing; the evidence pack; and the purge of a run's row values."""
+"""The Sign-off tab: signing, declining and withdrawing, the evidence pack, and purging a run's row values."""
 
 from dataclasses import replace
 
 import streamlit as st
 
 from pages._parts.result import review, tabs
-from pages._parts.result.forms import Form
+from pages._parts.result.forms import RunForm
 from pages._ui import acting, tables, text, theme
 from pages._ui.session import current_user
 from recon_core import workflow
@@ -19,6 +19,7 @@ from recon_core.workflow import About, Run, SignOffState
 
 
 def show(run: Run, seen: str) -> None:
+    """Draw the tab. `seen` is the run's digest when the page was last drawn."""
     left, right = st.columns([3, 2], gap="large")
     with left:
         text.heading("Signatures")
@@ -34,12 +35,12 @@ def show(run: Run, seen: str) -> None:
                 text.notice(warning.text, states.NOTICE)
         _decide(run, seen)
         _notes(run)
-        _record(run)
-    show_evidence(run)
+        _earlier_decisions(run)
+    _evidence(run)
 
 
-def take_back(run: Run, seen: str) -> None:
-    """All that is left to do with a run whose differences were altered."""
+def show_withdrawal(run: Run, seen: str) -> None:
+    """For a run whose stored differences were altered: its signatures, which can only be withdrawn."""
     text.heading("Signatures")
     theme.draw("signatures.html", run=run)
     _decide(replace(run, cannot_sign="It cannot be signed as it is.", cannot_review="It was altered."), seen)
@@ -50,11 +51,11 @@ def _decide(run: Run, seen: str) -> None:
         if run.cannot_sign:
             text.prose(run.cannot_sign)
         if run.review.findings_to_settle and not run.cannot_review:
-            st.button("Go to the findings", on_click=tabs.turn_to, args=(run, tabs.FINDINGS))
+            st.button("Go to the findings", on_click=tabs.switch_to, args=(run, tabs.FINDINGS))
     if run.cannot_sign and run.cannot_decline and run.cannot_withdraw:
         return
     mine = sum(decision.side in run.my_sides for decision in run.sign_off.decisions)
-    form, about = Form(run, f"decide-{run.id}-{mine}"), {"run_id": run.id, "seen": run.digest}
+    form, about = RunForm(run, f"decide-{run.id}-{mine}"), {"run_id": run.id, "seen": run.digest}
     with st.form(form.name, enter_to_submit=False):
         if not run.cannot_sign:
             sides = wording.listed(map(run.result.scope.label, run.my_sides))
@@ -83,7 +84,7 @@ def _not_checked(run: Run) -> None:
         text.bullets(each.text for each in waiting)
     if run.cannot_review:
         return
-    form, ids = Form(run, f"not-checked-{run.id}"), [each.id for each in waiting]
+    form, ids = RunForm(run, f"not-checked-{run.id}"), [each.id for each in waiting]
     if waiting:
         with st.form(form.name, border=False):
             st.text_input("Why can the result be signed without these?", key=form.key("words"))
@@ -102,14 +103,14 @@ def _notes(run: Run) -> None:
         text.heading("Notes")
         review.notes(run, entries, with_subjects=True)
     if not run.cannot_review:
-        form = Form.about(run, "note")
+        form = RunForm.about(run, "note")
         with st.form(form.name, border=False):
             st.text_input("A note on this run, which the signatures will cover", key=form.key("words"))
             form.submit("Add note", lambda me: workflow.add_note(me, run.id, form["words"]))
             form.show_refusal()
 
 
-def _record(run: Run) -> None:
+def _earlier_decisions(run: Run) -> None:
     standing = (run.sign_off.standing.source, run.sign_off.standing.target)
     if earlier := [each for each in run.sign_off.decisions if each not in standing]:
         text.heading("Earlier decisions")
@@ -118,7 +119,7 @@ def _record(run: Run) -> None:
             text.plain(f"{what} by {each.by.name}, {text.when(each.at)}. {each.comment}", quiet=True)
 
 
-def show_evidence(run: Run) -> None:
+def _evidence(run: Run) -> None:
     me = current_user()
     purged = workflow.purge_of(me, run.id)
     text.heading("Evidence")

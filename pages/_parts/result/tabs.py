@@ -16,8 +16,8 @@ def show(run: Run, parts: Mapping[str, Callable[[], None]]) -> None:
                 part()
 
 
-def turn_to(run: Run, name: str) -> None:
-    """For a button's `on_click`."""
+def switch_to(run: Run, name: str) -> None:
+    """Open a tab. For a button's `on_click`."""
     st.session_state[_key(run)] = name
 
 

@@ -24,29 +24,6 @@ def names_and_owners(draft: DraftForm, people: Sequence[str]) -> None:
             _person(draft, (side, "owner"), text.escaped(f"Owner of {draft.label(side)}"), people)
 
 
-def _person(draft: DraftForm, place: tuple[str, ...], label: str, people: Sequence[str]) -> None:
-    def write(typed: str | None) -> None:
-        # Enter takes what was typed, not the one address that it narrowed the list to.
-        matching = [email for email in people if typed and _abbreviates(typed.lower(), email)]
-        draft.set(place, matching[0] if len(matching) == 1 else typed)
-
-    chosen = draft.get(place)
-    st.selectbox(
-        label,
-        fields.including(people, [chosen] if chosen else []),
-        index=None,
-        accept_new_options=True,
-        placeholder="Choose, or type an email address",
-        **fields.selected(fields.key_of(place, label), chosen, write),
-    )
-
-
-def _abbreviates(typed: str, email: str) -> bool:
-    """A whole address abbreviates nothing: it may be that of someone with no account yet."""
-    _, at, domain = typed.partition("@")
-    return "." not in domain and (email.startswith(typed) if at else typed in email)
-
-
 def verdict(draft: DraftForm, columns: Sequence[str]) -> None:
     def set_failing(kind: str, fails: bool) -> None:
         failing = draft.get(("fail_on",), ALL_KINDS)
@@ -94,3 +71,26 @@ def filing(draft: DraftForm, people: Sequence[str]) -> None:
     with second:
         fields.picks(draft, ("tags",), "Tags", [], accept_new_options=True, placeholder="Type a tag")
     fields.pairs(draft, ("metadata",), ("Detail", "Value"), "Add a detail of your own, such as a ticket")
+
+
+def _person(draft: DraftForm, place: tuple[str, ...], label: str, people: Sequence[str]) -> None:
+    def write(typed: str | None) -> None:
+        # Enter takes what was typed, not the one address that it narrowed the list to.
+        matching = [email for email in people if typed and _abbreviates(typed.lower(), email)]
+        draft.set(place, matching[0] if len(matching) == 1 else typed)
+
+    chosen = draft.get(place)
+    st.selectbox(
+        label,
+        fields.including(people, [chosen] if chosen else []),
+        index=None,
+        accept_new_options=True,
+        placeholder="Choose, or type an email address",
+        **fields.selected(fields.key_of(place, label), chosen, write),
+    )
+
+
+def _abbreviates(typed: str, email: str) -> bool:
+    """Whether `typed` is a part of `email`. A whole address never is: it may be that of someone with no account yet."""
+    _, at, domain = typed.partition("@")
+    return "." not in domain and (email.startswith(typed) if at else typed in email)

@@ -15,6 +15,8 @@ from recon_core.workflow import AnswerCache, DraftForm, SetupReport, Surveyor, p
 
 @dataclass
 class Editor:
+    """A draft as it is stored, and its form as it is being edited."""
+
     stored: workflow.Draft | None = None  # None until a side is chosen
     draft: DraftForm = field(default_factory=DraftForm)
     changed_elsewhere: bool = False  # since the page was last drawn
@@ -23,11 +25,13 @@ class Editor:
 
     @property
     def kept(self) -> workflow.Draft:
+        """The stored draft, which exists once a side is chosen."""
         if self.stored is None:
             raise AgreementError("Choose both sides first.")
         return self.stored
 
     def save(self, me: workflow.User, files: Mapping[SideName, str | None] | None = None) -> None:
+        """Store the form if it has changed, and `files` (upload ids). Choosing the first side creates the draft."""
         if self.stored is None and files:
             self.stored = workflow.new_draft(me)
             st.query_params["draft"] = self.stored.id

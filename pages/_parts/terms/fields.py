@@ -1,4 +1,4 @@
-"""Widgets that each show one term of a draft and write it back. A widget's key is its term's place, joined by dots."""
+"""Widgets that each show one term of a form and write it back. A widget's key is its term's path, joined by dots."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -13,7 +13,7 @@ from recon_core.workflow import DraftForm, TermPath
 def bound(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any]:
     """The arguments that make a field or a box show `value`, and hand what is entered to `write`."""
     # Also as its default: one that the browser loads late starts from that, and reports it as the steward's entry.
-    return _in_step(key, value, write) | {"value": value}
+    return _synchronised(key, value, write) | {"value": value}
 
 
 def selected(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any]:
@@ -21,10 +21,10 @@ def selected(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, 
     # Sent on every run instead, since a list with a default cannot be emptied.
     if value:
         st.session_state[key] = value
-    return _in_step(key, value, write)
+    return _synchronised(key, value, write)
 
 
-def _in_step(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any]:
+def _synchronised(key: str, value: Any, write: Callable[[Any], object]) -> dict[str, Any]:
     # Only when it differs: setting it anew would wipe what is being typed there during this rerun.
     if key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
@@ -50,7 +50,7 @@ def text(
     read: Callable[[str], str] = str,
     **options: Any,
 ) -> None:
-    """`read` makes the term of what was typed."""
+    """A text field. `read` converts what was typed into the term."""
 
     def write(typed: str) -> None:
         draft.set(place, read(typed.strip()) or None)
@@ -122,5 +122,5 @@ def pairs(
 
 
 def including(names: Iterable[str], more: Iterable[str]) -> list[str]:
-    """A term may name something that is no longer on offer. It stays in view until the steward takes it out."""
+    """`names`, and those of `more` that they lack. So a chosen value stays in view when it is no longer on offer."""
     return list(dict.fromkeys([*names, *more]))

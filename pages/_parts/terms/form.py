@@ -74,7 +74,7 @@ def show(me: workflow.User, editor: Editor) -> None:
 
 
 def _checked(draft: DraftForm) -> tuple[Agreement | None, str | None]:
-    """The terms if they are valid, and what keeps them from being used."""
+    """The agreement if the terms are valid, and a message if something keeps them from being used."""
     unfinished = draft.unfinished()
     try:
         agreement = draft.agreement()

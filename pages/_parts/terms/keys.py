@@ -16,8 +16,8 @@ _MOST_CANDIDATES = 8
 _FUNCTIONS = {"sum": "Add up", "min": "Take the lowest of", "max": "Take the highest of", "count": "Count"}
 
 
-def faults(draft: DraftForm, candidate: KeyCandidate) -> list[str]:
-    """What speaks against a key, a sentence each. Repeats do not on a side that is rolled up."""
+def problems(draft: DraftForm, candidate: KeyCandidate) -> list[str]:
+    """A sentence for each weakness of a key. Repeats are no weakness on a side that is rolled up."""
     found = []
     for side in SIDES:
         check, label = candidate.checks[side], draft.label(side)
@@ -25,11 +25,7 @@ def faults(draft: DraftForm, candidate: KeyCandidate) -> list[str]:
             found.append(f"In {label}, {counted(check.duplicate_groups, 'key is', 'keys are')} repeated.")
         if check.null_rows:
             found.append(f"In {label}, it is empty in {counted(check.null_rows, 'row')}.")
-    return [*found, sentence(candidate.doubt)] if candidate.doubt else found
-
-
-def sentence(phrase: str) -> str:
-    return f"{phrase[:1].upper()}{phrase[1:].rstrip('.')}."
+    return [*found, _sentence(candidate.doubt)] if candidate.doubt else found
 
 
 def offers(draft: DraftForm, report: KeyReport) -> None:
@@ -64,6 +60,10 @@ def section(draft: DraftForm, layout: Layout, report: KeyReport | None) -> None:
                 _roll_up(draft, side, layout)
 
 
+def _sentence(phrase: str) -> str:
+    return f"{phrase[:1].upper()}{phrase[1:].rstrip('.')}."
+
+
 def _check_words(check: KeyCheck) -> str:
     counts = [counted(check.rows, "row"), f"{counted(check.duplicate_groups, 'key')} repeated"]
     return f"{', '.join(counts)}, {check.null_rows:,} empty"
@@ -80,7 +80,7 @@ def _candidates(draft: DraftForm, report: KeyReport) -> None:
         if at >= _MOST_CANDIDATES and candidate is not used:
             continue
         name, *checks, shared, action = st.columns(widths, vertical_alignment="center")
-        reasons = " ".join(map(sentence, filter(None, [candidate.origin, candidate.doubt])))
+        reasons = " ".join(map(_sentence, filter(None, [candidate.origin, candidate.doubt])))
         name.markdown(f"{text.escaped(named(candidate.columns))}  \n:small[{text.escaped(reasons)}]")
         for side, place in zip(SIDES, checks, strict=True):
             check = candidate.checks[side]

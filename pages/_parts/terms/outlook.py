@@ -1,4 +1,4 @@
-"""What a trial of the draft would compare, with one click for whatever stands in its way."""
+"""What a trial of the draft would compare, with a button to fix whatever stands in its way."""
 
 import streamlit as st
 
@@ -24,7 +24,7 @@ def show(editor: Editor, agreement: Agreement | None, survey: Survey, setup: Set
     draft, report, candidate = editor.draft, setup.keys, setup.key
     text.heading("What will be compared")
     key = draft.get(("key",))
-    faults = keys.faults(draft, candidate) if candidate else []
+    problems = keys.problems(draft, candidate) if candidate else []
     lines = []
     if key:
         shared = f" The sides share {counted(candidate.shared, 'key')}." if candidate else ""
@@ -40,9 +40,9 @@ def show(editor: Editor, agreement: Agreement | None, survey: Survey, setup: Set
         _offer_scan(editor, listed(map(draft.label, setup.unscanned)))
     elif key is None:
         text.notice("No key is chosen yet. Take an offer, or choose one under “Key and roll-up”.", marks.PARTLY)
-    elif faults:
-        text.notice(" ".join([*faults, "Other keys are under “Key and roll-up”."]), marks.PARTLY)
-    if report and report.offers and (key is None or faults):
+    elif problems:
+        text.notice(" ".join([*problems, "Other keys are under “Key and roll-up”."]), marks.PARTLY)
+    if report and report.offers and (key is None or problems):
         with st.container(horizontal=True):
             keys.offers(draft, report)
     _unpaired(draft, survey)

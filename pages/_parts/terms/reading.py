@@ -28,7 +28,7 @@ def summary(draft: DraftForm, side: SideName, found: SideSurvey, focus: Focus | 
 
 
 def ask(draft: DraftForm, doubt: NotChecked) -> None:
-    """A button for each answer, which changes the terms."""
+    """Draw a doubt, with a button for each answer. An answer changes the terms."""
     if doubt.blocking:
         text.notice(doubt.text, marks.PARTLY)
     else:
@@ -51,7 +51,7 @@ def preview(found: SideSurvey) -> None:
 
 
 def settings(draft: DraftForm, side: SideName, reading: FileReading | None) -> None:
-    """With no `reading`, the file could not be read, so every setting is offered."""
+    """Draw the settings for reading a file. With no `reading` it could not be read, so every one is offered."""
 
     def choice(setting: str, label: str, words: dict[object, str]) -> None:
         detected = getattr(reading, setting, None)

@@ -1,4 +1,4 @@
-"""What is filled in for one run: its period and its parameters. And what it would be billed for."""
+"""The fields for one run's period and parameters, and the estimate of its cost."""
 
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
@@ -22,7 +22,7 @@ _UNITS = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB")  # as BigQuery prices them
 
 
 def ask(agreement: Agreement, entered: Entered, suggested: Days | None = None) -> workflow.RunRequest:
-    """`entered` keeps what is in the fields. A new `suggested` period replaces it, and the steward can change that."""
+    """Draw the fields, whose values `entered` keeps. A new `suggested` period replaces the dates in them."""
     window, chosen, as_of = agreement.window, None, None
     if window and window.period == "chosen":
         usual = resolve_window(Window(column="any", period="previous_month"), agreement.timezone, datetime.now(UTC))

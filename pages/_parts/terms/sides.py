@@ -41,6 +41,23 @@ def choose(me: workflow.User, editor: Editor, side: SideName, usable: Sequence[c
             text.plain("For a table in a database, ask an admin to grant you a connection.", quiet=True)
 
 
+def offer_swap(me: workflow.User, editor: Editor, why: str | None) -> None:
+    if why:
+        text.notice(why, marks.PARTLY)
+    if st.button("Swap the files", key="swap", type="primary", icon=":material/swap_horiz:"):
+        with acting():
+            editor.save(me, {other(side): file.id for side, file in editor.kept.files.items()})
+
+
+def preview_alone(me: workflow.User, editor: Editor, side: SideName) -> None:
+    """The first rows of a side in a database, while the other side is still to be chosen."""
+    own = editor.draft.get((side,), {})
+    if name := own.get("connection"):
+        with showing_errors():
+            place = {term: own[term] for term in ("table", "query") if term in own}
+            browser.preview(me, editor, name, place)
+
+
 def _chosen(me: workflow.User, editor: Editor, side: SideName, name: str) -> None:
     connection, query = editor.draft.get((side, "connection")), editor.draft.get((side, "query"))
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -61,20 +78,3 @@ def _chosen(me: workflow.User, editor: Editor, side: SideName, name: str) -> Non
                 st.session_state.update({f"origin_{side}": connection, f"{own}.writes": bool(query)})
                 st.session_state[f"{own}.query"] = query or ""
             st.rerun()
-
-
-def offer_swap(me: workflow.User, editor: Editor, why: str | None) -> None:
-    if why:
-        text.notice(why, marks.PARTLY)
-    if st.button("Swap the files", key="swap", type="primary", icon=":material/swap_horiz:"):
-        with acting():
-            editor.save(me, {other(side): file.id for side, file in editor.kept.files.items()})
-
-
-def preview_alone(me: workflow.User, editor: Editor, side: SideName) -> None:
-    """The first rows of a side in a database, while the other side is still to be chosen."""
-    own = editor.draft.get((side,), {})
-    if name := own.get("connection"):
-        with showing_errors():
-            place = {term: own[term] for term in ("table", "query") if term in own}
-            browser.preview(me, editor, name, place)

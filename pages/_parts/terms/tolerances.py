@@ -59,7 +59,9 @@ def _tolerance(draft: DraftForm, name: str, of_times: bool) -> None:
             )
         relative = draft.get(at("relative"), "")
         shown = percent(Decimal(relative)) if _NUMBER.fullmatch(relative) else relative
-        binding = fields.bound(".".join(at("relative")), shown, lambda typed: draft.set(at("relative"), _share(typed)))
+        binding = fields.bound(
+            ".".join(at("relative")), shown, lambda typed: draft.set(at("relative"), _percent_as_fraction(typed))
+        )
         second.text_input("Or up to this percentage", **binding)
         with third:
             fields.text(
@@ -77,7 +79,7 @@ def _with_point(typed: str) -> str:
     return typed.replace(",", ".") if _DECIMAL_COMMA.fullmatch(typed) else typed
 
 
-def _share(typed: str) -> str | None:
+def _percent_as_fraction(typed: str) -> str | None:
     """A percentage as a fraction. Anything else gets a percent sign, so that it is refused and never read as one."""
     number = _with_point(typed.strip().removesuffix("%").strip())
     if _NUMBER.fullmatch(number):

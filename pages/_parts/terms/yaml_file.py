@@ -1,4 +1,4 @@
-"""An agreement as a YAML file: down for a pipeline or for git, and up as a new version."""
+"""Downloading an agreement as a YAML file, and uploading one as a new version."""
 
 import streamlit as st
 

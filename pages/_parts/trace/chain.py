@@ -1,9 +1,9 @@
-"""The answer, the chain from its first source to its last target, and one key along it."""
+"""Draws a trace: its verdict, its chain of reconciliations, and the form that follows one key along it."""
 
 import streamlit as st
 
 from pages._ui import showing_errors, text, theme
-from pages._ui.choosing import OneOfSeveral
+from pages._ui.choosing import ItemChooser
 from pages._ui.differences import difference_table
 from recon_core import workflow
 from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, VERDICTS, Mark
@@ -23,14 +23,14 @@ MARKS = {
     State.NOT_RUN: Mark("Not run", "○", NEUTRAL),
     State.HIDDEN: Mark("Hidden", "–", NEUTRAL),
 }
-_MARKS = {
+_KEY_MARKS = {
     KeyStatus.DIFFERS: Mark("Differs", "≠", BAD),
     KeyStatus.NO_DIFFERENCE: Mark("No difference held", "○", NEUTRAL),
     KeyStatus.UNKNOWN: Mark("Cannot tell", "?", UNSURE),
 }
 
 
-def show(trace: Trace, listed: OneOfSeveral) -> None:
+def show(trace: Trace, chooser: ItemChooser) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text.title(trace.name, "Each boundary is one reconciliation. The data flows from top to bottom.")
         if len(periods := list(map(str, trace.periods))) > 1:
@@ -38,11 +38,11 @@ def show(trace: Trace, listed: OneOfSeveral) -> None:
             if period != str(trace.period):
                 st.query_params.from_dict({"trace": trace.id, "period": period})
                 st.rerun()
-        listed.offer_others(trace.id)
+        chooser.offer_others(trace.id)
     theme.draw("chain.html", trace=trace, MARKS=MARKS)
 
 
-def form(me: workflow.User, trace: Trace) -> None:
+def follow_key(me: workflow.User, trace: Trace) -> None:
     text.heading("Follow one key")
     if not trace.key_parts:
         text.plain("A key can be followed once a boundary with a key has run.", quiet=True)
@@ -55,24 +55,25 @@ def form(me: workflow.User, trace: Trace) -> None:
         asked = st.form_submit_button("Follow it", type="primary")
     if asked:
         with showing_errors():
-            sightings = traces.follow(me, trace.id, values, str(trace.period))
-            first = next((each for each in sightings if each.seen == KeyStatus.DIFFERS), None)
+            found = traces.follow(me, trace.id, values, str(trace.period))
+            first = next((each for each in found if each.seen == KeyStatus.DIFFERS), None)
             if first:
-                text.notice(f"The first difference for it is from {first.boundary.name}.", _MARKS[first.seen])
+                text.notice(f"The first difference for it is from {first.boundary.name}.", _KEY_MARKS[first.seen])
             else:
                 text.notice(
-                    "No run shows a difference for it. That does not show that it arrived.", _MARKS[KeyStatus.UNKNOWN]
+                    "No run shows a difference for it. That does not show that it arrived.",
+                    _KEY_MARKS[KeyStatus.UNKNOWN],
                 )
-            for sighting in sightings:
-                _sighting(sighting)
+            for each in found:
+                _key_at_boundary(each)
 
 
-def _sighting(it: KeyAtBoundary) -> None:
+def _key_at_boundary(it: KeyAtBoundary) -> None:
     boundary = it.boundary
-    doubtful = boundary.state not in (State.CLEARED, State.BREAKS)
+    doubts = [] if boundary.state in (State.CLEARED, State.BREAKS) else [MARKS[boundary.state]]
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center"):
-            text.badges(_MARKS[it.seen], *[MARKS[boundary.state]] * doubtful)
+            text.badges(_KEY_MARKS[it.seen], *doubts)
             text.prose(" · ".join([boundary.name, *(f"`{name}` is `{value}`" for name, value in it.key.items())]))
         text.prose(it.text)
         if boundary.result and it.differences:

@@ -28,29 +28,6 @@ def names(form: DraftForm, locations: Both[str], taken: Collection[str]) -> None
     form.propose("names", (locations, connections), changes)
 
 
-def _distinguishing_name(locations: Both[str], connections: Both[str | None], side: SideName) -> str:
-    """What tells a side from the other: its file, its connection, or within one connection its table."""
-    if connections[side] is None:
-        return re.sub(r"(\.[A-Za-z]\w{1,6}){1,2}$", "", locations[side])
-    if connections.source != connections.target:
-        return str(connections[side])
-    alike = fold_name(_table_name(locations.source)) == fold_name(_table_name(locations.target))
-    return locations[side].replace(".", " ") if alike else _table_name(locations[side])
-
-
-def _table_name(location: str) -> str:
-    return location.rpartition(".")[2].strip('"`').replace("_", " ")
-
-
-def _labels(stems: Both[str]) -> Both[str]:
-    """The names without their dates, which next month's will not share, as long as they still differ."""
-    for noise in (r"[\W_]+|(?<![^\W\d_])\d+|\d{4,}", r"[\s_]+"):
-        source, target = (" ".join(re.sub(noise, " ", stems[side]).split())[:60] for side in SIDES)
-        if source and target and fold_name(source) != fold_name(target):
-            return Both(source[0].upper() + source[1:], target[0].upper() + target[1:])
-    return Both("Source", "Target")
-
-
 def basis(survey: Survey) -> object:
     """The sides' column names. When they change, the pairs, window and key are proposed afresh."""
     return [list(survey.sides[side].columns) for side in SIDES]
@@ -87,6 +64,39 @@ def key(form: DraftForm, survey: Survey, report: KeyReport | None) -> None:
     form.propose("key", basis(survey), changes)
 
 
+def grain(form: DraftForm) -> None:
+    """Propose what one row stands for, from the key."""
+    columns = list(form.get(("key",)) or ())
+    words = f"One row per {listed(columns)}" if columns else None
+    if form.reconsider("grain", columns):
+        form.propose("grain", columns, {"grain": words})
+        if words and form.get(("grain",)) == words:  # as proposed before a reload
+            form.proposals["grain"] = ProposedTerms(columns, {("grain",): words})
+
+
+def _distinguishing_name(locations: Both[str], connections: Both[str | None], side: SideName) -> str:
+    """What tells a side from the other: its file, its connection, or within one connection its table."""
+    if connections[side] is None:
+        return re.sub(r"(\.[A-Za-z]\w{1,6}){1,2}$", "", locations[side])
+    if connections.source != connections.target:
+        return str(connections[side])
+    alike = fold_name(_table_name(locations.source)) == fold_name(_table_name(locations.target))
+    return locations[side].replace(".", " ") if alike else _table_name(locations[side])
+
+
+def _table_name(location: str) -> str:
+    return location.rpartition(".")[2].strip('"`').replace("_", " ")
+
+
+def _labels(stems: Both[str]) -> Both[str]:
+    """The names without their dates, which next month's will not share, as long as they still differ."""
+    for noise in (r"[\W_]+|(?<![^\W\d_])\d+|\d{4,}", r"[\s_]+"):
+        source, target = (" ".join(re.sub(noise, " ", stems[side]).split())[:60] for side in SIDES)
+        if source and target and fold_name(source) != fold_name(target):
+            return Both(source[0].upper() + source[1:], target[0].upper() + target[1:])
+    return Both("Source", "Target")
+
+
 def _unique_on_one_side(report: KeyReport) -> tuple[str, ...] | None:
     """A key that is unique on one side at least. If the other side was loaded twice, a run with it shows that."""
     sound = (each for each in report.candidates if each.shared and not each.doubt)
@@ -99,13 +109,3 @@ def _is_clear_roll_up(roll_up: dict[str, Any]) -> bool:
     Other repeats may be faults, which a roll-up would hide.
     """
     return bool(roll_up.get("columns")) and any(roll_up.get(side, {}).get("roll_up") for side in SIDES)
-
-
-def grain(form: DraftForm) -> None:
-    """Propose what one row stands for, from the key."""
-    columns = list(form.get(("key",)) or ())
-    words = f"One row per {listed(columns)}" if columns else None
-    if form.reconsider("grain", columns):
-        form.propose("grain", columns, {"grain": words})
-        if words and form.get(("grain",)) == words:  # as proposed before a reload
-            form.proposals["grain"] = ProposedTerms(columns, {("grain",): words})
