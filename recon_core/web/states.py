@@ -189,9 +189,10 @@ def sign_off_facts(run: Outcome, zone: str) -> list[tuple[str, str]]:
     facts = []
     if run.result.findings:
         facts += [("Accepted", _tally(run.review.accepted)), ("Still open", _tally(run.review.open))]
-    tallied = run.review.accepted.differences + run.review.open.differences
-    if tallied > run.result.counts.differences and (overlap := wording.overlap(run.result)):
-        facts.append(("Counts", overlap))
+    if (shared := run.review.accepted.shared) != 0:
+        how_many = "Some differences may be" if shared is None else counted(shared, "difference is", "differences are")
+        why = "a row that differs in several columns is in a finding for each"
+        facts.append(("In both", f"{how_many} partly accepted and partly open, because {why}."))
     if run.result.not_checked:
         accepted = f"{len(run.review.not_checked):,} accepted"
         facts.append(("Not checked", f"{counted(len(run.result.not_checked), 'thing')}, {accepted}"))
@@ -242,5 +243,6 @@ def _tally(tally: Tally) -> str:
     if not tally.findings:
         return "Nothing"
     amounts = wording.amounts_text(tally.amounts)
-    counts = f"{counted(tally.findings, 'finding')} with {counted(tally.differences, 'difference')}"
+    at_most = "at most " if tally.shared is None else ""
+    counts = f"{counted(tally.findings, 'finding')} with {at_most}{counted(tally.differences, 'difference')}"
     return f"{counts}: {amounts}" if amounts else counts

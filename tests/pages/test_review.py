@@ -7,6 +7,7 @@ from recon_core.result import Cause
 from recon_core.workflow import SignOffState
 from tests.support import homes
 from tests.support.pages import labelled, shown
+from tests.support.web import client
 
 
 @pytest.fixture
@@ -122,6 +123,9 @@ def test_the_counts_beside_the_signatures_add_up_or_say_why_not(team, open_page)
     target = "order_id,amount,customer\n" + "".join(f"k{at},{at * 100}.00,NAME{at}\n" for at in range(1, 41))
     run_id = homes.finished_run(team, homes.agreed(team, source, target), source, target)
     app = on("Sign-off", open_page(team.steward, "result.py", run=run_id))
-    assert "Still open 2 findings with 40 differences" in shown(app) and "add up to" not in shown(app)
+    assert "Still open 2 findings with 40 differences" in shown(app) and "In both" not in shown(app)
     workflow.accept_finding(team.steward, run_id, findings(team, run_id)[0], "Known")
-    assert "add up to 80, not 40" in shown(on("Sign-off", app))
+    in_both = "In both 40 differences are partly accepted and partly open"
+    assert in_both in shown(on("Sign-off", app))
+    page = client().get(workflow.share(team.steward, run_id).path).text
+    assert "add up to 80, not 40" in page and "40 differences are partly accepted" in page
