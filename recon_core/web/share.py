@@ -10,7 +10,7 @@ from starlette.routing import Route
 from recon_core import workflow
 from recon_core.report import tables, wording
 from recon_core.report.checks import checks
-from recon_core.report.terms import lets_pass, run_terms
+from recon_core.report.terms import lets_pass
 from recon_core.web import states
 from recon_core.web.responses import file_name, page_response, rendered
 from recon_core.workflow import Home, SharedRun
@@ -30,7 +30,7 @@ def share_html(shared: SharedRun, form: Literal["link", "file", "evidence"]) -> 
         bridges=tables.bridges(result),
         totals=tables.totals_table(result),
         inputs=tables.inputs_table(result.scope, from_rows=shared.with_rows),
-        terms=run_terms(result.scope),
+        terms=states.terms_with_successors(shared),
         lets_pass=lets_pass(result.scope.agreement),
         form=form,
         purged=next((each.text for each in result.caveats if each.code == "purged"), None),

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from recon_core.agreement import SIDES, Agreement
 from recon_core.report import wording
 from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, VERDICTS, Mark
-from recon_core.report.terms import lets_pass
+from recon_core.report.terms import lets_pass, run_terms
 from recon_core.result import Result, RunWindow
 from recon_core.text import counted
 from recon_core.workflow import (
@@ -200,6 +200,19 @@ def sign_off_facts(run: Outcome, zone: str) -> list[tuple[str, str]]:
     if approvals and not run.summary.trial:
         facts.append(("Terms approved by", wording.listed(dict.fromkeys(approvals))))
     return facts
+
+
+def terms_with_successors(run: Outcome) -> list[tuple[str, str]]:
+    """The run's terms as topics and sentences. The owners that they name are followed by any successors."""
+    scope = run.result.scope
+    terms = run_terms(scope)
+    after_owners = max(at for at, (topic, _) in enumerate(terms) if topic == "Owners") + 1
+    successors = [
+        ("Owners", f"{owner.name} holds {scope.label(side)} today, in place of {owner.succeeds}.")
+        for side in SIDES
+        if (owner := run.sign_off.owners[side]) and owner.succeeds
+    ]
+    return [*terms[:after_owners], *successors, *terms[after_owners:]]
 
 
 def note_action(note: Note) -> str:

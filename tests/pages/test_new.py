@@ -86,6 +86,7 @@ def test_a_draft_survives_a_reload_even_while_invalid(team, start, open_page):
     page = open_page(team.steward, "new.py", draft=workflow.my_drafts(team.steward)[0].id)
     assert page.text_input(key="settle").value == "soon"
     assert page.multiselect(key="key").value == ["order_id"]
+    assert "Under “How long a row may take to arrive”" in shown(page)
     page.button(key="try").click().run()
     assert "not a length of time" in shown(page)
     assert workflow.history(team.steward).total == 0

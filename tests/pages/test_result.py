@@ -250,7 +250,7 @@ def test_a_runs_terms_say_who_holds_a_side_today(team, open_tab):
     orders = homes.agreed(team)
     workflow.hand_over(team.admin, orders, "source", team.viewer.email)
     app = open_tab(team.steward, homes.finished_run(team, orders), "Scope")
-    assert "Viewer holds Billing today, in place of billing@example.com." in shown(app)
+    assert "warehouse@example.com. Viewer holds Billing today, in place of billing@example.com." in shown(app)
 
 
 def test_findings_with_one_title_and_count_stay_apart(team, open_page):

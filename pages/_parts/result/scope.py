@@ -3,11 +3,11 @@
 import streamlit as st
 
 from pages._ui import tables, text
-from recon_core.agreement import SIDES
 from recon_core.report.tables import inputs_table
-from recon_core.report.terms import lets_pass, run_terms
+from recon_core.report.terms import lets_pass
 from recon_core.result import Result
 from recon_core.text import counted, grouped
+from recon_core.web import states
 from recon_core.web.downloads import result_url
 from recon_core.workflow import Run
 
@@ -26,10 +26,7 @@ def show(run: Run) -> None:
             text.heading(heading)
             text.bullets(sentences)
     text.heading("The terms of this run")
-    text.facts(run_terms(scope))
-    for side in SIDES:
-        if (owner := run.sign_off.owners[side]) and owner.succeeds:
-            text.plain(f"{owner.name} holds {scope.label(side)} today, in place of {owner.succeeds}.")
+    text.facts(states.terms_with_successors(run))
     _transfer(result)
     st.link_button("Download the result as JSON", result_url(run.id), icon=":material/download:")
 

@@ -68,18 +68,20 @@ def show(me: workflow.User, editor: Editor) -> None:
                     reading.settings(draft, side, survey.sides[side].reading if survey else None)
     if survey:
         _terms(me, editor, agreement, survey, setup)
+    if isinstance(obstacle, AgreementError):
+        obstacle = labels.message(obstacle)  # only now, when every field has recorded its label
     with st.bottom:
         obstacle = obstacle if setup.fits else "Put right what is reported above, then try it."
         _actions(me, editor, agreement, obstacle, setup.period)
 
 
-def _checked(draft: DraftForm) -> tuple[Agreement | None, str | None]:
-    """The agreement if the terms are valid, and a message if something keeps them from being used."""
+def _checked(draft: DraftForm) -> tuple[Agreement | None, str | AgreementError | None]:
+    """The agreement if the terms are valid, and whatever keeps them from being used."""
     unfinished = draft.unfinished()
     try:
         agreement = draft.agreement()
     except AgreementError as problem:
-        return None, unfinished or labels.message(problem)
+        return None, unfinished or problem
     return agreement, unfinished or ("Choose a key first." if agreement.key is None else None)
 
 
