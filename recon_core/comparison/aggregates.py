@@ -9,7 +9,21 @@ from typing import Protocol
 from recon_core.agreement import SideName, other
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field, Plan
-from recon_core.comparison.prepare import ScopeStatus, Young, rounded, same_row
+from recon_core.comparison.prepare import Young, rounded, same_row
+from recon_core.comparison.tables import (
+    KEYS_ELSEWHERE,
+    MOMENT,
+    ONE_SIDE,
+    ROW_ID,
+    SCOPE_STATUS,
+    SIDE,
+    UNMATCHED_ROWS,
+    Prefix,
+    ScopeStatus,
+    in_scope_table,
+    normalised_table,
+    value_column,
+)
 from recon_core.duck import Database, Sql, all_of, literal
 from recon_core.errors import AgreementError
 
@@ -102,38 +116,42 @@ class LocalAggregates:
     def left_out(self) -> dict[ScopeStatus, Bucket]:
         if not (self.plan.populations[self.side] or self.plan.period):
             return {}
-        rows = f"(FROM {self.side}_all WHERE place <> {ScopeStatus.IN_SCOPE})"
-        buckets = read_buckets(self.db, self.plan, rows, "place", "NULL")
+        rows = f"(FROM {normalised_table(self.side)} WHERE {SCOPE_STATUS} <> {ScopeStatus.IN_SCOPE})"
+        buckets = read_buckets(self.db, self.plan, rows, SCOPE_STATUS, "NULL")
         return {ScopeStatus(int(bucket.partition or 0)): bucket for bucket in buckets}
 
     def tally(self, by: Sequence[Field], where: Sequence[Condition] = ()) -> Tally | None:
-        rows = f"{self.side}_rows WHERE {all_of(holds(self.plan, each) for each in where)}"
+        rows = f"{in_scope_table(self.side)} WHERE {all_of(holds(self.plan, each) for each in where)}"
         return read_tally(self.db, self.plan, rows, by)
 
     def latest(self) -> list[tuple[datetime, int]]:
-        rows = f"{self.side}_all WHERE place <> {ScopeStatus.POPULATION} AND moment IS NOT NULL"
+        rows = (
+            f"{normalised_table(self.side)} WHERE {SCOPE_STATUS} <> {ScopeStatus.POPULATION} AND {MOMENT} IS NOT NULL"
+        )
         # Grouping every timestamp is slow, and the last days that hold enough rows usually hold enough moments.
-        days = f"SELECT moment::DATE AS day, sum(count(*)) OVER (ORDER BY day DESC) AS later FROM {rows} GROUP BY day"
+        days = f"SELECT {MOMENT}::DATE AS day, sum(count(*)) OVER (ORDER BY day DESC) AS later FROM {rows} GROUP BY day"
         first = f"(SELECT max(day) FROM ({days}) WHERE later >= {LAST_MOMENTS * 10})"
-        for recent in (f"moment >= {first}", "true"):
-            query = f"SELECT moment, count(*) FROM {rows} AND {recent} GROUP BY 1 ORDER BY 1 DESC LIMIT {LAST_MOMENTS}"
+        for recent in (f"{MOMENT} >= {first}", "true"):
+            query = (
+                f"SELECT {MOMENT}, count(*) FROM {rows} AND {recent} GROUP BY 1 ORDER BY 1 DESC LIMIT {LAST_MOMENTS}"
+            )
             if len(found := self.db.execute(query).fetchall()) == LAST_MOMENTS:
                 break
         return found
 
     def look_again(self) -> None:
         if self.plan.populations[self.side] or self.plan.period:
-            record_elsewhere(self.db, self.plan, self.side, f"{self.side}_all")
+            record_elsewhere(self.db, self.plan, self.side, normalised_table(self.side))
 
 
 def local_buckets(db: Database, plan: Plan, side: SideName) -> list[Bucket]:
-    return read_buckets(db, plan, f"{side}_rows", partition(plan), plan.group())
+    return read_buckets(db, plan, in_scope_table(side), partition(plan), plan.group())
 
 
 def partition(plan: Plan) -> Sql:
     if field := plan.partition_by:
         return field.label(field.held, plan.agreement.timezone)
-    return "moment::DATE" if plan.period and plan.dated_by("source") and plan.dated_by("target") else "NULL"
+    return f"{MOMENT}::DATE" if plan.period and plan.dated_by("source") and plan.dated_by("target") else "NULL"
 
 
 def read_buckets(db: Database, plan: Plan, rows: Sql, partition: Sql, group: Sql, weight: Sql = "1") -> list[Bucket]:
@@ -141,8 +159,8 @@ def read_buckets(db: Database, plan: Plan, rows: Sql, partition: Sql, group: Sql
     sums = "".join(f", sum({field.number.summable(field.held)})::VARCHAR" for field in plan.totalled)
     found = db.execute(f"""
         SELECT part::VARCHAR, * EXCLUDE (part) FROM (
-            SELECT {partition} AS part, {group} AS name, sum({weight}), min(moment)::DATE::VARCHAR,
-                max(moment)::DATE::VARCHAR{sums}
+            SELECT {partition} AS part, {group} AS name, sum({weight}), min({MOMENT})::DATE::VARCHAR,
+                max({MOMENT})::DATE::VARCHAR{sums}
             FROM {rows} GROUP BY 1, 2
         ) LIMIT {MOST_PARTITIONS + 1}""").fetchall()
     check_partitions(len(found))
@@ -181,9 +199,9 @@ def _coarse(plan: Plan, field: Field) -> Sql:
     return f"date_trunc('{'day' if field.form.frame == plan.agreement.timezone else 'minute'}', {field.held})"
 
 
-def holds(plan: Plan, condition: Condition, prefix: str = "c") -> Sql:
+def holds(plan: Plan, condition: Condition, prefix: Prefix = ONE_SIDE) -> Sql:
     """A condition as SQL. The prefix is `s` or `t` for a side's cells in `paired`."""
-    field, held = condition.field, f"{prefix}{condition.field.at}"
+    field, held = condition.field, value_column(condition.field.at, prefix)
     match condition:
         case Between(low=low, high=high):
             return f"{field.number.approximate(held)} BETWEEN {literal(float(low))} AND {literal(float(high))}"
@@ -203,9 +221,11 @@ def record_elsewhere(db: Database, plan: Plan, side: SideName, rows: Sql) -> Non
     """Look for the other side's one-sided keys in a relation like `{side}_all`."""
     identity = ", ".join(f"{rounded(plan, field, field.held)} AS {field.held}" for field in plan.identity)
     db.execute(f"""
-        INSERT INTO elsewhere
-        SELECT wanted.row, min(place), min(here.moment)
-        FROM (SELECT {identity}, place, moment FROM {rows} WHERE place <> {ScopeStatus.IN_SCOPE}) here
-        JOIN (SELECT rowid AS row, * FROM lone WHERE side = '{other(side)}') wanted
+        INSERT INTO {KEYS_ELSEWHERE}
+        SELECT wanted.{ROW_ID}, min({SCOPE_STATUS}), min(here.{MOMENT})
+        FROM (
+            SELECT {identity}, {SCOPE_STATUS}, {MOMENT} FROM {rows} WHERE {SCOPE_STATUS} <> {ScopeStatus.IN_SCOPE}
+        ) here
+        JOIN (SELECT rowid AS {ROW_ID}, * FROM {UNMATCHED_ROWS} WHERE {SIDE} = '{other(side)}') wanted
             ON {same_row(plan.identity, "here", "wanted")}
         GROUP BY ALL""")

@@ -16,12 +16,26 @@ from itertools import pairwise
 from recon_core.agreement import SIDES
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.prepare import same_row
+from recon_core.comparison.tables import (
+    ABSORBED,
+    AMBIGUOUS_KEYS,
+    AMBIGUOUS_ROWS,
+    CHANGED_ROWS,
+    FINDING,
+    KEY_ID,
+    MOMENT,
+    NULL_KEY,
+    PENDING,
+    REPEATED_KEYS,
+    SIDE,
+    UNMATCHED_ROWS,
+    row_count_column,
+)
 from recon_core.duck import Database, Sql, all_of, any_of, at_once, has_rows, literal, literals, one_row
 from recon_core.errors import AgreementError, SourceError
 from recon_core.result import Both, Counts
 from recon_core.result.differences import MOST_IN_ORDER
 
-ABSORBED = -1
 _CELLS_PER_PART = 56_000_000
 # Each part may read both sides again. Beyond this many it is quicker to let the parts grow, and spill to disk.
 _MOST_PARTS = 12
@@ -53,9 +67,12 @@ def judge(
         _match(db, plan, suspects, key_parts(db, plan, suspects, sizes), step)
     else:
         _match_whole_rows(db, plan, suspects)
-    for table, prefix in (("lone", "c"), ("paired", "s")):
+    orders = {
+        UNMATCHED_ROWS: [SIDE, *(field.held for field in plan.identity)],
+        CHANGED_ROWS: [field.cell("source") for field in plan.identity],
+    }
+    for table, order in orders.items():
         if 1 < one_row(db, f"SELECT count(*) FROM {table}")[0] <= MOST_IN_ORDER:
-            order = ["side"] * (table == "lone") + [f"{prefix}{field.at}" for field in plan.identity]
             db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} ORDER BY {', '.join(order)}")
     return _count(db, plan, rows)
 
@@ -63,68 +80,76 @@ def judge(
 def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int]) -> None:
     key = ", ".join(field.held for field in plan.identity)
     null_key = any_of(f"{field.held} IS NULL" for field in plan.key)
-    db.execute(f"CREATE TABLE repeated AS SELECT {key} FROM {suspects.source} LIMIT 0")
+    db.execute(f"CREATE TABLE {REPEATED_KEYS} AS SELECT {key} FROM {suspects.source} LIMIT 0")
     if plan.key:
         for found in at_once(db, SIDES, lambda cursor, side: repeated_keys(cursor, plan, suspects[side], sizes[side])):
-            db.execute(f"INSERT INTO repeated {found}")
+            db.execute(f"INSERT INTO {REPEATED_KEYS} {found}")
     db.execute(
-        f"CREATE OR REPLACE TABLE repeated AS SELECT row_number() OVER (ORDER BY {key}) AS id, * "
-        "FROM (SELECT DISTINCT * FROM repeated)"
+        f"CREATE OR REPLACE TABLE {REPEATED_KEYS} AS SELECT row_number() OVER (ORDER BY {key}) AS {KEY_ID}, * "
+        f"FROM (SELECT DISTINCT * FROM {REPEATED_KEYS})"
     )
     values = ", ".join(f"own.{field.held}" for field in plan.shown)
-    any_found = has_rows(db, "repeated")
+    any_found = has_rows(db, REPEATED_KEYS)
     copies = (
-        f"SELECT id, '{side}' AS side, {values}, moment FROM {suspects[side]} own "
-        f"JOIN repeated ON {same_row(plan.identity, 'own', 'repeated')} WHERE {any_found}"
+        f"SELECT {KEY_ID}, '{side}' AS {SIDE}, {values}, {MOMENT} FROM {suspects[side]} own "
+        f"JOIN {REPEATED_KEYS} ON {same_row(plan.identity, 'own', REPEATED_KEYS)} WHERE {any_found}"
         for side in SIDES
     )
-    db.execute(f"CREATE TABLE aside AS {' UNION ALL '.join(copies)}")
+    db.execute(f"CREATE TABLE {AMBIGUOUS_ROWS} AS {' UNION ALL '.join(copies)}")
     db.execute(f"""
-        CREATE TABLE ambiguous AS
-        SELECT id, {key}, {null_key} AS null_key, count(*) FILTER (side = 'source') AS source_rows,
-            count(*) FILTER (side = 'target') AS target_rows, min(moment) AS moment, 0 AS finding
-        FROM aside GROUP BY ALL ORDER BY id""")
+        CREATE TABLE {AMBIGUOUS_KEYS} AS
+        SELECT {KEY_ID}, {key}, {null_key} AS {NULL_KEY},
+            count(*) FILTER ({SIDE} = 'source') AS {row_count_column("source")},
+            count(*) FILTER ({SIDE} = 'target') AS {row_count_column("target")},
+            min({MOMENT}) AS {MOMENT}, 0 AS {FINDING}
+        FROM {AMBIGUOUS_ROWS} GROUP BY ALL ORDER BY {KEY_ID}""")
 
 
 def _match(
     db: Database, plan: Plan, suspects: Both[Sql], rounds: Sequence[Sequence[Sql]], step: Callable[[float], None]
 ) -> None:
-    has_ambiguous = has_rows(db, "ambiguous")
+    has_ambiguous = has_rows(db, AMBIGUOUS_KEYS)
 
     def unlike_rows(part: Sql) -> Sql:
         sides = [f"(FROM {suspects[side]} WHERE {part})" for side in SIDES]
-        clear = f"own ANTI JOIN ambiguous ON {same_row(plan.key, 'own', 'ambiguous')}"
+        clear = f"own ANTI JOIN {AMBIGUOUS_KEYS} ON {same_row(plan.key, 'own', AMBIGUOUS_KEYS)}"
         return _joined(plan, *(f"(SELECT own.* FROM {rows} {clear})" if has_ambiguous else rows for rows in sides))
 
     for done, (part, *beside) in enumerate(rounds):
-        others = {f"paired_{at}": each for at, each in enumerate(beside)}
-        statements = [f"{'INSERT INTO paired' if done else 'CREATE TABLE paired AS'} {unlike_rows(part)}"]
+        others = {f"{CHANGED_ROWS}_{at}": each for at, each in enumerate(beside)}
+        into = f"INSERT INTO {CHANGED_ROWS}" if done else f"CREATE TABLE {CHANGED_ROWS} AS"
+        statements = [f"{into} {unlike_rows(part)}"]
         statements += [f"CREATE TABLE {table} AS {unlike_rows(each)}" for table, each in others.items()]
         at_once(db, statements, lambda cursor, statement: cursor.execute(statement))
         for table in others:
-            db.execute(f"INSERT INTO paired FROM {table}; DROP TABLE {table}")
+            db.execute(f"INSERT INTO {CHANGED_ROWS} FROM {table}; DROP TABLE {table}")
         step((done + 1) / len(rounds))
-    values = ", ".join(f"coalesce(s{field.at}, t{field.at}) AS {field.held}" for field in plan.shown)
-    db.execute(
-        f"CREATE TABLE lone AS SELECT side, {values}, moment, fresh, 0 AS finding FROM paired WHERE side IS NOT NULL"
+    values = ", ".join(
+        f"coalesce({field.cell('source')}, {field.cell('target')}) AS {field.held}" for field in plan.shown
     )
-    db.execute("DELETE FROM paired WHERE side IS NOT NULL")
+    db.execute(
+        f"CREATE TABLE {UNMATCHED_ROWS} AS SELECT {SIDE}, {values}, {MOMENT}, {PENDING}, 0 AS {FINDING} "
+        f"FROM {CHANGED_ROWS} WHERE {SIDE} IS NOT NULL"
+    )
+    db.execute(f"DELETE FROM {CHANGED_ROWS} WHERE {SIDE} IS NOT NULL")
 
 
 def _joined(plan: Plan, source: Sql, target: Sql) -> Sql:
     """A query for the rows of `paired`, and in the same shape for the one-sided keys, which name their `side`."""
     first = plan.key[0].held
-    cells = ", ".join(f"s.{field.held} AS s{field.at}, t.{field.held} AS t{field.at}" for field in plan.shown)
-    states = "".join(f", {_state(plan, field)} AS f{field.at}" for field in plan.compared)
+    cells = ", ".join(
+        f"s.{field.held} AS {field.cell('source')}, t.{field.held} AS {field.cell('target')}" for field in plan.shown
+    )
+    states = "".join(f", {_state(plan, field)} AS {field.finding_column}" for field in plan.compared)
     unlike = any_of(_unlike(plan, f"s.{field.held}", f"t.{field.held}") for field in plan.compared)
     on = all_of(f"s.{field.held} = t.{field.held}" for field in plan.key)
     # Spelled out where they are constant, since the join would carry them for every row.
-    moment = "coalesce(s.moment, t.moment)" if any(map(plan.dated_by, SIDES)) else "NULL::TIMESTAMP"
-    fresh = "coalesce(s.fresh, false)" if plan.agreement.settle_time is not None else "false"
+    moment = f"coalesce(s.{MOMENT}, t.{MOMENT})" if any(map(plan.dated_by, SIDES)) else "NULL::TIMESTAMP"
+    fresh = f"coalesce(s.{PENDING}, false)" if plan.agreement.settle_time is not None else "false"
     return f"""
         SELECT *{states} FROM (
-            SELECT CASE WHEN t.{first} IS NULL THEN 'source' WHEN s.{first} IS NULL THEN 'target' END AS side,
-                {cells}, {moment} AS moment, {fresh} AS fresh
+            SELECT CASE WHEN t.{first} IS NULL THEN 'source' WHEN s.{first} IS NULL THEN 'target' END AS {SIDE},
+                {cells}, {moment} AS {MOMENT}, {fresh} AS {PENDING}
             FROM {source} s FULL JOIN {target} t ON {on}
             WHERE s.{first} IS NULL OR t.{first} IS NULL OR {unlike}
         )"""
@@ -137,8 +162,8 @@ def _unlike(plan: Plan, source: Sql, target: Sql) -> Sql:
 
 
 def _state(plan: Plan, field: Field) -> Sql:
-    source, target = f"s{field.at}", f"t{field.at}"
-    branches = [f"WHEN side IS NOT NULL OR NOT ({_unlike(plan, source, target)}) THEN NULL"]
+    source, target = field.cell("source"), field.cell("target")
+    branches = [f"WHEN {SIDE} IS NOT NULL OR NOT ({_unlike(plan, source, target)}) THEN NULL"]
     if plan.agreement.nulls.one == "equal":
         branches.append(f"WHEN ({source} IS NULL) <> ({target} IS NULL) THEN {ABSORBED}")
     if tolerance := field.terms.tolerance:
@@ -159,38 +184,45 @@ def _match_whole_rows(db: Database, plan: Plan, suspects: Both[Sql]) -> None:
     values = (
         f"{each.held if each.role == 'compare' else of_surplus_side(each.held)} AS v{each.at}" for each in plan.shown
     )
+    renamed = ", ".join(f"v{field.at} AS {field.held}" for field in plan.shown)
     db.execute(f"""
-        CREATE TABLE lone AS
-        SELECT if(surplus > 0, 'source', 'target') AS side, {", ".join(f"v{f.at} AS {f.held}" for f in plan.shown)},
-            first AS moment, young AS fresh, 0 AS finding
+        CREATE TABLE {UNMATCHED_ROWS} AS
+        SELECT if(surplus > 0, 'source', 'target') AS {SIDE}, {renamed},
+            first AS {MOMENT}, young AS {PENDING}, 0 AS {FINDING}
         FROM (
             SELECT *, unnest(range(abs(surplus))) FROM (
-                SELECT {", ".join(values)}, sum(weight)::BIGINT AS surplus, {of_surplus_side("moment")} AS first,
-                    {of_surplus_side("fresh")} AS young
+                SELECT {", ".join(values)}, sum(weight)::BIGINT AS surplus, {of_surplus_side(MOMENT)} AS first,
+                    {of_surplus_side(PENDING)} AS young
                 FROM ({stacked}) GROUP BY {identity} HAVING sum(weight) <> 0
             )
         )""")
-    cells = ", ".join(f"{field.held} AS s{field.at}, {field.held} AS t{field.at}" for field in plan.shown)
-    states = "".join(f", 0 AS f{field.at}" for field in plan.compared)
-    db.execute(f"CREATE TABLE paired AS SELECT side, {cells}, moment, fresh{states} FROM lone LIMIT 0")
+    cells = ", ".join(
+        f"{field.held} AS {field.cell('source')}, {field.held} AS {field.cell('target')}" for field in plan.shown
+    )
+    states = "".join(f", 0 AS {field.finding_column}" for field in plan.compared)
+    db.execute(
+        f"CREATE TABLE {CHANGED_ROWS} AS SELECT {SIDE}, {cells}, {MOMENT}, {PENDING}{states} "
+        f"FROM {UNMATCHED_ROWS} LIMIT 0"
+    )
 
 
 def _count(db: Database, plan: Plan, rows: Both[int]) -> Judgement:
+    ambiguous_rows = ", ".join(f"coalesce(sum({row_count_column(side)}), 0)" for side in SIDES)
     keys, null_keys, source_aside, target_aside = one_row(
-        db,
-        "SELECT count(*), count(*) FILTER (null_key), coalesce(sum(source_rows), 0), coalesce(sum(target_rows), 0) "
-        "FROM ambiguous",
+        db, f"SELECT count(*), count(*) FILTER ({NULL_KEY}), {ambiguous_rows} FROM {AMBIGUOUS_KEYS}"
     )
     only_source, only_target, lone_pending = one_row(
         db,
-        "SELECT count(*) FILTER (side = 'source'), count(*) FILTER (side = 'target'), count(*) FILTER (fresh) "
-        "FROM lone",
+        f"SELECT count(*) FILTER ({SIDE} = 'source'), count(*) FILTER ({SIDE} = 'target'), count(*) FILTER ({PENDING}) "
+        f"FROM {UNMATCHED_ROWS}",
     )
-    unlike_cells = _count_cells(db, plan.compared, "f{}")
-    changed_cells = _count_cells(db, list(unlike_cells), f"nullif(f{{}}, {ABSORBED})")
-    is_changed = any_of(f"f{field.at} >= 0" for field in changed_cells)
+    unlike_cells = _count_cells(db, {field: field.finding_column for field in plan.compared})
+    changed_cells = _count_cells(db, {field: f"nullif({field.finding_column}, {ABSORBED})" for field in unlike_cells})
+    is_changed = any_of(f"{field.finding_column} >= 0" for field in changed_cells)
     unlike, changed, changed_pending = one_row(
-        db, f"SELECT count(*), count(*) FILTER ({is_changed}), count(*) FILTER (fresh AND {is_changed}) FROM paired"
+        db,
+        f"SELECT count(*), count(*) FILTER ({is_changed}), count(*) FILTER ({PENDING} AND {is_changed}) "
+        f"FROM {CHANGED_ROWS}",
     )
     matched = rows.source - source_aside - only_source
     if matched != rows.target - target_aside - only_target or matched < unlike:
@@ -222,11 +254,11 @@ def _count(db: Database, plan: Plan, rows: Both[int]) -> Judgement:
     )
 
 
-def _count_cells(db: Database, fields: Sequence[Field], state: Sql) -> dict[Field, int]:
+def _count_cells(db: Database, values: dict[Field, Sql]) -> dict[Field, int]:
     """The columns of `paired` in which `state`, given the column's number, is ever filled, and how often."""
-    counts = ", ".join(f"count({state.format(field.at)})" for field in fields)
-    found = one_row(db, f"SELECT {counts} FROM paired") if fields else ()
-    return {field: count for field, count in zip(fields, found, strict=True) if count}
+    counts = ", ".join(f"count({value})" for value in values.values())
+    found = one_row(db, f"SELECT {counts} FROM {CHANGED_ROWS}") if values else ()
+    return {field: count for field, count in zip(values, found, strict=True) if count}
 
 
 def moved_during_run() -> SourceError:

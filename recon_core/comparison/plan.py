@@ -9,6 +9,7 @@ from recon_core.comparison.columns.ambiguity import Ambiguity
 from recon_core.comparison.columns.pairing import Pair, Pairing
 from recon_core.comparison.columns.parsing import ParsedColumn
 from recon_core.comparison.columns.types import CommonType, Exact, NumberType, TimeType
+from recon_core.comparison.tables import ONE_SIDE, Prefix, finding_column, prefix_of, value_column
 from recon_core.duck import Sql, literal
 from recon_core.result import Both, Caveat, ColumnLayout, NotChecked
 from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR
@@ -31,7 +32,17 @@ class Field(Pair):
 
     @property
     def held(self) -> Sql:
-        return f"c{self.at}"
+        """Its column in any working table but the changed rows."""
+        return value_column(self.at)
+
+    def cell(self, side: SideName) -> Sql:
+        """The column that holds one side's value among the changed rows."""
+        return value_column(self.at, prefix_of(side))
+
+    @property
+    def finding_column(self) -> Sql:
+        """The column of the changed rows that says whether its cells differ, and under which finding."""
+        return finding_column(self.at)
 
     @property
     def number(self) -> NumberType:
@@ -114,10 +125,10 @@ class Plan:
         dated = (each for each in choices if each and each.on(side) and isinstance(each.form, TimeType))
         return next((each for each in dated if not each.terms.sensitive), None)
 
-    def group(self, prefix: str = "c") -> Sql:
+    def group(self, prefix: Prefix = ONE_SIDE) -> Sql:
         """The name of a row's `total_by` group."""
         parts = (
-            f"coalesce(nullif({field.form.text(f'{prefix}{field.at}')}, ''), {literal(EMPTY_GROUP)})"
+            f"coalesce(nullif({field.form.text(value_column(field.at, prefix))}, ''), {literal(EMPTY_GROUP)})"
             for field in self.total_by
         )
         return f" || {literal(GROUP_SEPARATOR)} || ".join(parts) or "NULL::VARCHAR"

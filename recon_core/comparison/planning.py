@@ -16,6 +16,7 @@ from recon_core.comparison.columns.pairing import Pair, Pairing, not_a_column
 from recon_core.comparison.columns.parsing import ParsedColumn
 from recon_core.comparison.columns.types import CommonType, Exact, NumberType, TimeType
 from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.tables import raw_column
 from recon_core.duck import Database, Sql, identifier, literal
 from recon_core.errors import AgreementError
 from recon_core.result import Both, Caveat, Layout, NotChecked
@@ -122,7 +123,7 @@ class _Planner:
     def _physical(self, side: SideName, name: str | None) -> Cells | None:
         table = self.tables[side]
         at = None if name is None else table.find(name)
-        return None if at is None else Cells(side, table.columns[at], f"r{at}")
+        return None if at is None else Cells(side, table.columns[at], raw_column(at))
 
     def _cells(self, pair: Pair, side: SideName) -> Cells | None:
         """A side's values of a column, after its expression and its map."""
@@ -140,7 +141,7 @@ class _Planner:
     def _expression(self, pair: Pair, side: SideName) -> Cells:
         table = self.tables[side]
         if table.computed is not None:
-            return Cells(side, table.columns[table.computed[pair.at]], f"r{table.computed[pair.at]}")
+            return Cells(side, table.columns[table.computed[pair.at]], raw_column(table.computed[pair.at]))
         where = f"The expression for `{pair.name}` in {self.agreement.label(side)}"
         steward, checked = self._steward_sql(side, pair.terms.sql(side) or "", where)
         bound = steward.expression(checked, rounds=pair.terms.round is not None)

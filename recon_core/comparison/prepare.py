@@ -1,7 +1,7 @@
 """Applies the plan to each side, in the agreed order: population, normalising, window, roll-up, rounding.
 
     {side}_all    every row that was read: c0, c1, ..., `moment`, `fresh`, and its `place`;
-                  and w{at}, a hash of the digits as written, for each field that has `spellings`;
+                  and {spelling_column(at)}, a hash of the digits as written, for each field that has `spellings`;
                   and x{at}, whether the row is among the `losses` of a field that has them
     {side}_rows   the rows in scope, at the agreed grain: c0, c1, ..., `moment` and `fresh`
 
@@ -11,25 +11,27 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from enum import IntEnum
 from zoneinfo import ZoneInfo
 
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.columns.parsing import ParsedColumn, wall_clock
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.tables import (
+    MOMENT,
+    PENDING,
+    SCOPE_STATUS,
+    ScopeStatus,
+    in_scope_table,
+    loss_column,
+    normalised_table,
+    spelling_column,
+)
 from recon_core.duck import Database, Sql, all_of, literal
 from recon_core.errors import AgreementError
 
 _COSTLY = re.compile(r"regexp_|timezone\(|strftime\(|recon_|EXISTS ")
 _CLOCK_SKEW = timedelta(hours=1)
-
-
-class ScopeStatus(IntEnum):
-    IN_SCOPE = 0
-    POPULATION = 1  # left out by it
-    WINDOW = 2
-    UNDATED = 3
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,19 @@ def prepare(db: Database, plan: Plan) -> None:
         if searched_only(plan, side):
             keys = ((rounded(plan, field, f"own.{field.held}"), field.held) for field in plan.key)
             wanted = all_of(f"{own} IS NOT DISTINCT FROM wanted.{held}" for own, held in keys)
-            found = f"EXISTS (FROM {other(side)}_rows wanted WHERE {wanted})"
-            place = f"if(place = {ScopeStatus.IN_SCOPE} AND NOT {found}, {ScopeStatus.WINDOW}, place)"
-            rows = f"SELECT * REPLACE ({place} AS place) FROM ({rows}) own"
+            found = f"EXISTS (FROM {in_scope_table(other(side))} wanted WHERE {wanted})"
+            place = f"if({SCOPE_STATUS} = {ScopeStatus.IN_SCOPE} AND NOT {found}, {ScopeStatus.WINDOW}, {SCOPE_STATUS})"
+            rows = f"SELECT * REPLACE ({place} AS {SCOPE_STATUS}) FROM ({rows}) own"
         # Casts are cheaper to repeat than to store. Parsing, zones and searches are not.
         stored = table.in_memory and _COSTLY.search(rows) is not None
-        db.execute(f"CREATE {'TABLE' if stored else 'VIEW'} {side}_all AS {rows}")
+        db.execute(f"CREATE {'TABLE' if stored else 'VIEW'} {normalised_table(side)} AS {rows}")
         if stored:
             db.execute(f"DROP TABLE {table.relation}")
         rolled_up = plan.pairing.roll_up(side) is not None
-        db.execute(f"CREATE {'TABLE' if rolled_up else 'VIEW'} {side}_rows AS {at_grain(plan, side, f'{side}_all')}")
+        db.execute(
+            f"CREATE {'TABLE' if rolled_up else 'VIEW'} {in_scope_table(side)} AS "
+            f"{at_grain(plan, side, normalised_table(side))}"
+        )
 
 
 def searched_only(plan: Plan, side: SideName) -> bool:
@@ -74,11 +79,14 @@ def same_row(identity: list[Field], first: str, second: str) -> Sql:
 def normalised(plan: Plan, side: SideName, raw: Sql) -> Sql:
     """A query for the rows of a raw relation in the shape of `{side}_all`."""
     values = ", ".join(f"{field.values[side]} AS {field.held}" for field in plan.fields)
-    values += "".join(f", hash({each.spellings[side]}) AS w{each.at}" for each in plan.fields if each.spellings)
-    values += "".join(f", {lost} AS x{each.at}" for each in plan.fields if (lost := each.losses[side]))
+    values += "".join(
+        f", hash({each.spellings[side]}) AS {spelling_column(each.at)}" for each in plan.fields if each.spellings
+    )
+    values += "".join(f", {lost} AS {loss_column(each.at)}" for each in plan.fields if (lost := each.losses[side]))
     moment = moment_of(plan, side)
     return (
-        f"SELECT {values}, {moment} AS moment, {_fresh(plan, side)} AS fresh, {_place(plan, side)} AS place FROM {raw}"
+        f"SELECT {values}, {moment} AS {MOMENT}, {_fresh(plan, side)} AS {PENDING}, {_place(plan, side)} AS "
+        f"{SCOPE_STATUS} FROM {raw}"
     )
 
 
@@ -90,11 +98,11 @@ def moment_of(plan: Plan, side: SideName) -> Sql:
 
 def at_grain(plan: Plan, side: SideName, rows: Sql) -> Sql:
     """A query for the rows in scope of a relation like `{side}_all`, in the shape of `{side}_rows`."""
-    rows = f"{rows} WHERE place = {ScopeStatus.IN_SCOPE}"
+    rows = f"{rows} WHERE {SCOPE_STATUS} = {ScopeStatus.IN_SCOPE}"
     if (combined := plan.pairing.roll_up(side)) is not None:
         rows = f"({_rolled_up(plan, combined, rows)})"
     values = (f"{rounded(plan, field, field.held)} AS {field.held}" for field in plan.fields)
-    return f"SELECT {', '.join(values)}, moment, fresh FROM {rows}"
+    return f"SELECT {', '.join(values)}, {MOMENT}, {PENDING} FROM {rows}"
 
 
 def rounded(plan: Plan, field: Field, held: Sql) -> Sql:
@@ -122,8 +130,8 @@ def _rolled_up(plan: Plan, combined: dict[int, str], rows: Sql) -> Sql:
                 value = f"coalesce({groups[-1]}, {value})"
         values.append(f"{value} AS rolled{field.at}")
     renamed = ", ".join(f"rolled{field.at} AS {field.held}" for field in plan.fields)
-    grouped = f"SELECT {', '.join(values)}, min(moment) AS first, bool_or(fresh) AS young FROM {rows}"
-    return f"SELECT {renamed}, first AS moment, young AS fresh FROM ({grouped} GROUP BY {', '.join(groups)})"
+    grouped = f"SELECT {', '.join(values)}, min({MOMENT}) AS first, bool_or({PENDING}) AS young FROM {rows}"
+    return f"SELECT {renamed}, first AS {MOMENT}, young AS {PENDING} FROM ({grouped} GROUP BY {', '.join(groups)})"
 
 
 def _place(plan: Plan, side: SideName) -> Sql:

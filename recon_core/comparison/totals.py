@@ -7,6 +7,7 @@ from typing import TypeVar
 from recon_core.agreement import SIDES
 from recon_core.comparison.aggregates import Bucket, read_buckets
 from recon_core.comparison.plan import Plan
+from recon_core.comparison.tables import SIDE
 from recon_core.duck import Database, has_rows
 from recon_core.result import Both, Group, Partition, Totals
 from recon_core.result.numbers import add, subtract
@@ -18,7 +19,7 @@ MOST_KEPT_PARTITIONS = 2_000
 
 def buckets_of(db: Database, plan: Plan, table: str) -> Buckets:
     """The sums of `lone` or of `aside`, by group."""
-    found = read_buckets(db, plan, table, "side", plan.group()) if has_rows(db, table) else []
+    found = read_buckets(db, plan, table, SIDE, plan.group()) if has_rows(db, table) else []
     return Both(*([each for each in found if each.partition == side] for side in SIDES))
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from recon_core.agreement import SIDES, SideName, fold_name, other
 from recon_core.comparison.columns.inference import comparable
 from recon_core.comparison.plan import Field, Plan
-from recon_core.comparison.prepare import ScopeStatus, rounded, same_row
+from recon_core.comparison.prepare import rounded, same_row
+from recon_core.comparison.tables import AMBIGUOUS_KEYS, SCOPE_STATUS, ScopeStatus, normalised_table, spelling_column
 from recon_core.duck import Database, has_rows, in_batches, one_row
 from recon_core.result import Caveat, Layout, SchemaNote
 from recon_core.text import counted
@@ -25,8 +26,9 @@ def _between_sides(plan: Plan) -> Iterator[SchemaNote]:
         kinds = (field.types.source, field.types.target)
         if source and target and kinds[0] != kinds[1] and "empty" not in kinds:
             text = f"`{field.name}` holds {kinds[0]} in {label('source')} and {kinds[1]} in {label('target')}."
-            by_value = source.kind != "text" and comparable(source.kind, target.kind)
-            yield SchemaNote("types", field.name, text + " It was compared by value." * by_value)
+            if source.kind != "text" and comparable(source.kind, target.kind):
+                text += " It was compared by value."
+            yield SchemaNote("types", field.name, text)
     for name in plan.pairing.vanished:
         yield SchemaNote("vanished", name, f"`{name}` was agreed, but neither side has it.")
 
@@ -52,23 +54,29 @@ def equal_only_as_numbers(db: Database, plan: Plan) -> Iterator[Caveat]:
     identity = ", ".join(f"{rounded(plan, field, field.held)} AS k{field.at}" for field in plan.identity)
     keys = ", ".join(f"k{field.at}" for field in plan.identity)
     unambiguous = (
-        f"ANTI JOIN ambiguous ON {same_row(plan.key, 'own', 'ambiguous')}" if has_rows(db, "ambiguous") else ""
+        f"ANTI JOIN {AMBIGUOUS_KEYS} ON {same_row(plan.key, 'own', AMBIGUOUS_KEYS)}"
+        if has_rows(db, AMBIGUOUS_KEYS)
+        else ""
     )
 
     def count(batch: Sequence[Field]) -> tuple[int, ...]:
         def rows(side: SideName) -> str:
-            cells = ", ".join(f"own.{field.held} AS v{field.at}, w{field.at}" for field in batch)
-            in_scope = f"(SELECT {identity}, * FROM {side}_all WHERE place = {ScopeStatus.IN_SCOPE}) own {unambiguous}"
+            cells = ", ".join(f"own.{field.held} AS v{field.at}, {spelling_column(field.at)}" for field in batch)
+            in_scope = (
+                f"(SELECT {identity}, * FROM {normalised_table(side)} "
+                f"WHERE {SCOPE_STATUS} = {ScopeStatus.IN_SCOPE}) own {unambiguous}"
+            )
             return f"SELECT {side == 'source'} AS in_source, {keys}, {cells} FROM {in_scope}"
 
         respelled = ", ".join(
-            f"min(v{at}) = max(v{at}) AND count(v{at}) = count(*) AND min(w{at}) <> max(w{at}) AS r{at}"
+            f"min(v{at}) = max(v{at}) AND count(v{at}) = count(*) "
+            f"AND min({spelling_column(at)}) <> max({spelling_column(at)}) AS same{at}"
             for at in (field.at for field in batch)
         )
         matched = f"""SELECT {respelled} FROM ({" UNION ALL ".join(map(rows, SIDES))})
             GROUP BY {keys} HAVING min(in_source) <> max(in_source)"""
         return one_row(
-            db, f"SELECT {', '.join(f'count(nullif(r{field.at}, false))' for field in batch)} FROM ({matched})"
+            db, f"SELECT {', '.join(f'count(nullif(same{field.at}, false))' for field in batch)} FROM ({matched})"
         )
 
     for field, cells in zip(fields, in_batches(fields, count), strict=True):

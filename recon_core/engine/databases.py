@@ -7,6 +7,7 @@ from recon_core import duck
 from recon_core.agreement import SIDES, Agreement, Period, SideName
 from recon_core.comparison.columns.pairing import Pairing
 from recon_core.comparison.columns.parsing import as_text
+from recon_core.comparison.tables import PREVIEW, raw_column
 from recon_core.engine.inputs import Inputs, Parameters, placeholder_parameters
 from recon_core.engine.surveying import PREVIEW_ROWS
 from recon_core.errors import SourceError, did_you_mean
@@ -66,9 +67,9 @@ def preview(connection: Connection, table: str | None = None, query: str | None 
         selected = [(session.dialect.quote(column.name), column) for column in relation.columns]
         first = f"SELECT {', '.join(sql for sql, _ in selected)} FROM {relation.sql} WHERE {recent(session, relation)}"
         rest = f"FROM ({session.dialect.limit(first, PREVIEW_ROWS)}) first_rows"
-        columns, shortfall = session.preview(db, "first_rows", selected, rest, relation, PREVIEW_ROWS)
-        texts = ", ".join(as_text(column, f"r{at}") for at, column in enumerate(columns))
-        rows = tuple(db.execute(f"SELECT {texts} FROM first_rows").fetchall())
+        columns, shortfall = session.preview(db, PREVIEW, selected, rest, relation, PREVIEW_ROWS)
+        texts = ", ".join(as_text(column, raw_column(at)) for at, column in enumerate(columns))
+        rows = tuple(db.execute(f"SELECT {texts} FROM {PREVIEW}").fetchall())
     types: dict[str, str] = {column.name: column.kind for column in relation.columns}
     name, dialect, estimate = relation.name, connection.sql_dialect, relation.estimated_rows
     return SideSurvey(name, dialect, None, types, estimate, None, rows, {}, (), shortfall=shortfall)

@@ -11,10 +11,10 @@ from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.comparison import totals
 from recon_core.comparison.aggregates import Bucket, local_buckets
 from recon_core.comparison.columns.pairing import pair_columns
-from recon_core.comparison.match import ABSORBED, judge, moved_during_run
+from recon_core.comparison.match import judge, moved_during_run
 from recon_core.comparison.plan import Plan
 from recon_core.comparison.planning import make_plan
-from recon_core.comparison.prepare import ScopeStatus
+from recon_core.comparison.tables import ABSORBED, AMBIGUOUS_ROWS, UNMATCHED_ROWS, ScopeStatus
 from recon_core.duck import at_once, one_row
 from recon_core.engine import verdict
 from recon_core.engine.caveats import equal_only_as_numbers, schema_notes
@@ -184,7 +184,7 @@ class _Run:
         mask = Mask(self.inputs.mask_key, self.inputs.token_salt) if self.inputs.mask_key else Mask()
         self.progress("Writing the differences", 0.9)
         write_differences(db, plan, assigned, mask, self.opened.scratch / DIFFERENCES_FILE)
-        aside, lone = (totals.buckets_of(db, plan, table) for table in ("aside", "lone"))
+        aside, lone = (totals.buckets_of(db, plan, table) for table in (AMBIGUOUS_ROWS, UNMATCHED_ROWS))
         return replace(
             result,
             counts=judgement.counts,

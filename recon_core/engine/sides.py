@@ -17,6 +17,7 @@ import duckdb
 
 from recon_core import duck
 from recon_core.agreement import SIDES, Agreement, SideName, fold_name
+from recon_core.comparison.tables import raw_table
 from recon_core.engine.inputs import Inputs, Progress, SuppliedFile
 from recon_core.errors import AgreementError, Cancelled, ReconError, SourceError
 from recon_core.result import Both
@@ -105,11 +106,13 @@ def open_sides(
             stack.enter_context(_heeding(inputs.cancelled, opened))
             if files:
                 progress(f"Reading {' and '.join(map(agreement.label, files))}", 0.02)
-            loaded = duck.at_once(db, local, lambda cursor, side: files[side][0].load(cursor, f"{side}_raw"))
+            loaded = duck.at_once(db, local, lambda cursor, side: files[side][0].load(cursor, raw_table(side)))
             opened.tables.update(zip(local, loaded, strict=True))
             yield opened
         except SourceError as refusal:
-            raise without_values(refusal, agreement) from None
+            # A database's own message may quote the value that a steward's SQL failed on.
+            may_leak = _has_sql(agreement) and _has_secrets(agreement)
+            raise (refusal.without_details() if may_leak else refusal) from None
         except (duckdb.Error, OSError) as problem:
             if (error := plain_error(problem, agreement)) is None:
                 raise
@@ -191,13 +194,6 @@ def plain_error(problem: duckdb.Error | OSError, agreement: Agreement) -> ReconE
         detail = "" if _has_secrets(agreement) else f" ({message.partition(': ')[2][:200]})"
         return AgreementError(f"A population or an expression cannot be worked out for some rows{detail}. Correct it.")
     return None
-
-
-def without_values(error: SourceError, agreement: Agreement) -> SourceError:
-    """A database's own words, which stand in brackets, may quote the value that a steward's SQL stumbled on."""
-    if not (_has_sql(agreement) and _has_secrets(agreement)):
-        return error
-    return SourceError(re.sub(r"(?s) \(.*\)", "", str(error)))
 
 
 def _has_sql(agreement: Agreement) -> bool:

@@ -14,7 +14,8 @@ from recon_core.comparison.columns.parsing import as_text
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.planning import make_plan
-from recon_core.comparison.prepare import ScopeStatus, normalised
+from recon_core.comparison.prepare import normalised
+from recon_core.comparison.tables import SCOPE_STATUS, ScopeStatus, key_values_table, population_table, raw_column
 from recon_core.duck import Database, Sql, in_batches, one_row
 from recon_core.engine import verdict
 from recon_core.engine.inputs import (
@@ -109,9 +110,11 @@ def _looking(agreement: Agreement, inputs: Inputs) -> Iterator[_Look]:
             approved=inputs.layout_approved,
         )
         for side in SIDES:
-            rows = f"FROM ({normalised(plan, side, tables[side].relation)}) WHERE place = {ScopeStatus.IN_SCOPE}"
-            db.execute(f"CREATE VIEW {side}_kept AS {rows}")
-            db.execute(f"CREATE VIEW {side}_keyed AS {_as_keys(plan, side)}")
+            rows = (
+                f"FROM ({normalised(plan, side, tables[side].relation)}) WHERE {SCOPE_STATUS} = {ScopeStatus.IN_SCOPE}"
+            )
+            db.execute(f"CREATE VIEW {population_table(side)} AS {rows}")
+            db.execute(f"CREATE VIEW {key_values_table(side)} AS {_as_keys(plan, side)}")
         yield _Look(opened, plan, samples, swap.doubts())
 
 
@@ -144,7 +147,7 @@ def _side(db: Database, plan: Plan, side: SideName, own: Collection[str]) -> Sid
     for at, column in enumerate(table.columns):
         if column.name not in own or table.find(column.name) != at:
             continue
-        field, text = fields.get(column.name), as_text(column, f"r{at}")
+        field, text = fields.get(column.name), as_text(column, raw_column(at))
         types[column.name] = (field and field.types[side]) or column.kind
         if field and field.terms.sensitive:
             shown.append(f"if({text} IS NULL, NULL, '{MASK}')")
@@ -154,7 +157,9 @@ def _side(db: Database, plan: Plan, side: SideName, own: Collection[str]) -> Sid
         if types[column.name] in ("text", "boolean"):
             texts[column.name] = text
     preview = db.execute(f"SELECT {', '.join(shown)} FROM (FROM {table.relation} LIMIT {PREVIEW_ROWS})").fetchall()
-    rows, kept = one_row(db, f"SELECT (SELECT count(*) FROM {table.relation}), (SELECT count(*) FROM {side}_kept)")
+    rows, kept = one_row(
+        db, f"SELECT (SELECT count(*) FROM {table.relation}), (SELECT count(*) FROM {population_table(side)})"
+    )
     ambiguities = [each for each in plan.ambiguities if each.side == side]
     questions = tuple(dict.fromkeys(each.question(plan.agreement) for each in ambiguities))
     doubts = (*verdict.unread_parts(plan, side), *unsettled_readings(plan.agreement, ambiguities))
@@ -197,7 +202,10 @@ def _days(db: Database, plan: Plan, side: SideName) -> tuple[dict[str, Days], di
     }
 
     def rows_by_day(batch: Sequence[Sql]) -> list[dict[date, int]]:
-        cells = f"SELECT unnest(range({len(batch)})) AS place, unnest([{', '.join(batch)}]) AS day FROM {side}_kept"
+        cells = (
+            f"SELECT unnest(range({len(batch)})) AS place, unnest([{', '.join(batch)}]) AS day "
+            f"FROM {population_table(side)}"
+        )
         query = (
             f"SELECT place, day, count(*) FROM ({cells}) WHERE year(day) BETWEEN 1 AND 9999 GROUP BY ALL ORDER BY ALL"
         )

@@ -11,7 +11,8 @@ from recon_core.comparison.aggregates import Bucket, SideAggregates
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.match import Judgement
 from recon_core.comparison.plan import Field, Plan
-from recon_core.comparison.prepare import ScopeStatus, Young, searched_only, young_rows
+from recon_core.comparison.prepare import Young, searched_only, young_rows
+from recon_core.comparison.tables import SCOPE_STATUS, ScopeStatus, loss_column, normalised_table
 from recon_core.duck import Database, one_row
 from recon_core.engine.sides import Origin
 from recon_core.explain.amounts import absorbed_gross
@@ -85,7 +86,8 @@ def unchecked_rows(
             # A date that could not be read is not an absent one: its row may well belong in the window.
             dated = plan.window(side)
             unread = bool(dated and (reading := dated.readings[side]) and reading.strays)
-            text += " Some of them hold a date that could not be read." * unread
+            if unread:
+                text += " Some of them hold a date that could not be read."
             yield NotChecked(f"undated:{side}", text, blocking=unread or agreement.window.undated != "exclude")
         if searched_only(plan, side):
             text = f"Rows of {agreement.label(side)} whose key is not in the window of {agreement.label(other(side))}."
@@ -177,7 +179,11 @@ def lost_values(db: Database, plan: Plan, remotes: "Mapping[SideName, RemoteSide
         if not field.losses[side]:
             return 0
         return int(
-            one_row(db, f"SELECT count(*) FROM {side}_all WHERE x{field.at} AND place = {ScopeStatus.IN_SCOPE}")[0]
+            one_row(
+                db,
+                f"SELECT count(*) FROM {normalised_table(side)} WHERE {loss_column(field.at)} "
+                f"AND {SCOPE_STATUS} = {ScopeStatus.IN_SCOPE}",
+            )[0]
         )
 
     for field in plan.compared:

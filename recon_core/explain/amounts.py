@@ -4,8 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from recon_core.comparison.match import ABSORBED
+from recon_core.agreement import SIDES
 from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.tables import (
+    ABSORBED,
+    AMBIGUOUS_KEYS,
+    AMBIGUOUS_ROWS,
+    CHANGED_ROWS,
+    EXPLAINED_ROWS,
+    FINDING,
+    KEY_ID,
+    SIDE,
+    UNMATCHED_ROWS,
+    prefix_of,
+)
 from recon_core.duck import Database, Sql, any_of, has_rows, one_row
 from recon_core.result import Amount
 from recon_core.result.numbers import add
@@ -34,8 +46,11 @@ def amounts_by_finding(db: Database, plan: Plan, touched: Sequence[Field]) -> di
 
 def absorbed_gross(db: Database, field: Field) -> Decimal:
     """What the terms let pass in a column of numbers, whether it is totalled or not."""
-    change = f"{field.number.summable(f't{field.at}')} - {field.number.summable(f's{field.at}')}"
-    query = f"SELECT {_sums('change')} FROM (SELECT {change} AS change FROM paired WHERE f{field.at} = {ABSORBED})"
+    change = f"{field.number.summable(field.cell('target'))} - {field.number.summable(field.cell('source'))}"
+    query = (
+        f"SELECT {_sums('change')} FROM (SELECT {change} AS change FROM {CHANGED_ROWS} "
+        f"WHERE {field.finding_column} = {ABSORBED})"
+    )
     return field.number.amount(one_row(db, query)[1])
 
 
@@ -47,17 +62,17 @@ def _sums(change: Sql) -> Sql:
 def _whole_rows(db: Database, plan: Plan) -> Iterator[Entry]:
     """A one-sided or ambiguous key adds its target rows, less its source rows."""
     values = (field.number.summable(field.held) for field in plan.totalled)
-    signed = [f"if(side = 'target', {value}, -{value})" for value in values]
+    signed = [f"if({SIDE} = 'target', {value}, -{value})" for value in values]
     lone = ", ".join(f"{value} AS v{at}" for at, value in enumerate(signed))
     by_key = ", ".join(f"sum({value}) AS v{at}" for at, value in enumerate(signed))
     sums = ", ".join(_sums(f"v{at}") for at in range(len(signed)))
     by_table = {
-        "lone": f"SELECT finding, {plan.group()} AS name, {lone} FROM lone",
-        "aside": f"SELECT id, finding, {plan.group()} AS name, {by_key} FROM aside "
-        "JOIN (SELECT id, finding FROM ambiguous) USING (id) GROUP BY 1, 2, 3",
+        UNMATCHED_ROWS: f"SELECT {FINDING}, {plan.group()} AS name, {lone} FROM {UNMATCHED_ROWS}",
+        AMBIGUOUS_ROWS: f"SELECT {KEY_ID}, {FINDING}, {plan.group()} AS name, {by_key} FROM {AMBIGUOUS_ROWS} "
+        f"JOIN (SELECT {KEY_ID}, {FINDING} FROM {AMBIGUOUS_KEYS}) USING ({KEY_ID}) GROUP BY 1, 2, 3",
     }
     for rows in (rows for table, rows in by_table.items() if has_rows(db, table)):
-        query = f"SELECT finding, name, {sums} FROM ({rows}) GROUP BY 1, 2"
+        query = f"SELECT {FINDING}, name, {sums} FROM ({rows}) GROUP BY 1, 2"
         for finding, group, *totals in db.execute(query).fetchall():
             for field, net, gross in zip(plan.totalled, totals[::2], totals[1::2], strict=True):
                 yield finding, field, group, net, gross
@@ -65,17 +80,18 @@ def _whole_rows(db: Database, plan: Plan) -> Iterator[Entry]:
 
 def _cells(db: Database, plan: Plan, field: Field) -> Iterator[Entry]:
     """A changed cell adds its own change. A row that changed its group leaves one group and joins the other."""
-    source, target = (field.number.summable(f"{prefix}{field.at}") for prefix in "st")
-    own = f"f{field.at}" if field.role == "compare" else "NULL"
-    moved = any_of(f"s{each.at} IS DISTINCT FROM t{each.at}" for each in plan.total_by)
+    source, target = (field.number.summable(field.cell(side)) for side in SIDES)
+    source_group, target_group = (plan.group(prefix_of(side)) for side in SIDES)
+    own = field.finding_column if field.role == "compare" else "NULL"
+    moved = any_of(f"{each.cell('source')} IS DISTINCT FROM {each.cell('target')}" for each in plan.total_by)
     rows = [
-        f"SELECT {own} AS finding, {plan.group('s')} AS name, {target} - {source} AS change "
-        f"FROM paired WHERE {own} IS NOT NULL AND NOT {moved}"
+        f"SELECT {own} AS {FINDING}, {source_group} AS name, {target} - {source} AS change "
+        f"FROM {CHANGED_ROWS} WHERE {own} IS NOT NULL AND NOT {moved}"
     ]
     if plan.total_by:
-        finding = f"coalesce(nullif({own}, {ABSORBED}), finding, {ABSORBED})"
-        rows.append(f"SELECT {finding}, {plan.group('s')}, -{source} FROM judged WHERE {moved}")
-        rows.append(f"SELECT {finding}, {plan.group('t')}, {target} FROM judged WHERE {moved}")
-    query = f"SELECT finding, name, {_sums('change')} FROM ({' UNION ALL '.join(rows)}) GROUP BY 1, 2"
+        finding = f"coalesce(nullif({own}, {ABSORBED}), {FINDING}, {ABSORBED})"
+        rows.append(f"SELECT {finding}, {source_group}, -{source} FROM {EXPLAINED_ROWS} WHERE {moved}")
+        rows.append(f"SELECT {finding}, {target_group}, {target} FROM {EXPLAINED_ROWS} WHERE {moved}")
+    query = f"SELECT {FINDING}, name, {_sums('change')} FROM ({' UNION ALL '.join(rows)}) GROUP BY 1, 2"
     for finding, group, net, gross in db.execute(query).fetchall():
         yield finding, field, group, net, gross

@@ -1,14 +1,24 @@
 """Runs the rules in order, until every difference has the number of its finding."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import (
+    AMBIGUOUS_KEYS,
+    CHANGED_ROWS,
+    FINDING,
+    RELEASED_NAMES,
+    SIDE,
+    UNMATCHED_ROWS,
+    create_explained_rows,
+    create_rule_tables,
+)
 from recon_core.duck import Sql, one_row
 from recon_core.explain import rules
 from recon_core.explain.context import Claim, RuleContext
-from recon_core.result import Both
 from recon_core.result.values import ROW_PRECEDENCE
 
 
@@ -24,11 +34,11 @@ class Assigned:
 
     @property
     def table(self) -> str:
-        return "paired" if self.field else "lone" if self.side else "ambiguous"
+        return CHANGED_ROWS if self.field else UNMATCHED_ROWS if self.side else AMBIGUOUS_KEYS
 
     @property
     def holder(self) -> str:
-        return f"f{self.field.at}" if self.field else "finding"
+        return self.field.finding_column if self.field else FINDING
 
 
 def assign(context: RuleContext, changed: dict[Field, int]) -> list[Assigned]:
@@ -41,10 +51,10 @@ def assign(context: RuleContext, changed: dict[Field, int]) -> list[Assigned]:
         for claim in claims if left else ():
             group = (claim.rule, claim.group, side, field)
             found = groups.get(group) or Assigned(len(assigned) + 1, claim, 0, side, field)
-            own = f"side = '{side}' AND " if side else ""
+            own = f"{SIDE} = '{side}' AND " if side else ""
             count = one_row(
                 context.db,
-                f"UPDATE {found.table} SET {found.holder} = {found.number} "
+                f"UPDATE {_as_named_in(claim.where, found.table)} SET {found.holder} = {found.number} "
                 f"WHERE {own}{found.holder} = 0 AND ({claim.where})",
             )[0]
             if count:
@@ -58,22 +68,24 @@ def assign(context: RuleContext, changed: dict[Field, int]) -> list[Assigned]:
         return left
 
     lone = dict(zip(SIDES, (context.counts.only_in_source, context.counts.only_in_target), strict=True))
-    _look_again(context, Both(**lone))
+    create_rule_tables(context.db)
+    for side in SIDES:
+        if lone[other(side)]:
+            context.census[side].look_again()
     for rule in rules.ONE_SIDED:
         for side in SIDES:
             lone[side] = apply(rule(context, side), lone[side], side=side)
     apply((claim for each in rules.AMBIGUOUS for claim in each(context)), context.counts.ambiguous_keys)
     for field, count in changed.items():
         apply((claim for each in rules.CHANGED for claim in each(context, field)), count, field=field)
-    context.db.execute(f"CREATE VIEW judged AS SELECT rowid AS row, *, {_leading(assigned)} AS finding FROM paired")
+    create_explained_rows(context.db, _leading(assigned))
     return assigned
 
 
-def _look_again(context: RuleContext, lone: Both[int]) -> None:
-    context.db.execute("CREATE TABLE elsewhere(row BIGINT, place INTEGER, moment TIMESTAMP)")
-    for side in SIDES:
-        if lone[other(side)]:
-            context.census[side].look_again()
+def _as_named_in(where: Sql, table: str) -> Sql:
+    """The table to update, under its released name if the claim's SQL uses that one, as in `paired.s0`."""
+    released = RELEASED_NAMES[table]
+    return f"{table} AS {released}" if re.search(rf"(?i)\b{released}\b", where) else table
 
 
 def _leading(assigned: list[Assigned]) -> Sql:

@@ -5,6 +5,20 @@ from pathlib import Path
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.tables import (
+    AMBIGUOUS_KEYS,
+    AMBIGUOUS_ROWS,
+    CHANGED_ROWS,
+    EXPLAINED_ROWS,
+    FINDING,
+    KEY_ID,
+    MOMENT,
+    NULL_KEY,
+    PENDING,
+    ROW_ID,
+    SIDE,
+    UNMATCHED_ROWS,
+)
 from recon_core.duck import Database, Sql, literal, literals, one_row
 from recon_core.explain.assign import Assigned
 from recon_core.explain.findings import finding_ids
@@ -12,7 +26,7 @@ from recon_core.explain.masking import Mask
 from recon_core.result.differences import MOST_IN_ORDER
 
 _NO_TEXT = "NULL::VARCHAR"
-_TABLES = ("ambiguous", "lone", "paired")
+_TABLES = (AMBIGUOUS_KEYS, UNMATCHED_ROWS, CHANGED_ROWS)
 _WRITING = (
     "FORMAT parquet, PARQUET_VERSION v2, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 4096, "
     "WRITE_BLOOM_FILTER false"
@@ -26,38 +40,46 @@ def write_differences(db: Database, plan: Plan, assigned: Sequence[Assigned], ma
     def cells(value: Callable[[Field, SideName], Sql], *, paired: bool = False) -> Sql:
         values = [f"{value(field, side)} AS {side}_{field.at}" for field in plan.shown for side in SIDES]
         for field in plan.compared:
-            own = f"if(f{field.at} > 0, ({ids})[f{field.at}], NULL)" if paired and field in changed else _NO_TEXT
+            own = (
+                f"if({field.finding_column} > 0, ({ids})[{field.finding_column}], NULL)"
+                if paired and field in changed
+                else _NO_TEXT
+            )
             values.append(f"{own} AS finding_{field.at}")
         return ", ".join(values)
 
     def facts(number: Sql, kind: Sql, pending: Sql) -> Sql:
-        day = "moment::DATE::VARCHAR"
-        return f"{number} AS id, {kind} AS kind, {pending} AS pending, ({ids})[finding] AS finding, {day} AS day"
+        day = f"{MOMENT}::DATE::VARCHAR"
+        return f"{number} AS id, {kind} AS kind, {pending} AS pending, ({ids})[{FINDING}] AS finding, {day} AS day"
 
     def copies(side: SideName) -> Sql:
-        row = ", ".join(mask.shown(field, field.held, "id", side, copy=True) for field in plan.shown)
-        return f"to_json(list_sort(list([{row}]) FILTER (side = '{side}')))::VARCHAR AS {side}_copies"
+        row = ", ".join(mask.shown(field, field.held, KEY_ID, side, copy=True) for field in plan.shown)
+        return f"to_json(list_sort(list([{row}]) FILTER ({SIDE} = '{side}')))::VARCHAR AS {side}_copies"
 
     keys, lone, paired = sizes = [one_row(db, f"SELECT count(*) FROM {table}")[0] for table in _TABLES]
     if not any(sizes):
         write_no_differences(db, plan, path)
         return
     no_copies = f"{_NO_TEXT} AS source_rows, {_NO_TEXT} AS target_rows"
-    all_copies = f"SELECT id, {', '.join(map(copies, SIDES))} FROM aside GROUP BY id"
-    lone_id, paired_id = f"rowid + {keys + 1}", f"row + {keys + lone + 1}"
+    all_copies = f"SELECT {KEY_ID}, {', '.join(map(copies, SIDES))} FROM {AMBIGUOUS_ROWS} GROUP BY {KEY_ID}"
+    lone_id, paired_id = f"rowid + {keys + 1}", f"{ROW_ID} + {keys + lone + 1}"
+
+    def unmatched_cell(field: Field, side: SideName) -> Sql:
+        return f"if({SIDE} = '{side}', {mask.shown(field, field.held, lone_id, side)}, NULL)"
+
     parts = (
-        f"""SELECT {facts("id", "if(null_key, 'null_key', 'duplicate_key')", "false")},
-            {cells(lambda field, side: mask.shown(field, field.held, "id") if field.role == "key" else _NO_TEXT)},
+        f"""SELECT {facts(KEY_ID, f"if({NULL_KEY}, 'null_key', 'duplicate_key')", "false")},
+            {cells(lambda field, side: mask.shown(field, field.held, KEY_ID) if field.role == "key" else _NO_TEXT)},
             source_copies AS source_rows, target_copies AS target_rows
-        FROM (FROM ambiguous JOIN ({all_copies}) USING (id) ORDER BY id)""",
-        f"""SELECT {facts(lone_id, "'only_in_' || side", "fresh")},
-            {cells(lambda field, side: f"if(side = '{side}', {mask.shown(field, field.held, lone_id, side)}, NULL)")},
+        FROM (FROM {AMBIGUOUS_KEYS} JOIN ({all_copies}) USING ({KEY_ID}) ORDER BY {KEY_ID})""",
+        f"""SELECT {facts(lone_id, f"'only_in_' || {SIDE}", PENDING)},
+            {cells(unmatched_cell)},
             {no_copies}
-        FROM lone""",
-        f"""SELECT {facts(paired_id, "'changed'", "fresh")},
-            {cells(lambda field, side: mask.shown(field, f"{side[0]}{field.at}", paired_id, side), paired=True)},
+        FROM {UNMATCHED_ROWS}""",
+        f"""SELECT {facts(paired_id, "'changed'", PENDING)},
+            {cells(lambda field, side: mask.shown(field, field.cell(side), paired_id, side), paired=True)},
             {no_copies}
-        FROM judged WHERE finding IS NOT NULL""",
+        FROM {EXPLAINED_ROWS} WHERE {FINDING} IS NOT NULL""",
     )
     rows = " UNION ALL ".join(part for part, size in zip(parts, sizes, strict=True) if size)
     ordered = max(lone, paired) <= MOST_IN_ORDER

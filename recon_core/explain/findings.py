@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from recon_core.comparison.plan import Plan
+from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, prefix_of, value_column
 from recon_core.duck import Database
 from recon_core.explain.assign import Assigned
 from recon_core.explain.masking import MASK
@@ -61,7 +62,7 @@ def _shared_rows(db: Database, assigned: Sequence[Assigned]) -> dict[int, int]:
     holders = sorted({each.holder for each in assigned if each.field})
     if len(holders) < 2:
         return {}
-    rows = f"SELECT list_filter([{', '.join(holders)}], lambda number: number > 0) AS numbers FROM paired"
+    rows = f"SELECT list_filter([{', '.join(holders)}], lambda number: number > 0) AS numbers FROM {CHANGED_ROWS}"
     numbers = f"SELECT unnest(numbers) AS number FROM ({rows}) WHERE len(numbers) > 1"
     return dict(db.execute(f"SELECT number, count(*) FROM ({numbers}) GROUP BY 1").fetchall())
 
@@ -109,12 +110,12 @@ def _lead(plan: Plan, assigned: Assigned, amounts: Sequence[Amount]) -> str:
 
 
 def _examples(db: Database, plan: Plan, assigned: Assigned) -> tuple[dict[str, str | None], ...]:
-    fields, prefix = plan.key or plan.compared[:4], "s" if assigned.field else "c"
-    texts = ((field, field.form.text(f"{prefix}{field.at}")) for field in fields)
+    fields, prefix = plan.key or plan.compared[:4], prefix_of("source") if assigned.field else ONE_SIDE
+    texts = ((field, field.form.text(value_column(field.at, prefix))) for field in fields)
     values = ", ".join(
         f"if({text} IS NULL, NULL, '{MASK}')" if field.terms.sensitive else text for field, text in texts
     )
-    order = ", ".join(f"{prefix}{field.at}" for field in fields)
+    order = ", ".join(value_column(field.at, prefix) for field in fields)
     rows = f"{assigned.table} WHERE {assigned.holder} = {assigned.number}"
     query = f"SELECT {values} FROM (SELECT {order} FROM {rows} ORDER BY {order} LIMIT {_EXAMPLES})"
     return tuple({f.name: value for f, value in zip(fields, row, strict=True)} for row in db.execute(query).fetchall())

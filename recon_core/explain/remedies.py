@@ -64,7 +64,7 @@ def population_without(plan: Plan, side: SideName, segment: Segment) -> Changes 
     kept = " OR ".join(filter(None, tests))
     if existing := plan.agreement.side(side).population:
         # A line comment at the end of the steward's text would swallow the bracket.
-        end = "\n" * ("--" in existing or "#" in existing)
+        end = "\n" if "--" in existing or "#" in existing else ""
         kept = f"({existing}{end}) AND {f'({kept})' if tests[1:] else kept}"
     return {side: {"population": kept}}
 

@@ -30,4 +30,4 @@ def shown(field: Field, label: str | None) -> str:
         return "empty"
     if field.form.kind in ("number", "boolean", "date", "timestamp") and not field.form.boxed:
         return label
-    return f"“{label[:_LONGEST]}{'…' * (len(label) > _LONGEST)}”"
+    return f"“{label[:_LONGEST]}{'…' if len(label) > _LONGEST else ''}”"

@@ -25,13 +25,33 @@ from recon_core.comparison.aggregates import (
 )
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
-from recon_core.comparison.prepare import ScopeStatus, Young, moment_of
+from recon_core.comparison.prepare import Young, moment_of
+from recon_core.comparison.tables import (
+    FETCHED_OUT_OF_SCOPE,
+    KEYS_ELSEWHERE,
+    MOMENT,
+    ROW_ID,
+    SCOPE_STATUS,
+    SIDE,
+    UNMATCHED_ROWS,
+    ScopeStatus,
+    raw_column,
+)
 from recon_core.duck import Sql, all_of, one_row
 from recon_core.errors import AgreementError
 from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR
 from recon_core.result.numbers import add
 from recon_core.sources.databases import OutOfRange
-from recon_core.strategies.fingerprints import DAY, INTEGER, MICROS, RemoteFingerprints, key_hashes
+from recon_core.strategies.fingerprints import (
+    DAY,
+    INTEGER,
+    MICROS,
+    RemoteFingerprints,
+    key_hashes,
+    micros_alias,
+    number_alias,
+    text_alias,
+)
 
 SECOND_LOOK = "Look for one-sided keys outside the scope"
 MOST_KEYS_SENT = 500_000
@@ -63,8 +83,8 @@ class Outside:
 
     def _count(self, summed: dict[Field, str]) -> dict[ScopeStatus, Bucket]:
         prints, remote, dialect = self.prints, self.prints.remote, self.prints.dialect
-        values = "".join(f", {number} AS n{field.at}" for field, number in summed.items())
-        sums = "".join(f", {dialect.sum_text(f'n{field.at}')}" for field in summed)
+        values = "".join(f", {number} AS {number_alias(field)}" for field, number in summed.items())
+        sums = "".join(f", {dialect.sum_text(number_alias(field))}" for field in summed)
         rows = f"SELECT {remote.place()} AS place{values} {remote.rows_where(remote.within_reach())}"
         found = prints.fetch(
             f"SELECT place, COUNT(*){sums} FROM ({rows}) placed WHERE place <> {ScopeStatus.IN_SCOPE} GROUP BY place",
@@ -91,7 +111,7 @@ class Outside:
             return
         prints, remote, plan = self.prints, self.prints.remote, self.prints.plan
         outside = [remote.within_reach(), f"{remote.place()} <> {ScopeStatus.IN_SCOPE}"]
-        lone = f"lone WHERE side = '{other(prints.side)}'"
+        lone = f"{UNMATCHED_ROWS} WHERE {SIDE} = '{other(prints.side)}'"
         parts = [remote.rows_where(*outside)]
         known = searchable(prints)
         if known and one_row(prints.db, f"SELECT count(*) FROM {lone}")[0] <= MOST_KEYS_SENT:
@@ -100,14 +120,16 @@ class Outside:
         dated = plan.dated_by(prints.side)
         fetched = list(dict.fromkeys(field.at for field in [*plan.identity, dated] if field))
         selected = [*(remote.values[at] for at in fetched), (remote.place(), INTEGER)]
-        remote.land_parts(prints.db, "found_outside", selected, parts, SECOND_LOOK)
+        remote.land_parts(prints.db, FETCHED_OUT_OF_SCOPE, selected, parts, SECOND_LOOK)
         positions = plan.tables[prints.side].computed or {}
-        raw = ", ".join(f"r{position} AS r{positions[at]}" for position, at in enumerate(fetched))
+        raw = ", ".join(f"{raw_column(position)} AS {raw_column(positions[at])}" for position, at in enumerate(fetched))
         # The forms were sized for the rows in scope, and a value that does not fit one is no key that was sought.
         keys = ", ".join(f"{_tried(field, field.values[prints.side])} AS {field.held}" for field in plan.identity)
-        rows = f"(SELECT {raw}, r{len(fetched)} AS place FROM found_outside)"
+        rows = f"(SELECT {raw}, {raw_column(len(fetched))} AS {SCOPE_STATUS} FROM {FETCHED_OUT_OF_SCOPE})"
         moment = f"TRY({moment_of(plan, prints.side)})"
-        record_elsewhere(prints.db, plan, prints.side, f"(SELECT {keys}, place, {moment} AS moment FROM {rows})")
+        record_elsewhere(
+            prints.db, plan, prints.side, f"(SELECT {keys}, {SCOPE_STATUS}, {moment} AS {MOMENT} FROM {rows})"
+        )
 
 
 def _tried(field: Field, value: str) -> str:
@@ -149,8 +171,8 @@ class CopiedAggregates(LocalAggregates):
         self.outside.look_again()
         super().look_again()
         self.db.execute(
-            "CREATE OR REPLACE TABLE elsewhere AS SELECT row, min(place) AS place, min(moment) AS moment "
-            "FROM elsewhere GROUP BY row"
+            f"CREATE OR REPLACE TABLE {KEYS_ELSEWHERE} AS SELECT {ROW_ID}, min({SCOPE_STATUS}) AS {SCOPE_STATUS}, "
+            f"min({MOMENT}) AS {MOMENT} FROM {KEYS_ELSEWHERE} GROUP BY {ROW_ID}"
         )
 
 
@@ -184,10 +206,10 @@ class RemoteAggregates:
         dated = plan.dated_by(prints.side)
         by_day = dated if plan.period and plan.dated_by("source") and plan.dated_by("target") else None
         partition = plan.partition_by or by_day
-        measures = [f"{end}(m{dated.at})" if dated else f"{end}(0)" for end in ("MIN", "MAX")]
-        measures += [prints.dialect.sum_text(f"n{field.at}") for field in plan.totalled]
+        measures = [f"{end}({micros_alias(dated)})" if dated else f"{end}(0)" for end in ("MIN", "MAX")]
+        measures += [prints.dialect.sum_text(number_alias(field)) for field in plan.totalled]
         groups = [self._coarse(partition)] if partition else []
-        groups += [f"t{field.at}" for field in plan.total_by]
+        groups += [text_alias(field) for field in plan.total_by]
         used = [field for field in (partition, dated, *plan.total_by, *plan.totalled) if field]
         found = self._grouped(prints.rows(used), groups, measures, _MOST_ROWS, "Add up the totals")
         merged: dict[tuple[str | None, str | None], list[Sequence[Any]]] = defaultdict(list)
@@ -248,7 +270,7 @@ class RemoteAggregates:
 
     def _coarse(self, field: Field) -> Sql:
         unit = self._unit(field)
-        return self.prints.dialect.floor_div(f"m{field.at}", unit) if unit else f"t{field.at}"
+        return self.prints.dialect.floor_div(micros_alias(field), unit) if unit else text_alias(field)
 
     def _label(self, field: Field, value: Any) -> str | None:
         """As `Field.label` gives it."""
@@ -272,7 +294,7 @@ class RemoteAggregates:
         field, dialect = condition.field, self.prints.dialect
         if (written := self.prints.written.get(field)) is None:
             return None
-        number = f"n{field.at}"
+        number = number_alias(field)
         match condition:
             case Between(low=low, high=high):
                 low, high = _shortened(low, ROUND_CEILING), _shortened(high, ROUND_FLOOR)
@@ -282,11 +304,13 @@ class RemoteAggregates:
             case AtMostDecimals(places=places):
                 return f"{dialect.round(number, places)} = {number}" if written.number else None
             case WholeUnits(unit=unit):
-                return f"{dialect.mod(f'm{field.at}', MICROS[unit])} = 0"
+                return f"{dialect.mod(micros_alias(field), MICROS[unit])} = 0"
             case Young(after=after, until=until):
                 first, last = ((bound - datetime(1970, 1, 1)) // timedelta(microseconds=1) for bound in (after, until))
-                return f"m{field.at} > {first} AND m{field.at} <= {last}" if written.micros else None
-        return f"t{field.at} IS NOT NULL"
+                return (
+                    f"{micros_alias(field)} > {first} AND {micros_alias(field)} <= {last}" if written.micros else None
+                )
+        return f"{text_alias(field)} IS NOT NULL"
 
 
 def _shortened(bound: Decimal, inward: str) -> Decimal:

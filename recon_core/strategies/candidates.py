@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
+from recon_core.agreement import SIDES
 from recon_core.comparison.aggregates import LocalAggregates, SideAggregates
 from recon_core.comparison.plan import Plan
 from recon_core.comparison.prepare import prepare, same_row
+from recon_core.comparison.tables import AMBIGUOUS_KEYS, in_scope_table
 from recon_core.duck import Database, Sql, one_row
 from recon_core.result import Both, Caveat, NotChecked, Transfer
 
 Strategy = Literal["copy", "join", "checksum"]
-ALL_ROWS = Both("source_rows", "target_rows")
+ALL_ROWS = Both(*map(in_scope_table, SIDES))
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def count_restamped(db: Database, plan: Plan, rows: Both[Sql]) -> int:
     assert plan.updated_at
     columns = ", ".join(field.held for field in dict.fromkeys([*plan.key, plan.updated_at]))
     source, target = (
-        f"(SELECT {columns} FROM {each} own ANTI JOIN ambiguous ON {same_row(plan.key, 'own', 'ambiguous')})"
+        f"(SELECT {columns} FROM {each} own ANTI JOIN {AMBIGUOUS_KEYS} ON {same_row(plan.key, 'own', AMBIGUOUS_KEYS)})"
         for each in (rows.source, rows.target)
     )
     stamp = plan.updated_at.held

@@ -5,7 +5,8 @@ from dataclasses import replace
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.aggregates import SideAggregates
 from recon_core.comparison.plan import Plan
-from recon_core.comparison.prepare import ScopeStatus, normalised, rounded
+from recon_core.comparison.prepare import normalised, rounded
+from recon_core.comparison.tables import SCOPE_STATUS, ScopeStatus
 from recon_core.duck import Sql
 from recon_core.result import Both
 from recon_core.strategies.aggregates import MOST_KEYS_SENT, CopiedAggregates, Outside, searchable
@@ -52,7 +53,9 @@ def _by_key(sides: Sides, plan: Plan, side: SideName) -> list[Sql]:
     prints = RemoteFingerprints(sides.db, plan, remote)
     known = [field for field in searchable(prints) if not plan.ambiguities]
     keys = ", ".join(f"{rounded(plan, field, field.held)} AS {field.held}" for field in known)
-    rows = f"({normalised(plan, windowed, plan.tables[windowed].relation)}) WHERE place = {ScopeStatus.IN_SCOPE}"
+    rows = (
+        f"({normalised(plan, windowed, plan.tables[windowed].relation)}) WHERE {SCOPE_STATUS} = {ScopeStatus.IN_SCOPE}"
+    )
     hashes = key_hashes(sides.db, known, f"(SELECT {keys} FROM {rows})") if known else []
     if not known or len(hashes) > MOST_KEYS_SENT:
         return [remote.rows_where(remote.in_scope())]

@@ -15,6 +15,7 @@ from recon_core.comparison.columns.parsing import SPACES
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field, Plan
 from recon_core.comparison.prepare import at_grain, normalised
+from recon_core.comparison.tables import raw_column
 from recon_core.duck import Database, Sql, any_of
 from recon_core.sources.databases import Dialect, DuckDB, RemoteColumn, Value
 from recon_core.strategies.remote import RemoteSide
@@ -37,6 +38,24 @@ class CanonicalSql:
     number: Sql | None = None  # exact, for sums and comparisons
     micros: Sql | None = None  # of a date or timestamp, by the clock that the side stores
     hazard: Sql | None = None  # true for a value on which `text` does not keep the promises
+
+
+def text_alias(field: Field) -> Sql:
+    """The column of `RowFingerprints.rows` that holds a field's canonical text."""
+    return f"t{field.at}"
+
+
+def number_alias(field: Field) -> Sql:
+    """The column of `RemoteFingerprints.rows` that holds a field's exact number, if it has one."""
+    return f"n{field.at}"
+
+
+def micros_alias(field: Field) -> Sql:
+    """The column of `RemoteFingerprints.rows` that holds a date's or timestamp's microseconds."""
+    return f"m{field.at}"
+
+
+_ALIASES = (text_alias, number_alias, micros_alias)
 
 
 def local_text(field: Field) -> Sql:
@@ -157,7 +176,7 @@ class RowFingerprints(ABC):
         return other
 
     def text(self, fields: Sequence[Field]) -> Sql:
-        return row_text(self.dialect, [(field, f"t{field.at}") for field in fields])
+        return row_text(self.dialect, [(field, text_alias(field)) for field in fields])
 
     def hash(self, fields: Sequence[Field]) -> Sql:
         return self.dialect.hash60(self.text(fields))
@@ -165,7 +184,11 @@ class RowFingerprints(ABC):
     def odd(self) -> Sql:
         """1 for a row that is a difference even where both sides hold it, and else 0."""
         fields = self.plan.key + (self.plan.compared if self.plan.agreement.nulls.both == "different" else [])
-        return f"CASE WHEN {any_of(f't{field.at} IS NULL' for field in fields)} THEN 1 ELSE 0 END" if fields else "0"
+        return (
+            f"CASE WHEN {any_of(f'{text_alias(field)} IS NULL' for field in fields)} THEN 1 ELSE 0 END"
+            if fields
+            else "0"
+        )
 
 
 class LocalFingerprints(RowFingerprints):
@@ -177,14 +200,14 @@ class LocalFingerprints(RowFingerprints):
         self._rows = rows or f"({at_grain(plan, side, f'({normalised(plan, side, plan.tables[side].relation)})')})"
 
     def rows(self, fields: Sequence[Field]) -> Sql:
-        texts = "".join(f", {local_text(field)} AS t{field.at}" for field in dict.fromkeys(fields))
+        texts = "".join(f", {local_text(field)} AS {text_alias(field)}" for field in dict.fromkeys(fields))
         return f"SELECT *{texts} FROM {self._rows}"
 
     def has(self, field: Field) -> bool:
         return True
 
     def land(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
-        values = ", ".join(f"{sql} AS r{at}" for at, (sql, _) in enumerate(selected))
+        values = ", ".join(f"{sql} AS {raw_column(at)}" for at, (sql, _) in enumerate(selected))
         self.db.execute(f"CREATE OR REPLACE TABLE {into} AS SELECT {values} {rest}")
 
     def fetch(self, query: Sql, purpose: str) -> list[Any]:
@@ -245,9 +268,9 @@ class RemoteFingerprints(RowFingerprints):
         # A roll-up groups by every compared column, wanted or not.
         wanted = self.written if self.combined is not None else {field: self.written[field] for field in fields}
         columns = {
-            f"{prefix}{field.at}": sql
+            alias(field): sql
             for field, written in wanted.items()
-            for prefix, sql in (("t", written.text), ("n", written.number), ("m", written.micros))
+            for alias, sql in zip(_ALIASES, (written.text, written.number, written.micros), strict=True)
             if sql
         }
         rows = f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in columns.items()) or '1 AS one'} {self._lines}"
@@ -257,19 +280,21 @@ class RemoteFingerprints(RowFingerprints):
         """As `comparison.prepare` rolls up."""
         values, groups = [], []
         for field, written in self.written.items():
-            text, number, micros = (f"lines_read.{prefix}{field.at}" for prefix in "tnm")
+            text, number, micros = (f"lines_read.{alias(field)}" for alias in _ALIASES)
             if how := combined.get(field.at):
                 total = f"{how.upper()}({number})"
                 rolled = self._rounded(field, CanonicalSql(self.dialect.number_text(total), total))
-                values += [f"{rolled.text} AS t{field.at}", f"{rolled.number} AS n{field.at}"]
+                values += [f"{rolled.text} AS {text_alias(field)}", f"{rolled.number} AS {number_alias(field)}"]
                 continue
             constant = f"MIN({text}) = MAX({text}) AND COUNT({text}) = COUNT(*)"
             if field.role in ("key", "compare"):
                 groups.append(text)
                 constant = "1 = 1"
-            values.append(f"CASE WHEN {constant} THEN MIN({text}) END AS t{field.at}")
-            values += [f"CASE WHEN {constant} THEN MIN({number}) END AS n{field.at}"] * bool(written.number)
-            values += [f"MIN({micros}) AS m{field.at}"] * bool(written.micros)
+            values.append(f"CASE WHEN {constant} THEN MIN({text}) END AS {text_alias(field)}")
+            if written.number:
+                values.append(f"CASE WHEN {constant} THEN MIN({number}) END AS {number_alias(field)}")
+            if written.micros:
+                values.append(f"MIN({micros}) AS {micros_alias(field)}")
         return f"SELECT {', '.join(values)} FROM ({lines}) lines_read GROUP BY {', '.join(groups)}"
 
 

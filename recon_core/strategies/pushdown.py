@@ -8,6 +8,16 @@ from recon_core.agreement import SIDES, SideName
 from recon_core.comparison.aggregates import LocalAggregates, SideAggregates
 from recon_core.comparison.plan import Plan
 from recon_core.comparison.prepare import prepare
+from recon_core.comparison.tables import (
+    MOMENT,
+    PENDING,
+    SUSPECT_KEYS,
+    checksums_table,
+    in_scope_table,
+    raw_column,
+    suspects_table,
+    update_times_table,
+)
 from recon_core.duck import Sql, one_row
 from recon_core.result import Both
 from recon_core.strategies.aggregates import Outside, RemoteAggregates
@@ -44,8 +54,11 @@ def unequal_buckets(prints: Both[RowFingerprints], rows: int) -> Suspects:
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda side: _sum_buckets(prints[side].on_own_cursor(), buckets), SIDES))
     # A bucket with a repeated or empty key has no sum, so it equals nothing.
-    both = "source_buckets s FULL JOIN target_buckets t USING (r0)"
-    unequal = db.execute(f"SELECT r0 FROM {both} WHERE NOT coalesce(s.r1 = t.r1, false) ORDER BY 1").fetchall()
+    bucket, checksum = raw_column(0), raw_column(1)
+    both = f"{checksums_table('source')} s FULL JOIN {checksums_table('target')} t USING ({bucket})"
+    unequal = db.execute(
+        f"SELECT {bucket} FROM {both} WHERE NOT coalesce(s.{checksum} = t.{checksum}, false) ORDER BY 1"
+    ).fetchall()
     if rows > FEW_ROWS and 2 * len(unequal) > one_row(db, f"SELECT count(*) FROM {both}")[0]:
         raise CannotPushDown("most buckets differ, so nearly every row would have been fetched anyway")
     return Suspects(buckets, [row[0] for row in unequal])
@@ -56,12 +69,12 @@ def _sum_buckets(prints: RowFingerprints, buckets: int) -> None:
     cells = plan.key + plan.compared
     whole, rows = prints.hash(cells), prints.rows(cells)
     hashed = f"SELECT {prints.hash(plan.identity)} AS k, {whole} AS h, {prints.odd()} AS odd FROM ({rows}) in_scope"
-    placed = f"SELECT MOD(k, {buckets}) AS bucket, k, h, odd FROM ({hashed}) hashed"
-    sound: Sql = "SUM(odd) = 0" + " AND COUNT(*) = COUNT(DISTINCT k)" * bool(plan.key)
+    placed = f"SELECT {dialect.mod('k', buckets)} AS bucket, k, h, odd FROM ({hashed}) hashed"
+    sound: Sql = "SUM(odd) = 0 AND COUNT(*) = COUNT(DISTINCT k)" if plan.key else "SUM(odd) = 0"
     checksum = dialect.concat([dialect.integer_text("COUNT(*)"), "':'", dialect.sum_text("h")])
     sums = f"SELECT bucket, CASE WHEN {sound} THEN {checksum} END AS total FROM ({placed}) placed GROUP BY bucket"
     prints.land(
-        f"{prints.side}_buckets", [("bucket", INTEGER), ("total", TEXT)], f"FROM ({sums}) sums", "Sum checksums"
+        checksums_table(prints.side), [("bucket", INTEGER), ("total", TEXT)], f"FROM ({sums}) sums", "Sum checksums"
     )
 
 
@@ -74,7 +87,7 @@ def suspect_keys(prints: Both[RowFingerprints]) -> Sql:
         f"{weight} AS weight, {prints[side].odd()} AS odd FROM ({prints[side].rows(cells)}) {side}_in_scope"
         for side, weight in zip(SIDES, (1, -1), strict=True)
     )
-    once = " OR COUNT(*) <> 2" * bool(plan.key)
+    once = " OR COUNT(*) <> 2" if plan.key else ""
     unlike = f"SUM(weight) <> 0 OR SUM(odd) > 0 OR MIN(whole) <> MAX(whole){once}"
     return f"SELECT k FROM ({stacked}) both_sides GROUP BY k HAVING {unlike}"
 
@@ -82,8 +95,8 @@ def suspect_keys(prints: Both[RowFingerprints]) -> Sql:
 def unmatched_keys(prints: Both[RowFingerprints], rows: int) -> Suspects:
     most = max(rows // 2, FEW_ROWS)
     query = prints.source.dialect.limit(suspect_keys(prints), most + 1)
-    prints.source.land("suspect_keys", [("k", INTEGER)], f"FROM ({query}) suspects", "Match the sides")
-    found = prints.source.db.execute("SELECT r0 FROM suspect_keys ORDER BY 1").fetchall()
+    prints.source.land(SUSPECT_KEYS, [("k", INTEGER)], f"FROM ({query}) suspects", "Match the sides")
+    found = prints.source.db.execute(f"SELECT {raw_column(0)} FROM {SUSPECT_KEYS} ORDER BY 1").fetchall()
     if len(found) > most:
         raise CannotPushDown("most rows differ, so nearly all of them would have been fetched anyway")
     return Suspects(WHOLE_HASH, [row[0] for row in found])
@@ -121,10 +134,10 @@ def pushed_down(sides: Sides, strategy: Strategy, reason: str) -> Candidates:
     census: dict[SideName, SideAggregates] = {side: LocalAggregates(db, plan, side) for side in SIDES}
     census |= {side: counted[side].under(each) for side, each in final.items()}
     relations = Both(
-        *(f"{side}_rows" if side in remote else _local_suspects(sides, plan, side, suspects) for side in SIDES)
+        *(in_scope_table(side) if side in remote else _local_suspects(sides, plan, side, suspects) for side in SIDES)
     )
     whole: Both[RowFingerprints] = Both(
-        *(final.get(side) or LocalFingerprints(db, plan, side, f"{side}_rows") for side in SIDES)
+        *(final.get(side) or LocalFingerprints(db, plan, side, in_scope_table(side)) for side in SIDES)
     )
     restamped = cache(lambda: _restamped(whole, relations, rows))
     return Candidates(strategy, plan, relations, Both(**census), restamped, lambda: sides.close(reason))
@@ -159,20 +172,21 @@ def _check_fit(prints: RemoteFingerprints) -> None:
 
 def _fetching(prints: RemoteFingerprints, suspects: Suspects) -> list[Sql]:
     hashed = prints.line_hash(prints.plan.identity)
-    remainder = hashed if suspects.modulus == WHOLE_HASH else f"MOD({hashed}, {suspects.modulus})"
+    remainder = hashed if suspects.modulus == WHOLE_HASH else prints.dialect.mod(hashed, suspects.modulus)
     remote = prints.remote
     return [remote.rows_where(remote.in_scope(), each) for each in prints.among(remainder, suspects.remainders)]
 
 
 def _local_suspects(sides: Sides, plan: Plan, side: SideName, suspects: Suspects) -> Sql:
-    prints = LocalFingerprints(sides.db, plan, side, f"{side}_rows")
+    prints = LocalFingerprints(sides.db, plan, side, in_scope_table(side))
     wanted = f"SELECT unnest({suspects.remainders}::BIGINT[])"
     values = ", ".join(field.held for field in plan.fields)
     sides.db.execute(
-        f"CREATE TABLE {side}_suspects AS SELECT {values}, moment, fresh FROM ({prints.rows(plan.identity)}) "
-        f"WHERE {prints.hash(plan.identity)} % {suspects.modulus} IN ({wanted})"
+        f"CREATE TABLE {suspects_table(side)} AS SELECT {values}, {MOMENT}, {PENDING} "
+        f"FROM ({prints.rows(plan.identity)}) "
+        f"WHERE {prints.dialect.mod(prints.hash(plan.identity), suspects.modulus)} IN ({wanted})"
     )
-    return f"{side}_suspects"
+    return suspects_table(side)
 
 
 def _restamped(prints: Both[RowFingerprints], suspects: Both[Sql], rows: int) -> int:
@@ -184,8 +198,14 @@ def _restamped(prints: Both[RowFingerprints], suspects: Both[Sql], rows: int) ->
         own = prints[side]
         stamped = own.rows([*plan.key, plan.updated_at])
         hashed = f"SELECT {own.hash(plan.key)} AS k, {own.hash([plan.updated_at])} AS stamp FROM ({stamped}) in_scope"
-        rest = f"FROM ({hashed}) hashed WHERE MOD(k, {every}) = 0"
-        own.land(f"{side}_stamps", [("k", INTEGER), ("stamp", INTEGER)], rest, "Check whether `updated_at` is copied")
-    source, target = (f"(SELECT r0, min(r1) AS r1 FROM {side}_stamps GROUP BY 1 HAVING count(*) = 1)" for side in SIDES)
-    unlike = one_row(db, f"SELECT count(*) FROM {source} s JOIN {target} t USING (r0) WHERE s.r1 <> t.r1")[0]
+        rest = f"FROM ({hashed}) hashed WHERE {own.dialect.mod('k', every)} = 0"
+        own.land(
+            update_times_table(side), [("k", INTEGER), ("stamp", INTEGER)], rest, "Check whether `updated_at` is copied"
+        )
+    key, stamp = raw_column(0), raw_column(1)
+    source, target = (
+        f"(SELECT {key} AS k, min({stamp}) AS stamp FROM {update_times_table(side)} GROUP BY 1 HAVING count(*) = 1)"
+        for side in SIDES
+    )
+    unlike = one_row(db, f"SELECT count(*) FROM {source} s JOIN {target} t USING (k) WHERE s.stamp <> t.stamp")[0]
     return max(int(unlike) * every, count_restamped(db, plan, suspects))

@@ -7,7 +7,8 @@ from datetime import UTC, datetime, time, timedelta
 from recon_core.agreement import Period, SideName, fold_name
 from recon_core.agreement.fields import parse_duration
 from recon_core.comparison.columns.pairing import Pair, Pairing, not_a_column
-from recon_core.comparison.prepare import ScopeStatus, clock_bound
+from recon_core.comparison.prepare import clock_bound
+from recon_core.comparison.tables import ScopeStatus, raw_column, raw_table
 from recon_core.duck import Database, Sql, all_of, one_row
 from recon_core.sources.databases import Dialect, Relation, RemoteColumn, Session, Value
 from recon_core.sources.sql.guard import Checked, Parameter, Use, check_expression
@@ -52,7 +53,7 @@ class RemoteSide:
     @property
     def raw(self) -> str:
         """The DuckDB table that holds the rows that were fetched."""
-        return f"{self.side}_raw"
+        return raw_table(self.side)
 
     @property
     def leaves_rows_out(self) -> bool:
@@ -95,7 +96,8 @@ class RemoteSide:
     def reach_in_words(self) -> str | None:
         window = self.pairing.agreement.window
         limits = [f"up to {window.reach} outside the window"] if self.window and window else []
-        limits += ["within the dates of its population"] * bool(self.fences)
+        if self.fences:
+            limits.append("within the dates of its population")
         return (
             f"{self.label} was searched, and its left-out rows counted, only {' and '.join(limits)}."
             if limits
@@ -132,7 +134,8 @@ class RemoteSide:
         self.data_rows += one_row(db, f"SELECT count(*) FROM {self.raw}")[0]
         columns = [self._column(own, remote) for own, (_, remote) in zip(landed, self.values.values(), strict=False)]
         # The columns that were not fetched follow, for their names and kinds alone.
-        columns += [Column("", "number")] * flagged
+        if flagged:
+            columns.append(Column("", "number"))
         columns += [Column(each.name, each.kind) for each in self.relation.columns]
         return Table(
             self.raw,
@@ -141,7 +144,7 @@ class RemoteSide:
             dialect=self.session.connection.sql_dialect,
             primary_key=self.relation.primary_key,
             computed={at: position for position, at in enumerate(self.values)},
-            kept=f"(r{len(self.values)} = 1)" if flagged else None,
+            kept=f"({raw_column(len(self.values))} = 1)" if flagged else None,
         )
 
     def land_parts(

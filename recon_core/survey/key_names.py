@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from enum import Enum, auto
 from fnmatch import fnmatchcase
 
 from recon_core.agreement import SIDES, fold_name
@@ -18,6 +19,16 @@ _LOAD = re.compile(
 _MEASURE = re.compile(
     r"(^|_)(amount|amt|total|price|cost|qty|quantity|balance|value|net|gross|tax|fee|rate|weight)(_|$)"
 )
+
+
+class KeyOrigin(Enum):
+    """Why a candidate key is tried. Of two keys that do equally well, the one whose origin comes first here wins."""
+
+    IN_USE = auto()
+    DECLARED = auto()
+    NAMED_AFTER_TABLE = auto()
+    NAMED_LIKE_KEY = auto()
+    FOUND_IN_DATA = auto()
 
 
 def words(name: str) -> str:
@@ -45,24 +56,24 @@ def holds_measure(field: Field) -> bool:
 
 def named_keys(
     plan: Plan, fields: list[Field], declared: Sequence[str], patterns: Sequence[str] | None
-) -> dict[Key, str]:
+) -> dict[Key, KeyOrigin]:
     """Candidates that need no look at the data, each with the reason for trying it."""
     by_name = {fold_name(field.name): field for field in fields}
-    origins: dict[Key, str] = {}
-    for names, origin in ((plan.agreement.key, "the key in use"), (declared, "the declared primary key")):
+    origins: dict[Key, KeyOrigin] = {}
+    for names, origin in ((plan.agreement.key, KeyOrigin.IN_USE), (declared, KeyOrigin.DECLARED)):
         if names and all(fold_name(name) in by_name for name in names):
             origins.setdefault(in_order([by_name[fold_name(name)] for name in names]), origin)
     stems = {word.rstrip("s") for side in SIDES for word in words(plan.tables[side].name).split("_") if len(word) > 3}
     echoes = {f"{stem}{ending}" for stem in stems for ending in ("", "id", "key", "no", "nr", "number", "code", "ref")}
     wanted = [pattern.strip().lower() for pattern in (DEFAULT_PATTERNS if patterns is None else patterns)]
-    named: dict[Key, str] = {}
+    named: dict[Key, KeyOrigin] = {}
     for field in fields:
         if any(name.replace("_", "") in echoes for name in _own_names(field)):
-            named[field,] = "named after the table"
+            named[field,] = KeyOrigin.NAMED_AFTER_TABLE
     for field in fields:
         spellings = [*_own_names(field), fold_name(field.name)]
         if any(fnmatchcase(name, pattern) for name in spellings for pattern in wanted):
-            named.setdefault((field,), "named like a key")
+            named.setdefault((field,), KeyOrigin.NAMED_LIKE_KEY)
     for key in list(named)[:_MOST_NAMED]:
         origins.setdefault(key, named[key])
     return origins

@@ -1,21 +1,28 @@
 """Puts checked keys in order, says why one is doubtful, and offers a way on where none will do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Plan
+from recon_core.comparison.tables import population_table
 from recon_core.duck import Database, one_row
 from recon_core.result import Both, KeyCandidate, KeyCheck, Remedy
-from recon_core.survey.key_names import Key, holds_load_metadata, holds_measure
+from recon_core.survey.key_names import Key, KeyOrigin, holds_load_metadata, holds_measure
 
-_ORIGINS = ("the key in use", "the declared primary key", "named after the table", "named like a key")
+_ORIGIN_WORDS = {
+    KeyOrigin.IN_USE: "the key in use",
+    KeyOrigin.DECLARED: "the declared primary key",
+    KeyOrigin.NAMED_AFTER_TABLE: "named after the table",
+    KeyOrigin.NAMED_LIKE_KEY: "named like a key",
+    KeyOrigin.FOUND_IN_DATA: "found in the data",
+}
 _FEW_FAULTS = 0.25
 _ROWS_FOR_ROLL_UP = 100_000
 
 
-def candidate(plan: Plan, key: Key, origin: str, checks: Both[KeyCheck], shared: int) -> KeyCandidate:
+def candidate(plan: Plan, key: Key, origin: KeyOrigin, checks: Both[KeyCheck], shared: int) -> KeyCandidate:
     doubts = [
         f"`{field.name}` looks like load metadata, which differs from copy to copy"
         for field in key
@@ -28,7 +35,9 @@ def candidate(plan: Plan, key: Key, origin: str, checks: Both[KeyCheck], shared:
     ]
     if not shared and checks.source.rows and checks.target.rows:
         doubts.insert(0, "none of its values is on both sides")
-    return KeyCandidate(tuple(field.name for field in key), origin, checks, shared, doubts[0] if doubts else None)
+    return KeyCandidate(
+        tuple(field.name for field in key), _ORIGIN_WORDS[origin], checks, shared, doubts[0] if doubts else None
+    )
 
 
 def _faults(each: KeyCandidate) -> float:
@@ -37,19 +46,29 @@ def _faults(each: KeyCandidate) -> float:
     return max((check.repeated_rows + check.null_rows) / max(check.rows, 1) for check in checks)
 
 
-def rank(each: KeyCandidate) -> tuple[Any, ...]:
-    origin = _ORIGINS.index(each.origin) if each.origin in _ORIGINS else len(_ORIGINS)
+def rank(each: KeyCandidate, origin: KeyOrigin) -> tuple[Any, ...]:
     smaller = max(min(each.checks.source.rows, each.checks.target.rows), 1)
     workable = _faults(each) <= _FEW_FAULTS
     coverage = round(each.shared / smaller, 1)
-    return each.doubt is not None, not workable, -coverage, not each.usable, origin, len(each.columns), -each.shared
+    return (
+        each.doubt is not None,
+        not workable,
+        -coverage,
+        not each.usable,
+        origin.value,
+        len(each.columns),
+        -each.shared,
+    )
 
 
-def proposed(ranked: Sequence[KeyCandidate]) -> tuple[str, ...] | None:
+def proposed(ranked: Sequence[tuple[Key, KeyCandidate]], origins: Mapping[Key, KeyOrigin]) -> tuple[str, ...] | None:
     """A key that is named like one and has a few repeats is more likely right than one that is unique by chance."""
-    workable = [each for each in ranked if each.doubt is None and _faults(each) <= _FEW_FAULTS]
-    named = [each for each in workable if each.origin in _ORIGINS and each.shared >= 0.9 * workable[0].shared]
-    return (named or workable)[0].columns if workable else None
+    workable = {key: each for key, each in ranked if each.doubt is None and _faults(each) <= _FEW_FAULTS}
+    if not workable:
+        return None
+    best = next(iter(workable.values()))
+    named = (each for key, each in workable.items() if origins[key] is not KeyOrigin.FOUND_IN_DATA)
+    return next((each for each in named if each.shared >= 0.9 * best.shared), best).columns
 
 
 def offers(db: Database, plan: Plan, ranked: Sequence[tuple[Key, KeyCandidate]]) -> Iterator[Remedy]:
@@ -80,8 +99,9 @@ def _roll_up(db: Database, plan: Plan, key: Key, side: SideName) -> Remedy | Non
         )
         found = one_row(
             db,
-            f"SELECT {votes} FROM (SELECT {held}, {fine} FROM {side}_kept GROUP BY ALL) "
-            f"JOIN (SELECT {held}, {coarse} FROM {other(side)}_kept LIMIT {_ROWS_FOR_ROLL_UP}) USING ({held})",
+            f"SELECT {votes} FROM (SELECT {held}, {fine} FROM {population_table(side)} GROUP BY ALL) "
+            f"JOIN (SELECT {held}, {coarse} "
+            f"FROM {population_table(other(side))} LIMIT {_ROWS_FOR_ROLL_UP}) USING ({held})",
         )
         summed = [field for field, adds_up in zip(numbers, found, strict=True) if adds_up]
     details = {each.name: {"role": "ignore"} for each in plan.fields if each.role == "unpaired" and each.on(side)}

@@ -9,9 +9,10 @@ from typing import Protocol
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.tables import KEY_COLUMNS, SIDE, key_values_table
 from recon_core.duck import Database, Sql, any_of, one_row
 from recon_core.result import Both, KeyCandidate, KeyCheck, KeyReport
-from recon_core.survey.key_names import Key, holds_load_metadata, holds_measure, in_order, named_keys
+from recon_core.survey.key_names import Key, KeyOrigin, holds_load_metadata, holds_measure, in_order, named_keys
 from recon_core.survey.key_ranking import candidate, offers, proposed, rank
 
 _ROUNDS = 3
@@ -98,12 +99,14 @@ class LocalProbe:
     fields: Sequence[Field]
 
     def sample(self, side: SideName) -> KeySample:
-        return self._rows(f"{side}_keyed LIMIT {sample_rows(self.fields)}")
+        return self._rows(f"{key_values_table(side)} LIMIT {sample_rows(self.fields)}")
 
     def check(self, keys: Sequence[Key]) -> list[tuple[Both[KeyCheck], int]]:
         used = list(dict.fromkeys(field for key in keys for field in key))
-        stacked = " UNION ALL ".join(f"SELECT '{side}' AS side, {_held(used)} FROM {side}_keyed" for side in SIDES)
-        self.db.execute(f"CREATE OR REPLACE TABLE key_columns AS {stacked}")
+        stacked = " UNION ALL ".join(
+            f"SELECT '{side}' AS {SIDE}, {_held(used)} FROM {key_values_table(side)}" for side in SIDES
+        )
+        self.db.execute(f"CREATE OR REPLACE TABLE {KEY_COLUMNS} AS {stacked}")
         return [self._check(key) for key in keys]
 
     def _check(self, key: Key) -> tuple[Both[KeyCheck], int]:
@@ -116,21 +119,25 @@ class LocalProbe:
             self.db,
             f"""SELECT {measures}, count(*) FILTER (source > 0 AND target > 0 AND NOT empty) FROM (
                 SELECT {any_of(f"{field.held} IS NULL" for field in key)} AS empty,
-                    count(*) FILTER (side = 'source') AS source, count(*) FILTER (side = 'target') AS target
-                FROM key_columns GROUP BY {_held(key)}
+                    count(*) FILTER ({SIDE} = 'source') AS source, count(*) FILTER ({SIDE} = 'target') AS target
+                FROM {KEY_COLUMNS} GROUP BY {_held(key)}
             )""",
         )
         return Both(KeyCheck(*found[:4]), KeyCheck(*found[4:8])), found[8]
 
     def repeats(self, side: SideName, keys: Sequence[Key]) -> KeySample:
-        own = f"key_columns WHERE side = '{side}'"
+        own = f"{KEY_COLUMNS} WHERE {SIDE} = '{side}'"
         wanted = any_of(
             f"hash({_held(key)}) IN (SELECT hash({_held(key)}) FROM {own} "
             f"GROUP BY {_held(key)} HAVING count(*) > 1 LIMIT 20)"
             for key in keys
         )
         seen = set(self.sample(side))
-        return [row for row in self._rows(f"{side}_keyed WHERE {wanted} LIMIT {MOST_REPEATS * 10}") if row not in seen]
+        return [
+            row
+            for row in self._rows(f"{key_values_table(side)} WHERE {wanted} LIMIT {MOST_REPEATS * 10}")
+            if row not in seen
+        ]
 
     def _rows(self, rows: Sql) -> KeySample:
         texts = ", ".join(f"CAST({field.held} AS VARCHAR)" for field in self.fields)
@@ -152,7 +159,7 @@ def report_keys(
     for _ in range(_ROUNDS):
         searched = search(fields, list(samples.values()))
         for key, _ in searched:
-            origins.setdefault(key, "found in the data")
+            origins.setdefault(key, KeyOrigin.FOUND_IN_DATA)
         if not (new := [key for key in origins if key not in found]):
             break
         for key, (checks, shared) in zip(new, probe.check(new), strict=True):
@@ -163,7 +170,7 @@ def report_keys(
             break
         for side in SIDES:
             samples[side] += probe.repeats(side, refuted)
-    ranked = sorted(found.items(), key=lambda item: rank(item[1]))
+    ranked = sorted(found.items(), key=lambda item: rank(item[1], origins[item[0]]))
     candidates = tuple(each for _, each in ranked)
     usable = any(each.usable for each in candidates)
-    return KeyReport(candidates, proposed(candidates), () if usable else tuple(offers(db, plan, ranked)))
+    return KeyReport(candidates, proposed(ranked, origins), () if usable else tuple(offers(db, plan, ranked)))

@@ -9,6 +9,7 @@ from functools import partial
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.columns.types import NumberType, TimeType
 from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.tables import population_table
 from recon_core.duck import Database, in_batches, one_row
 from recon_core.result import ProposedPair
 
@@ -58,7 +59,7 @@ def _contents(db: Database, side: SideName, fields: Sequence[Field]) -> list[_Co
         text = f"replace({text}, ' 00:00:00', '')" if isinstance(field.form, TimeType) else text
         total = f"sum({field.form.approximate(field.held)})" if isinstance(field.form, NumberType) else "NULL"
         measures += [f"min(DISTINCT hash({text}), {_SKETCH}) FILTER ({field.held} IS NOT NULL)", total]
-    found = one_row(db, f"SELECT {', '.join(measures)} FROM {side}_kept")
+    found = one_row(db, f"SELECT {', '.join(measures)} FROM {population_table(side)}")
     return [
         _Content(
             field,

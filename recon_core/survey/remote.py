@@ -8,6 +8,7 @@ from typing import Self
 from recon_core.agreement import SIDES, SideName
 from recon_core.comparison.columns.parsing import SPACES
 from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.tables import key_hashes_table, population_table, raw_column
 from recon_core.duck import Database, Sql, any_of
 from recon_core.result import Both, Caveat, KeyCheck
 from recon_core.sources.databases import Relation, RemoteColumn, Session
@@ -19,6 +20,7 @@ from recon_core.strategies.fingerprints import (
     LocalFingerprints,
     RemoteFingerprints,
     RowFingerprints,
+    text_alias,
 )
 from recon_core.strategies.remote import RemoteSide
 from recon_core.survey.key_names import Key
@@ -101,7 +103,7 @@ class RemoteProbe:
         self.prints: dict[SideName, RowFingerprints] = {
             side: _KeyPrints(db, plan, remotes[side], where=looked_at(remotes[side]))
             if side in remotes
-            else LocalFingerprints(db, plan, side, f"{side}_kept")
+            else LocalFingerprints(db, plan, side, population_table(side))
             for side in SIDES
         }
         self.fields = [field for field in paired(plan) if all(each.has(field) for each in self.prints.values())]
@@ -113,13 +115,15 @@ class RemoteProbe:
         checks = {side: self._checks(side, keys) for side in SIDES}
         every = max(each[0].rows for each in checks.values()) * len(keys) // _MOST_HASHES + 1
         for side in SIDES:
-            rest = f"FROM ({self._groups(side, keys)}) counted WHERE blank = 0 AND MOD(h, {every}) = 0"
-            self.prints[side].land(f"{side}_keys", [("tried", INTEGER), ("h", INTEGER)], rest, "Count shared keys")
-        shared = dict(
-            self.db.execute(
-                "SELECT r0, count(*) FROM source_keys JOIN target_keys USING (r0, r1) GROUP BY 1"
-            ).fetchall()
-        )
+            remainder = self.prints[side].dialect.mod("h", every)
+            rest = f"FROM ({self._groups(side, keys)}) counted WHERE blank = 0 AND {remainder} = 0"
+            self.prints[side].land(
+                key_hashes_table(side), [("tried", INTEGER), ("h", INTEGER)], rest, "Count shared keys"
+            )
+        source, target = map(key_hashes_table, SIDES)
+        tried, hashed = raw_column(0), raw_column(1)
+        query = f"SELECT {tried}, count(*) FROM {source} JOIN {target} USING ({tried}, {hashed}) GROUP BY 1"
+        shared = dict(self.db.execute(query).fetchall())
         pairs = [Both(*pair) for pair in zip(checks["source"], checks["target"], strict=True)]
         return [
             (pair, min(shared.get(at, 0) * every, pair.source.rows, pair.target.rows)) for at, pair in enumerate(pairs)
@@ -130,7 +134,7 @@ class RemoteProbe:
         repeated = f"SELECT h FROM ({self._groups(side, keys)}) counted WHERE copies > 1"
         hashes = [str(row[0]) for row in prints.fetch(prints.dialect.limit(repeated, 20 * len(keys)), "Find repeats")]
         wanted = any_of(prints.dialect.in_list(prints.hash(key), hashes) for key in keys)
-        texts = ", ".join(f"t{field.at}" for field in self.fields)
+        texts = ", ".join(text_alias(field) for field in self.fields)
         query = f"SELECT {texts} FROM ({prints.rows(self.fields)}) kept WHERE {wanted}"
         rows = prints.fetch(prints.dialect.limit(query, MOST_REPEATS), "Fetch some repeats")
         # Marked, since these cells are spelled unlike the sample's, and must only be compared with each other.
@@ -141,7 +145,7 @@ class RemoteProbe:
         prints = self.prints[side]
         numbers = " UNION ALL ".join(f"SELECT {at} AS tried" for at in range(len(keys)))
         hashes = " ".join(f"WHEN {at} THEN {prints.hash(key)}" for at, key in enumerate(keys))
-        blanks = any_of(f"tried = {at} AND t{field.at} IS NULL" for at, key in enumerate(keys) for field in key)
+        blanks = any_of(f"tried = {at} AND {text_alias(field)} IS NULL" for at, key in enumerate(keys) for field in key)
         values = f"tried, CASE tried {hashes} END AS h, CASE WHEN {blanks} THEN 1 ELSE 0 END AS blank"
         kept = prints.rows([field for key in keys for field in key])
         rows = f"SELECT {values} FROM ({kept}) kept CROSS JOIN ({numbers}) candidates"

@@ -59,7 +59,11 @@ class Normaliser:
     ) -> tuple[CommonType, Writer]:
         scale = max((reading.scale for reading in readings.values()), default=0)
         digits = max((reading.digits or 1 for reading in readings.values()), default=1)
-        precision = digits + scale + _ROLL_UP_DIGITS * summed + (terms.round is not None)
+        precision = digits + scale
+        if summed:
+            precision += _ROLL_UP_DIGITS
+        if terms.round is not None:
+            precision += 1  # rounding up can carry into another digit
         fits = precision <= 18 or all(reading.storage in _BIGINTS for reading in readings.values())
         if fits and not scale and not summed and terms.round is None:
             held_as = "BIGINT"

@@ -161,15 +161,19 @@ def _fits(cell: Sql, guess: Simple | None) -> Sql:
         return (
             f"CASE WHEN TRY_CAST({cell} AS BIGINT)::VARCHAR = {cell} THEN true ELSE {matches(cell, _SIMPLE[guess])} END"
         )
-    return matches(cell, _SIMPLE[guess]) + f" AND TRY_CAST({cell} AS TIMESTAMP) IS NOT NULL" * (guess == "timestamp")
+    if guess == "timestamp":
+        return f"{matches(cell, _SIMPLE[guess])} AND TRY_CAST({cell} AS TIMESTAMP) IS NOT NULL"
+    return matches(cell, _SIMPLE[guess])
 
 
 def _simple(guess: Simple, filled: int) -> Profile:
     if guess in ("uuid", "time"):
         return Profile(filled, simple=guess)
     if guess in ("integer", "decimal"):
-        return Profile(filled, point=filled, comma=filled * (guess == "integer"), simple=guess)
-    return Profile(filled, day_first=filled, month_first=filled, timed=filled * (guess == "timestamp"), simple=guess)
+        return Profile(filled, point=filled, comma=filled if guess == "integer" else 0, simple=guess)
+    return Profile(
+        filled, day_first=filled, month_first=filled, timed=filled if guess == "timestamp" else 0, simple=guess
+    )
 
 
 def _thorough(db: Database, relation: Sql, cell: Sql) -> Profile:

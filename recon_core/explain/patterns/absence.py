@@ -5,6 +5,15 @@ from collections.abc import Iterable
 
 from recon_core.agreement import SideName, other
 from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.tables import (
+    AMBIGUOUS_KEYS,
+    AMBIGUOUS_ROWS,
+    KEY_ID,
+    ONE_SIDE,
+    SIDE,
+    UNMATCHED_ROWS,
+    row_count_column,
+)
 from recon_core.explain.context import RuleContext
 from recon_core.explain.patterns.segments import Label, Segment
 
@@ -61,9 +70,12 @@ def is_absent(context: RuleContext, side: SideName, segment: Segment, rows: int)
 
 def strays(context: RuleContext, side: SideName, segment: Segment) -> int:
     """Rows of the segment that the other side holds under keys that were not matched."""
-    inside = segment.sql(context.plan, "c")
-    theirs = f"side = '{other(side)}' AND {inside}"
+    inside = segment.sql(context.plan, ONE_SIDE)
+    theirs = f"{SIDE} = '{other(side)}' AND {inside}"
     if not all(part.field.on(other(side)) for part in segment.parts):
-        theirs = f"side = '{side}' AND {inside} AND id IN (SELECT id FROM ambiguous WHERE {other(side)}_rows > 0)"
-        return context.count_once(f"aside WHERE {theirs}")
-    return sum(context.count_once(f"{table} WHERE {theirs}") for table in ("lone", "aside"))
+        theirs = (
+            f"{SIDE} = '{side}' AND {inside} AND {KEY_ID} IN (SELECT {KEY_ID} FROM {AMBIGUOUS_KEYS} "
+            f"WHERE {row_count_column(other(side))} > 0)"
+        )
+        return context.count_once(f"{AMBIGUOUS_ROWS} WHERE {theirs}")
+    return sum(context.count_once(f"{table} WHERE {theirs}") for table in (UNMATCHED_ROWS, AMBIGUOUS_ROWS))

@@ -7,6 +7,7 @@ from functools import cached_property
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import CHANGED_ROWS
 from recon_core.duck import Sql
 from recon_core.explain.context import RuleContext
 from recon_core.explain.patterns.fitting import Figure, Numbers, as_float
@@ -47,7 +48,7 @@ class Cells(Sample):
     def __init__(
         self, context: RuleContext, field: Field, within: Sql = "true", confirmed: Sequence[Relation] = ()
     ) -> None:
-        super().__init__(context, "paired", f"f{field.at} = 0 AND {within}")
+        super().__init__(context, CHANGED_ROWS, f"{field.finding_column} = 0 AND {within}")
         self.field, self.confirmed = field, confirmed
         self._floats: dict[Sql, list[float | None]] = {}
 
@@ -56,7 +57,7 @@ class Cells(Sample):
         return isinstance(self.field.form, NumberType)
 
     def held(self, side: SideName) -> Sql:
-        return f"{side[0]}{self.field.at}"
+        return self.field.cell(side)
 
     def number(self, side: SideName) -> Sql:
         return self.field.number.approximate(self.held(side))
@@ -66,7 +67,7 @@ class Cells(Sample):
 
     def floats(self, column: Field, side: SideName) -> list[float | None]:
         """Another column's numbers in the same rows."""
-        text = column.form.text(f"{side[0]}{column.at}")
+        text = column.form.text(column.cell(side))
         if text not in self._floats:
             self._floats[text] = list(map(as_float, self.columns([text])[0]))
         return self._floats[text]

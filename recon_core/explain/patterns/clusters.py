@@ -8,6 +8,7 @@ from math import log
 from recon_core.agreement import SideName
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import UNMATCHED_ROWS, Prefix
 from recon_core.explain.context import RuleContext
 from recon_core.explain.patterns.chance import MIN_INFERRED, beyond_chance, by_luck
 from recon_core.explain.patterns.samples import Sample
@@ -42,9 +43,9 @@ def _surprise(own: Counter[Label], matched: Counter[Values] | None) -> float:
     return -luck - log(2 * len(own))
 
 
-def cluster(sample: Sample, side: SideName, prefix: str, fields: Sequence[Field]) -> str:
+def cluster(sample: Sample, side: SideName, prefix: Prefix, fields: Sequence[Field]) -> str:
     """A sentence on where the sample's differences gather, or nothing if that may be chance."""
-    context, one_sided = sample.context, sample.table == "lone"
+    context, one_sided = sample.context, sample.table == UNMATCHED_ROWS
     if len(sample) < MIN_INFERRED:
         return ""
     dated = context.plan.dated_by(side)
@@ -61,9 +62,9 @@ def cluster(sample: Sample, side: SideName, prefix: str, fields: Sequence[Field]
     for (column,), counts in found.items():
         matched = context.tallies.matched(side, (column,)) or Counter()
         total = sum(count for (count,) in counts.values())
-        rows = matched.total() + total * one_sided
+        rows = matched.total() + (total if one_sided else 0)
         for (value,), (count,) in counts.items():
-            size = matched[value,] + count * one_sided
+            size = matched[value,] + (count if one_sided else 0)
             luck = by_luck(count, size, total, rows)
             dense = count * (rows - size) >= 2 * (total - count) * size
             if dense and _is_much(count, total) and luck < best[0] and beyond_chance(luck, tried):

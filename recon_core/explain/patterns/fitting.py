@@ -137,7 +137,7 @@ class Figure:
         # Of two ways to write one factor, "divided by 100" reads better than "times 0.01".
         if digits == (1,) and abs(self.number) > 1:
             return 0.8
-        return len(digits) * (1.25 if self.divides else 1) + self.divides
+        return len(digits) * 1.25 + 1 if self.divides else len(digits)
 
     @property
     def words(self) -> str:

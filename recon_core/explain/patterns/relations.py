@@ -9,6 +9,7 @@ from recon_core.agreement import SideName
 from recon_core.comparison.aggregates import Filled
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import CHANGED_ROWS, Prefix, prefix_of
 from recon_core.duck import Sql, literals
 from recon_core.explain.context import ChangedRule, Claim, RuleContext
 from recon_core.explain.patterns.cells import Cells, Proposer, Relation
@@ -96,7 +97,7 @@ def _confirmed(context: RuleContext, field: Field, tiers: Sequence[Sequence[Prop
         else:
             return
         if relation.refit and (place.segment.parts or not cells.complete):
-            relation = relation.refit(place.segment.sql(context.plan, place.side[0]))
+            relation = relation.refit(place.segment.sql(context.plan, prefix_of(place.side)))
         confirmed.append(relation)
         yield relation, place
 
@@ -120,10 +121,13 @@ def _claim(context: RuleContext, field: Field, found: list[Found]) -> Claim:
     relation, place = found[-1]
     hidden = field.terms.sensitive
     if hidden:
-        because = f"{relation.title} accounts for it{f' where {place.segment.words}' * bool(place.segment.parts)}."
+        where = f" where {place.segment.words}" if place.segment.parts else ""
+        because = f"{relation.title} accounts for it{where}."
     elif all(at.segment == place.segment for _, at in found):
         figures = some([each.figure for each, _ in found])
-        sentence = f"{relation.opening} {figures}".rstrip() + relation.gloss * (len(found) == 1)
+        sentence = f"{relation.opening} {figures}".rstrip()
+        if len(found) == 1:
+            sentence += relation.gloss
         because = f"Where {place.segment.words}, {sentence}." if place.segment.parts else f"{sentence}."
     else:
         each_case = [
@@ -134,7 +138,7 @@ def _claim(context: RuleContext, field: Field, found: list[Found]) -> Claim:
         relation.rule,
         relation.cause,
         Basis.INFERRED,
-        f"{relation.holds} AND {place.segment.sql(context.plan, place.side[0])}",
+        f"{relation.holds} AND {place.segment.sql(context.plan, prefix_of(place.side))}",
         relation.title,
         because,
         relation.next_step,
@@ -177,7 +181,7 @@ def locate(cells: Cells, relation: Relation) -> Located | None:
 
 class _Check:
     def __init__(self, cells: Cells, relation: Relation, side: SideName) -> None:
-        self.cells, self.relation, self.side, self.prefix = cells, relation, side, side[0]
+        self.cells, self.relation, self.side, self.prefix = cells, relation, side, prefix_of(side)
         self.context, self.tallies = cells.context, cells.context.tallies
         self.needs, self.idle = (Filled(cells.field), *relation.needs), relation.idle
 
@@ -230,14 +234,14 @@ class _Check:
             self.idle = ()
 
     def _scores(self, wanted: Sequence[Grouping]) -> dict[Grouping, dict[Values, Score]]:
-        tallies, state = self.tallies, f"f{self.cells.field.at}"
+        tallies, state = self.tallies, self.cells.field.finding_column
         given = self.context.given
         proven = literals([-2, *(number for number in given if given[number].basis is Basis.PROVEN)])
         # The side that is asked may not be the one by which a changed row is judged, so its changed rows are replaced.
-        asked, judged = (self._tests(side[0]) for side in (self.side, self.relation.sides[0]))
+        asked, judged = (self._tests(prefix_of(side)) for side in (self.side, self.relation.sides[0]))
         rows = (
             f"(SELECT *, {asked} AS asked, {judged} AS tests, coalesce({self.relation.holds}, false) AS fit "
-            f"FROM paired WHERE {state} IS NOT NULL)"
+            f"FROM {CHANGED_ROWS} WHERE {state} IS NOT NULL)"
         )
         # An older version of a row says nothing about how the current one is defined.
         counts_at_all = f"(fit OR (tests AND {state} NOT IN ({proven})))"
@@ -253,7 +257,7 @@ class _Check:
                     found[by][values] = Score(agreeing + changed, fits, still_open, taken)
         return found
 
-    def _tests(self, prefix: str) -> Sql:
+    def _tests(self, prefix: Prefix) -> Sql:
         idle = self.tallies.sql(self.idle, prefix) if self.idle else "false"
         return f"(coalesce({self.tallies.sql(self.needs, prefix)}, false) AND NOT coalesce({idle}, false))"
 

@@ -9,6 +9,7 @@ from typing import Any
 from recon_core.agreement import SideName
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, Prefix, prefix_of, value_column
 from recon_core.duck import Sql
 from recon_core.explain.context import RuleContext
 from recon_core.explain.patterns.chance import MIN_INFERRED
@@ -32,8 +33,8 @@ class Sample:
 
     @cached_property
     def _rowids(self) -> list[int]:
-        prefix = "s" if self.table == "paired" else "c"
-        key = ", ".join(each.form.text(f"{prefix}{each.at}") for each in self.context.plan.identity)
+        prefix = prefix_of("source") if self.table == CHANGED_ROWS else ONE_SIDE
+        key = ", ".join(each.form.text(value_column(each.at, prefix)) for each in self.context.plan.identity)
         query = f"SELECT rowid FROM {self.table} WHERE {self.where} ORDER BY hash({key}) LIMIT {SIZE + 1}"
         return [row for (row,) in self.context.rows(query)]
 
@@ -57,11 +58,13 @@ class Sample:
             self._columns |= {each: [row[at] for row in rows] for at, each in enumerate(new, 1)}
         return [self._columns[each] for each in values]
 
-    def labels(self, fields: Sequence[Field], prefix: str) -> dict[Field, list[Label]]:
+    def labels(self, fields: Sequence[Field], prefix: Prefix) -> dict[Field, list[Label]]:
         found = self.columns([label(self.context.plan, each, prefix) for each in fields])
         return dict(zip(fields, found, strict=True))
 
-    def dimensions(self, fields: Sequence[Field], prefix: str, rows: Collection[int] | None = None) -> dict[Field, int]:
+    def dimensions(
+        self, fields: Sequence[Field], prefix: Prefix, rows: Collection[int] | None = None
+    ) -> dict[Field, int]:
         """The columns with few values, and about how many. First come those in which `rows` are most alike."""
         found = []
         for each, labels in self.labels(fields, prefix).items():
@@ -78,7 +81,7 @@ def _values(column: Field, counts: Counter[Label]) -> int:
     """Chao's estimate of how many values a column has, from how many the sample shows only once or twice."""
     if counts.keys() <= {None, "0"}:
         # Blanks say nothing about the other rows, whose values may all differ.
-        return MOST_VALUES + column.totalled
+        return MOST_VALUES + 1 if column.totalled else MOST_VALUES
     once, twice = (sum(count == times for count in counts.values()) for times in (1, 2))
     if column.totalled and once:
         return MOST_VALUES + 1

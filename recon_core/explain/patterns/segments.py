@@ -6,15 +6,16 @@ from decimal import Decimal
 
 from recon_core.comparison.aggregates import Between, holds
 from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.tables import Prefix, value_column
 from recon_core.duck import Sql, all_of, any_of, literals
 from recon_core.explain.wording import shown, some
 
 Label = str | None  # a value as `Field.label` writes it
 
 
-def label(plan: Plan, field: Field, prefix: str) -> Sql:
+def label(plan: Plan, field: Field, prefix: Prefix) -> Sql:
     """The prefix is `c` in `lone` and `aside`, and `s` or `t` in `paired`."""
-    return field.label(f"{prefix}{field.at}", plan.agreement.timezone)
+    return field.label(value_column(field.at, prefix), plan.agreement.timezone)
 
 
 def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
@@ -36,9 +37,11 @@ class Among:
     field: Field
     labels: tuple[Label, ...]
 
-    def sql(self, plan: Plan, prefix: str) -> Sql:
+    def sql(self, plan: Plan, prefix: Prefix) -> Sql:
         own, filled = label(plan, self.field, prefix), [each for each in self.labels if each is not None]
-        tests = [f"{own} IS NULL"] * (None in self.labels) + [f"{own} IN ({literals(filled)})"] * bool(filled)
+        tests = [f"{own} IS NULL"] if None in self.labels else []
+        if filled:
+            tests.append(f"{own} IN ({literals(filled)})")
         return any_of(tests)
 
     @property
@@ -56,7 +59,7 @@ class Among:
 class Negative:
     field: Field
 
-    def sql(self, plan: Plan, prefix: str) -> Sql:
+    def sql(self, plan: Plan, prefix: Prefix) -> Sql:
         return holds(plan, below_zero(self.field), prefix)
 
     @property
@@ -74,7 +77,7 @@ class Segment:
 
     parts: tuple[Among | Negative, ...] = ()
 
-    def sql(self, plan: Plan, prefix: str) -> Sql:
+    def sql(self, plan: Plan, prefix: Prefix) -> Sql:
         return all_of(part.sql(plan, prefix) for part in self.parts)
 
     @property

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from recon_core.agreement import SideName
 from recon_core.comparison.aggregates import Condition, SideAggregates, holds, read_tally
 from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.tables import AMBIGUOUS_ROWS, ONE_SIDE, SIDE, UNMATCHED_ROWS, Prefix
 from recon_core.duck import Database, Sql, all_of
 from recon_core.explain.patterns.segments import Among, Label, label
 from recon_core.result import Both
@@ -59,18 +60,18 @@ class Tallies:
         return [each for each in sizes if self._within(side, (each, *always), where)]
 
     def differing(
-        self, rows: Sql, prefix: str, groupings: Sequence[Grouping], kinds: Sequence[Sql]
+        self, rows: Sql, prefix: Prefix, groupings: Sequence[Grouping], kinds: Sequence[Sql]
     ) -> dict[Grouping, dict[Values, tuple[int, ...]]]:
         """For each grouping and each of its values, how many of `rows` (a table and its WHERE) are of each kind."""
         fields = list(dict.fromkeys(each for grouping in groupings for each in grouping))
         cells = [f"{label(self.plan, each, prefix)} AS l{each.at}" for each in fields]
         cells += [f"coalesce({kind}, false) AS k{at}" for at, kind in enumerate(kinds)]
         counts = ", ".join(f"count(*) FILTER (k{at})" for at in range(len(kinds)))
-        parts = (
-            f"SELECT {at}, [{', '.join(f'l{each.at}' for each in grouping)}]::VARCHAR[], {counts} FROM cells"
-            + f" GROUP BY {', '.join(f'l{each.at}' for each in grouping)}" * bool(grouping)
-            for at, grouping in enumerate(groupings)
-        )
+        parts = []
+        for at, grouping in enumerate(groupings):
+            labels = ", ".join(f"l{each.at}" for each in grouping)
+            grouped = f" GROUP BY {labels}" if grouping else ""
+            parts.append(f"SELECT {at}, [{labels}]::VARCHAR[], {counts} FROM cells{grouped}")
         found: dict[Grouping, dict[Values, tuple[int, ...]]] = {grouping: {} for grouping in groupings}
         if groupings:
             cells_once = f"WITH cells AS MATERIALIZED (SELECT {', '.join(cells)} FROM {rows})"
@@ -79,7 +80,7 @@ class Tallies:
                 found[groupings[at]][tuple(values)] = tuple(each)
         return found
 
-    def sql(self, tests: Sequence[Test], prefix: str) -> Sql:
+    def sql(self, tests: Sequence[Test], prefix: Prefix) -> Sql:
         plan = self.plan
         return all_of(
             each.sql(plan, prefix) if isinstance(each, Among) else holds(plan, each, prefix) for each in tests
@@ -108,8 +109,11 @@ class Tallies:
         if in_scope is None:
             return None
         held = "".join(f", {each.held}" for each in dict.fromkeys(by))
-        own = f"side = '{side}' AND {self.sql(where, 'c')}"
-        unmatched = f"(SELECT side{held} FROM lone WHERE {own} UNION ALL SELECT side{held} FROM aside WHERE {own})"
+        own = f"{SIDE} = '{side}' AND {self.sql(where, ONE_SIDE)}"
+        unmatched = (
+            f"(SELECT {SIDE}{held} FROM {UNMATCHED_ROWS} WHERE {own} UNION ALL SELECT {SIDE}{held} "
+            f"FROM {AMBIGUOUS_ROWS} WHERE {own})"
+        )
         return Counter(in_scope) - Counter(read_tally(self.db, self.plan, unmatched, by))
 
 

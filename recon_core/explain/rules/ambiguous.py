@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from recon_core.agreement import SIDES, other
+from recon_core.comparison.tables import AMBIGUOUS_ROWS, KEY_ID, NULL_KEY, SIDE, row_count_column
 from recon_core.duck import all_of, any_of
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.result import Basis, Cause, Remedy
@@ -13,7 +14,7 @@ def finer_grain(context: RuleContext) -> Iterator[Claim]:
     if not totalled:
         return
     values = (field.number.summable(field.held) for field in totalled)
-    sums = [[f"sum(if(side = '{side}', {value}, NULL))" for side in SIDES] for value in values]
+    sums = [[f"sum(if({SIDE} = '{side}', {value}, NULL))" for side in SIDES] for value in values]
     adds_up = all_of(f"{source} = {target}" for source, target in sums)
     # Copies of a row of zeros add up too, and prove nothing.
     not_zeros = any_of(f"bool_or({field.number.approximate(field.held)} <> 0)" for field in totalled)
@@ -23,8 +24,9 @@ def finer_grain(context: RuleContext) -> Iterator[Claim]:
             "finer_grain",
             Cause.DEFINITION,
             Basis.PROVEN,
-            f"NOT null_key AND {side}_rows > 1 AND {other(side)}_rows = 1 "
-            f"AND id IN (SELECT id FROM aside GROUP BY id HAVING {adds_up} AND {not_zeros})",
+            f"NOT {NULL_KEY} AND {row_count_column(side)} > 1 AND {row_count_column(other(side))} = 1 "
+            f"AND {KEY_ID} IN (SELECT {KEY_ID} FROM {AMBIGUOUS_ROWS} GROUP BY {KEY_ID} HAVING {adds_up} "
+            f"AND {not_zeros})",
             f"{ours} is at a finer grain",
             f"Each has several rows in {ours} that add up to the single row in {theirs}.",
             f"Agree to add up the rows of {ours} for each key.",
@@ -40,8 +42,8 @@ def finer_grain(context: RuleContext) -> Iterator[Claim]:
 def repeated_key(context: RuleContext) -> Iterator[Claim]:
     source, target = context.label("source"), context.label("target")
     for rule, where, fault in (
-        ("null_key_in_source", "null_key AND source_rows > 0", "is empty"),
-        ("repeated_in_source", "source_rows > 1", "repeats"),
+        ("null_key_in_source", f"{NULL_KEY} AND {row_count_column('source')} > 0", "is empty"),
+        ("repeated_in_source", f"{row_count_column('source')} > 1", "repeats"),
     ):
         yield Claim(
             rule,
@@ -57,10 +59,11 @@ def repeated_key(context: RuleContext) -> Iterator[Claim]:
         for field in context.plan.compared
     )
     for rule, where, title, because in (
-        ("null_key_in_target", "null_key", "The key is empty", f"The key is empty in {target} only."),
+        ("null_key_in_target", NULL_KEY, "The key is empty", f"The key is empty in {target} only."),
         (
             "copied_in_target",
-            f"id IN (SELECT id FROM aside WHERE side = 'target' GROUP BY id HAVING {identical})",
+            f"{KEY_ID} IN (SELECT {KEY_ID} FROM {AMBIGUOUS_ROWS} WHERE {SIDE} = 'target' GROUP BY {KEY_ID} "
+            f"HAVING {identical})",
             "Identical copies",
             f"The key repeats in {target} only, and the copies are identical, as when a load runs twice.",
         ),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from recon_core.agreement import SideName, other
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, UNMATCHED_ROWS, prefix_of, unexplained_on
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.clusters import cluster
 from recon_core.explain.patterns.samples import Sample, describing
@@ -12,8 +13,8 @@ from recon_core.result import Basis, Cause
 
 def unexplained_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
     theirs = context.label(other(side))
-    sample = Sample(context, "lone", f"side = '{side}' AND finding = 0")
-    gathered = cluster(sample, side, "c", describing(context, side)) if context.counts.matched else ""
+    sample = Sample(context, UNMATCHED_ROWS, unexplained_on(side))
+    gathered = cluster(sample, side, ONE_SIDE, describing(context, side)) if context.counts.matched else ""
     yield Claim(
         "unexplained_key",
         Cause.MISSING,
@@ -27,9 +28,9 @@ def unexplained_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
 
 
 def unexplained_change(context: RuleContext, field: Field) -> Iterator[Claim]:
-    sample = Sample(context, "paired", f"f{field.at} = 0")
+    sample = Sample(context, CHANGED_ROWS, f"{field.finding_column} = 0")
     own = [field] if field.form.kind in ("text", "number", "boolean") else []
-    gathered = cluster(sample, "source", "s", [*describing(context, "source", field), *own])
+    gathered = cluster(sample, "source", prefix_of("source"), [*describing(context, "source", field), *own])
     yield Claim(
         "unexplained_change",
         Cause.TRANSFORMATION,

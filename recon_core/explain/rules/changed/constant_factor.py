@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from recon_core.agreement import SideName
 from recon_core.comparison.aggregates import Between
+from recon_core.comparison.tables import CHANGED_ROWS
 from recon_core.duck import Sql, literal
 from recon_core.explain.patterns.cells import Cells, Relation
 from recon_core.explain.patterns.fitting import MOST_PLACES, Figure, Span, densest, simplest, slack
@@ -95,7 +96,7 @@ def _refitted(cells: Cells, fit: _Fit, within: Sql) -> Relation:
             break
         low, high = min(stretch[0], figure.value), max(stretch[1], figure.value)
         between = f"BETWEEN {literal(low)} AND {literal(high)}"
-        edges = f"SELECT {ratio} - {room} AS low, {ratio} + {room} AS high FROM paired WHERE {cells.where}"
+        edges = f"SELECT {ratio} - {room} AS low, {ratio} + {room} AS high FROM {CHANGED_ROWS} WHERE {cells.where}"
         query = f"FROM ({edges}) WHERE low {between} OR high {between} ORDER BY hash(low, high) LIMIT {SIZE}"
         undecided = cells.context.rows(query)
         if all(first <= figure.value <= last for first, last in undecided):

@@ -46,7 +46,7 @@ class Sign:
 
 
 def signs(column: Field) -> Iterator[Sign]:
-    source, target, form = f"s{column.at}", f"t{column.at}", column.form
+    source, target, form = column.cell("source"), column.cell("target"), column.form
     yield Sign("turned_null", f"{source} IS NOT NULL AND {target} IS NULL", "Values lost", "the value is gone")
     default = None
     if isinstance(form, NumberType):

@@ -46,7 +46,7 @@ def other_column(cells: Cells) -> Iterator[Relation]:
         for each in describing(cells.context, side, cells.field)
         if isinstance(each.form, NumberType) and (side == "source" or not _same_on_both(cells, each))
     ]
-    texts = cells.columns([each.form.text(f"{side[0]}{each.at}") for each, side in columns])
+    texts = cells.columns([each.form.text(each.cell(side)) for each, side in columns])
     screened = max(_TRIALS_TO_SCREEN // max(len(columns), 1), 12)
     for (column, side), own in zip(columns, texts, strict=True):
         first = list(map(as_float, own[:screened]))
@@ -80,7 +80,7 @@ def _relation(
     places = max(fits, key=lambda each: len(fits[each]))
     shared = _same_on_both(cells, column)
     named = f"`{column.name}`" if shared else f"`{column.names[side]}` of {context.label(side)}"
-    by = column.number.approximate(f"{side[0]}{column.at}")
+    by = column.number.approximate(column.cell(side))
     # The remedy goes to a side that has the column.
     mended, sql = (start, way.sql) if shared or side == start else (other(start), way.inverse)
     theirs = own_value(context.plan, column, mended) if sql else None

@@ -6,6 +6,7 @@ from functools import partial
 
 from recon_core.agreement import SIDES
 from recon_core.comparison.columns.types import TimeType
+from recon_core.comparison.tables import CHANGED_ROWS, prefix_of
 from recon_core.duck import any_of, literal
 from recon_core.explain.patterns.cells import Cells, Relation
 from recon_core.explain.patterns.chance import MIN_INFERRED, at_rate, beyond_chance
@@ -29,7 +30,7 @@ def recoding(cells: Cells) -> Iterator[Relation]:
     sampled = Counter(zip(*cells.columns([cells.text(side) for side in SIDES]), strict=True))
     if not any(count >= cells.enough - 1 and None not in pair for pair, count in sampled.items()):
         return
-    if field not in cells.dimensions([field], "s"):
+    if field not in cells.dimensions([field], prefix_of("source")):
         return
     pairs = _pairs(cells)
     matched = context.tallies.matched("source", (field,)) if pairs else None
@@ -41,7 +42,7 @@ def recoding(cells: Cells) -> Iterator[Relation]:
     testing = _testing(cells, {old: matched[old,] for old in usual})
     whole = {old: new for old, new in usual.items() if pairs[old, new][0] * 5 >= testing[old] * 4}
     # Where values change at random, a rare one may go the same way each time.
-    left = context.rows(f"SELECT count(*) FROM paired WHERE {cells.where}")[0][0]
+    left = context.rows(f"SELECT count(*) FROM {CHANGED_ROWS} WHERE {cells.where}")[0][0]
     noise = (left - sum(pairs[pair][0] for pair in whole.items())) / context.counts.matched
     whole = {
         old: new
@@ -65,7 +66,7 @@ def _pairs(cells: Cells) -> dict[tuple[str, str], tuple[int, str | None]]:
     damage = " ".join(f"WHEN {sign.shows} THEN '{sign.rule}'" for sign in signs(cells.field))
     found = cells.context.rows(f"""
         SELECT {cells.text("source")}, {cells.text("target")}, copies, CASE {damage} END FROM (
-            SELECT {source}, {target}, count(*) AS copies FROM paired
+            SELECT {source}, {target}, count(*) AS copies FROM {CHANGED_ROWS}
             WHERE {cells.where} AND {source} IS NOT NULL AND {target} IS NOT NULL
             GROUP BY ALL HAVING count(*) >= {MIN_INFERRED}
         ) ORDER BY copies DESC, 1, 2 LIMIT {MOST_VALUES * 5}""")
@@ -75,7 +76,9 @@ def _pairs(cells: Cells) -> dict[tuple[str, str], tuple[int, str | None]]:
 def _testing(cells: Cells, matched: dict[str, int]) -> dict[str, int]:
     """The matched rows of each value, less those that already have a finding, such as older versions."""
     by = (cells.field,)
-    taken = cells.context.tallies.differing(f"paired WHERE f{cells.field.at} > 0", "s", [by], ["true"])[by]
+    taken = cells.context.tallies.differing(
+        f"{CHANGED_ROWS} WHERE {cells.field.finding_column} > 0", prefix_of("source"), [by], ["true"]
+    )[by]
     return {old: count - taken.get((old,), (0,))[0] for old, count in matched.items()}
 
 

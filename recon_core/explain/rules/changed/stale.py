@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from recon_core.agreement import SIDES, other
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import CHANGED_ROWS
 from recon_core.duck import any_of
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.result import Basis, Cause
@@ -14,15 +15,15 @@ def stale(context: RuleContext, field: Field) -> Iterator[Claim]:
     stamp = context.plan.updated_at
     if stamp is None or stamp.role == "ignore" or not isinstance(stamp.form, TimeType) or not all(map(stamp.on, SIDES)):
         return
-    source, target = stamp.form.typed(f"s{stamp.at}"), stamp.form.typed(f"t{stamp.at}")
-    changed = any_of(f"f{each.at} >= 0" for each in context.plan.compared if each is not stamp)
-    with_changes = context.count_once(f"paired WHERE {source} IS DISTINCT FROM {target} AND {changed}")
+    source, target = stamp.form.typed(stamp.cell("source")), stamp.form.typed(stamp.cell("target"))
+    changed = any_of(f"{each.finding_column} >= 0" for each in context.plan.compared if each is not stamp)
+    with_changes = context.count_once(f"{CHANGED_ROWS} WHERE {source} IS DISTINCT FROM {target} AND {changed}")
     # Stamped at load, it would differ on the rows that agree as well, and say nothing of their age.
     alike, unlike = context.counts.matched - context.restamped(), context.restamped() - with_changes
     if not alike or unlike * 4 > alike:
         return
     # Where no row agrees, a few equal stamps may be those of the rows that were loaded on the day they changed.
-    agreeing = alike - context.count_once(f"paired WHERE {source} IS NOT DISTINCT FROM {target} AND {changed}")
+    agreeing = alike - context.count_once(f"{CHANGED_ROWS} WHERE {source} IS NOT DISTINCT FROM {target} AND {changed}")
     if agreeing <= 0 and alike < with_changes:
         return
     for side, older in zip(SIDES, (f"{source} < {target}", f"{target} < {source}"), strict=True):

@@ -106,7 +106,8 @@ def _spans(cells: Cells, step: _Step, pairs: Sequence[Pair], places: int) -> dic
 def _relation(cells: Cells, step: _Step, figure: Figure, places: int, fitting: frozenset[int]) -> Relation:
     plan, numbers, column = cells.context.plan, cells.numbers(), step.column
     words = [f"{'plus' if step.sign > 0 else 'minus'} `{column.name}`"] if column else []
-    words += [f"{'plus' if step.constant > 0 else 'minus'} {grouped(abs(step.constant))}"] * bool(step.constant)
+    if step.constant:
+        words.append(f"{'plus' if step.constant > 0 else 'minus'} {grouped(abs(step.constant))}")
     steps = [step.factor.words if step.factor else " ".join(words), figure.words][: 1 if figure.value == 1 else 2]
 
     def result(own: str, other: str | None, *, in_floats: bool) -> str:
@@ -115,8 +116,9 @@ def _relation(cells: Cells, step: _Step, figure: Figure, places: int, fitting: f
             if in_floats:
                 return f"round({own} {inner.sql} * {_NUDGE!r}, {places}) {outer.sql}"
             return f"{rounded(plan, 'source', f'{own} {inner.sql}', places)} {outer.sql}"
-        added = f" {'+' if step.sign > 0 else '-'} COALESCE({other}, 0)" * bool(column)
-        added += f" + ({plain(step.constant)})" * bool(step.constant)
+        added = f" {'+' if step.sign > 0 else '-'} COALESCE({other}, 0)" if column else ""
+        if step.constant:
+            added += f" + ({plain(step.constant)})"
         return f"({own}{added}) {figure.sql}" if step.first else f"{own} {figure.sql}{added}"
 
     theirs = own_value(plan, column, "source") if column else ""
@@ -124,7 +126,7 @@ def _relation(cells: Cells, step: _Step, figure: Figure, places: int, fitting: f
     def formula(own: str) -> str:
         return rounded(plan, "source", result(own, theirs, in_floats=False), places)
 
-    by = column.number.approximate(f"s{column.at}") if column else None
+    by = column.number.approximate(column.cell("source")) if column else None
     return Relation(
         "two_steps",
         numbers.gives(result(numbers.start, by, in_floats=True), places),

@@ -7,6 +7,7 @@ from itertools import groupby
 from recon_core.agreement import SideName, other
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import ONE_SIDE, UNMATCHED_ROWS, unexplained_on
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.absence import in_sequence, is_absent, marks_a_load
 from recon_core.explain.patterns.chance import MIN_INFERRED, beyond_chance, by_luck
@@ -19,15 +20,15 @@ _MOST_COLUMNS = 3  # of dates, and as many of batches
 
 
 def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
-    sample = Sample(context, "lone", f"side = '{side}' AND finding = 0")
+    sample = Sample(context, UNMATCHED_ROWS, unexplained_on(side))
     if len(sample) < MIN_INFERRED or not context.counts.matched:
         return
     plan, theirs = context.plan, context.label(other(side))
     dates = [each for each in plan.shown if each.on(side) and isinstance(each.form, TimeType)]
     dates = [dated] if (dated := plan.dated_by(side)) in dates and dated else dates[:_MOST_COLUMNS]
-    labels = sample.labels(describing(context, side), "c")
+    labels = sample.labels(describing(context, side), ONE_SIDE)
     batches = [each for each in labels if marks_a_load(plan, each, set(labels[each]))][:_MOST_COLUMNS]
-    sizes = sample.dimensions([*dates, *batches], "c")
+    sizes = sample.dimensions([*dates, *batches], ONE_SIDE)
     gaps = {each: _gaps(sample, side, each, len(sizes)) for each in (*dates, *batches) if each in sizes}
     # Days and batches often coincide. Taking the one that covers more rows first keeps it to one finding.
     for field in sorted(gaps, key=lambda each: -gaps[each].total()):
@@ -41,7 +42,7 @@ def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
             f"absent_{one}",
             Cause.MISSING,
             Basis.INFERRED,
-            Among(field, tuple(absent)).sql(plan, "c"),
+            Among(field, tuple(absent)).sql(plan, ONE_SIDE),
             f"Whole {many} are absent from {theirs}" if absent[1:] else f"A whole {one} is absent from {theirs}",
             f"By `{field.name}`, {theirs} lacks {whole}{values}, though earlier and later {many} arrived.",
             f"Ask the owner of {theirs} to load {f'these {many}' if absent[1:] else f'this {one}'} again.",
@@ -55,7 +56,7 @@ def _gaps(sample: Sample, side: SideName, field: Field, columns: int) -> Counter
     matched = tallies.matched(side, (field,))
     if not matched:
         return Counter()
-    found = tallies.differing(f"lone WHERE {sample.where}", "c", [(field,)], ["true"])[field,]
+    found = tallies.differing(f"{UNMATCHED_ROWS} WHERE {sample.where}", ONE_SIDE, [(field,)], ["true"])[field,]
     left = {value: count for (value,), (count,) in found.items()}
     unexplained = sum(left.values())
     values = sorted({value for (value,) in (*matched, *found) if value is not None}, key=in_sequence)

@@ -10,6 +10,7 @@ from recon_core.agreement import SideName, other
 from recon_core.comparison.aggregates import Filled
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, UNMATCHED_ROWS, prefix_of, unexplained_on
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.absence import is_absent, marks_a_load, strays
 from recon_core.explain.patterns.chance import MIN_INFERRED, beyond_chance, by_luck
@@ -42,7 +43,7 @@ class _Absent:
 def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
     ours, theirs = context.label(side), context.label(other(side))
     for _ in range(_MOST_SEGMENTS if context.counts.matched else 0):
-        sample = Sample(context, "lone", f"side = '{side}' AND finding = 0")
+        sample = Sample(context, UNMATCHED_ROWS, unexplained_on(side))
         if len(sample) < MIN_INFERRED:
             return
         best = sorted(_Search(sample, side).candidates(), key=lambda each: -each.merit)[:_MOST_SEGMENTS]
@@ -57,7 +58,7 @@ def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
             "absent_segment",
             Cause.SCOPE,
             Basis.INFERRED,
-            segment.sql(context.plan, "c"),
+            segment.sql(context.plan, ONE_SIDE),
             f"A whole segment is absent from {theirs}",
             f"In all of them {segment.words}, and {absence}.",
             f"Agree whether such rows count. If they do, {theirs} has to include them.",
@@ -69,10 +70,10 @@ def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
 class _Search:
     def __init__(self, sample: Sample, side: SideName) -> None:
         self.sample, self.side, self.context = sample, side, sample.context
-        self.tallies, self.rows = self.context.tallies, f"lone WHERE {sample.where}"
+        self.tallies, self.rows = self.context.tallies, f"{UNMATCHED_ROWS} WHERE {sample.where}"
         self.unexplained: int = self.context.rows(f"SELECT count(*) FROM {self.rows}")[0][0]
         self.everything = self.context.counts.matched + self.unexplained
-        labels = sample.labels(describing(self.context, side), "c")
+        labels = sample.labels(describing(self.context, side), ONE_SIDE)
         self.labels = {
             each: own
             for each, own in labels.items()
@@ -81,11 +82,11 @@ class _Search:
 
     def candidates(self) -> Iterator[_Absent]:
         most = min(max(_FEW_VALUES, self.everything // _ROWS_PER_VALUE), MOST_VALUES)
-        columns = tallied(self.context, self.side, self.sample.dimensions(list(self.labels), "c"))
+        columns = tallied(self.context, self.side, self.sample.dimensions(list(self.labels), ONE_SIDE))
         columns = [each for each in columns if len(self._matched((each,))) <= most]
         columns = [each for each in columns if not _DOCUMENT.search(each.name)]
         wanted = groupings(self.context, self.side, {each: self.labels[each] for each in columns})
-        left = self.tallies.differing(self.rows, "c", wanted, ["true"])
+        left = self.tallies.differing(self.rows, ONE_SIDE, wanted, ["true"])
         singles = sum(len(self._matched((each,))) + 1 for each in columns)
         for by, counts in left.items():
             matched = self.tallies.matched(self.side, by)
@@ -138,13 +139,17 @@ class _Search:
                 traits.append((sum((each or "").startswith("-") for each in labels), Negative(column)))
         for seen, part in sorted(traits, key=lambda each: -each[0])[:_MOST_TRAITS]:
             if seen >= self.sample.enough and not self._arrived(part):
-                rows = self.context.rows(f"SELECT count(*) FROM {self.rows} AND {part.sql(self.context.plan, 'c')}")
+                rows = self.context.rows(
+                    f"SELECT count(*) FROM {self.rows} AND {part.sql(self.context.plan, ONE_SIDE)}"
+                )
                 if rows[0][0] >= MIN_INFERRED and self._unlikely(rows[0][0], tried + len(traits)):
                     yield _Absent(Segment((part,)), rows[0][0])
 
     def _arrived(self, part: Among | Negative) -> bool:
         # A changed row that has the trait settles it, and saves a question to the side.
-        if self.context.count_once(f"(FROM paired WHERE {part.sql(self.context.plan, self.side[0])} LIMIT 1)"):
+        if self.context.count_once(
+            f"(FROM {CHANGED_ROWS} WHERE {part.sql(self.context.plan, prefix_of(self.side))} LIMIT 1)"
+        ):
             return True
         if isinstance(part, Among) and part.labels == (None,):
             return self.tallies.total(self.side, [Filled(part.field)]) != self.context.counts.matched

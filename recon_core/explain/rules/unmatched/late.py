@@ -10,6 +10,7 @@ from recon_core.agreement import SideName, other
 from recon_core.comparison.aggregates import LAST_MOMENTS
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import CHANGED_ROWS, MOMENT, PENDING, UNMATCHED_ROWS, unexplained_on
 from recon_core.duck import Sql, literal
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.chance import MIN_INFERRED, beyond_chance, by_luck
@@ -31,7 +32,7 @@ def pending(context: RuleContext, side: SideName) -> Iterator[Claim]:
             "pending",
             Cause.TIMING,
             Basis.INFERRED,
-            "fresh",
+            PENDING,
             "Still on the way",
             f"Each is {younger}",
             "They do not fail this run. Compare the same period again once that time has passed.",
@@ -43,8 +44,8 @@ def stops_early(context: RuleContext, side: SideName) -> Iterator[Claim]:
     dated = context.plan.dated_by(side)
     if dated is None or context.plan.dated_by(other(side)) is None:
         return
-    left = f"lone WHERE side = '{side}' AND finding = 0 AND moment < {literal(_PLACEHOLDERS)}"
-    ((unexplained, last),) = context.rows(f"SELECT count(*), max(moment) FROM {left}")
+    left = f"{UNMATCHED_ROWS} WHERE {unexplained_on(side)} AND {MOMENT} < {literal(_PLACEHOLDERS)}"
+    ((unexplained, last),) = context.rows(f"SELECT count(*), max({MOMENT}) FROM {left}")
     if unexplained < MIN_INFERRED or (found := _end(context, side, left, last)) is None:
         return
     end, late, outliers = found
@@ -59,7 +60,7 @@ def stops_early(context: RuleContext, side: SideName) -> Iterator[Claim]:
         "stops_early",
         Cause.TIMING,
         Basis.INFERRED,
-        f"moment > {literal(end)} AND moment < {literal(_PLACEHOLDERS)}",
+        f"{MOMENT} > {literal(end)} AND {MOMENT} < {literal(_PLACEHOLDERS)}",
         f"{theirs} stops early",
         f"By `{dated.name}`, {theirs} stops at {when}{but}, and all of these are later.",
         f"Run again once {theirs} has caught up, or agree on a window that both sides cover.",
@@ -69,7 +70,7 @@ def stops_early(context: RuleContext, side: SideName) -> Iterator[Claim]:
 
 def _remedy(context: RuleContext, side: SideName, dated: Field, left: Sql, end: datetime) -> Remedy | None:
     plan, theirs = context.plan, context.label(other(side))
-    ((first,),) = context.rows(f"SELECT min(moment) FROM {left} AND moment > {literal(end)}")
+    ((first,),) = context.rows(f"SELECT min({MOMENT}) FROM {left} AND {MOMENT} > {literal(end)}")
     # Where the sides date rows differently, a new end would part rows that are matched now.
     cuts_cleanly = context.counts.matched and dated is plan.window(side) and dated not in context.changed
     if cuts_cleanly and (changes := window_ending(plan, end, first)):
@@ -87,7 +88,7 @@ def _end(context: RuleContext, side: SideName, left: Sql, last: datetime) -> tup
         held, passed = [each for each in held if each[0] - last <= _FAR], passed + far
     if not held or held[0][0] - last > _FAR:
         return None
-    later = context.rows(f"SELECT moment, count(*) FROM {left} AND moment > {literal(held[-1][0])} GROUP BY 1")
+    later = context.rows(f"SELECT {MOMENT}, count(*) FROM {left} AND {MOMENT} > {literal(held[-1][0])} GROUP BY 1")
     moments, running = [], [0]
     for moment, rows in sorted(later):
         moments.append(moment)
@@ -114,8 +115,8 @@ def _last_moments(context: RuleContext, side: SideName) -> tuple[list[tuple[date
     held, dated = Counter(dict(found)), plan.dated_by(theirs)
     if found and dated and dated in context.changed and isinstance(dated.form, TimeType):
         # Where the sides date one row differently, this side's date says how far the other has come.
-        own, their = (dated.form.wall_clock(f"{each[0]}{dated.at}", plan.agreement.timezone) for each in (side, theirs))
-        rows = f"paired WHERE {their} >= {literal(found[-1][0])} AND {own} <> {their}"
+        own, their = (dated.form.wall_clock(dated.cell(each), plan.agreement.timezone) for each in (side, theirs))
+        rows = f"{CHANGED_ROWS} WHERE {their} >= {literal(found[-1][0])} AND {own} <> {their}"
         for ours, moment, count in context.rows(f"SELECT {own}, {their}, count(*) FROM {rows} GROUP BY ALL"):
             held[moment] -= count
             # Of a list that was cut off, rows that it does not show may be later than this one.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from recon_core.agreement import ColumnTerms, SideName, other
 from recon_core.comparison.columns.normalise import text_rules
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import FINDING, RESPELLED_KEYS, SIDE, UNMATCHED_ROWS
 from recon_core.duck import Sql, all_of
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.remedies import for_column
@@ -21,20 +22,19 @@ def respelled_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
     key, counts = context.plan.key, context.counts
     if not (counts.only_in_source and counts.only_in_target and any(field.form.kind == "text" for field in key)):
         return
-    # Kept from the first side to the second, so that both keys of a pair are claimed.
-    context.db.execute("CREATE TABLE IF NOT EXISTS respelled(row BIGINT)")
+    # The table is kept from the first side to the second, so that both keys of a pair are claimed.
     # The zero in 2026-001 leads on one side only once the dash is gone, so keys get a second try with their zeros.
     for unpad in (True, False):
         context.db.execute(f"""
-            INSERT INTO respelled SELECT unnest([min(rowid), max(rowid)]) FROM lone
-            WHERE finding = 0 AND rowid NOT IN (FROM respelled)
-            GROUP BY {", ".join(_bare(each, unpad) for each in key)} HAVING count(*) = 2 AND min(side) <> max(side)
+            INSERT INTO {RESPELLED_KEYS} SELECT unnest([min(rowid), max(rowid)]) FROM {UNMATCHED_ROWS}
+            WHERE {FINDING} = 0 AND rowid NOT IN (FROM {RESPELLED_KEYS})
+            GROUP BY {", ".join(_bare(each, unpad) for each in key)} HAVING count(*) = 2 AND min({SIDE}) <> max({SIDE})
                 AND {all_of(_same_numbers(each) for each in key if each.form.kind == "text")}""")
     yield Claim(
         "respelled_key",
         Cause.TRANSFORMATION,
         Basis.PROVEN,
-        "rowid IN (FROM respelled)",
+        f"rowid IN (FROM {RESPELLED_KEYS})",
         "Keys spelled differently",
         f"{context.label(other(side))} has each of them under another spelling: "
         "the keys differ only in case, spaces, punctuation or leading zeros.",
@@ -56,7 +56,8 @@ def _remedy(context: RuleContext) -> Remedy | None:
             for each in plan.key
         )
         return context.count_once(
-            f"(SELECT 1 FROM lone WHERE rowid IN (FROM respelled) GROUP BY {', '.join(key)} HAVING count(*) > 1)"
+            f"(SELECT 1 FROM {UNMATCHED_ROWS} WHERE rowid IN (FROM {RESPELLED_KEYS}) GROUP BY {', '.join(key)} "
+            f"HAVING count(*) > 1)"
         )
 
     label, terms = max(_REMEDIES, key=lambda each: paired(each[1]))
