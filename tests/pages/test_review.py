@@ -129,3 +129,12 @@ def test_the_counts_beside_the_signatures_add_up_or_say_why_not(team, open_page)
     assert in_both in shown(on("Sign-off", app))
     page = client().get(workflow.share(team.steward, run_id).path).text
     assert "add up to 80, not 40" in page and "40 differences are partly accepted" in page
+
+
+def test_the_form_of_one_difference_outlasts_a_change_by_someone_else(team, open_page, run_id):
+    app = on("Differences", open_page(team.steward, "result.py", run=run_id))
+    labelled(app.selectbox, "Open one difference, to see it whole or change its cause").select(1)
+    labelled(on("Differences", app).text_input, "Why is that the cause?").input("Loaded late")
+    workflow.change_cause(team.admin, run_id, Cause.SCOPE, "Not ours", difference=1)
+    assert "Not ours" in shown(on("Differences", app))
+    assert labelled(app.text_input, "Why is that the cause?").value == "Loaded late"

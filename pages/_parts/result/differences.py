@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages._parts.result import review, tabs
+from pages._parts.result.forms import RunForm
 from pages._ui import choosing, follow_up, tables, text
 from pages._ui.differences import PAGE, difference_table
 from pages._ui.session import current_user
@@ -108,5 +109,6 @@ def _open_one(run: Run, page: dict[int, Difference]) -> None:
                 st.html(markup.part("finding", finding))
         review.notes(run, own_notes)
         if not run.cannot_review:
-            with st.popover("Change the cause of this difference", key=f"cause-{number}-{len(own_notes)}"):
-                review.change_cause(run, difference.cause, f"{run.id}-{number}-{len(own_notes)}", difference=number)
+            key = RunForm.about(run, "cause", str(number)).name
+            with st.popover("Change the cause of this difference", key=key):
+                review.change_cause(run, difference.cause, key, difference=number)
