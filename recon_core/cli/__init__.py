@@ -5,13 +5,13 @@ import sys
 import typer
 
 from recon_core.cli.app import app
-from recon_core.cli.output import ERROR, crash_text, trace_back
+from recon_core.cli.output import ERROR, crash_text, print_traceback
 from recon_core.errors import ReconError
 from recon_core.text import harmless
 
 
 def main() -> None:
-    """Exit 1 means that the tables differ, so every failure exits 2."""
+    """Run the command. Exit code 1 means that the tables differ, so every failure exits 2."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -31,7 +31,7 @@ def _crashed(crash: BaseException) -> int:
         return _fail(f"{crash.format_message()}\nRun `recon --help` to see the commands and their options.")
     if isinstance(crash, KeyboardInterrupt | typer.Abort):
         return _fail("Stopped.")
-    trace_back(crash)
+    print_traceback(crash)
     return _fail(crash_text(crash))
 
 

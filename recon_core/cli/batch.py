@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from recon_core.agreement import Agreement, fold_name
-from recon_core.cli.output import ERROR, EXIT_CODES, crash_text, terminal_progress, trace_back
+from recon_core.cli.output import ERROR, EXIT_CODES, crash_text, print_traceback, terminal_progress
 from recon_core.engine import Inputs, Progress
 from recon_core.engine.api import run_unstored
 from recon_core.errors import AgreementError, ReconError, SourceError
@@ -47,7 +47,10 @@ def _warn(text: str) -> None:
 
 
 def in_folder(folder: Path, tag: str | None, *, store: bool, require_agreed: bool) -> list[Job | Item]:
-    """A file that cannot be read is an error even with `tag`, since it may well carry it."""
+    """A job for each agreement file in a folder.
+
+    An unreadable file is an error even with `tag`, since it may carry it.
+    """
     found: list[Job | Item] = []
     names: dict[str, Path] = {}
     for path in _agreement_files(folder):
@@ -72,12 +75,11 @@ def in_folder(folder: Path, tag: str | None, *, store: bool, require_agreed: boo
 
 
 def with_tag(tag: str, *, require_agreed: bool) -> list[Job | Item]:
-    from recon_core.store import Home
-    from recon_core.workflow.groups.grid import tagged
+    from recon_core.workflow import Home, groups
 
     return [
         each if isinstance(each, Item) else Job(each[1], stored_runner(each[0], require_agreed, is_name=True))
-        for each in tagged(Home.open(), tag)
+        for each in groups.tagged(Home.open(), tag)
     ]
 
 
@@ -143,6 +145,6 @@ def _attempt(job: Job, inputs: Inputs) -> Item:
             item = Item.of(agreement.name, *job.run(own, progress))
     except Exception as problem:
         if not isinstance(problem, ReconError):
-            trace_back(problem)
+            print_traceback(problem)
         item = failure(agreement.name, problem)
     return replace(item, file=job.file, seconds=time.monotonic() - began)

@@ -35,7 +35,7 @@ def keys(
     agreement = _between(table, other) if other else Agreement.load(table)
     connections = {}
     if not no_store and any(agreement.side(side).connection for side in SIDES):
-        from recon_core.workflow.execution.command import connections_for_command
+        from recon_core.workflow import connections_for_command
 
         connections = connections_for_command(agreement)
     report = engine.find_keys(agreement, engine.Inputs(connections=connections, interactive=True), pattern)
@@ -43,7 +43,7 @@ def keys(
 
 
 def _between(source: str, target: str) -> Agreement:
-    """A file that has such a name comes before a table."""
+    """An agreement between two files or CONNECTION:TABLE names. An existing file is preferred to a table."""
     agreement, _ = without_agreement(source, target, None)
     for side, given in zip(SIDES, (source, target), strict=True):
         if (found := _IN_A_DATABASE.fullmatch(given)) and not os.path.exists(given):  # noqa: PTH110

@@ -22,7 +22,7 @@ EXIT_CODES = {Verdict.RECONCILED: 0, Verdict.DIFFERENT: 1, Verdict.INCOMPLETE: 3
 
 @contextmanager
 def terminal_progress() -> Iterator[Progress | None]:
-    """A bar on standard error, where that is a terminal."""
+    """Show a progress bar on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -51,6 +51,6 @@ def crash_text(crash: BaseException) -> str:
     return f"Recon failed unexpectedly ({type(crash).__name__}: {cause}). Set RECON_DEBUG=1 to see where."
 
 
-def trace_back(crash: BaseException) -> None:
+def print_traceback(crash: BaseException) -> None:
     if os.environ.get("RECON_DEBUG"):
         traceback.print_exception(crash)

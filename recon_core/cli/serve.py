@@ -22,17 +22,15 @@ NoServe = Annotated[bool, typer.Option("--no-serve", help="Fill the demo home, a
 def serve(host: Host = "127.0.0.1", port: Port = 8501) -> None:
     """Serve the dashboard, and start a worker."""
     from recon_core import workflow
-    from recon_core.workflow.accounts.managing import setup_token
-    from recon_core.workflow.base.settings import provider
 
     home = workflow.Home.open()
     if workflow.is_demo(home):
-        _need_loopback(host)
-    _need_free(host, port)
-    provider()  # refuses settings that are incomplete now, and not at someone's login
+        _require_loopback(host)
+    _require_free(host, port)
+    workflow.sso_provider()  # refuses settings that are incomplete now, and not at someone's login
     if workflow.needs_first_admin(home):
         typer.echo("This home has no accounts yet. Open it, and create the admin.")
-        typer.echo(f"From another machine or through a proxy, that takes the setup token: {setup_token(home)}")
+        typer.echo(f"From another machine or through a proxy, that takes the setup token: {workflow.setup_token(home)}")
     _launch(home, host, port)
 
 
@@ -40,9 +38,9 @@ def demo(host: Host = "127.0.0.1", port: Port = 8501, no_serve: NoServe = False)
     """Fill a demo home with real runs of generated data, and serve it."""
     from recon_core.workflow.demo import open_demo
 
-    _need_loopback(host)
+    _require_loopback(host)
     if not no_serve:
-        _need_free(host, port)
+        _require_free(host, port)
     home = open_demo(progress=lambda step, _: typer.echo(f"Running {step}"))
     typer.echo(f"The demo is in {home.path}. Delete that folder to start afresh.")
     if not no_serve:
@@ -56,8 +54,8 @@ def app_file() -> Path:
     return root / "app.py" if checkout else root / "recon_app" / "app.py"
 
 
-def _need_loopback(host: str) -> None:
-    from recon_core.workflow.base.settings import is_loopback
+def _require_loopback(host: str) -> None:
+    from recon_core.workflow import is_loopback
 
     if not is_loopback(host):
         raise ReconError(
@@ -66,7 +64,7 @@ def _need_loopback(host: str) -> None:
         )
 
 
-def _need_free(host: str, port: int) -> None:
+def _require_free(host: str, port: int) -> None:
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as problem:

@@ -22,18 +22,17 @@ Uploads = Annotated[
 
 def backup(file: File) -> None:
     """Save the whole home as one file. The server can stay up."""
-    from recon_core.workflow import Home
-    from recon_core.workflow.admin import backups
+    from recon_core import workflow
 
-    digest = backups.back_up(Home.existing(), file)
+    digest = workflow.back_up(workflow.Home.existing(), file)
     say(f"Saved {file}, with SHA-256 {digest}.", "It holds row values and the installation's secret. Keep it private.")
 
 
 def restore(file: File) -> int:
     """Restore a backup into an empty home, and check it."""
-    from recon_core.workflow.admin import backups
+    from recon_core import workflow
 
-    home, found = backups.restore(file)
+    home, found = workflow.restore_backup(file)
     say(f"Restored into {home.path}.")
     return show(found)
 
@@ -46,10 +45,9 @@ def prune(
     """Remove old runs and uploads. With no age, it only finishes a removal that was cut short."""
     from rich.filesize import decimal
 
-    from recon_core.workflow import Home
-    from recon_core.workflow.admin import pruning
+    from recon_core import workflow
 
-    gone = pruning.prune(Home.existing(), runs=runs, uploads=uploads, dry_run=dry_run)
+    gone = workflow.prune(workflow.Home.existing(), runs=runs, uploads=uploads, dry_run=dry_run)
     what = f"{counted(gone.runs, 'run')} and {counted(gone.uploads, 'upload')}, {decimal(gone.bytes)} in all"
     say(f"{'Would remove' if dry_run else 'Removed'} {what}.")
     if runs is None and uploads is None:
@@ -61,10 +59,9 @@ def purge(
     reason: Annotated[str, typer.Option(help="Why. It stays on record.")],
 ) -> None:
     """Erase a run's row values for good. Its verdict, totals, digests and signatures stay."""
-    from recon_core.workflow import Home
-    from recon_core.workflow.admin import purging
+    from recon_core import workflow
 
-    done = purging.purge_from_command(Home.existing(), run, reason)
+    done = workflow.purge_from_command(workflow.Home.existing(), run, reason)
     say(f"The row values of run {run} are purged. Backups and evidence packs still hold them.")
     if done.other_runs:
         say(f"Purge these too, as they read the same files or took over its notes: {', '.join(done.other_runs)}")
@@ -76,11 +73,10 @@ def add_person(
     role: Annotated[str, typer.Option(help="viewer, steward or admin.")] = "viewer",
 ) -> None:
     """Add a person, and print the link at which they choose a password."""
-    from recon_core.workflow import Home
-    from recon_core.workflow.accounts import managing
+    from recon_core import workflow
 
-    home = Home.open()
-    _hand_out(home, managing.invite_from_command(home, email, name, role))
+    home = workflow.Home.open()
+    _hand_out(home, workflow.invite_from_command(home, email, name, role))
 
 
 def reset_password(
@@ -88,14 +84,13 @@ def reset_password(
     end_now: Annotated[bool, typer.Option("--end-now", help="End their old password and logins at once.")] = False,
 ) -> None:
     """Print a link at which a person chooses a new password."""
-    from recon_core.workflow import Home
-    from recon_core.workflow.accounts import managing
+    from recon_core import workflow
 
-    home = Home.existing()
-    _hand_out(home, managing.reset_from_command(home, email, end_now=end_now))
+    home = workflow.Home.existing()
+    _hand_out(home, workflow.reset_password_from_command(home, email, end_now=end_now))
 
 
 def _hand_out(home: "Home", link: "PasswordLink") -> None:
-    from recon_core.workflow.accounts import managing
+    from recon_core import workflow
 
-    say(*managing.how_to_enter(home, link))
+    say(*workflow.login_instructions(home, link))

@@ -38,10 +38,9 @@ def verify(pack: Pack = None, fingerprint: Fingerprint = None, includes: Include
 
 def fingerprint() -> None:
     """Print the fingerprint of the key that signs this installation's evidence packs."""
-    from recon_core.workflow import Home
-    from recon_core.workflow.admin import evidence
+    from recon_core.workflow import Home, key_fingerprint_of
 
-    typer.echo(evidence.fingerprint(Home.existing()))
+    typer.echo(key_fingerprint_of(Home.existing()))
 
 
 def show(found: "Verification") -> int:

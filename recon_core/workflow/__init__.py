@@ -1,12 +1,17 @@
-"""What people do: log in, draft, approve, run, review, sign and share. Every permission is checked here.
+"""Everything that people do: log in, draft, approve, run, review, sign, share and administer.
 
     home = workflow.Home.open()
     me = workflow.user_for(home, cookie)
     run = workflow.run(me, run_id)
     workflow.sign_off(me, run.id, seen=run.digest)
 
-A call is one transaction, looks the person up again, and returns frozen values from `views`. It says no with a
-`ReconError` whose message can be shown as it is. People are named by their email. Queued runs need a `Worker`.
+Pages, the web server and commands use only what is exported here and by the subpackages `connections`, `groups`,
+`traces` and `verifying`. Every function that takes a user (`me`) is exported, and `tests/workflow/test_access.py` tries
+it as every role.
+
+A call authenticates its user again, checks their permission in a transaction, and returns frozen values from `views`.
+It refuses with a `ReconError` whose message can be shown as it is. People are named by their email. Queued runs need a
+`Worker`.
 """
 
 from recon_core.store import Home, StoreError
@@ -26,28 +31,29 @@ from recon_core.workflow.accounts.managing import (
     end_logins,
     invite,
     invite_from_command,
+    login_instructions,
     needs_first_admin,
     password_link_holder,
     people,
     reset_password,
+    reset_password_from_command,
     set_active,
     set_role,
     setup_token,
     use_password_link,
 )
-from recon_core.workflow.accounts.managing import how_to_enter as login_instructions
-from recon_core.workflow.accounts.managing import reset_from_command as reset_password_from_command
-from recon_core.workflow.accounts.sso import linked as sso_users
-from recon_core.workflow.accounts.sso import log_in as log_in_with_sso
-from recon_core.workflow.accounts.sso import unlink as unlink_sso
-from recon_core.workflow.admin.audit import Entry as TrailEntry
-from recon_core.workflow.admin.audit import EventFilter, TrailPage, key_fingerprint, reconciliation_names
-from recon_core.workflow.admin.audit import check as verify_home
-from recon_core.workflow.admin.audit import trail as audit_trail
-from recon_core.workflow.admin.backups import back_up
-from recon_core.workflow.admin.backups import restore as restore_backup
-from recon_core.workflow.admin.evidence import fingerprint as key_fingerprint_of
-from recon_core.workflow.admin.evidence import write_pack as write_evidence_pack
+from recon_core.workflow.accounts.sso import log_in_with_sso, sso_users, unlink_sso
+from recon_core.workflow.admin.audit import (
+    EventFilter,
+    TrailEntry,
+    TrailPage,
+    audit_trail,
+    key_fingerprint,
+    reconciliation_names,
+    verify_home,
+)
+from recon_core.workflow.admin.backups import back_up, restore_backup
+from recon_core.workflow.admin.evidence import key_fingerprint_of, write_evidence_pack
 from recon_core.workflow.admin.health import Unavailable, health
 from recon_core.workflow.admin.leaving import HeldGroupSide, HeldSide, Holdings, hand_over_all, holdings
 from recon_core.workflow.admin.pruning import Pruned, prune
@@ -65,18 +71,18 @@ from recon_core.workflow.agreements.drafts import (
     survey,
     try_draft,
 )
-from recon_core.workflow.agreements.reconciliations import Shelf as ArchiveStatus
 from recon_core.workflow.agreements.reconciliations import (
+    ArchiveStatus,
     archive,
+    archive_status,
+    archived_reconciliations,
     audience,
     hand_over,
     reconciliation,
     save_agreement,
     set_visibility,
+    unarchive,
 )
-from recon_core.workflow.agreements.reconciliations import archived as archived_reconciliations
-from recon_core.workflow.agreements.reconciliations import bring_back as unarchive
-from recon_core.workflow.agreements.reconciliations import shelf as archive_status
 from recon_core.workflow.agreements.setup import (
     DATE_TYPES,
     AnswerCache,
@@ -88,9 +94,7 @@ from recon_core.workflow.agreements.setup import (
 )
 from recon_core.workflow.base.errors import LoginError, NotAllowed, NotFound, Refused, Stale
 from recon_core.workflow.base.events import events
-from recon_core.workflow.base.settings import Provider as SsoProvider
-from recon_core.workflow.base.settings import is_demo, is_loopback, policies, set_policies
-from recon_core.workflow.base.settings import provider as sso_provider
+from recon_core.workflow.base.settings import SsoProvider, is_demo, is_loopback, policies, set_policies, sso_provider
 from recon_core.workflow.execution.command import connections_for_command, run_from_command
 from recon_core.workflow.execution.worker import Worker, run_queued
 from recon_core.workflow.notices.channels import (
@@ -175,7 +179,7 @@ from recon_core.workflow.views.results import (
 from recon_core.workflow.views.runs import (
     Changes,
     CommandRun,
-    Fate,
+    DifferenceStatus,
     Followed,
     FollowUp,
     Origin,
@@ -191,7 +195,9 @@ from recon_core.workflow.views.runs import (
     Task,
     Trend,
 )
-from recon_core.workflow.views.runs import Fate as DifferenceStatus
+
+# As release 0.1.0 named it.
+Fate = DifferenceStatus
 
 __all__ = [
     "DATE_TYPES",

@@ -20,7 +20,7 @@ from recon_core.workflow.base.current_run import FAILED_TICK, REPLACED, current_
 from recon_core.workflow.base.notes import OPEN_FINDINGS
 from recon_core.workflow.base.settings import policies_in
 from recon_core.workflow.base.stored_runs import evidence_of, newest_runs, summary_view
-from recon_core.workflow.base.waiting import AWAITS_SIGN_OFF, caretakers, open_declines, sides_to_sign
+from recon_core.workflow.base.waiting import AWAITS_SIGN_OFF, open_declines, responsible_people, sides_to_sign
 from recon_core.workflow.notices.channels import failing_notices
 from recon_core.workflow.review.outcome import sign_off_of, signatures_of
 from recon_core.workflow.review.signing import policy_on_signing
@@ -40,24 +40,6 @@ def overview(me: User, *, archived: bool = False) -> tuple[Standing, ...]:
     queue.fail_abandoned(me.home)
     with read_as(me) as tx:
         return tuple(standing_of(tx, row) for row in tx.reconciliations(archived=archived))
-
-
-def standing_of(tx: UserTransaction, row: ReconciliationRow) -> Standing:
-    db, version = tx.db, find_version(tx.db, row, row.proposed or row.latest)
-    agreement = agreement_of(find_version(db, row))
-    newest = newest_runs(RunRow.reconciliation_id == row.id, ~REPLACED).limit(1)
-    last, schedule = current_run(db, row.id) or db.scalar(newest), db.get(ScheduleRow, row.id)
-    return Standing(
-        id=row.id,
-        name=row.name,
-        labels=Both(*map(agreement.label, SIDES)),
-        version=version.number,
-        version_state=version_state(db, version),
-        agreed_version=row.agreed,
-        last_run=summary_view(last) if last else None,
-        next_at=schedule.next_at if schedule else None,
-        overdue_since=overdue_since(db, schedule),
-    )
 
 
 def waiting_for(me: User) -> tuple[Task, ...]:
@@ -81,12 +63,45 @@ def undelivered_notices(me: User) -> int:
         return failing_notices(tx.db) if tx.is_admin else 0
 
 
+def standing_of(tx: UserTransaction, row: ReconciliationRow) -> Standing:
+    db, version = tx.db, find_version(tx.db, row, row.proposed or row.latest)
+    agreement = agreement_of(find_version(db, row))
+    newest = newest_runs(RunRow.reconciliation_id == row.id, ~REPLACED).limit(1)
+    last, schedule = current_run(db, row.id) or db.scalar(newest), db.get(ScheduleRow, row.id)
+    return Standing(
+        id=row.id,
+        name=row.name,
+        labels=Both(*map(agreement.label, SIDES)),
+        version=version.number,
+        version_state=version_state(db, version),
+        agreed_version=row.agreed,
+        last_run=summary_view(last) if last else None,
+        next_at=schedule.next_at if schedule else None,
+        overdue_since=overdue_since(db, schedule),
+    )
+
+
+def assigned_findings(tx: UserTransaction, visible: Sequence[str]) -> Iterator[Task]:
+    held = OPEN_FINDINGS.c
+    assigned = (
+        select(RunRow, held.finding, held.at, held.action)
+        .join(OPEN_FINDINGS, held.run_id == RunRow.id)
+        .where(held.assignee_id == tx.person.id)
+        .options(selectinload(RunRow.version))
+    )
+    for run, finding, since, action in tx.db.execute(assigned).all():
+        if run.reconciliation_id in visible:
+            each, what = summary_view(run), "Read the answer to" if action == ReplyAction.ANSWERED else "Look into"
+            text = f"{what}: {_title(tx.home, run, finding)}, in the run {_which(each)}"
+            yield replace(_about(each, "finding", text), since=since, finding=finding)
+
+
 def _versions(tx: UserTransaction, visible: Sequence[ReconciliationRow]) -> Iterator[Task]:
     for row in visible:
         if row.proposed is None:
             continue
         version = find_version(tx.db, row, row.proposed)
-        last = decisions.standing(approvals_of(tx.db, version))
+        last = decisions.last_decisions(approvals_of(tx.db, version))
         rejection = next((last[side] for side in decisions.sides_that(last, Action.REJECTED)), None)
         if rejection and version.author_id == tx.person.id:
             text = f"{rejection.by.name} rejected version {version.number}: {rejection.comment}"
@@ -122,7 +137,7 @@ def _declined(tx: UserTransaction, visible: Sequence[str]) -> Iterator[Task]:
     db = tx.db
     # Neither sorted nor narrowed to the visible here, so that the store starts from the few that were declined.
     for run in db.scalars(select(RunRow).where(DECLINED, *AWAITS_SIGN_OFF)).all():
-        if run.reconciliation_id not in visible or tx.person not in caretakers(db, run):
+        if run.reconciliation_id not in visible or tx.person not in responsible_people(db, run):
             continue
         if declines := open_declines(db, run, sign_off_of(db, run, signatures_of(db, run))):
             each, last = summary_view(run), max(declines, key=lambda decline: decline.at)
@@ -143,27 +158,12 @@ def _which(run: RunSummary) -> str:
 def _failures(tx: UserTransaction, visible: Sequence[str]) -> Iterator[Task]:
     mine = select(ScheduleRow.reconciliation_id).filter_by(person_id=tx.person.id)
     assigned = select(VersionRow.id).where(VersionRow.terms["assignee"].as_string() == tx.person.email)
-    minded = RunRow.reconciliation_id.in_(mine) | RunRow.version_id.in_(assigned)
+    responsible = RunRow.reconciliation_id.in_(mine) | RunRow.version_id.in_(assigned)
     # Neither sorted nor narrowed to the visible here, so that the store starts from the few runs that failed.
-    for run in tx.db.scalars(select(RunRow).where(FAILED_TICK, minded)).all():
+    for run in tx.db.scalars(select(RunRow).where(FAILED_TICK, responsible)).all():
         if run.reconciliation_id in visible:
             each = summary_view(run)
             yield _about(each, "failed", f"The scheduled run {_which(each)} failed")
-
-
-def assigned_findings(tx: UserTransaction, visible: Sequence[str]) -> Iterator[Task]:
-    held = OPEN_FINDINGS.c
-    assigned = (
-        select(RunRow, held.finding, held.at, held.action)
-        .join(OPEN_FINDINGS, held.run_id == RunRow.id)
-        .where(held.assignee_id == tx.person.id)
-        .options(selectinload(RunRow.version))
-    )
-    for run, finding, since, action in tx.db.execute(assigned).all():
-        if run.reconciliation_id in visible:
-            each, what = summary_view(run), "Read the answer to" if action == ReplyAction.ANSWERED else "Look into"
-            text = f"{what}: {_title(tx.home, run, finding)}, in the run {_which(each)}"
-            yield replace(_about(each, "finding", text), since=since, finding=finding)
 
 
 def _title(home: Home, run: RunRow, finding: str) -> str:

@@ -106,7 +106,7 @@ def test_pages_answer_while_runs_work_and_a_killed_server_loses_nothing(tmp_path
         workflow.run(team.steward, storing)
 
     with home.write() as db:
-        db.execute(update(RunRow).values(heartbeat_at=now() - queue.SILENCE))
+        db.execute(update(RunRow).values(heartbeat_at=now() - queue.HEARTBEAT_TIMEOUT))
     with serving(tmp_path, port, TMPDIR=str(temporary)) as (_, again):
         wait_until(lambda: not workflow.run_summary(team.steward, waiting).active)
         again.cookies = browser.cookies

@@ -24,7 +24,7 @@ def test_a_home_is_backed_up_restored_checked_and_cleared(recon, tmp_path, monke
     run_id = homes.finished_run(team, homes.agreed(team))
     homes.signed_off(team, run_id)
     link, pack = workflow.share(team.steward, run_id), tmp_path / "pack.zip"
-    evidence.write_pack(team.steward, run_id, pack, str)
+    evidence.write_evidence_pack(team.steward, run_id, pack, str)
     end, fingerprint = recon("verify")[1].split()[-1], recon("fingerprint")[1].strip()
     assert recon("backup", tmp_path / "backup")[0] == 0
     (team.home.files.runs / run_id / "differences.parquet").unlink()

@@ -36,7 +36,7 @@ def _action(module, call):
     owner, _, name = called.rpartition(".")
     if name != "record" or not owner or not module.startswith("recon_core.workflow"):
         return None
-    # A visit's method, under whatever name the visit has, and not some module's function.
+    # A transaction's method, under whatever name the transaction has, and not some module's function.
     return None if ismodule(getattr(import_module(module), owner, None)) else call.args[0]
 
 

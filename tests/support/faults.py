@@ -28,8 +28,8 @@ _WRITES = {
 _HOLD = """
 import os, socket, sys
 if "recon_core.workflow.child" in sys.orig_argv:
-    from recon_core.workflow import execution
-    from recon_core.workflow.follow_up import carrying
+    from recon_core.workflow.execution import running
+    from recon_core.workflow.runs import follow_up
 
     def asking(call, step):
         def asked(*arguments):
@@ -39,8 +39,8 @@ if "recon_core.workflow.child" in sys.orig_argv:
             return call(*arguments)
         return asked
 
-    execution._Heartbeat.report = asking(execution._Heartbeat.report, "working")
-    carrying.match_earlier = asking(carrying.match_earlier, "storing")
+    running._Heartbeat.report = asking(running._Heartbeat.report, "working")
+    follow_up.match_earlier = asking(follow_up.match_earlier, "storing")
 """
 
 
@@ -85,7 +85,7 @@ def _apart(target, home, number):
 
 
 def _killed(path, store_url, at):
-    places = [*_WRITES, (running._Heartbeat, "report"), (queue, "tidy")]
+    places = [*_WRITES, (running._Heartbeat, "report"), (queue, "clean_up")]
     _run(
         Home.open(path, store_url=store_url),
         places,
@@ -116,7 +116,7 @@ def _run(home, places, before):
 
     with ExitStack() as patches:
         # Heartbeats would make the number of steps depend on the machine's speed.
-        patches.enter_context(mock.patch.object(running, "LOOK_SECONDS", 3600))
+        patches.enter_context(mock.patch.object(running, "POLL_SECONDS", 3600))
         for place in places:
             patches.enter_context(mock.patch.object(*place, guarded(place)))
         running.execute_quietly(home, run_id)

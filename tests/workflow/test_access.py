@@ -1,17 +1,27 @@
-"""Every call that takes a person, tried by those who may not make it."""
+"""Every call that takes a user is exported by the workflow, and is tried here as every role."""
 
 import inspect
+import pkgutil
+import shutil
+from contextlib import closing, suppress
+from dataclasses import replace
 from datetime import date
+from importlib import import_module
+from operator import attrgetter
 from types import SimpleNamespace
 
 import pytest
 
 from recon_core import workflow
 from recon_core.agreement import Agreement
-from recon_core.workflow import LoginError, NotAllowed, NotFound, Policies, Role
+from recon_core.errors import ReconError
+from recon_core.workflow import LoginError, NotAllowed, NotFound, Policies, Role, connections, groups, traces
+from recon_core.workflow.base import access
+from tests.support import groups as example_group
 from tests.support import homes
 
 EMAIL = "viewer@example.com"
+SUBPACKAGES = ("connections", "groups", "traces", "verifying")
 FOR_ADMINS = {
     "notice_status": lambda it: (),
     "remove_channel": lambda it: ("email",),
@@ -27,8 +37,31 @@ FOR_ADMINS = {
     "set_active": lambda it: (EMAIL, False),
     "set_policies": lambda it: (Policies(forbid_one_owner=True),),
     "set_role": lambda it: (EMAIL, Role.ADMIN),
+    **dict.fromkeys(["audit_trail", "key_fingerprint", "reconciliation_names", "verify_home"], lambda it: ()),
+    "sso_users": lambda it: (),
+    "unlink_sso": lambda it: (EMAIL,),
+    "holdings": lambda it: (EMAIL,),
+    "hand_over_all": lambda it: (EMAIL, "steward@example.com"),
+    "purge": lambda it: (it.run, "why"),
+    "connections.add": lambda it: ("another", it.form),
+    "connections.change": lambda it: ("new", it.form),
+    "connections.check": lambda it: ("old",),
+    "connections.grant": lambda it: ("old", {"everyone": True}),
+    "connections.listed": lambda it: (),
+    "connections.remove": lambda it: ("old",),
 }
-FOR_STEWARDS = {"new_draft": lambda it: (), "upload": lambda it: ("a.csv", b"id\n1\n")}
+FOR_STEWARDS = {
+    "new_draft": lambda it: (),
+    "upload": lambda it: ("a.csv", b"id\n1\n"),
+    "connections.usable": lambda it: (),
+}
+FOR_STEWARDS_WITH_A_GRANT = {
+    "connections.preview": lambda it: ("old", {"table": "orders"}),
+    "connections.schemas": lambda it: ("old",),
+    "connections.tables": lambda it: ("old",),
+    "groups.create": lambda it: ("Another move", example_group.PLAN),
+    "groups.pair": lambda it: (example_group.PLAN,),
+}
 FOR_THOSE_WHO_WORK_ON_IT = {
     "backfill": lambda it: (it.orders, date(2024, 9, 1), date(2024, 9, 2)),
     "link_ticket": lambda it: (it.run, it.finding, "https://example.com/1"),
@@ -68,6 +101,25 @@ FOR_THOSE_WHO_WORK_ON_IT = {
     "try_draft": lambda it: (it.draft, 1),
     "try_remedy": lambda it: (it.run, it.finding),
     "withdraw": lambda it: (it.run, {"seen": it.digest, "reason": "why"}),
+    "archive": lambda it: (it.orders,),
+    "unarchive": lambda it: (it.orders,),
+    "connections.estimate_draft": lambda it: (it.draft, workflow.RunRequest()),
+    "connections.estimate_run": lambda it: (it.orders, 1, workflow.RunRequest()),
+    "connections.period_of_files": lambda it: (it.orders, 1, {}),
+    "connections.renew_version": lambda it: (it.orders, 1),
+    "groups.approve": lambda it: (it.group.id, {it.table.reconciliation_id: 1}),
+    "groups.edit": lambda it: (it.group.id, example_group.PLAN),
+    "groups.leave_out": lambda it: (it.group.id, it.table.id, "why"),
+    "groups.pair_by_hand": lambda it: (it.group.id, it.table.id, it.table.id),
+    "groups.reject": lambda it: (it.group.id, {it.table.reconciliation_id: 1}, "why"),
+    "groups.schedule": lambda it: (it.group.id, "0 3 * * *", "UTC"),
+    "groups.set_key": lambda it: (it.group.id, it.table.id, []),
+    "groups.shared_columns": lambda it: (it.group.id, it.table.id),
+    "groups.sign": lambda it: (it.group.id, {it.table.run.id: "digest"}),
+    **dict.fromkeys(["groups.look_again", "groups.prepare", "groups.remove"], lambda it: (it.group.id,)),
+    **dict.fromkeys(["groups.pause", "groups.run", "groups.unschedule"], lambda it: (it.group.id,)),
+    "traces.remove": lambda it: (it.trace.id,),
+    "traces.save": lambda it: ("Another", [it.orders, it.table.reconciliation_id]),
 }
 FOR_THOSE_WHO_SEE_IT = {
     "compare_runs": lambda it: (it.run, it.later),
@@ -77,17 +129,33 @@ FOR_THOSE_WHO_SEE_IT = {
     "reconciliation": lambda it: (it.orders,),
     "run": lambda it: (it.run,),
     "run_summary": lambda it: (it.run,),
+    "archive_status": lambda it: (it.orders,),
+    "purge_of": lambda it: (it.run,),
+    "write_evidence_pack": lambda it: (it.later, it.pack, str),
+    "groups.group": lambda it: (it.group.id,),
+    "groups.to_sign": lambda it: (it.group,),
+    "traces.follow": lambda it: (it.trace.id, ["1" for _ in it.trace.key_parts]),
+    "traces.trace": lambda it: (it.trace.id,),
 }
 FOR_ALL = {
     **dict.fromkeys(["list_schedules", "trends", "undelivered_notices"], lambda it: ()),
     "change_password": lambda it: (homes.PASSWORD, homes.PASSWORD),
     **dict.fromkeys(["history", "my_drafts", "overview", "people", "policies", "waiting_for"], lambda it: ()),
+    **dict.fromkeys(["archived_reconciliations", "groups.awaiting", "groups.listed"], lambda it: ()),
+    **dict.fromkeys(["traces.links", "traces.listed", "traces.suggested"], lambda it: ()),
+    "groups.gathered": lambda it: ((),),
+    "groups.group_of": lambda it: (it.orders,),
+    "groups.schedules": lambda it: (it.group,),
 }
-CALLS = FOR_ADMINS | FOR_STEWARDS | FOR_THOSE_WHO_WORK_ON_IT | FOR_THOSE_WHO_SEE_IT | FOR_ALL
+NOT_FOR_VIEWERS = FOR_ADMINS | FOR_STEWARDS | FOR_STEWARDS_WITH_A_GRANT | FOR_THOSE_WHO_WORK_ON_IT
+CALLS = NOT_FOR_VIEWERS | FOR_THOSE_WHO_SEE_IT | FOR_ALL
+FOR_OWNERS = {"approve", "reject", "sign_off", "decline", "withdraw", "groups.approve", "groups.reject", "groups.sign"}
+# The run has nothing that was not checked, and its finding has no remedy.
+WITH_UNKNOWN_IDS = {"accept_not_checked", "reopen_not_checked", "try_remedy"}
 
 
 @pytest.fixture
-def it(team, orders, run_id):
+def it(team, orders, run_id, tmp_path):
     workflow.set_visibility(team.steward, orders, everyone=False, people=[EMAIL])
     run, share, draft = (
         workflow.run(team.viewer, run_id),
@@ -95,8 +163,21 @@ def it(team, orders, run_id):
         workflow.edit(team.steward, orders),
     )
     finding = run.result.findings[0].id
+    later, group_id = homes.finished_run(team, orders), example_group.agreed_and_run(team, tmp_path)
+    homes.signed_off(team, later)
+    groups.schedule(team.steward, group_id, "0 2 * * *", "UTC")
+    for each in connections.listed(team.admin):
+        connections.grant(team.admin, each.name, everyone=False, people=[EMAIL, *(p.email for p in each.people)])
+    group = groups.group(team.steward, group_id)
+    table = group.having(groups.Status.RECONCILED)[0]
+    trace_id = traces.save(team.steward, "Chain", [orders, table.reconciliation_id])
     return SimpleNamespace(
-        later=homes.finished_run(team, orders),
+        later=later,
+        group=group,
+        table=table,
+        trace=traces.trace(team.steward, trace_id),
+        form=connections.ConnectionForm("sqlite", {"database": str(tmp_path / "old.db")}),
+        pack=tmp_path / "pack.zip",
         orders=orders,
         run=run_id,
         digest=run.digest,
@@ -106,22 +187,74 @@ def it(team, orders, run_id):
     )
 
 
+def call(person, name, it):
+    """A dictionary at the end of the arguments holds keywords, unless the function takes it as an argument."""
+    function, given = attrgetter(name)(workflow), list(CALLS[name](it))
+    last = given[-1] if given else None
+    is_keywords = last and isinstance(last, dict) and last.keys() <= inspect.signature(function).parameters.keys()
+    named = given.pop() if is_keywords else {}
+    function(person, *given, **named)
+
+
 def not_refused(person, calls, it, refusal):
     allowed = []
-    for name, arguments in calls.items():
-        given = list(arguments(it))
-        named = given.pop() if given and isinstance(given[-1], dict) else {}
+    for name in calls:
         try:
-            getattr(workflow, name)(person, *given, **named)
+            call(person, name, it)
             allowed.append(name)
         except refusal:
             pass
     return allowed
 
 
-def test_every_call_is_listed_here():
-    functions = inspect.getmembers(workflow, inspect.isfunction)
-    assert {name for name, function in functions if "me" in inspect.signature(function).parameters} == set(CALLS)
+def taking_a_user(module):
+    """Its public functions, and the public methods of its classes, that have a parameter `me`."""
+    found = dict(inspect.getmembers(module, inspect.isfunction))
+    for _, kind in inspect.getmembers(module, inspect.isclass):
+        found |= {f"{kind.__name__}.{name}": each for name, each in inspect.getmembers(kind, inspect.isfunction)}
+    return {
+        name: function
+        for name, function in found.items()
+        if not function.__name__.startswith("_") and "me" in inspect.signature(function).parameters
+    }
+
+
+def test_every_call_is_exported_and_listed_here():
+    modules = [import_module(each.name) for each in pkgutil.walk_packages(workflow.__path__, "recon_core.workflow.")]
+    defined = {function for module in modules for function in taking_a_user(module).values()}
+    packages = {"": workflow} | {f"{name}.": getattr(workflow, name) for name in SUBPACKAGES}
+    exported = {
+        prefix + name: function
+        for prefix, package in packages.items()
+        for name, function in taking_a_user(package).items()
+        if name in package.__all__
+    }
+    # These two open the transaction in which every other call checks its user.
+    assert defined - set(exported.values()) == {access.read_as, access.write_as}
+    assert set(exported) == set(CALLS)
+
+
+def test_each_role_is_let_through_to_what_is_its_own(team, it, tmp_path):
+    def is_let_through(person, name):
+        """In a copy of the home, so that no call changes what the next one finds."""
+        copy = shutil.copytree(team.home.path, tmp_path / "calls" / person.email / name)
+        # Other errors come after the check of permissions, such as that the version is already agreed.
+        with closing(workflow.Home.open(copy)) as home, suppress(ReconError):
+            try:
+                call(replace(person, home=home), name, it)
+            except (LoginError, NotAllowed):
+                return False
+            except NotFound:
+                return name in WITH_UNKNOWN_IDS
+        return True
+
+    for person, names in (
+        (team.admin, CALLS.keys() - FOR_OWNERS),
+        (team.steward, NOT_FOR_VIEWERS.keys() - FOR_ADMINS.keys() - FOR_OWNERS),
+        (team.source_owner, FOR_OWNERS),
+        (team.viewer, FOR_ALL),
+    ):
+        assert [name for name in names if not is_let_through(person, name)] == [], person.name
 
 
 def test_each_person_is_refused_what_is_not_theirs(team, it):
@@ -130,10 +263,14 @@ def test_each_person_is_refused_what_is_not_theirs(team, it):
     before = workflow.events(team.admin)
     assert not_refused(gone.user, CALLS, it, LoginError) == []
     assert not_refused(team.steward, FOR_ADMINS, it, NotAllowed) == []
-    assert not_refused(team.viewer, FOR_ADMINS | FOR_STEWARDS | FOR_THOSE_WHO_WORK_ON_IT, it, NotAllowed) == []
+    assert not_refused(team.viewer, NOT_FOR_VIEWERS, it, NotAllowed) == []
+    assert not_refused(team.admin, FOR_OWNERS, it, NotAllowed) == []
+    assert not_refused(team.steward, FOR_OWNERS, it, NotAllowed) == []
+    assert not_refused(team.outsider, FOR_STEWARDS_WITH_A_GRANT, it, NotAllowed) == []
     assert not_refused(team.outsider, FOR_THOSE_WHO_WORK_ON_IT | FOR_THOSE_WHO_SEE_IT, it, NotFound) == []
     assert not_refused(team.viewer, FOR_THOSE_WHO_SEE_IT, it, NotFound) == list(FOR_THOSE_WHO_SEE_IT)
-    assert workflow.events(team.admin) == before
+    download, *earlier = workflow.events(team.admin, limit=len(before) + 1)
+    assert (download.action, tuple(earlier)) == ("evidence.downloaded", before)
 
 
 def test_lists_hold_only_what_the_person_may_see(team, orders, run_id):

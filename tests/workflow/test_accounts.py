@@ -8,7 +8,7 @@ from recon_core import workflow
 from recon_core.store.tables import AttemptRow, LoginRow, PasswordLinkRow, PersonRow, now
 from recon_core.workflow import LoginError, NotAllowed, NotFound, Refused, Role
 from recon_core.workflow.accounts import logins
-from recon_core.workflow.accounts.managing import how_to_enter
+from recon_core.workflow.accounts.managing import login_instructions
 from tests.support.homes import PASSWORD
 from tests.support.stores import at_once, on_both_stores
 
@@ -134,18 +134,18 @@ def test_a_reset_replaces_earlier_links_ends_logins_and_is_recorded(team):
 def test_a_reset_says_that_the_old_password_works_unless_it_is_ended(team):
     email = team.steward.email
     link = workflow.reset_password(team.admin, email)
-    assert "old password and their logins keep working" in how_to_enter(team.home, link)[0]
+    assert "old password and their logins keep working" in login_instructions(team.home, link)[0]
     assert workflow.log_in(team.home, email, PASSWORD) and workflow.user_for(team.home, team.tokens[email])
 
     link = workflow.reset_password(team.admin, email, end_now=True)
-    assert "old password no longer works" in how_to_enter(team.home, link)[0]
+    assert "old password no longer works" in login_instructions(team.home, link)[0]
     assert workflow.events(team.admin)[0].action == "password.ended"
     assert workflow.user_for(team.home, team.tokens[email]) is None
     with pytest.raises(LoginError):
         workflow.log_in(team.home, email, PASSWORD)
 
     link = workflow.reset_password(team.admin, email)
-    assert "old password" not in how_to_enter(team.home, link)[0]
+    assert "old password" not in login_instructions(team.home, link)[0]
     assert workflow.use_password_link(team.home, link.token, "another long password").user.email == email
 
 

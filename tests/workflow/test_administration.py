@@ -29,18 +29,18 @@ def test_every_call_is_refused_to_those_who_may_not_make_it(team, orders, run_id
     in_charge = [NotAllowed, NotFound, None, None, None]
     calls = {
         reconciliations.archive: ((orders,), in_charge),
-        reconciliations.bring_back: ((orders,), in_charge),
-        reconciliations.shelf: ((orders,), readers),
-        reconciliations.archived: ((), [None] * 5),
-        audit.trail: ((), admins),
+        reconciliations.unarchive: ((orders,), in_charge),
+        reconciliations.archive_status: ((orders,), readers),
+        reconciliations.archived_reconciliations: ((), [None] * 5),
+        audit.audit_trail: ((), admins),
         audit.reconciliation_names: ((), admins),
-        audit.check: ((), admins),
+        audit.verify_home: ((), admins),
         audit.key_fingerprint: ((), admins),
-        evidence.write_pack: ((run_id, tmp_path / "pack.zip", str), readers),
+        evidence.write_evidence_pack: ((run_id, tmp_path / "pack.zip", str), readers),
         purging.purge_of: ((run_id,), readers),
         purging.purge: ((run_id, "Why"), admins),
-        sso.linked: ((), admins),
-        sso.unlink: ((EMAIL,), admins),
+        sso.sso_users: ((), admins),
+        sso.unlink_sso: ((EMAIL,), admins),
         leaving.holdings: ((EMAIL,), admins),
         leaving.hand_over_all: ((EMAIL, team.steward.email), admins),
     }
@@ -64,16 +64,16 @@ def test_every_call_is_refused_to_those_who_may_not_make_it(team, orders, run_id
 @on_both_stores
 def test_the_trail_is_filtered_and_paged(team, orders, run_id):
     def actions(**where):
-        return [each.action for each in audit.trail(team.admin, EventFilter(**where), limit=500).entries]
+        return [each.action for each in audit.audit_trail(team.admin, EventFilter(**where), limit=500).entries]
 
     upload = workflow.upload(team.steward, "März_100%.csv", b"id\n1\n")
-    page = audit.trail(team.admin, offset=1, limit=2)
+    page = audit.audit_trail(team.admin, offset=1, limit=2)
     assert [each.number for each in page.entries] == [page.total - 1, page.total - 2]
     assert actions(actors=["billing@example.com"], reconciliations=[orders]) == ["version.approved"]
     assert actions(reconciliations=[orders], actions=["run."]) == ["run.finished", "run.started"]
     assert actions(text="märz_100%") == actions(since=upload.at) == ["file.uploaded"]
     assert actions(text="M_rz") == actions(before=upload.at - timedelta(days=1)) == []
-    entry = audit.trail(team.admin, EventFilter(text=run_id)).entries[0]
+    entry = audit.audit_trail(team.admin, EventFilter(text=run_id)).entries[0]
     assert (entry.name, entry.run_id) == ("Monthly orders", run_id)
 
 

@@ -31,7 +31,7 @@ def test_a_home_is_restored_whole_into_the_other_store(home, into, team, run_id,
     assert rows(new) == rows(home)
     assert verify(new) == verify(home) and not verify(new).faults
     assert workflow.open_share(new, link.token).result.rows.count() == 2
-    assert evidence.fingerprint(new) == evidence.fingerprint(home)
+    assert evidence.key_fingerprint_of(new) == evidence.key_fingerprint_of(home)
     assert [p for p in (tmp_path / "backup", *new.path.rglob("*")) if stat.S_IMODE(p.stat().st_mode) & 0o077] == []
     owner = workflow.log_in(new, team.source_owner.email, homes.PASSWORD).user
     assert workflow.withdraw(owner, run_id, seen=workflow.run(owner, run_id).digest, reason="No").state == "partly"
@@ -59,7 +59,7 @@ def test_a_backup_is_of_one_moment_while_people_work(home, team, run_id, tmp_pat
         patch.setattr(ZipFile, "open", open_after_work)
         backups.back_up(home, tmp_path / "backup")
     monkeypatch.setenv("RECON_HOME", str(tmp_path / "new"))
-    new, found = backups.restore(tmp_path / "backup")
+    new, found = backups.restore_backup(tmp_path / "backup")
     assert (found.faults, len(rows(new)["notes"]), len(rows(home)["notes"])) == ((), 0, 3)
     new.close()
 
@@ -68,7 +68,7 @@ def test_a_backup_does_not_launder_a_cut_trail(team, tmp_path, monkeypatch):
     tamper(team.home, "DELETE FROM events WHERE number > 3")
     backups.back_up(team.home, tmp_path / "backup")
     monkeypatch.setenv("RECON_HOME", str(tmp_path / "new"))
-    new, found = backups.restore(tmp_path / "backup")
+    new, found = backups.restore_backup(tmp_path / "backup")
     assert "cut off" in found.faults[0]
     new.close()
 

@@ -24,7 +24,7 @@ from tests.support.stores import tamper
 @pytest.fixture
 def download(team, run_id, tmp_path):
     def downloaded():
-        evidence.write_pack(team.source_owner, run_id, tmp_path / "pack.zip", lambda run: f"<p>{run.digest}")
+        evidence.write_evidence_pack(team.source_owner, run_id, tmp_path / "pack.zip", lambda run: f"<p>{run.digest}")
         return tmp_path / "pack.zip"
 
     return downloaded
@@ -45,7 +45,7 @@ def test_a_pack_holds_the_run_and_openssl_agrees(team, run_id, download, tmp_pat
     with pytest.raises(Refused, match="not signed off"):
         download()
     homes.sign(team.target_owner, run_id)
-    path, run, fingerprint = download(), workflow.run(team.steward, run_id), evidence.fingerprint(team.home)
+    path, run, fingerprint = download(), workflow.run(team.steward, run_id), evidence.key_fingerprint_of(team.home)
     found, files = check_pack(path, fingerprint), contents(path)
     assert (found.faults, found.manifest["digest"], found.manifest["verdict"]) == ((), run.digest, "different")
     assert Agreement.from_yaml(files["agreement.yaml"]).digest == run.result.scope.agreement.digest
@@ -75,7 +75,7 @@ def test_a_pack_holds_the_run_and_openssl_agrees(team, run_id, download, tmp_pat
 @pytest.mark.filterwarnings("ignore:Duplicate name")
 def test_any_change_to_a_pack_is_named(team, run_id, download, tmp_path):
     homes.signed_off(team, run_id)
-    path, fingerprint = download(), evidence.fingerprint(team.home)
+    path, fingerprint = download(), evidence.key_fingerprint_of(team.home)
     whole, files = path.read_bytes(), contents(path)
 
     def faults(entries):
@@ -127,7 +127,7 @@ def test_a_workbook_that_is_cut_short_says_so_and_a_purged_run_has_none(team, ru
     assert "holds the first 1 differences" in str(sheets(files)["Summary"])
     purging.purge(team.admin, run_id, "Asked for")
     path = download()
-    assert check_pack(path, evidence.fingerprint(team.home)).faults == ()
+    assert check_pack(path, evidence.key_fingerprint_of(team.home)).faults == ()
     assert "A-100" not in str([contents(path), sheets(contents(path))])
 
 

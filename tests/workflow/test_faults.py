@@ -149,7 +149,7 @@ def test_no_space_at_each_file_that_is_written(team, orders, run_id, tmp_path, m
         if not failed:
             break
     assert step > 1
-    evidence.write_pack(team.admin, run_id, tmp_path / "pack.zip", str)
+    evidence.write_evidence_pack(team.admin, run_id, tmp_path / "pack.zip", str)
 
 
 @on_both_stores

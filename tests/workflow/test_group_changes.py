@@ -229,7 +229,7 @@ def test_a_dropped_table_counts_against_the_group_until_it_is_left_out(team, who
 
     rename("kept", "main")
     groups.look_again(team.steward, whole)
-    reconciliations.bring_back(team.steward, items.reconciliation_id)
+    reconciliations.unarchive(team.steward, items.reconciliation_id)
     assert groups.group(team.steward, whole).verdict == "incomplete"
     assert ran(team, whole).headline.startswith("3 of 3 tables reconcile.")
 

@@ -95,7 +95,7 @@ def test_the_tables_of_a_group_share_one_notice(team, box, hook, tmp_path, monke
     monkeypatch.setattr(composing, "_MOST_TABLES", most)
     group_id = groups.agreed_and_run(team, tmp_path)
     assert subjects(team, box) == []
-    workflow.deliver_notices(team.home, now() + composing.GATHERING)
+    workflow.deliver_notices(team.home, now() + composing.GROUP_DELAY)
     text = box.mails[0][1].get_content()
     assert (text.count("It has 0 of 2 signatures"), "There are more" in text) == (lines, more)
     assert f"/many?group={group_id}" in text
@@ -108,7 +108,7 @@ def test_a_group_hears_only_of_the_tables_that_still_wait(team, box, tmp_path):
     assert subjects(team, box) == []
     first = next(each for each in workflow.waiting_for(team.source_owner) if each.kind == "sign")
     homes.signed_off(team, first.run_id)
-    workflow.deliver_notices(team.home, now() + 2 * composing.GATHERING)
+    workflow.deliver_notices(team.home, now() + 2 * composing.GROUP_DELAY)
     texts = [mail.get_content() for _, mail in box.mails]
     assert [(text.count("0 of 2 signatures"), first.name in text) for text in texts] == [(2, False)] * 2
 

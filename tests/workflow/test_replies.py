@@ -106,8 +106,8 @@ def test_a_pack_holds_replies_and_a_link_does_not(team, run_id, finding, tmp_pat
     workflow.close_finding(team.viewer, run_id, finding, "=A-1002 was a test")
     link = workflow.share(team.steward, run_id, with_rows=True)
     assert "was a test" not in share_html(workflow.open_share(team.home, link.token), "link")
-    evidence.write_pack(team.viewer, run_id, tmp_path / "pack.zip", lambda run: share_html(run, "evidence"))
-    assert check_pack(tmp_path / "pack.zip", evidence.fingerprint(team.home)).faults == ()
+    evidence.write_evidence_pack(team.viewer, run_id, tmp_path / "pack.zip", lambda run: share_html(run, "evidence"))
+    assert check_pack(tmp_path / "pack.zip", evidence.key_fingerprint_of(team.home)).faults == ()
     with ZipFile(tmp_path / "pack.zip") as pack:
         assert "=A-1002 was a test" in pack.read("report.html").decode()
         assert [json.loads(each)["action"] for each in json.loads(pack.read("records.json"))["replies"]] == ["closed"]

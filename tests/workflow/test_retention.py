@@ -101,7 +101,9 @@ def test_pruning_keeps_what_is_signed_shared_newest_or_needed(team, orders):
     assert homes.sign(team.target_owner, signed).state == "signed"
     assert workflow.open_share(home, link.token).id == shared
     assert verify(home).faults == ()
-    about = audit.trail(team.admin, audit.EventFilter(reconciliations=[orders], actions=["review.remark"])).entries
+    about = audit.audit_trail(
+        team.admin, audit.EventFilter(reconciliations=[orders], actions=["review.remark"])
+    ).entries
     assert noted in [each.subject for each in about]
 
 
@@ -127,15 +129,15 @@ def test_pruning_does_not_hide_that_a_shared_window_was_run_again(team):
 def test_an_archived_reconciliation_keeps_its_past_and_takes_nothing_new(team, orders, run_id):
     link, files = workflow.share(team.steward, run_id), homes.files(team.steward)
     reconciliations.archive(team.source_owner, orders, "Billing was replaced")
-    assert [each.name for each in reconciliations.archived(team.steward)] == ["Monthly orders"]
-    assert reconciliations.archived(team.outsider) == workflow.overview(team.steward) == ()
+    assert [each.name for each in reconciliations.archived_reconciliations(team.steward)] == ["Monthly orders"]
+    assert reconciliations.archived_reconciliations(team.outsider) == workflow.overview(team.steward) == ()
     with pytest.raises(Refused, match="is archived"):
         workflow.start_run(team.steward, orders, files)
     with pytest.raises(Refused, match="is archived"):
         workflow.save_agreement(team.steward, Agreement.from_dict(homes.terms(grain="Other")), orders)
     assert workflow.open_share(team.home, link.token).id == run_id
     assert verify(team.home).faults == ()
-    reconciliations.bring_back(team.steward, orders)
+    reconciliations.unarchive(team.steward, orders)
     assert workflow.start_run(team.steward, orders, files).active
 
 

@@ -19,7 +19,7 @@ def attempt(team, orders, run_id, monkeypatch):
     homes.signed_off(team, run_id)
     signed, home, files = workflow.run(team.steward, run_id), team.home, homes.files(team.steward)
     whole = {run_id}
-    for age in ("SILENCE", "LITTER_AGE"):
+    for age in ("HEARTBEAT_TIMEOUT", "SCRATCH_MAX_AGE"):
         monkeypatch.setattr(queue, age, timedelta(seconds=-1))
 
     def attempted(fault, at):

@@ -107,9 +107,9 @@ def test_a_silent_run_shows_as_failed_and_its_leavings_are_swept(team, orders, r
     queue.sweep(team.home)
     assert (files.scratch / silent).exists()
     with team.home.write() as db:
-        db.execute(update(RunRow).filter_by(id=silent).values(heartbeat_at=now() - 2 * queue.SILENCE))
+        db.execute(update(RunRow).filter_by(id=silent).values(heartbeat_at=now() - 2 * queue.HEARTBEAT_TIMEOUT))
     assert "worker stopped" in workflow.overview(team.steward)[0].last_run.error
-    assert not queue.beat(team.home, silent, "Back again", 0.5)
+    assert not queue.record_heartbeat(team.home, silent, "Back again", 0.5)
     queue.sweep(team.home)
     assert left_on_disk(team.home) == [files.runs / run_id, files.scratch / "new"]
 

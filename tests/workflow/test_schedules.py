@@ -38,7 +38,9 @@ def days(team):
     ids=["skipped", "repeated", "from its second passing", "hourly"],
 )
 def test_a_clock_change_neither_loses_nor_doubles_a_tick(cron, start, expected):
-    assert list(islice(starting.after(cron, "Europe/Berlin", utc(start)), len(expected))) == list(map(utc, expected))
+    assert list(islice(starting.ticks_after(cron, "Europe/Berlin", utc(start)), len(expected))) == list(
+        map(utc, expected)
+    )
 
 
 @on_both_stores
@@ -64,7 +66,7 @@ def test_ticks_missed_in_downtime_show_as_overdue_and_are_caught_up_once(team, n
     assert len(workflow.start_due(team.home)) == 2
     assert "were not caught up" in workflow.list_schedules(team.steward)[0].schedule.trouble
     assert workflow.overview(team.steward)[0].overdue_since is None
-    monkeypatch.setattr(starting, "UNSTARTED", timedelta())
+    monkeypatch.setattr(starting, "RUN_OVERDUE_AFTER", timedelta())
     assert workflow.overview(team.steward)[0].overdue_since
 
 
@@ -137,7 +139,7 @@ def test_pausing_archiving_and_removing_stop_it(team, nightly):
     reconciliations.archive(team.steward, nightly)
     due_at(team, "2024-09-03 00:00")
     assert (workflow.start_due(team.home), workflow.overview(team.steward)) == ([], ())
-    reconciliations.bring_back(team.steward, nightly)
+    reconciliations.unarchive(team.steward, nightly)
     assert workflow.start_due(team.home) == []
     workflow.remove_schedule(team.steward, nightly)
     assert workflow.start_due(team.home, now() + timedelta(days=2)) == []

@@ -267,11 +267,11 @@ class Reconciling(RuleBasedStateMachine):
         for run in filter(lambda each: each.decisions, self.model.runs):
             if run.state != "signed":
                 with pytest.raises(Refused, match="not signed off"):
-                    evidence.write_pack(self.team.steward, run.id, pack, str)
+                    evidence.write_evidence_pack(self.team.steward, run.id, pack, str)
                 continue
-            evidence.write_pack(self.team.steward, run.id, pack, lambda shown: share_html(shown, "evidence"))
+            evidence.write_evidence_pack(self.team.steward, run.id, pack, lambda shown: share_html(shown, "evidence"))
             checked, digest = (
-                check_pack(pack, evidence.fingerprint(self.home)),
+                check_pack(pack, evidence.key_fingerprint_of(self.home)),
                 workflow.run(self.team.admin, run.id).digest,
             )
             assert (checked.faults, checked.manifest["verdict"], checked.manifest["digest"]) == (

@@ -14,7 +14,7 @@ from recon_core.store.canonical import sha256
 from recon_core.store.tables import AttemptRow, LoginRow, PasswordLinkRow, PersonRow, now
 from recon_core.workflow.base.access import active_person, find_person, logged_in, person_view, read_as, write_as
 from recon_core.workflow.base.errors import LoginError, NotAllowed, Refused
-from recon_core.workflow.base.settings import is_demo, need_passwords
+from recon_core.workflow.base.settings import is_demo, require_passwords
 from recon_core.workflow.base.validation import folded_email, storable
 from recon_core.workflow.views.admin import Login, Person, User
 
@@ -28,7 +28,10 @@ ATTEMPTS_FROM_AN_ADDRESS = 50
 
 
 def log_in(home: Home, email: str, password: str, *, address: str | None = None) -> Login:
-    """Raises `LoginError`, which does not tell whether the account exists. `address` is the client's."""
+    """Check a password and start a login. `address` is the client's IP address, for rate limiting.
+
+    Raises `LoginError`, which does not tell whether the account exists.
+    """
     person_id, known = _check_password(home, email, password, address)
     with home.write() as db:
         person = db.get_one(PersonRow, person_id)
@@ -39,7 +42,7 @@ def log_in(home: Home, email: str, password: str, *, address: str | None = None)
 
 
 def user_for(home: Home, token: str | None) -> User | None:
-    """Whose cookie this is. None once the login has expired or was revoked, or the person is deactivated."""
+    """The user whose login cookie holds `token`. None if the login expired or was revoked, or they are deactivated."""
     if not token:
         return None
     with home.read() as db:
@@ -53,7 +56,7 @@ def log_out(home: Home, token: str) -> None:
 
 
 def change_password(me: User, current: str, new: str) -> None:
-    """Ends every login of theirs but this one."""
+    """Change the user's password, and end all their other logins."""
     with read_as(me) as tx:
         email = tx.person.email
     new_hash = hash_password(new)
@@ -64,7 +67,7 @@ def change_password(me: User, current: str, new: str) -> None:
 
 
 def demo_people(home: Home) -> tuple[Person, ...]:
-    """Whom a visitor can act as. Nobody, unless the home is a demo."""
+    """The accounts that a visitor to a demo can log in as. Empty in any other home."""
     if not is_demo(home):
         return ()
     with home.read() as db:
@@ -72,7 +75,7 @@ def demo_people(home: Home) -> tuple[Person, ...]:
 
 
 def log_in_to_demo(home: Home, email: str) -> Login:
-    """A login with no password. The caller checks that the request came from this machine."""
+    """Start a login with no password. The caller checks that the request came from this machine."""
     if not is_demo(home):
         raise NotAllowed("Only a demo lets people in without a password. Log in with yours.")
     with home.write() as db:
@@ -109,15 +112,15 @@ def _user(home: Home, person: PersonRow, token: str) -> User:
 
 
 def _check_password(home: Home, email: str, password: str, address: str | None) -> tuple[str, str]:
-    """The id and the hash of the person whose password this is."""
-    need_passwords()
+    """Verify a password, and return the account's id and password hash."""
+    require_passwords()
     # The attempt is counted before the slow check, so that guesses sent at once cannot pass the limit.
     with home.write() as db:
         _count_attempt(db, _email_hash(home, email), address)
         person = find_person(db, email)
         person_id, known = (person.id, person.password_hash) if person else (None, None)
     try:
-        HASHER.verify(known or _decoy(), storable(password[: MAX_PASSWORD + 1]))
+        HASHER.verify(known or _dummy_hash(), storable(password[: MAX_PASSWORD + 1]))
     except (VerificationError, InvalidHashError):
         raise _wrong_password() from None
     if person_id is None or known is None:
@@ -148,8 +151,8 @@ def _email_hash(home: Home, email: str) -> str:
 
 
 @cache
-def _decoy() -> str:
-    """Checked when there is no such account, so that the answer takes as long."""
+def _dummy_hash() -> str:
+    """A hash to verify against when there is no such account, so that the answer takes as long."""
     return HASHER.hash(secrets.token_hex())
 
 

@@ -15,7 +15,7 @@ from recon_core.store.tables import PasswordLinkRow, PersonRow, now
 from recon_core.workflow.accounts.logins import hash_password, replace_password, revoke_access, start_login
 from recon_core.workflow.base.access import UserTransaction, active_person, find_person, person_view, read_as, write_as
 from recon_core.workflow.base.errors import NotAllowed, NotFound, Refused
-from recon_core.workflow.base.settings import need_passwords, provider
+from recon_core.workflow.base.settings import require_passwords, sso_provider
 from recon_core.workflow.base.validation import MAX_NAME, clean_text, email_address, one_of, storable
 from recon_core.workflow.views.admin import Login, PasswordLink, Person, Role, User
 
@@ -26,24 +26,14 @@ PASSWORD_PATH = "/account/password"
 
 def needs_first_admin(home: Home) -> bool:
     with home.read() as db:
-        return nobody_yet(db)
-
-
-def setup_token(home: Home) -> str:
-    """Shows that whoever makes the first admin can read the server's output. It is of no use after that."""
-    return home.key("setup")[:24]
-
-
-def check_setup_token(home: Home, token: str) -> None:
-    if not hmac.compare_digest(storable(token).strip().encode(), setup_token(home).encode()):
-        raise NotAllowed("The setup token is wrong. Copy it from what `recon serve` printed when it started.")
+        return has_no_people(db)
 
 
 def create_first_admin(home: Home, email: str, name: str, password: str) -> Login:
-    """Works once in a home's life, and logs them in."""
+    """Create the first admin and log them in. It works only while the home has no accounts."""
     password_hash = hash_password(password)
     with home.write() as db:
-        if not nobody_yet(db):
+        if not has_no_people(db):
             raise NotAllowed("This installation already has an admin. Log in, or ask them for an invitation.")
         person = add_person(db, email, name, Role.ADMIN)
         person.password_hash = password_hash
@@ -52,48 +42,89 @@ def create_first_admin(home: Home, email: str, name: str, password: str) -> Logi
 
 
 def people(me: User) -> tuple[Person, ...]:
-    """By name. Only admins also get those who are deactivated."""
+    """All people, sorted by name. Only admins also get those who are deactivated."""
     with read_as(me) as tx:
         rows = tx.db.scalars(select(PersonRow).order_by(PersonRow.name, PersonRow.email))
         return tuple(person_view(row) for row in rows if row.active or tx.is_admin)
 
 
 def invite(me: User, email: str, name: str, role: Role) -> PasswordLink:
-    """Admins only. The person can be named as an owner at once, and chooses a password at the link."""
+    """Create an account. Admins only. The person can be named as an owner at once, and sets a password at the link."""
     with write_as(me) as tx:
-        tx.need_admin("invite people")
+        tx.require_admin("invite people")
         return _invite(tx.db, tx.person.email, email, name, role)
 
 
-def invite_from_command(home: Home, email: str, name: str, role: str) -> PasswordLink:
-    with home.write() as db:
-        chosen = one_of(Role, role, "role")
-        if chosen != Role.ADMIN and nobody_yet(db):
-            raise Refused("The first person in a home must be an admin. Add one with --role admin.")
-        return _invite(db, None, email, name, chosen)
-
-
 def reset_password(me: User, email: str, *, end_now: bool = False) -> PasswordLink:
-    """Admins only. A new link, which replaces any earlier one.
+    """Make a link for setting a new password, which replaces any earlier link. Admins only.
 
     The old password and the person's logins work until the link is used, unless `end_now` ends them at once.
     """
     with write_as(me) as tx:
-        tx.need_admin("reset a password")
+        tx.require_admin("reset a password")
         if end_now and find_person(tx.db, email) is tx.person:
             raise Refused("You would be logged out before you saw the link. Change your password under your account.")
         return _reset(tx.db, tx.person.email, email, end_now)
 
 
-def reset_from_command(home: Home, email: str, *, end_now: bool = False) -> PasswordLink:
+def set_role(me: User, email: str, role: Role) -> None:
+    with write_as(me) as tx:
+        person, role = person_to_manage(tx, email, "change a role"), one_of(Role, role, "role")
+        if person.role != role:
+            tx.record("person.role_set", person.email, role=role, was=person.role)
+            person.role = role
+            _keep_an_admin(tx.db)
+
+
+def set_active(me: User, email: str, active: bool) -> None:
+    """Deactivate or restore an account.
+
+    Deactivating ends its logins and links, but not its approvals and signatures.
+    """
+    with write_as(me) as tx:
+        person = person_to_manage(tx, email, "deactivate or restore an account")
+        if not active:
+            deactivate(tx, person)
+        elif not person.active:
+            person.active = True
+            tx.record("person.restored", person.email)
+
+
+def end_logins(me: User, email: str) -> None:
+    """Admins only. Logs the person out everywhere, and cancels any password link of theirs."""
+    with write_as(me) as tx:
+        person = person_to_manage(tx, email, "end someone's logins")
+        revoke_access(tx.db, person)
+        tx.record("person.logins_ended", person.email)
+
+
+def setup_token(home: Home) -> str:
+    """The token that proves that whoever creates the first admin can read the server's output. It has no other use."""
+    return home.key("setup")[:24]
+
+
+def check_setup_token(home: Home, token: str) -> None:
+    if not hmac.compare_digest(storable(token).strip().encode(), setup_token(home).encode()):
+        raise NotAllowed("The setup token is wrong. Copy it from what `recon serve` printed when it started.")
+
+
+def invite_from_command(home: Home, email: str, name: str, role: str) -> PasswordLink:
+    with home.write() as db:
+        chosen = one_of(Role, role, "role")
+        if chosen != Role.ADMIN and has_no_people(db):
+            raise Refused("The first person in a home must be an admin. Add one with --role admin.")
+        return _invite(db, None, email, name, chosen)
+
+
+def reset_password_from_command(home: Home, email: str, *, end_now: bool = False) -> PasswordLink:
     with home.write() as db:
         return _reset(db, None, email, end_now)
 
 
-def how_to_enter(home: Home, link: PasswordLink, zone: str = "UTC") -> tuple[str, str]:
-    """What to tell whoever passes a link on, and the address to send."""
+def login_instructions(home: Home, link: PasswordLink, zone: str = "UTC") -> tuple[str, str]:
+    """Instructions for whoever passes an invitation or a reset on, and the URL to send."""
     person = f"{link.person.name} ({link.person.email})"
-    if (found := provider()) and found.only:
+    if (found := sso_provider()) and found.only:
         ended = " Their logins here have ended." if link.access_ended else ""
         return f"{person} can log in with {found.name}.{ended} Send them this address.", home.url
     what = "invitation" if link.person.invited else "link for a new password"
@@ -109,8 +140,8 @@ def how_to_enter(home: Home, link: PasswordLink, zone: str = "UTC") -> tuple[str
 
 
 def password_link_holder(home: Home, token: str) -> Person:
-    """Whom an invitation or a reset is for. Raises `NotFound` once it is used or has expired."""
-    need_passwords()
+    """The person whom an invitation or a reset is for. Raises `NotFound` once it is used or has expired."""
+    require_passwords()
     with home.read() as db:
         return person_view(_holder(db, token))
 
@@ -126,40 +157,12 @@ def use_password_link(home: Home, token: str, password: str) -> Login:
         return start_login(home, db, person)
 
 
-def set_role(me: User, email: str, role: Role) -> None:
-    with write_as(me) as tx:
-        person, role = managed(tx, email, "change a role"), one_of(Role, role, "role")
-        if person.role != role:
-            tx.record("person.role_set", person.email, role=role, was=person.role)
-            person.role = role
-            _keep_an_admin(tx.db)
-
-
-def set_active(me: User, email: str, active: bool) -> None:
-    """Deactivating ends their logins and links at once. What they approved and signed stands."""
-    with write_as(me) as tx:
-        person = managed(tx, email, "deactivate or restore an account")
-        if not active:
-            deactivate(tx, person)
-        elif not person.active:
-            person.active = True
-            tx.record("person.restored", person.email)
-
-
 def deactivate(tx: UserTransaction, person: PersonRow) -> None:
     if person.active:
         person.active = False
         revoke_access(tx.db, person)
         _keep_an_admin(tx.db)
         tx.record("person.deactivated", person.email)
-
-
-def end_logins(me: User, email: str) -> None:
-    """Admins only. Logs the person out everywhere, and cancels any password link of theirs."""
-    with write_as(me) as tx:
-        person = managed(tx, email, "end someone's logins")
-        revoke_access(tx.db, person)
-        tx.record("person.logins_ended", person.email)
 
 
 def add_person(db: Session, email: str, name: str, role: Role) -> PersonRow:
@@ -172,12 +175,13 @@ def add_person(db: Session, email: str, name: str, role: Role) -> PersonRow:
     return person
 
 
-def nobody_yet(db: Session) -> bool:
+def has_no_people(db: Session) -> bool:
     return db.scalar(select(PersonRow.id).limit(1)) is None
 
 
-def managed(tx: UserTransaction, email: str, to: str) -> PersonRow:
-    tx.need_admin(to)
+def person_to_manage(tx: UserTransaction, email: str, to: str) -> PersonRow:
+    """Look up an account, active or not, for an admin. `to` names the action in the refusal of anyone else."""
+    tx.require_admin(to)
     person = find_person(tx.db, email)
     if person is None:
         raise NotFound(f"{email} has no account here. Check the address, or invite them.")

@@ -1,4 +1,4 @@
-"""Whose account an identity provider's word opens. The exchange with the provider is in pages/_web/sso.py."""
+"""Maps an OpenID Connect identity to a local account. The exchange with the provider is in `recon_core.web`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,16 +9,16 @@ from sqlalchemy.orm import Session
 from recon_core.store import Home, trail
 from recon_core.store.tables import IdentityRow, PasswordLinkRow, PersonRow
 from recon_core.workflow.accounts.logins import start_login
-from recon_core.workflow.accounts.managing import add_person, managed, nobody_yet
+from recon_core.workflow.accounts.managing import add_person, has_no_people, person_to_manage
 from recon_core.workflow.base.access import find_person, read_as, write_as
 from recon_core.workflow.base.errors import LoginError
-from recon_core.workflow.base.settings import Provider
+from recon_core.workflow.base.settings import SsoProvider
 from recon_core.workflow.base.validation import MAX_NAME, folded_email, storable
 from recon_core.workflow.views.admin import Login, Role, User
 
 
-def log_in(home: Home, provider: Provider, claims: Mapping[str, Any]) -> Login:
-    """`claims` are those of an ID token that was already validated.
+def log_in_with_sso(home: Home, provider: SsoProvider, claims: Mapping[str, Any]) -> Login:
+    """Start a login from the claims of an ID token that was already validated.
 
     The first login is matched to an account by its verified email, and each later one by the provider's subject.
     """
@@ -35,22 +35,25 @@ def log_in(home: Home, provider: Provider, claims: Mapping[str, Any]) -> Login:
         return start_login(home, db, person, through=provider.issuer)
 
 
-def linked(me: User) -> frozenset[str]:
+def sso_users(me: User) -> frozenset[str]:
     """Admins only. The emails of those who have logged in through a provider."""
     with read_as(me) as tx:
-        tx.need_admin("see who uses single sign-on")
+        tx.require_admin("see who uses single sign-on")
         return frozenset(tx.db.scalars(select(PersonRow.email).join(IdentityRow)))
 
 
-def unlink(me: User, email: str) -> None:
-    """Admins only. For someone whose account at the provider was made anew: their next login goes by email again."""
+def unlink_sso(me: User, email: str) -> None:
+    """Forget a person's identity at the provider, so that their next login is matched by email again. Admins only.
+
+    This is for someone whose account at the provider was recreated.
+    """
     with write_as(me) as tx:
-        person = managed(tx, email, "unlink single sign-on")
+        person = person_to_manage(tx, email, "unlink single sign-on")
         tx.db.execute(delete(IdentityRow).filter_by(person_id=person.id))
         tx.record("person.unlinked", person.email)
 
 
-def _first_login(db: Session, provider: Provider, subject: str, claims: Mapping[str, Any]) -> PersonRow:
+def _first_login(db: Session, provider: SsoProvider, subject: str, claims: Mapping[str, Any]) -> PersonRow:
     email = claims.get("email")
     # Some providers send the flag as text.
     if not isinstance(email, str) or str(claims.get("email_verified")).lower() != "true":
@@ -67,9 +70,9 @@ def _first_login(db: Session, provider: Provider, subject: str, claims: Mapping[
     return person
 
 
-def _join(db: Session, provider: Provider, email: str, name: object) -> PersonRow:
+def _join(db: Session, provider: SsoProvider, email: str, name: object) -> PersonRow:
     # A viewer who came before the first admin would leave the home with no way to get one.
-    if email.rpartition("@")[2] not in provider.domains or nobody_yet(db):
+    if email.rpartition("@")[2] not in provider.domains or has_no_people(db):
         raise LoginError(f"{email} has no account here. Ask an admin to invite you.")
     person = add_person(db, email, (name.strip() if isinstance(name, str) else "")[:MAX_NAME] or email, Role.VIEWER)
     trail.append(db, person.email, "person.joined", person.email, name=person.name, role=person.role)

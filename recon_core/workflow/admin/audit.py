@@ -1,4 +1,4 @@
-"""The trail as admins read it: who did what and when."""
+"""The audit trail as admins read it: who did what and when."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -18,14 +18,14 @@ from recon_core.workflow.base.events import event_view, of_actions
 from recon_core.workflow.base.validation import storable
 from recon_core.workflow.views.admin import Event, User
 
-_TO = "read the trail"
+_READING = "read the trail"
 # By the first part of an action, the subjects that can be deleted and whose events hold their name.
 _NAMED: dict[str, Any] = {"group": GroupRow, "trace": TraceRow}
 
 
 @dataclass(frozen=True)
 class EventFilter:
-    """An empty field lets all through."""
+    """Which events to list. An empty field does not filter."""
 
     actors: Sequence[str] = ()  # emails
     actions: Sequence[str] = ()  # beginnings, such as "run." or "run.signed"
@@ -36,8 +36,8 @@ class EventFilter:
 
 
 @dataclass(frozen=True)
-class Entry(Event):
-    """An event with what its subject is today, or was when it was deleted."""
+class TrailEntry(Event):
+    """An event with the name of its subject: today's, or its last if the subject was deleted."""
 
     name: str | None  # of the reconciliation, the group, the trace, the upload or the person
     reconciliation_id: str | None
@@ -50,12 +50,13 @@ class Entry(Event):
 @dataclass(frozen=True)
 class TrailPage:
     total: int
-    entries: tuple[Entry, ...]  # newest first
+    entries: tuple[TrailEntry, ...]  # newest first
 
 
-def trail(me: User, where: EventFilter | None = None, *, offset: int = 0, limit: int = 50) -> TrailPage:
+def audit_trail(me: User, where: EventFilter | None = None, *, offset: int = 0, limit: int = 50) -> TrailPage:
+    """One page of the events that match `where`. Admins only."""
     with read_as(me) as tx:
-        tx.need_admin(_TO)
+        tx.require_admin(_READING)
         db, conditions = tx.db, _conditions(where or EventFilter())
         total = db.scalars(select(func.count()).select_from(EventRow).where(*conditions)).one()
         page = select(EventRow).where(*conditions).order_by(EventRow.number.desc())
@@ -64,22 +65,23 @@ def trail(me: User, where: EventFilter | None = None, *, offset: int = 0, limit:
 
 
 def reconciliation_names(me: User) -> dict[str, str]:
-    """By id, archived ones included."""
+    """The names of all reconciliations by id, archived ones included. Admins only."""
     with read_as(me) as tx:
-        tx.need_admin(_TO)
+        tx.require_admin(_READING)
         return {row.id: row.name for row in tx.db.scalars(select(ReconciliationRow).order_by("folded_name"))}
 
 
-def check(me: User) -> verifying.Verification:
+def verify_home(me: User) -> verifying.Verification:
+    """Check every record and file against the trail, as `recon verify` does. Admins only."""
     with read_as(me) as tx:
-        tx.need_admin("check the home")
+        tx.require_admin("check the home")
     return verifying.verify(me.home)
 
 
 def key_fingerprint(me: User) -> str:
     with read_as(me) as tx:
-        tx.need_admin("hand out the key's fingerprint")
-    return evidence.fingerprint(me.home)
+        tx.require_admin("hand out the key's fingerprint")
+    return evidence.key_fingerprint_of(me.home)
 
 
 def _conditions(where: EventFilter) -> list[ColumnElement[bool]]:
@@ -104,12 +106,12 @@ def _conditions(where: EventFilter) -> list[ColumnElement[bool]]:
     return conditions
 
 
-def _entry(db: Session, event: Event) -> Entry:
-    entry = Entry(**vars(event), name=None, reconciliation_id=None, run_id=None, names=_names(db, event))
+def _entry(db: Session, event: Event) -> TrailEntry:
+    entry = TrailEntry(**vars(event), name=None, reconciliation_id=None, run_id=None, names=_names(db, event))
     family = event.action.partition(".")[0]
     if family in _NAMED:
         row = db.get(_NAMED[family], event.subject)
-        return replace(entry, name=row.name if row else _last_said(db, event.subject, "name"), deleted=row is None)
+        return replace(entry, name=row.name if row else _latest_detail(db, event.subject, "name"), deleted=row is None)
     if family == "file" and (upload := db.get(UploadRow, event.subject)):
         return replace(entry, name=upload.name, deleted=upload.removed_at is not None)
     if family in ("person", "password"):
@@ -119,7 +121,7 @@ def _entry(db: Session, event: Event) -> Entry:
     if run := db.get(RunRow, event.subject):
         entry, about = replace(entry, run_id=run.id, run_at=run.created_at), run.reconciliation_id
     elif started := _started(db, event.subject):
-        entry, about = replace(entry, run_at=started, deleted=True), _last_said(db, event.subject, "reconciliation")
+        entry, about = replace(entry, run_at=started, deleted=True), _latest_detail(db, event.subject, "reconciliation")
     reconciliation = db.get(ReconciliationRow, about) if about else None
     return replace(entry, name=reconciliation.name, reconciliation_id=reconciliation.id) if reconciliation else entry
 
@@ -143,11 +145,11 @@ def _names(db: Session, event: Event) -> dict[str, str]:
 
 
 def _started(db: Session, run_id: str) -> datetime | None:
-    """From the trail, which outlives the run."""
+    """When a run was started, read from the trail, which outlives the run."""
     return db.scalar(select(EventRow.at).filter_by(subject=run_id, action="run.started").limit(1))
 
 
-def _last_said(db: Session, subject: str, detail: str) -> str | None:
-    """What the newest event on a subject that has this detail says."""
+def _latest_detail(db: Session, subject: str, detail: str) -> str | None:
+    """The value of a detail in the newest event on `subject` that has it."""
     rows = db.scalars(select(EventRow).filter_by(subject=subject).order_by(EventRow.number.desc())).all()
     return next((str(said) for row in rows if (said := event_view(row).details.get(detail))), None)

@@ -1,4 +1,4 @@
-"""Backing a home up and restoring it, from the command line. Both are events."""
+"""Backs a home up and restores it, for the command line. Both are recorded in the trail."""
 
 import os
 from contextlib import suppress
@@ -10,7 +10,7 @@ from recon_core.workflow.verifying import Verification, verify
 
 
 def back_up(home: Home, path: Path) -> str:
-    """Returns the SHA-256 of the file."""
+    """Write a backup to `path`, and return its SHA-256."""
     backup.save(home, path)
     digest = file_sha256(path)
     # A home whose disk is full is one that needs its backup.
@@ -19,8 +19,8 @@ def back_up(home: Home, path: Path) -> str:
     return digest
 
 
-def restore(path: Path) -> tuple[Home, Verification]:
-    """Into RECON_HOME and RECON_STORE_URL, which must be empty. What was restored is then checked."""
+def restore_backup(path: Path) -> tuple[Home, Verification]:
+    """Restore a backup into RECON_HOME and RECON_STORE_URL, which must be empty, and then verify it."""
     backup.restore(path, Home.locate(), os.environ.get("RECON_STORE_URL") or None)
     home, digest = Home.open(), file_sha256(path)
     with home.write() as db:

@@ -41,7 +41,7 @@ Report = Callable[[SharedRun], str]  # draws the run as a page of HTML that need
 
 
 @dataclass(frozen=True)
-class _Gathered:
+class _PackContents:
     run: SharedRun
     purged: bool
     stored: Sequence[Path]
@@ -49,13 +49,8 @@ class _Gathered:
     end: End
 
 
-def fingerprint(home: Home) -> str:
-    """Of the installation's public key. It is no secret, and an auditor needs it from a source that they trust."""
-    return pack.fingerprint(_key(home).public_key())
-
-
-def write_pack(me: User, run_id: str, path: Path, report: Report) -> RunSummary:
-    """For anyone who can see the run, once it is signed off. The stored run is checked first."""
+def write_evidence_pack(me: User, run_id: str, path: Path, report: Report) -> RunSummary:
+    """Verify a signed-off run and write its evidence pack to `path`. Anyone who can see the run may do this."""
     anchored = me.home.anchor.read()
     with read_as(me) as tx:
         run = finished_run(tx, run_id)
@@ -65,7 +60,7 @@ def write_pack(me: User, run_id: str, path: Path, report: Report) -> RunSummary:
             raise Refused("This run is not signed off, so it has no evidence pack yet. Both owners must sign it first.")
         found = _gather(tx, run)
     with disk_errors("The evidence could not be written"), me.home.files.temporary_folder() as folder:
-        files = [*_readable(found, Path(folder), report), *found.stored]
+        files = [*_write_readable_files(found, Path(folder), report), *found.stored]
         manifest = pack.write_pack(path, files, _facts(me, found), _key(me.home))
     with write_as(me) as tx:
         run = tx.run(run_id)
@@ -75,11 +70,34 @@ def write_pack(me: User, run_id: str, path: Path, report: Report) -> RunSummary:
     return found.run.summary
 
 
+def key_fingerprint_of(home: Home) -> str:
+    """The fingerprint of the installation's public key. It is no secret. An auditor needs it from a trusted source."""
+    return pack.fingerprint(_key(home).public_key())
+
+
+def sheets(run: SharedRun, cut_at: int | None) -> tuple[Sheets, Sheets]:
+    """The workbook's sheets before the differences, and after. `cut_at` is how many differences fit, if not all do."""
+    result = run.result
+    figures = [tables.totals_table(result), *(each.table() for each in tables.bridges(result) if each.steps)]
+    terms = [*run_terms(result.scope), *(("Lets pass", text) for text in lets_pass(result.scope.agreement))]
+    before = {
+        "Summary": [_pairs(_summary(run, cut_at))],
+        "Totals": figures,
+        "Terms": [_pairs(terms)],
+        "Inputs": [tables.inputs_table(result.scope)],
+        "Findings": [_findings(run)],
+    }
+    if overlap := wording.overlap(result):
+        before["Findings"].append(_pairs([("Note", overlap)]))
+    after = {"Review": [_review(run)], "Signers": [_signers(run)]}
+    return before, (after | {"Replies (not signed)": [_replies(run)]} if run.replies else after)
+
+
 def _key(home: Home) -> Ed25519PrivateKey:
     return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(home.key("evidence signing")))
 
 
-def _gather(tx: UserTransaction, run: RunRow) -> _Gathered:
+def _gather(tx: UserTransaction, run: RunRow) -> _PackContents:
     db, notes = tx.db, note_rows(tx.db, run)
     approvals = select(ApprovalRow.record).filter_by(version_id=run.version_id).order_by(ApprovalRow.id)
     signatures = select(SignatureRow.record).filter_by(run_id=run.id).order_by(SignatureRow.id)
@@ -94,10 +112,10 @@ def _gather(tx: UserTransaction, run: RunRow) -> _Gathered:
     }
     stored = [tx.home.files.runs / run.id / name for name in ([SUMMARY] if run.purged_at else evidence_of(run))]
     shown = replace(as_shared(tx, run, with_rows=True), replies=replies_of(db, run))
-    return _Gathered(shown, bool(run.purged_at), stored, records, End.of(db))
+    return _PackContents(shown, bool(run.purged_at), stored, records, End.of(db))
 
 
-def _readable(found: _Gathered, folder: Path, report: Report) -> list[Path]:
+def _write_readable_files(found: _PackContents, folder: Path, report: Report) -> list[Path]:
     result = found.run.result
     texts = {
         "report.html": report(found.run),
@@ -112,10 +130,11 @@ def _readable(found: _Gathered, folder: Path, report: Report) -> list[Path]:
         write_differences(result, folder / "differences.csv")
     shown = sheets(found.run, WORKBOOK_DIFFERENCES if cut else None)
     write_evidence_book(result, folder / "workbook.xlsx", *shown, most=WORKBOOK_DIFFERENCES)
-    return [folder / name for name in ("workbook.xlsx", *["differences.csv"] * cut, *texts)]
+    spreadsheets = ["workbook.xlsx", "differences.csv"] if cut else ["workbook.xlsx"]
+    return [folder / name for name in (*spreadsheets, *texts)]
 
 
-def _facts(me: User, found: _Gathered) -> dict[str, Any]:
+def _facts(me: User, found: _PackContents) -> dict[str, Any]:
     run = found.run
     facts = {
         "reconciliation": run.summary.name,
@@ -137,35 +156,21 @@ def _facts(me: User, found: _Gathered) -> dict[str, Any]:
     return dict(encode(facts))
 
 
-def sheets(run: SharedRun, cut_at: int | None) -> tuple[Sheets, Sheets]:
-    """Those that come before the differences, and those after. `cut_at` is how many differences fit, if not all."""
-    result = run.result
-    figures = [tables.totals_table(result), *(each.table() for each in tables.bridges(result) if each.steps)]
-    terms = [*run_terms(result.scope), *(("Lets pass", text) for text in lets_pass(result.scope.agreement))]
-    before = {
-        "Summary": [_pairs(_summary(run, cut_at))],
-        "Totals": figures,
-        "Terms": [_pairs(terms)],
-        "Inputs": [tables.inputs_table(result.scope)],
-        "Findings": [_findings(run)],
-    }
-    if overlap := wording.overlap(result):
-        before["Findings"].append(_pairs([("Note", overlap)]))
-    after = {"Review": [_review(run)], "Signers": [_signers(run)]}
-    return before, (after | {"Replies (not signed)": [_replies(run)]} if run.replies else after)
-
-
 def _pairs(pairs: Iterable[tuple[str, str]]) -> Table:
     return Table(["", ""], list(pairs), labels=2)
 
 
 def _summary(run: Outcome, cut_at: int | None) -> list[tuple[str, str]]:
     result = run.result
-    cut = f"This workbook holds the first {cut_at or 0:,} differences. differences.csv holds all of them."
+    signers = ", by one person for both sides" if run.sign_off.one_person else ""
+    truncation = []
+    if cut_at:
+        text = f"This workbook holds the first {cut_at:,} differences. differences.csv holds all of them."
+        truncation.append(("Differences", text))
     return [
         ("Reconciliation", run.summary.name),
         (VERDICTS[result.verdict].name, wording.headline(result)),
-        ("Sign-off", run.summary.sign_off_text + ", by one person for both sides" * run.sign_off.one_person),
+        ("Sign-off", run.summary.sign_off_text + signers),
         ("Scope", wording.coverage(result.scope)),
         ("Period", wording.period(result.scope.window)),
         *(("Not checked", each.text) for each in result.not_checked),
@@ -173,7 +178,7 @@ def _summary(run: Outcome, cut_at: int | None) -> list[tuple[str, str]]:
         *(("Warning", each.text) for each in run.warnings),
         *(("Schema", each.text) for each in result.schema),
         *(("Caveat", each.text) for each in result.caveats),
-        *[("Differences", cut)] * bool(cut_at),
+        *truncation,
         ("Run", f"{run.id}, under version {run.summary.version}, on {_when(run, run.summary.created_at)}"),
         ("Signed digest", run.digest),
     ]

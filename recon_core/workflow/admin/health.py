@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def health(home: Home) -> dict[str, bool]:
-    """Anyone may ask, so the reason for a failure goes only to the log."""
+    """Check that the store can be read and a file written. Anyone may ask, so a failure's reason is only logged."""
     found = {}
     for name, check in (("store", _read_the_store), ("files", _write_a_file)):
         try:

@@ -11,11 +11,11 @@ from recon_core.agreement import SIDES, SideName
 from recon_core.errors import ReconError
 from recon_core.store.tables import DraftRow, GroupRow, PersonRow, ReconciliationRow, ScheduleRow, TraceRow, VersionRow
 from recon_core.text import listed
-from recon_core.workflow.accounts.managing import deactivate, managed
+from recon_core.workflow.accounts.managing import deactivate, person_to_manage
 from recon_core.workflow.agreements import succession
 from recon_core.workflow.agreements.reconciliations import hand_over
 from recon_core.workflow.base import access
-from recon_core.workflow.base.access import UserTransaction, active_person, find_version, read_as, sees, write_as
+from recon_core.workflow.base.access import UserTransaction, active_person, can_see, find_version, read_as, write_as
 from recon_core.workflow.base.errors import Refused
 from recon_core.workflow.base.validation import clean_text
 from recon_core.workflow.groups.rows import plan_of
@@ -25,7 +25,7 @@ from recon_core.workflow.status import assigned_findings
 from recon_core.workflow.views.admin import Role, User
 from recon_core.workflow.views.runs import Task
 
-_TO = "hand over what someone holds"
+_HANDING_OVER = "hand over what someone holds"
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class HeldGroupSide:
 
 @dataclass(frozen=True)
 class Holdings:
+    """Everything that one person owns or is responsible for."""
+
     sides: tuple[HeldSide, ...]
     # By the names of reconciliations.
     authored: tuple[str, ...]
@@ -77,9 +79,9 @@ class Holdings:
 
 
 def holdings(me: User, email: str) -> Holdings:
-    """Admins only."""
+    """What a person owns or is responsible for. Admins only."""
     with read_as(me) as tx:
-        return _holdings(tx, managed(tx, email, _TO))
+        return _holdings(tx, person_to_manage(tx, email, _HANDING_OVER))
 
 
 def hand_over_all(me: User, email: str, successor: str, reason: str = "") -> tuple[str, ...]:
@@ -89,7 +91,7 @@ def hand_over_all(me: User, email: str, successor: str, reason: str = "") -> tup
     """
     reason = clean_text(reason, "reason", required=False)
     with write_as(me) as tx:
-        leaver, heir = managed(tx, email, _TO), active_person(tx.db, successor)
+        leaver, heir = person_to_manage(tx, email, _HANDING_OVER), active_person(tx.db, successor)
         if leaver is heir:
             raise Refused("Nobody can succeed themselves. Choose someone else.")
         if leaver is tx.person:
@@ -106,7 +108,7 @@ def hand_over_all(me: User, email: str, successor: str, reason: str = "") -> tup
             refused[str(refusal)].append(str(each))
     # After the sides, since holding one may be what lets the successor see a reconciliation.
     with write_as(me) as tx:
-        leaver, heir = managed(tx, email, _TO), active_person(tx.db, successor)
+        leaver, heir = person_to_manage(tx, email, _HANDING_OVER), active_person(tx.db, successor)
         for own in _group_sides(tx.db, leaver):
             try:
                 succession.pass_group_side(tx, tx.db.get_one(GroupRow, own.group_id), own.side, heir.email)
@@ -163,7 +165,7 @@ def _group_sides(db: Session, person: PersonRow) -> tuple[HeldGroupSide, ...]:
 
 
 def _rename_in_drafts(tx: UserTransaction, leaver: PersonRow, heir: PersonRow, refused: Sequence[HeldSide]) -> None:
-    """Also where no version names the leaver yet, but not for a side that could not be handed over."""
+    """Name the successor in every draft, even where no version names the leaver yet, except for the `refused` sides."""
     kept = {(each.reconciliation_id, each.side) for each in refused}
     for draft in tx.db.scalars(select(DraftRow)).all():
         for side in SIDES:
@@ -172,14 +174,14 @@ def _rename_in_drafts(tx: UserTransaction, leaver: PersonRow, heir: PersonRow, r
 
 
 def _pass_on(tx: UserTransaction, leaver: PersonRow, heir: PersonRow, reason: str, sides: list[str]) -> list[str]:
-    """What they wrote and scheduled, as far as the successor could look after it. Returns what is left.
+    """Give the successor what the leaver wrote and scheduled, as far as they may have it. Returns what is left to do.
 
-    `sides`, which were handed over before this, go on the record with the rest.
+    `sides`, which were handed over before this, are recorded in the same event.
     """
     db, left, authored, scheduled = tx.db, [], [], []
     for row in tx.reconciliations(archived=True):
         schedule = db.scalar(select(ScheduleRow).filter_by(reconciliation_id=row.id, person_id=leaver.id))
-        lacking = access.withheld(db, heir, access.used_by(db, row.id))
+        lacking = access.denied_connections(db, heir, access.connections_used_by(db, row.id))
         no_grant = lacking and f"{heir.name} may not use `{lacking[0]}`. Grant it, or choose someone else."
         if row.author_id == leaver.id:
             if no_grant:
@@ -189,7 +191,7 @@ def _pass_on(tx: UserTransaction, leaver: PersonRow, heir: PersonRow, reason: st
                 authored.append(row.name)
         if schedule:
             # Its failures wait for whoever set it, and would wait unseen.
-            if why := no_grant or _cannot_mind(db, heir, row):
+            if why := no_grant or _why_cannot_take_schedule(db, heir, row):
                 left.append(f"The schedule of {row.name} was not handed over. {why}")
             else:
                 schedule.person = heir
@@ -206,7 +208,7 @@ def _pass_on(tx: UserTransaction, leaver: PersonRow, heir: PersonRow, reason: st
     return left
 
 
-def _cannot_mind(db: Session, heir: PersonRow, row: ReconciliationRow) -> str | None:
+def _why_cannot_take_schedule(db: Session, heir: PersonRow, row: ReconciliationRow) -> str | None:
     if heir.role == Role.VIEWER:
         return f"{heir.name} is a viewer, and could not run it again. Make them a steward, or choose one."
-    return None if sees(db, heir, row.id) else f"{heir.name} cannot see it. Add them on its Agreement page."
+    return None if can_see(db, heir, row.id) else f"{heir.name} cannot see it. Add them on its Agreement page."

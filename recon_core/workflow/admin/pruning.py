@@ -23,7 +23,7 @@ from recon_core.store.tables import (
     VersionRow,
     now,
 )
-from recon_core.workflow.agreements.drafts import is_spent
+from recon_core.workflow.agreements.drafts import is_obsolete
 from recon_core.workflow.base import current_run
 from recon_core.workflow.base.current_run import FINISHED, SELECTION
 from recon_core.workflow.base.errors import Refused
@@ -45,7 +45,7 @@ class Pruned:
 
 
 def prune(home: Home, *, runs: int | None, uploads: int | None, dry_run: bool = False) -> Pruned:
-    """`runs` and `uploads` are ages in days, and None leaves those alone. A dry run only counts."""
+    """Remove runs and uploads that are older than these numbers of days. None keeps all, and a dry run only counts."""
     runs_before, uploads_before = _before(runs), _before(uploads)
     with home.upkeep():
         with home.read() as db:
@@ -70,7 +70,7 @@ def files_of_active_runs() -> Select[str]:
 
 
 def mark_removed(db: Session, actor: str | None, digests: Collection[str]) -> None:
-    """Say that the files with these digests are gone, under whatever names they were uploaded."""
+    """Record that the files with these digests are removed, under whatever names they were uploaded."""
     for digest in digests:
         for upload in db.scalars(select(UploadRow).filter_by(sha256=digest, removed_at=None)).all():
             upload.removed_at = now()
@@ -92,6 +92,7 @@ def _before(days: int | None) -> datetime | None:
 
 
 def _old_runs(db: Session, before: datetime) -> Select[str]:
+    """A query for the ids of the runs started before `before` that nothing needs any more."""
     finished = RunRow.state == RunState.FINISHED
     signed_or_shared = union(select(SignatureRow.run_id), select(ShareRow.run_id))
     # A trial does not stand in for a run under agreed terms.
@@ -107,7 +108,7 @@ def _old_runs(db: Session, before: datetime) -> Select[str]:
     # A signed run's page and its links give the verdict of the run that answers for it, and of the last of any kind.
     vouched = aliased(RunRow)
     of_vouched = select(vouched.id).where(vouched.id.in_(signed_or_shared)).correlate(RunRow)
-    last_word = and_(finished, of_vouched.where(current_run.answers(RunRow, vouched)).exists(), ~current_run.ANSWERED)
+    answering = and_(finished, of_vouched.where(current_run.answers(RunRow, vouched)).exists(), ~current_run.ANSWERED)
     last_of_rows = newest.where(finished, of_vouched.where(current_run.same_rows(vouched, RunRow)).exists())
     last_of_rows = last_of_rows.group_by(RunRow.window_start, RunRow.window_end, SELECTION)
     # A version that recorded no layout is held to that of its first run.
@@ -124,7 +125,7 @@ def _old_runs(db: Session, before: datetime) -> Select[str]:
         RunRow.id.not_in(select(OPEN_FINDINGS.c.run_id)),
         RunRow.id.not_in(latest),
         ~current_run.FAILED_TICK,
-        ~last_word,
+        ~answering,
         *(
             RunRow.created_at.not_in(kept.correlate(None))
             for kept in (newest, newest.where(finished), last_of_rows, first)
@@ -150,7 +151,7 @@ def _prune_runs(home: Home, ids: Sequence[str], before: datetime) -> list[str]:
 
 
 def _delete_runs(db: Session, ids: Sequence[str]) -> None:
-    """With whatever belongs to them. What only mentions one loses the mention."""
+    """Delete runs and the rows that belong to them. An optional reference to one is set to NULL."""
     for table in reversed(Table.metadata.sorted_tables):
         for column in (key.parent for key in table.foreign_keys if key.column is RunRow.__table__.c.id):
             change = update(table).values({column: None}) if column.nullable else delete(table)
@@ -159,7 +160,7 @@ def _delete_runs(db: Session, ids: Sequence[str]) -> None:
 
 
 def _delete_pruned_runs(home: Home) -> None:
-    """By the trail's word, so that it also finishes a pruning that a crash cut short."""
+    """Delete the folder of every run that the trail lists as pruned, which also finishes an interrupted pruning."""
     with home.read() as db:
         pruned = set(db.scalars(select(EventRow.subject).filter_by(action=PRUNE)))
     for folder in home.files.runs.iterdir():
@@ -173,7 +174,7 @@ def _old_uploads(db: Session, before: datetime) -> set[str]:
     live = db.scalars(select(ReconciliationRow.id).filter_by(archived_at=None)).all()
     last = [db.get_one(UploadRow, each).sha256 for row in live for each in last_uploads(db, row).values()]
     in_drafts = db.execute(select(UploadRow.sha256, DraftRow).join(DraftRow, _uses(DraftRow))).all()
-    drafted = [digest for digest, draft in in_drafts if not is_spent(db, draft)]
+    drafted = [digest for digest, draft in in_drafts if not is_obsolete(db, draft)]
     needed = {*last, *drafted, *db.scalars(files_of_active_runs())}
     return set(db.scalars(kept.having(func.max(UploadRow.at) < before))) - needed
 

@@ -1,4 +1,4 @@
-"""Erasing what a run drew from rows. Its records, digests and signatures stay, and the trail says that it was done."""
+"""Erases a run's row values. Its records, digests and signatures stay, and the trail records the purge."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -37,18 +37,19 @@ class Purge:
 
 
 def purge(me: User, run_id: str, reason: str) -> Purge:
-    """Admins only, and for good. Of a run with no result, its error and its files are erased."""
+    """Erase a run's row values for good. Admins only. If the run has no result, its error and its files are erased."""
     with read_as(me) as tx:
-        tx.need_admin("purge a run")
+        tx.require_admin("purge a run")
     return _purge(me.home, me.email, run_id, reason)
 
 
 def purge_from_command(home: Home, run_id: str, reason: str) -> Purge:
-    """Purging again finishes a purge that a crash cut short."""
+    """`purge` for the command line. Purging again finishes a purge that a crash cut short."""
     return _purge(home, None, run_id, reason)
 
 
 def purge_of(me: User, run_id: str) -> Purge | None:
+    """When and why a run was purged, or None if it was not."""
     with read_as(me) as tx:
         run = tx.run(run_id)
         if run.purged_at is None:
@@ -125,6 +126,9 @@ def _event(db: Session, run: RunRow) -> Event:
 
 
 def _digests(db: Session, run: RunRow) -> list[str]:
-    """Of its files. A run from a command has no uploads, and one with no result has only those."""
+    """The digests of a run's input files.
+
+    A run from a command has no uploads, and one with no result has only uploads.
+    """
     uploaded = (db.get_one(UploadRow, each).sha256 for each in run.upload_ids.values())
     return sorted({*uploaded, *filter(None, (run.source_sha256, run.target_sha256))})

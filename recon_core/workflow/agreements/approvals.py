@@ -1,9 +1,4 @@
-"""Asking for approval, approving and rejecting.
-
-Repeating a trial under the version that is put before the owners, so that they have a run to sign.
-
-The trial itself cannot be signed instead: its digest covers its own version, whose terms nobody approved.
-"""
+"""Asking for approval of a version, approving and rejecting it, and repeating its trial for the owners to sign."""
 
 from contextlib import suppress
 
@@ -26,26 +21,26 @@ from recon_core.workflow.views.agreements import Action, Decision, Version, Vers
 from recon_core.workflow.views.runs import RunState
 
 # The terms that decide nothing about which rows are compared, or how.
-_WORDS = dict.fromkeys(("description", "grain", "assignee", "tags", "metadata"), None) | {"name": "Any"}
-_WORDS_OF_A_SIDE = {"owner": None, "label": None}
+_DESCRIPTIVE_TERMS = dict.fromkeys(("description", "grain", "assignee", "tags", "metadata"), None) | {"name": "Any"}
+_DESCRIPTIVE_SIDE_TERMS = {"owner": None, "label": None}
 
 
 def request_approval(me: User, reconciliation_id: str, number: int) -> Version:
     """Put a version that was only tried before its owners. One that an owner has rejected is refused."""
     with write_as(me) as tx:
-        tx.need_steward("ask for approval")
+        tx.require_steward("ask for approval")
         version = find_version(tx.db, tx.reconciliation(reconciliation_id), number)
         ask_owners(tx, version)
         return version_view(tx, version)
 
 
 def approve(me: User, reconciliation_id: str, number: int, comment: str = "") -> Version:
-    """For each side that the person owns. The version is agreed once both sides have said yes."""
+    """Approve a version for each side that the user owns. It is agreed once both sides have approved."""
     return _decide(me, reconciliation_id, number, Action.APPROVED, clean_text(comment, "comment", required=False))
 
 
 def reject(me: User, reconciliation_id: str, number: int, comment: str) -> Version:
-    """An owner can change their mind until the version is agreed."""
+    """Reject a version for each side that the user owns. They can change their mind until it is agreed."""
     return _decide(me, reconciliation_id, number, Action.REJECTED, clean_text(comment, "reason for rejecting"))
 
 
@@ -56,25 +51,14 @@ def ask_owners(tx: UserTransaction, version: VersionRow) -> None:
 
 def propose(tx: UserTransaction, version: VersionRow) -> None:
     """Put a version before its owners. Terms that were rejected are refused, since nobody would be asked."""
-    last = decisions.standing(approvals_of(tx.db, version))
+    last = decisions.last_decisions(approvals_of(tx.db, version))
     if rejection := next((last[side] for side in decisions.sides_that(last, Action.REJECTED)), None):
         raise Refused(
-            _closed(version)
+            _why_closed(version)
             or f"{rejection.by.name} rejected these very terms as version {version.number} (“{rejection.comment}”). "
             "Change them and ask again, or ask that side's owner to approve them after all."
         )
     _put_forward(tx, version)
-
-
-def _put_forward(tx: UserTransaction, version: VersionRow) -> None:
-    if version.agreed_at or version.reconciliation.proposed == version.number:
-        return
-    if reason := _closed(version):
-        raise Refused(reason)
-    if reasons := shut_out_owners(tx.db, version):
-        raise Refused("\n".join(reasons))
-    version.reconciliation.proposed = version.number
-    tx.record("version.proposed", version.reconciliation_id, version=version.number, digest=version.digest)
 
 
 def approvals_of(db: Session, version: VersionRow) -> tuple[Decision, ...]:
@@ -85,20 +69,24 @@ def approvals_of(db: Session, version: VersionRow) -> tuple[Decision, ...]:
 def version_state(db: Session, version: VersionRow) -> VersionState:
     if version.agreed_at:
         return VersionState.AGREED
-    if decisions.sides_that(decisions.standing(approvals_of(db, version)), Action.REJECTED):
+    if decisions.sides_that(decisions.last_decisions(approvals_of(db, version)), Action.REJECTED):
         return VersionState.REJECTED
     if version.number == version.reconciliation.proposed:
         return VersionState.AWAITING
     return VersionState.TRIAL if version.number == version.reconciliation.latest else VersionState.SUPERSEDED
 
 
-def shut_out_owners(db: Session, version: VersionRow) -> tuple[str, ...]:
-    return tuple(access.shut_out(db, map(version.owner, SIDES), access.used_by(db, version.reconciliation_id)))
+def owners_without_access(db: Session, version: VersionRow) -> tuple[str, ...]:
+    return tuple(
+        access.owner_access_problems(
+            db, map(version.owner, SIDES), access.connections_used_by(db, version.reconciliation_id)
+        )
+    )
 
 
 def version_view(tx: UserTransaction, version: VersionRow) -> Version:
     made = approvals_of(tx.db, version)
-    last = decisions.standing(made)
+    last = decisions.last_decisions(made)
     return Version(
         reconciliation_id=version.reconciliation_id,
         number=version.number,
@@ -106,7 +94,7 @@ def version_view(tx: UserTransaction, version: VersionRow) -> Version:
         layout=layout_of(version),
         connections=stored_connections.recorded_identities(version),
         repointed=stored_connections.repointed(tx.home, tx.db, version),
-        shut_out=shut_out_owners(tx.db, version),
+        shut_out=owners_without_access(tx.db, version),
         digest=version.digest,
         state=version_state(tx.db, version),
         author=person_view(version.author) if version.author else None,
@@ -123,12 +111,47 @@ def version_view(tx: UserTransaction, version: VersionRow) -> Version:
     )
 
 
+def repeat_trial(tx: UserTransaction, version: VersionRow) -> None:
+    """Queue the newest trial again under `version`, if that changed only descriptive terms, such as the owners.
+
+    This gives the owners a run to sign. The trial itself cannot be signed: its digest covers its own version, whose
+    terms nobody approved.
+    """
+    trial = tx.db.scalar(newest_runs(RunRow.reconciliation_id == version.reconciliation_id).limit(1))
+    if trial is None or trial.version.agreed_at or trial.version.number >= version.number:
+        return
+    agreement = agreement_of(version)
+    alike = (
+        _comparison_digest(agreement_of(trial.version)) == _comparison_digest(agreement)
+        and trial.upload_ids == version.upload_ids
+    )
+    # Whoever chose the period must stay the run's preparer, whom a policy may forbid to sign it.
+    own = trial.preparer_id == tx.person.id
+    if alike and own and trial.state not in (RunState.FAILED, RunState.CANCELLED):
+        with suppress(ReconError):  # the request for approval stands, and a run can be started by hand
+            connections = stored_connections.for_agreement(tx.home, tx.db, agreement).values()
+            # A run that costs money is for a person to ask for.
+            if not any(each.warehouse for each in connections):
+                repeat(tx, trial, version)
+
+
+def _put_forward(tx: UserTransaction, version: VersionRow) -> None:
+    if version.agreed_at or version.reconciliation.proposed == version.number:
+        return
+    if reason := _why_closed(version):
+        raise Refused(reason)
+    if reasons := owners_without_access(tx.db, version):
+        raise Refused("\n".join(reasons))
+    version.reconciliation.proposed = version.number
+    tx.record("version.proposed", version.reconciliation_id, version=version.number, digest=version.digest)
+
+
 def _decide(me: User, reconciliation_id: str, number: int, action: Action, comment: str) -> Version:
     with write_as(me) as tx:
         reconciliation = tx.reconciliation(reconciliation_id)
         version = find_version(tx.db, reconciliation, number)
         made = approvals_of(tx.db, version)
-        last = decisions.standing(made)
+        last = decisions.last_decisions(made)
         if reason := _obstacle(tx, version, last, action):
             raise (Refused if tx.sides(version) else NotAllowed)(reason)
         _put_forward(tx, version)
@@ -140,25 +163,26 @@ def _decide(me: User, reconciliation_id: str, number: int, action: Action, comme
             if side not in decisions.sides_that(last, action)
         }
         tx.record(f"version.{action}", reconciliation.id, version=number, digest=version.digest, approvals=digests)
-        if decisions.sides_that(decisions.standing(approvals_of(tx.db, version)), Action.APPROVED) == list(SIDES):
+        if decisions.sides_that(decisions.last_decisions(approvals_of(tx.db, version)), Action.APPROVED) == list(SIDES):
             version.agreed_at, reconciliation.agreed, reconciliation.proposed = now(), number, None
             take_name(tx.db, reconciliation, version.terms["name"])
             tx.record("version.agreed", reconciliation.id, version=number, digest=version.digest)
         return version_view(tx, version)
 
 
-def _obstacle(tx: UserTransaction, version: VersionRow, last: decisions.Standing, action: Action) -> str | None:
-    if reason := _closed(version):
+def _obstacle(tx: UserTransaction, version: VersionRow, last: decisions.LastDecisions, action: Action) -> str | None:
+    """Why this person cannot approve or reject the version now, or None."""
+    if reason := _why_closed(version):
         return reason
     if not tx.sides(version):
-        return decisions.only_owners(tx.db, version, "approve or reject a version")
+        return decisions.only_owners_message(tx.db, version, "approve or reject a version")
     if set(tx.sides(version)) <= set(decisions.sides_that(last, action)):
         return f"Your side has already {action} this version."
     return decisions.policy_on_both_sides(tx, version, last) if action == Action.APPROVED else None
 
 
-def _closed(version: VersionRow) -> str | None:
-    """Why nobody can decide on this version."""
+def _why_closed(version: VersionRow) -> str | None:
+    """Why nobody can approve or reject this version, or None."""
     reconciliation = version.reconciliation
     if reason := why_archived(reconciliation):
         return reason
@@ -171,22 +195,6 @@ def _closed(version: VersionRow) -> str | None:
     return None
 
 
-def repeat_trial(tx: UserTransaction, version: VersionRow) -> None:
-    """If the newest run is a trial of what this version compares, and only such terms as the owners were added."""
-    trial = tx.db.scalar(newest_runs(RunRow.reconciliation_id == version.reconciliation_id).limit(1))
-    if trial is None or trial.version.agreed_at or trial.version.number >= version.number:
-        return
-    agreement = agreement_of(version)
-    alike = _compared(agreement_of(trial.version)) == _compared(agreement) and trial.upload_ids == version.upload_ids
-    # Whoever chose the period must stay the run's preparer, whom a policy may forbid to sign it.
-    own = trial.preparer_id == tx.person.id
-    if alike and own and trial.state not in (RunState.FAILED, RunState.CANCELLED):
-        with suppress(ReconError):  # the request for approval stands, and a run can be started by hand
-            connections = stored_connections.for_agreement(tx.home, tx.db, agreement).values()
-            # A run that costs money is for a person to ask for.
-            if not any(each.warehouse for each in connections):
-                repeat(tx, trial, version)
-
-
-def _compared(agreement: Agreement) -> str:
-    return agreement.amended({**_WORDS, **dict.fromkeys(SIDES, _WORDS_OF_A_SIDE)}).digest
+def _comparison_digest(agreement: Agreement) -> str:
+    """A digest of only those terms that decide which rows are compared, and how."""
+    return agreement.amended({**_DESCRIPTIVE_TERMS, **dict.fromkeys(SIDES, _DESCRIPTIVE_SIDE_TERMS)}).digest

@@ -19,11 +19,11 @@ from recon_core.workflow.agreements.approvals import ask_owners, version_view
 from recon_core.workflow.agreements.periods import Focus
 from recon_core.workflow.base.access import (
     UserTransaction,
+    can_see,
     find_version,
-    need_live,
     person_by_id,
     read_as,
-    sees,
+    require_unarchived,
     write_as,
 )
 from recon_core.workflow.base.errors import NotFound, Refused, Stale
@@ -42,19 +42,22 @@ Terms = Mapping[str, Any]
 
 
 def new_draft(me: User, terms: Terms | None = None, files: UploadIds | None = None) -> Draft:
-    """The draft of a new reconciliation. Only its author and admins see it until it is tried or proposed."""
+    """Start the draft of a new reconciliation. Only its author and admins see it until it is tried or proposed."""
     with write_as(me) as tx:
         return _view(tx, _add(tx, terms or {}, uploads.usable(tx, files or {}, None)))
 
 
 def edit(me: User, reconciliation_id: str, number: int | None = None) -> Draft:
-    """The reconciliation's draft. Unless it holds work, it starts from a version (the newest) and the last files."""
+    """Open the reconciliation's draft.
+
+    Unless it holds changes, it starts from a version (the newest) and the last files.
+    """
     with write_as(me) as tx:
-        tx.need_steward("change an agreement")
+        tx.require_steward("change an agreement")
         parent = tx.reconciliation(reconciliation_id)
-        need_live(parent)
+        require_unarchived(parent)
         row = tx.db.scalar(select(DraftRow).filter_by(reconciliation_id=parent.id))
-        if row is None or is_spent(tx.db, row):
+        if row is None or is_obsolete(tx.db, row):
             terms = held_terms(find_version(tx.db, parent, number or parent.latest)).to_dict()
             ids = uploads.last_uploads(tx.db, parent.id)
             row = row or _add(tx, terms, ids)
@@ -73,8 +76,8 @@ def my_drafts(me: User) -> tuple[Draft, ...]:
     with read_as(me) as tx:
         mine = (DraftRow.author_id == tx.person.id) | (DraftRow.editor_id == tx.person.id)
         rows = tx.db.scalars(select(DraftRow).where(mine).order_by(DraftRow.edited_at.desc())).all()
-        shown = (row for row in rows if tx.is_steward and _open_to(tx, row))
-        return tuple(_view(tx, row) for row in shown if not is_spent(tx.db, row))
+        shown = (row for row in rows if tx.is_steward and _may_open(tx, row))
+        return tuple(_view(tx, row) for row in shown if not is_obsolete(tx.db, row))
 
 
 def save_draft(
@@ -112,7 +115,7 @@ def discard_draft(me: User, draft_id: str, revision: int) -> None:
 
 def survey(me: User, draft_id: str, terms: Terms | None = None, focus: Focus | None = None) -> Survey:
     """Read the draft's sides under its terms, or under `terms`. They need no name, key or `file` yet."""
-    return engine.survey(*_look(me, draft_id, terms, focus))
+    return engine.survey(*_sides_to_survey(me, draft_id, terms, focus))
 
 
 def find_keys(
@@ -123,7 +126,7 @@ def find_keys(
     focus: Focus | None = None,
 ) -> KeyReport:
     """Check candidate keys in the draft's sides, which are read as `survey` reads them."""
-    return engine.find_keys(*_look(me, draft_id, terms, focus), patterns)
+    return engine.find_keys(*_sides_to_survey(me, draft_id, terms, focus), patterns)
 
 
 def try_draft(me: User, draft_id: str, revision: int, request: RunRequest | None = None) -> RunSummary:
@@ -131,7 +134,8 @@ def try_draft(me: User, draft_id: str, revision: int, request: RunRequest | None
 
     The draft stays, at the same revision, and now belongs to the run's reconciliation.
     """
-    agreement, inputs = draft_sides(me, draft_id, None, revision)
+    with read_as(me) as tx:
+        agreement, inputs = draft_sides(tx, draft_id, None, revision)
     request = request or RunRequest()
     found = record(agreement, replace(inputs, parameters=request.parameters, confirmed_sides=request.confirmed_sides))
     with write_as(me) as tx:
@@ -146,7 +150,8 @@ def propose_draft(me: User, draft_id: str, revision: int) -> Version:
         row = _find(tx, draft_id, revision)
         agreement = _agreement(tx.db, row, None)
         at_hand = not uploads.sides_without_files(agreement, row.upload_ids)
-    found = record(*draft_sides(me, draft_id, None, revision)) if at_hand else Recording()
+        inputs = sides.inputs_for(tx, agreement, row.upload_ids, row.reconciliation_id) if at_hand else None
+    found = record(agreement, inputs) if inputs else Recording()
     with write_as(me) as tx:
         row = _find(tx, draft_id, revision)
         version = _save(tx, row, agreement, found)
@@ -155,8 +160,8 @@ def propose_draft(me: User, draft_id: str, revision: int) -> Version:
         return version_view(tx, version)
 
 
-def is_spent(db: Session, row: DraftRow) -> bool:
-    """Whether it holds nothing beyond a version that has since been put before its owners, or replaced.
+def is_obsolete(db: Session, row: DraftRow) -> bool:
+    """Whether a draft holds nothing beyond a version that has since been put before its owners, or replaced.
 
     Such a draft is not offered to anyone. Nor is it deleted, since someone may have just opened it.
     """
@@ -175,6 +180,15 @@ def is_spent(db: Session, row: DraftRow) -> bool:
     return same_terms and all(uploads.was_used(db, each, parent.id) for each in row.upload_ids.values())
 
 
+def draft_sides(
+    tx: UserTransaction, draft_id: str, terms: Terms | None, revision: int | None = None, *, name: str | None = None
+) -> tuple[Agreement, engine.Inputs]:
+    """The draft's agreement (or one made from `terms`), and the inputs with which the engine can read its sides."""
+    row = _find(tx, draft_id, revision)
+    agreement = _agreement(tx.db, row, terms, name)
+    return agreement, sides.inputs_for(tx, agreement, row.upload_ids, row.reconciliation_id)
+
+
 def _change(tx: UserTransaction, row: DraftRow, terms: Json, ids: dict[SideName, str]) -> None:
     if (terms, ids) != (row.terms, row.upload_ids):
         row.terms, row.upload_ids = terms, ids
@@ -182,7 +196,7 @@ def _change(tx: UserTransaction, row: DraftRow, terms: Json, ids: dict[SideName,
 
 
 def _add(tx: UserTransaction, terms: Terms, ids: dict[SideName, str]) -> DraftRow:
-    tx.need_steward("write an agreement")
+    tx.require_steward("write an agreement")
     row = DraftRow(author_id=tx.person.id, editor_id=tx.person.id, terms=_as_json(terms))
     row.upload_ids = ids
     tx.db.add(row)
@@ -196,16 +210,16 @@ def _save(tx: UserTransaction, row: DraftRow, agreement: Agreement, found: Recor
     return version
 
 
-def _open_to(tx: UserTransaction, row: DraftRow) -> bool:
+def _may_open(tx: UserTransaction, row: DraftRow) -> bool:
     if row.reconciliation_id:
-        return sees(tx.db, tx.person, row.reconciliation_id)
+        return can_see(tx.db, tx.person, row.reconciliation_id)
     return tx.is_admin or row.author_id == tx.person.id
 
 
 def _find(tx: UserTransaction, draft_id: str, revision: int | None = None) -> DraftRow:
-    tx.need_steward("work on a draft")
+    tx.require_steward("work on a draft")
     row = tx.db.get(DraftRow, storable(draft_id))
-    if row is None or not _open_to(tx, row):
+    if row is None or not _may_open(tx, row):
         raise NotFound("This draft was sent for approval or discarded, or is not yours. Start a new one.")
     if revision not in (None, row.revision):
         editor = person_by_id(tx.db, row.editor_id).name
@@ -214,22 +228,16 @@ def _find(tx: UserTransaction, draft_id: str, revision: int | None = None) -> Dr
     return row
 
 
-def _look(me: User, draft_id: str, terms: Terms | None, focus: Focus | None) -> tuple[Agreement, engine.Inputs]:
-    agreement, inputs = draft_sides(me, draft_id, terms, name="Untitled")
+def _sides_to_survey(
+    me: User, draft_id: str, terms: Terms | None, focus: Focus | None
+) -> tuple[Agreement, engine.Inputs]:
+    with read_as(me) as tx:
+        agreement, inputs = draft_sides(tx, draft_id, terms, name="Untitled")
     return focus.applied(agreement, inputs) if focus else agreement, inputs
 
 
-def draft_sides(
-    me: User, draft_id: str, terms: Terms | None, revision: int | None = None, *, name: str | None = None
-) -> tuple[Agreement, engine.Inputs]:
-    with read_as(me) as tx:
-        row = _find(tx, draft_id, revision)
-        agreement = _agreement(tx.db, row, terms, name)
-        return agreement, sides.inputs_for(tx, agreement, row.upload_ids, row.reconciliation_id)
-
-
 def _agreement(db: Session, row: DraftRow, terms: Terms | None, name: str | None = None) -> Agreement:
-    """The terms, with each side that names no place given a slot for its upload."""
+    """Build the draft's agreement. A side that names neither a file nor a connection becomes a file side."""
     filled = dict(row.terms if terms is None else terms)
     filled["name"] = filled.get("name") or name
     files = uploads.upload_views(db, row.upload_ids)

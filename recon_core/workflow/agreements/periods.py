@@ -1,4 +1,4 @@
-"""Sets a file of one period beside a table of many: the period that the file is for, and the table's rows in it."""
+"""Finds the period that a file covers, and limits a database table of many periods to it."""
 
 from calendar import monthrange
 from dataclasses import dataclass, replace
@@ -29,13 +29,14 @@ _LONGEST = timedelta(days=100)  # a file that spans more than a quarter is a who
 
 @dataclass(frozen=True)
 class Focus:
-    """The rows of a database side that a look before a run is limited to."""
+    """The days to which a database side is limited when it is surveyed before a run."""
 
     side: SideName
     column: str  # as the database spells it
     days: Days
 
     def applied(self, agreement: Agreement, inputs: engine.Inputs) -> Agreement:
+        """The agreement with these days added to the side's population."""
         terms = agreement.side(self.side)
         if terms.connection is None:
             return agreement
@@ -68,7 +69,7 @@ def period_around(days: Days, *, monthly: bool = False) -> Days | None:
 def period_of_files(me: User, reconciliation_id: str, number: int, files: UploadIds) -> Days | None:
     """The period that these uploads are for, by their dates in the version's window. No database is asked."""
     with read_as(me) as tx:
-        tx.need_steward("start a run")
+        tx.require_steward("start a run")
         version = find_version(tx.db, tx.reconciliation(reconciliation_id), number)
         agreement, layout = agreement_of(version), layout_of(version)
         ids = uploads.usable(tx, files, version.reconciliation_id)
@@ -85,11 +86,12 @@ def period_of_files(me: User, reconciliation_id: str, number: int, files: Upload
 
 
 def days_in(found: SideSurvey, column: str) -> Days | None:
-    """The days that a file is for by one of its columns, whatever a few stray rows at either end say."""
+    """The first and last day in one of a file's columns, ignoring a few outliers at either end."""
     return next((days for name, days in found.usual_days.items() if fold_name(name) == fold_name(column)), None)
 
 
 def _span(agreement: Agreement, layout: Layout | None, side: SideName, file: engine.SuppliedFile) -> Days | None:
+    """The first and last day in a file's window column. None if the window does not read that column as it is."""
     window = agreement.window
     if window is None or window.applies_to == other(side):
         return None

@@ -1,7 +1,7 @@
-"""What names an owner and can still be changed, so that it follows a hand-over: drafts, and the plans of groups.
+"""Updates the owners that drafts and groups name when a side is handed over.
 
-A version's terms never change. Who holds its sides today is stored beside them. A plan is read here as it is
-stored, since the `groups` package builds on this module.
+A version's terms never change, so who owns its sides today is stored beside them. A group's plan is read here as stored
+JSON, since the `groups` package builds on this module.
 """
 
 from collections.abc import Collection, Mapping
@@ -18,11 +18,11 @@ from recon_core.workflow.base.settings import policies_in
 from recon_core.workflow.base.validation import folded_email
 
 
-def need_fit(db: Session, successor: str, across: Collection[str | None], connections: Collection[str]) -> None:
-    """Refuse a successor whom a policy or a missing grant keeps out. `across` are the holders of the other side."""
+def require_eligible(db: Session, successor: str, across: Collection[str | None], connections: Collection[str]) -> None:
+    """Refuse a successor whom a policy or a missing grant excludes. `across` are the owners of the other side."""
     if policies_in(db).forbid_one_owner and successor in across:
         raise Refused(f"{successor} holds the other side, and one person may not own both here. Choose someone else.")
-    access.need_owners(db, [successor], connections)
+    access.require_owner_access(db, [successor], connections)
 
 
 def named_in_draft(draft: DraftRow, side: SideName) -> str | None:
@@ -35,16 +35,19 @@ def named_in_draft(draft: DraftRow, side: SideName) -> str | None:
 def rename_in_draft(
     tx: UserTransaction, draft: DraftRow, side: SideName, leavers: Collection[str], successor: str
 ) -> None:
-    """An editor who has the draft open is told that it changed, and so cannot save the leaver back into it."""
+    """Replace a leaver as owner in a draft.
+
+    Its revision goes up, so that an open editor cannot save the leaver back.
+    """
     if named_in_draft(draft, side) in leavers:
         draft.terms = {**draft.terms, side: {**draft.terms[side], "owner": successor}}
         draft.revision, draft.editor_id, draft.edited_at = draft.revision + 1, tx.person.id, now()
 
 
 def pass_group_side(tx: UserTransaction, group: GroupRow, side: SideName, successor: str) -> None:
-    """The successor owns this side of each table that joins the group from now on."""
+    """Make the successor the owner of this side for each table that joins the group from now on."""
     plan, leaver = group.plan, group.plan[side]["owner"]
-    need_fit(tx.db, successor, [plan[other(side)]["owner"]], [plan[each]["connection"] for each in SIDES])
+    require_eligible(tx.db, successor, [plan[other(side)]["owner"]], [plan[each]["connection"] for each in SIDES])
     group.plan = {**plan, side: {**plan[side], "owner": successor}}
     tx.record("group.side_handed_over", group.id, name=group.name, side=side, leaver=leaver, successor=successor)
 

@@ -1,4 +1,7 @@
-"""Who may see and do what. Every call that is made for a user runs in a transaction of this module."""
+"""Who may see and do what: transactions for a user, visibility of reconciliations, and grants of connections.
+
+Every call that is made for a user runs inside `read_as` or `write_as`.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,45 +30,123 @@ from recon_core.workflow.base.validation import folded_email, storable
 from recon_core.workflow.views.admin import Person, Role, User
 
 
-def folded(name: str) -> str:
-    """A connection's name as it is looked up. Names that would share an environment variable are one name."""
+@dataclass(frozen=True)
+class UserTransaction:
+    """One transaction on behalf of one user, with their account as it is stored at this moment."""
+
+    home: Home
+    db: Session
+    person: PersonRow
+
+    @property
+    def is_admin(self) -> bool:
+        return self.person.role == Role.ADMIN
+
+    @property
+    def is_steward(self) -> bool:
+        return self.person.role != Role.VIEWER
+
+    def require_admin(self, to: str) -> None:
+        if not self.is_admin:
+            raise NotAllowed(f"Only an admin can {to}. Ask one to do it.")
+
+    def require_steward(self, to: str) -> None:
+        if not self.is_steward:
+            raise NotAllowed(f"A viewer cannot {to}. Ask an admin to make you a steward.")
+
+    def sides(self, version: VersionRow) -> tuple[SideName, ...]:
+        """The sides of a version that the person owns."""
+        return tuple(side for side in SIDES if version.owner(side) == self.person.email)
+
+    def in_charge_of(self, reconciliation: ReconciliationRow) -> bool:
+        """Whether the person is an admin, the reconciliation's author, or an owner of its version in force."""
+        if self.is_admin or reconciliation.author_id == self.person.id:
+            return True
+        return bool(self.sides(find_version(self.db, reconciliation)))
+
+    def works_on(self, run: RunRow) -> bool:
+        """Whether the person may review and share a run that they can see."""
+        return self.is_steward or bool(self.sides(run.version))
+
+    def reconciliation(self, reconciliation_id: str) -> ReconciliationRow:
+        """Look up a reconciliation. Raises `NotFound` unless the person may see it."""
+        if not can_see(self.db, self.person, storable(reconciliation_id)):
+            raise not_found("reconciliation")
+        return self.db.get_one(ReconciliationRow, storable(reconciliation_id))
+
+    def reconciliations(self, *, archived: bool = False) -> Sequence[ReconciliationRow]:
+        """The reconciliations that the person may see, sorted by name. With `archived`, the archived ones too."""
+        query = select(ReconciliationRow).where(visible_to(self.person)).order_by(ReconciliationRow.folded_name)
+        return self.db.scalars(query if archived else query.filter_by(archived_at=None)).all()
+
+    def run(self, run_id: str) -> RunRow:
+        """Look up a run. Raises `NotFound` unless the person may see it."""
+        run = self.db.get(RunRow, storable(run_id))
+        if run is None or not can_see(self.db, self.person, run.reconciliation_id):
+            raise not_found("run")
+        return run
+
+    def record(self, action: str, subject: str, **details: Any) -> None:
+        """Append an event to the audit trail, with the person as its actor."""
+        trail.append(self.db, self.person.email, action, subject, **details)
+
+
+@contextmanager
+def read_as(me: User) -> Iterator[UserTransaction]:
+    """Open a read-only transaction for a user. Raises `LoginError` if their login has ended."""
+    with me.home.read() as db:
+        yield _authenticate(me, db)
+
+
+@contextmanager
+def write_as(me: User) -> Iterator[UserTransaction]:
+    """Open a transaction that writes for a user. Raises `LoginError` if their login has ended."""
+    with me.home.write() as db:
+        yield _authenticate(me, db)
+
+
+def normalise_name(name: str) -> str:
+    """The form in which a connection's name is looked up. Names that would share an environment variable are equal."""
     return re.sub(r"[^A-Z0-9]", "_", name.upper()).lower()
 
 
-def named_in(agreement: Agreement) -> list[str]:
-    return sorted({folded(name) for side in SIDES if (name := agreement.side(side).connection)})
+def connections_in(agreement: Agreement) -> list[str]:
+    """The normalised names of the connections that an agreement reads."""
+    return sorted({normalise_name(name) for side in SIDES if (name := agreement.side(side).connection)})
 
 
-def used_by(db: Session, reconciliation_id: str) -> list[str]:
+def connections_used_by(db: Session, reconciliation_id: str) -> list[str]:
+    """The names of the connections that any version of a reconciliation reads."""
     return sorted(db.scalars(select(UseRow.connection).filter_by(reconciliation_id=reconciliation_id)))
 
 
-def granted_to(person: PersonRow | None) -> Select[str]:
-    """The names of their connections. With no person, of those that are granted to everyone."""
+def granted_connections(person: PersonRow | None) -> Select[str]:
+    """A query for the names of the connections granted to a person. With no person, of those granted to everyone."""
     theirs: list[ColumnElement[bool]] = [GrantRow.person_id == person.id] if person else []
     return select(GrantRow.connection).where(or_(GrantRow.person_id.is_(None), *theirs))
 
 
-def withheld(db: Session, person: PersonRow | None, names: Iterable[str]) -> list[str]:
-    """Those of the connections that the person may not use."""
-    wanted = set(map(folded, names))
+def denied_connections(db: Session, person: PersonRow | None, names: Iterable[str]) -> list[str]:
+    """The connections among `names` that the person may not use."""
+    wanted = set(map(normalise_name, names))
     if not wanted or (person and person.role == Role.ADMIN):
         return []
-    return sorted(wanted - set(db.scalars(granted_to(person))))
+    return sorted(wanted - set(db.scalars(granted_connections(person))))
 
 
-def need(db: Session, person: PersonRow, names: Iterable[str]) -> None:
+def require_connections(db: Session, person: PersonRow, names: Iterable[str]) -> None:
+    """Raise `NotAllowed` unless the person may use all of these connections."""
     # The same words whether or not it exists, so that names cannot be found out by trying them.
-    for name in withheld(db, person, names):
+    for name in denied_connections(db, person, names):
         raise NotAllowed(f"There is no connection `{name}` that you may use. Ask an admin to set it up or grant it.")
 
 
-def shut_out(db: Session, emails: Iterable[str | None], names: Iterable[str]) -> list[str]:
-    """A sentence for each owner who may not use all of these connections."""
+def owner_access_problems(db: Session, emails: Iterable[str | None], names: Iterable[str]) -> list[str]:
+    """A message for each owner who may not use all of these connections."""
     sentences, wanted = [], list(names)
     for email in dict.fromkeys(filter(None, emails)):
         person = db.scalar(select(PersonRow).filter_by(email=email))
-        if lacking := withheld(db, person, wanted):
+        if lacking := denied_connections(db, person, wanted):
             who, remedy = (person.name, "grant it") if person else (email, "invite them and grant it")
             sentences.append(
                 f"An owner must be able to use every connection, and {who} may not use `{lacking[0]}`. "
@@ -74,8 +155,9 @@ def shut_out(db: Session, emails: Iterable[str | None], names: Iterable[str]) ->
     return sentences
 
 
-def need_owners(db: Session, emails: Iterable[str | None], names: Iterable[str]) -> None:
-    if sentences := shut_out(db, emails, names):
+def require_owner_access(db: Session, emails: Iterable[str | None], names: Iterable[str]) -> None:
+    """Raise `Refused` unless every owner may use all of these connections."""
+    if sentences := owner_access_problems(db, emails, names):
         raise Refused("\n".join(sentences))
 
 
@@ -99,12 +181,13 @@ def active_person(db: Session, email: str) -> PersonRow:
 
 
 def chosen_people(db: Session, emails: Iterable[str], before: Iterable[PersonRow]) -> dict[str, PersonRow]:
-    """A new list of people, by email. One who was on it `before` may stay, though their account is deactivated."""
+    """Look up a new list of people by email. Someone who was on the list `before` may stay even if deactivated."""
     kept = {person.email: person for person in before}
     return {email: kept.get(email) or active_person(db, email) for email in map(folded_email, emails)}
 
 
 def logged_in(db: Session, token_hash: str) -> PersonRow | None:
+    """The active person whose login has this token, unless the login has expired."""
     live = (LoginRow.token_hash == token_hash, LoginRow.expires_at > now(), PersonRow.active)
     return db.scalar(select(PersonRow).join(LoginRow).where(*live))
 
@@ -118,25 +201,49 @@ def find_version(db: Session, reconciliation: ReconciliationRow, number: int | N
 
 
 def visible_to(person: PersonRow) -> ColumnElement[bool]:
-    """The condition on reconciliations that this person may see.
+    """An SQL condition that selects the reconciliations which this person may see.
 
     Every version counts, since the runs of each hold rows from its connections and files.
     """
     if person.role == Role.ADMIN:
         return true()
-    withheld = select(UseRow.reconciliation_id).where(UseRow.connection.not_in(granted_to(person)))
-    return and_(ReconciliationRow.id.not_in(withheld), or_(_admitted(person), ~has_files()))
+    withheld = select(UseRow.reconciliation_id).where(UseRow.connection.not_in(granted_connections(person)))
+    return and_(ReconciliationRow.id.not_in(withheld), or_(_in_audience(person), ~has_files()))
 
 
 def has_files() -> ColumnElement[bool]:
-    """The condition on reconciliations that have, or had, a file for a side."""
+    """An SQL condition that selects the reconciliations in which any version has a file for a side."""
     version = aliased(VersionRow)
     files = (version.terms[side, "file"].as_string().is_not(None) for side in SIDES)
     found = select(version.id).where(version.reconciliation_id == ReconciliationRow.id, or_(*files))
     return found.correlate(ReconciliationRow).exists()
 
 
-def _admitted(person: PersonRow) -> ColumnElement[bool]:
+def can_see(db: Session, person: PersonRow, reconciliation_id: str) -> bool:
+    found = select(ReconciliationRow.id).where(ReconciliationRow.id == reconciliation_id, visible_to(person))
+    return db.scalar(found) is not None
+
+
+def not_found(what: str) -> NotFound:
+    return NotFound(
+        f"There is no such {what}, or you may not see it. Check the link, then ask its author to add you "
+        "or an admin to grant you its connections."
+    )
+
+
+def why_archived(row: ReconciliationRow) -> str | None:
+    if row.archived_at is None:
+        return None
+    return f"{row.name} is archived, so it cannot be run or changed. Bring it back on its Agreement page first."
+
+
+def require_unarchived(row: ReconciliationRow) -> None:
+    if reason := why_archived(row):
+        raise Refused(reason)
+
+
+def _in_audience(person: PersonRow) -> ColumnElement[bool]:
+    """An SQL condition: the person is the author, an owner or an added viewer, or everyone may see it."""
     version = aliased(VersionRow)
     owns = select(version.id).where(
         version.reconciliation_id == ReconciliationRow.id,
@@ -153,100 +260,8 @@ def _admitted(person: PersonRow) -> ColumnElement[bool]:
     )
 
 
-def sees(db: Session, person: PersonRow, reconciliation_id: str) -> bool:
-    found = select(ReconciliationRow.id).where(ReconciliationRow.id == reconciliation_id, visible_to(person))
-    return db.scalar(found) is not None
-
-
-@dataclass(frozen=True)
-class UserTransaction:
-    """One transaction on behalf of one person, as the store knows them at this moment."""
-
-    home: Home
-    db: Session
-    person: PersonRow
-
-    @property
-    def is_admin(self) -> bool:
-        return self.person.role == Role.ADMIN
-
-    @property
-    def is_steward(self) -> bool:
-        return self.person.role != Role.VIEWER
-
-    def need_admin(self, to: str) -> None:
-        if not self.is_admin:
-            raise NotAllowed(f"Only an admin can {to}. Ask one to do it.")
-
-    def need_steward(self, to: str) -> None:
-        if not self.is_steward:
-            raise NotAllowed(f"A viewer cannot {to}. Ask an admin to make you a steward.")
-
-    def sides(self, version: VersionRow) -> tuple[SideName, ...]:
-        return tuple(side for side in SIDES if version.owner(side) == self.person.email)
-
-    def in_charge_of(self, reconciliation: ReconciliationRow) -> bool:
-        """An admin, its author, or an owner of the version in force."""
-        if self.is_admin or reconciliation.author_id == self.person.id:
-            return True
-        return bool(self.sides(find_version(self.db, reconciliation)))
-
-    def works_on(self, run: RunRow) -> bool:
-        """Whether they may review and share a run that they can see."""
-        return self.is_steward or bool(self.sides(run.version))
-
-    def reconciliation(self, reconciliation_id: str) -> ReconciliationRow:
-        if not sees(self.db, self.person, storable(reconciliation_id)):
-            raise not_found("reconciliation")
-        return self.db.get_one(ReconciliationRow, storable(reconciliation_id))
-
-    def reconciliations(self, *, archived: bool = False) -> Sequence[ReconciliationRow]:
-        """Those that the person may see, by name. With `archived`, the archived ones too."""
-        query = select(ReconciliationRow).where(visible_to(self.person)).order_by(ReconciliationRow.folded_name)
-        return self.db.scalars(query if archived else query.filter_by(archived_at=None)).all()
-
-    def run(self, run_id: str) -> RunRow:
-        run = self.db.get(RunRow, storable(run_id))
-        if run is None or not sees(self.db, self.person, run.reconciliation_id):
-            raise not_found("run")
-        return run
-
-    def record(self, action: str, subject: str, **details: Any) -> None:
-        trail.append(self.db, self.person.email, action, subject, **details)
-
-
-def not_found(what: str) -> NotFound:
-    return NotFound(
-        f"There is no such {what}, or you may not see it. Check the link, then ask its author to add you "
-        "or an admin to grant you its connections."
-    )
-
-
-@contextmanager
-def read_as(me: User) -> Iterator[UserTransaction]:
-    with me.home.read() as db:
-        yield _visit(me, db)
-
-
-@contextmanager
-def write_as(me: User) -> Iterator[UserTransaction]:
-    with me.home.write() as db:
-        yield _visit(me, db)
-
-
-def _visit(me: User, db: Session) -> UserTransaction:
+def _authenticate(me: User, db: Session) -> UserTransaction:
     person = logged_in(db, me.login)
     if person is None:
         raise LoginError("Your login has ended. Log in again.")
     return UserTransaction(me.home, db, person)
-
-
-def why_archived(row: ReconciliationRow) -> str | None:
-    if row.archived_at is None:
-        return None
-    return f"{row.name} is archived, so it cannot be run or changed. Bring it back on its Agreement page first."
-
-
-def need_live(row: ReconciliationRow) -> None:
-    if reason := why_archived(row):
-        raise Refused(reason)

@@ -1,15 +1,15 @@
-"""Conditions on the table of runs that several queries share. Those on which run counts are in `current`.
-
-The one rule for which run is current, and for when a later run answers for an earlier one.
+"""Which run of a reconciliation is current, when a later run answers for an earlier one, and SQL conditions for both.
 
 1. A trial is never current, nor is a run that was cancelled or started under terms that were already replaced.
-2. The latest period wins over a later run of an older one.
-3. Then the higher version wins.
-4. That period may have been run for several selections of rows. The last run of each stands for it, and the worst
-   of those counts, unless it is signed off.
+2. The latest period wins over a later run of an older one. The latest period is the one that ends last. A period that
+   had not ended counts up to when it was run, and so does a run with no window.
+3. Then the higher version wins. A version that only corrects one end of the window, or its time zone, does not make
+   it an older period.
+4. That period may have been run for several selections of rows: other parameters, or overlapping windows (see
+   `_in_same_period`). The last run of each selection stands for it, and the worst counts, unless it is signed off.
 
-A later run answers for an earlier one only if it compared the same rows, under the same or a higher version that
-was not yet replaced.
+A later run answers for an earlier one, and so takes its place, only if it compared the same rows under the same or a
+higher version that was not yet replaced.
 """
 
 from collections.abc import Collection, Iterable
@@ -42,7 +42,7 @@ _OUTCOMES = (
 
 
 class Candidate(NamedTuple):
-    """What the rule has to know of a run that may be current."""
+    """The columns of a run that decide whether it is current."""
 
     id: str
     version: int
@@ -75,7 +75,7 @@ def started_replaced(run: RunRow) -> bool:
 
 
 def under_replaced_terms(run: type[RunRow] = RunRow) -> ColumnElement[bool]:
-    """`started_replaced` as a condition."""
+    """`started_replaced` as an SQL condition."""
     own, newer = aliased(VersionRow), aliased(VersionRow)
     replacing = select(newer.id).where(
         own.id == run.version_id,
@@ -126,7 +126,7 @@ def latest_runs(db: Session, reconciliation_id: str, *among: ColumnElement[bool]
 
 
 def candidates(db: Session, ids: Collection[str]) -> list[Candidate]:
-    """Those of these runs that may be current, for `latest` to choose among."""
+    """Load the runs with these ids that could be current, for `latest` to choose among."""
     return list(map(Candidate._make, db.execute(_CANDIDATES.where(RunRow.id.in_(ids), IN_FORCE, _COUNTS))))
 
 
@@ -148,7 +148,7 @@ def latest(runs: Iterable[Candidate]) -> list[Candidate]:
 
 
 def worst(runs: Iterable[Candidate]) -> Candidate | None:
-    """Of equally bad ones, the newest. What both owners have signed is no worse than what reconciled."""
+    """The run with the worst outcome, and among equals the newest. A signed-off run ranks with a reconciled one."""
 
     def badness(run: Candidate) -> int:
         return 0 if run.sign_off == SignOffState.SIGNED else _OUTCOMES.index(run.verdict or run.state)
@@ -157,7 +157,10 @@ def worst(runs: Iterable[Candidate]) -> Candidate | None:
 
 
 def takes_over(later: RunRow, earlier: RunRow) -> bool:
-    """Whether work that goes on in `later` is off the hands of `earlier`. A rolling window may have moved on."""
+    """Whether findings that continue in `later` stop being open work in `earlier`.
+
+    A rolling window may have moved on.
+    """
     selections = {run.request.get("selection") for run in (later, earlier)} - {None}
     return (
         len(selections) <= 1 and later.version.number >= earlier.version.number and not _of_older_period(later, earlier)
@@ -165,9 +168,10 @@ def takes_over(later: RunRow, earlier: RunRow) -> bool:
 
 
 def same_rows(one: type[RunRow], other: type[RunRow]) -> ColumnElement[bool]:
-    """The condition on two runs that were asked to compare the same rows.
+    """An SQL condition: two runs were asked to compare the same rows.
 
-    Parameters count where both have any: a tick that could not start has none, and so may earlier terms.
+    Parameters count only where both have any: a scheduled run that could not start has none, and earlier terms may have
+    none either.
     """
     first, second = (run.request["selection"].as_string() for run in (one, other))
     return and_(
@@ -179,7 +183,7 @@ def same_rows(one: type[RunRow], other: type[RunRow]) -> ColumnElement[bool]:
 
 
 def answers(later: type[RunRow], earlier: type[RunRow]) -> ColumnElement[bool]:
-    """The condition on two runs of which the later, once it has a verdict, has the last word."""
+    """An SQL condition: `later`, once it has a verdict, takes the place of `earlier`."""
     new, old = aliased(VersionRow), aliased(VersionRow)
     as_high = select(new.id).where(
         new.id == later.version_id, new.agreed_at.is_not(None), old.id == earlier.version_id, new.number >= old.number
@@ -226,7 +230,11 @@ def _in_same_period(run: Candidate, last: Candidate) -> bool:
 
 
 def _of_older_period(run: Candidate | RunRow, other: Candidate | RunRow) -> bool:
-    """By each run's own clock, and at both ends, so that a corrected zone or last day makes no period older."""
+    """Whether `run` covers an older period than `other`.
+
+    Both ends are compared, each in its run's own time zone, so that correcting the zone or the last day does not make a
+    period older.
+    """
 
     def earlier(one: datetime, another: datetime) -> bool:
         first, second = one.astimezone(ZoneInfo(run.timezone)), another.astimezone(ZoneInfo(other.timezone))

@@ -1,4 +1,4 @@
-"""What approvals and signatures have in common: each side's owner decides, and the last word stands."""
+"""What approvals and signatures have in common: each side's owner decides, and their latest decision counts."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -13,28 +13,31 @@ from recon_core.workflow.base.access import UserTransaction, find_person, person
 from recon_core.workflow.base.settings import policies_in
 from recon_core.workflow.views.agreements import Action, Decision, Owner
 
-Row = TypeVar("Row", ApprovalRow, SignatureRow)
-Standing = Both[Decision | None]
+DecisionRow = TypeVar("DecisionRow", ApprovalRow, SignatureRow)
+LastDecisions = Both[Decision | None]
 YES = (Action.APPROVED, Action.SIGNED)
 
 
-def decision_views(db: Session, rows: Sequence[Row]) -> tuple[Decision, ...]:
+def decision_views(db: Session, rows: Sequence[DecisionRow]) -> tuple[Decision, ...]:
     return tuple(
         Decision(row.side, Action(row.action), person_by_id(db, row.person_id), row.comment, row.at, row.seen)
         for row in rows
     )
 
 
-def standing(decisions: Sequence[Decision]) -> Standing:
+def last_decisions(decisions: Sequence[Decision]) -> LastDecisions:
+    """Each side's latest decision."""
     last = {decision.side: decision for decision in decisions}
     return Both(last.get("source"), last.get("target"))
 
 
-def sides_that(last: Standing, *actions: Action) -> list[SideName]:
+def sides_that(last: LastDecisions, *actions: Action) -> list[SideName]:
+    """The sides whose latest decision is one of `actions`."""
     return [side for side in SIDES if (decision := last[side]) and decision.action in actions]
 
 
-def sides_without(last: Standing, action: Action) -> list[SideName]:
+def sides_without(last: LastDecisions, action: Action) -> list[SideName]:
+    """The sides whose latest decision, if they have made any, is not `action`."""
     return [side for side in SIDES if side not in sides_that(last, action)]
 
 
@@ -49,21 +52,21 @@ def owners(db: Session, version: VersionRow) -> Both[Owner | None]:
     return Both(owner("source"), owner("target"))
 
 
-def one_person(version: VersionRow, last: Standing) -> bool:
-    """Whether one person answers for both sides: by the yes that stands for a side, else by holding it."""
+def one_person(version: VersionRow, last: LastDecisions) -> bool:
+    """Whether one person is responsible for both sides: whoever approved or signed for a side, else its owner."""
     source, target = (_answers_for(version, last, side) for side in SIDES)
     return source is not None and source == target
 
 
-def policy_on_both_sides(tx: UserTransaction, version: VersionRow, last: Standing) -> str | None:
-    """Why the policy keeps this owner from saying yes, if it does."""
+def policy_on_both_sides(tx: UserTransaction, version: VersionRow, last: LastDecisions) -> str | None:
+    """Why the policy against one owner for both sides stops this person from approving or signing, if it does."""
     both = any(_answers_for(version, last, other(side)) == tx.person.email for side in tx.sides(version))
     if both and policies_in(tx.db).forbid_one_owner:
         return "One person may not answer for both sides here. Ask an admin to hand one side to someone else."
     return None
 
 
-def only_owners(db: Session, version: VersionRow, can: str) -> str:
+def only_owners_message(db: Session, version: VersionRow, can: str) -> str:
     held = owners(db, version)
     names = dict.fromkeys(owner.name for side in SIDES if (owner := held[side]))
     return f"Only an owner can {can}. Ask {' or '.join(names) or 'its author to name the owners'}."
@@ -71,7 +74,7 @@ def only_owners(db: Session, version: VersionRow, can: str) -> str:
 
 def append_decision(
     tx: UserTransaction,
-    table: type[Row],
+    table: type[DecisionRow],
     earlier: Sequence[Decision],
     side: SideName,
     action: Action,
@@ -88,6 +91,6 @@ def append_decision(
     return sha256(record)
 
 
-def _answers_for(version: VersionRow, last: Standing, side: SideName) -> str | None:
+def _answers_for(version: VersionRow, last: LastDecisions, side: SideName) -> str | None:
     decision = last[side]
     return decision.by.email if decision and decision.action in YES else version.owner(side)

@@ -1,4 +1,4 @@
-"""The ways in which the workflow says no."""
+"""The errors with which the workflow refuses a call."""
 
 from recon_core.errors import ReconError
 
@@ -16,8 +16,8 @@ class NotFound(ReconError):
 
 
 class Stale(ReconError):
-    """It changed after the page was drawn."""
+    """The object changed after the caller read it."""
 
 
 class Refused(ReconError):
-    """What was entered is not enough, or this is not the moment for it."""
+    """The input is invalid, or the action is not possible in the present state."""

@@ -1,4 +1,4 @@
-"""The trail's events as values."""
+"""Reads the events of the audit trail."""
 
 import json
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from recon_core.workflow.views.admin import Event, User
 
 
 def events(me: User, *, actions: tuple[str, ...] = (), offset: int = 0, limit: int = 100) -> tuple[Event, ...]:
-    """Admins only, newest first. `actions` are beginnings, such as "person." or "password."."""
+    """Events of the trail, newest first. Admins only. `actions` are prefixes, such as "person." or "password."."""
     with read_as(me) as tx:
-        tx.need_admin("read the trail")
+        tx.require_admin("read the trail")
         query = select(EventRow).order_by(EventRow.number.desc()).offset(max(offset, 0)).limit(max(limit, 0))
         if actions:
             query = query.where(of_actions(actions))

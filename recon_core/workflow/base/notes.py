@@ -1,4 +1,4 @@
-"""The entries of a run's review: adding and reading them, which of them stand, and who holds an assigned finding."""
+"""Stores and reads the notes of a run's review and the replies beside it, and works out who holds each finding."""
 
 import json
 from collections.abc import Sequence
@@ -21,6 +21,14 @@ from recon_core.workflow.views.results import About, Note, NoteAction, Reply, Re
 SETTLING = (NoteAction.ACCEPTED, NoteAction.ASSIGNED, NoteAction.REOPENED)
 
 
+@dataclass(frozen=True)
+class Assignment:
+    """Who holds an assigned finding."""
+
+    holder: Person | None  # None once it is closed
+    given: Note | Reply  # the entry that made it so
+
+
 def note_rows(db: Session, run: RunRow) -> Sequence[NoteRow]:
     return db.scalars(select(NoteRow).filter_by(run_id=run.id).order_by(NoteRow.id)).all()
 
@@ -41,7 +49,7 @@ def append_note(
     carried_from: str | None = None,
     automatic: bool = False,
 ) -> None:
-    """Add an entry and its event. The fields of `Note` say what each fact means."""
+    """Store a note and its event. The fields of `Note` say what each argument means."""
     facts = {"action": action, "about": about, "subject": subject, "text": text, "cause": cause, "at": at or now()}
     marks: dict[str, Any] = {"until": until, "carried_from": carried_from, "automatic": automatic}
     marks = {name: value for name, value in marks.items() if value}
@@ -71,8 +79,8 @@ def note_view(db: Session, row: NoteRow) -> Note:
     )
 
 
-def settled(notes: Sequence[Note], about: About, day: date = date.min) -> dict[str, Note]:
-    """For each finding, or each thing not checked, the acceptance or assignment that stands on `day`."""
+def standing_notes(notes: Sequence[Note], about: About, day: date = date.min) -> dict[str, Note]:
+    """For each finding, or each thing not checked, the acceptance or assignment that is in effect on `day`."""
     last = {note.subject or "": note for note in notes if note.about == about and note.action in SETTLING}
     return {
         subject: note for subject, note in last.items() if note.action != NoteAction.REOPENED and not note.expired(day)
@@ -80,15 +88,9 @@ def settled(notes: Sequence[Note], about: About, day: date = date.min) -> dict[s
 
 
 def tickets(notes: Sequence[Note]) -> dict[str, Note]:
-    """For each finding, the ticket link that stands."""
+    """For each finding that has a ticket link, the note that holds the latest one."""
     last = {note.subject or "": note for note in notes if note.action == NoteAction.TICKET}
     return {subject: note for subject, note in last.items() if note.text}
-
-
-@dataclass(frozen=True)
-class Assignment:
-    holder: Person | None  # None once it is closed
-    given: Note | Reply  # the entry that made it so
 
 
 def reply_rows(db: Session, run: RunRow) -> Sequence[ReplyRow]:
@@ -110,8 +112,8 @@ def replies_of(db: Session, run: RunRow) -> tuple[Reply, ...]:
 
 
 def assignments(notes: Sequence[Note], replies: Sequence[Reply]) -> dict[str, Assignment]:
-    """By id, each finding that the review leaves assigned."""
-    standing = settled(notes, About.FINDING)
+    """The assignment of each finding that the review leaves assigned, after applying the replies, by finding id."""
+    standing = standing_notes(notes, About.FINDING)
     found = {finding: Assignment(note.assignee, note) for finding, note in standing.items() if note.assignee}
     for reply in replies:
         moves = reply.assignee or reply.action == ReplyAction.CLOSED
@@ -120,7 +122,7 @@ def assignments(notes: Sequence[Note], replies: Sequence[Reply]) -> dict[str, As
     return found
 
 
-def _still_work(
+def _open_conditions(
     entry: type[NoteRow] | type[ReplyRow], finding: InstrumentedAttribute[Any]
 ) -> list[ColumnElement[bool]]:
     note, reply = aliased(NoteRow), aliased(ReplyRow)
@@ -149,7 +151,7 @@ OPEN_FINDINGS: Subquery = union_all(
     *(
         select(entry.run_id, finding.label("finding"), entry.assignee_id, entry.at, entry.action)
         .join(RunRow, RunRow.id == entry.run_id)
-        .where(*_still_work(entry, finding))
+        .where(*_open_conditions(entry, finding))
         for entry, finding in ((NoteRow, NoteRow.subject), (ReplyRow, ReplyRow.finding))
     )
 ).subquery()

@@ -1,4 +1,4 @@
-"""What holds for a whole home: the admins' policies, whether it is a demo, and its OpenID Connect provider."""
+"""Settings of a whole home: the admins' policies, whether it is a demo, and its OpenID Connect provider."""
 
 import os
 from dataclasses import asdict, dataclass, field
@@ -28,9 +28,9 @@ def policies(me: User) -> Policies:
 
 
 def set_policies(me: User, new: Policies) -> None:
-    """Admins only. Approvals and signatures that were already given stand."""
+    """Replace the policies. Admins only. Approvals and signatures that were already given stay valid."""
     with write_as(me) as tx:
-        tx.need_admin("change the policies")
+        tx.require_admin("change the policies")
         if new != policies_in(tx.db):
             tx.db.merge(SettingRow(name=POLICIES, value=asdict(new)))
             tx.record("policies.set", POLICIES, **asdict(new))
@@ -42,7 +42,7 @@ def policies_in(db: Session) -> Policies:
 
 
 @dataclass(frozen=True)
-class Provider:
+class SsoProvider:
     issuer: str
     client_id: str
     client_secret: str = field(repr=False)
@@ -51,7 +51,9 @@ class Provider:
     only: bool = False  # passwords are turned off
 
 
-def provider() -> Provider | None:
+def sso_provider() -> SsoProvider | None:
+    """The provider that the RECON_OIDC_* variables describe, or None. Raises `Refused` if they are incomplete."""
+
     def setting(name: str) -> str:
         return os.environ.get(f"RECON_OIDC_{name}", "").strip()
 
@@ -63,18 +65,18 @@ def provider() -> Provider | None:
     address = urlsplit(needed["ISSUER"])
     if address.scheme != "https" and not (address.scheme == "http" and is_loopback(address.hostname or "")):
         raise Refused("RECON_OIDC_ISSUER must begin with https://. Copy the issuer from your provider's settings.")
-    return Provider(
+    return SsoProvider(
         needed["ISSUER"],
         needed["CLIENT_ID"],
         needed["CLIENT_SECRET"],
-        setting("NAME") or Provider.name,
+        setting("NAME") or SsoProvider.name,
         frozenset(setting("DOMAINS").lower().replace(",", " ").split()),
         setting("ONLY").lower() not in ("", "0", "false", "no"),
     )
 
 
-def need_passwords() -> None:
-    if (found := provider()) and found.only:
+def require_passwords() -> None:
+    if (found := sso_provider()) and found.only:
         raise NotAllowed(f"Passwords are turned off here. Log in with {found.name}.")
 
 

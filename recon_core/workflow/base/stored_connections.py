@@ -1,4 +1,7 @@
-"""From a connection's name to a login: the store's, else the environment's. Nothing here checks a grant."""
+"""Resolves a connection's name to its settings and secrets: from the store, else from the environment.
+
+Nothing here checks a grant.
+"""
 
 import json
 import os
@@ -15,19 +18,19 @@ from recon_core.sources.databases import Connection, Engine, environment_names
 from recon_core.sources.databases.fields import ENGINE_LABELS, from_fields
 from recon_core.store import Home
 from recon_core.store.tables import ConnectionRow, VersionRow
-from recon_core.workflow.base.access import folded
+from recon_core.workflow.base.access import normalise_name
 from recon_core.workflow.base.errors import NotFound, Refused
 
 
 def names(db: Session) -> list[str]:
-    return sorted({*db.scalars(select(ConnectionRow.name)), *map(folded, environment_names())})
+    return sorted({*db.scalars(select(ConnectionRow.name)), *map(normalise_name, environment_names())})
 
 
 def find(home: Home, db: Session, name: str) -> Connection | None:
-    row = db.get(ConnectionRow, folded(name))
+    row = db.get(ConnectionRow, normalise_name(name))
     if row is None:
         return Connection.from_environment(name)
-    return assembled(row.name, row.kind, row.settings, unsealed(home, row), row.variables)
+    return build_connection(row.name, row.kind, row.settings, decrypt_secrets(home, row), row.variables)
 
 
 def get(home: Home, db: Session, name: str) -> Connection:
@@ -35,7 +38,7 @@ def get(home: Home, db: Session, name: str) -> Connection:
         return connection
     raise NotFound(
         f"There is no connection `{name}`. Ask an admin to add it under Connections, "
-        f"or set RECON_CONNECTION_{folded(name).upper()} to its URL."
+        f"or set RECON_CONNECTION_{normalise_name(name).upper()} to its URL."
     )
 
 
@@ -43,9 +46,10 @@ def for_agreement(home: Home, db: Session, agreement: Agreement) -> dict[str, Co
     return {name: get(home, db, name) for side in SIDES if (name := agreement.side(side).connection)}
 
 
-def assembled(
+def build_connection(
     name: str, kind: str, settings: Mapping[str, str], secrets: Mapping[str, str], variables: Mapping[str, str]
 ) -> Connection:
+    """Combine stored settings, decrypted secrets and the secrets that environment variables hold."""
     values = {**settings, **secrets}
     for field, variable in variables.items():
         if not os.environ.get(variable):
@@ -68,11 +72,11 @@ def engine_name(connection: Connection) -> str:
     return connection.address.get_backend_name() if connection.engine == "other" else ENGINE_LABELS[connection.engine]
 
 
-def sealed(home: Home, secrets: Mapping[str, str]) -> str:
+def encrypt_secrets(home: Home, secrets: Mapping[str, str]) -> str:
     return home.seal("connections", json.dumps(secrets))
 
 
-def unsealed(home: Home, row: ConnectionRow) -> dict[str, str]:
+def decrypt_secrets(home: Home, row: ConnectionRow) -> dict[str, str]:
     if (secrets := home.unseal("connections", row.sealed)) is None:
         raise SourceError(
             f"The secrets of the connection `{row.name}` were not saved with this home's key, so they cannot be "
@@ -82,16 +86,21 @@ def unsealed(home: Home, row: ConnectionRow) -> dict[str, str]:
 
 
 def identities(agreement: Agreement, connections: Mapping[str, Connection]) -> Both[str | None]:
+    """The database that each side's connection leads to now. None for a file."""
     named = (agreement.side(side).connection for side in SIDES)
     return Both(*(connections[name].identity if name else None for name in named))
 
 
 def recorded_identities(version: VersionRow) -> Both[str | None]:
+    """The database that each side's connection led to when the version was made."""
     return Both(*((version.layout or {}).get("connections", {}).get(side) for side in SIDES))
 
 
 def repointed(home: Home, db: Session, version: VersionRow) -> tuple[str, ...]:
-    """A sentence for each connection that leads elsewhere than the version records. A broken one is not listed."""
+    """A message for each connection that leads to another database than the version records.
+
+    Broken ones are skipped.
+    """
     connections = {}
     for name in _named(version).values():
         with suppress(SourceError):

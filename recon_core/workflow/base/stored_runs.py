@@ -22,16 +22,20 @@ PURGED = "The row values of this run were purged, so it can no longer be reviewe
 
 
 def evidence_of(run: RunRow) -> Digests:
+    """The digests of the run's stored files, by file name."""
     return dict(json.loads(run.record or "{}")["evidence"])
 
 
 def result_of(home: Home, run: RunRow, *, rows: bool = True) -> Result:
-    """As it was computed, without the review's changes of cause."""
+    """Load a run's result as it was computed, without the review's changes of cause."""
     return home.files.result(run.id, evidence_of(run), rows=rows)
 
 
 def statement(run: RunRow, notes: Sequence[NoteRow]) -> str:
-    """What an owner signs. It is made of stored records alone, so no change to today's models can alter it."""
+    """The text whose digest an owner signs. Raises `StoreError` if a record of the run or its review was altered.
+
+    It is made of stored records alone, so no change to today's models can alter it.
+    """
     records: list[RunRow | NoteRow] = [run, *notes]
     if any(sha256(row.record or "") != row.digest for row in records):
         raise altered(run)

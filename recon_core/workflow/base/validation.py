@@ -1,4 +1,4 @@
-"""Checks on what people type."""
+"""Cleans and validates what people type."""
 
 import re
 from contextlib import suppress
@@ -15,11 +15,12 @@ Choice = TypeVar("Choice", bound=StrEnum)
 
 
 def storable(text: str) -> str:
-    """Without the characters that a database cannot hold."""
+    """Remove or replace the characters that a database cannot hold."""
     return text.replace("\0", "").encode(errors="replace").decode()
 
 
 def clean_text(text: str, what: str, *, required: bool = True, limit: int = MAX_TEXT) -> str:
+    """Trim a text, and refuse it if it is missing or too long. `what` names it in the message."""
     text = storable(text).strip()
     if required and not text:
         raise Refused(f"The {what} is missing. Fill it in.")
@@ -40,7 +41,7 @@ def email_address(text: str) -> str:
 
 
 def web_address(text: str, what: str) -> str:
-    """The refusal does not quote it, since an address can be a secret."""
+    """Validate an HTTP or HTTPS URL. The error does not quote it, since a URL can be a secret."""
     address = clean_text(text, what, limit=2000)
     with suppress(ValueError):
         parts = urlsplit(address)
@@ -51,6 +52,7 @@ def web_address(text: str, what: str) -> str:
 
 
 def one_of(kind: type[Choice], value: str, what: str) -> Choice:
+    """Parse `value` as a member of an enum, or refuse it with a suggestion."""
     try:
         return kind(value)
     except ValueError:

@@ -2,14 +2,16 @@
 
 from recon_core.workflow.agreements.periods import Days, Focus, period_of_files
 from recon_core.workflow.agreements.reconciliations import renew_version
-from recon_core.workflow.base.access import folded as normalise_name
+from recon_core.workflow.base.access import normalise_name
 from recon_core.workflow.connections.browsing import estimate_draft, estimate_run, preview, schemas, tables, usable
 from recon_core.workflow.connections.managing import add, change, check, grant, listed, remove
-from recon_core.workflow.views.admin import Entry, Managed, Origin, Usable
-from recon_core.workflow.views.admin import Entry as ConnectionForm
-from recon_core.workflow.views.admin import Managed as ManagedConnection
-from recon_core.workflow.views.admin import Origin as ConnectionOrigin
-from recon_core.workflow.views.admin import Usable as UsableConnection
+from recon_core.workflow.views.admin import ConnectionForm, ConnectionOrigin, ManagedConnection, UsableConnection
+
+# As release 0.1.0 named them.
+Entry = ConnectionForm
+Origin = ConnectionOrigin
+Managed = ManagedConnection
+Usable = UsableConnection
 
 __all__ = [
     "ConnectionForm",

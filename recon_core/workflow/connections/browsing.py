@@ -16,22 +16,22 @@ from recon_core.workflow.runs.starting import RunRequest
 from recon_core.workflow.versions.layouts import layout_of
 from recon_core.workflow.versions.saving import agreement_of
 from recon_core.workflow.versions.sides import unchecked_inputs
-from recon_core.workflow.views.admin import Usable, User
+from recon_core.workflow.views.admin import UsableConnection, User
 
 _TAG = "recon browsing"
 
 
-def usable(me: User) -> tuple[Usable, ...]:
+def usable(me: User) -> tuple[UsableConnection, ...]:
     """The connections that the person may use, by name. A broken one is listed, and says why when it is used."""
     with read_as(me) as tx:
-        tx.need_steward("look into a database")
+        tx.require_steward("look into a database")
         names = stored_connections.names(tx.db)
-        withheld, found = access.withheld(tx.db, tx.person, names), []
+        withheld, found = access.denied_connections(tx.db, tx.person, names), []
         for name in (name for name in names if name not in withheld):
             engine = "not working"
             with suppress(SourceError):
                 engine = stored_connections.engine_name(stored_connections.get(me.home, tx.db, name))
-            found.append(Usable(name, engine))
+            found.append(UsableConnection(name, engine))
         return tuple(found)
 
 
@@ -51,27 +51,29 @@ def preview(me: User, name: str, *, table: str | None = None, query: str | None 
     return databases.preview(_granted(me, name), table=table, query=query)
 
 
-def _granted(me: User, name: str) -> Connection:
-    with read_as(me) as tx:
-        tx.need_steward("look into a database")
-        access.need(tx.db, tx.person, [name])
-        return stored_connections.get(me.home, tx.db, name)
-
-
 def estimate_draft(me: User, draft_id: str, request: RunRequest) -> dict[SideName, int]:
     """The bytes that a trial would read, for each side that has an estimate. Asking costs nothing."""
-    return _estimate(*draft_sides(me, draft_id, None), request)
+    with read_as(me) as tx:
+        agreement, inputs = draft_sides(tx, draft_id, None)
+    return _estimate(agreement, inputs, request)
 
 
 def estimate_run(me: User, reconciliation_id: str, number: int, request: RunRequest) -> dict[SideName, int]:
-    """The same for a run of a version. It needs no files yet."""
+    """`estimate_draft` for a run of a stored version. It needs no files yet."""
     with read_as(me) as tx:
-        tx.need_steward("start a run")
+        tx.require_steward("start a run")
         version = find_version(tx.db, tx.reconciliation(reconciliation_id), number)
         agreement = agreement_of(version)
-        access.need(tx.db, tx.person, access.named_in(agreement))
+        access.require_connections(tx.db, tx.person, access.connections_in(agreement))
         inputs = replace(unchecked_inputs(me.home, tx.db, agreement, {}), recorded=layout_of(version))
     return _estimate(agreement, inputs, request)
+
+
+def _granted(me: User, name: str) -> Connection:
+    with read_as(me) as tx:
+        tx.require_steward("look into a database")
+        access.require_connections(tx.db, tx.person, [name])
+        return stored_connections.get(me.home, tx.db, name)
 
 
 def _estimate(agreement: Agreement, inputs: engine.Inputs, request: RunRequest) -> dict[SideName, int]:

@@ -12,10 +12,17 @@ from recon_core.sources.databases.fields import FIELDS
 from recon_core.store.home import STORE_FILE
 from recon_core.store.tables import ConnectionRow, GrantRow, PersonRow, ReconciliationRow, UseRow, now
 from recon_core.workflow.base import stored_connections
-from recon_core.workflow.base.access import UserTransaction, chosen_people, folded, person_view, read_as, write_as
+from recon_core.workflow.base.access import (
+    UserTransaction,
+    chosen_people,
+    normalise_name,
+    person_view,
+    read_as,
+    write_as,
+)
 from recon_core.workflow.base.errors import NotFound, Refused
 from recon_core.workflow.base.validation import clean_text
-from recon_core.workflow.views.admin import Entry, Managed, Origin, User
+from recon_core.workflow.views.admin import ConnectionForm, ConnectionOrigin, ManagedConnection, User
 
 _MANAGE = "manage connections"
 # The fields that decide which server is given the secrets.
@@ -30,17 +37,19 @@ class _Parts:
     connection: Connection
 
 
-def listed(me: User) -> tuple[Managed, ...]:
-    """Those that are stored, those in the environment, and those that only a reconciliation names."""
+def listed(me: User) -> tuple[ManagedConnection, ...]:
+    """All connections: those that are stored, those in the environment, and those that only a reconciliation names."""
     with read_as(me) as tx:
-        tx.need_admin(_MANAGE)
+        tx.require_admin(_MANAGE)
         return tuple(_view(tx, name) for name in _known(tx))
 
 
-def add(me: User, name: str, entry: Entry, *, everyone: bool = False, people: Sequence[str] = ()) -> Managed:
+def add(
+    me: User, name: str, entry: ConnectionForm, *, everyone: bool = False, people: Sequence[str] = ()
+) -> ManagedConnection:
     """Store a connection without testing it. Only admins may use it, unless `everyone` or `people` say otherwise."""
     with write_as(me) as tx:
-        tx.need_admin(_MANAGE)
+        tx.require_admin(_MANAGE)
         name = _new_name(tx, name)
         parts = _parts(tx, name, entry, None)
         tx.db.add(_filled(tx, ConnectionRow(name=name), entry, parts))
@@ -49,10 +58,10 @@ def add(me: User, name: str, entry: Entry, *, everyone: bool = False, people: Se
         return _view(tx, name)
 
 
-def change(me: User, name: str, entry: Entry) -> Managed:
-    """If it then leads elsewhere, the versions that use it stop running until new ones are made."""
+def change(me: User, name: str, entry: ConnectionForm) -> ManagedConnection:
+    """Change a stored connection. If it then leads elsewhere, the versions that use it stop running until renewed."""
     with write_as(me) as tx:
-        tx.need_admin(_MANAGE)
+        tx.require_admin(_MANAGE)
         row = _stored(tx, name)
         parts, before = _parts(tx, row.name, entry, row), _view(tx, row.name)
         old, new = row.settings | row.variables, parts.settings | parts.variables
@@ -66,12 +75,12 @@ def change(me: User, name: str, entry: Entry) -> Managed:
         return _view(tx, row.name)
 
 
-def check(me: User, name: str, entry: Entry | None = None) -> str:
+def check(me: User, name: str, entry: ConnectionForm | None = None) -> str:
     """Log in, and say what the login sees. With `entry`, try those values without saving them."""
     with read_as(me) as tx:
-        tx.need_admin(_MANAGE)
+        tx.require_admin(_MANAGE)
         if entry:
-            name = folded(name.strip()) or "new"
+            name = normalise_name(name.strip()) or "new"
             connection = _parts(tx, name, entry, tx.db.get(ConnectionRow, name)).connection
         else:
             connection = stored_connections.get(me.home, tx.db, name)
@@ -79,20 +88,23 @@ def check(me: User, name: str, entry: Entry | None = None) -> str:
         return session.check()
 
 
-def grant(me: User, name: str, *, everyone: bool, people: Sequence[str] = ()) -> Managed:
-    """Who may use it beside the admins. `people` are emails, and replace the list."""
+def grant(me: User, name: str, *, everyone: bool, people: Sequence[str] = ()) -> ManagedConnection:
+    """Set who may use a connection beside the admins. `people` are emails, and replace the list."""
     with write_as(me) as tx:
-        tx.need_admin(_MANAGE)
-        if folded(name) not in (known := _known(tx)):
+        tx.require_admin(_MANAGE)
+        if normalise_name(name) not in (known := _known(tx)):
             raise NotFound(f"There is no connection `{name}`. {did_you_mean(name, known) or 'Add it first.'}")
-        _set_grants(tx, folded(name), everyone, people)
-        return _view(tx, folded(name))
+        _set_grants(tx, normalise_name(name), everyone, people)
+        return _view(tx, normalise_name(name))
 
 
 def remove(me: User, name: str) -> None:
-    """Forget its address and secrets. While a reconciliation names it, its grants still say who may see the runs."""
+    """Delete a connection's address and secrets.
+
+    While a reconciliation names it, its grants still say who sees the runs.
+    """
     with write_as(me) as tx:
-        tx.need_admin(_MANAGE)
+        tx.require_admin(_MANAGE)
         row = _stored(tx, name)
         before = _view(tx, row.name)
         tx.db.delete(row)
@@ -106,10 +118,12 @@ def _known(tx: UserTransaction) -> list[str]:
 
 
 def _stored(tx: UserTransaction, name: str) -> ConnectionRow:
-    if row := tx.db.get(ConnectionRow, folded(name)):
+    if row := tx.db.get(ConnectionRow, normalise_name(name)):
         return row
     if Connection.from_environment(name):
-        raise Refused(f"`{name}` comes from the environment. Change RECON_CONNECTION_{folded(name).upper()} instead.")
+        raise Refused(
+            f"`{name}` comes from the environment. Change RECON_CONNECTION_{normalise_name(name).upper()} instead."
+        )
     raise NotFound(f"There is no connection `{name}`. Reload the page to see those that there are.")
 
 
@@ -122,7 +136,7 @@ def _new_name(tx: UserTransaction, name: str) -> str:
     return name
 
 
-def _parts(tx: UserTransaction, name: str, entry: Entry, row: ConnectionRow | None) -> _Parts:
+def _parts(tx: UserTransaction, name: str, entry: ConnectionForm, row: ConnectionRow | None) -> _Parts:
     engine = stored_connections.engine_named(entry.kind)
     given = {field.name: field.choices[0] for field in FIELDS[engine] if field.choices}
     given |= {field: value for field, value in entry.values.items() if value}
@@ -143,23 +157,23 @@ def _parts(tx: UserTransaction, name: str, entry: Entry, row: ConnectionRow | No
             if moved:
                 raise Refused(f"A saved secret is never sent to another server. Enter “{field.label}” again.")
             secrets[field.name] = saved[field.name]
-    connection = stored_connections.assembled(name, engine, settings, secrets, variables)
+    connection = stored_connections.build_connection(name, engine, settings, secrets, variables)
     if connection.path == tx.home.path / STORE_FILE:
         raise Refused("That file is Recon's own store, which holds everyone's logins. Choose another.")
     return _Parts(settings, secrets, variables, connection)
 
 
 def _saved_secrets(tx: UserTransaction, row: ConnectionRow) -> dict[str, str]:
-    """Secrets that cannot be read are as good as none, so that they can be entered again."""
+    """A connection's stored secrets. If they cannot be decrypted there are none, so that they can be entered again."""
     try:
-        return stored_connections.unsealed(tx.home, row)
+        return stored_connections.decrypt_secrets(tx.home, row)
     except SourceError:
         return {}
 
 
-def _filled(tx: UserTransaction, row: ConnectionRow, entry: Entry, parts: _Parts) -> ConnectionRow:
+def _filled(tx: UserTransaction, row: ConnectionRow, entry: ConnectionForm, parts: _Parts) -> ConnectionRow:
     row.kind, row.settings, row.variables = entry.kind, parts.settings, parts.variables
-    row.sealed, row.changed_at = stored_connections.sealed(tx.home, parts.secrets), now()
+    row.sealed, row.changed_at = stored_connections.encrypt_secrets(tx.home, parts.secrets), now()
     return row
 
 
@@ -180,7 +194,7 @@ def _set_grants(tx: UserTransaction, name: str, everyone: bool, people: Sequence
     tx.record("connection.granted", name, everyone=everyone, people=sorted(chosen))
 
 
-def _view(tx: UserTransaction, name: str) -> Managed:
+def _view(tx: UserTransaction, name: str) -> ManagedConnection:
     db, row = tx.db, tx.db.get(ConnectionRow, name)
     engine = identity = fault = None
     try:
@@ -190,13 +204,17 @@ def _view(tx: UserTransaction, name: str) -> Managed:
         fault = str(problem)
     everyone, people = _grantees(tx, name)
     users = select(ReconciliationRow.name).join(UseRow).filter_by(connection=name).order_by(ReconciliationRow.name)
-    return Managed(
+    return ManagedConnection(
         name=name,
-        origin=Origin.STORED if row else Origin.ENVIRONMENT if Connection.from_environment(name) else Origin.ABSENT,
+        origin=ConnectionOrigin.STORED
+        if row
+        else ConnectionOrigin.ENVIRONMENT
+        if Connection.from_environment(name)
+        else ConnectionOrigin.ABSENT,
         engine=engine,
         identity=identity,
         fault=fault,
-        entry=Entry(row.kind, row.settings, row.variables) if row else None,
+        entry=ConnectionForm(row.kind, row.settings, row.variables) if row else None,
         saved_secrets=tuple(_saved_secrets(tx, row)) if row else (),
         everyone=everyone,
         people=tuple(map(person_view, people)),

@@ -172,7 +172,7 @@ def invoices(month: date) -> Tables:
 
 
 def balances(week: int) -> Tables:
-    """Those that agree move from week to week, and those that differ stay as they are."""
+    """The two tables for one week. Balances that agree change from week to week, and those that differ do not."""
     absent, wrong = BALANCE_FAULTS[week]
     ledger, dunning = [], []
     for number in range(1, 401):

@@ -12,13 +12,13 @@ from recon_core.workflow import connections, groups, traces
 from recon_core.workflow.demo.data import FINANCE, WAREHOUSE
 
 RUNS = 5
-Tables = Mapping[str, tuple[str, Sequence[tuple[object, ...]]]]  # by name, the columns and the rows
+SqliteTables = Mapping[str, tuple[str, Sequence[tuple[object, ...]]]]  # by name, the columns and the rows
 
 
-def tell(admin: workflow.User, steward: workflow.User, owners: Sequence[workflow.User]) -> None:
+def build(admin: workflow.User, steward: workflow.User, owners: Sequence[workflow.User]) -> None:
     for name, tables in _databases().items():
         path = _written(admin.home.path / DEMO_DATABASES / f"{name}.sqlite", tables)
-        connections.add(admin, name, connections.Entry("sqlite", {"database": str(path)}), everyone=True)
+        connections.add(admin, name, connections.ConnectionForm("sqlite", {"database": str(path)}), everyone=True)
     shop = groups.Schema("shop", "main", "*", "Shop", FINANCE)
     staging = groups.Schema("lake", "main", "stg_*", "Staging", WAREHOUSE)
     group_id = groups.create(steward, "Shop migration", groups.Plan(shop, staging))
@@ -47,19 +47,19 @@ def tell(admin: workflow.User, steward: workflow.User, owners: Sequence[workflow
     traces.save(steward, "Shop to revenue report", [made["sales"], *onward])
 
 
-def _databases() -> dict[str, Tables]:
+def _databases() -> dict[str, SqliteTables]:
     customers = [(at, f"Customer {at}", ("DE", "FR", "NL")[at % 3]) for at in range(1, 121)]
     products = [(f"P-{at:03}", f"Product {at}", 5 + at * 7 % 90) for at in range(1, 61)]
     sales = [(f"S-{1000 + at}", "store" if at % 10 else "partner", 20 + at * 37 % 400) for at in range(1, 301)]
-    shop: Tables = {
+    shop: SqliteTables = {
         "customers": ("customer_id INTEGER PRIMARY KEY, name TEXT, country TEXT", customers),
         "products": ("sku TEXT PRIMARY KEY, name TEXT, price INTEGER", products),
         "sales": ("sale_id TEXT PRIMARY KEY, channel TEXT, amount INTEGER", sales),
         "vouchers": ("code TEXT PRIMARY KEY, percent INTEGER", [("SPRING", 10)]),
     }
     in_cents = [(sku, name, price * 100) for sku, name, price in products]
-    staged: Tables = {"customers": ("", customers), "products": ("", in_cents), "sales": ("", sales)}
-    lake: Tables = {
+    staged: SqliteTables = {"customers": ("", customers), "products": ("", in_cents), "sales": ("", sales)}
+    lake: SqliteTables = {
         f"stg_{name}": (f"{shop[name][0]}, loaded_at TEXT", [(*row, "2026-01-05 02:00:00") for row in rows])
         for name, (_, rows) in staged.items()
     }
@@ -67,7 +67,7 @@ def _databases() -> dict[str, Tables]:
     return {"shop": shop, "lake": {**lake, "fct_sales": modelled, "rpt_revenue": modelled}}
 
 
-def _written(path: Path, tables: Tables) -> Path:
+def _written(path: Path, tables: SqliteTables) -> Path:
     path.parent.mkdir(exist_ok=True)
     path.unlink(missing_ok=True)
     with closing(sqlite3.connect(path)) as db, db:

@@ -107,7 +107,7 @@ class _Story:
         if self.progress:
             self.progress("A migration of many tables, and a trace", self.runs / RUNS)
         admin = workflow.log_in_to_demo(self.steward.home, PEOPLE[-1][0]).user
-        migration.tell(admin, self.steward, self.owners)
+        migration.build(admin, self.steward, self.owners)
 
     def _monthly(self, text: str, tables: dict[date, data.Tables], *, agreed: bool = True) -> list[str]:
         """Make a reconciliation and run each month of it. Returns the runs."""

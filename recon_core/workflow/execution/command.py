@@ -22,12 +22,12 @@ from recon_core.workflow.execution.running import execute
 from recon_core.workflow.runs.starting import RunRequest, add_run
 from recon_core.workflow.versions import uploads
 from recon_core.workflow.versions.layouts import agreed_layout, record
-from recon_core.workflow.versions.saving import add_version, agreement_of, find_named, need_no_lockout
+from recon_core.workflow.versions.saving import add_version, agreement_of, find_named, require_no_lockout
 from recon_core.workflow.views.runs import CommandRun, RunState
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _PreparedRun:
     version_id: str
     sides: engine.Inputs
     upload_ids: dict[SideName, str]
@@ -69,7 +69,7 @@ def run_from_command(
 
 
 def connections_for_command(agreement: Agreement) -> dict[str, Connection]:
-    """The stored ones, else the environment's. Where there is no home yet, none is made for this."""
+    """An agreement's connections: the stored ones, else the environment's. If there is no home yet, none is made."""
     if not Home.locate().is_dir():
         return {}
     home = Home.open()
@@ -77,7 +77,7 @@ def connections_for_command(agreement: Agreement) -> dict[str, Connection]:
         return stored_connections.for_agreement(home, db, agreement)
 
 
-def _plan_name(home: Home, name: str, inputs: engine.Inputs, require_agreed: bool) -> _Plan:
+def _plan_name(home: Home, name: str, inputs: engine.Inputs, require_agreed: bool) -> _PreparedRun:
     with home.read() as db:
         reconciliation = find_named(db, name)
         if reconciliation is None:
@@ -89,14 +89,16 @@ def _plan_name(home: Home, name: str, inputs: engine.Inputs, require_agreed: boo
         inputs = replace(inputs, connections=stored_connections.for_agreement(home, db, agreement))
         stored_connections.require_same_database(version, inputs.connections)
         if version.folder:
-            return _Plan(version.id, _with_files_in(Path(version.folder), agreement, inputs), {})
+            return _PreparedRun(version.id, _with_files_in(Path(version.folder), agreement, inputs), {})
         wanted = _unsupplied(agreement, inputs)
         ids = {side: found for side, found in uploads.last_uploads(db, reconciliation.id).items() if side in wanted}
-        uploads.need_files(agreement, ids | {side: "" for side in SIDES if side not in wanted})
-        return _Plan(version.id, replace(inputs, files={**inputs.files, **uploads.supplied_files(home, db, ids)}), ids)
+        uploads.require_files(agreement, ids | {side: "" for side in SIDES if side not in wanted})
+        return _PreparedRun(
+            version.id, replace(inputs, files={**inputs.files, **uploads.supplied_files(home, db, ids)}), ids
+        )
 
 
-def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: bool) -> _Plan:
+def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: bool) -> _PreparedRun:
     agreement, folder = Agreement.load(path), Path(path).resolve().parent
     with home.read() as db:
         connections = stored_connections.for_agreement(home, db, agreement)
@@ -107,26 +109,29 @@ def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: boo
             stored_connections.require_same_database(moved, connections)
         _check_agreed(path, version, require_agreed)
         if version:
-            return _Plan(version.id, sides, {})
+            return _PreparedRun(version.id, sides, {})
         named = find_named(db, agreement.name)
-        _need_same_reconciliation(db, named, agreement, folder)
+        _require_same_reconciliation(db, named, agreement, folder)
         recorded = agreed_layout(db, named.id if named else None)
     found = record(agreement, replace(sides, recorded=recorded, agreed=True))
     with home.write() as db:
         if (version := _with_terms(db, agreement, identities)) is None:
             if named := find_named(db, agreement.name):
-                _need_same_reconciliation(db, named, agreement, folder)
-                need_no_lockout(db, named, agreement)
+                _require_same_reconciliation(db, named, agreement, folder)
+                require_no_lockout(db, named, agreement)
             version = add_version(
                 db, None, named, agreement, found.layout, folder=folder, identities=identities, misfits=found.misfits
             )
-        return _Plan(version.id, sides, {})
+        return _PreparedRun(version.id, sides, {})
 
 
-def _need_same_reconciliation(db: Session, named: ReconciliationRow | None, agreement: Agreement, folder: Path) -> None:
-    """The owners of any version see every run, so a file joins a reconciliation by more than its name.
+def _require_same_reconciliation(
+    db: Session, named: ReconciliationRow | None, agreement: Agreement, folder: Path
+) -> None:
+    """Refuse an agreement file that shares little more than its name with a stored reconciliation.
 
-    It keeps the owners, or else both sides. With no owners to go by, it keeps a side or the folder.
+    The owners of any version see every run. So the file must keep the owners, or else both sides and, for file sides,
+    the folder. If neither names owners, it must keep one side or the folder.
     """
     if named is None:
         return
@@ -153,6 +158,7 @@ def _place(agreement: Agreement, side: SideName) -> object:
 
 
 def _with_terms(db: Session, agreement: Agreement, identities: Both[str | None] | None = None) -> VersionRow | None:
+    """The stored version that has exactly these terms, preferring an agreed one."""
     agreed_first = (VersionRow.agreed_at.is_(None), VersionRow.number.desc())
     # One that was replaced can never be approved, so a file that goes back to its terms needs a new one.
     open_to_owners = (VersionRow.number == ReconciliationRow.latest) | (VersionRow.number == ReconciliationRow.proposed)

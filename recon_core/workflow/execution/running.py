@@ -30,15 +30,15 @@ from recon_core.workflow.versions.sides import inputs_for, unchecked_inputs
 from recon_core.workflow.views.runs import RunState
 
 log = logging.getLogger(__name__)
-LOOK_SECONDS = 0.4
-BEAT_SECONDS = 5
+POLL_SECONDS = 0.4
+HEARTBEAT_SECONDS = 5
 CRASHED = "Recon met a fault of its own, and kept nothing of this run. Give an admin the run's id to find in the log."
 
 
 def execute(
     home: Home, run_id: str, sides: engine.Inputs | None = None, progress: engine.Progress | None = None
 ) -> Result:
-    """Run it, and store it whole or end it as failed. `sides` stands in for its uploads."""
+    """Carry out a run, and either store all of it or end it as failed. `sides` is used in place of its uploads."""
     try:
         with _Heartbeat(home, run_id, progress) as heartbeat:
             with home.read() as db:
@@ -53,7 +53,7 @@ def execute(
         raise
     finally:
         with suppress(StoreError):
-            queue.tidy(home, run_id)
+            queue.clean_up(home, run_id)
 
 
 def _end(home: Home, run_id: str, problem: BaseException) -> None:
@@ -87,21 +87,24 @@ def _inputs(home: Home, db: Session, run: RunRow, sides: engine.Inputs | None) -
 
 
 def _queued_sides(home: Home, db: Session, run: RunRow) -> engine.Inputs:
-    """A grant may have been taken away while the run waited. One that nobody started goes by its owners' grants."""
+    """The inputs of a queued run. Grants are checked again, since one may have been revoked while it waited.
+
+    A run that nobody started goes by its owners' grants.
+    """
     agreement = agreement_of(run.version)
     if run.preparer is None:
-        access.need_owners(db, map(run.version.owner, SIDES), access.named_in(agreement))
+        access.require_owner_access(db, map(run.version.owner, SIDES), access.connections_in(agreement))
         return unchecked_inputs(home, db, agreement, run.upload_ids)
     tx = UserTransaction(home, db, run.preparer)
-    if access.named_in(agreement) and not (run.preparer.active and tx.is_steward):
+    if access.connections_in(agreement) and not (run.preparer.active and tx.is_steward):
         raise NotAllowed(f"{run.preparer.name} started this run, and may no longer read its sides. Run it again.")
     return inputs_for(tx, agreement, run.upload_ids, run.reconciliation_id)
 
 
 def _first_layout(home: Home, db: Session, version: VersionRow) -> Layout | None:
-    """A version made with no files at hand is held to its first run and to the agreed version before it.
+    """The layout to expect of a version that recorded none: that of its first run, with the columns agreed before.
 
-    So a column that vanishes is still noticed.
+    This way a column that vanishes is still noticed.
     """
     finished = select(RunRow).filter_by(version_id=version.id, state=RunState.FINISHED)
     first = db.scalar(finished.order_by(RunRow.created_at).limit(1))
@@ -136,7 +139,10 @@ class _Heartbeat:
             self._progress(step, done)
 
     def unwanted(self) -> bool:
-        """Asks the store itself, since a remote query should not run on until the next beat."""
+        """Whether the run was cancelled.
+
+        It asks the store, since a remote query should not run on until the next beat.
+        """
         with suppress(StoreError):
             if queue.state_of(self._home, self._run_id) != RunState.RUNNING:
                 self._unwanted.set()
@@ -144,16 +150,16 @@ class _Heartbeat:
 
     def _beat(self) -> None:
         told, told_at = self._latest, time.monotonic()
-        while not self._over.wait(LOOK_SECONDS):
-            if self._latest != told or time.monotonic() - told_at > BEAT_SECONDS:
+        while not self._over.wait(POLL_SECONDS):
+            if self._latest != told or time.monotonic() - told_at > HEARTBEAT_SECONDS:
                 told, told_at = self._latest, time.monotonic()
                 with suppress(StoreError):  # the next beat tries again
-                    if not queue.beat(self._home, self._run_id, *told):
+                    if not queue.record_heartbeat(self._home, self._run_id, *told):
                         self._unwanted.set()
 
 
 def execute_quietly(home: Home, run_id: str) -> None:
-    """For a worker, which has nobody to tell: the run's row says how it ended."""
+    """`execute` for a worker. It raises nothing, since the run's row says how it ended."""
     try:
         execute(home, run_id)
     except ReconError:

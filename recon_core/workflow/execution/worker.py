@@ -1,6 +1,7 @@
 """Starts scheduled runs, gives each queued run a process of its own, and delivers notices.
 
-So no run can stall or crash the pages. Notices have their own thread, so no mail server can stall a run.
+With its own process, no run can stall or crash the pages. Notices have their own thread, so no mail server can stall a
+run.
 """
 
 import logging
@@ -21,7 +22,7 @@ from recon_core.workflow.schedules.starting import start_due
 from recon_core.workflow.views.runs import RunState
 
 log = logging.getLogger(__name__)
-LOOK_SECONDS = 0.25
+POLL_SECONDS = 0.25
 SLOW_SECONDS = 3.0  # between looks at the schedules, and at the notices
 SWEEP_SECONDS = 30
 GRACE_SECONDS = 8.0  # for a child that is no longer wanted to stop its remote queries
@@ -38,7 +39,7 @@ class Worker:
         self._deadlines: dict[str, float] = {}  # of the children that are no longer wanted
         self._swept_at: float | None = None
         self._stopping = threading.Event()
-        self._runs = self._thread("recon-worker", self.look, LOOK_SECONDS)
+        self._runs = self._thread("recon-worker", self.look, POLL_SECONDS)
         self._schedules = self._thread("recon-schedules", lambda: start_due(home), SLOW_SECONDS)
         self._notices = self._thread(
             "recon-notices", lambda: deliver_notices(home, stopping=self._stopping.is_set), SLOW_SECONDS
@@ -72,9 +73,9 @@ class Worker:
         self.stop()
 
     def look(self) -> None:
-        """One round: see to the children, clear up after crashes, and start what is waiting."""
+        """Poll once: collect the child processes that have ended, clean up after crashes, and start queued runs."""
         for run_id, child in list(self.children.items()):
-            if child.poll() is not None or self._outstayed(run_id):
+            if child.poll() is not None or self._grace_has_ended(run_id):
                 self._release(run_id, KILLED)
         if self._swept_at is None or time.monotonic() - self._swept_at > SWEEP_SECONDS:
             self._swept_at = time.monotonic()
@@ -83,7 +84,8 @@ class Worker:
         while len(self.children) < self._slots and (claimed := queue.claim(self._home)):
             self._spawn(claimed)
 
-    def _outstayed(self, run_id: str) -> bool:
+    def _grace_has_ended(self, run_id: str) -> bool:
+        """Whether the process of a cancelled or failed run has had its time to stop by itself."""
         if queue.state_of(self._home, run_id) not in (RunState.CANCELLED, RunState.FAILED):
             return False
         deadline = self._deadlines.setdefault(run_id, time.monotonic() + GRACE_SECONDS)
@@ -119,7 +121,7 @@ class Worker:
         child.kill()
         child.wait()
         queue.fail(self._home, run_id, error)
-        queue.tidy(self._home, run_id)
+        queue.clean_up(self._home, run_id)
         del self.children[run_id]
         self._deadlines.pop(run_id, None)
 

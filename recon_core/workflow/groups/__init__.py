@@ -18,19 +18,37 @@ from recon_core.workflow.groups.agreements import prepare, set_key, shared_colum
 from recon_core.workflow.groups.editing import edit
 from recon_core.workflow.groups.grid import awaiting, group, listed, tagged
 from recon_core.workflow.groups.members import create, leave_out, look_again, pair, pair_by_hand, remove
-from recon_core.workflow.groups.values import LOAD_COLUMNS, Edited, Group, GroupName, Member, Pair, Plan, Schema, Status
+from recon_core.workflow.groups.values import (
+    LOAD_COLUMNS,
+    Edited,
+    GroupName,
+    GroupPlan,
+    Member,
+    Schema,
+    Status,
+    TableGroup,
+    TablePair,
+)
+
+# As release 0.1.0 named them.
+Plan = GroupPlan
+Pair = TablePair
+Group = TableGroup
 
 __all__ = [
     "LOAD_COLUMNS",
     "Edited",
     "Group",
     "GroupName",
+    "GroupPlan",
     "GroupTask",
     "Member",
     "Pair",
     "Plan",
     "Schema",
     "Status",
+    "TableGroup",
+    "TablePair",
     "approve",
     "awaiting",
     "create",

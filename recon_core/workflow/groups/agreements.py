@@ -1,4 +1,4 @@
-"""From a pair of tables to a version that awaits its owners. Each is stored as it is made, so the work can resume."""
+"""Makes and revises the agreement of each pair of tables. Each is stored as it is made, so the work can resume."""
 
 import logging
 from collections.abc import Sequence
@@ -18,9 +18,9 @@ from recon_core.workflow.base import decisions
 from recon_core.workflow.base.access import UserTransaction, find_version, read_as, write_as
 from recon_core.workflow.base.errors import Refused, Stale
 from recon_core.workflow.groups import rows
-from recon_core.workflow.groups.members import left_behind, unstated
-from recon_core.workflow.groups.terms import Template, column_names, described, revised, with_roles
-from recon_core.workflow.groups.values import Pair
+from recon_core.workflow.groups.members import blank_template, find_adoptable
+from recon_core.workflow.groups.terms import Template, column_names, describe_tables, revised, with_roles
+from recon_core.workflow.groups.values import TablePair
 from recon_core.workflow.versions import sides
 from recon_core.workflow.versions.layouts import layout_of, record
 from recon_core.workflow.versions.saving import agreement_of, identities_for, save_version
@@ -33,64 +33,12 @@ _CRASHED = "Recon met a fault of its own while reading this table. Ask an admin 
 
 @dataclass(frozen=True)
 class Revision:
+    """Terms for one table that are not stored yet."""
+
     reconciliation_id: str
     latest: int  # the number of its newest version when this was worked out
     agreement: Agreement
     layout: Layout | None
-
-
-def starting_point(db: Session, reconciliation: ReconciliationRow) -> VersionRow:
-    """The terms that were last put before its owners. A trial since then is somebody's unfinished work."""
-    return find_version(db, reconciliation, reconciliation.proposed)
-
-
-def revision(me: User, reconciliation_id: str, pair: Pair, old: Template, new: Template) -> Revision | None:
-    """None if the change of template leaves this table's terms as they are."""
-    with read_as(me) as tx:
-        row = tx.reconciliation(reconciliation_id)
-        version, latest = starting_point(tx.db, row), row.latest
-        before = as_held(agreement_of(version), decisions.owners(tx.db, version))
-        inputs = sides.inputs_for(tx, before, {}, row.id)
-        # The columns stay as they were recorded, so that one which has gone since is still noticed.
-        layout = layout_of(version)
-        layout = layout and replace(layout, connections=identities_for(tx, before))
-    columns = column_names(described(new.plan, pair, inputs)) if old.plan.ignore != new.plan.ignore else []
-    after = revised(before, pair, old, new, columns)
-    if after.digest == before.digest:
-        return None
-    if after.columns != before.columns:
-        layout = record(after, inputs).layout
-    return Revision(reconciliation_id, latest, after, layout)
-
-
-def save(tx: UserTransaction, change: Revision) -> None:
-    """Store it, and ask the owners."""
-    if tx.reconciliation(change.reconciliation_id).latest != change.latest:
-        raise Stale("Someone changed its agreement meanwhile. Try again.")
-    version = save_version(tx, change.reconciliation_id, change.agreement, change.layout, {})
-    for side in SIDES:
-        if (named := change.agreement.side(side).owner) != version.owner(side):
-            raise Refused(f"{named} handed this side over to {version.owner(side)}. Ask an admin to hand it back.")
-    propose(tx, version)
-
-
-class _NoKey(Refused):
-    pass
-
-
-@dataclass(frozen=True)
-class _Work:
-    """One pair, and the means to read it."""
-
-    template: Template
-    pair: Pair
-    inputs: engine.Inputs
-
-    def described(self) -> Both[Relation]:
-        return described(self.template.plan, self.pair, self.inputs)
-
-    def agreement(self, tables: Both[Relation], key: Sequence[str] | None) -> Agreement:
-        return with_roles(self.template.agreement(self.pair, key), filter(self.template.ignores, column_names(tables)))
 
 
 def prepare(me: User, group_id: str, progress: engine.Progress | None = None, *, again: bool = False) -> None:
@@ -120,8 +68,68 @@ def set_key(me: User, group_id: str, member_id: str, key: Sequence[str]) -> None
 
 
 def shared_columns(me: User, group_id: str, member_id: str) -> list[str]:
-    """What the key of a pair without an agreement can be made of."""
+    """The columns that both tables of a pair have, from which its key can be chosen."""
     return list(_shared(_work(me, group_id, member_id).described()).values())
+
+
+def starting_point(db: Session, reconciliation: ReconciliationRow) -> VersionRow:
+    """The terms that were last put before its owners. A trial since then is somebody's unfinished work."""
+    return find_version(db, reconciliation, reconciliation.proposed)
+
+
+def read_terms(tx: UserTransaction, reconciliation_id: str) -> tuple[Revision, engine.Inputs]:
+    """A table's terms as they stand, and the inputs with which `revise` can read its sides."""
+    row = tx.reconciliation(reconciliation_id)
+    version = starting_point(tx.db, row)
+    terms = as_held(agreement_of(version), decisions.owners(tx.db, version))
+    inputs = sides.inputs_for(tx, terms, {}, row.id)
+    # The columns stay as they were recorded, so that one which has gone since is still noticed.
+    layout = layout_of(version)
+    layout = layout and replace(layout, connections=identities_for(tx, terms))
+    return Revision(reconciliation_id, row.latest, terms, layout), inputs
+
+
+def revise(before: Revision, inputs: engine.Inputs, pair: TablePair, old: Template, new: Template) -> Revision | None:
+    """Apply a change of template to a table's terms. Returns None if they stay as they are.
+
+    It may query both databases, so call it outside a transaction.
+    """
+    columns = column_names(describe_tables(new.plan, pair, inputs)) if old.plan.ignore != new.plan.ignore else []
+    after = revised(before.agreement, pair, old, new, columns)
+    if after.digest == before.agreement.digest:
+        return None
+    layout = before.layout if after.columns == before.agreement.columns else record(after, inputs).layout
+    return replace(before, agreement=after, layout=layout)
+
+
+def save(tx: UserTransaction, change: Revision) -> None:
+    """Store a revision as a new version, and ask its owners for approval."""
+    if tx.reconciliation(change.reconciliation_id).latest != change.latest:
+        raise Stale("Someone changed its agreement meanwhile. Try again.")
+    version = save_version(tx, change.reconciliation_id, change.agreement, change.layout, {})
+    for side in SIDES:
+        if (named := change.agreement.side(side).owner) != version.owner(side):
+            raise Refused(f"{named} handed this side over to {version.owner(side)}. Ask an admin to hand it back.")
+    propose(tx, version)
+
+
+class _NoKey(Refused):
+    pass
+
+
+@dataclass(frozen=True)
+class _Work:
+    """One pair, and the means to read it."""
+
+    template: Template
+    pair: TablePair
+    inputs: engine.Inputs
+
+    def described(self) -> Both[Relation]:
+        return describe_tables(self.template.plan, self.pair, self.inputs)
+
+    def agreement(self, tables: Both[Relation], key: Sequence[str] | None) -> Agreement:
+        return with_roles(self.template.agreement(self.pair, key), filter(self.template.ignores, column_names(tables)))
 
 
 def _work(me: User, group_id: str, member_id: str) -> _Work:
@@ -135,15 +143,16 @@ def _work(me: User, group_id: str, member_id: str) -> _Work:
 
 
 def _adopt(me: User, group_id: str, member_id: str) -> bool:
-    """Take in the pair's reconciliation from an earlier group of this name, if there is one."""
+    """Reuse the pair's reconciliation from an earlier group of this name. Returns False if there is none."""
     work = _work(me, group_id, member_id)
     with read_as(me) as tx:
-        found = left_behind(tx, work.template, work.pair)
+        found = find_adoptable(tx, work.template, work.pair)
         if found is None:
             return False
-        reconciliation_id, archived = found.id, found.archived_at
-    blank = unstated(work.template)
-    change = None if archived else revision(me, reconciliation_id, work.pair, blank, work.template)
+        reconciliation_id = found.id
+        current = None if found.archived_at else read_terms(tx, found.id)
+    blank = blank_template(work.template)
+    change = revise(*current, work.pair, blank, work.template) if current else None
     with write_as(me) as tx:
         if member := _still_waiting(tx, group_id, member_id, work):
             if change:
@@ -155,7 +164,7 @@ def _adopt(me: User, group_id: str, member_id: str) -> bool:
 
 
 def _still_waiting(tx: UserTransaction, group_id: str, member_id: str, work: _Work) -> MemberRow | None:
-    """None if another tab was quicker."""
+    """The member, if it still needs an agreement. None if a concurrent call has made one."""
     group = rows.group_to_change(tx, group_id)
     member = rows.find_member(tx, group, member_id)
     if rows.template_of(group) != work.template:

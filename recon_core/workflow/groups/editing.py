@@ -11,22 +11,22 @@ from recon_core.result.encoding import encode
 from recon_core.store.tables import GroupRow, MemberRow, ReconciliationRow
 from recon_core.workflow.agreements.approvals import version_view
 from recon_core.workflow.base import access
-from recon_core.workflow.base.access import UserTransaction, find_version, read_as, sees, write_as
+from recon_core.workflow.base.access import UserTransaction, can_see, find_version, read_as, write_as
 from recon_core.workflow.base.errors import Refused, Stale
 from recon_core.workflow.groups import agreements, members, rows
-from recon_core.workflow.groups.grid import uncounted
+from recon_core.workflow.groups.grid import why_not_counted
 from recon_core.workflow.groups.terms import Template
-from recon_core.workflow.groups.values import Edited, Pair, Plan
+from recon_core.workflow.groups.values import Edited, GroupPlan, TablePair
 from recon_core.workflow.views.admin import User
 
 
 def edit(
     me: User,
     group_id: str,
-    plan: Plan,
+    plan: GroupPlan,
     *,
     name: str | None = None,
-    seen: Plan | None = None,
+    seen: GroupPlan | None = None,
     progress: engine.Progress | None = None,
 ) -> Edited:
     """Store the plan, and put each setting that changed into a new version of every table's agreement.
@@ -37,8 +37,8 @@ def edit(
     with read_as(me) as tx:
         group = rows.group_to_change(tx, group_id)
         old = rows.template_of(group)
-        new = members.checked(old.name if name is None else name, plan, old.tag)
-        _need_editable(tx, group, new, replace(old, plan=seen or old.plan))
+        new = members.validate_template(old.name if name is None else name, plan, old.tag)
+        _require_editable(tx, group, new, replace(old, plan=seen or old.plan))
         tables, passed_over = _tables(tx, group)
     repatterned = any(old.plan.side(side).pattern != new.plan.side(side).pattern for side in SIDES)
     listings = (members.pair(me, old.plan), members.pair(me, new.plan)) if repatterned else None
@@ -47,10 +47,12 @@ def edit(
         if progress:
             progress(f"Revising {pair.title}, table {done + 1:,} of {len(tables):,}", done / len(tables))
         with _about(pair):
-            changes[reconciliation_id] = agreements.revision(me, reconciliation_id, pair, old, new)
+            with read_as(me) as tx:
+                before, inputs = agreements.read_terms(tx, reconciliation_id)
+            changes[reconciliation_id] = agreements.revise(before, inputs, pair, old, new)
     with write_as(me) as tx:
         group, asked = rows.group_to_change(tx, group_id), []
-        _need_editable(tx, group, new, old)
+        _require_editable(tx, group, new, old)
         if _tables(tx, group)[0] != tables:
             raise Stale("The group's tables changed meanwhile, so nothing was saved. Save it again.")
         for reconciliation_id, pair in tables.items():
@@ -68,18 +70,18 @@ def edit(
         return Edited(new != old, tuple(asked), tuple(passed_over))
 
 
-def _need_editable(tx: UserTransaction, group: GroupRow, new: Template, seen: Template) -> None:
+def _require_editable(tx: UserTransaction, group: GroupRow, new: Template, seen: Template) -> None:
     if rows.template_of(group) != seen:
         raise Stale("Someone changed this group meanwhile, so nothing was saved. Look at it again.")
     for side in SIDES:
         before, after = seen.plan.side(side), new.plan.side(side)
         if (before.connection, before.schema) != (after.connection, after.schema):
             raise Refused("A group keeps its connections and schemas. Make another group for other ones.")
-    access.need_owners(tx.db, (new.plan.side(side).owner for side in SIDES), rows.connections_of(new.plan))
-    members.need_free_name(tx, new.name, group)
+    access.require_owner_access(tx.db, (new.plan.side(side).owner for side in SIDES), rows.connections_of(new.plan))
+    members.require_free_name(tx, new.name, group)
 
 
-def _tables(tx: UserTransaction, group: GroupRow) -> tuple[dict[str, Pair], list[str]]:
+def _tables(tx: UserTransaction, group: GroupRow) -> tuple[dict[str, TablePair], list[str]]:
     """The pairs whose agreements follow the plan, by reconciliation, and a sentence for each that cannot."""
     tables, passed_over = {}, []
     for member in rows.members_of(tx.db, group.id):
@@ -91,12 +93,12 @@ def _tables(tx: UserTransaction, group: GroupRow) -> tuple[dict[str, Pair], list
     return tables, passed_over
 
 
-def _out_of_reach(tx: UserTransaction, plan: Plan, member: MemberRow, reconciliation_id: str) -> str | None:
-    if not sees(tx.db, tx.person, reconciliation_id):
+def _out_of_reach(tx: UserTransaction, plan: GroupPlan, member: MemberRow, reconciliation_id: str) -> str | None:
+    if not can_see(tx.db, tx.person, reconciliation_id):
         return "You may not see its reconciliation."
     row = tx.db.get_one(ReconciliationRow, reconciliation_id)
     in_force, newer = find_version(tx.db, row), agreements.starting_point(tx.db, row)
-    return uncounted(plan, member, in_force) or uncounted(plan, member, newer)
+    return why_not_counted(plan, member, in_force) or why_not_counted(plan, member, newer)
 
 
 def _still_rejected(tx: UserTransaction, reconciliation_id: str) -> str | None:
@@ -122,7 +124,7 @@ def _changed(old: Template, new: Template) -> dict[str, object]:
 
 
 @contextmanager
-def _about(pair: Pair) -> Iterator[None]:
+def _about(pair: TablePair) -> Iterator[None]:
     try:
         yield
     except ReconError as problem:

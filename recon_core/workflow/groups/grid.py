@@ -1,4 +1,4 @@
-"""How each table of a group stands, and what `recon run --tag` runs."""
+"""The status of each table of a group, and what `recon run --tag` runs."""
 
 from dataclasses import replace
 
@@ -14,11 +14,11 @@ from recon_core.store.tables import GroupRow, MemberRow, ReconciliationRow, RunR
 from recon_core.text import counted
 from recon_core.workflow.agreements.approvals import version_view
 from recon_core.workflow.base import access, stored_connections
-from recon_core.workflow.base.access import UserTransaction, find_version, read_as, sees
+from recon_core.workflow.base.access import UserTransaction, can_see, find_version, read_as
 from recon_core.workflow.base.errors import NotFound
 from recon_core.workflow.base.stored_runs import result_of
 from recon_core.workflow.groups import rows
-from recon_core.workflow.groups.values import Group, GroupName, Member, Plan, Status
+from recon_core.workflow.groups.values import GroupName, GroupPlan, Member, Status, TableGroup
 from recon_core.workflow.runs import queue
 from recon_core.workflow.status import standing_of
 from recon_core.workflow.versions.saving import agreement_of
@@ -26,7 +26,7 @@ from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.agreements import Baseline, Decision, Version, VersionState, baselines
 from recon_core.workflow.views.runs import RunSummary
 
-_Answer = tuple[Status, tuple[str, ...]]
+_StatusAndReasons = tuple[Status, tuple[str, ...]]
 _MOST_REASONS = 3
 _ENDINGS = {Status.LEFT_OUT: Ending.LEFT_OUT, Status.FAILED: Ending.ERROR}
 
@@ -37,7 +37,7 @@ def listed(me: User) -> tuple[GroupName, ...]:
         return tuple(GroupName(row.id, row.name) for row in _visible(tx))
 
 
-def group(me: User, group_id: str) -> Group:
+def group(me: User, group_id: str) -> TableGroup:
     queue.fail_abandoned(me.home)
     with read_as(me) as tx:
         row = rows.find_group(tx, group_id)
@@ -45,7 +45,7 @@ def group(me: User, group_id: str) -> Group:
         members = [_member(tx, plan, each) for each in rows.members_of(tx.db, row.id)]
         members.sort(key=lambda member: (order.index(member.status), member.title.casefold()))
         may_change = rows.may_change(tx, row)
-        return Group(row.id, row.name, row.tag, plan, row.listed_at, tuple(members), tx.is_steward, may_change)
+        return TableGroup(row.id, row.name, row.tag, plan, row.listed_at, tuple(members), tx.is_steward, may_change)
 
 
 def awaiting(me: User) -> list[tuple[GroupName, list[str]]]:
@@ -55,12 +55,12 @@ def awaiting(me: User) -> list[tuple[GroupName, list[str]]]:
         for row in _visible(tx):
             asked = select(ReconciliationRow).join(MemberRow).where(MemberRow.group_id == row.id)
             proposed = tx.db.scalars(asked.where(ReconciliationRow.proposed.is_not(None))).all()
-            if ids := [e.id for e in proposed if sees(tx.db, tx.person, e.id) and _to_approve(tx, e)]:
+            if ids := [e.id for e in proposed if can_see(tx.db, tx.person, e.id) and _to_approve(tx, e)]:
                 found.append((GroupName(row.id, row.name), ids))
         return found
 
 
-def without_agreement(plan: Plan, member: MemberRow) -> _Answer:
+def without_agreement(plan: GroupPlan, member: MemberRow) -> _StatusAndReasons:
     if member.left_out:
         return Status.LEFT_OUT, (member.left_out,)
     if not (member.source_table and member.target_table):
@@ -70,13 +70,13 @@ def without_agreement(plan: Plan, member: MemberRow) -> _Answer:
     return Status.UNPREPARED, ("Its agreement has not been made yet.",)
 
 
-def uncounted(plan: Plan, member: MemberRow, version: VersionRow) -> str | None:
-    """Why the member's reconciliation no longer speaks for its tables."""
+def why_not_counted(plan: GroupPlan, member: MemberRow, version: VersionRow) -> str | None:
+    """Why a member's reconciliation no longer counts for its tables, or None."""
     if version.reconciliation.archived_at:
         return "Its reconciliation is archived."
     for side, table in zip(SIDES, (member.source_table, member.target_table), strict=True):
         own = version.terms[side]
-        same = access.folded(own.get("connection", "")) == access.folded(plan.side(side).connection)
+        same = access.normalise_name(own.get("connection", "")) == access.normalise_name(plan.side(side).connection)
         if not same or own.get("table") != table:
             return f"Its agreement no longer reads the table `{table}`."
     return None
@@ -87,16 +87,16 @@ def _visible(tx: UserTransaction) -> list[GroupRow]:
     return [row for row in found if rows.sees_group(tx, row)]
 
 
-def _member(tx: UserTransaction, plan: Plan, row: MemberRow) -> Member:
+def _member(tx: UserTransaction, plan: GroupPlan, row: MemberRow) -> Member:
     member = Member(row.id, row.title, row.source_table, row.target_table, *without_agreement(plan, row))
     if row.left_out or not row.reconciliation_id:
         return member
-    if not sees(tx.db, tx.person, row.reconciliation_id):
+    if not can_see(tx.db, tx.person, row.reconciliation_id):
         return replace(member, status=Status.UNCOUNTED, why=("You may not see its reconciliation.",))
     reconciliation = tx.db.get_one(ReconciliationRow, row.reconciliation_id)
     version, standing = find_version(tx.db, reconciliation), standing_of(tx, reconciliation)
-    reason = uncounted(plan, row, version)
-    status, why = (Status.UNCOUNTED, (reason,)) if reason else _answer(tx, row, version, standing.last_run)
+    reason = why_not_counted(plan, row, version)
+    status, why = (Status.UNCOUNTED, (reason,)) if reason else _run_status(tx, row, version, standing.last_run)
     to_approve, first = _to_approve(tx, reconciliation), find_version(tx.db, reconciliation, 1)
     return replace(
         member,
@@ -132,7 +132,9 @@ def _to_approve(tx: UserTransaction, reconciliation: ReconciliationRow) -> Versi
     return version if version and version.state == VersionState.AWAITING and not version.cannot_approve else None
 
 
-def _answer(tx: UserTransaction, member: MemberRow, version: VersionRow, run: RunSummary | None) -> _Answer:
+def _run_status(
+    tx: UserTransaction, member: MemberRow, version: VersionRow, run: RunSummary | None
+) -> _StatusAndReasons:
     if member.problem and member.problem_at and (run is None or run.created_at < member.problem_at):
         return Status.FAILED, (member.problem,)
     if moved := stored_connections.repointed(tx.home, tx.db, version):
@@ -179,7 +181,7 @@ def tagged(home: Home, tag: str) -> list[tuple[str, Agreement] | Item]:
                     status, (why,) = without_agreement(plan, member)
                     ending = _ENDINGS.get(status, Ending.INCOMPLETE)
                     gaps.append(Item(name, ending, f"Not compared. {why}", may_quote_rows=ending == Ending.ERROR))
-                elif reason := uncounted(plan, member, versions[member.reconciliation_id]):
+                elif reason := why_not_counted(plan, member, versions[member.reconciliation_id]):
                     gaps.append(Item(name, Ending.INCOMPLETE, f"Not compared. {reason}"))
                 else:
                     wanted.add(member.reconciliation_id)

@@ -13,32 +13,32 @@ from recon_core.workflow.base.access import UserTransaction, not_found
 from recon_core.workflow.base.errors import NotAllowed, Stale
 from recon_core.workflow.base.validation import storable
 from recon_core.workflow.groups.terms import Template
-from recon_core.workflow.groups.values import Pair, Plan
+from recon_core.workflow.groups.values import GroupPlan, TablePair
 
 
-def plan_of(row: GroupRow) -> Plan:
-    return decode(Plan, row.plan)
+def plan_of(row: GroupRow) -> GroupPlan:
+    return decode(GroupPlan, row.plan)
 
 
 def template_of(row: GroupRow) -> Template:
     return Template(row.name, row.tag, plan_of(row))
 
 
-def pair_of(member: MemberRow) -> Pair:
-    return Pair(member.title, member.source_table, member.target_table)
+def pair_of(member: MemberRow) -> TablePair:
+    return TablePair(member.title, member.source_table, member.target_table)
 
 
-def on_its_connections(plan: Plan, version: VersionRow) -> bool:
+def on_its_connections(plan: GroupPlan, version: VersionRow) -> bool:
     named = (version.terms[side].get("connection", "") for side in SIDES)
-    return list(map(access.folded, named)) == list(map(access.folded, connections_of(plan)))
+    return list(map(access.normalise_name, named)) == list(map(access.normalise_name, connections_of(plan)))
 
 
-def connections_of(plan: Plan) -> list[str]:
+def connections_of(plan: GroupPlan) -> list[str]:
     return [plan.side(side).connection for side in SIDES]
 
 
 def sees_group(tx: UserTransaction, row: GroupRow) -> bool:
-    return not access.withheld(tx.db, tx.person, connections_of(plan_of(row)))
+    return not access.denied_connections(tx.db, tx.person, connections_of(plan_of(row)))
 
 
 def find_group(tx: UserTransaction, group_id: str) -> GroupRow:
@@ -50,7 +50,7 @@ def find_group(tx: UserTransaction, group_id: str) -> GroupRow:
 
 def group_to_change(tx: UserTransaction, group_id: str) -> GroupRow:
     row = find_group(tx, group_id)
-    tx.need_steward("change a group")
+    tx.require_steward("change a group")
     if not may_change(tx, row):
         raise NotAllowed("Only its author, its owners and admins can change a group. Ask one of them.")
     return row

@@ -1,4 +1,4 @@
-"""What a group's plan makes of one table's terms: when its agreement is first made, and when the plan changes."""
+"""Derives one table's terms from a group's plan: when its agreement is first made, and when the plan changes."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,19 +10,19 @@ from recon_core.agreement import SIDES, Agreement, fold_name
 from recon_core.result import Both
 from recon_core.sources.databases import Relation
 from recon_core.text import listed
-from recon_core.workflow.groups.values import Pair, Plan
+from recon_core.workflow.groups.values import GroupPlan, TablePair
 
 
 @dataclass(frozen=True)
 class Template:
-    """All that a group says about each of its agreements."""
+    """The settings that a group applies to each of its agreements."""
 
     name: str
     tag: str
-    plan: Plan
+    plan: GroupPlan
 
-    def agreement(self, pair: Pair, key: Sequence[str] | None) -> Agreement:
-        """Without its load columns, which only the tables can tell."""
+    def agreement(self, pair: TablePair, key: Sequence[str] | None) -> Agreement:
+        """The agreement for one pair. It ignores no load columns yet, since that takes the tables' own columns."""
         plan = self.plan
         alike = plan.source.name == plan.target.name
         places = {
@@ -44,14 +44,14 @@ class Template:
         }
         return Agreement.from_dict(terms | places)
 
-    def name_of(self, pair: Pair) -> str:
+    def name_of(self, pair: TablePair) -> str:
         return f"{self.name}: {pair.title}"
 
     def ignores(self, column: str) -> bool:
         return any(fnmatchcase(fold_name(column), pattern.casefold()) for pattern in self.plan.ignore)
 
 
-def described(plan: Plan, pair: Pair, inputs: engine.Inputs) -> Both[Relation]:
+def describe_tables(plan: GroupPlan, pair: TablePair, inputs: engine.Inputs) -> Both[Relation]:
     found = []
     for side, table in zip(SIDES, (pair.source, pair.target), strict=True):
         with inputs.connections[plan.side(side).connection].open("recon browsing") as session:
@@ -60,13 +60,16 @@ def described(plan: Plan, pair: Pair, inputs: engine.Inputs) -> Both[Relation]:
 
 
 def column_names(tables: Both[Relation]) -> list[str]:
-    """Of both sides. Where both have a column, the source's spelling stands."""
+    """The names of the columns of both sides. Where both have a column, the source's spelling is used."""
     names = {fold_name(column.name): column.name for side in SIDES[::-1] for column in tables[side].columns}
     return [name for _, name in sorted(names.items())]
 
 
 def with_roles(terms: Agreement, ignore: Iterable[str], compare: Collection[str] = ()) -> Agreement:
-    """With some columns ignored, and others no longer. The key is never ignored, nor a renamed column's partner."""
+    """The terms with some columns ignored, and others no longer.
+
+    The key is never ignored, nor a renamed column's partner.
+    """
     columns = terms.to_dict().get("columns", {})
     spelled = {fold_name(name): name for name in columns}
     partners = (own.target for own in terms.columns.values() if own.target)
@@ -81,8 +84,8 @@ def with_roles(terms: Agreement, ignore: Iterable[str], compare: Collection[str]
     return Agreement.from_dict(terms.to_dict() | {"columns": columns})
 
 
-def revised(terms: Agreement, pair: Pair, old: Template, new: Template, columns: Iterable[str]) -> Agreement:
-    """A table's terms with what differs between two templates, and all else as it was: its key, its tolerances."""
+def revised(terms: Agreement, pair: TablePair, old: Template, new: Template, columns: Iterable[str]) -> Agreement:
+    """Apply what differs between two templates to a table's terms. All else stays, such as its key and tolerances."""
     before, after = (each.agreement(pair, terms.key).model_dump(mode="json") for each in (old, new))
     ignore = [name for name in columns if new.ignores(name) and not old.ignores(name)]
     ignored = (name for name, own in terms.columns.items() if own.role == "ignore")

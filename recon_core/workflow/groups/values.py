@@ -1,4 +1,4 @@
-"""What a steward says about a group, and how it stands."""
+"""A group's settings, its tables and their status."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Schema:
 
 
 @dataclass(frozen=True)
-class Plan:
+class GroupPlan:
     source: Schema
     target: Schema
     ignore: tuple[str, ...] = LOAD_COLUMNS  # names of columns, with `*`
@@ -43,7 +43,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Pair:
+class TablePair:
     title: str
     source: str | None
     target: str | None
@@ -52,7 +52,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class Edited:
-    """What came of editing a group."""
+    """The outcome of editing a group."""
 
     changed: bool
     asked: tuple[str, ...]  # the tables whose owners have a new version to approve
@@ -60,7 +60,7 @@ class Edited:
 
 
 class Status(StrEnum):
-    """In the order of the grid."""
+    """The status of one table of a group, in the order in which the grid lists them."""
 
     FAILED = "failed"
     DIFFERENT = "different"
@@ -117,11 +117,11 @@ class GroupName:
 
 
 @dataclass(frozen=True)
-class Group:
+class TableGroup:
     id: str
     name: str
     tag: str
-    plan: Plan
+    plan: GroupPlan
     listed_at: datetime
     members: tuple[Member, ...]  # those that need attention first
     may_run: bool
@@ -145,11 +145,17 @@ class Group:
     def headline(self) -> str:
         counts, left_out = self.counts, len(self.having(Status.LEFT_OUT))
         good = counts[Status.RECONCILED]
-        sentences = [f"{good:,} of {counted(counts.total(), 'table')} reconcile{'s' * (good == 1)}."]
+        verb = "reconciles" if good == 1 else "reconcile"
+        sentences = [f"{good:,} of {counted(counts.total(), 'table')} {verb}."]
         if not any(member.run for member in self.members):
             sentences = [f"{counted(counts.total(), 'table')}, and no result yet."]
             del counts[Status.NOT_RUN]
-        if rest := [f"{counts[each]:,} {words[counts[each] > 1]}" for each, words in _WORDS.items() if counts[each]]:
+        rest = [
+            f"{count:,} {singular if count == 1 else plural}"
+            for status, (singular, plural) in _WORDS.items()
+            if (count := counts[status])
+        ]
+        if rest:
             sentences.append(f"{listed(rest)}.")
         if left_out:
             sentences.append(f"{left_out:,} more {'is' if left_out == 1 else 'are'} left out.")

@@ -15,16 +15,16 @@ from recon_core.workflow.base.errors import Refused
 from recon_core.workflow.base.settings import is_demo, is_loopback
 from recon_core.workflow.base.validation import MAX_NAME, clean_text, email_address, one_of, storable, web_address
 from recon_core.workflow.notices.composing import start_from_now
-from recon_core.workflow.notices.delivering import seal, sender
+from recon_core.workflow.notices.delivering import encrypt_secret, make_sender
 from recon_core.workflow.notices.sending import Message
 from recon_core.workflow.views.admin import Channel, Delivery, Encryption, MailServer, Notices, User
 
-_NEGLECTED = timedelta(minutes=15)
+_STUCK_AFTER = timedelta(minutes=15)
 
 
 def notice_status(me: User, *, offset: int = 0, limit: int = 25) -> Notices:
     with read_as(me) as tx:
-        tx.need_admin("see how notices are sent")
+        tx.require_admin("see how notices are sent")
         db = tx.db
         mail, hook = db.get(ChannelRow, Channel.EMAIL), db.get(ChannelRow, Channel.WEBHOOK)
         listed = select(NoticeRow).order_by(NoticeRow.sent_at.is_not(None), NoticeRow.created_at.desc(), NoticeRow.id)
@@ -38,19 +38,14 @@ def notice_status(me: User, *, offset: int = 0, limit: int = 25) -> Notices:
         )
 
 
-def failing_notices(db: Session) -> int:
-    stuck = NoticeRow.error.is_not(None) | (NoticeRow.next_at < now() - _NEGLECTED)
-    return db.scalars(select(func.count()).select_from(NoticeRow).where(stuck)).one()
-
-
 def set_mail_server(me: User, server: MailServer, password: str = "") -> None:
-    """With no `password` the stored one stays, as long as it would go to the same server in the same way."""
+    """Set the SMTP server. With no `password` the stored one stays, unless the server or the way to log in changed."""
     with write_as(me) as tx:
-        _need_setter(tx)
-        server = _checked(server)
+        _require_setter(tx)
+        server = _validate_server(server)
         old = tx.db.get(ChannelRow, Channel.EMAIL)
         same = old and replace(decode(MailServer, old.settings), sender=server.sender) == server
-        secret = seal(me.home, storable(password)) if password else old.secret if old and same else None
+        secret = encrypt_secret(me.home, storable(password)) if password else old.secret if old and same else None
         if server.username and secret is None:
             raise Refused("The password is missing. Enter it again whenever the server or the user name changes.")
         _save(tx, Channel.EMAIL, encode(server), secret if server.username else None)
@@ -58,13 +53,13 @@ def set_mail_server(me: User, server: MailServer, password: str = "") -> None:
 
 def set_webhook(me: User, url: str) -> None:
     with write_as(me) as tx:
-        _need_setter(tx)
+        _require_setter(tx)
         url = web_address(url, "webhook's address")
-        _save(tx, Channel.WEBHOOK, {"host": urlsplit(url).hostname}, seal(me.home, url))
+        _save(tx, Channel.WEBHOOK, {"host": urlsplit(url).hostname}, encrypt_secret(me.home, url))
 
 
 def remove_channel(me: User, channel: Channel) -> None:
-    """Its secret goes, and so do its notices that were not sent."""
+    """Delete a channel, with its secret and its unsent notices."""
     with write_as(me) as tx:
         row = _existing(tx, channel)
         tx.db.execute(delete(NoticeRow).filter_by(channel=row.name, sent_at=None))
@@ -76,15 +71,20 @@ def send_test_notice(me: User, channel: Channel) -> None:
     """Send one now, by email to the admin themselves. Raises an error that says why it did not arrive."""
     with read_as(me) as tx:
         message = Message(new_id(), "A test from Recon", f"{tx.person.name} tested notices.", me.home.url)
-        send = sender(me.home, _existing(tx, channel), tx.person.email, message)
+        send = make_sender(me.home, _existing(tx, channel), tx.person.email, message)
     send()
 
 
 def retry_notices(me: User) -> None:
     """Give every notice that failed a new round of attempts."""
     with write_as(me) as tx:
-        tx.need_admin("send notices again")
+        tx.require_admin("send notices again")
         _retry(tx.db, list(Channel))
+
+
+def failing_notices(db: Session) -> int:
+    stuck = NoticeRow.error.is_not(None) | (NoticeRow.next_at < now() - _STUCK_AFTER)
+    return db.scalars(select(func.count()).select_from(NoticeRow).where(stuck)).one()
 
 
 def _retry(db: Session, channels: list[Channel]) -> None:
@@ -92,14 +92,14 @@ def _retry(db: Session, channels: list[Channel]) -> None:
     db.execute(failed.values(attempts=0, next_at=now(), error=None))
 
 
-def _need_setter(tx: UserTransaction) -> None:
-    tx.need_admin("set up notices")
+def _require_setter(tx: UserTransaction) -> None:
+    tx.require_admin("set up notices")
     if is_demo(tx.home):
         raise Refused("A demo sends no notices, since its people do not exist. Use `recon serve` for a real home.")
 
 
 def _existing(tx: UserTransaction, channel: Channel) -> ChannelRow:
-    tx.need_admin("set up notices")
+    tx.require_admin("set up notices")
     row = tx.db.get(ChannelRow, one_of(Channel, channel, "channel"))
     if row is None:
         raise Refused(f"Notices by {channel} are not set up. Save their settings first.")
@@ -114,7 +114,7 @@ def _save(tx: UserTransaction, channel: Channel, settings: Json, secret: str | N
     tx.record("channel.set", channel, **settings)
 
 
-def _checked(server: MailServer) -> MailServer:
+def _validate_server(server: MailServer) -> MailServer:
     host = clean_text(server.host, "mail server", limit=253)
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?|[0-9A-Fa-f:]*::[0-9A-Fa-f:]*", host):
         raise Refused(f"`{host}` is not a server's name. Write it like mail.example.com, with no port.")

@@ -1,8 +1,7 @@
 """Turns new events of the trail into notices in each channel's outbox, and words a notice when it is sent.
 
-Puts a notice in the outbox of each channel, and words it when it is sent.
-
-Like notices about the tables of one group become one.
+Notices of one kind about the tables of one group are merged. A new notice needs its event mapped to a topic here, in
+`_topics`, and its kind, recipients and wording in `topics.py`.
 """
 
 import json
@@ -36,21 +35,43 @@ from recon_core.workflow.base.access import find_person, find_version
 from recon_core.workflow.base.current_run import FINISHED, current_run
 from recon_core.workflow.base.stored_runs import newest_runs
 from recon_core.workflow.base.waiting import first_change
-from recon_core.workflow.notices.topics import Kind, Notice, Topic, notice_of
+from recon_core.workflow.notices.topics import Notice, NoticeKind, Topic, notice_of
 from recon_core.workflow.review.outcome import sign_off_of, signatures_of
 from recon_core.workflow.views.admin import Channel
 from recon_core.workflow.views.results import ReplyAction
 from recon_core.workflow.views.runs import RunState, SignOffState
 
-GATHERING = timedelta(minutes=2)  # how long a group's notice waits for the next of its tables
+GROUP_DELAY = timedelta(minutes=2)  # how long a group's notice waits for the next of its tables
 _MOST_TABLES = 12
 _AND_MORE = "There are more on the group's page."
 CURSOR = "notices"  # the setting that holds the last event that was looked at
 _BATCH = 1000
-_OF_VERSIONS = {"version.proposed": Kind.APPROVAL, "version.rejected": Kind.REJECTED}
+_OF_VERSIONS = {"version.proposed": NoticeKind.APPROVAL, "version.rejected": NoticeKind.REJECTED}
 
 
-def post(db: Session, channels: Iterable[str], topic: Topic) -> None:
+def compose(home: Home) -> None:
+    """Queue the notices for new events.
+
+    The notices and the cursor are one write, so each event is announced once however many workers there are.
+    """
+    with home.read() as db:
+        if not _new_events(db):
+            return
+    with home.write() as db:
+        events, channels = _new_events(db), db.scalars(select(ChannelRow.name)).all()
+        # Findings that were given to one person together are one notice.
+        gathered: dict[Topic, set[str]] = {}
+        for event in events:
+            for topic in _topics(db, event, json.loads(event.record)["details"]):
+                gathered.setdefault(replace(topic, findings=()), set()).update(topic.findings)
+        for topic, findings in gathered.items():
+            add_to_outbox(db, channels, replace(topic, findings=tuple(sorted(findings))))
+        if events:
+            db.merge(SettingRow(name=CURSOR, value={"event": events[-1].number}))
+
+
+def add_to_outbox(db: Session, channels: Iterable[str], topic: Topic) -> None:
+    """Queue a notice on the topic for each channel and recipient, or merge it into one that still waits."""
     if (notice := notice_of(db, topic)) is None:
         return
     group = db.scalar(select(GroupRow).join(MemberRow).where(MemberRow.reconciliation_id == notice.reconciliation.id))
@@ -68,7 +89,7 @@ def post(db: Session, channels: Iterable[str], topic: Topic) -> None:
             others = [each for each in topics if each != encode(topic)]
             row.about = {"group": group.name if group else None, "topics": [*others, encode(topic)]}
             if group and not row.attempts:
-                row.next_at = now() + GATHERING
+                row.next_at = now() + GROUP_DELAY
 
 
 def reword(db: Session, row: NoticeRow) -> bool:
@@ -87,34 +108,16 @@ def reword(db: Session, row: NoticeRow) -> bool:
     return True
 
 
-def _lines(notices: Iterable[Notice]) -> str:
-    """The newest for each table."""
-    bodies = {" ".join(each.reconciliation.name.split()): each.body for each in notices}
-    lines = [f"{name}: {body}" for name, body in bodies.items()]
-    return "\n".join(lines if len(lines) <= _MOST_TABLES else [*lines[:_MOST_TABLES], _AND_MORE])
-
-
 def start_from_now(db: Session) -> None:
-    """So that a first channel does not announce all that ever happened."""
+    """Skip all past events, so that a first channel does not announce all that ever happened."""
     db.merge(SettingRow(name=CURSOR, value={"event": db.scalar(select(func.max(EventRow.number))) or 0}))
 
 
-def compose(home: Home) -> None:
-    """The notices and the cursor are one write, so each event is announced once however many workers there are."""
-    with home.read() as db:
-        if not _new_events(db):
-            return
-    with home.write() as db:
-        events, channels = _new_events(db), db.scalars(select(ChannelRow.name)).all()
-        # Findings that were given to one person together are one notice.
-        gathered: dict[Topic, set[str]] = {}
-        for event in events:
-            for topic in _topics(db, event, json.loads(event.record)["details"]):
-                gathered.setdefault(replace(topic, findings=()), set()).update(topic.findings)
-        for topic, findings in gathered.items():
-            post(db, channels, replace(topic, findings=tuple(sorted(findings))))
-        if events:
-            db.merge(SettingRow(name=CURSOR, value={"event": events[-1].number}))
+def _lines(notices: Iterable[Notice]) -> str:
+    """The body of a group's notice: one line for each table, from its newest notice."""
+    bodies = {" ".join(each.reconciliation.name.split()): each.body for each in notices}
+    lines = [f"{name}: {body}" for name, body in bodies.items()]
+    return "\n".join(lines if len(lines) <= _MOST_TABLES else [*lines[:_MOST_TABLES], _AND_MORE])
 
 
 def _new_events(db: Session) -> list[EventRow]:
@@ -144,10 +147,10 @@ def _version(db: Session, event: EventRow, details: dict[str, Any]) -> VersionRo
 
 
 def _agreed(db: Session, version: VersionRow) -> Iterator[Topic]:
-    """The trial that the owners saw can now be signed."""
+    """Ask for signatures on the trial that the owners saw, now that its version is agreed."""
     run = db.scalar(newest_runs(RunRow.version_id == version.id).limit(1))
     if run and run.state == RunState.FINISHED and not run.ended_agreed:
-        yield Topic(Kind.SIGNATURE, run.id)
+        yield Topic(NoticeKind.SIGNATURE, run.id)
 
 
 def _finished(db: Session, run: RunRow) -> Iterator[Topic]:
@@ -158,42 +161,42 @@ def _finished(db: Session, run: RunRow) -> Iterator[Topic]:
         # A first run that fails is news too, where no request for a signature tells of it.
         unasked = not run.request.get("ask_owners", True) and run.verdict != Verdict.RECONCILED
         if run.verdict != before.verdict if before else unasked:
-            yield Topic(Kind.VERDICT, run.id, before=before.verdict if before else None)
-    yield Topic(Kind.SIGNATURE, run.id)
+            yield Topic(NoticeKind.VERDICT, run.id, before=before.verdict if before else None)
+    yield Topic(NoticeKind.SIGNATURE, run.id)
 
 
 def _signed(db: Session, run: RunRow) -> Iterator[Topic]:
     if run.sign_off == SignOffState.PARTLY:
-        yield Topic(Kind.SIGNATURE, run.id)
+        yield Topic(NoticeKind.SIGNATURE, run.id)
 
 
 def _declined(db: Session, run: RunRow) -> Iterator[Topic]:
-    yield Topic(Kind.DECLINED, run.id)
+    yield Topic(NoticeKind.DECLINED, run.id)
 
 
 def _failed(db: Session, run: RunRow) -> Iterator[Topic]:
     if run.version.agreed_at:
-        yield Topic(Kind.FAILED, run.id)
+        yield Topic(NoticeKind.FAILED, run.id)
 
 
 def _reviewed(db: Session, run: RunRow, event: EventRow, digest: str) -> Iterator[Topic]:
     if (note := db.scalar(select(NoteRow).filter_by(run_id=run.id, digest=digest))) is None:
         return
-    yield from _given(db, Kind.ASSIGNED, event, note.assignee_id, note.subject or "")
+    yield from _given(db, NoticeKind.ASSIGNED, event, note.assignee_id, note.subject or "")
     if run.sign_off == SignOffState.DECLINED:
         # Only the first change after a decline is news to the decliner.
         declines = sign_off_of(db, run, signatures_of(db, run)).declines
         if any(first_change(db, run, decline) == note.id for decline in declines):
-            yield Topic(Kind.SIGNATURE, run.id)
+            yield Topic(NoticeKind.SIGNATURE, run.id)
 
 
 def _replied(db: Session, run: RunRow, event: EventRow, digest: str) -> Iterator[Topic]:
     if reply := db.scalar(select(ReplyRow).filter_by(run_id=run.id, digest=digest)):
-        kind = Kind.ANSWERED if reply.action == ReplyAction.ANSWERED else Kind.ASSIGNED
+        kind = NoticeKind.ANSWERED if reply.action == ReplyAction.ANSWERED else NoticeKind.ASSIGNED
         yield from _given(db, kind, event, reply.assignee_id, reply.finding)
 
 
-def _given(db: Session, kind: Kind, event: EventRow, assignee_id: str | None, finding: str) -> Iterator[Topic]:
+def _given(db: Session, kind: NoticeKind, event: EventRow, assignee_id: str | None, finding: str) -> Iterator[Topic]:
     if assignee_id and (email := db.get_one(PersonRow, assignee_id).email) != event.actor:
         yield Topic(kind, event.subject, assignee=email, findings=(finding,))
 

@@ -15,7 +15,7 @@ from recon_core.store.canonical import sha256
 from recon_core.store.tables import ChannelRow, NoticeRow, PasswordLinkRow, now
 from recon_core.workflow.accounts.managing import PASSWORD_PATH
 from recon_core.workflow.base.access import find_person
-from recon_core.workflow.base.settings import provider
+from recon_core.workflow.base.settings import sso_provider
 from recon_core.workflow.base.validation import storable
 from recon_core.workflow.notices import sending
 from recon_core.workflow.notices.composing import compose, reword
@@ -48,12 +48,12 @@ def deliver_notices(home: Home, at: datetime | None = None, stopping: Callable[[
         _record(home, notice_id, error, at or now())
 
 
-def sender(home: Home, channel: ChannelRow, recipient: str | None, message: Message) -> Callable[[], None]:
-    """What to call, once the transaction is over, to send the message."""
+def make_sender(home: Home, channel: ChannelRow, recipient: str | None, message: Message) -> Callable[[], None]:
+    """Return a function that sends the message, to be called once the transaction is over."""
     name, settings, sealed = channel.name, channel.settings, channel.secret
 
     def send() -> None:
-        secret = _unsealed(home, sealed) if sealed else ""
+        secret = _decrypt_secret(home, sealed) if sealed else ""
         if name == Channel.EMAIL:
             sending.by_email(decode(MailServer, settings), secret, recipient or "", message)
         else:
@@ -62,11 +62,24 @@ def sender(home: Home, channel: ChannelRow, recipient: str | None, message: Mess
     return send
 
 
-def seal(home: Home, secret: str) -> str:
+def encrypt_secret(home: Home, secret: str) -> str:
     return home.seal("notices", secret)
 
 
-def _unsealed(home: Home, sealed: str) -> str:
+def with_invitation(home: Home, db: Session, recipient: str | None, message: Message) -> Message:
+    """Route the message's link through a copy of the recipient's open invitation, which expires with the original."""
+    person = find_person(db, recipient) if recipient else None
+    if not (person and person.invited and person.active) or ((found := sso_provider()) and found.only):
+        return message
+    expires_at = db.scalar(select(func.max(PasswordLinkRow.expires_at)).where(PasswordLinkRow.person_id == person.id))
+    if expires_at is None or expires_at <= now():
+        return replace(message, body=f"{message.body}\n\nYou have no password yet. Ask an admin to invite you again.")
+    token, onward = secrets.token_urlsafe(32), urlencode({"next": message.link.removeprefix(home.url)})
+    db.add(PasswordLinkRow(token_hash=sha256(token), person_id=person.id, expires_at=expires_at))
+    return replace(message, body=f"{message.body}\n\n{_WELCOME}", link=f"{home.url}{PASSWORD_PATH}/{token}?{onward}")
+
+
+def _decrypt_secret(home: Home, sealed: str) -> str:
     if (secret := home.unseal("notices", sealed)) is None:
         raise Unreachable("The secret was not saved with this home's key. Enter it again.")
     return secret
@@ -93,7 +106,7 @@ def _lease(home: Home, at: datetime) -> tuple[str, str, Callable[[], None]] | No
         notice.next_at, notice.attempts, notice.error = at + LEASE, notice.attempts + 1, None
         message = Message(notice.id, notice.subject, notice.body, home.url + notice.path)
         message = with_invitation(home, db, notice.recipient, message)
-        return notice.id, channel.name, sender(home, channel, notice.recipient, message)
+        return notice.id, channel.name, make_sender(home, channel, notice.recipient, message)
 
 
 def _record(home: Home, notice_id: str, error: str | None, at: datetime) -> None:
@@ -103,16 +116,3 @@ def _record(home: Home, notice_id: str, error: str | None, at: datetime) -> None
             notice.next_at = at + WAITS[max(notice.attempts - 1, 0)] if again else None
             notice.error, notice.sent_at = (storable(error), None) if error else (None, at)
         db.execute(delete(NoticeRow).where(NoticeRow.created_at < now() - KEPT, NoticeRow.next_at.is_(None)))
-
-
-def with_invitation(home: Home, db: Session, recipient: str | None, message: Message) -> Message:
-    """The message, leading through a copy of the recipient's open invitation. The copy ends when that does."""
-    person = find_person(db, recipient) if recipient else None
-    if not (person and person.invited and person.active) or ((found := provider()) and found.only):
-        return message
-    expires_at = db.scalar(select(func.max(PasswordLinkRow.expires_at)).where(PasswordLinkRow.person_id == person.id))
-    if expires_at is None or expires_at <= now():
-        return replace(message, body=f"{message.body}\n\nYou have no password yet. Ask an admin to invite you again.")
-    token, onward = secrets.token_urlsafe(32), urlencode({"next": message.link.removeprefix(home.url)})
-    db.add(PasswordLinkRow(token_hash=sha256(token), person_id=person.id, expires_at=expires_at))
-    return replace(message, body=f"{message.body}\n\n{_WELCOME}", link=f"{home.url}{PASSWORD_PATH}/{token}?{onward}")

@@ -22,7 +22,7 @@ class Undelivered(ReconError):
 
 
 class Unreachable(Undelivered):
-    """No other notice would reach it just now, either."""
+    """The server cannot be used just now, so other notices would fail too."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def by_email(server: MailServer, password: str, recipient: str, message: Message
 def to_webhook(url: str, message: Message) -> None:
     import httpx
 
-    subject, body, link = (_inert(text) for text in (_one_line(message.subject), message.body, message.link))
+    subject, body, link = (_escape_for_chat(text) for text in (_one_line(message.subject), message.body, message.link))
     payload = {
         "text": f"{subject}\n{body}\n{link}",
         "mrkdwn": False,
@@ -108,6 +108,9 @@ def _one_line(text: str) -> str:
     return " ".join("".join(sign if sign.isprintable() else " " for sign in text).split())
 
 
-def _inert(text: str) -> str:
-    """Slack reads only &, < and > in plain text. Some of its imitators also read a bare @channel, and links."""
+def _escape_for_chat(text: str) -> str:
+    """Escape chat markup.
+
+    Slack reads only &, < and > in plain text, but compatible servers also read @channel and links.
+    """
     return escape(text, quote=False).replace("@", "@\u200b").replace("](", "]\u200b(")

@@ -1,4 +1,7 @@
-"""What a notice is about, and what there is to say of that now: names, counts and a link, and nothing from rows."""
+"""The kinds of notice, with the recipients and wording of each.
+
+A notice holds names, counts and a link, but no rows.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,15 +17,15 @@ from recon_core.store.tables import ReconciliationRow, RunRow, ScheduleRow, Vers
 from recon_core.text import counted
 from recon_core.workflow.agreements.approvals import approvals_of, version_state
 from recon_core.workflow.base import decisions
-from recon_core.workflow.base.access import find_person, sees
+from recon_core.workflow.base.access import can_see, find_person
 from recon_core.workflow.base.current_run import ANSWERED, FINISHED, current_run
 from recon_core.workflow.base.notes import OPEN_FINDINGS
-from recon_core.workflow.base.waiting import AWAITS_SIGN_OFF, caretakers, open_declines, sides_to_sign
+from recon_core.workflow.base.waiting import AWAITS_SIGN_OFF, open_declines, responsible_people, sides_to_sign
 from recon_core.workflow.review.outcome import sign_off_of, signatures_of
 from recon_core.workflow.views.agreements import Action, VersionState
 
 
-class Kind(StrEnum):
+class NoticeKind(StrEnum):
     APPROVAL = "approval"
     REJECTED = "rejected"
     SIGNATURE = "signature"
@@ -35,9 +38,9 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Topic:
-    """It is stored with a notice, by the names of its fields."""
+    """What a notice is about. It is stored with the notice, so its fields must keep their names."""
 
-    kind: Kind
+    kind: NoticeKind
     subject: str  # the id of the version or the run
     before: str | None = None  # the verdict that a new one took the place of
     assignee: str | None = None  # an email
@@ -54,7 +57,10 @@ class Notice:
 
 
 def notice_of(db: Session, topic: Topic) -> Notice | None:
-    """None once it has ceased to be true, or its run is pruned, or its reconciliation is archived."""
+    """Word the notice for a topic.
+
+    None once it is no longer true, its run is pruned, or its reconciliation is archived.
+    """
     if topic.kind in _OF_VERSIONS:
         notice = _OF_VERSIONS[topic.kind](db, db.get_one(VersionRow, topic.subject))
     else:
@@ -66,14 +72,14 @@ def notice_of(db: Session, topic: Topic) -> Notice | None:
 def _approval_wanted(db: Session, version: VersionRow) -> Notice | None:
     if version_state(db, version) != VersionState.AWAITING:
         return None
-    last = decisions.standing(approvals_of(db, version))
+    last = decisions.last_decisions(approvals_of(db, version))
     waiting = [version.owner(side) for side in decisions.sides_without(last, Action.APPROVED)]
     body = f"Version {version.number} of the terms waits for {_named(db, waiting)} to approve or reject it."
     return _of_version(db, version, waiting, "Approval wanted", body)
 
 
 def _rejected(db: Session, version: VersionRow) -> Notice | None:
-    last = decisions.standing(approvals_of(db, version))
+    last = decisions.last_decisions(approvals_of(db, version))
     by = [each.by.email for side in SIDES if (each := last[side]) and each.action == Action.REJECTED]
     if not by or version.reconciliation.proposed != version.number or not version.author or version.author.email in by:
         return None
@@ -96,7 +102,9 @@ def _declined(db: Session, run: RunRow, topic: Topic) -> Notice | None:
     if not (by and _awaits_sign_off(db, run)):
         return None
     body = f"{_outcome(run)} {_named(db, by)} declined to sign it. Its page gives the reason."
-    return _of_run(db, run, [each.email for each in caretakers(db, run) if each.email not in by], "Run declined", body)
+    return _of_run(
+        db, run, [each.email for each in responsible_people(db, run) if each.email not in by], "Run declined", body
+    )
 
 
 def _new_verdict(db: Session, run: RunRow, topic: Topic) -> Notice | None:
@@ -104,7 +112,7 @@ def _new_verdict(db: Session, run: RunRow, topic: Topic) -> Notice | None:
     if now is None or now.verdict != run.verdict:
         return None
     body = f"{_outcome(run)} The run before it was {topic.before}." if topic.before else _outcome(run)
-    return _of_run(db, run, _minders(db, run), f"Now {run.verdict}", body)
+    return _of_run(db, run, _people_to_notify(db, run), f"Now {run.verdict}", body)
 
 
 def _failed(db: Session, run: RunRow, topic: Topic) -> Notice | None:
@@ -112,7 +120,7 @@ def _failed(db: Session, run: RunRow, topic: Topic) -> Notice | None:
         return None
     # Its error can quote a row, so it stays on the page.
     body = f"{_name(run)} failed and has no verdict. Its page says why."
-    return _of_run(db, run, _minders(db, run), "Run failed", body)
+    return _of_run(db, run, _people_to_notify(db, run), "Run failed", body)
 
 
 def _findings_given(db: Session, run: RunRow, topic: Topic) -> Notice | None:
@@ -147,11 +155,11 @@ def _of_run(db: Session, run: RunRow, to: Iterable[str | None], what: str, body:
 
 def _reachable(db: Session, about: ReconciliationRow, emails: Iterable[str | None]) -> list[str]:
     people = (find_person(db, email) for email in dict.fromkeys(emails) if email)
-    return [each.email for each in people if each and each.active and sees(db, each, about.id)]
+    return [each.email for each in people if each and each.active and can_see(db, each, about.id)]
 
 
-def _minders(db: Session, run: RunRow) -> list[str | None]:
-    """Its owners, its assignee, and whoever started it or set its schedule."""
+def _people_to_notify(db: Session, run: RunRow) -> list[str | None]:
+    """The emails of a run's owners, its assignee, and whoever started it or set its schedule."""
     schedule = db.get(ScheduleRow, run.reconciliation_id)
     starter = run.preparer or (schedule.person if schedule else None)
     return [*map(run.version.owner, SIDES), run.version.terms.get("assignee"), starter.email if starter else None]
@@ -173,15 +181,15 @@ def _outcome(run: RunRow) -> str:
     return f"{_name(run)} is {run.verdict}, with {counted(run.differences, 'difference')}."
 
 
-_OF_VERSIONS: dict[Kind, Callable[[Session, VersionRow], Notice | None]] = {
-    Kind.APPROVAL: _approval_wanted,
-    Kind.REJECTED: _rejected,
+_OF_VERSIONS: dict[NoticeKind, Callable[[Session, VersionRow], Notice | None]] = {
+    NoticeKind.APPROVAL: _approval_wanted,
+    NoticeKind.REJECTED: _rejected,
 }
-_OF_RUNS: dict[Kind, Callable[[Session, RunRow, Topic], Notice | None]] = {
-    Kind.SIGNATURE: _signature_wanted,
-    Kind.DECLINED: _declined,
-    Kind.VERDICT: _new_verdict,
-    Kind.FAILED: _failed,
-    Kind.ASSIGNED: _findings_given,
-    Kind.ANSWERED: _findings_given,
+_OF_RUNS: dict[NoticeKind, Callable[[Session, RunRow, Topic], Notice | None]] = {
+    NoticeKind.SIGNATURE: _signature_wanted,
+    NoticeKind.DECLINED: _declined,
+    NoticeKind.VERDICT: _new_verdict,
+    NoticeKind.FAILED: _failed,
+    NoticeKind.ASSIGNED: _findings_given,
+    NoticeKind.ANSWERED: _findings_given,
 }

@@ -1,9 +1,8 @@
-"""Working through a run's findings: accepting, assigning, remarks, changes of cause, and replies once it is signed.
+"""Working through a run's findings: accepting, assigning, remarks, changes of cause, and replies.
 
-Answering, closing and reassigning an assigned finding, for those who cannot do so in the review.
-
-The review is frozen once the run is signed, and an assignee may be a viewer. A reply is stored beside the review, so
-it never changes the digest, and the finding's amount stays open as it was signed.
+Most of these add a note to the review. A reply answers, closes or reassigns an assigned finding for those who cannot:
+the review is frozen once the run is signed, and an assignee may be a viewer. A reply is stored beside the review, so it
+never changes the digest, and the finding's amount stays open as it was signed.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,12 +15,12 @@ from recon_core.result import Cause, Filter, Result
 from recon_core.result.encoding import encode
 from recon_core.store.canonical import canonical, sealed, sha256
 from recon_core.store.tables import PersonRow, ReplyRow, RunRow, now
-from recon_core.workflow.base.access import UserTransaction, active_person, sees, write_as
+from recon_core.workflow.base.access import UserTransaction, active_person, can_see, write_as
 from recon_core.workflow.base.errors import NotAllowed, NotFound, Refused
 from recon_core.workflow.base.notes import Assignment, append_note, assignments, note_rows, note_view, replies_of
 from recon_core.workflow.base.stored_runs import PURGED
 from recon_core.workflow.base.validation import clean_text, one_of, web_address
-from recon_core.workflow.base.waiting import able
+from recon_core.workflow.base.waiting import person_with_access
 from recon_core.workflow.review.outcome import finished_run, reviewed_result, sign_off_of, signatures_of
 from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.results import About, NoteAction, ReplyAction, SignOff
@@ -30,7 +29,7 @@ Ids = str | Sequence[str]  # one id, or several that are dealt with together
 
 
 def accept_finding(me: User, run_id: str, finding: Ids, reason: str, *, until: date | None = None) -> None:
-    """Later runs keep the acceptance while the values are the same, up to and including the day `until`."""
+    """Accept findings. Later runs keep the acceptance while the values are the same, up to and including `until`."""
     with _reviewing(me, run_id) as review:
         if until and until < now().astimezone(ZoneInfo(review.run.timezone)).date():
             raise Refused(f"{until} has passed. Choose today or a later day, or no end.")
@@ -38,13 +37,13 @@ def accept_finding(me: User, run_id: str, finding: Ids, reason: str, *, until: d
 
 
 def link_ticket(me: User, run_id: str, finding: Ids, url: str) -> None:
-    """Where a finding is being worked on. An empty `url` takes the link away."""
+    """Link findings to the ticket in which they are being worked on. An empty `url` removes the link."""
     with _reviewing(me, run_id) as review:
         review.add(NoteAction.TICKET, About.FINDING, finding, url.strip() and web_address(url, "ticket's link"))
 
 
 def assign_finding(me: User, run_id: str, finding: Ids, assignee: str, note: str = "") -> None:
-    """`assignee` is the email of someone who can see the reconciliation. The finding's amount stays open."""
+    """Assign findings to `assignee`, the email of someone who can see the reconciliation. Their amounts stay open."""
     with _reviewing(me, run_id) as review:
         person = assignable(review.tx, review.run, assignee)
         review.add(
@@ -69,7 +68,7 @@ def reopen_not_checked(me: User, run_id: str, not_checked: Ids, note: str = "") 
 
 
 def add_note(me: User, run_id: str, text: str, *, finding: str | None = None) -> None:
-    """A remark on the run, or on one finding."""
+    """Add a remark on the run, or on one finding."""
     with _reviewing(me, run_id) as review:
         review.add(NoteAction.REMARK, About.FINDING if finding else About.RUN, finding, clean_text(text, "note"))
 
@@ -88,14 +87,39 @@ def change_cause(
         review.run.causes = encode(changed.causes)
 
 
+def answer_finding(me: User, run_id: str, finding: str, text: str) -> None:
+    """Answer an assigned finding. An answer from its assignee hands it back to whoever assigned it."""
+    with _replying(me, run_id, finding) as to:
+        back = None
+        if _holds(to.tx, to.assignment) and to.assignment.given.by.email != to.tx.person.email:
+            back = person_with_access(to.tx.db, to.run, to.assignment.given.by.email)
+        to.add(ReplyAction.ANSWERED, clean_text(text, "answer"), back)
+
+
+def close_finding(me: User, run_id: str, finding: str, reason: str) -> None:
+    """Take an assigned finding off its assignee's list. A later run that still has it counts it as unsettled."""
+    with _replying(me, run_id, finding) as to:
+        if to.assignment.holder is None:
+            raise Refused(f"{to.assignment.given.by.name} has already closed this finding. Reload the page.")
+        to.add(ReplyAction.CLOSED, clean_text(reason, "reason for closing"), None)
+
+
+def reassign_finding(me: User, run_id: str, finding: str, assignee: str, note: str = "") -> None:
+    """Pass a finding to `assignee`, the email of someone who can see the reconciliation. A closed one is reopened."""
+    with _replying(me, run_id, finding) as to:
+        person = assignable(to.tx, to.run, assignee)
+        to.add(ReplyAction.REASSIGNED, clean_text(note, "note", required=False), person)
+
+
 def assignable(tx: UserTransaction, run: RunRow, email: str) -> PersonRow:
     person = active_person(tx.db, email)
-    if not sees(tx.db, person, run.reconciliation_id):
+    if not can_see(tx.db, person, run.reconciliation_id):
         raise Refused(f"{person.name} cannot see this reconciliation. Add them on its Agreement page first.")
     return person
 
 
 def review_obstacle(tx: UserTransaction, run: RunRow, sign_off: SignOff) -> str | None:
+    """Why this person cannot change the run's review now, or None."""
     if not tx.works_on(run):
         return "Only stewards and this run's owners can review it. Ask an admin to make you a steward."
     if run.purged_at:
@@ -104,6 +128,10 @@ def review_obstacle(tx: UserTransaction, run: RunRow, sign_off: SignOff) -> str 
         signers = " and ".join(dict.fromkeys(signature.by.name for signature in sign_off.signatures))
         return f"The review is frozen, because {signers} signed it. It can change once no signature stands."
     return None
+
+
+def may_reply(tx: UserTransaction, run: RunRow, assignment: Assignment) -> bool:
+    return tx.works_on(run) or _holds(tx, assignment)
 
 
 @dataclass(frozen=True)
@@ -151,34 +179,6 @@ def _reviewing(me: User, run_id: str) -> Iterator[_Review]:
         if reason := review_obstacle(tx, run, sign_off_of(tx.db, run, signatures_of(tx.db, run))):
             raise (Refused if tx.works_on(run) else NotAllowed)(reason)
         yield _Review(tx, run, reviewed_result(me.home, run, ()))
-
-
-def answer_finding(me: User, run_id: str, finding: str, text: str) -> None:
-    """The answer of the person who holds the finding hands it back to whoever gave it to them."""
-    with _replying(me, run_id, finding) as to:
-        back = None
-        if _holds(to.tx, to.assignment) and to.assignment.given.by.email != to.tx.person.email:
-            back = able(to.tx.db, to.run, to.assignment.given.by.email)
-        to.add(ReplyAction.ANSWERED, clean_text(text, "answer"), back)
-
-
-def close_finding(me: User, run_id: str, finding: str, reason: str) -> None:
-    """It then waits for nobody. A later run that still has the finding counts it as unsettled."""
-    with _replying(me, run_id, finding) as to:
-        if to.assignment.holder is None:
-            raise Refused(f"{to.assignment.given.by.name} has already closed this finding. Reload the page.")
-        to.add(ReplyAction.CLOSED, clean_text(reason, "reason for closing"), None)
-
-
-def reassign_finding(me: User, run_id: str, finding: str, assignee: str, note: str = "") -> None:
-    """`assignee` is the email of someone who can see the reconciliation. A closed finding is open again."""
-    with _replying(me, run_id, finding) as to:
-        person = assignable(to.tx, to.run, assignee)
-        to.add(ReplyAction.REASSIGNED, clean_text(note, "note", required=False), person)
-
-
-def may_reply(tx: UserTransaction, run: RunRow, assignment: Assignment) -> bool:
-    return tx.works_on(run) or _holds(tx, assignment)
 
 
 def _holds(tx: UserTransaction, assignment: Assignment) -> bool:

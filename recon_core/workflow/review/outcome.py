@@ -1,4 +1,4 @@
-"""Puts a finished run together from its evidence, its review and its signatures, and works out its digest."""
+"""Puts a finished run together from its evidence, review and signatures, with its digest and warnings for signers."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ from recon_core.workflow.base import decisions
 from recon_core.workflow.base.access import UserTransaction
 from recon_core.workflow.base.current_run import OF_AGREED_VERSION, answers, is_replaced, same_rows
 from recon_core.workflow.base.errors import Refused, Stale
-from recon_core.workflow.base.notes import note_rows, note_view, settled
+from recon_core.workflow.base.notes import note_rows, note_view, standing_notes
 from recon_core.workflow.base.stored_runs import altered, newest_runs, result_of, statement, summary_view
 from recon_core.workflow.runs.queue import ACTIVE
 from recon_core.workflow.views.agreements import Action, Decision
@@ -34,23 +34,10 @@ _LATER = (
     select(RunRow.id, _ANSWERS)
     .join(_THIS, same_rows(_THIS, RunRow))
     .where(RunRow.state == RunState.FINISHED, RunRow.created_at > _THIS.created_at)
-    # So that no number of trials hides the run that has the last word.
+    # So that no number of trials hides the run that answers for this one.
     .order_by(_ANSWERS.desc(), RunRow.created_at.desc())
 )
 BACKDATED = timedelta(hours=1)
-
-
-def finished_run(tx: UserTransaction, run_id: str) -> RunRow:
-    run = tx.run(run_id)
-    if run.state != RunState.FINISHED:
-        advice = "Wait for it to finish." if run.state in ACTIVE else run.error
-        raise Refused(f"This run has no result. {advice}")
-    return run
-
-
-def check_seen(seen: str, digest: str) -> None:
-    if seen != digest:
-        raise Stale("The review changed after this page was drawn. Reload it, and read what changed first.")
 
 
 def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, *, rows: bool = True) -> Outcome:
@@ -72,7 +59,7 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, 
     sign_off = sign_off_of(db, run, made)
     # An acceptance that held when it was signed holds for good, so that a signed review reads the same a year on.
     moment = min((signature.at for signature in sign_off.signatures), default=now())
-    approved = decisions.standing(approvals_of(db, run.version))
+    approved = decisions.last_decisions(approvals_of(db, run.version))
     later, answer = _later_runs(db, run)
     return Outcome(
         summary=replace(summary, causes=result.causes, sign_off=sign_off.state, one_person=sign_off.one_person),
@@ -81,13 +68,27 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, 
         review=_review(result, [note_view(db, row) for row in notes], moment.astimezone(ZoneInfo(run.timezone)).date()),
         sign_off=sign_off,
         approvals=tuple(last for side in SIDES if (last := approved[side]) and last.action == Action.APPROVED),
-        warnings=cautions(db, run, result, answer),
+        warnings=signing_warnings(db, run, result, answer),
         later_runs=later,
         answered_by=answer,
     )
 
 
+def finished_run(tx: UserTransaction, run_id: str) -> RunRow:
+    run = tx.run(run_id)
+    if run.state != RunState.FINISHED:
+        advice = "Wait for it to finish." if run.state in ACTIVE else run.error
+        raise Refused(f"This run has no result. {advice}")
+    return run
+
+
+def check_seen(seen: str, digest: str) -> None:
+    if seen != digest:
+        raise Stale("The review changed after this page was drawn. Reload it, and read what changed first.")
+
+
 def reviewed_result(home: Home, run: RunRow, notes: Sequence[NoteRow], *, rows: bool = True) -> Result:
+    """Load a run's result, and apply the changes of cause among `notes`."""
     changes = [(note.about, note.subject or "", Cause(note.cause)) for note in notes if note.cause]
     return result_of(home, run, rows=rows).with_causes(
         CauseChanges(
@@ -103,7 +104,7 @@ def signatures_of(db: Session, run: RunRow) -> tuple[Decision, ...]:
 
 
 def sign_off_of(db: Session, run: RunRow, made: Sequence[Decision]) -> SignOff:
-    last = decisions.standing(made)
+    last = decisions.last_decisions(made)
     signed = len(decisions.sides_that(last, Action.SIGNED))
     by_count = (SignOffState.UNSIGNED, SignOffState.PARTLY, SignOffState.SIGNED)
     return SignOff(
@@ -114,6 +115,12 @@ def sign_off_of(db: Session, run: RunRow, made: Sequence[Decision]) -> SignOff:
         decisions=tuple(made),
         one_person=decisions.one_person(run.version, last),
     )
+
+
+def signing_warnings(db: Session, run: RunRow, result: Result, answer: RunSummary | None) -> tuple[Caveat, ...]:
+    """What a signer should know: identical or reused files, a window that was still open, and later runs or terms."""
+    reused = (caution for side in SIDES for caution in _used_before(db, run, result, side))
+    return (*_identical(result), *reused, *_timing(run, result), *_superseded(run, answer))
 
 
 def _on_frozen_review(made: Sequence[Decision], digest: str) -> tuple[Decision, ...]:
@@ -127,7 +134,7 @@ def _on_frozen_review(made: Sequence[Decision], digest: str) -> tuple[Decision, 
 
 
 def _review(result: Result, notes: Sequence[Note], day: date) -> Review:
-    findings, not_checked = settled(notes, About.FINDING, day), settled(notes, About.NOT_CHECKED)
+    findings, not_checked = standing_notes(notes, About.FINDING, day), standing_notes(notes, About.NOT_CHECKED)
     accepted = {subject for subject, note in findings.items() if note.action == NoteAction.ACCEPTED}
     accepted_findings = [finding for finding in result.findings if finding.id in accepted]
     open_findings = [finding for finding in result.findings if finding.id not in accepted]
@@ -167,11 +174,6 @@ def _later_runs(db: Session, run: RunRow) -> tuple[tuple[RunSummary, ...], RunSu
     answering = dict(db.execute(_LATER.where(_THIS.id == run.id).limit(LATER_RUNS)).all())
     later = tuple(map(summary_view, db.scalars(newest_runs(RunRow.id.in_(answering))))) if answering else ()
     return later, next((each for each in later if answering[each.id]), None)
-
-
-def cautions(db: Session, run: RunRow, result: Result, answer: RunSummary | None) -> tuple[Caveat, ...]:
-    reused = (caution for side in SIDES for caution in _used_before(db, run, result, side))
-    return (*_identical(result), *reused, *_timing(run, result), *_overtaken(run, answer))
 
 
 def _identical(result: Result) -> Iterator[Caveat]:
@@ -223,7 +225,7 @@ def _timing(run: RunRow, result: Result) -> Iterator[Caveat]:
         )
 
 
-def _overtaken(run: RunRow, answer: RunSummary | None) -> Iterator[Caveat]:
+def _superseded(run: RunRow, answer: RunSummary | None) -> Iterator[Caveat]:
     if answer:
         when = _shown(answer.created_at, run)
         yield Caveat("later_run", f"The same window was run again on {when}, with the verdict “{answer.verdict}”.")

@@ -22,7 +22,7 @@ def try_remedy(me: User, run_id: str, finding: str, answer: int = 0) -> RunSumma
     """
     with read_as(me) as tx:
         run = finished_run(tx, run_id)
-        tx.need_steward("change an agreement")
+        tx.require_steward("change an agreement")
         if run.purged_at:
             raise Refused(PURGED)
         if (agreed := run.version.reconciliation.agreed) and agreed > run.version.number:

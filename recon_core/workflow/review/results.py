@@ -25,19 +25,19 @@ from recon_core.workflow.review.outcome import finished_run, outcome, reviewed_r
 from recon_core.workflow.review.sharing import shares_of
 from recon_core.workflow.review.signing import signing_obstacle
 from recon_core.workflow.runs import matching
-from recon_core.workflow.runs.follow_up import fates_of, sighting, why_not_matched
+from recon_core.workflow.runs.follow_up import follow_up_file, run_differences, why_not_matched
 from recon_core.workflow.versions.sides import untrusted_supplier
 from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.results import Run
-from recon_core.workflow.views.runs import Changes, Fate, Followed, FollowUp, RunComparison
+from recon_core.workflow.views.runs import Changes, DifferenceStatus, Followed, FollowUp, RunComparison
 
 _CHANGES = "changes.json"
 _NOT_KEPT = "The differences of one of these runs are no longer kept. Choose another run."
 
 
 def run(me: User, run_id: str, *, rows: bool = True) -> Run:
-    """Raises `Refused` unless the run has finished; `run_summary` takes a run in any state.
+    """A finished run as this user sees it. Raises `Refused` for any other; `run_summary` takes a run in any state.
 
     Without `rows`, it opens even if its differences were altered.
     """
@@ -63,6 +63,31 @@ def run(me: User, run_id: str, *, rows: bool = True) -> Run:
         )
 
 
+def open_since(me: User, run_id: str, differences: Sequence[int]) -> dict[int, datetime | None]:
+    """When each of these differences was first seen, by id. New ones are left out."""
+    with read_as(me) as tx:
+        path = follow_up_file(me.home, finished_run(tx, run_id).id)
+    return matching.first_seen(path, differences) if path and differences else {}
+
+
+def compare_runs(me: User, first_id: str, second_id: str) -> RunComparison:
+    """What became of the differences from the earlier of two runs to the later."""
+    return _compared(me, first_id, second_id)[0]
+
+
+def compared_differences(
+    me: User, first_id: str, second_id: str, fate: DifferenceStatus, *, offset: int = 0, limit: int = 50
+) -> tuple[Followed, ...]:
+    """One page of the differences that have one status (`fate`) in the comparison of two runs."""
+    fate = one_of(DifferenceStatus, fate, "state of a difference")
+    comparison, path = _compared(me, first_id, second_id)
+    with read_as(me) as tx:
+        run = tx.run((comparison.later if fate.in_later else comparison.earlier).id)
+        rows = reviewed_result(me.home, run, note_rows(tx.db, run)).rows
+    since = matching.page(path, fate, max(offset, 0), max(limit, 0))
+    return tuple(Followed(each, since[each.id]) for each in rows.stream(Filter(ids=list(since)))) if since else ()
+
+
 def follow_up_of(db: Session, run: RunRow) -> FollowUp:
     row = db.get(FollowUpRow, run.id)
     if row is None:
@@ -74,31 +99,8 @@ def follow_up_of(db: Session, run: RunRow) -> FollowUp:
     )
 
 
-def open_since(me: User, run_id: str, differences: Sequence[int]) -> dict[int, datetime | None]:
-    """When each of these differences was first seen, by id. New ones are left out."""
-    with read_as(me) as tx:
-        path = fates_of(me.home, finished_run(tx, run_id).id)
-    return matching.first_seen(path, differences) if path and differences else {}
-
-
-def compare_runs(me: User, first_id: str, second_id: str) -> RunComparison:
-    """What became of the differences from the earlier of two runs to the later."""
-    return _compared(me, first_id, second_id)[0]
-
-
-def compared_differences(
-    me: User, first_id: str, second_id: str, fate: Fate, *, offset: int = 0, limit: int = 50
-) -> tuple[Followed, ...]:
-    fate = one_of(Fate, fate, "state of a difference")
-    comparison, path = _compared(me, first_id, second_id)
-    with read_as(me) as tx:
-        run = tx.run((comparison.later if fate.in_later else comparison.earlier).id)
-        rows = reviewed_result(me.home, run, note_rows(tx.db, run)).rows
-    since = matching.page(path, fate, max(offset, 0), max(limit, 0))
-    return tuple(Followed(each, since[each.id]) for each in rows.stream(Filter(ids=list(since)))) if since else ()
-
-
 def _compared(me: User, first_id: str, second_id: str) -> tuple[RunComparison, Path]:
+    """Match two runs, and return the comparison and its follow-up file. The outcome is cached in the scratch folder."""
     home = me.home
     with read_as(me) as tx:
         runs = sorted((finished_run(tx, each) for each in (first_id, second_id)), key=lambda run: run.created_at)
@@ -107,7 +109,7 @@ def _compared(me: User, first_id: str, second_id: str) -> tuple[RunComparison, P
             raise Refused("Only two different runs of one reconciliation can be compared. Choose another run.")
         if any(run.purged_at for run in runs):
             raise Refused(_NOT_KEPT)
-        before, after = (sighting(home, run, stored_runs.result_of(home, run)) for run in runs)
+        before, after = (run_differences(home, run, stored_runs.result_of(home, run)) for run in runs)
         if not (before.result.has_rows and after.result.has_rows):
             raise Refused(_NOT_KEPT)
         # Whoever is in charge may read the files anyway, and this comparison is shown to nobody else.
@@ -115,7 +117,7 @@ def _compared(me: User, first_id: str, second_id: str) -> tuple[RunComparison, P
         if reason and not tx.in_charge_of(runs[0].version.reconciliation):
             raise NotAllowed(reason)
         own = follow_up_of(tx.db, runs[1])
-        if own.earlier and own.earlier.id == earlier.id and own.changes and (path := fates_of(home, later.id)):
+        if own.earlier and own.earlier.id == earlier.id and own.changes and (path := follow_up_file(home, later.id)):
             return RunComparison(earlier, later, own.changes), path
     # Kept for turning pages, until the worker sweeps the scratch folder.
     folder = home.files.scratch / f"{earlier.id}-{later.id}"

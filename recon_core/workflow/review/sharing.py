@@ -23,11 +23,11 @@ from recon_core.workflow.views.agreements import Decision
 from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, Review, Share, SharedRun
 
 MAX_DAYS = 36_500
-_ALL_WORDS = (NoteAction.REMARK, NoteAction.TICKET)
+_TEXT_ONLY = (NoteAction.REMARK, NoteAction.TICKET)
 
 
 def share(me: User, run_id: str, *, with_rows: bool = False, days: int | None = None, seen: str | None = None) -> Share:
-    """A link that is frozen at the review as it is now, and lasts `days`, or until it is revoked.
+    """Make a link to the run with its review as it is now. It lasts `days`, or until it is revoked.
 
     With `seen`, raises `Stale` if the review has gained anything that the sharer has not read.
     """
@@ -64,11 +64,6 @@ def revoke_share(me: User, share_id: str) -> None:
             revoke(tx.db, tx.person.email, row)
 
 
-def revoke(db: Session, actor: str | None, row: ShareRow) -> None:
-    row.revoked_at = now()
-    trail.append(db, actor, "link.revoked", row.run_id, link=row.id)
-
-
 def open_share(home: Home, token: str) -> SharedRun:
     """What a link shows. It needs no login. Raises `NotFound` if the link is unknown, expired or revoked."""
     with home.read() as db:
@@ -93,6 +88,11 @@ def preview_share(me: User, run_id: str, *, with_rows: bool = False) -> SharedRu
         return as_shared(tx, _shareable(tx, run_id), with_rows=with_rows)
 
 
+def revoke(db: Session, actor: str | None, row: ShareRow) -> None:
+    row.revoked_at = now()
+    trail.append(db, actor, "link.revoked", row.run_id, link=row.id)
+
+
 def as_shared(tx: UserTransaction, run: RunRow, *, with_rows: bool) -> SharedRun:
     notes = len(note_rows(tx.db, run))
     unsaved = ShareRow(run_id=run.id, notes=notes, with_rows=with_rows, person_id=tx.person.id, created_at=now())
@@ -102,6 +102,19 @@ def as_shared(tx: UserTransaction, run: RunRow, *, with_rows: bool) -> SharedRun
 def shares_of(tx: UserTransaction, run: RunRow) -> tuple[Share, ...]:
     rows = tx.db.scalars(select(ShareRow).filter_by(run_id=run.id).order_by(ShareRow.created_at.desc()))
     return tuple(_view(tx, row) for row in rows.all())
+
+
+def without_rows(shown: Outcome) -> Outcome:
+    """Remove from an outcome all that is drawn from rows, and all free text, which may quote them."""
+    names = _Redactor(shown.result)
+    made = _uncommented(shown.sign_off.decisions)
+    return replace(
+        shown,
+        result=names.result(),
+        review=names.review(shown.review),
+        sign_off=replace(shown.sign_off, decisions=made, standing=decisions.last_decisions(made)),
+        approvals=_uncommented(shown.approvals),
+    )
 
 
 def _shared(home: Home, db: Session, row: ShareRow) -> SharedRun:
@@ -152,24 +165,12 @@ def _view(tx: UserTransaction, row: ShareRow) -> Share:
     )
 
 
-def without_rows(shown: Outcome) -> Outcome:
-    names = _Names(shown.result)
-    made = _uncommented(shown.sign_off.decisions)
-    return replace(
-        shown,
-        result=names.result(),
-        review=names.review(shown.review),
-        sign_off=replace(shown.sign_off, decisions=made, standing=decisions.standing(made)),
-        approvals=_uncommented(shown.approvals),
-    )
-
-
 def _uncommented(made: Iterable[Decision]) -> tuple[Decision, ...]:
     return tuple(replace(decision, comment="") for decision in made)
 
 
-class _Names:
-    """Numbers in place of the names of groups and the ids of findings, since both come from values."""
+class _Redactor:
+    """Removes row values. The names of groups and the ids of findings come from values, so it numbers them."""
 
     def __init__(self, result: Result) -> None:
         self._findings = {finding.id: f"finding-{at}" for at, finding in enumerate(result.findings, start=1)}
@@ -185,7 +186,7 @@ class _Names:
     def review(self, review: Review) -> Review:
         return replace(
             review,
-            notes=tuple(self._note(note) for note in review.notes if note.action not in _ALL_WORDS),
+            notes=tuple(self._note(note) for note in review.notes if note.action not in _TEXT_ONLY),
             findings={self._findings[subject]: self._note(note) for subject, note in review.findings.items()},
             not_checked={subject: self._note(note) for subject, note in review.not_checked.items()},
             accepted=replace(review.accepted, amounts=redacted.numbered(self._result, review.accepted.amounts)),

@@ -36,6 +36,7 @@ def withdraw(me: User, run_id: str, *, seen: str, reason: str) -> SignOff:
 
 
 def signing_obstacle(tx: UserTransaction, run: RunRow, shown: Outcome, action: Action) -> str | None:
+    """Why this person cannot sign, decline or withdraw now, or None."""
     about = run.version.reconciliation
     if shown.summary.trial and run.version.number not in (about.latest, about.proposed):
         return (
@@ -45,7 +46,7 @@ def signing_obstacle(tx: UserTransaction, run: RunRow, shown: Outcome, action: A
     if shown.summary.trial:
         return f"This run is a trial. It can be signed once both owners have approved version {run.version.number}."
     if not _is_party(tx, run, shown):
-        return decisions.only_owners(tx.db, run.version, "sign, decline or withdraw")
+        return decisions.only_owners_message(tx.db, run.version, "sign, decline or withdraw")
     if not _sides(tx, run, shown, action):
         if action == Action.WITHDRAWN:
             return "Your side has no signature to withdraw."
@@ -60,6 +61,7 @@ def signing_obstacle(tx: UserTransaction, run: RunRow, shown: Outcome, action: A
 
 
 def policy_on_signing(tx: UserTransaction, run: RunRow, sign_off: SignOff) -> str | None:
+    """Why a policy stops this person from signing, or None."""
     suppliers = [tx.db.get_one(UploadRow, upload_id).person_id for upload_id in run.upload_ids.values()]
     if policies_in(tx.db).forbid_preparer_signing and tx.person.id in (run.preparer_id, *suppliers):
         return (

@@ -1,4 +1,7 @@
-"""Follows up a run as it finishes. What is carried enters its review in the same write, before anyone can sign."""
+"""Matches a run that finishes with an earlier one, and carries acceptances, assignments and notes forward.
+
+What is carried enters the review in the transaction that finishes the run, before anyone can sign.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -19,8 +22,16 @@ from recon_core.store.files import FOLLOW_UP, disk_errors, sync
 from recon_core.store.tables import EndedFindingRow, FollowUpRow, PersonRow, RunRow, now
 from recon_core.workflow.base import current_run, stored_runs
 from recon_core.workflow.base.access import find_person
-from recon_core.workflow.base.notes import append_note, assignments, note_rows, note_view, replies_of, settled, tickets
-from recon_core.workflow.base.waiting import able
+from recon_core.workflow.base.notes import (
+    append_note,
+    assignments,
+    note_rows,
+    note_view,
+    replies_of,
+    standing_notes,
+    tickets,
+)
+from recon_core.workflow.base.waiting import person_with_access
 from recon_core.workflow.runs import matching
 from recon_core.workflow.runs.matching import Sighting
 from recon_core.workflow.versions.sides import untrusted_supplier
@@ -35,6 +46,8 @@ _EARLIER_DAMAGED = "The earlier run's stored files are missing or were altered. 
 
 @dataclass(frozen=True)
 class Matched:
+    """The outcome of matching a run with an earlier one. `trouble` says why that could not be done."""
+
     earlier_id: str | None = None
     changes: Changes | None = None
     # The accepted findings whose values are the same. None where comparing them could reveal a sensitive value.
@@ -42,19 +55,22 @@ class Matched:
     trouble: str | None = None
 
 
-def sighting(home: Home, run: RunRow, result: Result) -> Sighting:
+def run_differences(home: Home, run: RunRow, result: Result) -> Sighting:
     # A backfill reads today's rows, so it shows nothing about how long ago they differed.
     at = run.created_at if run.request.get("origin") == Origin.BACKFILL else min(result.scope.as_of, run.created_at)
-    return Sighting(result, at, fates_of(home, run.id), home.mask_key)
+    return Sighting(result, at, follow_up_file(home, run.id), home.mask_key)
 
 
-def fates_of(home: Home, run_id: str) -> Path | None:
+def follow_up_file(home: Home, run_id: str) -> Path | None:
     path = home.files.runs / run_id / FOLLOW_UP
     return path if path.is_file() else None
 
 
 def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
-    """The slow part, outside any write. A fault in an earlier run's evidence must not fail this run."""
+    """Match a run's differences with an earlier run's. This is slow, so it runs outside any write transaction.
+
+    A fault in the earlier run's evidence must not fail this run.
+    """
     earlier_id = None
     try:
         with home.read() as db:
@@ -67,7 +83,7 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
             except StoreError as problem:
                 log.warning("Run %s was not followed up: %s", run_id, problem)
                 return Matched(earlier_id, trouble=_EARLIER_DAMAGED)
-            before, after = sighting(home, earlier, earlier_result), sighting(home, run, result)
+            before, after = run_differences(home, earlier, earlier_result), run_differences(home, run, result)
             untrusted = untrusted_supplier(home, db, earlier, run)
             if reason := why_not_matched(untrusted, earlier_result, result):
                 return Matched(earlier_id, trouble=reason)
@@ -75,7 +91,7 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
             return Matched(earlier_id, trouble="The earlier run's differences are no longer kept.")
         folder = home.files.workspace(run_id)
         changes = matching.match(before, after, folder)
-        standing = settled(notes, About.FINDING)
+        standing = standing_notes(notes, About.FINDING)
         accepted = {
             finding: before_id
             for finding, before_id in changes.going_on.items()
@@ -109,6 +125,7 @@ def why_not_matched(untrusted: PersonRow | None, *results: Result) -> str | None
 
 
 def carry_forward(db: Session, run: RunRow, result: Result, matched: Matched) -> None:
+    """Copy the work on continuing findings into the run's review, assign the rest, and store the follow-up."""
     remarks = {}
     if matched.trouble:
         remarks["earlier"] = (
@@ -140,7 +157,12 @@ def _run_to_follow(home: Home, db: Session, run: RunRow, result: Result) -> RunR
 
 
 def _earlier_runs(db: Session, run: RunRow) -> list[RunRow]:
-    """The finished runs under terms in force: those most like this one first, and among equals the newest."""
+    """The last finished runs under terms in force, ordered by how well this run could follow them.
+
+    First come those that share some of its window, preferring the newest version, then the same parameters, then the
+    most overlap, then the newest run. One that was still a trial when it finished, and that nobody has reviewed, comes
+    after the others.
+    """
     finished = select(RunRow).where(
         RunRow.reconciliation_id == run.reconciliation_id,
         RunRow.state == RunState.FINISHED,
@@ -156,7 +178,7 @@ def _earlier_runs(db: Session, run: RunRow) -> list[RunRow]:
         return max(end - start, 0)
 
     def holds_work(other: RunRow) -> bool:
-        """One that was still a trial when it finished took over nothing, so following it would break the line."""
+        """A run that finished as a trial carried nothing forward, so following it would lose the earlier work."""
         return other.ended_agreed or bool(note_rows(db, other))
 
     def rank(other: RunRow) -> tuple[float, ...]:
@@ -177,7 +199,7 @@ def _notes(db: Session, run: RunRow) -> list[Note]:
 
 
 def _as_replied(db: Session, run: RunRow) -> list[Note]:
-    """The entries on its findings, followed by one for each assignment that a reply has since moved or closed."""
+    """The notes on a run's findings, followed by one for each assignment that a reply has since moved or closed."""
     notes = _notes(db, run)
     for finding, held in assignments(notes, replies_of(db, run)).items():
         if isinstance(reply := held.given, Reply):
@@ -188,13 +210,13 @@ def _as_replied(db: Session, run: RunRow) -> list[Note]:
 
 def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchanged: frozenset[str] | None) -> None:
     notes, today = _as_replied(db, earlier), now().astimezone(ZoneInfo(run.timezone)).date()
-    standing, linked = settled(notes, About.FINDING), tickets(notes)
+    standing, linked = standing_notes(notes, About.FINDING), tickets(notes)
     for note, (finding, before) in product(notes, changes.going_on.items()):
         stands = note is standing.get(before) or note is linked.get(before)
         if note.subject != before or not (stands or note.action == NoteAction.REMARK):
             continue
         action, text, author = note.action, note.text, find_person(db, note.by.email)
-        assignee = able(db, run, note.assignee.email) if note.assignee else None
+        assignee = person_with_access(db, run, note.assignee.email) if note.assignee else None
         if author is None or (note.assignee and assignee is None):
             continue
         if action == NoteAction.ACCEPTED and (why := _why_lapsed(note, today, finding, unchanged)):
@@ -230,13 +252,13 @@ def _why_lapsed(acceptance: Note, today: date, finding: str, unchanged: frozense
 
 
 def _assign_the_rest(db: Session, run: RunRow, result: Result) -> str | None:
-    """Give the agreement's assignee what nobody has. Returns why that could not be done."""
+    """Assign the findings that nobody has to the agreement's assignee. Returns why not, if that cannot be done."""
     email = result.scope.agreement.assignee
-    standing = settled(_notes(db, run), About.FINDING)
+    standing = standing_notes(_notes(db, run), About.FINDING)
     rest: Sequence[str] = [finding.id for finding in result.findings if finding.id not in standing]
     if not (email and rest):
         return None
-    if (person := able(db, run, email)) is None:
+    if (person := person_with_access(db, run, email)) is None:
         return (
             f"New findings were not assigned, because the agreement's assignee, {email}, has no active account "
             "or cannot see this reconciliation. Add them on its Agreement page."

@@ -69,7 +69,8 @@ def _visible(tx: UserTransaction, where: RunFilter | None) -> list[ColumnElement
     # By what is hidden, so that the store walks its index of times and stops early, and does not sort every run.
     visible = select(ReconciliationRow.id).where(visible_to(tx.person))
     hidden = tx.db.scalars(select(ReconciliationRow.id).except_(visible)).all()
-    return [RunRow.reconciliation_id.not_in(hidden)] * bool(hidden) + _conditions(where or RunFilter())
+    conditions = _conditions(where or RunFilter())
+    return [RunRow.reconciliation_id.not_in(hidden), *conditions] if hidden else conditions
 
 
 def _conditions(where: RunFilter) -> list[ColumnElement[bool]]:

@@ -1,9 +1,8 @@
-"""Matches two runs' differences in SQL: which are new, still open or resolved, and which were not looked at again.
+"""Matches two runs' differences in SQL: which are new, still open or resolved, and which were not compared again.
 
-Matches two runs' differences in SQL, and reads the file that records each one's fate.
-
-The file has `fate`, `id` (in the later run if it has the difference, else in the earlier) and `since` (when it was
-first seen, in seconds; NULL if it is new). It holds no row values.
+The outcome is a Parquet file with the columns `fate` (a `DifferenceStatus`), `id` (in the later run if it has the
+difference, else in the earlier) and `since` (when it was first seen, in seconds; NULL if it is new). It holds no row
+values.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,21 +22,112 @@ from recon_core.report.wording import listed, names, only_totals
 from recon_core.result import ColumnLayout, Result, Scope
 from recon_core.store import StoreError
 from recon_core.store.files import FOLLOW_UP
-from recon_core.workflow.views.runs import Changes, Fate, FindingAge
+from recon_core.workflow.views.runs import Changes, DifferenceStatus, FindingAge
 
-# These leave single columns unchecked, and the layouts tell which.
+# Prefixes of the `NotChecked` ids that concern single columns. The layouts tell which columns.
 _OF_COLUMNS = ("unpaired:", "vanished:")
 _MEMORY = "1GB"
+_CLEARED = (DifferenceStatus.RESOLVED, DifferenceStatus.UNSURE)
 
 
 @dataclass(frozen=True)
 class Coverage:
-    fate: Sql  # of a row of the earlier differences that the later ones lack
-    reasons: dict[Fate, str]
+    """How far the later run checked the earlier run's differences again."""
+
+    status: Sql  # of a row of the earlier differences that the later ones lack
+    reasons: dict[DifferenceStatus, str]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A run's differences, and when they were seen."""
+
+    result: Result
+    at: datetime
+    follow_up: Path | None = None  # its own follow-up, which dates those that it took over
+    mask_key: str = field(default="", repr=False)
+
+    @property
+    def rows(self) -> Sql:
+        scope = self.result.scope
+        return Mask(self.mask_key, scope.token_salt).unscrambled(scope.layout, _parquet(self.result.rows.path))
+
+
+def match(earlier: Sighting, later: Sighting, folder: Path) -> Changes:
+    """Match the differences of two runs, write the follow-up file into `folder`, and return the counts."""
+    covered, path = coverage(earlier.result, later.result), folder / FOLLOW_UP
+    # Where the runs identify a row differently, the prefix keeps every difference from matching.
+    prefix = "" if same_identity(earlier.result.scope, later.result.scope) else "old"
+    since, dated = str(int(earlier.at.timestamp())), earlier.rows
+    if earlier.follow_up:
+        since = f"least(since, {since})"
+        still_open = f"SELECT id, since FROM {_parquet(earlier.follow_up)} WHERE fate = '{DifferenceStatus.OPEN}'"
+        dated += f" LEFT JOIN ({still_open}) USING (id)"
+    with _connected(folder, earlier, later) as db:
+        db.execute(f"""
+            CREATE TYPE fate AS ENUM ({literals(DifferenceStatus)});
+            CREATE TABLE pairs AS
+            SELECT old.id AS earlier, new.id AS later, old.since::BIGINT AS since, (CASE
+                WHEN old.id IS NULL THEN '{DifferenceStatus.NEW}'
+                WHEN new.id IS NULL THEN old.gone
+                ELSE '{DifferenceStatus.OPEN}'
+            END)::fate AS fate
+            FROM (
+                SELECT id, {_match_key(earlier.result, prefix)} AS name, {since} AS since,
+                    ({covered.status})::fate AS gone
+                FROM {dated}
+            ) old FULL JOIN (SELECT id, {_match_key(later.result)} AS name FROM {later.rows}) new USING (name);
+            COPY (SELECT fate::VARCHAR AS fate, coalesce(later, earlier) AS id, since FROM pairs
+                ORDER BY pairs.fate, id)
+            TO {literal(str(path))} (FORMAT parquet, COMPRESSION zstd)""")
+        counts = dict(db.execute("SELECT fate::VARCHAR, count(*) FROM pairs GROUP BY ALL").fetchall())
+        ages = db.execute(f"""
+            SELECT finding, count(*) FILTER (earlier IS NULL), count(earlier), min(since)
+            FROM ({_members(later)}) JOIN pairs ON later = id GROUP BY ALL""").fetchall()
+        cleared = db.execute(f"""
+            SELECT finding FROM ({_members(earlier)}) JOIN pairs ON earlier = id
+            GROUP BY ALL HAVING bool_and(fate::VARCHAR IN ({literals(_CLEARED)}))""").fetchall()
+        continued = _continued(db, earlier, later)
+    return Changes(
+        counts={fate: counts.get(fate, 0) for fate in DifferenceStatus},
+        findings={finding: FindingAge(new, still, _moment(first)) for finding, new, still, first in ages},
+        cleared=tuple(sorted(finding for (finding,) in cleared)),
+        at=later.at,
+        reasons=tuple(reason for fate, reason in covered.reasons.items() if counts.get(fate)),
+        continued=continued,
+    )
+
+
+def unchanged(earlier: Sighting, later: Sighting, findings: Mapping[str, str], folder: Path) -> frozenset[str]:
+    """The later run's `findings` whose every difference was in the finding that they continue, with the same values."""
+    old, new = _values(earlier.result), _values(later.result)
+    if list(old) != list(new):
+        return frozenset()
+    same = set()
+    with _connected(folder, earlier, later) as db:
+        for finding, continued in findings.items():
+            now, before = (
+                f"SELECT {', '.join(values.values())} FROM {run.rows} WHERE {run.result.rows.in_finding(own)}"
+                for run, values, own in ((later, new, finding), (earlier, old, continued))
+            )
+            if not db.execute(f"FROM ({now} EXCEPT ALL {before}) LIMIT 1").fetchall():
+                same.add(finding)
+    return frozenset(same)
+
+
+def page(path: Path, fate: DifferenceStatus, offset: int, limit: int) -> dict[int, datetime | None]:
+    """One page of the differences with one status, as their ids, each with when it was first seen."""
+    return _read(path, f"fate = {literal(fate)} LIMIT {limit:d} OFFSET {offset:d}")
+
+
+def first_seen(path: Path, ids: Sequence[int]) -> dict[int, datetime | None]:
+    """When each of these differences of the later run was first seen. New ones are left out."""
+    among = f"id BETWEEN {min(ids):d} AND {max(ids):d} AND id IN ({literals(ids)})"
+    return _read(path, f"fate = '{DifferenceStatus.OPEN}' AND {among}")
 
 
 def identity(scope: Scope) -> dict[str, int]:
-    """The columns by which a difference is recognised, and their places: the key, else all that is compared."""
+    """The columns by which a difference is recognised, with their positions: the key, else all that are compared."""
     role = "key" if scope.key else "compare"
     found = {fold_name(column.name): at for at, column in enumerate(scope.layout.columns) if column.role == role}
     return dict(sorted(found.items()))
@@ -56,19 +146,21 @@ def coverage(earlier: Result, later: Result) -> Coverage:
     before, after = earlier.scope, later.scope
     altered = _altered_columns(before, after)
     unchecked = _unchecked(earlier, later, altered)
-    fate, reasons = Fate.RESOLVED, {}
+    fate, reasons = DifferenceStatus.RESOLVED, {}
     if grown := [after.label(side) for side in SIDES if _left_out(after)[side] > _left_out(before)[side]]:
-        fate = Fate.UNSURE
+        fate = DifferenceStatus.UNSURE
         reasons[fate] = (
             f"The population of {listed(grown)} leaves out more rows than before, "
             "so a difference may have gone with them."
         )
-    reasons[Fate.NOT_COMPARED] = unchecked or f"No longer compared, or compared otherwise: {names(altered.values())}."
+    reasons[DifferenceStatus.NOT_COMPARED] = (
+        unchecked or f"No longer compared, or compared otherwise: {names(altered.values())}."
+    )
     compared = [at for at in altered if before.layout.columns[at].role == "compare"]
     not_compared = "true" if unchecked else any_of(f"finding_{at} IS NOT NULL" for at in compared)
     return Coverage(
-        f"CASE WHEN NOT coalesce({_within_window(before, after)}, false) THEN '{Fate.LEFT_WINDOW}' "
-        f"WHEN {not_compared} THEN '{Fate.NOT_COMPARED}' ELSE '{fate}' END",
+        f"CASE WHEN NOT coalesce({_within_window(before, after)}, false) THEN '{DifferenceStatus.LEFT_WINDOW}' "
+        f"WHEN {not_compared} THEN '{DifferenceStatus.NOT_COMPARED}' ELSE '{fate}' END",
         reasons,
     )
 
@@ -78,7 +170,7 @@ def _left_out(scope: Scope) -> dict[str, int]:
 
 
 def _unchecked(earlier: Result, later: Result, altered: dict[int, str]) -> str | None:
-    """Why nothing at all can be called resolved."""
+    """Why no difference at all can be called resolved, or None."""
     before, after = earlier.scope, later.scope
     if only_totals(later):
         return "The later run compared only totals."
@@ -108,7 +200,7 @@ def _selection(scope: Scope) -> dict[str, object]:
 
 
 def _altered_columns(before: Scope, after: Scope) -> dict[int, str]:
-    """The earlier run's key and compared columns that the later one did not compare alike, by their place."""
+    """The earlier run's key and compared columns that the later one did not compare alike, by position."""
 
     def how(terms: Agreement, column: ColumnLayout) -> object:
         return column.role, terms.terms(column.name).model_dump(exclude={"total"})
@@ -123,7 +215,7 @@ def _altered_columns(before: Scope, after: Scope) -> dict[int, str]:
 
 
 def _within_window(before: Scope, after: Scope) -> Sql:
-    """Only a difference's day is kept, so a day that a moved bound cuts through counts as outside."""
+    """SQL for whether a difference is in the later window. Only its day is kept, so a partly covered day is outside."""
     if after.window is None:
         return "true"
 
@@ -139,62 +231,6 @@ def _within_window(before: Scope, after: Scope) -> Sql:
     if end and (old_end is None or end < old_end):
         conditions.append(f"try_cast(day AS DATE) < {literal(clock(end).date())}")
     return all_of(conditions)
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """A run's differences, and when they were seen."""
-
-    result: Result
-    at: datetime
-    fates: Path | None = None  # its own follow-up, which dates those that it took over
-    mask_key: str = field(default="", repr=False)
-
-    @property
-    def rows(self) -> Sql:
-        scope = self.result.scope
-        return Mask(self.mask_key, scope.token_salt).unscrambled(scope.layout, _parquet(self.result.rows.path))
-
-
-def match(earlier: Sighting, later: Sighting, folder: Path) -> Changes:
-    """Write the file of fates into `folder`."""
-    covered, path = coverage(earlier.result, later.result), folder / FOLLOW_UP
-    recognisable = same_identity(earlier.result.scope, later.result.scope)
-    since, dated = str(int(earlier.at.timestamp())), earlier.rows
-    if earlier.fates:
-        since = f"least(since, {since})"
-        dated += f" LEFT JOIN (SELECT id, since FROM {_parquet(earlier.fates)} WHERE fate = '{Fate.OPEN}') USING (id)"
-    with _connected(folder, earlier, later) as db:
-        db.execute(f"""
-            CREATE TYPE fate AS ENUM ({literals(Fate)});
-            CREATE TABLE pairs AS
-            SELECT old.id AS earlier, new.id AS later, old.since::BIGINT AS since, (CASE
-                WHEN old.id IS NULL THEN '{Fate.NEW}' WHEN new.id IS NULL THEN old.gone ELSE '{Fate.OPEN}'
-            END)::fate AS fate
-            FROM (
-                SELECT id, {_name(earlier.result, "old" * (not recognisable))} AS name, {since} AS since,
-                    ({covered.fate})::fate AS gone
-                FROM {dated}
-            ) old FULL JOIN (SELECT id, {_name(later.result)} AS name FROM {later.rows}) new USING (name);
-            COPY (SELECT fate::VARCHAR AS fate, coalesce(later, earlier) AS id, since FROM pairs
-                ORDER BY pairs.fate, id)
-            TO {literal(str(path))} (FORMAT parquet, COMPRESSION zstd)""")
-        counts = dict(db.execute("SELECT fate::VARCHAR, count(*) FROM pairs GROUP BY ALL").fetchall())
-        ages = db.execute(f"""
-            SELECT finding, count(*) FILTER (earlier IS NULL), count(earlier), min(since)
-            FROM ({_members(later)}) JOIN pairs ON later = id GROUP BY ALL""").fetchall()
-        cleared = db.execute(f"""
-            SELECT finding FROM ({_members(earlier)}) JOIN pairs ON earlier = id
-            GROUP BY ALL HAVING bool_and(fate::VARCHAR IN ({literals([Fate.RESOLVED, Fate.UNSURE])}))""").fetchall()
-        continued = _continued(db, earlier, later)
-    return Changes(
-        counts={fate: counts.get(fate, 0) for fate in Fate},
-        findings={finding: FindingAge(new, still, _moment(first)) for finding, new, still, first in ages},
-        cleared=tuple(sorted(finding for (finding,) in cleared)),
-        at=later.at,
-        reasons=tuple(reason for fate, reason in covered.reasons.items() if counts.get(fate)),
-        continued=continued,
-    )
 
 
 def _continued(db: Database, earlier: Sighting, later: Sighting) -> dict[str, str]:
@@ -214,53 +250,27 @@ def _continued(db: Database, earlier: Sighting, later: Sighting) -> dict[str, st
     return {new: old for new, old in shared if after[new] == before[old]}  # the last, which shares most, stands
 
 
-def unchanged(earlier: Sighting, later: Sighting, findings: Mapping[str, str], folder: Path) -> frozenset[str]:
-    """Those of the later run's `findings` whose every difference was in its earlier finding, with the same values."""
-    old, new = _values(earlier.result), _values(later.result)
-    if list(old) != list(new):
-        return frozenset()
-    same = set()
-    with _connected(folder, earlier, later) as db:
-        for finding, continued in findings.items():
-            now, before = (
-                f"SELECT {', '.join(values.values())} FROM {run.rows} WHERE {run.result.rows.in_finding(own)}"
-                for run, values, own in ((later, new, finding), (earlier, old, continued))
-            )
-            if not db.execute(f"FROM ({now} EXCEPT ALL {before}) LIMIT 1").fetchall():
-                same.add(finding)
-    return frozenset(same)
-
-
-def page(path: Path, fate: Fate, offset: int, limit: int) -> dict[int, datetime | None]:
-    """Some differences of one fate by their ids, each with when it was first seen."""
-    return _read(path, f"fate = {literal(fate)} LIMIT {limit:d} OFFSET {offset:d}")
-
-
-def first_seen(path: Path, ids: Sequence[int]) -> dict[int, datetime | None]:
-    """Those of the later run's differences that are still open."""
-    among = f"id BETWEEN {min(ids):d} AND {max(ids):d} AND id IN ({literals(ids)})"
-    return _read(path, f"fate = '{Fate.OPEN}' AND {among}")
-
-
 def _read(path: Path, rest: Sql) -> dict[int, datetime | None]:
     with _plain_errors(), closing(duck.connect(files=[path])) as db:
         found = db.execute(f"SELECT id, since FROM {_parquet(path)} WHERE {rest}").fetchall()
     return {number: _moment(since) for number, since in found}
 
 
-def _name(result: Result, apart: str = "") -> Sql:
-    """Text that is equal for the same difference in two runs, and unlike for any two of one run."""
+def _match_key(result: Result, prefix: str = "") -> Sql:
+    """SQL for a text that is equal for the same difference in two runs, and unique within one run."""
     scope, places = result.scope, identity(result.scope).values()
-    parts = [f"coalesce(source_{at}, target_{at})" for at in places] + ["kind"] * (not scope.key)
+    parts = [f"coalesce(source_{at}, target_{at})" for at in places]
+    if not scope.key:
+        parts.append("kind")
     name = f"to_json([{', '.join(parts) or 'NULL'}])::VARCHAR"
     # Rows with no key repeat, and two tokens of a sensitive key can coincide.
     if not scope.key or has_sensitive_identity(scope):
         name += f" || row_number() OVER (PARTITION BY {', '.join(parts)} ORDER BY id)"
-    return f"{literal(apart)} || {name}" if apart else name
+    return f"{literal(prefix)} || {name}" if prefix else name
 
 
 def _values(result: Result) -> dict[str, Sql]:
-    """All that an acceptance was given for, by names that two layouts share."""
+    """The columns that must be unchanged for an acceptance to carry, under names that two layouts share."""
     values = {name: name for name in ("kind", "pending", "source_rows", "target_rows")}
     for at, column in enumerate(result.scope.layout.columns):
         if column.role in ("key", "compare"):
@@ -271,7 +281,7 @@ def _values(result: Result) -> dict[str, Sql]:
 
 
 def _members(run: Sighting) -> Sql:
-    """Each difference's id beside each finding that it is part of."""
+    """SQL that pairs each difference's id with each finding that it is part of."""
     with_findings = {finding.column for finding in run.result.findings}
     cells = (
         f"SELECT id, finding_{at} FROM {run.rows} WHERE finding_{at} <> finding"
@@ -283,7 +293,7 @@ def _members(run: Sighting) -> Sql:
 
 @contextmanager
 def _connected(folder: Path, *runs: Sighting) -> Iterator[Database]:
-    files = [path for run in runs for path in (run.result.rows.path, run.fates) if path]
+    files = [path for run in runs for path in (run.result.rows.path, run.follow_up) if path]
     with _plain_errors(), closing(duck.connect(files=files, scratch=folder, memory_limit=_MEMORY)) as db:
         yield db
 

@@ -1,6 +1,6 @@
-"""A run's way through the store: queued, running, and then finished, failed or cancelled.
+"""Moves a run through its states: queued, running, and then finished, failed or cancelled.
 
-Every step checks the state that it leaves, so a run that was cancelled or given up can never finish.
+Every step checks the state that it leaves, so a run that was cancelled or abandoned can never finish.
 """
 
 from contextlib import suppress
@@ -22,8 +22,8 @@ from recon_core.workflow.runs import follow_up
 from recon_core.workflow.views.runs import RunState
 
 ACTIVE = (RunState.QUEUED, RunState.RUNNING)
-SILENCE = timedelta(seconds=90)  # longer than a heartbeat can wait for the store
-LITTER_AGE = timedelta(days=1)
+HEARTBEAT_TIMEOUT = timedelta(seconds=90)  # longer than a heartbeat can wait for the store
+SCRATCH_MAX_AGE = timedelta(days=1)
 WORKER_DIED = "The worker stopped before this run finished, and nothing of it was kept. Run it again."
 
 
@@ -41,8 +41,8 @@ def claim(home: Home) -> str | None:
         return run.id
 
 
-def beat(home: Home, run_id: str, step: str, done: float) -> bool:
-    """Say that the run is alive, and learn whether it is still wanted."""
+def record_heartbeat(home: Home, run_id: str, step: str, done: float) -> bool:
+    """Record that the run is alive and how far it is. Returns False if it was cancelled or has failed."""
     with home.write() as db:
         alive = update(RunRow).filter_by(id=run_id, state=RunState.RUNNING)
         return (
@@ -57,7 +57,7 @@ def state_of(home: Home, run_id: str) -> RunState | None:
 
 
 def finish(home: Home, run_id: str, result: Result) -> Result:
-    """Store the result, and return it reading its differences from where they now are."""
+    """Store the result and mark the run finished. The returned result reads its differences from the stored file."""
     digests = home.files.keep_run(run_id, result)
     result, scope = result.with_rows(home.files.runs / run_id / DIFFERENCES), result.scope
     matched = follow_up.match_earlier(home, run_id, result)
@@ -103,7 +103,7 @@ def end(db: Session, run: RunRow, state: RunState, error: str, actor: str | None
 
 def fail_abandoned(home: Home) -> None:
     """Fail the runs whose heartbeat has stopped. Readers call this too, as there may be no worker left to do it."""
-    silent = select(RunRow).where(RunRow.state == RunState.RUNNING, RunRow.heartbeat_at < now() - SILENCE)
+    silent = select(RunRow).where(RunRow.state == RunState.RUNNING, RunRow.heartbeat_at < now() - HEARTBEAT_TIMEOUT)
     with home.read() as db:
         if db.scalar(silent.limit(1)) is None:
             return
@@ -112,7 +112,7 @@ def fail_abandoned(home: Home) -> None:
             end(db, run, RunState.FAILED, WORKER_DIED)
 
 
-def tidy(home: Home, run_id: str) -> None:
+def clean_up(home: Home, run_id: str) -> None:
     """Remove what a run that has ended left behind."""
     state = state_of(home, run_id)
     if state not in ACTIVE:
@@ -124,8 +124,8 @@ def sweep(home: Home) -> None:
     """Remove what crashes left in the scratch folder: the workspaces of ended runs, and old partial uploads."""
     for entry in home.files.scratch.iterdir():
         with suppress(FileNotFoundError):
-            if state_of(home, entry.name) or entry.stat().st_mtime < (now() - LITTER_AGE).timestamp():
-                tidy(home, entry.name)
+            if state_of(home, entry.name) or entry.stat().st_mtime < (now() - SCRATCH_MAX_AGE).timestamp():
+                clean_up(home, entry.name)
 
 
 def _check_uploads(db: Session, run: RunRow, result: Result) -> None:

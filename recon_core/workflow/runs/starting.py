@@ -1,4 +1,4 @@
-"""Asking for a run, watching it and stopping it."""
+"""Starting a run, checking its progress and cancelling it."""
 
 import json
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ from recon_core.result.encoding import encode
 from recon_core.store import trail
 from recon_core.store.canonical import sha256
 from recon_core.store.tables import Json, PersonRow, RunRow, VersionRow, now
-from recon_core.workflow.base.access import UserTransaction, find_version, need_live, read_as, write_as
+from recon_core.workflow.base.access import UserTransaction, find_version, read_as, require_unarchived, write_as
 from recon_core.workflow.base.errors import Refused
 from recon_core.workflow.base.stored_runs import summary_view
 from recon_core.workflow.runs import queue
@@ -33,7 +33,7 @@ from recon_core.workflow.views.runs import Origin, RunState, RunSummary
 
 @dataclass(frozen=True)
 class RunRequest:
-    """What is filled in for one run, beside its files."""
+    """The settings of one run, apart from its files."""
 
     period: tuple[date | datetime, date | datetime] | None = None  # where it is `chosen`; the end is left out
     as_of: date | datetime | None = None  # the moment that a rolling window counts from; now by default
@@ -61,7 +61,7 @@ def start_run(
     `files` holds an upload's id for each side. To use a file again, pass its id from `Reconciliation.last_files`.
     """
     with write_as(me) as tx:
-        tx.need_steward("start a run")
+        tx.require_steward("start a run")
         version = find_version(tx.db, tx.reconciliation(reconciliation_id), number)
         ids = uploads.usable(tx, files or {}, version.reconciliation_id)
         return summary_view(enqueue(tx, version, ids, request or RunRequest()))
@@ -75,7 +75,7 @@ def run_again(me: User, run_id: str, *, swapped: bool | None = None) -> RunSumma
     """
     with write_as(me) as tx:
         old = tx.run(run_id)
-        tx.need_steward("start a run")
+        tx.require_steward("start a run")
         if swapped is not None and (old.state in queue.ACTIVE or len(old.upload_ids) < len(SIDES)):
             raise Refused("Only a run of two uploaded files that has ended can be run with them swapped or confirmed.")
         if swapped is None and old.state not in (RunState.FAILED, RunState.CANCELLED):
@@ -87,7 +87,7 @@ def run_again(me: User, run_id: str, *, swapped: bool | None = None) -> RunSumma
 
 
 def run_summary(me: User, run_id: str) -> RunSummary:
-    """A run in any state. It is cheap enough to poll for progress."""
+    """The summary of a run in any state. It is cheap enough to poll for progress."""
     queue.fail_abandoned(me.home)
     with read_as(me) as tx:
         return summary_view(tx.run(run_id))
@@ -96,7 +96,7 @@ def run_summary(me: User, run_id: str) -> RunSummary:
 def cancel_run(me: User, run_id: str) -> RunSummary:
     with write_as(me) as tx:
         run = tx.run(run_id)
-        tx.need_steward("cancel a run")
+        tx.require_steward("cancel a run")
         if run.state not in queue.ACTIVE:
             raise Refused("This run has already ended, so there is nothing to cancel. Reload the page to see it.")
         queue.end(tx.db, run, RunState.CANCELLED, f"{tx.person.name} cancelled this run.", tx.person.email)
@@ -139,7 +139,7 @@ def add_run(
     origin: Origin | None = None,
     ask_owners: bool = True,
 ) -> RunRow:
-    need_live(version.reconciliation)
+    require_unarchived(version.reconciliation)
     agreement = agreement_of(version)
     # Fixed now, so that time spent in the queue cannot move a rolling window.
     as_of = request.as_of or now()
@@ -152,7 +152,7 @@ def add_run(
 
 
 def add_unstartable_run(db: Session, version: VersionRow, tick: datetime) -> RunRow:
-    """For a tick that cannot run, so that it shows as a failed run and not as nothing."""
+    """Store a scheduled run that cannot start, so that it shows as failed and is not simply missing."""
     stored = encode(RunRequest(as_of=tick)) | {"origin": Origin.SCHEDULE}
     window = Period(None, None)
     with suppress(AgreementError):

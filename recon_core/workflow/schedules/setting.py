@@ -18,7 +18,7 @@ from recon_core.workflow.base.validation import clean_text
 from recon_core.workflow.runs import queue
 from recon_core.workflow.runs.starting import add_run
 from recon_core.workflow.schedules import starting
-from recon_core.workflow.schedules.starting import obstacle, overdue_since, request_for
+from recon_core.workflow.schedules.starting import overdue_since, request_for, why_unschedulable
 from recon_core.workflow.versions import sides
 from recon_core.workflow.versions.saving import agreement_of
 from recon_core.workflow.views.admin import User
@@ -38,7 +38,7 @@ def list_schedules(me: User) -> tuple[Scheduling, ...]:
 
 def coming_ticks(cron: str, timezone: str, count: int = 3) -> tuple[datetime, ...]:
     """When such a schedule would run next. Raises `Refused` if it is not valid."""
-    return tuple(islice(starting.after(starting.checked(cron, timezone), timezone, now()), count))
+    return tuple(islice(starting.ticks_after(starting.validate_cron(cron, timezone), timezone, now()), count))
 
 
 def set_schedule(
@@ -56,14 +56,14 @@ def set_schedule(
     """
     with write_as(me) as tx:
         row = _schedulable(tx, reconciliation_id)
-        cron = starting.checked(cron, timezone)
+        cron = starting.validate_cron(cron, timezone)
         values = {name: clean_text(value, f"value of `{name}`") for name, value in (parameters or {}).items() if value}
         old = tx.db.get(ScheduleRow, row.id)
         schedule, paused = old or ScheduleRow(reconciliation=row), old is not None and old.next_at is None
         # A tick that has come keeps its run, whatever else is changed.
         if not paused and (schedule.cron, schedule.timezone) != (cron, timezone):
             due = schedule.next_at if schedule.next_at and schedule.next_at <= now() else None
-            schedule.next_at = due or next(starting.after(cron, timezone, now()))
+            schedule.next_at = due or next(starting.ticks_after(cron, timezone, now()))
         schedule.cron, schedule.timezone, schedule.parameters, schedule.ask_owners = cron, timezone, values, ask_owners
         schedule.person, schedule.set_at, schedule.skipped = tx.person, now(), None
         tx.db.add(schedule)
@@ -76,11 +76,13 @@ def set_schedule(
 
 
 def pause_schedule(me: User, reconciliation_id: str, paused: bool = True) -> None:
-    """Ticks that pass during a pause are not caught up."""
+    """Pause or resume a schedule. Ticks that pass during a pause are not caught up."""
     with write_as(me) as tx:
         schedule = _existing(tx, reconciliation_id)
         if paused != (schedule.next_at is None):
-            schedule.next_at = None if paused else next(starting.after(schedule.cron, schedule.timezone, now()), None)
+            schedule.next_at = (
+                None if paused else next(starting.ticks_after(schedule.cron, schedule.timezone, now()), None)
+            )
             tx.record("schedule.paused" if paused else "schedule.resumed", schedule.reconciliation_id)
 
 
@@ -105,7 +107,9 @@ def backfill(me: User, reconciliation_id: str, first: date, last: date) -> tuple
             raise Refused("Choose a first and a last day, in that order, and neither in the future.")
         start, end = instant(first, zone) - timedelta(seconds=1), instant(last + timedelta(days=1), zone)
         come = list(
-            islice(starting.between(schedule.cron, zone, start, min(end - timedelta(seconds=1), now())), _MOST_TICKS)
+            islice(
+                starting.ticks_between(schedule.cron, zone, start, min(end - timedelta(seconds=1), now())), _MOST_TICKS
+            )
         )
         periods = starting.by_window(agreement_of(version), come)
         if len(periods) > MOST_BACKFILLED or len(come) == _MOST_TICKS:
@@ -127,7 +131,7 @@ def backfill(me: User, reconciliation_id: str, first: date, last: date) -> tuple
 
 def _schedulable(tx: UserTransaction, reconciliation_id: str) -> ReconciliationRow:
     row = tx.reconciliation(reconciliation_id)
-    tx.need_steward("change a schedule")
+    tx.require_steward("change a schedule")
     return row
 
 
@@ -139,9 +143,9 @@ def _existing(tx: UserTransaction, reconciliation_id: str) -> ScheduleRow:
 
 
 def _backfill_obstacle(tx: UserTransaction, row: ReconciliationRow) -> str | None:
-    if not starting.rolls(agreement_of(find_version(tx.db, row))):
+    if not starting.has_rolling_window(agreement_of(find_version(tx.db, row))):
         return "Its window does not roll, so every run reads the same dates and there are no past periods to run."
-    return obstacle(tx.db, row)
+    return why_unschedulable(tx.db, row)
 
 
 def _view(tx: UserTransaction, row: ReconciliationRow) -> Scheduling:
@@ -154,7 +158,7 @@ def _view(tx: UserTransaction, row: ReconciliationRow) -> Scheduling:
         name=row.name,
         timezone=agreement.timezone,
         parameters=dict(agreement.parameters),
-        cannot_schedule=obstacle(db, row),
+        cannot_schedule=why_unschedulable(db, row),
         cannot_backfill=_backfill_obstacle(tx, row),
         schedule=_schedule_view(tx, schedule) if schedule else None,
         last_run=summary_view(last) if last else None,
@@ -171,7 +175,7 @@ def _schedule_view(tx: UserTransaction, schedule: ScheduleRow) -> Schedule:
     return Schedule(
         cron=schedule.cron,
         timezone=schedule.timezone,
-        words=starting.in_words(schedule.cron, schedule.timezone),
+        words=starting.describe_cron(schedule.cron, schedule.timezone),
         parameters=dict(schedule.parameters),
         ask_owners=schedule.ask_owners,
         next_at=schedule.next_at,

@@ -1,8 +1,7 @@
-"""When a cron line is due, and starting those runs. A run is queued in the write that moves its schedule on, so once.
+"""Works out when a cron line is due (its ticks), and queues those runs.
 
-When a cron line ticks.
-
-A fixed time that the clocks skip ticks as soon as they have changed, and one that occurs twice ticks the first time.
+A run is queued in the transaction that advances its schedule, so it is queued once. A fixed time that the clocks skip
+ticks as soon as they have changed, and one that occurs twice ticks the first time.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -31,57 +30,8 @@ from recon_core.workflow.views.runs import Origin, RunState
 
 _ADVICE = "Give minute, hour, day of the month, month and day of the week, such as `0 2 * * *` for 02:00 every day."
 MOST_CAUGHT_UP = 31  # periods; each may cost a warehouse query, so more are for a person to ask for
-UNNOTICED = timedelta(minutes=5)  # after this a tick with no run is overdue
-UNSTARTED = timedelta(hours=1)  # and after this, one whose run is still in the queue
-
-
-def checked(cron: str, zone: str) -> str:
-    """The line with single spaces, once it and its zone are known to be valid."""
-    cron = " ".join(clean_text(cron, "cron line", limit=MAX_NAME).split())
-    if zone not in (zones := available_timezones()):
-        raise Refused(f"`{zone[:MAX_NAME]}` is not a time zone. {did_you_mean(zone[:MAX_NAME], sorted(zones))}")
-    if len(cron.split()) != 5:
-        raise Refused(f"`{cron}` does not have five parts. {_ADVICE}")
-    try:
-        first = next(after(cron, zone, datetime.now(UTC)), None)
-    except CronSimError as problem:
-        raise Refused(f"`{cron}` cannot be read: {str(problem).lower()}. {_ADVICE}") from None
-    if first is None:
-        raise Refused(f"`{cron}` names a time that never comes. {_ADVICE}")
-    return cron
-
-
-def in_words(cron: str, zone: str) -> str:
-    return f"{CronSim(cron, datetime.now(UTC)).explain()} ({zone})"
-
-
-def after(cron: str, zone: str, moment: datetime) -> Iterator[datetime]:
-    """The ticks after `moment`, in UTC."""
-    last = moment.astimezone(UTC)
-    for local in CronSim(cron, moment.astimezone(ZoneInfo(zone))):
-        # From inside an hour's second passing, the library offers a tick of its first.
-        if (tick := local.astimezone(UTC)) > last:
-            yield (last := tick)
-
-
-def between(cron: str, zone: str, start: datetime, end: datetime) -> Iterator[datetime]:
-    """The ticks with `start < tick <= end`."""
-    return takewhile(lambda tick: tick <= end, after(cron, zone, start))
-
-
-def by_window(agreement: Agreement, ticks: Iterable[datetime]) -> dict[Period, datetime]:
-    """The last tick of each window. Ticks that share one would read the same rows if they all ran now."""
-    zone = ZoneInfo(agreement.timezone)
-    days: dict[date, datetime] = {tick.astimezone(zone).date(): tick for tick in ticks}
-    window = agreement.window
-    return {
-        resolve_window(window, agreement.timezone, tick) if window and rolls(agreement) else Period(None, None): tick
-        for tick in days.values()
-    }
-
-
-def rolls(agreement: Agreement) -> bool:
-    return agreement.window is not None and agreement.window.period not in (None, "chosen")
+TICK_OVERDUE_AFTER = timedelta(minutes=5)  # after this a tick with no run is overdue
+RUN_OVERDUE_AFTER = timedelta(hours=1)  # and after this, one whose run is still in the queue
 
 
 def start_due(home: Home, at: datetime | None = None) -> list[str]:
@@ -95,8 +45,59 @@ def start_due(home: Home, at: datetime | None = None) -> list[str]:
         return [run_id for schedule in db.scalars(due).all() for run_id in _start(db, schedule, at)]
 
 
-def obstacle(db: Session, reconciliation: ReconciliationRow) -> str | None:
-    """Why it cannot run with nobody there."""
+def validate_cron(cron: str, zone: str) -> str:
+    """Validate a cron line and its time zone, and return the line with single spaces."""
+    cron = " ".join(clean_text(cron, "cron line", limit=MAX_NAME).split())
+    if zone not in (zones := available_timezones()):
+        raise Refused(f"`{zone[:MAX_NAME]}` is not a time zone. {did_you_mean(zone[:MAX_NAME], sorted(zones))}")
+    if len(cron.split()) != 5:
+        raise Refused(f"`{cron}` does not have five parts. {_ADVICE}")
+    try:
+        first = next(ticks_after(cron, zone, datetime.now(UTC)), None)
+    except CronSimError as problem:
+        raise Refused(f"`{cron}` cannot be read: {str(problem).lower()}. {_ADVICE}") from None
+    if first is None:
+        raise Refused(f"`{cron}` names a time that never comes. {_ADVICE}")
+    return cron
+
+
+def describe_cron(cron: str, zone: str) -> str:
+    return f"{CronSim(cron, datetime.now(UTC)).explain()} ({zone})"
+
+
+def ticks_after(cron: str, zone: str, moment: datetime) -> Iterator[datetime]:
+    """The ticks after `moment`, in UTC."""
+    last = moment.astimezone(UTC)
+    for local in CronSim(cron, moment.astimezone(ZoneInfo(zone))):
+        # From inside an hour's second passing, the library offers a tick of its first.
+        if (tick := local.astimezone(UTC)) > last:
+            yield (last := tick)
+
+
+def ticks_between(cron: str, zone: str, start: datetime, end: datetime) -> Iterator[datetime]:
+    """The ticks with `start < tick <= end`."""
+    return takewhile(lambda tick: tick <= end, ticks_after(cron, zone, start))
+
+
+def by_window(agreement: Agreement, ticks: Iterable[datetime]) -> dict[Period, datetime]:
+    """The last tick of each window. Ticks that share one would read the same rows if they all ran now."""
+    zone = ZoneInfo(agreement.timezone)
+    days: dict[date, datetime] = {tick.astimezone(zone).date(): tick for tick in ticks}
+    window = agreement.window
+    return {
+        resolve_window(window, agreement.timezone, tick)
+        if window and has_rolling_window(agreement)
+        else Period(None, None): tick
+        for tick in days.values()
+    }
+
+
+def has_rolling_window(agreement: Agreement) -> bool:
+    return agreement.window is not None and agreement.window.period not in (None, "chosen")
+
+
+def why_unschedulable(db: Session, reconciliation: ReconciliationRow) -> str | None:
+    """Why a reconciliation cannot run unattended, or None."""
     if reason := why_archived(reconciliation):
         return reason
     agreement = agreement_of(find_version(db, reconciliation))
@@ -113,8 +114,11 @@ def obstacle(db: Session, reconciliation: ReconciliationRow) -> str | None:
 
 
 def request_for(db: Session, schedule: ScheduleRow, tick: datetime | None) -> RunRequest:
-    """Raises `Refused` if the terms in force cannot run by this schedule."""
-    if reason := obstacle(db, schedule.reconciliation):
+    """The request for a schedule's run at `tick`.
+
+    Raises `Refused` if the terms in force cannot run by this schedule.
+    """
+    if reason := why_unschedulable(db, schedule.reconciliation):
         raise Refused(reason)
     wanted = agreement_of(find_version(db, schedule.reconciliation)).parameters
     values: Mapping[str, str] = schedule.parameters
@@ -129,17 +133,17 @@ def overdue_since(db: Session, schedule: ScheduleRow | None) -> datetime | None:
     waiting = db.scalar(
         select(func.min(RunRow.created_at))
         .filter_by(reconciliation_id=schedule.reconciliation_id, state=RunState.QUEUED)
-        .where(ORIGIN.is_not(None), RunRow.preparer_id.is_(None), RunRow.created_at < now() - UNSTARTED)
+        .where(ORIGIN.is_not(None), RunRow.preparer_id.is_(None), RunRow.created_at < now() - RUN_OVERDUE_AFTER)
     )
-    missed = schedule.next_at if schedule.next_at and schedule.next_at < now() - UNNOTICED else None
+    missed = schedule.next_at if schedule.next_at and schedule.next_at < now() - TICK_OVERDUE_AFTER else None
     return waiting or missed
 
 
 def _start(db: Session, schedule: ScheduleRow, at: datetime) -> list[str]:
     version, zone, first = find_version(db, schedule.reconciliation), schedule.timezone, schedule.next_at or at
-    come = [first, *between(schedule.cron, zone, first, at)]
+    come = [first, *ticks_between(schedule.cron, zone, first, at)]
     periods = list(by_window(agreement_of(version), come).values())
-    schedule.next_at = next(after(schedule.cron, zone, at), None)
+    schedule.next_at = next(ticks_after(schedule.cron, zone, at), None)
     if schedule.reconciliation.archived_at:
         return []  # and with the schedule moved on, bringing it back catches nothing up
     if skipped := periods[:-MOST_CAUGHT_UP]:

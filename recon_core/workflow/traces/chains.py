@@ -14,16 +14,16 @@ from recon_core.store.tables import BoundaryRow, ReconciliationRow, TraceRow, Ve
 from recon_core.workflow.base import access
 from recon_core.workflow.base.access import (
     UserTransaction,
+    can_see,
     find_version,
     not_found,
     read_as,
-    sees,
     visible_to,
     write_as,
 )
 from recon_core.workflow.base.errors import NotAllowed, Refused
 from recon_core.workflow.base.validation import MAX_NAME, clean_text, storable
-from recon_core.workflow.traces.values import Link, TraceName
+from recon_core.workflow.traces.values import ChainLink, TraceName
 from recon_core.workflow.versions.saving import agreement_of
 from recon_core.workflow.views.admin import User
 
@@ -38,20 +38,20 @@ def listed(me: User) -> tuple[TraceName, ...]:
         return tuple(TraceName(row.id, row.name) for row in found)
 
 
-def links(me: User) -> tuple[Link, ...]:
+def links(me: User) -> tuple[ChainLink, ...]:
     """The reconciliations that the person can put in a chain, by name."""
     with read_as(me) as tx:
         return tuple(link_of(find_version(tx.db, row)) for row in tx.reconciliations())
 
 
-def suggested(me: User) -> list[tuple[Link, ...]]:
+def suggested(me: User) -> list[tuple[ChainLink, ...]]:
     """The longest chains in which each target is the next source, without those that are saved already."""
     found = links(me)
     with read_as(me) as tx:
         saved = [chain_of(tx.db, each) for each in tx.db.scalars(select(TraceRow.id)).all()]
     targets = {link.places.target for link in found}
-    growing: list[tuple[Link, ...]] = [(link,) for link in reversed(found) if link.places.source not in targets]
-    chains: list[tuple[Link, ...]] = []
+    growing: list[tuple[ChainLink, ...]] = [(link,) for link in reversed(found) if link.places.source not in targets]
+    chains: list[tuple[ChainLink, ...]] = []
     while growing and len(chains) < _MOST_SUGGESTED:
         chain = growing.pop()
         longer = [(*chain, link) for link in found if link not in chain and chain[-1].leads_to(link)]
@@ -64,7 +64,7 @@ def suggested(me: User) -> list[tuple[Link, ...]]:
 def save(me: User, name: str, chain: Sequence[str], trace_id: str | None = None) -> str:
     """`chain` holds reconciliations' ids, from the source onwards. Returns the trace's id."""
     with write_as(me) as tx:
-        tx.need_steward("make a trace")
+        tx.require_steward("make a trace")
         row = _to_change(tx, trace_id) if trace_id else TraceRow(author_id=tx.person.id)
         ids = [tx.reconciliation(each).id for each in chain]
         if len(ids) < 2 or len(set(ids)) < len(ids):
@@ -94,20 +94,20 @@ def chain_of(db: Session, trace_id: str) -> list[str]:
 
 def find_trace(tx: UserTransaction, trace_id: str) -> TraceRow:
     row = tx.db.get(TraceRow, storable(trace_id))
-    if row is None or not any(sees(tx.db, tx.person, each) for each in chain_of(tx.db, row.id)):
+    if row is None or not any(can_see(tx.db, tx.person, each) for each in chain_of(tx.db, row.id)):
         raise not_found("trace")
     return row
 
 
 def may_change(tx: UserTransaction, row: TraceRow) -> bool:
-    whole = all(sees(tx.db, tx.person, each) for each in chain_of(tx.db, row.id))
+    whole = all(can_see(tx.db, tx.person, each) for each in chain_of(tx.db, row.id))
     return whole and tx.is_steward and (tx.is_admin or row.author_id == tx.person.id)
 
 
-def link_of(version: VersionRow) -> Link:
+def link_of(version: VersionRow) -> ChainLink:
     agreement = agreement_of(version)
     sides = [agreement.side(side) for side in SIDES]
-    return Link(
+    return ChainLink(
         id=version.reconciliation_id,
         name=version.reconciliation.name,
         labels=Both(*map(agreement.label, SIDES)),
@@ -119,7 +119,7 @@ def link_of(version: VersionRow) -> Link:
 def _place(side: Side) -> tuple[str, str]:
     if side.file:
         return "", PurePosixPath(side.file).name
-    connection = access.folded(side.connection or "")
+    connection = access.normalise_name(side.connection or "")
     try:
         return connection, side.query or ".".join(part.text.casefold() for part in split(side.table or ""))
     except SourceError:

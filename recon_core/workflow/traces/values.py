@@ -18,7 +18,7 @@ class TraceName:
 
 
 @dataclass(frozen=True)
-class Link:
+class ChainLink:
     """A reconciliation as a part of some chain."""
 
     id: str
@@ -27,13 +27,13 @@ class Link:
     tables: Both[str]  # each side's table or file, in words
     places: Both[tuple[str, str]]  # equal for two sides that name the same table, query or file
 
-    def leads_to(self, other: "Link") -> bool:
+    def leads_to(self, other: "ChainLink") -> bool:
         return self.id != other.id and self.places.target == other.places.source
 
 
 @dataclass(frozen=True)
 class Span:
-    """What a run speaks for: its window, or else the whole table as it was on one day."""
+    """The period that a run covers: its window, or else the whole table as it was on one day."""
 
     window: RunWindow | None
     day: date
@@ -69,7 +69,7 @@ class State(StrEnum):
 
 @dataclass(frozen=True)
 class Boundary:
-    link: Link | None  # None where the reader may not see it
+    link: ChainLink | None  # None where the reader may not see it
     state: State
     why: str
     run: RunSummary | None = None
@@ -117,7 +117,8 @@ class Trace:
             return f"All {len(self.boundaries)} boundaries are cleared."
         if self.first_break is None:
             return "No boundary is known to break, but the chain is not cleared."
-        return f"The first {'known ' * bool(self._doubts())}break is from {self.boundaries[self.first_break].name}."
+        which = "first known" if self._doubts() else "first"
+        return f"The {which} break is from {self.boundaries[self.first_break].name}."
 
     @property
     def reasons(self) -> list[str]:
@@ -125,10 +126,11 @@ class Trace:
         before = self.boundaries[: self.first_break]
         cleared = [each.name for each in before if each.state == State.CLEARED]
         lead = "Cleared" if self.first_break is None else "Cleared before it"
-        sentences = [f"{lead}: {wording.listed(cleared)}."] * bool(cleared)
+        sentences = [f"{lead}: {wording.listed(cleared)}."] if cleared else []
         if doubts := self._doubts():
             sentences.append(f"Not cleared: {wording.listed(doubts)}.")
-            sentences += ["The fault may start there."] * (self.first_break is not None)
+            if self.first_break is not None:
+                sentences.append("The fault may start there.")
         return sentences
 
     def _doubts(self) -> list[str]:
@@ -143,25 +145,25 @@ class Trace:
         return doubts
 
 
-class Seen(StrEnum):
+class KeyStatus(StrEnum):
     DIFFERS = "differs"
     NO_DIFFERENCE = "no difference"
     UNKNOWN = "cannot tell"
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """What one boundary's run holds of a key."""
+class KeyAtBoundary:
+    """What one boundary's run shows for a key."""
 
     boundary: Boundary
-    seen: Seen
+    seen: KeyStatus
     text: str
     key: dict[str, str] = field(default_factory=dict)  # under this boundary's names
     differences: tuple[Difference, ...] = ()
 
 
 def key_parts(boundaries: Sequence[Boundary]) -> tuple[KeyPart, ...]:
-    """A part is carried from a side's column to the one it is paired with, until a term rewrites its values."""
+    """Follow each key column along the chain, from a column to its partner, until a term rewrites its values."""
     parts: list[KeyPart] = []
     carried: dict[str, KeyPart] = {}
     for at, boundary in enumerate(boundaries):

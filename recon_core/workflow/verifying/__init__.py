@@ -11,7 +11,7 @@ from recon_core.store.anchor import End
 from recon_core.store.tables import ReconciliationRow, RunRow, SignatureRow, VersionRow
 from recon_core.text import counted, listed
 from recon_core.workflow.verifying import agreements, runs
-from recon_core.workflow.verifying.ledger import Ledger, guarded
+from recon_core.workflow.verifying.ledger import Ledger, catch_unreadable
 
 __all__ = ["End", "Verification", "check_run", "verify"]
 
@@ -33,7 +33,7 @@ class Verification:
 
 
 def verify(home: Home, includes: End | None = None) -> Verification:
-    """It can run while the home is served. `includes` is an event that the trail must still hold."""
+    """Check a whole home, which may be in use meanwhile. `includes` is an event that the trail must still hold."""
     with home.upkeep():
         anchored = home.anchor.read()  # before the snapshot, which it must not be ahead of
         with home.read() as db:
@@ -63,7 +63,7 @@ def _everything(home: Home, db: Session, ledger: Ledger) -> Iterator[str]:
         for absent in sorted(ledger.subjects(made_by) - ledger.subjects("run.pruned") - set(stored)):
             yield f"{kind} {absent} is missing."
         for each in stored:
-            yield from guarded(f"{kind} {each}", _faults(home, db, ledger, table, each))
+            yield from catch_unreadable(f"{kind} {each}", _faults(home, db, ledger, table, each))
     yield from agreements.upload_faults(home, db, ledger)
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from recon_core.agreement import SIDES, SideName
 from recon_core.store import Home
 from recon_core.store.tables import ApprovalRow, ReconciliationRow, UploadRow, VersionRow
-from recon_core.workflow.verifying.ledger import Ledger, decision_faults, disagreeing, guarded, record_of
+from recon_core.workflow.verifying.ledger import Ledger, catch_unreadable, decision_faults, mismatches, record_of
 from recon_core.workflow.versions.uploads import REMOVAL, removed_uploads
 
 
@@ -21,16 +21,20 @@ def faults(db: Session, ledger: Ledger, row: ReconciliationRow) -> Iterator[str]
         yield f"Version {number} of {row.name} is missing."
     for number, version in sorted(versions.items()):
         name = f"Version {number} of {row.name}"
-        yield from guarded(name, _version(db, ledger, version, name, added.get(number), number in agreed))
-    shelved = ledger.about(row.id, "reconciliation.archived", "reconciliation.brought_back")
+        yield from catch_unreadable(name, _version(db, ledger, version, name, added.get(number), number in agreed))
+    archivings = ledger.about(row.id, "reconciliation.archived", "reconciliation.brought_back")
     in_force = versions.get(row.agreed or row.latest)
-    yield from disagreeing(
+    yield from mismatches(
         f"Reconciliation {row.name}",
         name=(row.name, in_force.terms["name"].strip() if in_force else row.name),
         newest_version=(row.latest, max(added, default=None)),
         agreed_version=(row.agreed, max(agreed, default=None)),
-        archiving=(bool(row.archived_at), bool(shelved) and shelved[-1].action == "reconciliation.archived"),
+        archiving=(bool(row.archived_at), bool(archivings) and archivings[-1].action == "reconciliation.archived"),
     )
+
+
+def upload_faults(home: Home, db: Session, ledger: Ledger) -> Iterator[str]:
+    return catch_unreadable("An upload", _faults(home, db, ledger))
 
 
 def _version(
@@ -40,7 +44,7 @@ def _version(
     if record is None or digest != version.digest:
         yield f"{name} {'was altered' if digest else 'is not in the trail'}."
         return
-    yield from disagreeing(
+    yield from mismatches(
         name,
         terms=(version.terms, record["terms"]),
         layout=(version.layout, record["layout"]),
@@ -59,16 +63,12 @@ def _version(
 
 
 def _holders(ledger: Ledger, version: VersionRow, side: SideName) -> set[str | None]:
-    """Who may hold a side: its last successor, else the owner that it names or one who succeeded them before it."""
+    """Who may own a side: its last successor, else the owner that the version names or their earlier successor."""
     handed = [each.details for each in ledger.about(version.reconciliation_id, "side.") if each.details["side"] == side]
     if own := [each["successor"] for each in handed if version.number in each["versions"]]:
         return {own[-1]}
     earlier = (each["successor"] for each in handed if min(each["versions"]) < version.number)
     return {version.terms[side].get("owner"), *earlier}
-
-
-def upload_faults(home: Home, db: Session, ledger: Ledger) -> Iterator[str]:
-    return guarded("An upload", _faults(home, db, ledger))
 
 
 def _faults(home: Home, db: Session, ledger: Ledger) -> Iterator[str]:
@@ -80,7 +80,7 @@ def _faults(home: Home, db: Session, ledger: Ledger) -> Iterator[str]:
         if not (uploaded := ledger.about(row.id, "file.uploaded")):
             yield f"{name} is not in the trail."
             continue
-        yield from disagreeing(
+        yield from mismatches(
             name,
             **{column: (getattr(row, column), uploaded[0].details[column]) for column in ("name", "sha256", "size")},
             supplier=(row.person.email, uploaded[0].actor),

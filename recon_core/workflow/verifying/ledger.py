@@ -1,4 +1,4 @@
-"""What the trail says should be there, and the ways of comparing a row with it."""
+"""Reads what the trail says should be stored, and compares rows with it."""
 
 import json
 from collections import defaultdict
@@ -22,21 +22,24 @@ _KINDS = ("version.", "side.", "reconciliation.", "run.", "review.", "reply.", "
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class LedgerEntry:
     action: str
     actor: str | None
     details: dict[str, Any]
 
 
 class Ledger:
-    """The sound events, by subject. With `only`, just those of some subjects, though the whole chain is checked."""
+    """The trail's intact events, by subject.
+
+    With `only`, just those of some subjects, though the whole chain is checked.
+    """
 
     def __init__(self, db: Session, anchored: End | None, only: Collection[str] | None = None) -> None:
-        self._entries: dict[str, list[Entry]] = defaultdict(list)
-        self.faults = [*guarded("The trail", self._read(db, only)), *_ending(db, anchored)]
+        self._entries: dict[str, list[LedgerEntry]] = defaultdict(list)
+        self.faults = [*catch_unreadable("The trail", self._read(db, only)), *_ending(db, anchored)]
 
-    def about(self, subject: str, *actions: str) -> list[Entry]:
-        """Oldest first. `actions` are beginnings."""
+    def about(self, subject: str, *actions: str) -> list[LedgerEntry]:
+        """The events on a subject whose action starts with one of `actions`, oldest first."""
         return [entry for entry in self._entries.get(subject, ()) if entry.action.startswith(actions)]
 
     def subjects(self, action: str) -> set[str]:
@@ -51,11 +54,13 @@ class Ledger:
             if record["action"] == trail.CUT:
                 yield f"Event {link.number} says that {_cut(End.parse(record['details']['ended_at'] or ''))}"
             elif record["action"].startswith(_KINDS) and (only is None or record["subject"] in only):
-                self._entries[record["subject"]].append(Entry(record["action"], record["actor"], record["details"]))
+                self._entries[record["subject"]].append(
+                    LedgerEntry(record["action"], record["actor"], record["details"])
+                )
 
 
-def guarded(what: str, faults: Iterator[str]) -> Iterator[str]:
-    """Altered data can hold anything. That is a fault to name, and no reason to stop checking the rest."""
+def catch_unreadable(what: str, faults: Iterator[str]) -> Iterator[str]:
+    """Yield `faults`. If altered data makes the check raise, report that as a fault, so that the other checks go on."""
     try:
         yield from faults
     except (ValueError, LookupError, TypeError, AttributeError, NoResultFound, ReconError) as problem:
@@ -63,17 +68,17 @@ def guarded(what: str, faults: Iterator[str]) -> Iterator[str]:
 
 
 def record_of(row: Recorded) -> dict[str, Any] | None:
-    """None unless the record has the digest that stands beside it."""
+    """A row's parsed record, or None if it does not match the row's digest."""
     return json.loads(row.record) if row.record and sha256(row.record) == row.digest else None
 
 
-def disagreeing(what: str, **pairs: tuple[Any, Any]) -> Iterator[str]:
-    """Each pair is a stored copy and what it is a copy of."""
+def mismatches(what: str, **pairs: tuple[Any, Any]) -> Iterator[str]:
+    """Report the fields whose stored copy differs from the original. Each pair is (copy, original)."""
     if names := [name for name, (copy, original) in pairs.items() if encode(copy) != encode(original)]:
         yield f"{what} was altered: its record and the trail disagree with its {', '.join(names).replace('_', ' ')}."
 
 
-def out_of_step(what: str, where: str, stored: Sequence[str], recorded: Sequence[str]) -> Iterator[str]:
+def sequence_faults(what: str, where: str, stored: Sequence[str], recorded: Sequence[str]) -> Iterator[str]:
     """Compares the digests of some rows, in order, with those that the trail holds."""
     lost, added = set(recorded) - set(stored), set(stored) - set(recorded)
     yield from (f"{what} {digest[:12]} of {where} is missing or was replaced." for digest in recorded if digest in lost)
@@ -90,24 +95,24 @@ def decision_faults(
     recorded: Sequence[str],
     purged_at: datetime | None = None,
 ) -> Iterator[str]:
-    yield from out_of_step(what, where, [row.digest for row in rows], recorded)
+    yield from sequence_faults(what, where, [row.digest for row in rows], recorded)
     for row in rows:
         name = f"{what} {row.digest[:12]} of {where}"
         if (record := record_of(row)) is None:
             yield f"{name} was altered."
             continue
         person = db.get_one(PersonRow, row.person_id)
-        yield from disagreeing(
+        yield from mismatches(
             name,
             **{column: (getattr(row, column), record[column]) for column in ("side", "turn", "action", "seen")},
             time=(row.at, record["at"]),
             person=({"email": person.email, "name": person.name}, record["by"]),
-            comment=words(row.comment, record["comment_sha256"], purged_at is not None and row.at <= purged_at),
+            comment=text_pair(row.comment, record["comment_sha256"], purged_at is not None and row.at <= purged_at),
         )
 
 
-def words(text: str, digest: str, purged: bool) -> tuple[str, str]:
-    """What someone wrote, to compare with its digest. After a purge there must be nothing."""
+def text_pair(text: str, digest: str, purged: bool) -> tuple[str, str]:
+    """A (copy, original) pair that compares a free text with its digest. After a purge the text must be empty."""
     return (text, "") if purged else (sha256(text), digest)
 
 

@@ -16,7 +16,14 @@ from recon_core.store.tables import NoteRow, PersonRow, ReplyRow, RunRow, ShareR
 from recon_core.workflow.base.notes import note_rows, reply_rows
 from recon_core.workflow.base.stored_runs import unchecked_statement
 from recon_core.workflow.review.outcome import reviewed_result, sign_off_of, signatures_of
-from recon_core.workflow.verifying.ledger import Ledger, decision_faults, disagreeing, out_of_step, record_of, words
+from recon_core.workflow.verifying.ledger import (
+    Ledger,
+    decision_faults,
+    mismatches,
+    record_of,
+    sequence_faults,
+    text_pair,
+)
 from recon_core.workflow.views.runs import RunState, SignOffState
 
 _ENDINGS = (RunState.FINISHED, RunState.FAILED, RunState.CANCELLED)
@@ -28,7 +35,7 @@ def faults(home: Home, db: Session, ledger: Ledger, run: RunRow) -> Iterator[str
     if not started or ledger.about(run.id, "run.pruned"):
         yield f"{name} is not in the trail."
         return
-    yield from disagreeing(
+    yield from mismatches(
         name,
         state=([f"run.{run.state}"] if run.state in _ENDINGS else [], [each.action for each in ended]),
         version=(run.version.digest, started[0].details["version"]),
@@ -36,7 +43,7 @@ def faults(home: Home, db: Session, ledger: Ledger, run: RunRow) -> Iterator[str
         purge=(run.purged_at is not None, bool(ledger.about(run.id, "run.purged"))),
     )
     if not (finished := ledger.about(run.id, "run.finished")):
-        yield from disagreeing(name, verdict=(run.verdict, None), sign_off=(run.sign_off, SignOffState.UNSIGNED))
+        yield from mismatches(name, verdict=(run.verdict, None), sign_off=(run.sign_off, SignOffState.UNSIGNED))
         return
     record = record_of(run)
     if record is None or run.digest != finished[0].details["digest"]:
@@ -51,7 +58,7 @@ def faults(home: Home, db: Session, ledger: Ledger, run: RunRow) -> Iterator[str
     yield from _copies(db, run, record)
     if not found:
         result = reviewed_result(home, run, notes)
-        yield from disagreeing(
+        yield from mismatches(
             name,
             causes=(run.causes, result.causes),
             differences=(run.differences, result.counts.differences),
@@ -94,19 +101,19 @@ def _entries(
     def email(person_id: str | None) -> str | None:
         return db.get_one(PersonRow, person_id).email if person_id else None
 
-    yield from out_of_step(kind, f"run {run.id}", [row.digest for row in rows], recorded)
+    yield from sequence_faults(kind, f"run {run.id}", [row.digest for row in rows], recorded)
     for row in rows:
         name = f"{kind} {row.digest[:12]} of run {run.id}"
         if (record := record_of(row)) is None:
             yield f"{name} was altered."
             continue
-        yield from disagreeing(
+        yield from mismatches(
             name,
             **{column: (getattr(row, column), record[column]) for column in columns},
             time=(row.at, record["at"]),
             author=(email(row.person_id), record["by"]),
             assignee=(email(row.assignee_id), record["assignee"]),
-            text=words(row.text, record["text_sha256"], run.purged_at is not None and row.at <= run.purged_at),
+            text=text_pair(row.text, record["text_sha256"], run.purged_at is not None and row.at <= run.purged_at),
         )
 
 
@@ -129,10 +136,10 @@ def _links(db: Session, ledger: Ledger, run: RunRow, notes: Sequence[NoteRow]) -
     shared = {each.details["link"]: each.details for each in ledger.about(run.id, "link.shared")}
     revoked = {each.details["link"] for each in ledger.about(run.id, "link.revoked")}
     rows = db.scalars(select(ShareRow).filter_by(run_id=run.id)).all()
-    yield from out_of_step("Link", f"run {run.id}", sorted(row.id for row in rows), sorted(shared))
+    yield from sequence_faults("Link", f"run {run.id}", sorted(row.id for row in rows), sorted(shared))
     for row in rows:
         if made := shared.get(row.id):
-            yield from disagreeing(
+            yield from mismatches(
                 f"Link {row.id[:12]} of run {run.id}",
                 review=(_digest(run, notes[: row.notes]), made["digest"]),
                 showing_of_rows=(row.with_rows, made["with_rows"]),
@@ -146,7 +153,7 @@ def _copies(db: Session, run: RunRow, record: dict[str, Any]) -> Iterator[str]:
     # Until both have signed, who answers for a side can change with no change to the run.
     settled = sign_off.state == SignOffState.SIGNED
     bounds = (window.get(end) and datetime.fromisoformat(window[end]) for end in ("start", "end"))
-    yield from disagreeing(
+    yield from mismatches(
         f"Run {run.id}",
         verdict=(run.verdict, record["verdict"]),
         window=((run.window_start, run.window_end) == tuple(bounds), True),

@@ -17,6 +17,8 @@ from recon_core.store.tables import VersionRow
 
 @dataclass(frozen=True)
 class Recording:
+    """The layout that was read from both sides for a new version."""
+
     layout: Layout | None = None
     misfits: tuple[str, ...] = ()  # a sentence for each way in which the terms do not fit the files that were at hand
 
@@ -30,7 +32,7 @@ def layout_of(version: VersionRow) -> Layout | None:
 
 
 def warnings_of(version: VersionRow) -> tuple[str, ...]:
-    """What its owners should check before they approve it."""
+    """What a version's owners should check before they approve it."""
     misfits = (version.layout or {}).get("misfits")
     unfit = [f"These terms did not fit the files that were at hand. {' '.join(misfits)}"] if misfits else []
     layout = layout_of(version)
@@ -38,7 +40,7 @@ def warnings_of(version: VersionRow) -> tuple[str, ...]:
 
 
 def agreed_layout(db: Session, reconciliation_id: str | None, *, before: int | None = None) -> Layout | None:
-    """That of the newest agreed version which recorded one."""
+    """The layout of the newest agreed version that recorded one."""
     agreed = select(VersionRow).filter_by(reconciliation_id=reconciliation_id).where(VersionRow.agreed_at.is_not(None))
     earlier = agreed.where(VersionRow.number < before) if before else agreed
     versions: Sequence[VersionRow] = db.scalars(earlier.order_by(VersionRow.number.desc())).all()
@@ -46,7 +48,7 @@ def agreed_layout(db: Session, reconciliation_id: str | None, *, before: int | N
 
 
 def record(agreement: Agreement, inputs: engine.Inputs) -> Recording:
-    """Reads both sides. `inputs.recorded` is the agreed layout."""
+    """Read both sides and return their layout. `inputs.recorded` is the agreed layout."""
     found = engine.survey(agreement, inputs)
     layout = with_agreed_columns(found.layout, inputs.recorded, agreement)
     one_sided = [name for name in found.layout.named("unpaired") if name in layout.named("compare")]
@@ -56,7 +58,7 @@ def record(agreement: Agreement, inputs: engine.Inputs) -> Recording:
 
 
 def with_agreed_columns(layout: Layout, agreed: Layout | None, agreement: Agreement) -> Layout:
-    """Only a change of terms takes a column out of the comparison, never a file that happens to lack it."""
+    """Add the agreed columns that the files lack, so that only a change of terms takes one out of the comparison."""
     if agreed is None:
         return layout
     kept = {fold_name(each.name): each for each in still_compared(agreement, agreed)}

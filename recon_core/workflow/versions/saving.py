@@ -13,7 +13,7 @@ from recon_core.store import trail
 from recon_core.store.canonical import canonical, sha256
 from recon_core.store.tables import Json, PersonRow, ReconciliationRow, UseRow, VersionRow, ViewerRow
 from recon_core.workflow.base import access, stored_connections
-from recon_core.workflow.base.access import UserTransaction, find_version, need_live, sees
+from recon_core.workflow.base.access import UserTransaction, can_see, find_version, require_unarchived
 from recon_core.workflow.base.errors import NotAllowed, Refused, Stale
 from recon_core.workflow.base.validation import MAX_NAME, clean_text, storable
 from recon_core.workflow.versions.layouts import layout_of
@@ -26,7 +26,7 @@ def agreement_of(version: VersionRow) -> Agreement:
 
 
 def held_terms(version: VersionRow) -> Agreement:
-    """Its terms with today's holders for their owners, to start a new version from."""
+    """A version's agreement with today's owners filled in, to start a new version from."""
     return agreement_of(version).amended({side: {"owner": version.owner(side)} for side in SIDES})
 
 
@@ -47,8 +47,8 @@ def save_version(
     files: UploadIds,
     misfits: Sequence[str] = (),
 ) -> VersionRow:
-    """The newest version if it already says this, else a new one. With no id, of a new reconciliation."""
-    tx.need_steward("change an agreement")
+    """Store a new version, or return the newest if it is the same. With no id, it starts a new reconciliation."""
+    tx.require_steward("change an agreement")
     reconciliation = tx.reconciliation(reconciliation_id) if reconciliation_id else None
     identities = identities_for(tx, agreement)
     if layout and layout.connections != identities:
@@ -59,12 +59,12 @@ def save_version(
         if same and layout in (None, layout_of(latest)):
             return latest
         _check_owners_kept(tx, reconciliation, agreement)
-        need_no_lockout(tx.db, reconciliation, agreement)
+        require_no_lockout(tx.db, reconciliation, agreement)
     kept = of_files(agreement, files)
     version = add_version(
         tx.db, tx.person, reconciliation, agreement, layout, files=kept, identities=identities, misfits=misfits
     )
-    if not sees(tx.db, tx.person, version.reconciliation_id):
+    if not can_see(tx.db, tx.person, version.reconciliation_id):
         # They saw it by their grants alone, which are not enough now that it has a file side.
         tx.db.add(ViewerRow(reconciliation_id=version.reconciliation_id, person_id=tx.person.id))
         tx.record("reconciliation.viewer_added", version.reconciliation_id, person=tx.person.email)
@@ -72,16 +72,16 @@ def save_version(
 
 
 def identities_for(tx: UserTransaction, agreement: Agreement) -> Both[str | None]:
-    """Where its connections lead today, if the person may use them."""
-    access.need(tx.db, tx.person, access.named_in(agreement))
+    """The databases that the agreement's connections lead to today. Raises unless the person may use them."""
+    access.require_connections(tx.db, tx.person, access.connections_in(agreement))
     return stored_connections.identities(agreement, stored_connections.for_agreement(tx.home, tx.db, agreement))
 
 
-def need_no_lockout(db: Session, reconciliation: ReconciliationRow, agreement: Agreement) -> None:
-    """A new connection would hide the reconciliation, and what they signed, from owners who may not use it."""
+def require_no_lockout(db: Session, reconciliation: ReconciliationRow, agreement: Agreement) -> None:
+    """Refuse a new connection that an owner may not use, since it would hide from them all that they signed."""
     if reconciliation.agreed:
-        new = set(access.named_in(agreement)) - set(access.used_by(db, reconciliation.id))
-        access.need_owners(db, map(find_version(db, reconciliation).owner, SIDES), new)
+        new = set(access.connections_in(agreement)) - set(access.connections_used_by(db, reconciliation.id))
+        access.require_owner_access(db, map(find_version(db, reconciliation).owner, SIDES), new)
 
 
 def add_version(
@@ -96,8 +96,9 @@ def add_version(
     identities: Both[str | None] | None = None,
     misfits: Sequence[str] = (),
 ) -> VersionRow:
+    """Store a version without checking any permission."""
     if reconciliation:
-        need_live(reconciliation)
+        require_unarchived(reconciliation)
     reconciliation = reconciliation or ReconciliationRow(author=author, latest=0)
     if reconciliation.agreed:
         _free_name(db, reconciliation, agreement.name)  # it is renamed only when the new version is agreed
@@ -123,7 +124,7 @@ def add_version(
     )
     version.upload_ids = dict(files or {})
     db.add(version)
-    for name in access.named_in(agreement):
+    for name in access.connections_in(agreement):
         db.merge(UseRow(reconciliation_id=reconciliation.id, connection=name))
     db.flush()
     actor = author.email if author else None
@@ -132,7 +133,7 @@ def add_version(
 
 
 def _recorded(layout: Layout | None, identities: Both[str | None] | None, misfits: Sequence[str]) -> Json | None:
-    """Where the connections lead is recorded even when the sides could not be read."""
+    """The JSON to store as a version's layout. It says where the connections lead even if the sides were not read."""
     connections = {"connections": encode(identities)} if identities and any(identities[side] for side in SIDES) else {}
     return ((encode(layout) or {}) | connections | ({"misfits": list(misfits)} if misfits else {})) or None
 
@@ -145,7 +146,7 @@ def _free_name(db: Session, reconciliation: ReconciliationRow, name: str) -> str
 
 
 def _holder(db: Session, reconciliation: ReconciliationRow, agreement: Agreement, side: SideName) -> str | None:
-    """A side that was handed over goes to the successor in all later terms that name the leaver for it."""
+    """The owner of a side in a new version: the one that its terms name, or their successor after a hand-over."""
     named = agreement.side(side).owner
     own = select(VersionRow).filter_by(reconciliation_id=reconciliation.id).order_by(VersionRow.number.desc())
     before = db.scalar(own.where(VersionRow.terms[side, "owner"].as_string() == named).limit(1))

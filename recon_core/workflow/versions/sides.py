@@ -1,4 +1,7 @@
-"""How the engine reaches the sides of an agreement that came through a page: never by a path, and only by right."""
+"""Builds the engine's inputs for an agreement from the dashboard, and keeps sensitive values from being unmasked.
+
+A side is an upload or a granted connection, and never a path on the server.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -32,27 +35,14 @@ def inputs_for(tx: UserTransaction, agreement: Agreement, ids: UploadIds, reconc
 
     They come with what they should look like: the agreed layout, and the files of the run before.
     """
-    access.need(tx.db, tx.person, access.named_in(agreement))
-    uploads.need_files(agreement, ids)
+    access.require_connections(tx.db, tx.person, access.connections_in(agreement))
+    uploads.require_files(agreement, ids)
     guard_terms(tx, agreement, ids, reconciliation_id)
     inputs = unchecked_inputs(tx.home, tx.db, agreement, ids)
     if reconciliation_id is None:
         return inputs
     before = _files_before(tx, agreement, reconciliation_id) if len(inputs.files) == len(SIDES) else {}
     return replace(inputs, recorded=agreed_layout(tx.db, reconciliation_id), agreed=True, files_before=before)
-
-
-def _files_before(tx: UserTransaction, agreement: Agreement, reconciliation_id: str) -> dict[SideName, SuppliedFile]:
-    """Those of the newest run that had them the right way round, unless the terms have named other files since."""
-    finished = select(RunRow).filter_by(reconciliation_id=reconciliation_id, state=RunState.FINISHED)
-    for run in tx.db.scalars(finished.order_by(RunRow.created_at.desc()).limit(_RUNS_LOOKED_AT)).all():
-        if any(run.version.terms[side].get("file") != agreement.side(side).file for side in SIDES):
-            break
-        with suppress(ReconError):  # its result is gone or altered, which `recon verify` reports
-            if all(each.id != SWAPPED for each in result_of(tx.home, run, rows=False).not_checked):
-                files = uploads.upload_views(tx.db, run.upload_ids).items()
-                return {side: SuppliedFile(tx.home.files.uploads / file.sha256, file.name) for side, file in files}
-    return {}
 
 
 def unchecked_inputs(home: Home, db: Session, agreement: Agreement, ids: UploadIds) -> Inputs:
@@ -65,24 +55,25 @@ def unchecked_inputs(home: Home, db: Session, agreement: Agreement, ids: UploadI
 
 
 def check_run(tx: UserTransaction, version: VersionRow, ids: UploadIds) -> None:
-    """Refuse now what the worker would refuse."""
+    """Raise now any error for which the worker would refuse this run."""
     inputs = inputs_for(tx, Agreement.from_dict(version.terms), ids, version.reconciliation_id)
     stored_connections.require_same_database(version, inputs.connections)
 
 
 def of_files(agreement: Agreement, ids: UploadIds) -> dict[SideName, str]:
-    """Without an upload that is left over from when its side was a file."""
+    """The uploads of only the file sides, without one that is left over from when its side was a file."""
     return {side: ids[side] for side in SIDES if side in ids and agreement.side(side).file}
 
 
 def sensitive_in(terms: Mapping[str, Any]) -> set[str]:
-    """A draft's terms may have any shape."""
+    """The case-folded names of the sensitive columns. `terms` may be a draft's, and so may have any shape."""
     columns = terms.get("columns")
     listed = columns.items() if isinstance(columns, Mapping) else ()
     return {fold_name(name) for name, own in listed if isinstance(own, Mapping) and own.get("sensitive")}
 
 
 def guard_terms(tx: UserTransaction, agreement: Agreement, ids: UploadIds, reconciliation_id: str | None) -> None:
+    """Refuse terms, or a mix of files, with which the person could learn another's sensitive values."""
     if reconciliation_id is None:
         return
     files = of_files(agreement, ids)
@@ -97,7 +88,7 @@ def guard_terms(tx: UserTransaction, agreement: Agreement, ids: UploadIds, recon
 
 
 def guard_sensitive(tx: UserTransaction, ids: UploadIds, reconciliation_id: str) -> None:
-    """Terms can unmask a column in many ways, so someone who only sees others' files may try no new ones on them."""
+    """Refuse new terms on others' files with sensitive columns, since terms can unmask a column in many ways."""
     if hidden := _hidden_files(tx, ids, reconciliation_id):
         raise NotAllowed(
             f"{hidden[0].name} has sensitive columns, so only the reconciliation's author, its owners and admins can "
@@ -122,6 +113,19 @@ def untrusted_supplier(home: Home, db: Session, first: RunRow, second: RunRow) -
             if not in_charge and any(each is not person for each in others):
                 return person
     return None
+
+
+def _files_before(tx: UserTransaction, agreement: Agreement, reconciliation_id: str) -> dict[SideName, SuppliedFile]:
+    """The files of the newest run in which they were not swapped, unless the terms have named other files since."""
+    finished = select(RunRow).filter_by(reconciliation_id=reconciliation_id, state=RunState.FINISHED)
+    for run in tx.db.scalars(finished.order_by(RunRow.created_at.desc()).limit(_RUNS_LOOKED_AT)).all():
+        if any(run.version.terms[side].get("file") != agreement.side(side).file for side in SIDES):
+            break
+        with suppress(ReconError):  # its result is gone or altered, which `recon verify` reports
+            if all(each.id != SWAPPED for each in result_of(tx.home, run, rows=False).not_checked):
+                files = uploads.upload_views(tx.db, run.upload_ids).items()
+                return {side: SuppliedFile(tx.home.files.uploads / file.sha256, file.name) for side, file in files}
+    return {}
 
 
 def _hidden_files(tx: UserTransaction, ids: UploadIds, reconciliation_id: str) -> list[UploadRow]:

@@ -31,16 +31,16 @@ REMOVAL = "file.removed"  # the event
 
 
 def upload(me: User, name: str, content: IO[bytes] | bytes) -> Upload:
-    """Keep a file. Its `id` then goes into a draft or a run."""
+    """Store a file. Its `id` can then be given to a draft or a run."""
     name = clean_text(re.split(r"[/\\]", name)[-1], "file's name", limit=255)
     with read_as(me) as tx:
-        tx.need_steward("upload files")
+        tx.require_steward("upload files")
     stream = io.BytesIO(content) if isinstance(content, bytes) else content
     if stream.seekable():
         stream.seek(0)
     sha256, size = me.home.files.add_upload(name, stream)
     with write_as(me) as tx:
-        tx.need_steward("upload files")
+        tx.require_steward("upload files")
         row = UploadRow(sha256=sha256, name=name, size=size, person=tx.person)
         tx.db.add(row)
         tx.db.flush()
@@ -53,14 +53,14 @@ def upload_views(db: Session, ids: UploadIds) -> dict[SideName, Upload]:
 
 
 def usable(tx: UserTransaction, ids: UploadIds, reconciliation_id: str | None) -> dict[SideName, str]:
-    """`ids`, once each is known to be the person's own upload or one that this reconciliation holds."""
+    """Return `ids`, after checking that each is the person's own upload or one that this reconciliation holds."""
     for side, upload_id in ids.items():
         if side not in SIDES:
             raise Refused(f"`{side}` is not a side. Give a file for `source` or `target`.")
         row = tx.db.get(UploadRow, storable(upload_id))
         if row is None or not (row.person_id == tx.person.id or _held(tx.db, row.id, reconciliation_id)):
             raise NotFound(f"The {side}'s file is not one that you uploaded. Upload it again.")
-        _need_kept(row)
+        _require_kept(row)
     return dict(ids)
 
 
@@ -88,7 +88,7 @@ def sides_without_files(agreement: Agreement, ids: UploadIds) -> list[SideName]:
     return [side for side in SIDES if agreement.side(side).file and side not in ids]
 
 
-def need_files(agreement: Agreement, ids: UploadIds) -> None:
+def require_files(agreement: Agreement, ids: UploadIds) -> None:
     if missing := sides_without_files(agreement, ids):
         labels = " or ".join(map(agreement.label, missing))
         raise Refused(f"There is no file for {labels} yet. Upload {'one' if len(missing) == 1 else 'both'}.")
@@ -96,21 +96,33 @@ def need_files(agreement: Agreement, ids: UploadIds) -> None:
 
 def supplied_files(home: Home, db: Session, ids: UploadIds) -> dict[SideName, SuppliedFile]:
     for upload_id in ids.values():
-        _need_kept(db.get_one(UploadRow, upload_id))
+        _require_kept(db.get_one(UploadRow, upload_id))
     return {
         side: SuppliedFile(home.files.uploads / file.sha256, file.name, file.supplied_by.email)
         for side, file in upload_views(db, ids).items()
     }
 
 
-def _need_kept(row: UploadRow) -> None:
+def was_used(db: Session, upload_id: str, reconciliation_id: str) -> bool:
+    """Whether an upload was saved with a version of the reconciliation, or read by one of its runs."""
+    return any(_names(db, table, upload_id, reconciliation_id) for table in (VersionRow, RunRow))
+
+
+def removed_uploads(home: Home, db: Session) -> list[Path]:
+    """The files that are still on disk although they are recorded as removed."""
+    removed = select(UploadRow.sha256, func.max(UploadRow.removed_at)).group_by(UploadRow.sha256)
+    found = []
+    for digest, at in db.execute(removed.having(func.count() == func.count(UploadRow.removed_at))):
+        path = home.files.uploads / digest
+        # A newer file is the same bytes being uploaded again, whose row is about to be written.
+        if at and path.exists() and path.stat().st_mtime <= at.timestamp():
+            found.append(path)
+    return found
+
+
+def _require_kept(row: UploadRow) -> None:
     if row.removed_at:
         raise Refused(f"{row.name} is no longer kept. Upload it again.")
-
-
-def was_used(db: Session, upload_id: str, reconciliation_id: str) -> bool:
-    """Whether it was saved with a version of the reconciliation, or run."""
-    return any(_names(db, table, upload_id, reconciliation_id) for table in (VersionRow, RunRow))
 
 
 def _held(db: Session, upload_id: str, reconciliation_id: str | None) -> bool:
@@ -126,15 +138,3 @@ def _names(db: Session, table: type[DraftRow | VersionRow | RunRow], upload_id: 
 
 def _view(row: UploadRow) -> Upload:
     return Upload(row.id, row.name, row.sha256, row.size, person_view(row.person), row.at)
-
-
-def removed_uploads(home: Home, db: Session) -> list[Path]:
-    """The files that are on disk although they were removed."""
-    removed = select(UploadRow.sha256, func.max(UploadRow.removed_at)).group_by(UploadRow.sha256)
-    found = []
-    for digest, at in db.execute(removed.having(func.count() == func.count(UploadRow.removed_at))):
-        path = home.files.uploads / digest
-        # A newer file is the same bytes being uploaded again, whose row is about to be written.
-        if at and path.exists() and path.stat().st_mtime <= at.timestamp():
-            found.append(path)
-    return found

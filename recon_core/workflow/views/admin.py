@@ -1,4 +1,4 @@
-"""People and their logins, connections, notices, and what admins set. No secret is part of these."""
+"""People and their logins, connections, notices and policies. These never return a connection's secret."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ class Person:
 
     @property
     def is_steward(self) -> bool:
-        """A steward or an admin."""
+        """Whether they are a steward or an admin."""
         return self.role != Role.VIEWER
 
 
@@ -76,15 +76,15 @@ class Event:
     digest: str
 
 
-class Origin(StrEnum):
+class ConnectionOrigin(StrEnum):
     STORED = "stored"
     ENVIRONMENT = "environment"
     ABSENT = "absent"  # reconciliations name it, but it was removed or is set only where a pipeline runs
 
 
 @dataclass(frozen=True)
-class Entry:
-    """What an admin fills in. When a connection is changed, a secret that is left out stays as it was."""
+class ConnectionForm:
+    """The settings that an admin enters for a connection. On a change, a secret that is left out stays as it was."""
 
     kind: str
     values: Mapping[str, str] = field(default_factory=dict, repr=False)  # by the names of the kind's fields
@@ -93,19 +93,23 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Usable:
+class UsableConnection:
+    """A connection as a steward sees it."""
+
     name: str
     engine: str  # in words, such as PostgreSQL
 
 
 @dataclass(frozen=True)
-class Managed:
+class ManagedConnection:
+    """A connection as an admin sees it."""
+
     name: str
-    origin: Origin
+    origin: ConnectionOrigin
     engine: str | None
     identity: str | None  # host, database and role
     fault: str | None  # why it cannot be used, as far as that is known without logging in
-    entry: Entry | None  # of a stored one, without its secrets
+    entry: ConnectionForm | None  # of a stored one, without its secrets
     saved_secrets: tuple[str, ...]  # the names of those fields
     everyone: bool
     people: tuple[Person, ...]

@@ -40,7 +40,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class Owner:
-    """Whoever holds a side today."""
+    """The person who owns a side today."""
 
     email: str
     person: Person | None  # None until they are invited
@@ -52,7 +52,7 @@ class Owner:
 
 
 def as_held(agreement: Agreement, owners: Both[Owner | None]) -> Agreement:
-    """The terms with today's holders for their owners. After a hand-over, its digest is not that of the version."""
+    """The agreement with today's owners filled in. After a hand-over, its digest is not that of the version."""
     return agreement.amended({side: {"owner": owner.email} for side in SIDES if (owner := owners[side])})
 
 
@@ -99,7 +99,7 @@ class Version:
     created_at: datetime
     agreed_at: datetime | None
     owners: Both[Owner | None]
-    standing: Both[Decision | None]  # each side's last word
+    standing: Both[Decision | None]  # each side's latest decision
     decisions: tuple[Decision, ...]  # all of them, oldest first
     one_person: bool  # the same person holds, or approved for, both sides
     my_sides: tuple[SideName, ...]
@@ -113,7 +113,7 @@ class Version:
 
     @property
     def rejection(self) -> Decision | None:
-        """An owner's no that still stands."""
+        """An owner's rejection that they have not since changed to an approval."""
         last = (self.standing[side] for side in SIDES)
         return next((each for each in last if each and each.action == Action.REJECTED), None)
 
@@ -123,7 +123,7 @@ class Version:
 
     @property
     def held(self) -> Agreement:
-        """Its terms to show or to start a new version from, in which a successor stands for whoever left."""
+        """The terms with today's owners filled in, to show or to start a new version from."""
         return as_held(self.agreement, self.owners)
 
 
@@ -184,7 +184,7 @@ class Reconciliation:
         return next((version for version in self.versions if version.number == number), None)
 
     def agreed_before(self, number: int) -> Version | None:
-        """What an approver compares version `number` with."""
+        """The newest agreed version before version `number`, which an approver compares it with."""
         return next((version for version in self.versions if version.agreed and version.number < number), None)
 
     def baselines(self, number: int, reader: str) -> tuple[Baseline, ...]:

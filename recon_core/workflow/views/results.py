@@ -54,7 +54,7 @@ class ReplyAction(StrEnum):
 
 @dataclass(frozen=True)
 class Reply:
-    """What was said or done about an assigned finding, beside the review. No signature covers it."""
+    """An answer to an assigned finding, or its closing or reassignment. It is outside the review, and is not signed."""
 
     action: ReplyAction
     finding: str
@@ -93,7 +93,7 @@ class SignOff:
     state: SignOffState
     with_exceptions: bool
     owners: Both[Owner | None]
-    standing: Both[Decision | None]  # each side's last word
+    standing: Both[Decision | None]  # each side's latest decision
     decisions: tuple[Decision, ...]  # all of them, oldest first
     one_person: bool  # the same person holds, or signed for, both sides
 
@@ -103,17 +103,17 @@ class SignOff:
 
     @property
     def withdrawals(self) -> tuple[Decision, ...]:
-        """Those that no new signature has followed."""
+        """The withdrawals that no new signature has followed."""
         return self._standing(Action.WITHDRAWN)
 
     @property
     def declines(self) -> tuple[Decision, ...]:
-        """Those that no signature has followed."""
+        """The declines that no signature has followed."""
         return self._standing(Action.DECLINED)
 
     @property
     def frozen(self) -> bool:
-        """The review cannot change while a signature stands."""
+        """Whether the review is locked, which it is while any signature stands."""
         return bool(self.signatures)
 
     def _standing(self, action: Action) -> tuple[Decision, ...]:
@@ -132,7 +132,7 @@ class Outcome:
     approvals: tuple[Decision, ...]  # that stand on its version
     warnings: tuple[Caveat, ...]  # for whoever signs
     later_runs: tuple[RunSummary, ...]  # finished runs of the same window, newest first
-    # The newest of those that has the last word. A trial never has, nor a run under replaced or lower terms.
+    # The newest of those that takes its place. A trial never has, nor a run under replaced or lower terms.
     answered_by: RunSummary | None = field(default=None, kw_only=True)
 
     @property

@@ -23,7 +23,7 @@ class RunState(StrEnum):
 
 
 class Origin(StrEnum):
-    """Why a run was made, where nobody asked for that one run."""
+    """What started a run that nobody started singly by hand."""
 
     SCHEDULE = "schedule"
     BACKFILL = "backfill"
@@ -70,7 +70,7 @@ class RunSummary:
 
     @property
     def day(self) -> date:
-        """Where it belongs on a chart over time: its window's first day, else the day it counts from."""
+        """The run's day on a chart over time: its window's first day, else the day that it counts from."""
         if self.as_of and not self.window_start:
             return self.as_of
         return (self.window_start or self.created_at).astimezone(ZoneInfo(self.timezone)).date()
@@ -96,7 +96,7 @@ class RunSummary:
 
 @dataclass(frozen=True)
 class RunFilter:
-    """Which runs to list. An empty field lets all through."""
+    """Which runs to list. An empty field does not filter."""
 
     reconciliations: Sequence[str] = ()  # ids
     verdicts: Sequence[Verdict] = ()
@@ -139,7 +139,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Task:
-    """Something that waits for the reader."""
+    """Something that the user has to do."""
 
     kind: TaskKind
     reconciliation_id: str
@@ -186,7 +186,9 @@ class Scheduling:
     last_run: RunSummary | None  # that the schedule started
 
 
-class Fate(StrEnum):
+class DifferenceStatus(StrEnum):
+    """What became of a difference between an earlier run and a later one."""
+
     NEW = "new"
     OPEN = "open"
     RESOLVED = "resolved"  # corrected, or removed from both sides: rows that agree are not kept, so which is not known
@@ -196,7 +198,7 @@ class Fate(StrEnum):
 
     @property
     def in_later(self) -> bool:
-        return self in (Fate.NEW, Fate.OPEN)
+        return self in (DifferenceStatus.NEW, DifferenceStatus.OPEN)
 
 
 @dataclass(frozen=True)
@@ -208,7 +210,9 @@ class FindingAge:
 
 @dataclass(frozen=True)
 class Changes:
-    counts: dict[Fate, int]
+    """How the differences changed from an earlier run to a later one."""
+
+    counts: dict[DifferenceStatus, int]
     findings: dict[str, FindingAge]  # of the later run, by id
     cleared: tuple[str, ...]  # the earlier run's findings of which nothing is left to follow
     at: datetime  # the later run's moment, up to which ages count
@@ -222,11 +226,11 @@ class Changes:
 
     @property
     def going_on(self) -> dict[str, str]:
-        """The later run's findings that still have differences of the earlier, each with its id in that run."""
+        """Maps each later finding that still has differences of the earlier run to its id in that run."""
         return {finding: self.continued.get(finding, finding) for finding, age in self.findings.items() if age.open}
 
     def days(self, since: datetime) -> int:
-        """An age, to the nearest day, so that a clock change takes none away."""
+        """The age of `since` in days, rounded to the nearest, so that a change of the clocks loses no day."""
         return max(round((self.at - since).total_seconds() / 86_400), 0)
 
 

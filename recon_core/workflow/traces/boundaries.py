@@ -1,4 +1,4 @@
-"""Which run speaks for each boundary of a trace, whether it clears it, and what it holds of one key."""
+"""Picks the run for each boundary of a trace, decides whether it clears the boundary, and looks up one key in it."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -13,7 +13,7 @@ from recon_core.report.wording import headline
 from recon_core.result import Difference, Filter, Kind, Result, Verdict
 from recon_core.store.tables import ReconciliationRow, RunRow, VersionRow
 from recon_core.workflow.base import current_run
-from recon_core.workflow.base.access import UserTransaction, find_version, read_as, sees
+from recon_core.workflow.base.access import UserTransaction, can_see, find_version, read_as
 from recon_core.workflow.base.errors import NotFound, Refused, Stale
 from recon_core.workflow.base.notes import note_rows
 from recon_core.workflow.base.stored_runs import newest_runs, summary_view
@@ -21,7 +21,7 @@ from recon_core.workflow.base.validation import MAX_NAME, clean_text
 from recon_core.workflow.review.outcome import reviewed_result
 from recon_core.workflow.runs import queue
 from recon_core.workflow.traces import chains
-from recon_core.workflow.traces.values import Boundary, Seen, Sighting, Span, State, Trace, key_parts
+from recon_core.workflow.traces.values import Boundary, KeyAtBoundary, KeyStatus, Span, State, Trace, key_parts
 from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.runs import RunState, RunSummary
 
@@ -41,7 +41,7 @@ def trace(me: User, trace_id: str, period: str | None = None) -> Trace:
     with read_as(me) as tx:
         db, row = tx.db, chains.find_trace(tx, trace_id)
         chain = chains.chain_of(db, row.id)
-        runs = {each: _runs(tx, each) for each in chain if sees(db, tx.person, each)}
+        runs = {each: _runs(tx, each) for each in chain if can_see(db, tx.person, each)}
         periods = _periods([run for own in runs.values() for run in own])
         chosen = next((each for each in periods if period in (None, str(each))), None)
         if period and not chosen:
@@ -56,6 +56,21 @@ def trace(me: User, trace_id: str, period: str | None = None) -> Trace:
         return Trace(row.id, row.name, chosen, periods, boundaries, key_parts(boundaries), chains.may_change(tx, row))
 
 
+def follow(me: User, trace_id: str, values: Sequence[str], period: str | None = None) -> list[KeyAtBoundary]:
+    """Look one key up at every boundary. `values` has one text for each of `Trace.key_parts`, empty if not known."""
+    chain = trace(me, trace_id, period)
+    if len(values) != len(chain.key_parts):
+        raise Stale("The keys of this chain have changed. Reload the page.")
+    given = [clean_text(value, "key", required=False, limit=MAX_NAME) for value in values]
+    if not any(given):
+        raise Refused("The key is missing. Type it stands in the tables.")
+    found: list[KeyAtBoundary] = []
+    for at, boundary in enumerate(chain.boundaries):
+        key = {part.columns[at]: v for part, v in zip(chain.key_parts, given, strict=True) if at in part.columns}
+        found.append(_key_at(boundary, key, found[-1] if found else None))
+    return found
+
+
 def _runs(tx: UserTransaction, reconciliation_id: str) -> list[RunSummary]:
     ended = RunRow.state.in_([RunState.FINISHED, RunState.FAILED])
     recent = newest_runs(RunRow.reconciliation_id == reconciliation_id, ended, ~current_run.REPLACED).limit(
@@ -65,7 +80,7 @@ def _runs(tx: UserTransaction, reconciliation_id: str) -> list[RunSummary]:
 
 
 def _periods(runs: Sequence[RunSummary]) -> tuple[Span, ...]:
-    """Windows come before whole tables, since a run of a whole table can speak for a window but not the reverse."""
+    """The periods that the runs cover. Windows come first, since a run of a whole table can serve for a window too."""
     spans = {str(span): span for span in map(Span.of, [run for run in runs if not run.trial] or runs)}
     return tuple(sorted(spans.values(), key=lambda span: (span.window is not None, span.day), reverse=True))
 
@@ -100,6 +115,7 @@ def _boundary(tx: UserTransaction, version: VersionRow, runs: Sequence[RunSummar
 
 
 def _gap(before: Boundary, after: Boundary) -> str | None:
+    """Why one boundary's target may not be the next one's source, or None."""
     if not (before.link and after.link):
         return None
     if before.result and after.result:
@@ -121,39 +137,25 @@ def _gap(before: Boundary, after: Boundary) -> str | None:
     )
 
 
-def follow(me: User, trace_id: str, values: Sequence[str], period: str | None = None) -> list[Sighting]:
-    """`values` has one text for each of `Trace.key_parts`. An empty one is not known."""
-    chain = trace(me, trace_id, period)
-    if len(values) != len(chain.key_parts):
-        raise Stale("The keys of this chain have changed. Reload the page.")
-    given = [clean_text(value, "key", required=False, limit=MAX_NAME) for value in values]
-    if not any(given):
-        raise Refused("The key is missing. Type it as it stands in the tables.")
-    sightings: list[Sighting] = []
-    for at, boundary in enumerate(chain.boundaries):
-        key = {part.columns[at]: v for part, v in zip(chain.key_parts, given, strict=True) if at in part.columns}
-        sightings.append(_sighting(boundary, key, sightings[-1] if sightings else None))
-    return sightings
-
-
-def _sighting(boundary: Boundary, key: dict[str, str], before: Sighting | None) -> Sighting:
+def _key_at(boundary: Boundary, key: dict[str, str], before: KeyAtBoundary | None) -> KeyAtBoundary:
     result = boundary.result
     if result is None:
-        return Sighting(boundary, Seen.UNKNOWN, boundary.why)
+        return KeyAtBoundary(boundary, KeyStatus.UNKNOWN, boundary.why)
     if obstacle := _obstacle(result, key):
-        return Sighting(boundary, Seen.UNKNOWN, obstacle)
-    found = _near(result, key)
-    if exact := tuple(each for each in found if _is(result, each, key)):
+        return KeyAtBoundary(boundary, KeyStatus.UNKNOWN, obstacle)
+    found = _similar_keys(result, key)
+    if exact := tuple(each for each in found if _same_key(result, each, key)):
         kinds = wording.listed(dict.fromkeys(wording.kind_name(each.kind, result.scope) for each in exact))
         columns = f" in {wording.names(exact[0].columns)}" if exact[0].columns else ""
-        return Sighting(boundary, Seen.DIFFERS, f"{kinds}{columns}.", key, found)
+        return KeyAtBoundary(boundary, KeyStatus.DIFFERS, f"{kinds}{columns}.", key, found)
     if found:
         text = "This run holds no difference for the key as typed, but does for one that is spelled nearly alike."
-        return Sighting(boundary, Seen.UNKNOWN, text, key, found)
-    return Sighting(boundary, Seen.NO_DIFFERENCE, _nothing(result, before), key)
+        return KeyAtBoundary(boundary, KeyStatus.UNKNOWN, text, key, found)
+    return KeyAtBoundary(boundary, KeyStatus.NO_DIFFERENCE, _no_difference_text(result, before), key)
 
 
 def _obstacle(result: Result, key: dict[str, str]) -> str | None:
+    """Why the key cannot be looked up in this run, or None."""
     if wording.only_totals(result):
         return "This agreement compares only totals, so its run says nothing of one key."
     if not result.has_rows:
@@ -167,24 +169,26 @@ def _obstacle(result: Result, key: dict[str, str]) -> str | None:
     return None
 
 
-def _near(result: Result, key: dict[str, str]) -> tuple[Difference, ...]:
-    """Also keys that differ in case, spaces or the way a number is written, since that is a common fault."""
+def _similar_keys(result: Result, key: dict[str, str]) -> tuple[Difference, ...]:
+    """The differences with this key, or with one that differs only in case, spaces or number format, a common fault."""
     conditions = []
     for at, column in enumerate(result.scope.layout.columns):
         if column.role == "key":
             held, wanted = f"coalesce(source_{at}, target_{at})", duck.literal(key[column.name])
-            forms = ["lower(trim({}))", "TRY_CAST({} AS DECIMAL(38, 10))"]
+            normalisations = ["lower(trim({}))", "TRY_CAST({} AS DECIMAL(38, 10))"]
             if column.types.source in ("date", "timestamp"):
-                forms.append("TRY_CAST({} AS TIMESTAMP)")
-            conditions.append(f"({duck.any_of(f'{form.format(held)} = {form.format(wanted)}' for form in forms)})")
+                normalisations.append("TRY_CAST({} AS TIMESTAMP)")
+            conditions.append(
+                f"({duck.any_of(f'{each.format(held)} = {each.format(wanted)}' for each in normalisations)})"
+            )
     query = f"SELECT id FROM {result.rows.relation()} WHERE {duck.all_of(conditions)} LIMIT {_MOST_FOUND}"
     with closing(duck.connect(files=[result.rows.path])) as db:
         ids = [row[0] for row in db.execute(query).fetchall()]
     return tuple(result.rows.stream(Filter(ids=ids))) if ids else ()
 
 
-def _is(result: Result, difference: Difference, key: dict[str, str]) -> bool:
-    """Whether a key that is near counts as the same under the run's terms."""
+def _same_key(result: Result, difference: Difference, key: dict[str, str]) -> bool:
+    """Whether the key of a difference that `_similar_keys` found equals `key` under the run's terms."""
     agreement = result.scope.agreement
     for column in result.scope.layout.columns:
         if column.role == "key" and column.types.source == "text":
@@ -195,14 +199,16 @@ def _is(result: Result, difference: Difference, key: dict[str, str]) -> bool:
     return True
 
 
-def _nothing(result: Result, before: Sighting | None) -> str:
+def _no_difference_text(result: Result, before: KeyAtBoundary | None) -> str:
     scope = result.scope
     sentences = ["This run holds no difference for the key, but cannot show that the key was in scope."]
-    if before and before.seen == Seen.DIFFERS and before.differences[0].kind == Kind.ONLY_IN_SOURCE:
+    if before and before.seen == KeyStatus.DIFFERS and before.differences[0].kind == Kind.ONLY_IN_SOURCE:
         sentences.append("It was lost at the boundary before, so it is probably on neither side here.")
     else:
         sentences.append("Either both sides agree on it, or neither has it.")
     limits = [f"the population of {scope.label(side)}" for side in SIDES if scope.agreement.side(side).population]
-    if limits := limits + ["the window"] * bool(scope.window):
+    if scope.window:
+        limits.append("the window")
+    if limits:
         sentences.append(f"It may also lie outside {' or '.join(limits)}.")
     return " ".join(sentences)
