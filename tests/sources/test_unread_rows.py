@@ -103,6 +103,28 @@ def test_a_last_row_in_doubt_is_settled_by_its_answer(tmp_path):
     assert answers(run_tables(tmp_path, f"{table}Total,9", table)) == [{"total_row": False}]
 
 
+SUPPLIERS = "id,name,amount\nA,Alder,10.00\nB,Birch,30.00\n"
+
+
+@pytest.mark.parametrize("last", ["C,Cedar,20.00", "C,Cedar,", "C,Cedar,2", "C,Cedar,40.00", "C,,0"])
+@pytest.mark.parametrize("key_first", [True, False])
+def test_a_stated_total_does_not_drop_the_last_row_of_a_file_that_has_none(last, key_first, tmp_path):
+    table = f"{SUPPLIERS}{last}\n"
+    if not key_first:
+        table = re.sub(r"(?m)^(\w+),(\w*),", r"\2,\1,", table)
+    result = run_tables(tmp_path, table, SUPPLIERS, on_source="read: {total_row: true}")
+    assert (result.verdict, result.counts.only_in_source, blocking(result)) == ("different", 1, {"last_row:source"})
+    assert answers(result) == [{"total_row": False}]
+
+
+@pytest.mark.parametrize("foot", ["Total,,", ",All suppliers,45.00", ",,15.00", "All suppliers,,45.00"])
+def test_a_stated_total_needs_only_a_label_an_empty_key_or_a_sum(foot, tmp_path):
+    table = f"{SUPPLIERS}C,Cedar,5.00\n"
+    result = run_tables(tmp_path, table + foot, table, on_source="read: {total_row: true}")
+    assert (result.verdict, result.not_checked) == ("reconciled", ())
+
+
+PAID = "id,paid,amount\nBirch,2024-09-01,10.00\nCedar,2024-09-02,20.00\n"
 ORDERS = "id,name,day,amount\nk4,Ash,2026-01-04,40.00\nk5,Elm,2026-01-05,50.00\n"
 
 
@@ -128,6 +150,16 @@ ORDERS = "id,name,day,amount\nk4,Ash,2026-01-04,40.00\nk5,Elm,2026-01-05,50.00\n
         ("Customers\n\n", "id\nOak\nYew\n", False),
         ("Account,Cash\nOpening balance,12.00\n", ORDERS, False),
         ("Order,Customer,Placed,In euros\n", ORDERS, False),
+        ("Alder,n/a,n/a\n", PAID, True),
+        ("Alder,NULL,NULL\n\n", PAID, True),
+        ("Alder,3 Sep 2024,CHF 30.00\n\n", PAID, True),
+        ("Alder,03-Sep-24,30.00 CR\n", PAID, True),
+        ("Alder Ltd,pending,waived\n", PAID, True),
+        ("Alder,,\n", PAID, True),
+        ("Payments\n\n", PAID, False),
+        ("Payments by supplier,,\n", PAID, False),
+        (",,September 2024\n", PAID, False),
+        ("Supplier,Paid on,In euros\n\n", PAID, False),
     ],
 )
 def test_rows_above_the_header_are_doubted_if_they_could_be_data(above, table, doubted, form, tmp_path):
@@ -167,6 +199,37 @@ def test_another_sheet_is_doubted_if_the_table_may_go_on_there(name, rows, doubt
     if doubted:
         assert answers(result) == [{"sheet": "Result"}, {"sheet": name}]
         assert read(tmp_path, file, book, TWO, on_source="read: {sheet: Result}").verdict == "reconciled"
+
+
+PAYMENTS = [["id", "paid", "amount"], ["Birch", "2024-09-01", 10], ["Cedar", "2024-09-02", 20]]
+MORE = [["Elm", "2024-09-03", 30], ["Fir", "2024-09-04", 40]]
+
+
+@pytest.mark.parametrize("indent", [0, 2])
+@pytest.mark.parametrize(
+    ("rows", "doubted"),
+    [
+        ([["Alder", "pending", "n/a"]], True),
+        ([["Alder", "pending", "waived"], *MORE], True),
+        ([[*row, "late"] for row in MORE], True),
+        ([[None, *row] for row in MORE], True),
+        ([["Continued"], *([None, *row, "late"] for row in MORE)], True),
+        ([[None, "Monthly close"], [None, "Prepared by", "Finance"], [None, "Date", "2024-10-01"]], False),
+        ([["column", "type", "meaning"], ["id", "text", "The supplier"], ["paid", "date", "The day"]], False),
+        ([["bank", "opened", "limit", "city"], *([*row, "Hull"] for row in MORE)], False),
+    ],
+)
+def test_most_of_its_rows_decide_whether_a_sheet_without_a_header_is_doubted(rows, doubted, indent, tmp_path):
+    book = workbook(First=[[None] * indent + row for row in PAYMENTS], Second=rows)
+    assert blocking(read(tmp_path, "a.xlsx", book, PAID)) == ({"other_sheets:source"} if doubted else set())
+
+
+def test_a_stated_sheet_gets_a_caveat_if_the_table_may_go_on_in_another(tmp_path):
+    book = workbook(Cover=[["Monthly close"]], Orders=PAYMENTS, **{"Orders (2)": [PAYMENTS[0], *MORE]})
+    result = read(tmp_path, "a.xlsx", book, PAID, on_source="read: {sheet: Orders}")
+    (caveat,) = result.caveats
+    assert (result.verdict, caveat.code) == ("reconciled", "sheet")
+    assert "may go on in `Orders (2)`." in caveat.text
 
 
 def test_a_full_sheet_is_doubted_even_when_it_is_stated(tmp_path):

@@ -79,7 +79,7 @@ class Delimited:
                 raise
             head, empty_rows = self._store(db, relation, path, style)
         reading = FileReading("csv", encoding=encoding, delimiter=style.delimiter)
-        table = grid.finish(db, relation, self.name, head, self.options, reading, empty_rows)
+        table = grid.finish(db, relation, self.name, head, self.options, reading, empty_rows, self.key)
         if encoding == "windows-1252" and not self.options.encoding:
             text = f"{self.name} is not UTF-8, and was read as Windows-1252. If letters look wrong, set `encoding`."
             table.caveats.append(Caveat("encoding", text))

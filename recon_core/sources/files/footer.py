@@ -26,14 +26,18 @@ _FEWEST_TERMS_LABELLED, _FEWEST_TERMS_UNLABELLED = 2, 3
 
 @dataclass(frozen=True)
 class _Figure:
-    """How a number in the last row stands to the column above it."""
+    """How a number in the last row compares with the column above it."""
 
     agrees: bool  # it is the column's sum, mean or count
     terms: int = 0  # where it is a nonzero sum, of how many nonzero numbers
 
 
-def take_total_row(db: Database, table: Table, *, stated: bool) -> bool:
-    """Take the last row off if it is a total. Where it disagrees with the rows, the run cannot be reconciled."""
+def take_total_row(db: Database, table: Table, key: Collection[str], *, stated: bool) -> bool:
+    """Take the last row off if it is a total. Where it disagrees with the rows, the run cannot be reconciled.
+
+    `stated` says that the agreement expects a total. Less evidence is then enough, but not none, since the same terms
+    also read later exports, which may have no total.
+    """
     last = db.execute(
         f"SELECT rowid, * FROM {table.relation} WHERE rowid = (SELECT max(rowid) FROM {table.relation})"
     ).fetchall()
@@ -55,7 +59,13 @@ def take_total_row(db: Database, table: Table, *, stated: bool) -> bool:
     words = {at: cell for at, cell in written.items() if at not in figures}
 
     if stated:
-        is_total = True
+        is_total = bool(label) or terms >= _FEWEST_TERMS_UNLABELLED or _alone_lacks_key(db, table, others, key, written)
+        if not is_total:
+            text = (
+                f"The terms say that {table.name} ends in a total, but its last row looks like data, and was read as "
+                "data. The file may be cut short. If it has no total, set `total_row: false` under `read`."
+            )
+            table.not_checked.append(NotChecked(f"last_row:{table.side}", text, blocking=True, remedies=(_IS_DATA,)))
     elif not label:
         # Only figures that add up tell a total from a row that lacks its key.
         adds_up = terms >= _FEWEST_TERMS_UNLABELLED and not wrong and not words
@@ -88,6 +98,16 @@ def take_total_row(db: Database, table: Table, *, stated: bool) -> bool:
     return True
 
 
+def _alone_lacks_key(db: Database, table: Table, others: Sql, key: Collection[str], written: Collection[int]) -> bool:
+    """Whether the last row, whose `written` columns are filled, is the only one with an empty key.
+
+    The first column stands in for a key that is not known.
+    """
+    columns = [at for at in map(table.find, key) if at is not None] or [0]
+    empty = all_of(f"coalesce(trim(r{at}), '') = ''" for at in columns)
+    return not any(at in written for at in columns) and not has_rows(db, f"{others} AND {empty}")
+
+
 def _constant(db: Database, others: Sql, words: dict[int, str]) -> bool:
     """Whether each word only repeats what its column says in every row. A total may also give percentages."""
     same = all_of(
@@ -105,7 +125,7 @@ def _always_filled(db: Database, others: Sql, columns: Collection[int]) -> bool:
 
 
 def _figure(db: Database, others: Sql, at: int, cell: str) -> _Figure | None:
-    """None if the cell is no number that a column could add up to."""
+    """Compare the cell with its column. None if it is not a number that a column could add up to."""
     if "%" in cell:
         return None
     cells = f"SELECT r{at} AS cell, count(*) AS copies FROM {others} GROUP BY ALL"
@@ -116,12 +136,12 @@ def _figure(db: Database, others: Sql, at: int, cell: str) -> _Figure | None:
             readings.append((Decimal(stated), [(Decimal(value), copies) for value, copies in values.fetchall()]))
     # Under the wrong decimal mark, the cells that cannot be read would drop out of the sum.
     most = max((len(values) for _, values in readings), default=0)
-    figures = (_weigh(*each) for each in readings if len(each[1]) == most)
+    figures = (_compare(*each) for each in readings if len(each[1]) == most)
     return max(figures, key=lambda figure: (figure.agrees, figure.terms), default=None)
 
 
-def _weigh(control: Decimal, values: list[tuple[Decimal, int]]) -> _Figure:
-    """A sum or a mean agrees to the decimals that the figure shows."""
+def _compare(control: Decimal, values: list[tuple[Decimal, int]]) -> _Figure:
+    """Compare a figure with the sum, mean and count of `values`, to the decimals that the figure shows."""
     rounding = Context(prec=EXACT.prec, rounding=ROUND_HALF_UP)
     total, count = add(EXACT.multiply(value, copies) for value, copies in values), sum(copies for _, copies in values)
     mean = rounding.divide(total, count or 1)

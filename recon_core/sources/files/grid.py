@@ -1,4 +1,4 @@
-"""Rows of text cells into DuckDB: the common end of every text file and workbook."""
+"""Loads rows of text cells into DuckDB. Every text file and workbook is read through here."""
 
 import csv
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -34,6 +34,7 @@ class Head:
 def split_head(
     rows: NumberedRows, name: str, stated_line: int | None, expected: Collection[str]
 ) -> tuple[Head, NumberedRows]:
+    """Find the header, and return it with the rows below it. `expected` are column names that help to find it."""
     sample = list(islice(rows, max(SAMPLE_ROWS, stated_line or 0)))
     if stated_line:
         at = next((at for at, (line, cells) in enumerate(sample) if line == stated_line and filled(cells)), None)
@@ -81,7 +82,14 @@ def _load(db: Database, relation: str, path: Path, width: int, delimiter: str, s
 
 
 def finish(
-    db: Database, relation: str, name: str, head: Head, options: ReadOptions, reading: FileReading, empty_rows: int
+    db: Database,
+    relation: str,
+    name: str,
+    head: Head,
+    options: ReadOptions,
+    reading: FileReading,
+    empty_rows: int,
+    key: Collection[str],
 ) -> Table:
     """Turn the stored cells into a table: drop empty rows and columns, apply `nulls`, and take off a total row."""
     width = len(head.cells)
@@ -98,7 +106,7 @@ def finish(
         db.execute(f"CREATE OR REPLACE TABLE {relation} AS SELECT {selected} FROM {relation}")
     table.columns = [Column(each, "text", untyped=True, never_empty=True) for each in names]
     apply_nulls(db, table, options.nulls)
-    has_total = options.total_row is not False and take_total_row(db, table, stated=bool(options.total_row))
+    has_total = options.total_row is not False and take_total_row(db, table, key, stated=bool(options.total_row))
     table.reading = replace(reading, header_row=head.line, total_row=has_total)
     if head.doubtful:
         text = (

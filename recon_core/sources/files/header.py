@@ -6,18 +6,26 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from recon_core.agreement import fold_name
+from recon_core.sources.spelling.dates import MONTHS
 
 Cells = Sequence[str]
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 50
 _VALUE = re.compile(r"[-+($€£\s]*[0-9][-0-9.,/:\s'TZ+]*[)%€\s]*")
+_PLACEHOLDER = re.compile(r"(?i)n[/.]?a\.?|null|none|nil|nan|unknown|tb[acd]|\\N|[-–—?]+|#(?:N/A|[A-Z/0]+[!?])")
+_CURRENCY_CODE = re.compile(r"^[-(]?(?:[A-Z]{3} ?|[A-Z]{1,2}\$|[¥₹])|(?<=[0-9 ])(?:[A-Z]{3}|CR|DR)$")
+_DATE_WITH_MONTH_NAME = re.compile(
+    r"(?i)(?:[0-9]{1,2}(?:st|nd|rd|th)?\W*([^\W\d]+)\W*|([^\W\d]+)\W+[0-9]{1,2}(?:st|nd|rd|th)?\W+)[0-9]{2}.*"
+)
 
 
 def filled(cells: Cells) -> int:
+    """The number of cells that are not blank."""
     return sum(bool(cell.strip()) for cell in cells)
 
 
 def looks_like_value(cell: str) -> bool:
+    """Whether the cell is a number or a date that is written in digits."""
     return _VALUE.fullmatch(cell) is not None
 
 
@@ -62,7 +70,7 @@ def _is_title(cells: Cells, later: Sequence[Cells], width: int, full: int, befor
 
 
 def _holds_names(cells: Cells, *, strictly: bool) -> bool:
-    """Loosely, a header may name some columns by a year or a date."""
+    """Whether the cells could be column names. Unless `strictly`, some may be years, dates or 1, 2, 3."""
     values = [cell for cell in cells if looks_like_value(cell)]
     if strictly or not values:
         return not values
@@ -72,12 +80,13 @@ def _holds_names(cells: Cells, *, strictly: bool) -> bool:
 
 @dataclass(frozen=True)
 class Shape:
-    """Columns are given by their positions."""
+    """What a table's rows look like, to judge whether a row from elsewhere belongs to it. Columns go by position."""
 
     width: int
     fillings: frozenset[frozenset[int]]  # for each row, the columns that it fills
     values: frozenset[int]  # the columns that hold mostly numbers or dates
     spellings: frozenset[tuple[int, str]]  # each column with the outlines of its cells
+    usual_spellings: frozenset[tuple[int, str]]  # those that most cells of their column have
 
     @classmethod
     def of(cls, header: Cells, rows: Iterable[Cells]) -> "Shape":
@@ -85,11 +94,17 @@ class Shape:
         values = set()
         for at in range(len(header)):
             column = [cells[at] for cells in written if at in cells]
-            if sum(map(looks_like_value, column)) * 2 > len(column):
+            if sum(map(_is_number_or_date, column)) * 2 > len(column):
                 values.add(at)
         fillings = frozenset(map(frozenset, written or [_written(header)]))
-        spellings = frozenset((at, _outline(cell)) for cells in written for at, cell in cells.items())
-        return cls(len(header), fillings, frozenset(values), spellings)
+        spellings = Counter((at, _outline(cell)) for cells in written for at, cell in cells.items())
+        usual = frozenset(spelling for spelling, count in spellings.items() if count * 2 > len(written))
+        return cls(len(header), fillings, frozenset(values), frozenset(spellings), usual)
+
+    @property
+    def indent(self) -> int:
+        """The number of empty columns to the left of the table."""
+        return min(map(min, self.fillings))
 
     def could_hold(self, row: Cells, *, apart: bool = False) -> bool:
         """Whether the row could be one of the table's. `apart` says that an empty row lies between the two."""
@@ -97,37 +112,78 @@ class Shape:
         if not cells:
             return False
         at, first = next(iter(cells.items()))
-        spelled_alike = (at, _outline(first)) in self.spellings
-        if (first.endswith(":") or first.startswith("# ")) and not spelled_alike:
+        if (first.endswith(":") or first.startswith("# ")) and (at, _outline(first)) not in self.spellings:
             return False
-        coded = self._is_coded(cells)
+        if self._starts_with_code(cells):
+            return True
         if len(cells) == 1:
-            if at in self.values:
-                # A lone date at the left edge is a title, and a lone amount further right is a row without its key.
-                return coded or (looks_like_value(first) and at > min(map(min, self.fillings)))
-            alone = self.fillings == {frozenset(cells)} or (frozenset(cells) in self.fillings and spelled_alike)
-            return coded or (alone and not apart)
-        under_values = [looks_like_value(cell) for at, cell in cells.items() if at in self.values]
+            return self._could_hold_one_cell(at, first, padded=len(row) == self.width, apart=apart)
+        under_values = self._under_values(cells)
         if len(under_values) > 1 and not any(under_values):
-            return coded  # otherwise names, as in a header of two rows
+            # Only words, as in a header of two rows, unless it is a row whose values are still to come.
+            return not apart and self.is_laid_out_alike(row)
         same_columns = frozenset(cells) in self.fillings or set(cells) >= frozenset.intersection(*self.fillings) > {at}
         most_columns = len(cells) * 2 > self.width and all(under_values)
-        return coded or same_columns or most_columns
+        return same_columns or most_columns
+
+    def resembles(self, row: Cells) -> bool:
+        """A stricter test than `could_hold`: the row also shows a code or values where the table has them."""
+        cells = _written(row)
+        if not self.could_hold(row):
+            return False
+        under_values = self._under_values(cells)
+        return all(under_values) and (bool(under_values) or self._starts_with_code(cells))
 
     def is_heading(self, row: Cells) -> bool:
-        """Whether the row has only words where the table has numbers and dates."""
+        """Whether the row has only words where the table has numbers, dates or codes."""
         cells = _written(row)
-        under_values = [cell for at, cell in cells.items() if at in self.values]
-        words = bool(under_values) and not any(map(looks_like_value, under_values))
-        return words and len(cells) > 1 and not self._is_coded(cells)
+        if len(cells) < 2 or self._starts_with_code(cells):
+            return False
+        if under_values := self._under_values(cells):
+            return not any(under_values)
+        return len(row) > self.width
 
-    def _is_coded(self, cells: dict[int, str]) -> bool:
+    def is_laid_out_alike(self, row: Cells) -> bool:
+        """Whether the row fills the same columns as one of the table's, and does not start with a word among codes."""
+        cells = _written(row)
+        first = min(cells)
+        holds_words = any(at == first and "9" not in outline for at, outline in self.spellings)
+        return frozenset(cells) in self.fillings and holds_words and first not in self.values
+
+    def _could_hold_one_cell(self, at: int, cell: str, *, padded: bool, apart: bool) -> bool:
+        """`padded` says that the row has an empty cell for each of the other columns."""
+        if at in self.values:
+            # A date alone at the left edge is a title, and an amount further right is a row without its key.
+            return _is_number_or_date(cell) and at > self.indent
+        if apart:
+            return False
+        spelling, alone = (at, _outline(cell)), frozenset([at])
+        if self.fillings == {alone} or (alone in self.fillings and spelling in self.spellings):
+            return True
+        return padded and at == self.indent and spelling in self.usual_spellings
+
+    def _under_values(self, cells: dict[int, str]) -> list[bool]:
+        """For each cell in a column of numbers or dates, whether it is one too, or a placeholder such as n/a."""
+        found = (cell for at, cell in cells.items() if at in self.values)
+        return [_is_number_or_date(cell) or bool(_PLACEHOLDER.fullmatch(cell)) for cell in found]
+
+    def _starts_with_code(self, cells: dict[int, str]) -> bool:
         """Whether the first cell has digits where others of its column do: keys and dates often, titles seldom."""
         at = min(cells)
         return "9" in _outline(cells[at]) and (at, _outline(cells[at])) in self.spellings
 
 
+def _is_number_or_date(cell: str) -> bool:
+    """As `looks_like_value`, but also with a currency code or a month's name: CHF 30.00, 3 Sep 2024."""
+    if (date := _DATE_WITH_MONTH_NAME.fullmatch(cell)) and (date[1] or date[2]).lower() in MONTHS:
+        return True
+    amount = _CURRENCY_CODE.sub("", cell)
+    is_period = amount != cell and cell[:3].lower() in MONTHS  # SEP 2024
+    return looks_like_value(amount) and not is_period
+
+
 def _written(row: Cells) -> dict[int, str]:
+    """The cells that are not blank, by position."""
     return {at: cell.strip() for at, cell in enumerate(row) if cell.strip()}
 
 

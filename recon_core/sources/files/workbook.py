@@ -1,6 +1,7 @@
 """One sheet of an Excel workbook, with real dates, cached formula values and error cells as they show."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -35,7 +36,7 @@ class Workbook:
     name: str
     options: ReadOptions
     scratch: Path
-    form: str
+    format: str
     key: Collection[str]
     paths: Sequence[Path] = ()
 
@@ -52,7 +53,9 @@ class Workbook:
         if any(len(text) > limits.MAX_CELL_CHARACTERS for row in texts for text in row):
             raise limits.cell_too_long(self.name)
         head, _ = grid.split_head(enumerate(texts, 1), self.name, self.options.header_row, self.key)
-        table = self._store(db, relation, head, rows, texts, FileReading(self.form, sheet=sheet, sheets=tuple(sheets)))
+        table = self._store(
+            db, relation, head, rows, texts, FileReading(self.format, sheet=sheet, sheets=tuple(sheets))
+        )
         if formulas.uncalculated:
             text = (
                 f"{self.name} has {counted(len(formulas.uncalculated), 'formula')} that may never have been "
@@ -60,16 +63,16 @@ class Workbook:
             )
             table.not_checked.append(NotChecked(f"formulas:{table.side}", text, blocking=True))
         # Some programs start a new sheet one row short of the limit.
-        if len(rows) >= MOST_ROWS[self.form] - 1:
+        if len(rows) >= MOST_ROWS[self.format] - 1:
             self._note_full_sheet(table, sheet, [name for name in sheets if name == sheet or others[name]])
-        if others and self.options.sheet is None:
+        if others:
             self._note_other_sheets(table, sheet, head.cells, texts[head.line :][:SAMPLE_ROWS], others)
         return table
 
     @contextmanager
     def _opened(self) -> Iterator[Sheets]:
         try:
-            with open_xlsx(self.path) if self.form == "xlsx" else open_xls(self.path, self.name) as sheets:
+            with open_xlsx(self.path) if self.format == "xlsx" else open_xls(self.path, self.name) as sheets:
                 yield sheets
         except (ReconError, MemoryError):
             raise
@@ -121,7 +124,7 @@ class Workbook:
         kept = [at for at, cell in enumerate(head.cells) if cell.strip() or any(row[at].strip() for row in body)]
         grid.load_rows(db, relation, ([row[at] for at in kept] for row in body), len(kept), self.scratch)
         head = replace(head, cells=[head.cells[at] for at in kept])
-        table = grid.finish(db, relation, self.name, head, self.options, reading, 0)
+        table = grid.finish(db, relation, self.name, head, self.options, reading, 0, self.key)
         data = [row for row, written in zip(cells, body, strict=True) if filled(written)]
         if table.reading and table.reading.total_row:
             data.pop()
@@ -142,8 +145,7 @@ class Workbook:
     def _note_other_sheets(
         self, table: Table, sheet: str, header: Cells, body: Sequence[Cells], others: dict[str, list[Cells]]
     ) -> None:
-        text = f"{self.name} has {len(others) + 1} sheets, and only `{sheet}` was read. Set `sheet` to read another."
-        table.caveats.append(Caveat("sheet", text))
+        """Block the run if the table may go on in another sheet. Where `sheet` is stated, only say so."""
         shape = Shape.of(header, body)
         alike = [
             name
@@ -152,11 +154,20 @@ class Workbook:
             or _goes_on_without_header(top, shape)
             or (top and re.fullmatch(re.escape(sheet) + _CONTINUED, name))
         ]
+        doubt = (
+            f"Only sheet `{sheet}` of {self.name} was compared, but the table may go on in "
+            f"{listed((f'`{name}`' for name in alike), most=4)}."
+        )
+        if self.options.sheet is not None:
+            if alike:
+                table.caveats.append(Caveat("sheet", doubt))
+            return
+        text = f"{self.name} has {len(others) + 1} sheets, and only `{sheet}` was read. Set `sheet` to read another."
+        table.caveats.append(Caveat("sheet", text))
         if alike:
             text = (
-                f"Only sheet `{sheet}` of {self.name} was compared, but the table may go on in "
-                f"{listed((f'`{name}`' for name in alike), most=4)}. Put all its rows in one sheet or file, or set "
-                "`sheet` under `read` if one sheet holds them all."
+                f"{doubt} Put all its rows in one sheet or file, or set `sheet` under `read` if one sheet holds "
+                "them all."
             )
             answers = (Remedy(f"Compare only sheet `{name}`", {"read": {"sheet": name}}) for name in (sheet, *alike))
             table.not_checked.append(
@@ -192,11 +203,25 @@ def _has_like_header(top: Sequence[Cells], header: Cells) -> bool:
 
 
 def _goes_on_without_header(top: Sequence[Cells], shape: Shape) -> bool:
-    """Whether most rows could be the table's own, and no header of another table stands above them."""
-    rows = list(dropwhile(lambda row: not (shape.could_hold(row) or shape.is_heading(row)), top))
-    fitting = sum(len(row) <= shape.width and shape.could_hold(row) for row in rows)
+    """Whether a sheet's rows could be the table's own, as they stand or moved sideways to start where it does."""
+    indents = Counter(next(at for at, cell in enumerate(row) if cell.strip()) for row in reversed(top))
+    moved = [[*[""] * shape.indent, *row[indent:]] for indent, _ in indents.most_common(1) for row in top]
+    return _mostly_fit(top, shape) or _mostly_fit(moved, shape)
+
+
+def _mostly_fit(top: Sequence[Cells], shape: Shape) -> bool:
+    """Whether most rows below any titles could be the table's, leaving aside cells on either side of it."""
+    top = [[*[""] * shape.indent, *row[shape.indent :]] for row in top if filled(row[shape.indent :])]
+    rows = list(dropwhile(lambda row: not (shape.could_hold(row[: shape.width]) or shape.is_heading(row)), top))
     first = next((row for row in rows if filled(row) > 1), [])
-    return bool(rows) and not shape.is_heading(first) and fitting * 2 >= len(rows)
+    if shape.is_heading(first):
+        # That is another table's header, unless it could be a row with words for values and the others bear it out.
+        resembling = sum(shape.resembles(row[: shape.width]) for row in rows if row is not first)
+        return shape.is_laid_out_alike(first) and resembling * 2 > len(rows) - 1
+    fitting = sum(
+        shape.resembles(row[: shape.width]) if len(row) > shape.width else shape.could_hold(row) for row in rows
+    )
+    return bool(rows) and fitting * 2 >= len(rows)
 
 
 def _is_number(cell: Any) -> bool:

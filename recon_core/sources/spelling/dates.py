@@ -24,7 +24,7 @@ _MONTH_NAMES = (
     "nov november novembre noviembre novembro",
     "dec december dez dezember déc décembre decembre dic diciembre dicembre dezembro",
 )
-_MONTHS = {name: str(number) for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+MONTHS = {name: str(number) for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _LETTER = "[a-zäçéû]"
 _ORDINAL = "(?:st|nd|rd|th|er)"
 _DAY = rf"[0-9]{{1,2}}(?:{_ORDINAL}|\.?[º°])?"
@@ -50,7 +50,7 @@ def _pattern(month: str) -> str:
     )
 
 
-PATTERN = _pattern("|".join(_MONTHS))
+PATTERN = _pattern("|".join(MONTHS))
 # Taking parts out is slower the longer a pattern is, so this one lets any word pass, and `day` looks the word up.
 _PARTED = _pattern(f"{_LETTER}+")
 
@@ -64,7 +64,7 @@ def day(text: Sql, day_first: bool) -> Sql:
     """The cell's date, or NULL."""
     written = f"lower({part(text, 'date')})"
     word = f"regexp_extract({written}, '(?:[0-9]{_ORDINAL})?({_LETTER}{{3,}})', 1)"
-    month = f"[{literals(_MONTHS.values())}][list_position([{literals(_MONTHS)}], {word})]"
+    month = f"[{literals(MONTHS.values())}][list_position([{literals(MONTHS)}], {word})]"
     named = f"regexp_replace({written}, '^[^0-9]*([0-9]+)[^0-9]+([0-9]+)$', '\\1 \\2') || ' ' || {month}"
     spaced, order = f"regexp_replace({written}, '[-/. ]+', ' ', 'g')", "%d %m" if day_first else "%m %d"
     # The shape is told from the whole cell, which is quicker than taking the date out of it again.
