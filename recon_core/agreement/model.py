@@ -226,7 +226,7 @@ class Agreement(_Terms):
         """Read an agreement file. The files that it names are found relative to it."""
         path = Path(path)
         try:
-            text = yaml_text.decode(path.read_bytes())
+            text = path.read_bytes()
         except OSError as problem:
             raise AgreementError(f"Cannot read the agreement {path}: {problem.strerror}. Check its path.") from None
         agreement = cls.from_yaml(text)
@@ -235,7 +235,7 @@ class Agreement(_Terms):
 
     @classmethod
     def from_yaml(cls, text: str | bytes) -> Self:
-        return cls.from_dict(yaml_text.parse(text if isinstance(text, str) else yaml_text.decode(text)))
+        return cls.from_dict(yaml_text.parse(text))
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:

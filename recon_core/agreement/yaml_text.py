@@ -4,7 +4,6 @@ Every scalar is read as the text that was written, and the model gives it a type
 float, and the codes `NO` and `007` stay what they are.
 """
 
-import codecs
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -17,15 +16,8 @@ MAX_CHARACTERS = 1_000_000
 MAX_VALUES = 200_000
 
 
-def decode(content: bytes) -> str:
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return content.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise AgreementError("The agreement is not UTF-8 text. Save it as a UTF-8 YAML file.") from None
-
-
-def parse(text: str) -> dict[str, Any]:
+def parse(text: str | bytes) -> dict[str, Any]:
+    """PyYAML decodes bytes as the YAML standard says: as UTF-8, or as UTF-16 with a byte order mark."""
     if len(text) > MAX_CHARACTERS:
         raise AgreementError("The agreement is longer than a million characters. Is this the right file?")
     try:
@@ -40,7 +32,9 @@ def parse(text: str) -> dict[str, Any]:
             "Check the indentation, and put quotes around text that holds `:` or `#`."
         ) from None
     except (yaml.YAMLError, ValueError):
-        raise AgreementError("The agreement holds characters that YAML does not allow. Save it as text.") from None
+        raise AgreementError(
+            "The agreement is not UTF-8 text, or holds characters that YAML does not allow. Save it as UTF-8 text."
+        ) from None
     except RecursionError:
         raise AgreementError("The agreement is nested too deeply, or refers to itself.") from None
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import zipfile
 from datetime import date, datetime
+from itertools import product
 
 import duckdb
 import openpyxl
@@ -17,6 +18,7 @@ from recon_core import ReconError
 from recon_core.agreement import ReadOptions
 from recon_core.sources import limits
 from recon_core.sources.files import open_file
+from recon_core.sources.files.encoding import as_utf8
 from tests.support.tables import blocking, changed_keys, codes, run_tables
 
 CLEAN = "id,name,day,amount\n1,Zoë,2025-09-04,1234.50\n2,Åsa; Bø,2025-09-23,-7.25\n3,,2025-10-01,0.10\n"
@@ -118,6 +120,25 @@ def test_every_form_reads_like_the_clean_file(name, tmp_path):
     result = read(tmp_path, name, FORMS[name])
     assert (result.verdict, result.counts.equal) == ("reconciled", 3)
     assert str(result.totals["amount"].in_scope.source) == "1227.35"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_symbols_and_short_files_keep_their_encoding(encoding, tmp_path):
+    cells = ["ÉÈÀ", "½", "€5", "©®™", "1\xa0234,50", "$%^&*", "aGVsbG8gV29ybGQ=", "Ñ", "<b>|~"]
+    if encoding != "cp1252":
+        cells += ["東京" * 900, "😀" * 300, "القاهرة", "a\u200bb"]
+    for first, second in product(cells, repeat=2):
+        text = f"id,name\n{first},{second}\n"
+        (tmp_path / "a.csv").write_bytes(text.encode(encoding))
+        assert as_utf8(tmp_path / "a.csv", "a.csv", None, tmp_path)[1].read_text("utf-8-sig") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "windows-1252", "utf-16-le"])
+def test_the_first_letter_beyond_ascii_may_come_late(encoding, tmp_path):
+    text = "1,a\n" * (2**21 - 1) + "2,Zë\n"  # in UTF-8, the letter lies across two chunks
+    (tmp_path / "a.csv").write_bytes(text.encode(encoding))
+    found, path = as_utf8(tmp_path / "a.csv", "a.csv", None, tmp_path)
+    assert (found, path.read_bytes() == text.encode()) == (encoding, True)
 
 
 def test_the_result_says_how_the_file_was_read(tmp_path):
@@ -231,6 +252,7 @@ REFUSED = {
     "short row.csv": (f"{CLEAN}4,a\n", "2 cells on line 5"),
     "open quote.csv": (f'{CLEAN}4,"a', "quote on line 5"),
     "two encodings.csv": (CLEAN.encode() + "4,é,,\n".encode("cp1252"), "not UTF-8 text at line 5.*`encoding`"),
+    "japanese.csv": ("id,name\n1,東京、大阪\n".encode("shift_jis"), "not UTF-8, UTF-16 or Windows-1252.*`encoding`"),
     "binary.csv": (bytes(range(1, 32)) * 9, "not text"),
     "long cell.csv": (f"{CLEAN}4,{'x' * (limits.MAX_CELL_CHARACTERS + 1)},,\n", "more than 1,000,000 characters"),
     "long cell of many lines.csv": (

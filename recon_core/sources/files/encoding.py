@@ -1,44 +1,32 @@
-"""Finds a text file's encoding, and gives its content as UTF-8."""
+"""Gives a text file's content as UTF-8. charset-normalizer identifies the encoding, unless the agreement states it."""
 
 import codecs
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from recon_core.errors import SourceError
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-_UTF8_LETTER = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80\x82][\x80-\xbf]")
+# charset-normalizer's names and ours, in order of preference. It accepts the first two only with a byte order mark.
+_MARKED = {"utf_32": "utf-32", "utf_16": "utf-16"}
+_USUAL = {**_MARKED, "utf_8": "utf-8", "cp1252": "windows-1252"}
+_WITH_ZERO_BYTES = {**_MARKED, "utf_16_le": "utf-16-le", "utf_16_be": "utf-16-be"}
+_CONTEXT_BYTES = 1024
+# Up to the next multiple of four bytes that splits no character of UTF-8, UTF-16 or UTF-32.
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})*?..[^\xd8-\xdb]{2}(?![\x80-\xbf])|.*")
+_REMEDY = "Save it again as UTF-8, or set `encoding` under `read`."
 
 
 def as_utf8(path: Path, name: str, stated: str | None, scratch: Path) -> tuple[str, Path]:
-    """The encoding, and a path to the content in UTF-8."""
-    encoding = stated or _marked(path)
-    if encoding is None or codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
-        bad_line = _first_bad_line(path)
-        if bad_line is None:
-            return encoding or "utf-8", path
-        # Windows-1252 accepts almost any bytes, so a file that is partly UTF-8 would be garbled in silence.
-        if encoding or any(map(_UTF8_LETTER.search, chunks(path))):
-            raise _unreadable(name, "UTF-8", bad_line)
-        encoding = "windows-1252"
-    decoder, lines = codecs.getincrementaldecoder(encoding)(), 1
+    """The encoding, and a path to the content in UTF-8. Every byte is validated, a chunk at a time."""
+    encoding = stated or _identify(_sample(path), name)
+    if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
+        for _ in _decoded(path, name, "UTF-8"):
+            pass
+        return encoding, path
     with (scratch / "utf-8").open("w", encoding="utf-8", newline="") as file:
-        try:
-            for chunk in chunks(path):
-                text = decoder.decode(chunk)
-                lines += text.count("\n")
-                file.write(text)
-            file.write(decoder.decode(b"", final=True))
-        except UnicodeError as problem:
-            read = problem.object[: problem.start].count(b"\n") if isinstance(problem, UnicodeDecodeError) else 0
-            raise _unreadable(name, encoding, lines + read) from None
+        file.writelines(_decoded(path, name, encoding))
     return encoding, scratch / "utf-8"
 
 
@@ -48,37 +36,51 @@ def chunks(path: Path) -> Iterator[bytes]:
             yield chunk
 
 
-def _marked(path: Path) -> str | None:
+def _identify(sample: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # The library scores how much a text looks like prose, which tables of codes and symbols do not. So its thresholds
+    # are off, and its score only chooses the byte order of UTF-16 that has no mark.
+    wide = sample.count(0) * 8 > len(sample)
+    names = _WITH_ZERO_BYTES if wide else _USUAL
+    matches = from_bytes(sample, cp_isolation=list(names), threshold=math.inf, language_threshold=math.inf)
+    fitting = [match.encoding for match in matches]
+    if not fitting:
+        raise SourceError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text. {_REMEDY}")
+    return names[fitting[0] if wide else min(fitting, key=list(names).index)]
+
+
+def _sample(path: Path) -> bytes:
+    """The bytes that lead up to the end of the first line that is not ASCII, or else the first lines.
+
+    The library needs its input in memory, and ASCII does not tell the encodings apart.
+    """
+    offset = 0
+    for chunk in chunks(path):
+        if not chunk.isascii():
+            offset += len(chunk) - len(chunk.lstrip(bytes(range(128))))
+            break
+        offset += len(chunk)
+    else:
+        offset = _CONTEXT_BYTES
+    start = max(offset - _CONTEXT_BYTES, 0) // 4 * 4
     with path.open("rb") as file:
-        start = file.read(4096)
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 8:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+        file.seek(start)
+        window = file.read(64 * _CONTEXT_BYTES)
+    line_end = offset - start + len(re.split(rb"[\r\n]", window[offset - start :][:_CONTEXT_BYTES])[0])
+    whole = _WHOLE_CHARACTERS.match(window, line_end // 4 * 4)
+    return window[: whole.end()] if whole else window
 
 
-def _first_bad_line(path: Path) -> int | None:
-    decoder, before = codecs.getincrementaldecoder("utf-8")(), 0
+def _decoded(path: Path, name: str, encoding: str) -> Iterator[str]:
+    line = 1
     try:
-        for chunk in chunks(path):
-            if not chunk.isascii() or decoder.getstate()[0]:
-                decoder.decode(chunk)
-            before += len(chunk)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError as problem:
-        left, lines = before + problem.start, 1
-        for chunk in chunks(path):
-            lines += chunk.count(b"\n", 0, max(left, 0))
-            left -= len(chunk)
-        return lines
-    return None
-
-
-def _unreadable(name: str, encoding: str, line: int) -> SourceError:
-    return SourceError(
-        f"{name} is not {encoding} text at line {line:,}. It may be cut short, or mix encodings. "
-        "Save it again as UTF-8, or set `encoding` under `read`."
-    )
+        for text in codecs.iterdecode(chunks(path), encoding):
+            line += text.count("\n")
+            yield text
+    except UnicodeError as problem:
+        if isinstance(problem, UnicodeDecodeError):
+            line += problem.object.count(b"\n", 0, problem.start)
+        raise SourceError(
+            f"{name} is not {encoding} text at line {line:,}. It may be cut short, or mix encodings. {_REMEDY}"
+        ) from None
