@@ -11,7 +11,8 @@ import openpyxl
 from recon_core import workflow
 from recon_core.agreement import Agreement
 from recon_core.sources.databases.bigquery import login
-from recon_core.sources.databases.fields import _HOSTS, FIELDS
+from recon_core.sources.databases.engines import ENGINES
+from recon_core.sources.databases.fields import FIELDS
 from recon_core.sources.databases.snowflake.login import method
 from recon_core.workflow import connections
 from recon_core.workflow.connections import Entry
@@ -25,7 +26,7 @@ def to_fields(connection):
     address, engine, options = connection.address, connection.engine, connection.options
     values = {"user": address.username, "password": address.password, "port": address.port}
     values |= {**options, "database": address.database, "url": address._replace(password=None).render_as_string()}
-    values[_HOSTS.get(engine, "host")] = address.host or options.get("host") or options.get("unix_socket")
+    values[ENGINES[engine].host_field] = address.host or options.get("host") or options.get("unix_socket")
     if engine == "snowflake":
         values["database"], _, values["schema"] = (address.database or "").partition("/")
         values["auth"] = method(connection)

@@ -8,27 +8,18 @@ from functools import cached_property
 from importlib import import_module
 from ipaddress import ip_address
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus
 
 from recon_core.errors import SourceError
+from recon_core.sources.databases.engines import Engine, EngineSpec, engine_for
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
     from recon_core.sources.databases.session import Session
 
-Engine = Literal["postgresql", "mysql", "sqlite", "duckdb", "snowflake", "bigquery", "other"]
 _PREFIX = "RECON_CONNECTION_"
-_ENGINES: dict[str, Engine] = {
-    "postgresql": "postgresql", "postgres": "postgresql", "mysql": "mysql", "mariadb": "mysql", "sqlite": "sqlite",
-    "duckdb": "duckdb", "snowflake": "snowflake", "bigquery": "bigquery",
-}  # fmt: skip
-_SESSIONS: dict[Engine, str] = {
-    "postgresql": "PostgreSQLSession", "mysql": "MySQLSession", "sqlite": "SQLiteSession", "duckdb": "DuckDBSession",
-    "snowflake": "SnowflakeSession", "bigquery": "BigQuerySession", "other": "OtherSession",
-}  # fmt: skip
-_SQLGLOT = {"postgresql": "postgres", "mssql": "tsql", "cockroachdb": "postgres", "awsathena": "athena"}
 _SECRET = re.compile(r"pass|pwd|secret|token|key$|credentials(?:_base64|_info)?$|service_account", re.IGNORECASE)
 # Options that change which rows a name leads to.
 _POINTING = ("host", "hostaddr", "port", "unix_socket", "dbname", "database", "schema", "service", "service_name",
@@ -77,13 +68,17 @@ class Connection:
         return int(text) if text else None
 
     @property
+    def spec(self) -> EngineSpec:
+        return engine_for(self.address.get_backend_name())
+
+    @property
     def engine(self) -> Engine:
-        return _ENGINES.get(self.address.get_backend_name(), "other")
+        return self.spec.name
 
     @property
     def path(self) -> Path | None:
         """The file, for an engine that is one."""
-        return Path(self.address.database or "").expanduser().resolve() if self.engine in ("sqlite", "duckdb") else None
+        return Path(self.address.database or "").expanduser().resolve() if self.spec.is_file else None
 
     def existing_file(self) -> Path:
         if not (self.path and self.path.is_file()):
@@ -99,26 +94,25 @@ class Connection:
         user, port = f"{address.username}@" if address.username else "", f":{address.port}" if address.port else ""
         pointing = [f"{name}={self.options[name]}" for name in _POINTING if name in self.options]
         pointing += re.findall(r"(?i)(?:^|;)\s*((?:server|database|dsn|uid)=[^;]*)", self._odbc_without_password)
-        backend = address.get_backend_name() if self.engine == "other" else self.engine
-        place = f"{backend}://{user}{address.host or ''}{port}/{address.database or ''}".removesuffix("/")
+        place = f"{self._scheme}://{user}{address.host or ''}{port}/{address.database or ''}".removesuffix("/")
         return f"{place} ({', '.join(pointing)})" if pointing else place
 
     @property
     def warehouse(self) -> bool:
         """Whether its queries cost money."""
-        return self.engine in ("snowflake", "bigquery")
+        return self.spec.billing is not None
 
     @property
     def bills_bytes(self) -> bool:
         """Whether that cost goes by the bytes scanned, and can be known beforehand."""
-        return self.engine == "bigquery"
+        return self.spec.billing == "bytes"
 
     @property
     def near(self) -> bool:
-        """Whether moving rows costs next to nothing."""
+        """Whether the database is on this machine, so that copying its rows is cheap."""
         if self.warehouse or {"odbc_connect", "service", "dsn"} & self.options.keys():
             return False
-        usual = os.environ.get("PGHOST") if self.engine == "postgresql" else None
+        usual = os.environ.get(self.spec.host_variable) if self.spec.host_variable else None
         host = self.options.get("hostaddr") or self.options.get("host") or self.address.host or usual or "localhost"
         try:
             return host.lower() == "localhost" or host.startswith("/") or ip_address(host).is_loopback
@@ -130,20 +124,24 @@ class Connection:
         """sqlglot's name for the engine's SQL, or "" for standard SQL."""
         from sqlglot.dialects import DIALECT_MODULE_NAMES
 
-        backend = self.address.get_backend_name() if self.engine == "other" else self.engine
-        name = _SQLGLOT.get(backend, backend)
+        name = self.spec.sqlglot_names.get(self._scheme, self._scheme)
         return name if name in DIALECT_MODULE_NAMES else ""
 
     def open(self, tag: str = "recon", *, interactive: bool = False) -> "Session":
         """Log in. `tag` marks the statements in the engine's history; `interactive` allows a login in a browser."""
-        module = import_module(f"{__package__}.{'generic' if self.engine == 'other' else self.engine}.session")
-        session: Session = getattr(module, _SESSIONS[self.engine])(self, tag, interactive)
+        module, _, name = self.spec.session.rpartition(".")
+        session: Session = getattr(import_module(f"{__package__}.{module}"), name)(self, tag, interactive)
         session.connect()
         return session
 
     @property
     def holds_secrets(self) -> bool:
         return bool(self._secret_values)
+
+    @property
+    def _scheme(self) -> str:
+        """The URL's scheme, in one spelling for each engine and without the driver."""
+        return self.address.get_backend_name() if self.engine == "other" else self.engine
 
     @property
     def _secret_values(self) -> list[str]:

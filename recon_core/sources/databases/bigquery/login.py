@@ -7,8 +7,8 @@ from typing import Any
 
 from recon_core.errors import SourceError, did_you_mean
 from recon_core.sources.databases.connection import Connection
+from recon_core.sources.databases.engines import BIGQUERY_LOGINS
 
-METHODS = ("service_account", "default", "workload_identity", "none")
 _SCOPES = ["https://www.googleapis.com/auth/bigquery"]
 
 
@@ -17,9 +17,9 @@ def method(connection: Connection) -> str:
     named = options.get("auth") or (
         "service_account" if {"service_account", "credentials_path"} & options.keys() else "default"
     )
-    if named not in METHODS:
+    if named not in BIGQUERY_LOGINS:
         raise SourceError(
-            f"The connection `{connection.name}` cannot log in by `{named}`. {did_you_mean(named, METHODS)}"
+            f"The connection `{connection.name}` cannot log in by `{named}`. {did_you_mean(named, BIGQUERY_LOGINS)}"
         )
     return named
 

@@ -1,0 +1,161 @@
+"""The registry of database engines.
+
+To add one, make a folder beside this file, with a subclass of `Session` in its `session.py` and usually a subclass of
+`Dialect` in its `dialect.py`, and add an `EngineSpec` below. The folder is imported when a connection first opens, so
+a client library loads only if it is used.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Engine = str  # a key of ENGINES
+
+
+@dataclass(frozen=True)
+class Field:
+    """One input of the form in which an admin describes a connection."""
+
+    name: str
+    label: str
+    help: str = ""
+    required: bool = False
+    secret: bool = False
+    choices: tuple[str, ...] = ()  # the first is the default
+    number: bool = False
+    multiline: bool = False
+    only_for: tuple[str, ...] = ()  # the choices of `auth` that use it
+
+    def applies(self, values: Mapping[str, str]) -> bool:
+        return not self.only_for or values.get("auth") in self.only_for
+
+
+@dataclass(frozen=True)
+class EngineSpec:
+    """All that is known of an engine without loading its client library."""
+
+    name: Engine  # also the scheme of its URLs. Saved connections store it, so it never changes
+    label: str
+    session: str  # the subclass of Session, as `folder.module.Class`
+    fields: tuple[Field, ...]
+    other_schemes: tuple[str, ...] = ()
+    sqlglot_names: Mapping[str, str] = field(default_factory=dict)  # by scheme, where sqlglot has another name for it
+    is_file: bool = False
+    billing: Literal["time", "bytes"] | None = None  # what a warehouse charges for
+    host_field: str = "host"  # the field that stands in the host's place in a URL
+    socket_option: str = "unix_socket"  # the option of a URL that names a Unix socket
+    host_variable: str | None = None  # the environment variable from which the driver takes a missing host
+
+
+_TIMEOUT = Field("statement_timeout", "Time limit", "Seconds that one statement may take", number=True)
+_SERVER = (
+    Field("host", "Host", required=True),
+    Field("port", "Port", "Empty for the usual one", number=True),
+    Field("database", "Database", required=True),
+    Field("user", "User", "Best one that may only read", required=True),
+    Field("password", "Password", secret=True),
+)
+_FILE = (Field("database", "Path", "Of the file, on the machine where Recon runs", required=True),)
+BIGQUERY_LOGINS = ("service_account", "default", "workload_identity", "none")
+
+_SPECS = (
+    EngineSpec(
+        "postgresql",
+        "PostgreSQL",
+        "postgresql.session.PostgreSQLSession",
+        other_schemes=("postgres",),
+        sqlglot_names={"postgresql": "postgres"},
+        socket_option="host",
+        host_variable="PGHOST",
+        fields=(
+            *_SERVER,
+            Field("sslmode", "Encryption", choices=("prefer", "require", "verify-ca", "verify-full", "disable")),
+            Field("sslrootcert", "Certificate authority", "The path of its certificate"),
+            _TIMEOUT,
+        ),
+    ),
+    EngineSpec(
+        "mysql",
+        "MySQL or MariaDB",
+        "mysql.session.MySQLSession",
+        other_schemes=("mariadb",),
+        fields=(
+            *_SERVER,
+            Field("ssl_ca", "Certificate authority", "The path of its certificate"),
+            Field("ssl_verify_identity", "Check the server's name", choices=("false", "true")),
+            _TIMEOUT,
+        ),
+    ),
+    EngineSpec(
+        "snowflake",
+        "Snowflake",
+        "snowflake.session.SnowflakeSession",
+        billing="time",
+        host_field="account",
+        fields=(
+            Field("account", "Account", "Such as myorg-myaccount", required=True),
+            Field("user", "User", required=True),
+            Field("auth", "Log in by", choices=("key_pair", "password", "token", "oauth", "workload_identity")),
+            Field("private_key", "Private key", "In PEM", True, True, multiline=True, only_for=("key_pair",)),
+            Field("private_key_passphrase", "The key's passphrase", secret=True, only_for=("key_pair",)),
+            Field("password", "Password", required=True, secret=True, only_for=("password",)),
+            Field("token", "Token", required=True, secret=True, only_for=("token", "oauth")),
+            Field(
+                "workload_identity_provider", "Cloud", choices=("AWS", "AZURE", "GCP"), only_for=("workload_identity",)
+            ),
+            Field("role", "Role", "Best one that may only read"),
+            Field("warehouse", "Warehouse"),
+            Field("database", "Database"),
+            Field("schema", "Schema"),
+            Field("query_tag", "Query tag", "Marks Recon's statements in the query history"),
+            _TIMEOUT,
+            Field("endpoint", "Address", "Only for a private link or an emulator, such as https://host:443"),
+        ),
+    ),
+    EngineSpec(
+        "bigquery",
+        "BigQuery",
+        "bigquery.session.BigQuerySession",
+        billing="bytes",
+        host_field="project",
+        fields=(
+            Field("project", "Project", required=True),
+            Field("database", "Dataset", "Where a table's name is looked for first"),
+            Field("auth", "Log in by", choices=BIGQUERY_LOGINS),
+            Field(
+                "service_account",
+                "Service account",
+                "Its JSON key",
+                True,
+                True,
+                multiline=True,
+                only_for=("service_account",),
+            ),
+            Field("location", "Location", "Such as EU or us-east1"),
+            Field("billing_project", "Project to bill", "Empty for the project above"),
+            Field("maximum_bytes_billed", "Cap on bytes billed", "For a whole run", number=True),
+            Field("preview_bytes", "Cap on bytes for a preview", "1 GiB if empty", number=True),
+            Field("labels", "Job labels", "Such as team:finance,env:prod"),
+            _TIMEOUT,
+            Field("api_endpoint", "Address", "Only for a private endpoint or an emulator"),
+        ),
+    ),
+    EngineSpec("duckdb", "DuckDB file", "duckdb.session.DuckDBSession", is_file=True, fields=_FILE),
+    EngineSpec("sqlite", "SQLite file", "sqlite.session.SQLiteSession", is_file=True, fields=_FILE),
+    EngineSpec(
+        "other",
+        "Another database, by its SQLAlchemy URL",
+        "generic.session.OtherSession",
+        sqlglot_names={"mssql": "tsql", "cockroachdb": "postgres", "awsathena": "athena"},
+        fields=(
+            Field("url", "URL", "Without the password, such as mssql+pyodbc://user@host/database", required=True),
+            Field("password", "Password", secret=True),
+        ),
+    ),
+)
+ENGINES: dict[Engine, EngineSpec] = {spec.name: spec for spec in _SPECS}  # in the order in which forms offer them
+
+
+def engine_for(scheme: str) -> EngineSpec:
+    """The engine of a URL's scheme. One that has no entry is reached through SQLAlchemy, as `other`."""
+    return next((spec for spec in _SPECS if scheme in (spec.name, *spec.other_schemes)), ENGINES["other"])
