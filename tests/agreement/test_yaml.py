@@ -9,7 +9,7 @@ from recon_core.errors import AgreementError
 
 BASE = "name: Fees\nsource: {file: a.csv}\ntarget: {file: b.csv}\n"
 SIGNED = "agreed_by: Finance, reason: Rounding"
-DOC = (Path(__file__).parents[2] / "docs" / "agreement.md").read_text()
+DOC = (Path(__file__).parents[2] / "docs" / "reference" / "agreement.md").read_text()
 EXAMPLES = re.findall(r"```yaml\n(.*?)```", DOC, re.DOTALL)
 
 

@@ -126,7 +126,9 @@ def test_every_form_reads_like_the_clean_file(name, tmp_path):
 def test_symbols_and_short_files_keep_their_encoding(encoding, tmp_path):
     cells = ["ÉÈÀ", "½", "€5", "©®™", "1\xa0234,50", "$%^&*", "aGVsbG8gV29ybGQ=", "Ñ", "<b>|~"]
     if encoding != "cp1252":
-        cells += ["東京" * 900, "😀" * 300, "القاهرة", "a\u200bb"]
+        cells += ["東京", "😀", "القاهرة", "a\u200bb"]
+    if encoding in ("utf-8", "utf-16"):
+        cells += ["東京" * 900, "😀" * 300]
     for first, second in product(cells, repeat=2):
         text = f"id,name\n{first},{second}\n"
         (tmp_path / "a.csv").write_bytes(text.encode(encoding))

@@ -20,7 +20,7 @@ _REMEDY = "Save it again as UTF-8, or set `encoding` under `read`."
 
 def as_utf8(path: Path, name: str, stated: str | None, scratch: Path) -> tuple[str, Path]:
     """The encoding, and a path to the content in UTF-8. Every byte is validated, a chunk at a time."""
-    encoding = stated or _identify(_sample(path), name)
+    encoding = stated or _identify(path, name)
     if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
         for _ in _decoded(path, name, "UTF-8"):
             pass
@@ -36,18 +36,21 @@ def chunks(path: Path) -> Iterator[bytes]:
             yield chunk
 
 
-def _identify(sample: bytes, name: str) -> str:
+def _identify(path: Path, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    # The library scores how much a text looks like prose, which tables of codes and symbols do not. So its thresholds
-    # are off, and its score only chooses the byte order of UTF-16 that has no mark.
-    wide = sample.count(0) * 8 > len(sample)
+    with path.open("rb") as file:
+        start = file.read(4096)
+    wide = start.count(0) * 8 > len(start)
     names = _WITH_ZERO_BYTES if wide else _USUAL
-    matches = from_bytes(sample, cp_isolation=list(names), threshold=math.inf, language_threshold=math.inf)
-    fitting = [match.encoding for match in matches]
-    if not fitting:
+    # The library ranks encodings by how much the text looks like prose, which tables of codes and symbols do not.
+    # So its thresholds are off, and it returns each encoding that fits.
+    matches = from_bytes(_sample(path), cp_isolation=list(names), threshold=math.inf, language_threshold=math.inf)
+    if not matches:
         raise SourceError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text. {_REMEDY}")
-    return names[fitting[0] if wide else min(fitting, key=list(names).index)]
+    if wide:  # only the right byte order gives the ASCII of delimiters and digits
+        return names[max(matches, key=lambda match: len(str(match).encode("ascii", "ignore"))).encoding]
+    return names[min((match.encoding for match in matches), key=list(names).index)]
 
 
 def _sample(path: Path) -> bytes:
