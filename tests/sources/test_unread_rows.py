@@ -224,12 +224,23 @@ def test_most_of_its_rows_decide_whether_a_sheet_without_a_header_is_doubted(row
     assert blocking(read(tmp_path, "a.xlsx", book, PAID)) == ({"other_sheets:source"} if doubted else set())
 
 
-def test_a_stated_sheet_gets_a_caveat_if_the_table_may_go_on_in_another(tmp_path):
+def test_a_stated_sheet_gets_a_note_if_the_table_may_go_on_in_another(tmp_path):
     book = workbook(Cover=[["Monthly close"]], Orders=PAYMENTS, **{"Orders (2)": [PAYMENTS[0], *MORE]})
     result = read(tmp_path, "a.xlsx", book, PAID, on_source="read: {sheet: Orders}")
-    (caveat,) = result.caveats
-    assert (result.verdict, caveat.code) == ("reconciled", "sheet")
-    assert "may go on in `Orders (2)`." in caveat.text
+    (note,) = result.not_checked
+    assert (result.verdict, note.id) == ("reconciled", "other_sheets:source")
+    assert "may go on in `Orders (2)`." in note.text
+
+
+def test_a_stated_header_row_gets_a_note_if_data_may_stand_above_it(tmp_path):
+    result = run_tables(tmp_path, f"Alder,2024-09-01,5.00\n{PAID}", PAID, on_source="read: {header_row: 2}")
+    assert (result.verdict, [note.id for note in result.not_checked]) == ("reconciled", ["above_header:source"])
+    assert "skipped_rows" not in codes(result)
+
+
+def test_a_stated_and_labelled_total_that_disagrees_is_not_offered_as_data(tmp_path):
+    result = run_tables(tmp_path, f"{SUPPLIERS}Total,,41.00", SUPPLIERS, on_source="read: {total_row: true}")
+    assert (blocking(result), answers(result)) == ({"control_total:source"}, [])
 
 
 def test_a_full_sheet_is_doubted_even_when_it_is_stated(tmp_path):

@@ -62,8 +62,8 @@ def take_total_row(db: Database, table: Table, key: Collection[str], *, stated: 
         is_total = bool(label) or terms >= _FEWEST_TERMS_UNLABELLED or _alone_lacks_key(db, table, others, key, written)
         if not is_total:
             text = (
-                f"The terms say that {table.name} ends in a total, but its last row looks like data, and was read as "
-                "data. The file may be cut short. If it has no total, set `total_row: false` under `read`."
+                f"The terms say that {table.name} ends in a total, but its last row looks like data, and is read as "
+                "data. The file may be cut short. Export it again, or confirm that it has no total."
             )
             table.not_checked.append(NotChecked(f"last_row:{table.side}", text, blocking=True, remedies=(_IS_DATA,)))
     elif not label:
@@ -78,7 +78,7 @@ def take_total_row(db: Database, table: Table, key: Collection[str], *, stated: 
         plausible = not words or (terms > 0 and (_constant(db, others, words) or _always_filled(db, others, blank)))
         is_total = plausible and (terms >= _FEWEST_TERMS_LABELLED or bool(wrong))
         if plausible and not is_total:
-            text = f"The last row of {table.name} is labelled as a total, but no sum shows it, so it was read as data."
+            text = f"The last row of {table.name} is labelled as a total, but no sum shows it, so it is read as data."
             table.not_checked.append(
                 NotChecked(f"last_row:{table.side}", text, blocking=False, remedies=(_IS_TOTAL, _IS_DATA))
             )
@@ -89,9 +89,10 @@ def take_total_row(db: Database, table: Table, key: Collection[str], *, stated: 
     if wrong:
         text = (
             f"The total at the foot of {table.name} disagrees with its rows in {', '.join(wrong)}, so rows may be "
-            "missing from the file. If that row is data, set `total_row: false` under `read`."
+            "missing from the file, or the total was rounded. Export it again in full, or correct or remove that row."
         )
-        table.not_checked.append(NotChecked(f"control_total:{table.side}", text, blocking=True, remedies=(_IS_DATA,)))
+        remedies = () if stated and label else (_IS_DATA,)
+        table.not_checked.append(NotChecked(f"control_total:{table.side}", text, blocking=True, remedies=remedies))
     else:
         agreed = f", and its rows add up to it in {counted(len(figures), 'column')}" if figures else ""
         table.caveats.append(Caveat("control_total", f"The last row of {table.name} is a total{agreed}."))

@@ -35,7 +35,7 @@ def split_head(
     rows: NumberedRows, name: str, stated_line: int | None, expected: Collection[str]
 ) -> tuple[Head, NumberedRows]:
     """Find the header, and return it with the rows below it. `expected` are column names that help to find it."""
-    sample = list(islice(rows, max(SAMPLE_ROWS, stated_line or 0)))
+    sample = list(islice(rows, SAMPLE_ROWS + (stated_line or 0)))
     if stated_line:
         at = next((at for at, (line, cells) in enumerate(sample) if line == stated_line and filled(cells)), None)
         if at is None:
@@ -46,7 +46,7 @@ def split_head(
     limits.check_columns(len(cells), name)
     titles = sum(bool(filled(above)) for _, above in sample[:at])
     doubtful = []
-    if titles and not stated_line:
+    if titles:
         shape, apart = Shape.of(cells, (below for _, below in sample[at + 1 :])), False
         for number, above in reversed(sample[:at]):
             apart = apart or not filled(above)
@@ -109,13 +109,7 @@ def finish(
     has_total = options.total_row is not False and take_total_row(db, table, key, stated=bool(options.total_row))
     table.reading = replace(reading, header_row=head.line, total_row=has_total)
     if head.doubtful:
-        text = (
-            f"{name} has {counted(len(head.doubtful), 'row')} above its header that could be data, from row "
-            f"{head.doubtful[0]}. Only the rows below row {head.line} were compared. Move the header to the top, or "
-            f"set `header_row: {head.line}` under `read` if all above it is titles."
-        )
-        titles_only = Remedy(f"Everything above row {head.line} is titles", {"read": {"header_row": head.line}})
-        table.not_checked.append(NotChecked(f"above_header:{table.side}", text, blocking=True, remedies=(titles_only,)))
+        table.not_checked.append(_rows_above_header(table, head, stated=bool(options.header_row)))
     skipped = []
     if titles := head.titles - len(head.doubtful):
         skipped.append(f"{counted(titles, 'title line')} above the header")
@@ -126,7 +120,21 @@ def finish(
     return table
 
 
+def _rows_above_header(table: Table, head: Head, *, stated: bool) -> NotChecked:
+    """The note on rows that could be data. It blocks the run unless the header's row is `stated`."""
+    text = (
+        f"{table.name} has {counted(len(head.doubtful), 'row')} above its header that could be data, from row "
+        f"{head.doubtful[0]}. Only the rows below row {head.line} are compared."
+    )
+    if stated:
+        return NotChecked(f"above_header:{table.side}", text, blocking=False)
+    text += " Move the header to the top, or confirm that all above it is titles."
+    titles_only = Remedy(f"Everything above row {head.line} is titles", {"read": {"header_row": head.line}})
+    return NotChecked(f"above_header:{table.side}", text, blocking=True, remedies=(titles_only,))
+
+
 def apply_nulls(db: Database, table: Table, words: Sequence[str]) -> None:
+    """Turn the cells that hold one of these words into NULL."""
     if words:
         changes = (f"r{at} = if(trim(r{at}) IN ({literals(words)}), NULL, r{at})" for at in range(len(table.columns)))
         db.execute(f"UPDATE {table.relation} SET {', '.join(changes)}")

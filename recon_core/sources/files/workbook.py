@@ -137,7 +137,7 @@ class Workbook:
     def _note_full_sheet(self, table: Table, sheet: str, filled_sheets: list[str]) -> None:
         full = f"Sheet `{sheet}` of {self.name} has as many rows as a sheet can hold"
         if later := filled_sheets[filled_sheets.index(sheet) + 1 :]:
-            text = f"{full}, so the table may go on in `{later[0]}`, which was not read. Export it as CSV or Parquet."
+            text = f"{full}, so the table may go on in `{later[0]}`, which is not read. Export it as CSV or Parquet."
             table.not_checked.append(NotChecked(f"full_sheet:{table.side}", text, blocking=True))
         else:
             table.caveats.append(Caveat("full_sheet", f"{full}, so the export may have been cut short."))
@@ -145,7 +145,7 @@ class Workbook:
     def _note_other_sheets(
         self, table: Table, sheet: str, header: Cells, body: Sequence[Cells], others: dict[str, list[Cells]]
     ) -> None:
-        """Block the run if the table may go on in another sheet. Where `sheet` is stated, only say so."""
+        """Block the run if the table may go on in another sheet. Where `sheet` is stated, only list them."""
         shape = Shape.of(header, body)
         alike = [
             name
@@ -155,20 +155,17 @@ class Workbook:
             or (top and re.fullmatch(re.escape(sheet) + _CONTINUED, name))
         ]
         doubt = (
-            f"Only sheet `{sheet}` of {self.name} was compared, but the table may go on in "
+            f"Only sheet `{sheet}` of {self.name} is compared, but the table may go on in "
             f"{listed((f'`{name}`' for name in alike), most=4)}."
         )
         if self.options.sheet is not None:
             if alike:
-                table.caveats.append(Caveat("sheet", doubt))
+                table.not_checked.append(NotChecked(f"other_sheets:{table.side}", doubt, blocking=False))
             return
-        text = f"{self.name} has {len(others) + 1} sheets, and only `{sheet}` was read. Set `sheet` to read another."
+        text = f"{self.name} has {len(others) + 1} sheets, and only `{sheet}` is read."
         table.caveats.append(Caveat("sheet", text))
         if alike:
-            text = (
-                f"{doubt} Put all its rows in one sheet or file, or set `sheet` under `read` if one sheet holds "
-                "them all."
-            )
+            text = f"{doubt} Put all its rows in one sheet or file, or say which sheet holds them all."
             answers = (Remedy(f"Compare only sheet `{name}`", {"read": {"sheet": name}}) for name in (sheet, *alike))
             table.not_checked.append(
                 NotChecked(f"other_sheets:{table.side}", text, blocking=True, remedies=tuple(answers))
