@@ -72,7 +72,7 @@ def test_a_reset_ends_the_old_password_only_when_told_to(recon):
 
 
 def test_the_commands_of_operation_are_in_its_docs():
-    docs = (Path(__file__).parents[2] / "docs" / "operation.md").read_text()
+    docs = (Path(__file__).parents[2] / "docs" / "reference" / "operation.md").read_text()
     calls = [each.callback for each in app.registered_commands]
     names = {call.__name__ for call in calls if call.__module__.endswith(("serve", "upkeep", "verifying"))}
     assert len(names) > 8
