@@ -1,1 +1,5 @@
-"""Decides what is the same. `plan` settles the columns, `prepare` normalises each side, and `judge` matches them."""
+"""Decides which rows and values are the same.
+
+`planning` decides how each column is compared, `prepare` normalises each side, and `match` finds the differences.
+`tables` names the DuckDB tables that they pass to each other.
+"""

@@ -1,4 +1,4 @@
-"""Questions about a whole side, agreeing rows included. Every strategy must give the same answers."""
+"""Counts and sums over a whole side, agreeing rows included. Every strategy must give the same answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from typing import Protocol
 
 from recon_core.agreement import SideName, other
 from recon_core.comparison.columns.types import TimeType
-from recon_core.comparison.plan import Field, Plan
-from recon_core.comparison.prepare import Young, rounded, same_row
+from recon_core.comparison.plan import ComparisonPlan, Field
+from recon_core.comparison.prepare import YoungerThanSettle, rounded, same_row
 from recon_core.comparison.tables import (
     KEYS_ELSEWHERE,
     MOMENT,
@@ -44,7 +44,7 @@ class Between:
 
 @dataclass(frozen=True)
 class AtMostDecimals:
-    """A number that rounding to `places` leaves as it is."""
+    """A number that does not change when it is rounded to `places`."""
 
     field: Field
     places: int
@@ -52,7 +52,7 @@ class AtMostDecimals:
 
 @dataclass(frozen=True)
 class WholeUnits:
-    """A timestamp that cutting to `unit` (millisecond, second, minute, hour or day) leaves as it is."""
+    """A timestamp that does not change when it is truncated to `unit` (millisecond, second, minute, hour or day)."""
 
     field: Field
     unit: str
@@ -65,12 +65,12 @@ class Filled:
     field: Field
 
 
-Condition = Between | AtMostDecimals | WholeUnits | Filled | Young
+RowCondition = Between | AtMostDecimals | WholeUnits | Filled | YoungerThanSettle
 
 
 @dataclass(frozen=True)
 class Bucket:
-    """The rows of one partition and one `total_by` group."""
+    """The row count and the sums of one partition and one `total_by` group."""
 
     partition: str | None
     group: str | None
@@ -81,33 +81,33 @@ class Bucket:
 
 
 class SideAggregates(Protocol):
+    """The aggregate queries that one side answers, whether its rows are in DuckDB or in a database."""
+
     def buckets(self) -> list[Bucket]:
-        """The rows in scope."""
+        """Count and sum the rows in scope, by partition and group."""
 
-    def left_out(self) -> dict[ScopeStatus, Bucket]: ...
+    def left_out(self) -> dict[ScopeStatus, Bucket]:
+        """Count and sum the rows that are out of scope, by the reason for it."""
 
-    def tally(self, by: Sequence[Field], where: Sequence[Condition] = ()) -> Tally | None:
-        """Rows in scope, counted by `Field.label` of each field. None where that gives over MOST_GROUPS groups."""
+    def tally(self, by: Sequence[Field], where: Sequence[RowCondition] = ()) -> Tally | None:
+        """Count the rows in scope by `Field.label` of each field. None if that gives over MOST_GROUPS groups."""
 
     def latest(self) -> list[tuple[datetime, int]]:
-        """The last LAST_MOMENTS distinct `moment`s in the population, inside the window or not, latest first.
+        """The last LAST_MOMENTS distinct dates and times in the population, in the window or not, latest first.
 
         Each comes with its number of rows, before any roll-up, so that a few outliers can be told from the real end.
         """
 
-    def look_again(self) -> None:
-        """Add to `elsewhere(row, place, moment)` each key that only the other side has in scope, but this one holds.
-
-        `row` is the key's rowid in `lone`, and `place` says what left it out here.
-        """
+    def find_keys_out_of_scope(self) -> None:
+        """Add to KEYS_ELSEWHERE each unmatched key of the other side that this side has outside its scope."""
 
 
 @dataclass(frozen=True)
 class LocalAggregates:
-    """For a side whose rows are all in DuckDB."""
+    """The aggregates of a side whose rows are all in DuckDB."""
 
     db: Database
-    plan: Plan
+    plan: ComparisonPlan
     side: SideName
 
     def buckets(self) -> list[Bucket]:
@@ -120,7 +120,7 @@ class LocalAggregates:
         buckets = read_buckets(self.db, self.plan, rows, SCOPE_STATUS, "NULL")
         return {ScopeStatus(int(bucket.partition or 0)): bucket for bucket in buckets}
 
-    def tally(self, by: Sequence[Field], where: Sequence[Condition] = ()) -> Tally | None:
+    def tally(self, by: Sequence[Field], where: Sequence[RowCondition] = ()) -> Tally | None:
         rows = f"{in_scope_table(self.side)} WHERE {all_of(holds(self.plan, each) for each in where)}"
         return read_tally(self.db, self.plan, rows, by)
 
@@ -139,24 +139,30 @@ class LocalAggregates:
                 break
         return found
 
-    def look_again(self) -> None:
+    def find_keys_out_of_scope(self) -> None:
         if self.plan.populations[self.side] or self.plan.period:
-            record_elsewhere(self.db, self.plan, self.side, normalised_table(self.side))
+            record_keys_out_of_scope(self.db, self.plan, self.side, normalised_table(self.side))
 
 
-def local_buckets(db: Database, plan: Plan, side: SideName) -> list[Bucket]:
+def local_buckets(db: Database, plan: ComparisonPlan, side: SideName) -> list[Bucket]:
     return read_buckets(db, plan, in_scope_table(side), partition(plan), plan.group())
 
 
-def partition(plan: Plan) -> Sql:
+def partition(plan: ComparisonPlan) -> Sql:
+    """SQL for a row's partition: its `partition_by` value, or else its day if the run has a window."""
     if field := plan.partition_by:
-        return field.label(field.held, plan.agreement.timezone)
+        return field.label(field.column_sql, plan.agreement.timezone)
     return f"{MOMENT}::DATE" if plan.period and plan.dated_by("source") and plan.dated_by("target") else "NULL"
 
 
-def read_buckets(db: Database, plan: Plan, rows: Sql, partition: Sql, group: Sql, weight: Sql = "1") -> list[Bucket]:
-    """`weight` is how many rows each one stands for, where a database has already summed them."""
-    sums = "".join(f", sum({field.number.summable(field.held)})::VARCHAR" for field in plan.totalled)
+def read_buckets(
+    db: Database, plan: ComparisonPlan, rows: Sql, partition: Sql, group: Sql, weight: Sql = "1"
+) -> list[Bucket]:
+    """Count and sum `rows` by partition and group.
+
+    `weight` is how many rows each one stands for, where a database has already summed them.
+    """
+    sums = "".join(f", sum({field.number.summable(field.column_sql)})::VARCHAR" for field in plan.totalled)
     found = db.execute(f"""
         SELECT part::VARCHAR, * EXCLUDE (part) FROM (
             SELECT {partition} AS part, {group} AS name, sum({weight}), min({MOMENT})::DATE::VARCHAR,
@@ -178,48 +184,52 @@ def check_partitions(count: int) -> None:
         )
 
 
-def amounts(plan: Plan, totals: Sequence[str | None]) -> dict[str, Decimal]:
+def amounts(plan: ComparisonPlan, totals: Sequence[str | None]) -> dict[str, Decimal]:
     return {field.name: field.number.amount(total) for field, total in zip(plan.totalled, totals, strict=True)}
 
 
-def read_tally(db: Database, plan: Plan, rows: Sql, by: Sequence[Field], weight: Sql = "1") -> Tally | None:
-    held = "".join(f"{_coarse(plan, field)} AS {field.held}, " for field in dict.fromkeys(by))
-    labels = "".join(f"{field.label(field.held, plan.agreement.timezone)}, " for field in by)
+def read_tally(db: Database, plan: ComparisonPlan, rows: Sql, by: Sequence[Field], weight: Sql = "1") -> Tally | None:
+    columns = "".join(f"{_coarse(plan, field)} AS {field.column_sql}, " for field in dict.fromkeys(by))
+    labels = "".join(f"{field.label(field.column_sql, plan.agreement.timezone)}, " for field in by)
     found = db.execute(
-        f"SELECT {labels}sum(copies) FROM (SELECT {held}sum({weight}) AS copies FROM {rows} GROUP BY ALL) "
+        f"SELECT {labels}sum(copies) FROM (SELECT {columns}sum({weight}) AS copies FROM {rows} GROUP BY ALL) "
         f"GROUP BY ALL LIMIT {MOST_GROUPS + 1}"
     ).fetchall()
     return None if len(found) > MOST_GROUPS else {tuple(row[:-1]): row[-1] for row in found if row[-1]}
 
 
-def _coarse(plan: Plan, field: Field) -> Sql:
-    """A value with the same label. A timestamp's is its day, so there is no need to group by all of it."""
-    if not isinstance(field.form, TimeType) or field.form.kind != "timestamp" or field.form.boxed:
-        return field.held
-    return f"date_trunc('{'day' if field.form.frame == plan.agreement.timezone else 'minute'}', {field.held})"
+def _coarse(plan: ComparisonPlan, field: Field) -> Sql:
+    """A value with the same label but fewer distinct values.
+
+    A timestamp's label is its day, so there is no need to group by all of it.
+    """
+    if not isinstance(field.form, TimeType) or field.form.kind != "timestamp" or field.form.has_unparsed_cells:
+        return field.column_sql
+    return f"date_trunc('{'day' if field.form.frame == plan.agreement.timezone else 'minute'}', {field.column_sql})"
 
 
-def holds(plan: Plan, condition: Condition, prefix: Prefix = ONE_SIDE) -> Sql:
-    """A condition as SQL. The prefix is `s` or `t` for a side's cells in `paired`."""
-    field, held = condition.field, value_column(condition.field.at, prefix)
+def holds(plan: ComparisonPlan, condition: RowCondition, prefix: Prefix = ONE_SIDE) -> Sql:
+    """A condition as SQL over the columns with this prefix."""
+    field, stored = condition.field, value_column(condition.field.at, prefix)
     match condition:
         case Between(low=low, high=high):
-            return f"{field.number.approximate(held)} BETWEEN {literal(float(low))} AND {literal(float(high))}"
+            return f"{field.number.approximate(stored)} BETWEEN {literal(float(low))} AND {literal(float(high))}"
         case AtMostDecimals(places=places):
             return (
-                f"{field.number.typed(held)} IS NOT NULL AND {field.number.rounded(held, places, plan.exact)} = {held}"
+                f"{field.number.typed(stored)} IS NOT NULL "
+                f"AND {field.number.rounded(stored, places, plan.exact)} = {stored}"
             )
         case WholeUnits(unit=unit):
-            return f"date_trunc('{unit}', {field.form.typed(held)}) = {field.form.typed(held)}"
-        case Young(after=after, until=until, zone=zone) if isinstance(field.form, TimeType):
-            clock = field.form.wall_clock(held, zone)
+            return f"date_trunc('{unit}', {field.form.typed(stored)}) = {field.form.typed(stored)}"
+        case YoungerThanSettle(after=after, until=until, zone=zone) if isinstance(field.form, TimeType):
+            clock = field.form.wall_clock(stored, zone)
             return f"{clock} > {literal(after)} AND {clock} <= {literal(until)}"
-    return f"{held} IS NOT NULL"
+    return f"{stored} IS NOT NULL"
 
 
-def record_elsewhere(db: Database, plan: Plan, side: SideName, rows: Sql) -> None:
-    """Look for the other side's one-sided keys in a relation like `{side}_all`."""
-    identity = ", ".join(f"{rounded(plan, field, field.held)} AS {field.held}" for field in plan.identity)
+def record_keys_out_of_scope(db: Database, plan: ComparisonPlan, side: SideName, rows: Sql) -> None:
+    """Add to KEYS_ELSEWHERE the other side's unmatched keys found in `rows`, which are like `normalised_table`."""
+    identity = ", ".join(f"{rounded(plan, field, field.column_sql)} AS {field.column_sql}" for field in plan.identity)
     db.execute(f"""
         INSERT INTO {KEYS_ELSEWHERE}
         SELECT wanted.{ROW_ID}, min({SCOPE_STATUS}), min(here.{MOMENT})

@@ -1,12 +1,6 @@
-"""The one place where rows are matched and values are found equal, within tolerance or changed.
+"""Matches rows, and decides whether values are equal, within tolerance or changed. Every strategy ends here.
 
-It leaves three tables, which hold every difference. In each, a finding's number is 0 until a rule gives one.
-
-    lone     a row for each one-sided key: side, c0, c1, ..., moment, fresh, finding
-    aside    the rows of ambiguous keys: id (of the key), side, c0, c1, ..., moment
-    ambiguous    a row for each such key: id, the key's columns, null_key, source_rows, target_rows, finding
-    paired   matched rows that are not identical: s0, t0, s1, t1, ..., moment, fresh, and for each compared column
-             f{at}, which is NULL if the cell is equal, ABSORBED if the terms let it pass, and else its finding
+It creates the four tables that hold every difference, which `comparison.tables` describes.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from recon_core.agreement import SIDES
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.prepare import same_row
 from recon_core.comparison.tables import (
     ABSORBED,
@@ -49,26 +43,37 @@ _MOST_CANDIDATES = 20_000
 
 
 @dataclass(frozen=True)
-class Judgement:
+class MatchSummary:
+    """How many rows and cells were found to differ, and in which way."""
+
     counts: Counts
     changed_by_column: dict[Field, int]
-    absorbing: list[Field]  # columns with cells that the terms let pass
+    absorbed_fields: list[Field]  # columns with cells that the terms let pass
     settled: dict[str, int]  # differences that are not pending, by kind
 
 
-def judge(
-    db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int], rows: Both[int], step: Callable[[float], None]
-) -> Judgement:
-    """`suspects` hold `sizes` of the `rows` in scope. The others were shown to be unique and equal on both sides."""
+def match_rows(
+    db: Database,
+    plan: ComparisonPlan,
+    suspects: Both[Sql],
+    sizes: Both[int],
+    rows: Both[int],
+    step: Callable[[float], None],
+) -> MatchSummary:
+    """Create the tables of differences from `suspects`, and count them. `step` is told the share that is done.
+
+    `rows` counts all rows in scope, and `sizes` those in `suspects`. A strategy has shown the others to be unique and
+    equal on both sides.
+    """
     if not plan.identity:
         raise AgreementError("With no key, at least one column must be compared. Pair a column, or name a key.")
-    _set_aside(db, plan, suspects, sizes)
+    _find_ambiguous(db, plan, suspects, sizes)
     if plan.key:
         _match(db, plan, suspects, key_parts(db, plan, suspects, sizes), step)
     else:
         _match_whole_rows(db, plan, suspects)
     orders = {
-        UNMATCHED_ROWS: [SIDE, *(field.held for field in plan.identity)],
+        UNMATCHED_ROWS: [SIDE, *(field.column_sql for field in plan.identity)],
         CHANGED_ROWS: [field.cell("source") for field in plan.identity],
     }
     for table, order in orders.items():
@@ -77,9 +82,38 @@ def judge(
     return _count(db, plan, rows)
 
 
-def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int]) -> None:
-    key = ", ".join(field.held for field in plan.identity)
-    null_key = any_of(f"{field.held} IS NULL" for field in plan.key)
+def key_parts(db: Database, plan: ComparisonPlan, rows: Both[Sql], sizes: Both[int]) -> list[list[Sql]]:
+    """Split the keys into parts, so that each join stays in memory. Returns rounds of parts to join in parallel.
+
+    A part is a condition, and each key without a NULL meets exactly one. Both sides store the key in one type, so equal
+    keys share a part. A side stored in key order is read once in all, and a shuffled one once for each part.
+    """
+    size = max(sizes.source, sizes.target)
+    cells = size * len(plan.shown)
+    rounds = min(cells // _CELLS_PER_PART + 1, _MOST_PARTS)
+    if rounds == 1 and size <= _ROW_GROUP and cells >= _CELLS_FOR_TWO_CORES:
+        return [_split(db, plan, rows, sizes, 2)]
+    return [[part] for part in _split(db, plan, rows, sizes, rounds)]
+
+
+def repeated_keys(db: Database, plan: ComparisonPlan, rows: Sql, size: int) -> Sql:
+    """A query for the keys that repeat or have a NULL, over a relation of `size` normalised rows."""
+    key = ", ".join(field.column_sql for field in plan.key)
+    null_key = any_of(f"{field.column_sql} IS NULL" for field in plan.key)
+    if size >= _MANY_ROWS and (hashes := _repeated_hashes(db, f"hash({key})", rows, size)) is not None:
+        # Equal keys have equal hashes, so a hash that occurs once clears its key. The rest are grouped by value.
+        rows = f"{rows} WHERE {null_key} OR hash({key}) IN (SELECT unnest([{literals(hashes)}]::UBIGINT[]))"
+    return f"SELECT {key} FROM {rows} GROUP BY {key} HAVING count(*) > 1 OR {null_key}"
+
+
+def moved_during_run() -> SourceError:
+    return SourceError("The rows did not add up, so a side must have changed while it was read. Run it again.")
+
+
+def _find_ambiguous(db: Database, plan: ComparisonPlan, suspects: Both[Sql], sizes: Both[int]) -> None:
+    """Create AMBIGUOUS_KEYS and AMBIGUOUS_ROWS."""
+    key = ", ".join(field.column_sql for field in plan.identity)
+    null_key = any_of(f"{field.column_sql} IS NULL" for field in plan.key)
     db.execute(f"CREATE TABLE {REPEATED_KEYS} AS SELECT {key} FROM {suspects.source} LIMIT 0")
     if plan.key:
         for found in at_once(db, SIDES, lambda cursor, side: repeated_keys(cursor, plan, suspects[side], sizes[side])):
@@ -88,7 +122,7 @@ def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int]) 
         f"CREATE OR REPLACE TABLE {REPEATED_KEYS} AS SELECT row_number() OVER (ORDER BY {key}) AS {KEY_ID}, * "
         f"FROM (SELECT DISTINCT * FROM {REPEATED_KEYS})"
     )
-    values = ", ".join(f"own.{field.held}" for field in plan.shown)
+    values = ", ".join(f"own.{field.column_sql}" for field in plan.shown)
     any_found = has_rows(db, REPEATED_KEYS)
     copies = (
         f"SELECT {KEY_ID}, '{side}' AS {SIDE}, {values}, {MOMENT} FROM {suspects[side]} own "
@@ -106,8 +140,13 @@ def _set_aside(db: Database, plan: Plan, suspects: Both[Sql], sizes: Both[int]) 
 
 
 def _match(
-    db: Database, plan: Plan, suspects: Both[Sql], rounds: Sequence[Sequence[Sql]], step: Callable[[float], None]
+    db: Database,
+    plan: ComparisonPlan,
+    suspects: Both[Sql],
+    rounds: Sequence[Sequence[Sql]],
+    step: Callable[[float], None],
 ) -> None:
+    """Join the sides on the key, and create CHANGED_ROWS and UNMATCHED_ROWS."""
     has_ambiguous = has_rows(db, AMBIGUOUS_KEYS)
 
     def unlike_rows(part: Sql) -> Sql:
@@ -125,7 +164,7 @@ def _match(
             db.execute(f"INSERT INTO {CHANGED_ROWS} FROM {table}; DROP TABLE {table}")
         step((done + 1) / len(rounds))
     values = ", ".join(
-        f"coalesce({field.cell('source')}, {field.cell('target')}) AS {field.held}" for field in plan.shown
+        f"coalesce({field.cell('source')}, {field.cell('target')}) AS {field.column_sql}" for field in plan.shown
     )
     db.execute(
         f"CREATE TABLE {UNMATCHED_ROWS} AS SELECT {SIDE}, {values}, {MOMENT}, {PENDING}, 0 AS {FINDING} "
@@ -134,34 +173,36 @@ def _match(
     db.execute(f"DELETE FROM {CHANGED_ROWS} WHERE {SIDE} IS NOT NULL")
 
 
-def _joined(plan: Plan, source: Sql, target: Sql) -> Sql:
-    """A query for the rows of `paired`, and in the same shape for the one-sided keys, which name their `side`."""
-    first = plan.key[0].held
+def _joined(plan: ComparisonPlan, source: Sql, target: Sql) -> Sql:
+    """A query for the changed rows, and in the same shape for the unmatched ones, which alone have a SIDE."""
+    first = plan.key[0].column_sql
     cells = ", ".join(
-        f"s.{field.held} AS {field.cell('source')}, t.{field.held} AS {field.cell('target')}" for field in plan.shown
+        f"s.{field.column_sql} AS {field.cell('source')}, t.{field.column_sql} AS {field.cell('target')}"
+        for field in plan.shown
     )
     states = "".join(f", {_state(plan, field)} AS {field.finding_column}" for field in plan.compared)
-    unlike = any_of(_unlike(plan, f"s.{field.held}", f"t.{field.held}") for field in plan.compared)
-    on = all_of(f"s.{field.held} = t.{field.held}" for field in plan.key)
+    unlike = any_of(_unlike(plan, f"s.{field.column_sql}", f"t.{field.column_sql}") for field in plan.compared)
+    on = all_of(f"s.{field.column_sql} = t.{field.column_sql}" for field in plan.key)
     # Spelled out where they are constant, since the join would carry them for every row.
     moment = f"coalesce(s.{MOMENT}, t.{MOMENT})" if any(map(plan.dated_by, SIDES)) else "NULL::TIMESTAMP"
-    fresh = f"coalesce(s.{PENDING}, false)" if plan.agreement.settle_time is not None else "false"
+    pending = f"coalesce(s.{PENDING}, false)" if plan.agreement.settle_time is not None else "false"
     return f"""
         SELECT *{states} FROM (
             SELECT CASE WHEN t.{first} IS NULL THEN 'source' WHEN s.{first} IS NULL THEN 'target' END AS {SIDE},
-                {cells}, {moment} AS {MOMENT}, {fresh} AS {PENDING}
+                {cells}, {moment} AS {MOMENT}, {pending} AS {PENDING}
             FROM {source} s FULL JOIN {target} t ON {on}
             WHERE s.{first} IS NULL OR t.{first} IS NULL OR {unlike}
         )"""
 
 
-def _unlike(plan: Plan, source: Sql, target: Sql) -> Sql:
+def _unlike(plan: ComparisonPlan, source: Sql, target: Sql) -> Sql:
     if plan.agreement.nulls.both == "different":
         return f"coalesce({source} <> {target}, true)"
     return f"{source} IS DISTINCT FROM {target}"
 
 
-def _state(plan: Plan, field: Field) -> Sql:
+def _state(plan: ComparisonPlan, field: Field) -> Sql:
+    """SQL for the first value of a field's finding column: NULL, ABSORBED, or 0 for a changed cell."""
     source, target = field.cell("source"), field.cell("target")
     branches = [f"WHEN {SIDE} IS NOT NULL OR NOT ({_unlike(plan, source, target)}) THEN NULL"]
     if plan.agreement.nulls.one == "equal":
@@ -171,9 +212,9 @@ def _state(plan: Plan, field: Field) -> Sql:
     return f"CASE {' '.join(branches)} ELSE 0 END"
 
 
-def _match_whole_rows(db: Database, plan: Plan, suspects: Both[Sql]) -> None:
-    """Compares multisets: each surplus copy of a row is one difference."""
-    identity = ", ".join(field.held for field in plan.compared)
+def _match_whole_rows(db: Database, plan: ComparisonPlan, suspects: Both[Sql]) -> None:
+    """With no key, compare the sides as multisets: each surplus copy of a row is one unmatched row."""
+    identity = ", ".join(field.column_sql for field in plan.compared)
     stacked = " UNION ALL ".join(
         f"SELECT *, {weight} AS weight FROM {suspects[side]}" for side, weight in zip(SIDES, (1, -1), strict=True)
     )
@@ -182,9 +223,10 @@ def _match_whole_rows(db: Database, plan: Plan, suspects: Both[Sql]) -> None:
         return f"if(sum(weight) > 0, min(if(weight > 0, {value}, NULL)), min(if(weight < 0, {value}, NULL)))"
 
     values = (
-        f"{each.held if each.role == 'compare' else of_surplus_side(each.held)} AS v{each.at}" for each in plan.shown
+        f"{each.column_sql if each.role == 'compare' else of_surplus_side(each.column_sql)} AS v{each.at}"
+        for each in plan.shown
     )
-    renamed = ", ".join(f"v{field.at} AS {field.held}" for field in plan.shown)
+    renamed = ", ".join(f"v{field.at} AS {field.column_sql}" for field in plan.shown)
     db.execute(f"""
         CREATE TABLE {UNMATCHED_ROWS} AS
         SELECT if(surplus > 0, 'source', 'target') AS {SIDE}, {renamed},
@@ -197,7 +239,8 @@ def _match_whole_rows(db: Database, plan: Plan, suspects: Both[Sql]) -> None:
             )
         )""")
     cells = ", ".join(
-        f"{field.held} AS {field.cell('source')}, {field.held} AS {field.cell('target')}" for field in plan.shown
+        f"{field.column_sql} AS {field.cell('source')}, {field.column_sql} AS {field.cell('target')}"
+        for field in plan.shown
     )
     states = "".join(f", 0 AS {field.finding_column}" for field in plan.compared)
     db.execute(
@@ -206,12 +249,12 @@ def _match_whole_rows(db: Database, plan: Plan, suspects: Both[Sql]) -> None:
     )
 
 
-def _count(db: Database, plan: Plan, rows: Both[int]) -> Judgement:
+def _count(db: Database, plan: ComparisonPlan, rows: Both[int]) -> MatchSummary:
     ambiguous_rows = ", ".join(f"coalesce(sum({row_count_column(side)}), 0)" for side in SIDES)
-    keys, null_keys, source_aside, target_aside = one_row(
+    keys, null_keys, source_ambiguous, target_ambiguous = one_row(
         db, f"SELECT count(*), count(*) FILTER ({NULL_KEY}), {ambiguous_rows} FROM {AMBIGUOUS_KEYS}"
     )
-    only_source, only_target, lone_pending = one_row(
+    only_source, only_target, unmatched_pending = one_row(
         db,
         f"SELECT count(*) FILTER ({SIDE} = 'source'), count(*) FILTER ({SIDE} = 'target'), count(*) FILTER ({PENDING}) "
         f"FROM {UNMATCHED_ROWS}",
@@ -224,15 +267,15 @@ def _count(db: Database, plan: Plan, rows: Both[int]) -> Judgement:
         f"SELECT count(*), count(*) FILTER ({is_changed}), count(*) FILTER ({PENDING} AND {is_changed}) "
         f"FROM {CHANGED_ROWS}",
     )
-    matched = rows.source - source_aside - only_source
-    if matched != rows.target - target_aside - only_target or matched < unlike:
+    matched = rows.source - source_ambiguous - only_source
+    if matched != rows.target - target_ambiguous - only_target or matched < unlike:
         raise moved_during_run()
     counts = Counts(
         source_rows=rows.source,
         target_rows=rows.target,
         ambiguous_keys=keys,
-        source_set_aside=source_aside,
-        target_set_aside=target_aside,
+        source_set_aside=source_ambiguous,
+        target_set_aside=target_ambiguous,
         only_in_source=only_source,
         only_in_target=only_target,
         matched=matched,
@@ -240,14 +283,14 @@ def _count(db: Database, plan: Plan, rows: Both[int]) -> Judgement:
         equal=matched - changed,
         within_tolerance=unlike - changed,
         null_keys=null_keys,
-        pending=lone_pending + changed_pending,
+        pending=unmatched_pending + changed_pending,
     )
-    return Judgement(
+    return MatchSummary(
         counts,
         changed_cells,
         [field for field, count in unlike_cells.items() if count > changed_cells.get(field, 0)],
         {
-            "only_in_source": only_source - lone_pending,
+            "only_in_source": only_source - unmatched_pending,
             "only_in_target": only_target,
             "changed": changed - changed_pending,
         },
@@ -255,35 +298,18 @@ def _count(db: Database, plan: Plan, rows: Both[int]) -> Judgement:
 
 
 def _count_cells(db: Database, values: dict[Field, Sql]) -> dict[Field, int]:
-    """The columns of `paired` in which `state`, given the column's number, is ever filled, and how often."""
+    """For each field whose value is not always NULL among the changed rows, how often it is filled."""
     counts = ", ".join(f"count({value})" for value in values.values())
     found = one_row(db, f"SELECT {counts} FROM {CHANGED_ROWS}") if values else ()
     return {field: count for field, count in zip(values, found, strict=True) if count}
 
 
-def moved_during_run() -> SourceError:
-    return SourceError("The rows did not add up, so a side must have changed while it was read. Run it again.")
-
-
-def key_parts(db: Database, plan: Plan, rows: Both[Sql], sizes: Both[int]) -> list[list[Sql]]:
-    """Conditions of which each key without a NULL passes exactly one, in rounds whose parts are joined at once.
-
-    Both sides hold the key in one type, so equal keys share a part.
-    """
-    size = max(sizes.source, sizes.target)
-    cells = size * len(plan.shown)
-    rounds = min(cells // _CELLS_PER_PART + 1, _MOST_PARTS)
-    if rounds == 1 and size <= _ROW_GROUP and cells >= _CELLS_FOR_TWO_CORES:
-        return [_split(db, plan, rows, sizes, 2)]
-    return [[part] for part in _split(db, plan, rows, sizes, rounds)]
-
-
-def _split(db: Database, plan: Plan, rows: Both[Sql], sizes: Both[int], count: int) -> list[Sql]:
+def _split(db: Database, plan: ComparisonPlan, rows: Both[Sql], sizes: Both[int], count: int) -> list[Sql]:
     if count == 1:
         return ["true"]
-    hashed = f"(hash({', '.join(field.held for field in plan.key)}) >> 8)"
+    hashed = f"(hash({', '.join(field.column_sql for field in plan.key)}) >> 8)"
     shares = [part / count for part in range(1, count)]
-    quantiles = ", ".join(f"quantile_disc({field.held}, {shares})::VARCHAR[]" for field in plan.key)
+    quantiles = ", ".join(f"quantile_disc({field.column_sql}, {shares})::VARCHAR[]" for field in plan.key)
     larger = max(SIDES, key=lambda side: sizes[side])
     sampled = f"{rows[larger]} WHERE {hashed} % {sizes[larger] // _SAMPLED_KEYS + 1} = 0"
     found = one_row(db, f"SELECT {quantiles} FROM {sampled}")
@@ -297,29 +323,22 @@ def _split(db: Database, plan: Plan, rows: Both[Sql], sizes: Both[int], count: i
 
 
 def _ranges(field: Field, bounds: list[str]) -> list[Sql]:
-    held, ends = field.held, [f"CAST({literal(bound)} AS {field.form.held_as})" for bound in bounds]
-    between = (f"{held} >= {low} AND {held} < {high}" for low, high in pairwise(ends))
-    return [f"{held} < {ends[0]}", *between, f"{held} >= {ends[-1]}"]
+    stored, ends = field.column_sql, [f"CAST({literal(bound)} AS {field.form.storage_type})" for bound in bounds]
+    between = (f"{stored} >= {low} AND {stored} < {high}" for low, high in pairwise(ends))
+    return [f"{stored} < {ends[0]}", *between, f"{stored} >= {ends[-1]}"]
 
 
 def _skips_soundly(db: Database, rows: Sql, ranges: list[Sql]) -> bool:
-    """A range in WHERE skips a Parquet file's row groups by their statistics. Wrong ones would hide rows."""
-    held = one_row(db, f"SELECT {', '.join(f'count(if({each}, 1, NULL))' for each in ranges)} FROM {rows}")
-    return held == tuple(one_row(db, f"SELECT count(*) FROM {rows} WHERE {each}")[0] for each in ranges)
+    """Whether filtering by the ranges finds all their rows.
 
-
-def repeated_keys(db: Database, plan: Plan, rows: Sql, size: int) -> Sql:
-    """A query for them, over a relation of `size` normalised rows."""
-    key = ", ".join(field.held for field in plan.key)
-    null_key = any_of(f"{field.held} IS NULL" for field in plan.key)
-    if size >= _MANY_ROWS and (hashes := _repeated_hashes(db, f"hash({key})", rows, size)) is not None:
-        # Equal keys have equal hashes, so a hash that occurs once clears its key. The rest are grouped by value.
-        rows = f"{rows} WHERE {null_key} OR hash({key}) IN (SELECT unnest([{literals(hashes)}]::UBIGINT[]))"
-    return f"SELECT {key} FROM {rows} GROUP BY {key} HAVING count(*) > 1 OR {null_key}"
+    A range in WHERE skips a Parquet file's row groups by their statistics, and wrong statistics would hide rows.
+    """
+    counts = one_row(db, f"SELECT {', '.join(f'count(if({each}, 1, NULL))' for each in ranges)} FROM {rows}")
+    return counts == tuple(one_row(db, f"SELECT count(*) FROM {rows} WHERE {each}")[0] for each in ranges)
 
 
 def _repeated_hashes(db: Database, hashed: Sql, rows: Sql, size: int) -> list[int] | None:
-    """None where there are too many to list."""
+    """The hashes that occur more than once, or None if there are too many to list."""
     import numpy
 
     parts, found = size // _HASHES_AT_ONCE + 1, []

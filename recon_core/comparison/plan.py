@@ -1,4 +1,4 @@
-"""Everything that is settled before a row is compared: each column's role, form and SQL on both sides."""
+"""Everything that is decided before a row is compared: each column's role, common type and SQL on both sides."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -6,9 +6,9 @@ from functools import cached_property
 
 from recon_core.agreement import SIDES, Agreement, Period, SideName
 from recon_core.comparison.columns.ambiguity import Ambiguity
-from recon_core.comparison.columns.pairing import Pair, Pairing
+from recon_core.comparison.columns.pairing import ColumnPair, Pairing
 from recon_core.comparison.columns.parsing import ParsedColumn
-from recon_core.comparison.columns.types import CommonType, Exact, NumberType, TimeType
+from recon_core.comparison.columns.types import CommonType, ExactFunctions, NumberType, TimeType
 from recon_core.comparison.tables import ONE_SIDE, Prefix, finding_column, prefix_of, value_column
 from recon_core.duck import Sql, literal
 from recon_core.result import Both, Caveat, ColumnLayout, NotChecked
@@ -17,10 +17,10 @@ from recon_core.sources.table import Table
 
 
 @dataclass(frozen=True, eq=False)
-class Field(Pair):
-    """A column of the comparison. Relations of normalised rows hold it as `c{at}`."""
+class Field(ColumnPair):
+    """A pair of columns, with how each side is parsed and the common type (`form`) in which they are compared."""
 
-    readings: Both[ParsedColumn | None]
+    parsed: Both[ParsedColumn | None]
     form: CommonType
     values: Both[Sql]  # over the side's raw relation
     types: Both[str | None]
@@ -31,7 +31,7 @@ class Field(Pair):
     losses: Both[Sql | None] = Both(None, None)  # noqa: RUF009
 
     @property
-    def held(self) -> Sql:
+    def column_sql(self) -> Sql:
         """Its column in any working table but the changed rows."""
         return value_column(self.at)
 
@@ -53,22 +53,24 @@ class Field(Pair):
     def layout(self) -> ColumnLayout:
         return ColumnLayout(self.name, self.role, self.names, self.types, self.totalled, self.terms.sensitive)
 
-    def label(self, held: Sql, zone: str) -> Sql:
+    def label(self, stored: Sql, zone: str) -> Sql:
         """The value as text, or for a timestamp its day in `zone`."""
         if isinstance(self.form, TimeType):
-            return f"coalesce({self.form.wall_clock(held, zone)}::DATE::VARCHAR, {self.form.text(held)})"
-        return self.form.text(held)
+            return f"coalesce({self.form.wall_clock(stored, zone)}::DATE::VARCHAR, {self.form.text(stored)})"
+        return self.form.text(stored)
 
 
 @dataclass(frozen=True)
-class Plan:
+class ComparisonPlan:
+    """The fields, populations and period of one run, and the caveats that planning them raised."""
+
     pairing: Pairing
     tables: Both[Table]
     fields: tuple[Field, ...]
     populations: Both[Sql | None]
     period: Period | None
     as_of: datetime
-    exact: Exact
+    exact: ExactFunctions
     caveats: tuple[Caveat, ...]
     not_checked: tuple[NotChecked, ...]
     ambiguities: tuple[Ambiguity, ...]
@@ -120,7 +122,7 @@ class Plan:
         return self.fields[pair.at] if pair else None
 
     def dated_by(self, side: SideName) -> Field | None:
-        """What gives this side's rows their `moment`: the window's column, else `partition_by`, else a key's date."""
+        """The field that gives this side's rows their MOMENT: the window's, else `partition_by`, else a key's date."""
         choices = [self.window(side), *(self.window(each) for each in SIDES), self.partition_by, *self.key]
         dated = (each for each in choices if each and each.on(side) and isinstance(each.form, TimeType))
         return next((each for each in dated if not each.terms.sensitive), None)

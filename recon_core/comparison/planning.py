@@ -1,4 +1,4 @@
-"""Makes the plan: reads each needed column, applies the steward's SQL and maps, and checks the terms against types."""
+"""Makes the plan: parses each needed column, applies the steward's SQL and maps, and checks the terms against types."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from recon_core.agreement import SIDES, Agreement, Period, SideName, other
 from recon_core.comparison.columns import parsing
-from recon_core.comparison.columns.ambiguity import unsettled_readings
-from recon_core.comparison.columns.conventions import Cells, Observations
+from recon_core.comparison.columns.ambiguity import ambiguities_to_resolve
+from recon_core.comparison.columns.conventions import Observations, SideColumn
 from recon_core.comparison.columns.inference import Inference, comparable
 from recon_core.comparison.columns.normalise import Normaliser, as_written, counted_rows, text_rules
-from recon_core.comparison.columns.pairing import Pair, Pairing, not_a_column
+from recon_core.comparison.columns.pairing import ColumnPair, Pairing, not_a_column
 from recon_core.comparison.columns.parsing import ParsedColumn
-from recon_core.comparison.columns.types import CommonType, Exact, NumberType, TimeType
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.columns.types import CommonType, ExactFunctions, NumberType, TimeType
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import raw_column
 from recon_core.duck import Database, Sql, identifier, literal
 from recon_core.errors import AgreementError
@@ -41,20 +41,24 @@ def make_plan(
     as_of: datetime,
     recorded: Layout | None,
     approved: bool = False,
-) -> Plan:
-    """`approved` says that the owners agreed to `recorded`, so that its readings settle what a file leaves open."""
-    seen = Observations(db, pairing.agreement, tables)
-    inference = Inference(seen, recorded, approved)
-    planner = _Planner(db, pairing, tables, parameters, inference, Exact(db))
+) -> ComparisonPlan:
+    """Plan the comparison of two tables.
+
+    `approved` says that the owners agreed to the layout `recorded`, so that its settings decide what a file leaves
+    ambiguous.
+    """
+    observed = Observations(db, pairing.agreement, tables)
+    inference = Inference(observed, recorded, approved)
+    planner = _Planner(db, pairing, tables, parameters, inference, ExactFunctions(db))
     fields = planner.fields()
     populations = Both(planner.population("source"), planner.population("target"))
-    unsettled = unsettled_readings(pairing.agreement, seen.ambiguities)
+    unsettled = ambiguities_to_resolve(pairing.agreement, observed.ambiguities)
     harmless = (
         Caveat(_CAVEAT_CODES[each.setting], each.question(pairing.agreement).text)
-        for each in seen.ambiguities
+        for each in observed.ambiguities
         if not each.blocking
     )
-    return Plan(
+    return ComparisonPlan(
         pairing,
         Both(inference.conventions.table_as_read("source"), inference.conventions.table_as_read("target")),
         tuple(fields),
@@ -62,9 +66,9 @@ def make_plan(
         period,
         as_of,
         planner.exact,
-        (*seen.caveats, *harmless, *_caveats(pairing.agreement, tables, fields)),
-        (*seen.not_checked, *(each for each in unsettled if each.blocking)),
-        tuple(seen.ambiguities),
+        (*observed.caveats, *harmless, *_caveats(pairing.agreement, tables, fields)),
+        (*observed.not_checked, *(each for each in unsettled if each.blocking)),
+        tuple(observed.ambiguities),
         inference.conventions.guessed(),
         datetime.now(UTC),
     )
@@ -77,8 +81,8 @@ class _Planner:
     tables: Both[Table]
     parameters: "Mapping[str, Parameter]"
     inference: Inference
-    exact: Exact
-    _inherited: dict[tuple[SideName, int], Sql] = field(default_factory=dict)  # stray cells that an expression used
+    exact: ExactFunctions
+    _inherited: dict[tuple[SideName, int], Sql] = field(default_factory=dict)  # unparsed cells that an expression used
     _losses: dict[tuple[SideName, int], Sql] = field(default_factory=dict)  # as `Field.losses`
 
     @property
@@ -88,18 +92,18 @@ class _Planner:
     def fields(self) -> list[Field]:
         needed = self.pairing.needed()
         physical = (self._physical(side, pair.names[side]) for pair in needed for side in SIDES)
-        self.inference.seen.look_at(cells for cells in physical if cells and cells.column.untyped)
+        self.inference.observed.profile_all(cells for cells in physical if cells and cells.column.untyped)
         dating = {pair.at for side in SIDES if (pair := self.pairing.window(side))}
         dating |= {self.pairing.find(name, "A term").at for name in [self.agreement.updated_at] if name}
         if self.agreement.partition_by:
             by = self.pairing.find(self.agreement.partition_by, "A term")
-            kinds = (self.inference.seen.own_kind(cells) for side in SIDES if (cells := self._cells(by, side)))
+            kinds = (self.inference.observed.own_kind(cells) for side in SIDES if (cells := self._cells(by, side)))
             dating |= {by.at for kind in kinds if kind in ("date", "timestamp")}
         summed = {at for side in SIDES for at, how in self._roll_up(side).items() if how in ("sum", "count")}
         read = {pair.at: self._read(pair, pair.at in dating, pair.at in summed) for pair in needed}
         measured: dict[SideName, dict[int, ParsedColumn]] = {}
         for side in SIDES:
-            own = {at: reading for at, both in read.items() if (reading := both[side])}
+            own = {at: parsed for at, both in read.items() if (parsed := both[side])}
             found = parsing.measure(self.db, self.tables[side].relation, list(own.values()))
             measured[side] = dict(zip(own, found, strict=True))
         blank_is_null = any(self.tables[side].blank_is_null for side in SIDES)
@@ -120,12 +124,13 @@ class _Planner:
     def _roll_up(self, side: SideName) -> dict[int, str]:
         return self.pairing.roll_up(side) or {}
 
-    def _physical(self, side: SideName, name: str | None) -> Cells | None:
+    def _physical(self, side: SideName, name: str | None) -> SideColumn | None:
+        """A column of the side's table by its name, with no expression or map applied."""
         table = self.tables[side]
         at = None if name is None else table.find(name)
-        return None if at is None else Cells(side, table.columns[at], raw_column(at))
+        return None if at is None else SideColumn(side, table.columns[at], raw_column(at))
 
-    def _cells(self, pair: Pair, side: SideName) -> Cells | None:
+    def _cells(self, pair: ColumnPair, side: SideName) -> SideColumn | None:
         """A side's values of a column, after its expression and its map."""
         cells = self._expression(pair, side) if pair.terms.sql(side) else self._physical(side, pair.names[side])
         if cells is None or side == "target" or not pair.terms.map:
@@ -136,12 +141,14 @@ class _Planner:
         written = f"coalesce({cells.text}, '')" if self.tables[side].blank_is_null else cells.text
         mapped = f"(CASE {text_rules(written, pair.terms)} {' '.join(branches)} ELSE {cells.text} END)"
         untyped = cells.column.untyped or cells.column.kind != "text"
-        return Cells(side, Column(cells.column.name, "text", untyped=untyped, decimal=cells.column.decimal), mapped)
+        return SideColumn(
+            side, Column(cells.column.name, "text", untyped=untyped, decimal=cells.column.decimal), mapped
+        )
 
-    def _expression(self, pair: Pair, side: SideName) -> Cells:
+    def _expression(self, pair: ColumnPair, side: SideName) -> SideColumn:
         table = self.tables[side]
         if table.computed is not None:
-            return Cells(side, table.columns[table.computed[pair.at]], raw_column(table.computed[pair.at]))
+            return SideColumn(side, table.columns[table.computed[pair.at]], raw_column(table.computed[pair.at]))
         where = f"The expression for `{pair.name}` in {self.agreement.label(side)}"
         steward, checked = self._steward_sql(side, pair.terms.sql(side) or "", where)
         bound = steward.expression(checked, rounds=pair.terms.round is not None)
@@ -149,9 +156,9 @@ class _Planner:
             checked.refuse_quoted_name(table.names, identifier)
             if losing := checked.losing(self.pairing.unchecked_operands(side, checked.columns)):
                 self._losses[side, pair.at] = steward.condition(losing, rounds=pair.terms.round is not None)
-        if bound.stray:
-            self._inherited[side, pair.at] = bound.stray
-        return Cells(side, Column.stored_as(pair.names[side] or pair.name, bound.storage), bound.sql)
+        if bound.unparsed:
+            self._inherited[side, pair.at] = bound.unparsed
+        return SideColumn(side, Column.stored_as(pair.names[side] or pair.name, bound.storage), bound.sql)
 
     def _steward_sql(self, side: SideName, text: str, where: str) -> "tuple[StewardSql, Checked]":
         from recon_core.comparison.columns.expressions import StewardSql
@@ -161,6 +168,7 @@ class _Planner:
         return steward, check_expression(text, "duckdb", where)
 
     def _named(self, side: SideName, checked: "Checked") -> dict[str, ParsedColumn]:
+        """Parse the columns that a steward's SQL names."""
         table, unmeasured = self.tables[side], []
         for name in checked.columns:
             if (cells := self._physical(side, name)) is None:
@@ -171,7 +179,7 @@ class _Planner:
             unmeasured.append(self.inference.read_alone(cells, partner, stated, passed_on=checked.passes_on(name)))
         return dict(zip(checked.columns, parsing.measure(self.db, table.relation, unmeasured), strict=True))
 
-    def _read(self, pair: Pair, dating: bool, summed: bool) -> Both[ParsedColumn | None]:
+    def _read(self, pair: ColumnPair, dating: bool, summed: bool) -> Both[ParsedColumn | None]:
         cells = Both(self._cells(pair, "source"), self._cells(pair, "target"))
         counting = {side for side in SIDES if self._roll_up(side).get(pair.at) == "count"}
         apart = Both(*(None if side in counting else cells[side] for side in SIDES))
@@ -184,22 +192,24 @@ class _Planner:
         )
 
         def finished(side: SideName) -> ParsedColumn | None:
-            own, reading = cells[side], both[side]
+            own, parsed = cells[side], both[side]
             if own and side in counting:
                 return counted_rows(parsing.read_text(own.column, own.sql))
-            if reading and (inherited := self._inherited.get((side, pair.at))):
-                stray = f"coalesce({reading.stray or 'NULL'}, {inherited})"
-                return replace(reading, stray=stray, double=None, written=f"coalesce({reading.written}, {inherited})")
-            return reading
+            if parsed and (inherited := self._inherited.get((side, pair.at))):
+                unparsed = f"coalesce({parsed.unparsed or 'NULL'}, {inherited})"
+                return replace(
+                    parsed, unparsed=unparsed, double=None, written=f"coalesce({parsed.written}, {inherited})"
+                )
+            return parsed
 
         return Both(finished("source"), finished("target"))
 
     def _field(
-        self, pair: Pair, both: Both[ParsedColumn | None], normaliser: Normaliser, summed: bool, dating: bool
+        self, pair: ColumnPair, both: Both[ParsedColumn | None], normaliser: Normaliser, summed: bool, dating: bool
     ) -> Field:
         def kind(side: SideName) -> str | None:
-            reading, cells = both[side], self._physical(side, pair.names[side])
-            return reading.kind if reading else cells.column.kind if cells else None
+            parsed, cells = both[side], self._physical(side, pair.names[side])
+            return parsed.kind if parsed else cells.column.kind if cells else None
 
         types, role, usable = Both(kind("source"), kind("target")), pair.role, both
         if both.source and both.target and not comparable(both.source.kind, both.target.kind):
@@ -210,12 +220,12 @@ class _Planner:
                     f"`{pair.name}` was not compared: it holds {types.source} in {self.agreement.label('source')} and "
                     f"{types.target} in {self.agreement.label('target')}. Give it a `type` or an expression."
                 )
-                self.inference.seen.not_checked.append(NotChecked(f"types:{pair.name}", text, blocking=True))
+                self.inference.observed.not_checked.append(NotChecked(f"types:{pair.name}", text, blocking=True))
         form, values = normaliser.column(usable, pair.terms, summed=summed)
-        present = [reading for side in SIDES if (reading := usable[side]) and reading.kind != "empty"]
+        present = [parsed for side in SIDES if (parsed := usable[side]) and parsed.kind != "empty"]
         if present and (role == pair.role != "ignore" or dating or summed):
             self._check_fit(pair, form, summed, dating)
-        has_decimals = any(reading.scale or reading.fractional for reading in present)
+        has_decimals = any(parsed.scale or parsed.fractional for parsed in present)
         by_default = has_decimals and role == "compare" and not pair.terms.sensitive
         wanted = by_default if pair.terms.total is None else pair.terms.total and role in ("compare", "key")
         totalled = bool(wanted) and isinstance(form, NumberType)
@@ -225,7 +235,7 @@ class _Planner:
             pair.at, pair.name, role, pair.names, pair.terms, usable, form, values, types, totalled, spellings, losses
         )
 
-    def _spellings(self, pair: Pair, both: Both[ParsedColumn | None]) -> Both[Sql] | None:
+    def _spellings(self, pair: ColumnPair, both: Both[ParsedColumn | None]) -> Both[Sql] | None:
         terms = pair.terms
         stated = terms.type or terms.total or terms.tolerance or terms.round is not None
         if stated or not (both.source and both.target and both.source.kind == both.target.kind == "number"):
@@ -234,7 +244,7 @@ class _Planner:
         texts = [each for each in cells if each and each.column.kind == "text"]
         if len(texts) < len(SIDES):
             return None
-        plain = [bool(self.inference.seen.profile(each).simple) for each in texts]
+        plain = [bool(self.inference.observed.profile(each).simple) for each in texts]
         scales = {scale for each in (both.source, both.target) for scale in (each.scale, each.least_scale)}
         if all(plain) and len(scales) == 1:
             return None
@@ -242,7 +252,8 @@ class _Planner:
             *(numbers.written_digits(each.text, plain=simple) for each, simple in zip(texts, plain, strict=True))
         )
 
-    def _check_fit(self, pair: Pair, form: CommonType, summed: bool, dating: bool) -> None:
+    def _check_fit(self, pair: ColumnPair, form: CommonType, summed: bool, dating: bool) -> None:
+        """Raise if a term needs numbers or dates, and the column holds something else."""
         terms, tolerance = pair.terms, pair.terms.tolerance
         needs = {
             "`round`": (terms.round is not None, NumberType),
@@ -265,11 +276,12 @@ def _caveats(agreement: Agreement, tables: Both[Table], fields: list[Field]) -> 
     caveats = []
     for each in fields:
         for side in SIDES:
-            if (reading := each.readings[side]) and reading.strays and each.role in ("key", "compare"):
+            if (parsed := each.parsed[side]) and parsed.unparsed_count and each.role in ("key", "compare"):
                 zero = ", and count as zero in totals" if each.totalled else ""
                 text = (
-                    f"`{each.name}` in {agreement.label(side)} has {counted(reading.strays, 'cell')} that could not be "
-                    f"read as a {reading.kind}. Such cells are compared as written{zero}."
+                    f"`{each.name}` in {agreement.label(side)} has {counted(parsed.unparsed_count, 'cell')} that "
+                    f"could not be "
+                    f"read as a {parsed.kind}. Such cells are compared as written{zero}."
                 )
                 caveats.append(Caveat("stray_cells", text))
     blind = [side for side in SIDES if tables[side].blank_is_null]

@@ -1,12 +1,4 @@
-"""Applies the plan to each side, in the agreed order: population, normalising, window, roll-up, rounding.
-
-    {side}_all    every row that was read: c0, c1, ..., `moment`, `fresh`, and its `place`;
-                  and {spelling_column(at)}, a hash of the digits as written, for each field that has `spellings`;
-                  and x{at}, whether the row is among the `losses` of a field that has them
-    {side}_rows   the rows in scope, at the agreed grain: c0, c1, ..., `moment` and `fresh`
-
-`moment` is the row's date by the agreement's clock. `fresh` says that it is younger than the `settle` time.
-"""
+"""Applies the plan to each side, in the agreed order: population, normalising, window, roll-up, rounding."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +8,7 @@ from zoneinfo import ZoneInfo
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.columns.parsing import ParsedColumn, wall_clock
 from recon_core.comparison.columns.types import NumberType
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import (
     MOMENT,
     PENDING,
@@ -35,8 +27,8 @@ _CLOCK_SKEW = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
-class Young:
-    """A date or timestamp later than `after` and no later than `until`, by the clock that its side stores."""
+class YoungerThanSettle:
+    """A date or timestamp later than `after` and no later than `until`, in the time zone that its side stores."""
 
     field: Field
     after: datetime
@@ -44,135 +36,147 @@ class Young:
     zone: str  # of that clock
 
 
-def prepare(db: Database, plan: Plan) -> None:
+def prepare(db: Database, plan: ComparisonPlan) -> None:
+    """Create each side's `normalised_table` and `in_scope_table`."""
     window = plan.agreement.window
     for side in reversed(SIDES) if window and window.applies_to == "target" else SIDES:
         table = plan.tables[side]
         rows = normalised(plan, side, table.relation)
         if searched_only(plan, side):
-            keys = ((rounded(plan, field, f"own.{field.held}"), field.held) for field in plan.key)
-            wanted = all_of(f"{own} IS NOT DISTINCT FROM wanted.{held}" for own, held in keys)
+            keys = ((rounded(plan, field, f"own.{field.column_sql}"), field.column_sql) for field in plan.key)
+            wanted = all_of(f"{own} IS NOT DISTINCT FROM wanted.{stored}" for own, stored in keys)
             found = f"EXISTS (FROM {in_scope_table(other(side))} wanted WHERE {wanted})"
-            place = f"if({SCOPE_STATUS} = {ScopeStatus.IN_SCOPE} AND NOT {found}, {ScopeStatus.WINDOW}, {SCOPE_STATUS})"
-            rows = f"SELECT * REPLACE ({place} AS {SCOPE_STATUS}) FROM ({rows}) own"
+            status = (
+                f"if({SCOPE_STATUS} = {ScopeStatus.IN_SCOPE} AND NOT {found}, {ScopeStatus.WINDOW}, {SCOPE_STATUS})"
+            )
+            rows = f"SELECT * REPLACE ({status} AS {SCOPE_STATUS}) FROM ({rows}) own"
         # Casts are cheaper to repeat than to store. Parsing, zones and searches are not.
-        stored = table.in_memory and _COSTLY.search(rows) is not None
-        db.execute(f"CREATE {'TABLE' if stored else 'VIEW'} {normalised_table(side)} AS {rows}")
-        if stored:
+        materialised = table.in_memory and _COSTLY.search(rows) is not None
+        db.execute(f"CREATE {'TABLE' if materialised else 'VIEW'} {normalised_table(side)} AS {rows}")
+        if materialised:
             db.execute(f"DROP TABLE {table.relation}")
         rolled_up = plan.pairing.roll_up(side) is not None
         db.execute(
             f"CREATE {'TABLE' if rolled_up else 'VIEW'} {in_scope_table(side)} AS "
-            f"{at_grain(plan, side, normalised_table(side))}"
+            f"{in_scope_rows(plan, side, normalised_table(side))}"
         )
 
 
-def searched_only(plan: Plan, side: SideName) -> bool:
+def searched_only(plan: ComparisonPlan, side: SideName) -> bool:
     """Whether the window is the other side's alone, so that this one is only searched by key."""
     return plan.agreement.window is not None and plan.agreement.window.applies_to == other(side)
 
 
 def same_row(identity: list[Field], first: str, second: str) -> Sql:
-    return all_of(f"{first}.{field.held} IS NOT DISTINCT FROM {second}.{field.held}" for field in identity)
+    """A join condition for two aliases of working tables, under which NULL equals NULL."""
+    return all_of(f"{first}.{field.column_sql} IS NOT DISTINCT FROM {second}.{field.column_sql}" for field in identity)
 
 
-def normalised(plan: Plan, side: SideName, raw: Sql) -> Sql:
-    """A query for the rows of a raw relation in the shape of `{side}_all`."""
-    values = ", ".join(f"{field.values[side]} AS {field.held}" for field in plan.fields)
+def normalised(plan: ComparisonPlan, side: SideName, raw: Sql) -> Sql:
+    """A query for the rows of a raw table, with the columns of `normalised_table`."""
+    values = ", ".join(f"{field.values[side]} AS {field.column_sql}" for field in plan.fields)
     values += "".join(
         f", hash({each.spellings[side]}) AS {spelling_column(each.at)}" for each in plan.fields if each.spellings
     )
     values += "".join(f", {lost} AS {loss_column(each.at)}" for each in plan.fields if (lost := each.losses[side]))
     moment = moment_of(plan, side)
     return (
-        f"SELECT {values}, {moment} AS {MOMENT}, {_fresh(plan, side)} AS {PENDING}, {_place(plan, side)} AS "
+        f"SELECT {values}, {moment} AS {MOMENT}, {_pending(plan, side)} AS {PENDING}, {_scope_status(plan, side)} AS "
         f"{SCOPE_STATUS} FROM {raw}"
     )
 
 
-def moment_of(plan: Plan, side: SideName) -> Sql:
+def moment_of(plan: ComparisonPlan, side: SideName) -> Sql:
     dated = plan.dated_by(side)
-    reading = dated.readings[side] if dated else None
-    return wall_clock(reading, plan.agreement.zone(side), plan.agreement.timezone) if reading else "NULL::TIMESTAMP"
+    parsed = dated.parsed[side] if dated else None
+    return wall_clock(parsed, plan.agreement.zone(side), plan.agreement.timezone) if parsed else "NULL::TIMESTAMP"
 
 
-def at_grain(plan: Plan, side: SideName, rows: Sql) -> Sql:
-    """A query for the rows in scope of a relation like `{side}_all`, in the shape of `{side}_rows`."""
+def in_scope_rows(plan: ComparisonPlan, side: SideName, rows: Sql) -> Sql:
+    """A query for the rows in scope, rolled up and rounded. It turns a `normalised_table` into an `in_scope_table`."""
     rows = f"{rows} WHERE {SCOPE_STATUS} = {ScopeStatus.IN_SCOPE}"
     if (combined := plan.pairing.roll_up(side)) is not None:
         rows = f"({_rolled_up(plan, combined, rows)})"
-    values = (f"{rounded(plan, field, field.held)} AS {field.held}" for field in plan.fields)
+    values = (f"{rounded(plan, field, field.column_sql)} AS {field.column_sql}" for field in plan.fields)
     return f"SELECT {', '.join(values)}, {MOMENT}, {PENDING} FROM {rows}"
 
 
-def rounded(plan: Plan, field: Field, held: Sql) -> Sql:
+def rounded(plan: ComparisonPlan, field: Field, stored: Sql) -> Sql:
     if field.terms.round is None or not isinstance(field.form, NumberType):
-        return held
-    return field.form.rounded(held, field.terms.round, plan.exact)
+        return stored
+    return field.form.rounded(stored, field.terms.round, plan.exact)
 
 
-def _rolled_up(plan: Plan, combined: dict[int, str], rows: Sql) -> Sql:
-    """Groups by the other compared columns too. Where one varies, the key keeps several rows, and is ambiguous."""
+def _rolled_up(plan: ComparisonPlan, combined: dict[int, str], rows: Sql) -> Sql:
+    """Combine the rows of each key.
+
+    It groups by the other compared columns too, so where one of them varies, the key keeps several rows and is
+    ambiguous.
+    """
     values, groups = [], []
     for field in plan.fields:
-        held, form, how = field.held, field.form, combined.get(field.at)
+        stored, form, how = field.column_sql, field.form, combined.get(field.at)
         if how is None and field.role in ("key", "compare"):
-            value = rounded(plan, field, held)
+            value = rounded(plan, field, stored)
             groups.append(value)
         elif how is None:
-            value = f"if(min({held}) = max({held}) AND count({held}) = count(*), min({held}), NULL)"
+            value = f"if(min({stored}) = max({stored}) AND count({stored}) = count(*), min({stored}), NULL)"
         else:
-            order = form.approximate(held) if isinstance(form, NumberType) and form.wide else form.typed(held)
-            value = form.box(field.number.sum(held)) if how in ("sum", "count") else f"arg_{how}({held}, {order})"
-            if form.boxed:
-                # A stray cell cannot be combined with the others, so it stays a row of its own.
-                groups.append(f"if({held}[1] = '!', {held}, NULL)")
+            order = form.approximate(stored) if isinstance(form, NumberType) and form.wide else form.typed(stored)
+            value = (
+                form.with_unparsed(field.number.sum(stored))
+                if how in ("sum", "count")
+                else f"arg_{how}({stored}, {order})"
+            )
+            if form.has_unparsed_cells:
+                # An unparsed cell cannot be combined with the others, so it stays a row of its own.
+                groups.append(f"if({stored}[1] = '!', {stored}, NULL)")
                 value = f"coalesce({groups[-1]}, {value})"
         values.append(f"{value} AS rolled{field.at}")
-    renamed = ", ".join(f"rolled{field.at} AS {field.held}" for field in plan.fields)
+    renamed = ", ".join(f"rolled{field.at} AS {field.column_sql}" for field in plan.fields)
     grouped = f"SELECT {', '.join(values)}, min({MOMENT}) AS first, bool_or({PENDING}) AS young FROM {rows}"
     return f"SELECT {renamed}, first AS {MOMENT}, young AS {PENDING} FROM ({grouped} GROUP BY {', '.join(groups)})"
 
 
-def _place(plan: Plan, side: SideName) -> Sql:
+def _scope_status(plan: ComparisonPlan, side: SideName) -> Sql:
     branches = []
     if population := plan.populations[side]:
         branches.append(f"WHEN NOT {population} THEN {ScopeStatus.POPULATION}")
-    if (field := plan.window(side)) and (reading := field.readings[side]) and plan.period:
-        value, (start, end) = f"{reading.value}::TIMESTAMP", (plan.period.start, plan.period.end)
+    if (field := plan.window(side)) and (parsed := field.parsed[side]) and plan.period:
+        value, (start, end) = f"{parsed.value}::TIMESTAMP", (plan.period.start, plan.period.end)
         branches.append(f"WHEN {value} IS NULL THEN {ScopeStatus.UNDATED}")
         if start:
-            branches.append(f"WHEN {value} < {literal(_bound(plan, side, reading, start))} THEN {ScopeStatus.WINDOW}")
+            branches.append(f"WHEN {value} < {literal(_bound(plan, side, parsed, start))} THEN {ScopeStatus.WINDOW}")
         if end:
-            branches.append(f"WHEN {value} >= {literal(_bound(plan, side, reading, end))} THEN {ScopeStatus.WINDOW}")
+            branches.append(f"WHEN {value} >= {literal(_bound(plan, side, parsed, end))} THEN {ScopeStatus.WINDOW}")
     return f"CASE {' '.join(branches)} ELSE {ScopeStatus.IN_SCOPE} END" if branches else f"{ScopeStatus.IN_SCOPE}"
 
 
-def young_rows(plan: Plan) -> Young | None:
-    """The source's rows that are younger than the `settle` time."""
+def young_rows(plan: ComparisonPlan) -> YoungerThanSettle | None:
+    """The condition for source rows that are younger than the `settle` time, if the terms have one."""
     if (settle := plan.agreement.settle_time) is None:
         return None
     field = plan.updated_at or plan.dated_by("source")
-    if field is None or (reading := field.readings.source) is None:
+    if field is None or (parsed := field.parsed.source) is None:
         label = plan.agreement.label("source")
         raise AgreementError(f"`settle` needs `updated_at` or the window's column in {label}.")
     since = plan.as_of.astimezone(UTC) - min(settle, timedelta(days=365 * 1000))
     # A date in the future, such as the placeholder 2099-12-31, would keep its row pending for years.
     until = max(plan.as_of, plan.made_at).astimezone(UTC) + _CLOCK_SKEW
-    after, last = (_bound(plan, "source", reading, instant) for instant in (since, until))
-    return Young(field, after, last, "UTC" if reading.zoned else plan.agreement.zone("source"))
+    after, last = (_bound(plan, "source", parsed, instant) for instant in (since, until))
+    return YoungerThanSettle(field, after, last, "UTC" if parsed.zoned else plan.agreement.zone("source"))
 
 
-def _fresh(plan: Plan, side: SideName) -> Sql:
+def _pending(plan: ComparisonPlan, side: SideName) -> Sql:
     young = young_rows(plan) if side == "source" else None
-    if young is None or (reading := young.field.readings.source) is None:
+    if young is None or (parsed := young.field.parsed.source) is None:
         return "false"
-    value = f"{reading.value}::TIMESTAMP"
+    value = f"{parsed.value}::TIMESTAMP"
     return f"coalesce({value} > {literal(young.after)} AND {value} <= {literal(young.until)}, false)"
 
 
-def _bound(plan: Plan, side: SideName, reading: ParsedColumn, instant: datetime) -> datetime:
-    zone = "UTC" if reading.zoned else plan.agreement.timezone if reading.kind == "date" else plan.agreement.zone(side)
+def _bound(plan: ComparisonPlan, side: SideName, parsed: ParsedColumn, instant: datetime) -> datetime:
+    zone = "UTC" if parsed.zoned else plan.agreement.timezone if parsed.kind == "date" else plan.agreement.zone(side)
     return clock_bound(instant, zone)
 
 

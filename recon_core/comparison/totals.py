@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from recon_core.agreement import SIDES
 from recon_core.comparison.aggregates import Bucket, read_buckets
-from recon_core.comparison.plan import Plan
+from recon_core.comparison.plan import ComparisonPlan
 from recon_core.comparison.tables import SIDE
 from recon_core.duck import Database, has_rows
 from recon_core.result import Both, Group, Partition, Totals
@@ -17,31 +17,32 @@ Buckets = Both[Sequence[Bucket]]
 MOST_KEPT_PARTITIONS = 2_000
 
 
-def buckets_of(db: Database, plan: Plan, table: str) -> Buckets:
-    """The sums of `lone` or of `aside`, by group."""
+def buckets_of(db: Database, plan: ComparisonPlan, table: str) -> Buckets:
+    """The sums of UNMATCHED_ROWS or of AMBIGUOUS_ROWS, by side and group."""
     found = read_buckets(db, plan, table, SIDE, plan.group()) if has_rows(db, table) else []
     return Both(*([each for each in found if each.partition == side] for side in SIDES))
 
 
-def levels(plan: Plan, in_scope: Buckets, aside: Buckets, lone: Buckets) -> dict[str, Totals]:
+def levels(plan: ComparisonPlan, in_scope: Buckets, ambiguous: Buckets, unmatched: Buckets) -> dict[str, Totals]:
+    """Each column's totals: in scope, then less the ambiguous rows, then less the unmatched rows too."""
     totals = {}
     for name in (field.name for field in plan.totalled):
         whole = _sums(in_scope, name)
-        unambiguous = _less(whole, _sums(aside, name))
-        totals[name] = Totals(whole, unambiguous, _less(unambiguous, _sums(lone, name)))
+        unambiguous = _less(whole, _sums(ambiguous, name))
+        totals[name] = Totals(whole, unambiguous, _less(unambiguous, _sums(unmatched, name)))
     return totals
 
 
-def groups(plan: Plan, in_scope: Buckets, aside: Buckets, lone: Buckets) -> tuple[Group, ...]:
-    split = [_split(buckets, lambda bucket: bucket.group) for buckets in (in_scope, aside, lone)]
+def groups(plan: ComparisonPlan, in_scope: Buckets, ambiguous: Buckets, unmatched: Buckets) -> tuple[Group, ...]:
+    split = [_split(buckets, lambda bucket: bucket.group) for buckets in (in_scope, ambiguous, unmatched)]
     return tuple(
         Group(name, rows(split[0][name]), levels(plan, *(each.get(name, Both((), ())) for each in split)))
         for name in sorted(name for name in split[0] if name is not None)
     )
 
 
-def partitions(plan: Plan, in_scope: Buckets) -> tuple[Partition, ...]:
-    """In the order of their values. Where there are too many, those that disagree are kept first."""
+def partitions(plan: ComparisonPlan, in_scope: Buckets) -> tuple[Partition, ...]:
+    """The partitions in the order of their values. Where there are too many, those that disagree are kept first."""
     found = [
         Partition(value, group, rows(own), {field.name: _sums(own, field.name) for field in plan.totalled})
         for (value, group), own in _split(in_scope, lambda bucket: (bucket.partition, bucket.group)).items()

@@ -1,4 +1,4 @@
-"""Opens the sides, owns the DuckDB connection, and joins comparing to explaining."""
+"""Runs a reconciliation: opens the sides, owns the DuckDB connection, compares, and explains the differences."""
 
 from recon_core.engine.inputs import Inputs, Progress, SuppliedFile
 from recon_core.engine.reconciling import run

@@ -22,7 +22,7 @@ Databases = dict[SideName, tuple[Session, Relation]]
 
 @contextmanager
 def open_databases(agreement: Agreement, inputs: Inputs) -> Iterator[Databases]:
-    """Two sides behind one connection share a session, and so one point in time."""
+    """Open each database side. Two sides behind one connection share a session, and so one point in time."""
     parameters = placeholder_parameters(agreement, inputs.parameters)
     with ExitStack() as stack:
         sessions: dict[str, Session] = {}
@@ -58,7 +58,7 @@ def remote_sides(
 
 
 def preview(connection: Connection, table: str | None = None, query: str | None = None) -> SideSurvey:
-    """Its `rows` are the catalog's estimate, if there is one."""
+    """The columns and first rows of a table or query. Its `rows` are the catalog's estimate, if there is one."""
     side = {"connection": connection.name, "table": table, "query": query, "label": "this side"}
     agreement = Agreement.from_dict({"name": "Preview", "source": side, "target": {"file": "none"}})
     inputs = Inputs(connections={connection.name: connection}, open_paths=False)

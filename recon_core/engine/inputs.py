@@ -90,19 +90,11 @@ def run_parameters(agreement: Agreement, given: Mapping[str, object]) -> Paramet
 
 
 def placeholder_parameters(agreement: Agreement, given: Mapping[str, object]) -> Parameters:
-    """Parameters for a look at the sides before any run, where only their types matter."""
+    """Parameters for surveying the sides before any run, where only their types matter."""
     usual = {"number": "1.00", "text": "", "date": date.today().isoformat()}
     return run_parameters(
         agreement, {name: given.get(name) or usual[kind] for name, kind in agreement.parameters.items()}
     )
-
-
-def _number(text: str) -> Decimal:
-    number = Decimal(text)
-    # A longer literal would be a float in SQL.
-    if not number.is_finite() or abs(number.adjusted()) > 38 or len(f"{number:f}") > 38:
-        raise ValueError(text)
-    return number
 
 
 def declared_key(agreement: Agreement, primary_keys: Both[Sequence[str]]) -> tuple[str, ...]:
@@ -115,6 +107,7 @@ def declared_key(agreement: Agreement, primary_keys: Both[Sequence[str]]) -> tup
 
 
 def run_key(agreement: Agreement, primary_keys: Both[Sequence[str]]) -> tuple[str, ...]:
+    """The agreed key, or else a declared primary key."""
     if agreement.key is not None:
         return agreement.key
     if (declared := declared_key(agreement, primary_keys)) or agreement.compare == "totals":
@@ -123,3 +116,11 @@ def run_key(agreement: Agreement, primary_keys: Both[Sequence[str]]) -> tuple[st
         "No `key` is given, and neither side declares a primary key. Name the columns that identify a row "
         "(`recon keys` lists candidates), or compare whole rows with `key: []`."
     )
+
+
+def _number(text: str) -> Decimal:
+    number = Decimal(text)
+    # A longer literal would be a float in SQL.
+    if not number.is_finite() or abs(number.adjusted()) > 38 or len(f"{number:f}") > 38:
+        raise ValueError(text)
+    return number

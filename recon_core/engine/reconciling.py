@@ -11,15 +11,15 @@ from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.comparison import totals
 from recon_core.comparison.aggregates import Bucket, local_buckets
 from recon_core.comparison.columns.pairing import pair_columns
-from recon_core.comparison.match import judge, moved_during_run
-from recon_core.comparison.plan import Plan
+from recon_core.comparison.match import match_rows, moved_during_run
+from recon_core.comparison.plan import ComparisonPlan
 from recon_core.comparison.planning import make_plan
 from recon_core.comparison.tables import ABSORBED, AMBIGUOUS_ROWS, UNMATCHED_ROWS, ScopeStatus
 from recon_core.duck import at_once, one_row
 from recon_core.engine import verdict
 from recon_core.engine.caveats import equal_only_as_numbers, schema_notes
 from recon_core.engine.inputs import Inputs, Parameters, Progress, run_key, run_moment, run_parameters, run_period
-from recon_core.engine.sides import Opened, open_sides
+from recon_core.engine.sides import OpenedSides, open_sides
 from recon_core.engine.swapped import SwapCheck
 from recon_core.errors import AgreementError
 from recon_core.explain.amounts import amounts_by_finding
@@ -58,7 +58,7 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
     parameters = run_parameters(agreement, inputs.parameters)
     folder.mkdir(parents=True, exist_ok=True)
     swap = SwapCheck(agreement, inputs)
-    with swap.blaming_the_swap(), open_sides(agreement, inputs, progress, folder) as opened:
+    with swap.reporting_a_swap(), open_sides(agreement, inputs, progress, folder) as opened:
         swap.columns = opened.names()
         pairing = pair_columns(agreement, opened.names(), run_key(agreement, opened.primary_keys()), inputs.recorded)
         planner = partial(
@@ -74,19 +74,19 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
         remotes: Mapping[SideName, RemoteSide] = {}
         if opened.databases:
             from recon_core.engine.databases import remote_sides
-            from recon_core.strategies.choice import narrow
+            from recon_core.strategies.choice import select_candidates
             from recon_core.strategies.sides import Sides
 
             remotes = remote_sides(opened.databases, pairing, period, parameters)
-            narrowed = narrow(Sides(opened.db, opened.tables, remotes, planner, progress), inputs.strategy)
+            candidates = select_candidates(Sides(opened.db, opened.tables, remotes, planner, progress), inputs.strategy)
         elif inputs.strategy in (None, "copy"):
             progress("Working out what each column holds", 0.22)
-            narrowed = all_rows(opened.db, planner(Both(**opened.tables)), "Both sides are files.")
+            candidates = all_rows(opened.db, planner(Both(**opened.tables)), "Both sides are files.")
         else:
             raise AgreementError(f"The `{inputs.strategy}` strategy needs a database. Files are compared by `copy`.")
-        if unreadable := [each for each in narrowed.plan.ambiguities if each.blocking and each.guess is None]:
+        if unreadable := [each for each in candidates.plan.ambiguities if each.blocking and each.guess is None]:
             raise AgreementError(unreadable[0].question(agreement).text)
-        result = _Run(opened, narrowed, inputs, parameters, as_of, progress, remotes).result()
+        result = _Run(opened, candidates, inputs, parameters, as_of, progress, remotes).result()
         (opened.scratch / DIFFERENCES_FILE).replace(folder / DIFFERENCES_FILE)
     result = replace(result, not_checked=(*swap.doubts(), *result.not_checked))
     result = result.with_rows(folder.resolve() / DIFFERENCES_FILE)
@@ -96,19 +96,19 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
     return result
 
 
-def layout_of(plan: Plan, opened: Opened) -> Layout:
+def layout_of(plan: ComparisonPlan, opened: OpenedSides) -> Layout:
     readings = Both(plan.tables.source.reading, plan.tables.target.reading)
     return Layout(tuple(field.layout for field in plan.fields), readings, opened.connections(), plan.guessed)
 
 
-def caveats_of(plan: Plan) -> tuple[Caveat, ...]:
+def caveats_of(plan: ComparisonPlan) -> tuple[Caveat, ...]:
     return tuple(dict.fromkeys((*plan.tables.source.caveats, *plan.tables.target.caveats, *plan.caveats)))
 
 
 @dataclass(frozen=True)
 class _Run:
-    opened: Opened
-    narrowed: Candidates
+    opened: OpenedSides
+    candidates: Candidates
     inputs: Inputs
     parameters: Parameters
     as_of: datetime
@@ -116,17 +116,17 @@ class _Run:
     remotes: "Mapping[SideName, RemoteSide]"
 
     def result(self) -> Result:
-        plan, census = self.narrowed.plan, self.narrowed.census
+        plan, aggregates = self.candidates.plan, self.candidates.aggregates
         self.progress("Adding up totals", 0.35)
         in_scope = self._in_scope()
-        left_out = Both(census.source.left_out(), census.target.left_out())
+        left_out = Both(aggregates.source.left_out(), aggregates.target.left_out())
         rows = totals.rows(in_scope)
         schema = schema_notes(plan, self.inputs.recorded)
         changes = [Caveat("schema_changed", note.text) for note in schema if note.code == "changed_since_agreed"]
         partitions = totals.partitions(plan, in_scope)
         dated = plan.partition_by or (plan.dated_by("source") if plan.period and plan.dated_by("target") else None)
         nothing: totals.Buckets = Both((), ())
-        # As far as totals go. No row has been matched yet, so each counts as set aside.
+        # As far as totals go. No row has been matched yet, so each counts as ambiguous.
         result = Result(
             counts=Counts(rows.source, rows.target, source_set_aside=rows.source, target_set_aside=rows.target),
             changed_by_column={},
@@ -134,7 +134,7 @@ class _Run:
             totals=totals.levels(plan, in_scope, in_scope, nothing),
             findings=(),
             caveats=(*caveats_of(plan), *changes[:10]),
-            strategy=self.narrowed.strategy,
+            strategy=self.candidates.strategy,
             scope=self._scope(in_scope, left_out),
             failing=tuple(verdict.failing_totals(plan, partitions)),
             not_checked=(
@@ -156,53 +156,53 @@ class _Run:
         else:
             write_no_differences(self.opened.db, plan, self.opened.scratch / DIFFERENCES_FILE)
             result = replace(result, not_checked=(verdict.TOTALS_ONLY, *result.not_checked))
-        closing = self.narrowed.close()
+        closing = self.candidates.close()
         moved = (*closing.not_checked, *verdict.moved_files(plan, self.opened.origins))
         caveats, not_checked = result.caveats + closing.caveats, moved + result.not_checked
         return replace(result, transfer=closing.transfer, caveats=caveats, not_checked=not_checked)
 
     def _in_scope(self) -> totals.Buckets:
-        plan, census = self.narrowed.plan, self.narrowed.census
-        if self.narrowed.strategy == "copy":
+        plan, aggregates = self.candidates.plan, self.candidates.aggregates
+        if self.candidates.strategy == "copy":
             return Both(*at_once(self.opened.db, SIDES, lambda cursor, side: local_buckets(cursor, plan, side)))
-        return Both(census.source.buckets(), census.target.buckets())
+        return Both(aggregates.source.buckets(), aggregates.target.buckets())
 
     def _with_rows(self, result: Result, in_scope: totals.Buckets) -> Result:
-        db, narrowed, plan = self.opened.db, self.narrowed, self.narrowed.plan
+        db, candidates, plan = self.opened.db, self.candidates, self.candidates.plan
         rows = totals.rows(in_scope)
         sizes = rows
-        if narrowed.strategy != "copy":
-            sizes = Both(*(one_row(db, f"SELECT count(*) FROM {narrowed.suspects[side]}")[0] for side in SIDES))
+        if candidates.strategy != "copy":
+            sizes = Both(*(one_row(db, f"SELECT count(*) FROM {candidates.suspects[side]}")[0] for side in SIDES))
         self.progress("Matching rows", 0.45)
-        judgement = judge(
-            db, plan, narrowed.suspects, sizes, rows, lambda done: self.progress("Matching rows", 0.45 + 0.3 * done)
+        matches = match_rows(
+            db, plan, candidates.suspects, sizes, rows, lambda done: self.progress("Matching rows", 0.45 + 0.3 * done)
         )
         self.progress("Finding causes", 0.78)
-        evidence = RuleContext(db, plan, judgement.counts, narrowed.census, narrowed.restamped)
-        assigned = assign(evidence, judgement.changed_by_column)
-        amounts = amounts_by_finding(db, plan, [*judgement.changed_by_column, *judgement.absorbing])
+        evidence = RuleContext(db, plan, matches.counts, candidates.aggregates, candidates.count_updated)
+        assigned = assign(evidence, matches.changed_by_column)
+        amounts = amounts_by_finding(db, plan, [*matches.changed_by_column, *matches.absorbed_fields])
         mask = Mask(self.inputs.mask_key, self.inputs.token_salt) if self.inputs.mask_key else Mask()
         self.progress("Writing the differences", 0.9)
         write_differences(db, plan, assigned, mask, self.opened.scratch / DIFFERENCES_FILE)
-        aside, lone = (totals.buckets_of(db, plan, table) for table in (AMBIGUOUS_ROWS, UNMATCHED_ROWS))
+        ambiguous, unmatched = (totals.buckets_of(db, plan, table) for table in (AMBIGUOUS_ROWS, UNMATCHED_ROWS))
         return replace(
             result,
-            counts=judgement.counts,
-            changed_by_column={field.name: count for field, count in judgement.changed_by_column.items()},
-            totals=totals.levels(plan, in_scope, aside, lone),
+            counts=matches.counts,
+            changed_by_column={field.name: count for field, count in matches.changed_by_column.items()},
+            totals=totals.levels(plan, in_scope, ambiguous, unmatched),
             caveats=(*result.caveats, *equal_only_as_numbers(db, plan)),
             findings=make_findings(db, plan, assigned, amounts),
-            failing=tuple(verdict.failing(db, plan, judgement)),
+            failing=tuple(verdict.failing(db, plan, matches)),
             not_checked=(
                 *result.not_checked,
-                *verdict.unchecked_differences(db, plan, judgement, narrowed.census.source),
+                *verdict.unchecked_differences(db, plan, matches, candidates.aggregates.source),
             ),
-            groups=totals.groups(plan, in_scope, aside, lone),
+            groups=totals.groups(plan, in_scope, ambiguous, unmatched),
             absorbed=amounts.get(ABSORBED, ()),
         )
 
     def _scope(self, in_scope: totals.Buckets, left_out: Both[dict[ScopeStatus, Bucket]]) -> Scope:
-        plan, agreement = self.narrowed.plan, self.narrowed.plan.agreement
+        plan, agreement = self.candidates.plan, self.candidates.plan.agreement
         window = None
         if agreement.window and plan.period:
             window = RunWindow(agreement.window.column, plan.period.start, plan.period.end, agreement.timezone)
@@ -220,7 +220,7 @@ class _Run:
         )
 
     def _side(self, side: SideName, in_scope: Sequence[Bucket], left_out: dict[ScopeStatus, Bucket]) -> SideScope:
-        plan, origin = self.narrowed.plan, self.opened.origins[side]
+        plan, origin = self.candidates.plan, self.opened.origins[side]
 
         def left(*places: ScopeStatus) -> LeftOut:
             found = [left_out[place] for place in places if place in left_out]

@@ -36,7 +36,7 @@ _DAMAGE = re.compile("parquet|thrift|TProtocol|snappy|zstd|gzip|decompress|page 
 
 
 @dataclass(frozen=True)
-class Origin:
+class SideOrigin:
     """Where a side's rows came from."""
 
     identity: object  # equal for two sides that are the very same table
@@ -47,18 +47,21 @@ class Origin:
 
     @property
     def moved(self) -> bool:
-        """A file is read more than once, and its digest is taken apart from that."""
+        """Whether a file changed during the run.
+
+        That matters because it is read more than once, and hashed separately.
+        """
         return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
 
 
 @dataclass(frozen=True)
-class Opened:
-    """Each side is in `tables` if it is a file, and else in `databases`."""
+class OpenedSides:
+    """Both sides, ready to compare. Each is in `tables` if it is a file, and else in `databases`."""
 
     db: duck.Database
     tables: dict[SideName, Table]
     databases: "dict[SideName, tuple[Session, Relation]]"
-    origins: Both[Origin]
+    origins: Both[SideOrigin]
     scratch: Path
 
     def names(self) -> Both[Sequence[str]]:
@@ -77,7 +80,8 @@ class Opened:
 @contextmanager
 def open_sides(
     agreement: Agreement, inputs: Inputs, progress: Progress, folder: Path | None = None
-) -> Iterator[Opened]:
+) -> Iterator[OpenedSides]:
+    """Load the files and connect to the databases. Errors inside the block become Recon's own."""
     with ExitStack() as stack:
         try:
             scratch = Path(stack.enter_context(TemporaryDirectory(prefix="recon-", dir=folder))).resolve()
@@ -101,9 +105,9 @@ def open_sides(
                         session.connection.identity,
                         relation.sql if agreement.side(side).query else relation.name,
                     )
-                    origins[side] = Origin(identity, datetime.now(UTC))
-            opened = Opened(db, {}, databases, Both(**origins), scratch)
-            stack.enter_context(_heeding(inputs.cancelled, opened))
+                    origins[side] = SideOrigin(identity, datetime.now(UTC))
+            opened = OpenedSides(db, {}, databases, Both(**origins), scratch)
+            stack.enter_context(_interrupting_on_cancel(inputs.cancelled, opened))
             if files:
                 progress(f"Reading {' and '.join(map(agreement.label, files))}", 0.02)
             loaded = duck.at_once(db, local, lambda cursor, side: files[side][0].load(cursor, raw_table(side)))
@@ -111,7 +115,7 @@ def open_sides(
             yield opened
         except SourceError as refusal:
             # A database's own message may quote the value that a steward's SQL failed on.
-            may_leak = _has_sql(agreement) and _has_secrets(agreement)
+            may_leak = _has_sql(agreement) and _has_sensitive_columns(agreement)
             raise (refusal.without_details() if may_leak else refusal) from None
         except (duckdb.Error, OSError) as problem:
             if (error := plain_error(problem, agreement)) is None:
@@ -119,9 +123,34 @@ def open_sides(
             raise error from None
 
 
+def plain_error(problem: duckdb.Error | OSError, agreement: Agreement) -> ReconError | None:
+    """Translate an error of DuckDB or the disk for the user. None for one that is Recon's own fault."""
+    message = str(problem).partition("\n")[0]
+    if isinstance(problem, duckdb.InterruptException):
+        return Cancelled()
+    if getattr(problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in message:
+        return ReconError("The disk is full. Free some space, and run it again.")
+    if isinstance(problem, duckdb.OutOfMemoryException):
+        return ReconError("The run needs more memory than it may use. Raise RECON_MEMORY_LIMIT, or narrow the window.")
+    if isinstance(problem, OSError | duckdb.IOException):
+        return SourceError(f"A file could not be read or written ({message}). Check the files and the disk.")
+    if isinstance(problem, duckdb.ParserException) and "memory" in message.lower():
+        return ReconError("RECON_MEMORY_LIMIT is not a size. Write it like 8GB.")
+    # The Parquet reader passes some of its complaints on with no class of their own.
+    if _DAMAGE.search(message) or type(problem) is duckdb.Error:
+        return SourceError("A Parquet file is damaged inside. Export or download it again.")
+    if _has_sql(agreement) and isinstance(
+        problem, (*_VALUE_ERRORS, duckdb.BinderException, duckdb.NotImplementedException)
+    ):
+        # The message may quote the value that it stumbled on.
+        detail = "" if _has_sensitive_columns(agreement) else f" ({message.partition(': ')[2][:200]})"
+        return AgreementError(f"A population or an expression cannot be worked out for some rows{detail}. Correct it.")
+    return None
+
+
 @contextmanager
-def _heeding(cancelled: Callable[[], bool] | None, opened: Opened) -> Iterator[None]:
-    """Stops whatever the databases and DuckDB are doing once the run is cancelled."""
+def _interrupting_on_cancel(cancelled: Callable[[], bool] | None, opened: OpenedSides) -> Iterator[None]:
+    """Poll `cancelled` on a thread, and interrupt DuckDB and the databases once it is true."""
     ended = threading.Event()
 
     def watch() -> None:
@@ -142,12 +171,12 @@ def _heeding(cancelled: Callable[[], bool] | None, opened: Opened) -> Iterator[N
 
 def _open(
     agreement: Agreement, inputs: Inputs, side: SideName, scratch: Path, hashing: ThreadPoolExecutor
-) -> tuple[Source, Origin]:
+) -> tuple[Source, SideOrigin]:
     terms, now = agreement.side(side), datetime.now(UTC)
     if side in inputs.frames:
         from recon_core.sources.arrow import Frame
 
-        return Frame(inputs.frames[side], terms.file or side), Origin(id(inputs.frames[side]), now)
+        return Frame(inputs.frames[side], terms.file or side), SideOrigin(id(inputs.frames[side]), now)
     file = inputs.files.get(side)
     if file is None and not (inputs.open_paths and terms.file):
         raise SourceError(f"This run has no file for {agreement.label(side)}. Upload one.")
@@ -160,7 +189,7 @@ def _open(
     stamps = {} if file.supplied_by else {path: _stamp(path) for path in source.paths} | stamps
     # Uploads with the same content share a path, so for them the name tells two tables apart.
     identity = (file.path.resolve(), file.name if side in inputs.files else None)
-    return source, Origin(identity, now, hashing.submit(sha256, file.path), file.supplied_by, stamps)
+    return source, SideOrigin(identity, now, hashing.submit(sha256, file.path), file.supplied_by, stamps)
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
@@ -171,35 +200,10 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
     return stat.st_ino, stat.st_size, stat.st_mtime_ns
 
 
-def plain_error(problem: duckdb.Error | OSError, agreement: Agreement) -> ReconError | None:
-    """None for an error that is Recon's own fault."""
-    message = str(problem).partition("\n")[0]
-    if isinstance(problem, duckdb.InterruptException):
-        return Cancelled()
-    if getattr(problem, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in message:
-        return ReconError("The disk is full. Free some space, and run it again.")
-    if isinstance(problem, duckdb.OutOfMemoryException):
-        return ReconError("The run needs more memory than it may use. Raise RECON_MEMORY_LIMIT, or narrow the window.")
-    if isinstance(problem, OSError | duckdb.IOException):
-        return SourceError(f"A file could not be read or written ({message}). Check the files and the disk.")
-    if isinstance(problem, duckdb.ParserException) and "memory" in message.lower():
-        return ReconError("RECON_MEMORY_LIMIT is not a size. Write it like 8GB.")
-    # The Parquet reader passes some of its complaints on with no class of their own.
-    if _DAMAGE.search(message) or type(problem) is duckdb.Error:
-        return SourceError("A Parquet file is damaged inside. Export or download it again.")
-    if _has_sql(agreement) and isinstance(
-        problem, (*_VALUE_ERRORS, duckdb.BinderException, duckdb.NotImplementedException)
-    ):
-        # The message may quote the value that it stumbled on.
-        detail = "" if _has_secrets(agreement) else f" ({message.partition(': ')[2][:200]})"
-        return AgreementError(f"A population or an expression cannot be worked out for some rows{detail}. Correct it.")
-    return None
-
-
 def _has_sql(agreement: Agreement) -> bool:
     expressions = (terms.sql(side) for terms in agreement.columns.values() for side in SIDES)
     return any(agreement.side(side).population or agreement.side(side).query for side in SIDES) or any(expressions)
 
 
-def _has_secrets(agreement: Agreement) -> bool:
+def _has_sensitive_columns(agreement: Agreement) -> bool:
     return any(terms.sensitive for terms in agreement.columns.values())

@@ -21,7 +21,10 @@ class SwapCheck:
     columns: Both[Sequence[str]] | None = None  # once the files are open
 
     def doubts(self) -> tuple[NotChecked, ...]:
-        """Content and columns count for more than names, which people choose freely."""
+        """A blocking `NotChecked` if the files seem swapped.
+
+        Content and columns count for more than names, which people choose freely.
+        """
         if self.inputs.confirmed_sides or not all(self.agreement.side(side).file for side in SIDES):
             return ()
         votes = {"their names": self._by_names(), "their columns": 2 * self._by_columns()}
@@ -34,8 +37,8 @@ class SwapCheck:
         return (NotChecked(SWAPPED, f"{text} that of {target}. Swap them, or confirm that they are right.", True),)
 
     @contextmanager
-    def blaming_the_swap(self) -> Iterator[None]:
-        """Terms that do not fit swapped files are not at fault."""
+    def reporting_a_swap(self) -> Iterator[None]:
+        """If the block fails and the files seem swapped, report the swap as the cause and not the terms."""
         try:
             yield
         except (AgreementError, SourceError):
@@ -64,7 +67,10 @@ class SwapCheck:
         return _vote(Both(*(set(map(fold_name, self.columns[side])) for side in SIDES)), usual)
 
     def _by_content(self) -> int:
-        """An upload's path is its digest."""
+        """1 if the last run had the same files the other way round, and -1 if the same way.
+
+        An upload's path is its digest.
+        """
         now, before = (
             [each[s].path for s in SIDES if s in each] for each in (self.inputs.files, self.inputs.files_before)
         )
@@ -74,7 +80,7 @@ class SwapCheck:
 
 
 def _vote(found: Both[Collection[str]], usual: Both[set[str]]) -> int:
-    """1 if the marks that tell the sides apart are found crosswise, -1 if they are in their places, and else 0.
+    """1 if the words that tell the sides apart are found crosswise, -1 if they are in their places, and else 0.
 
     One file that has moved is no swap: yesterday's target is often today's source.
     """

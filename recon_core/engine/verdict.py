@@ -9,12 +9,12 @@ from recon_core.agreement import SIDES, SideName, fold_name, other
 from recon_core.agreement.model import ALL_KINDS
 from recon_core.comparison.aggregates import Bucket, SideAggregates
 from recon_core.comparison.columns.types import NumberType
-from recon_core.comparison.match import Judgement
-from recon_core.comparison.plan import Field, Plan
-from recon_core.comparison.prepare import Young, searched_only, young_rows
+from recon_core.comparison.match import MatchSummary
+from recon_core.comparison.plan import ComparisonPlan, Field
+from recon_core.comparison.prepare import YoungerThanSettle, searched_only, young_rows
 from recon_core.comparison.tables import SCOPE_STATUS, ScopeStatus, loss_column, normalised_table
 from recon_core.duck import Database, one_row
-from recon_core.engine.sides import Origin
+from recon_core.engine.sides import SideOrigin
 from recon_core.explain.amounts import absorbed_gross
 from recon_core.result import Both, NotChecked, Partition, Remedy
 from recon_core.text import counted, grouped
@@ -23,21 +23,27 @@ if TYPE_CHECKING:
     from recon_core.strategies.remote import RemoteSide
 
 
-def failing(db: Database, plan: Plan, judgement: Judgement) -> Iterator[str]:
-    if judgement.counts.ambiguous_keys:
-        yield f"{counted(judgement.counts.ambiguous_keys, 'key')} repeated or empty"
+_FEW_ROWS = 5
+_ALLOW_EMPTY = Remedy("Two empty sides count as reconciled", {"allow_empty": True})
+TOTALS_ONLY = NotChecked("totals_only", "Only totals were compared, and equal totals can hide differences.", True)
+
+
+def failing(db: Database, plan: ComparisonPlan, matches: MatchSummary) -> Iterator[str]:
+    """The reasons why matching the rows makes the verdict "different"."""
+    if matches.counts.ambiguous_keys:
+        yield f"{counted(matches.counts.ambiguous_keys, 'key')} repeated or empty"
     for kind in ALL_KINDS:
-        if kind in plan.agreement.fail_on and judgement.settled[kind]:
-            yield _kind(plan, kind, judgement.settled[kind])
-    for field in judgement.absorbing:
+        if kind in plan.agreement.fail_on and matches.settled[kind]:
+            yield _kind(plan, kind, matches.settled[kind])
+    for field in matches.absorbed_fields:
         cap = field.terms.tolerance.total if field.terms.tolerance else None
         if cap is not None and (gross := absorbed_gross(db, field)) > cap:
             amount = "" if field.terms.sensitive else f" {grouped(gross)},"
             yield f"the tolerance on `{field.name}` absorbed{amount} more than its total of {grouped(cap)}"
 
 
-def failing_totals(plan: Plan, partitions: Sequence[Partition]) -> Iterator[str]:
-    """With only totals to go by, unequal ones prove a difference where the terms let no difference pass."""
+def failing_totals(plan: ComparisonPlan, partitions: Sequence[Partition]) -> Iterator[str]:
+    """The same for totals alone. Unequal totals prove a difference only where the terms let no difference pass."""
     agreement = plan.agreement
     if set(agreement.fail_on) != set(ALL_KINDS) or agreement.settle:
         return
@@ -49,14 +55,14 @@ def failing_totals(plan: Plan, partitions: Sequence[Partition]) -> Iterator[str]
             yield f"the totals of `{field.name}` differ"
 
 
-def vanished_columns(plan: Plan) -> Iterator[NotChecked]:
+def vanished_columns(plan: ComparisonPlan) -> Iterator[NotChecked]:
     for name in plan.pairing.vanished:
         listed = next((each for each in plan.agreement.columns if fold_name(each) == fold_name(name)), name)
         drop = Remedy(f"`{name}` is gone for good: ignore it", {"columns": {listed: {"role": "ignore"}}})
         yield NotChecked(f"vanished:{name}", f"`{name}` was agreed, but neither side has it.", True, (drop,))
 
 
-def unchecked_columns(plan: Plan) -> Iterator[NotChecked]:
+def unchecked_columns(plan: ComparisonPlan) -> Iterator[NotChecked]:
     for field in plan.fields:
         if field.role == "unpaired":
             side = next(side for side in SIDES if field.on(side))
@@ -69,14 +75,14 @@ def unchecked_columns(plan: Plan) -> Iterator[NotChecked]:
             yield NotChecked(role, f"{words}: {', '.join(names[:30])}{more}.", blocking=False)
 
 
-def unread_parts(plan: Plan, side: SideName) -> Iterator[NotChecked]:
-    """What a side's reader could not be sure of. Its remedies change the terms of that side."""
+def unread_parts(plan: ComparisonPlan, side: SideName) -> Iterator[NotChecked]:
+    """What a side's reader could not be sure of, with remedies that change the terms of that side."""
     for each in plan.tables[side].not_checked:
         yield replace(each, remedies=tuple(Remedy(remedy.label, {side: remedy.changes}) for remedy in each.remedies))
 
 
 def unchecked_rows(
-    plan: Plan, left_out: Both[dict[ScopeStatus, Bucket]], origins: Both[Origin]
+    plan: ComparisonPlan, left_out: Both[dict[ScopeStatus, Bucket]], origins: Both[SideOrigin]
 ) -> Iterator[NotChecked]:
     agreement = plan.agreement
     for side in SIDES:
@@ -85,7 +91,7 @@ def unchecked_rows(
             text = f"{counted(undated.rows, 'row')} of {agreement.label(side)} had no date to place in the window."
             # A date that could not be read is not an absent one: its row may well belong in the window.
             dated = plan.window(side)
-            unread = bool(dated and (reading := dated.readings[side]) and reading.strays)
+            unread = bool(dated and (parsed := dated.parsed[side]) and parsed.unparsed_count)
             if unread:
                 text += " Some of them hold a date that could not be read."
             yield NotChecked(f"undated:{side}", text, blocking=unread or agreement.window.undated != "exclude")
@@ -97,81 +103,17 @@ def unchecked_rows(
         yield NotChecked("same_table", text, blocking=True)
 
 
-def moved_files(plan: Plan, origins: Both[Origin]) -> Iterator[NotChecked]:
+def moved_files(plan: ComparisonPlan, origins: Both[SideOrigin]) -> Iterator[NotChecked]:
     for side in SIDES:
         if origins[side].moved:
             yield NotChecked(f"moved:{side}", f"The file of {plan.agreement.label(side)} changed during the run.", True)
 
 
-def unchecked_differences(
-    db: Database, plan: Plan, judgement: Judgement, source: SideAggregates
-) -> Iterator[NotChecked]:
-    counts = judgement.counts
-    if not counts.matched:
-        empty = not (counts.source_rows or counts.target_rows)
-        reason = "Neither side has a row in scope" if empty else "No key matched"
-        text = f"{reason}, so no values were compared."
-        if not empty:
-            yield NotChecked("nothing_matched", text, blocking=True)
-        elif plan.agreement.allow_empty:
-            yield NotChecked("nothing_matched", f"{text} The terms allow that.", blocking=False)
-        else:
-            yield NotChecked("nothing_matched", text, blocking=True, remedies=(_ALLOW_EMPTY,))
-    for kind in ALL_KINDS:
-        if kind not in plan.agreement.fail_on:
-            text = f"The terms let this kind of difference pass: {_kind(plan, kind, judgement.settled[kind])}."
-            yield NotChecked(f"fail_on:{kind}", text, blocking=False)
-    if counts.pending:
-        text = f"{counted(counts.pending, 'difference')} too young to count yet, by the agreed time to settle."
-        yield NotChecked("pending", text, blocking=False)
-        if _too_young(plan):
-            text = "The whole window is younger than the time to settle, so no late row could have failed this run."
-            yield NotChecked("unsettled_window", f"{text} Shorten `settle`, or run it later.", blocking=True)
-        elif (young := young_rows(plan)) and _mostly_young(source, young):
-            text = (
-                f"By `{young.field.name}`, most rows of {plan.agreement.label('source')} are younger than the time to "
-                "settle, so hardly any could have failed this run. If that column is stamped at export, choose one "
-                "that tells when a row changed. Otherwise shorten `settle`, or run it later."
-            )
-            yield NotChecked("unsettled_rows", text, blocking=True)
-    for field in judgement.absorbing:
-        shown = isinstance(field.form, NumberType) and not field.terms.sensitive
-        gross = f", {grouped(absorbed_gross(db, field))} in all" if shown else ""
-        by = "tolerance" if field.terms.tolerance else "rule for empty values"
-        yield NotChecked(f"absorbed:{field.name}", f"The {by} let differences in `{field.name}` pass{gross}.", False)
+def lost_values(db: Database, plan: ComparisonPlan, remotes: "Mapping[SideName, RemoteSide]") -> Iterator[NotChecked]:
+    """Report columns whose expressions give NULL by accident on both sides.
 
-
-_FEW_ROWS = 5
-_ALLOW_EMPTY = Remedy("Two empty sides count as reconciled", {"allow_empty": True})
-TOTALS_ONLY = NotChecked("totals_only", "Only totals were compared, and equal totals can hide differences.", True)
-
-
-def _kind(plan: Plan, kind: str, count: int) -> str:
-    if kind == "changed":
-        return counted(count, "changed row")
-    return f"{counted(count, 'row')} only in {plan.agreement.label('source' if kind == 'only_in_source' else 'target')}"
-
-
-def _too_young(plan: Plan) -> bool:
-    settle, start = plan.agreement.settle_time, plan.period and plan.period.start
-    return bool(settle and start and plan.as_of.astimezone(UTC) - start.astimezone(UTC) < settle)
-
-
-def _mostly_young(source: SideAggregates, young: Young) -> bool:
-    """Whether no row is old enough to count, or the young ones are several and outnumber the old.
-
-    Rows with no date or one in the future are neither. A side that cannot tell counts as young.
+    Such cells would count as equal, whatever the columns that they use hold.
     """
-    old = replace(young, after=datetime(1, 1, 2), until=young.after)
-    tallies = [source.tally([], [each]) for each in (young, old)]
-    if tallies[0] is None or tallies[1] is None:
-        return True
-    fresh, settled = tallies[0].get((), 0), tallies[1].get((), 0)
-    return not settled or (fresh > settled and fresh >= _FEW_ROWS)
-
-
-def lost_values(db: Database, plan: Plan, remotes: "Mapping[SideName, RemoteSide]") -> Iterator[NotChecked]:
-    """Two expressions that both give NULL by accident are equal, whatever the columns that they use hold."""
 
     def lost(field: Field, side: SideName) -> int:
         if side in remotes:
@@ -196,7 +138,72 @@ def lost_values(db: Database, plan: Plan, remotes: "Mapping[SideName, RemoteSide
             yield NotChecked(f"no_values:{field.name}", text, blocking=True)
 
 
-def _same_table(plan: Plan, origins: Both[Origin]) -> bool:
+def unchecked_differences(
+    db: Database, plan: ComparisonPlan, matches: MatchSummary, source: SideAggregates
+) -> Iterator[NotChecked]:
+    counts = matches.counts
+    if not counts.matched:
+        empty = not (counts.source_rows or counts.target_rows)
+        reason = "Neither side has a row in scope" if empty else "No key matched"
+        text = f"{reason}, so no values were compared."
+        if not empty:
+            yield NotChecked("nothing_matched", text, blocking=True)
+        elif plan.agreement.allow_empty:
+            yield NotChecked("nothing_matched", f"{text} The terms allow that.", blocking=False)
+        else:
+            yield NotChecked("nothing_matched", text, blocking=True, remedies=(_ALLOW_EMPTY,))
+    for kind in ALL_KINDS:
+        if kind not in plan.agreement.fail_on:
+            text = f"The terms let this kind of difference pass: {_kind(plan, kind, matches.settled[kind])}."
+            yield NotChecked(f"fail_on:{kind}", text, blocking=False)
+    if counts.pending:
+        text = f"{counted(counts.pending, 'difference')} too young to count yet, by the agreed time to settle."
+        yield NotChecked("pending", text, blocking=False)
+        if _too_young(plan):
+            text = "The whole window is younger than the time to settle, so no late row could have failed this run."
+            yield NotChecked("unsettled_window", f"{text} Shorten `settle`, or run it later.", blocking=True)
+        elif (young := young_rows(plan)) and _mostly_young(source, young):
+            text = (
+                f"By `{young.field.name}`, most rows of {plan.agreement.label('source')} are younger than the time to "
+                "settle, so hardly any could have failed this run. If that column is stamped at export, choose one "
+                "that tells when a row changed. Otherwise shorten `settle`, or run it later."
+            )
+            yield NotChecked("unsettled_rows", text, blocking=True)
+    for field in matches.absorbed_fields:
+        shown = isinstance(field.form, NumberType) and not field.terms.sensitive
+        gross = f", {grouped(absorbed_gross(db, field))} in all" if shown else ""
+        by = "tolerance" if field.terms.tolerance else "rule for empty values"
+        yield NotChecked(f"absorbed:{field.name}", f"The {by} let differences in `{field.name}` pass{gross}.", False)
+
+
+def _kind(plan: ComparisonPlan, kind: str, count: int) -> str:
+    if kind == "changed":
+        return counted(count, "changed row")
+    return f"{counted(count, 'row')} only in {plan.agreement.label('source' if kind == 'only_in_source' else 'target')}"
+
+
+def _too_young(plan: ComparisonPlan) -> bool:
+    """Whether the whole window is younger than the `settle` time."""
+    settle, start = plan.agreement.settle_time, plan.period and plan.period.start
+    return bool(settle and start and plan.as_of.astimezone(UTC) - start.astimezone(UTC) < settle)
+
+
+def _mostly_young(source: SideAggregates, young: YoungerThanSettle) -> bool:
+    """Whether no row is old enough to count, or the young ones are several and outnumber the old.
+
+    Rows with no date or one in the future are neither. A side that cannot tell counts as young.
+    """
+    old = replace(young, after=datetime(1, 1, 2), until=young.after)
+    tallies = [source.tally([], [each]) for each in (young, old)]
+    if tallies[0] is None or tallies[1] is None:
+        return True
+    fresh, settled = tallies[0].get((), 0), tallies[1].get((), 0)
+    return not settled or (fresh > settled and fresh >= _FEW_ROWS)
+
+
+def _same_table(plan: ComparisonPlan, origins: Both[SideOrigin]) -> bool:
+    """Whether both sides are the same table, population and columns, so that they could not differ."""
+
     def selection(side: SideName) -> object:
         reading, population = plan.tables[side].reading, plan.agreement.side(side).population
         return origins[side].identity, reading and reading.sheet, "".join((population or "").lower().split())

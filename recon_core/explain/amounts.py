@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from recon_core.agreement import SIDES
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import (
     ABSORBED,
     AMBIGUOUS_KEYS,
@@ -22,11 +22,14 @@ from recon_core.duck import Database, Sql, any_of, has_rows, one_row
 from recon_core.result import Amount
 from recon_core.result.numbers import add
 
-Entry = tuple[int, Field, str | None, str, str]  # finding, column, group, net, gross
+_Contribution = tuple[int, Field, str | None, str, str]  # finding, column, group, net, gross
 
 
-def amounts_by_finding(db: Database, plan: Plan, touched: Sequence[Field]) -> dict[int, tuple[Amount, ...]]:
-    """By finding number, with ABSORBED for what the terms let pass. `touched` are the columns with unlike cells."""
+def amounts_by_finding(db: Database, plan: ComparisonPlan, touched: Sequence[Field]) -> dict[int, tuple[Amount, ...]]:
+    """The amounts by finding number, with ABSORBED for what the terms let pass.
+
+    `touched` are the columns with unequal cells.
+    """
     entries = [*_whole_rows(db, plan)] if plan.totalled else []
     regrouped = any(field in touched for field in plan.total_by)
     for field in plan.totalled:
@@ -45,7 +48,7 @@ def amounts_by_finding(db: Database, plan: Plan, touched: Sequence[Field]) -> di
 
 
 def absorbed_gross(db: Database, field: Field) -> Decimal:
-    """What the terms let pass in a column of numbers, whether it is totalled or not."""
+    """The gross difference that the terms let pass in a column of numbers, whether it is totalled or not."""
     change = f"{field.number.summable(field.cell('target'))} - {field.number.summable(field.cell('source'))}"
     query = (
         f"SELECT {_sums('change')} FROM (SELECT {change} AS change FROM {CHANGED_ROWS} "
@@ -59,15 +62,15 @@ def _sums(change: Sql) -> Sql:
     return f"sum({change})::VARCHAR, sum(greatest({change}, -{change}))::VARCHAR"
 
 
-def _whole_rows(db: Database, plan: Plan) -> Iterator[Entry]:
-    """A one-sided or ambiguous key adds its target rows, less its source rows."""
-    values = (field.number.summable(field.held) for field in plan.totalled)
+def _whole_rows(db: Database, plan: ComparisonPlan) -> Iterator[_Contribution]:
+    """The contributions of unmatched and ambiguous keys: each adds its target rows, less its source rows."""
+    values = (field.number.summable(field.column_sql) for field in plan.totalled)
     signed = [f"if({SIDE} = 'target', {value}, -{value})" for value in values]
-    lone = ", ".join(f"{value} AS v{at}" for at, value in enumerate(signed))
+    unmatched = ", ".join(f"{value} AS v{at}" for at, value in enumerate(signed))
     by_key = ", ".join(f"sum({value}) AS v{at}" for at, value in enumerate(signed))
     sums = ", ".join(_sums(f"v{at}") for at in range(len(signed)))
     by_table = {
-        UNMATCHED_ROWS: f"SELECT {FINDING}, {plan.group()} AS name, {lone} FROM {UNMATCHED_ROWS}",
+        UNMATCHED_ROWS: f"SELECT {FINDING}, {plan.group()} AS name, {unmatched} FROM {UNMATCHED_ROWS}",
         AMBIGUOUS_ROWS: f"SELECT {KEY_ID}, {FINDING}, {plan.group()} AS name, {by_key} FROM {AMBIGUOUS_ROWS} "
         f"JOIN (SELECT {KEY_ID}, {FINDING} FROM {AMBIGUOUS_KEYS}) USING ({KEY_ID}) GROUP BY 1, 2, 3",
     }
@@ -78,8 +81,11 @@ def _whole_rows(db: Database, plan: Plan) -> Iterator[Entry]:
                 yield finding, field, group, net, gross
 
 
-def _cells(db: Database, plan: Plan, field: Field) -> Iterator[Entry]:
-    """A changed cell adds its own change. A row that changed its group leaves one group and joins the other."""
+def _cells(db: Database, plan: ComparisonPlan, field: Field) -> Iterator[_Contribution]:
+    """The contributions of changed cells.
+
+    Each adds its own change, and a row that changed its group leaves one group and joins the other.
+    """
     source, target = (field.number.summable(field.cell(side)) for side in SIDES)
     source_group, target_group = (plan.group(prefix_of(side)) for side in SIDES)
     own = field.finding_column if field.role == "compare" else "NULL"

@@ -24,7 +24,7 @@ from recon_core.result.values import ROW_PRECEDENCE
 
 @dataclass(frozen=True)
 class Assigned:
-    """A claim that fitted `count` one-sided keys of `side`, changed cells of `field`, or else ambiguous keys."""
+    """A claim that took `count` unmatched keys of `side`, changed cells of `field`, or else ambiguous keys."""
 
     number: int
     claim: Claim
@@ -37,12 +37,12 @@ class Assigned:
         return CHANGED_ROWS if self.field else UNMATCHED_ROWS if self.side else AMBIGUOUS_KEYS
 
     @property
-    def holder(self) -> str:
+    def finding_column(self) -> str:
         return self.field.finding_column if self.field else FINDING
 
 
 def assign(context: RuleContext, changed: dict[Field, int]) -> list[Assigned]:
-    """Also makes the view `judged`: `paired` with its `row` and the `finding` that gives the row its cause."""
+    """Run the rules and number their findings, then create EXPLAINED_ROWS. `changed` counts changed cells by field."""
     assigned: list[Assigned] = []
     groups: dict[tuple[object, ...], Assigned] = {}
     context.changed.update(changed)
@@ -54,8 +54,8 @@ def assign(context: RuleContext, changed: dict[Field, int]) -> list[Assigned]:
             own = f"{SIDE} = '{side}' AND " if side else ""
             count = one_row(
                 context.db,
-                f"UPDATE {_as_named_in(claim.where, found.table)} SET {found.holder} = {found.number} "
-                f"WHERE {own}{found.holder} = 0 AND ({claim.where})",
+                f"UPDATE {_as_named_in(claim.where, found.table)} SET {found.finding_column} = {found.number} "
+                f"WHERE {own}{found.finding_column} = 0 AND ({claim.where})",
             )[0]
             if count:
                 found = replace(found, claim=claim, count=found.count + count)
@@ -67,18 +67,18 @@ def assign(context: RuleContext, changed: dict[Field, int]) -> list[Assigned]:
                 break
         return left
 
-    lone = dict(zip(SIDES, (context.counts.only_in_source, context.counts.only_in_target), strict=True))
+    unmatched = dict(zip(SIDES, (context.counts.only_in_source, context.counts.only_in_target), strict=True))
     create_rule_tables(context.db)
     for side in SIDES:
-        if lone[other(side)]:
-            context.census[side].look_again()
+        if unmatched[other(side)]:
+            context.aggregates[side].find_keys_out_of_scope()
     for rule in rules.ONE_SIDED:
         for side in SIDES:
-            lone[side] = apply(rule(context, side), lone[side], side=side)
+            unmatched[side] = apply(rule(context, side), unmatched[side], side=side)
     apply((claim for each in rules.AMBIGUOUS for claim in each(context)), context.counts.ambiguous_keys)
     for field, count in changed.items():
         apply((claim for each in rules.CHANGED for claim in each(context, field)), count, field=field)
-    create_explained_rows(context.db, _leading(assigned))
+    create_explained_rows(context.db, _row_finding(assigned))
     return assigned
 
 
@@ -88,13 +88,13 @@ def _as_named_in(where: Sql, table: str) -> Sql:
     return f"{table} AS {released}" if re.search(rf"(?i)\b{released}\b", where) else table
 
 
-def _leading(assigned: list[Assigned]) -> Sql:
-    """Of a row's changed cells, the finding whose cause comes first. NULL where no cell is changed."""
+def _row_finding(assigned: list[Assigned]) -> Sql:
+    """SQL for the finding whose cause comes first among a row's changed cells. NULL where no cell is changed."""
     size = len(assigned) + 1
     ranks: dict[str, list[str]] = {}
     for each in assigned:
         if each.field:
             rank = ROW_PRECEDENCE.index(each.claim.cause) * size + each.number
-            ranks.setdefault(each.holder, []).append(f"WHEN {each.number} THEN {rank}")
-    cells = ", ".join(f"CASE {holder} {' '.join(branches)} END" for holder, branches in ranks.items())
+            ranks.setdefault(each.finding_column, []).append(f"WHEN {each.number} THEN {rank}")
+    cells = ", ".join(f"CASE {finding_column} {' '.join(branches)} END" for finding_column, branches in ranks.items())
     return f"least({cells}) % {size}" if ranks else "NULL::INTEGER"

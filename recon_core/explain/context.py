@@ -1,4 +1,4 @@
-"""What a rule may look at, and what it answers with. `comparison.judge` describes the tables."""
+"""What a cause rule is given, and the claims that it yields. `comparison.tables` describes the tables."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any
 
 from recon_core.agreement import SideName
 from recon_core.comparison.aggregates import SideAggregates
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.duck import Database, Sql
 from recon_core.explain.patterns.tallies import Tallies
 from recon_core.result import Basis, Both, Cause, Counts, Remedy
@@ -15,20 +15,29 @@ from recon_core.result import Basis, Both, Cause, Counts, Remedy
 
 @dataclass(frozen=True)
 class RuleContext:
-    """The differences are in `db`. Rows that agree are reached only through `census`, as a side may be remote."""
+    """What a rule can query.
+
+    The differences are in `db`. Rows that agree are reached only through `tallies` or `aggregates`, since a side may be
+    remote.
+    """
 
     db: Database
-    plan: Plan
+    plan: ComparisonPlan
     counts: Counts
-    census: Both[SideAggregates]
-    restamped: Callable[[], int]  # how many matched rows differ in `updated_at`
+    aggregates: Both[SideAggregates]
+    count_updated: Callable[[], int]  # how many matched rows differ in `updated_at`
     changed: dict[Field, int] = field(default_factory=dict, init=False)  # changed cells, by column
     given: "dict[int, Claim]" = field(default_factory=dict, init=False)  # the findings so far, by number
     _counted: dict[Sql, int] = field(default_factory=dict, init=False)
 
     @cached_property
     def tallies(self) -> Tallies:
-        return Tallies(self.db, self.plan, self.census)
+        return Tallies(self.db, self.plan, self.aggregates)
+
+    @property
+    def census(self) -> Both[SideAggregates]:
+        """The name of `aggregates` in release 0.1.0."""
+        return self.aggregates
 
     def label(self, side: SideName) -> str:
         return self.plan.agreement.label(side)
@@ -37,7 +46,7 @@ class RuleContext:
         return self.db.execute(query).fetchall()
 
     def count_once(self, rows: Sql) -> int:
-        """For a count that no claim changes, and that each column would ask for again."""
+        """Count `rows` (a table and its WHERE) and cache the answer. Only for a count that no claim can change."""
         if rows not in self._counted:
             self._counted[rows] = self.rows(f"SELECT count(*) FROM {rows}")[0][0]
         return self._counted[rows]
@@ -61,6 +70,6 @@ class Claim:
 
 
 # A rule yields claims one at a time. Each is applied before the rule goes on, so it sees only what is left.
-OneSidedRule = Callable[[RuleContext, SideName], Iterable[Claim]]  # over `lone`
-AmbiguousRule = Callable[[RuleContext], Iterable[Claim]]  # over `ambiguous`
-ChangedRule = Callable[[RuleContext, Field], Iterable[Claim]]  # over `paired`
+OneSidedRule = Callable[[RuleContext, SideName], Iterable[Claim]]  # over UNMATCHED_ROWS
+AmbiguousRule = Callable[[RuleContext], Iterable[Claim]]  # over AMBIGUOUS_KEYS
+ChangedRule = Callable[[RuleContext, Field], Iterable[Claim]]  # over CHANGED_ROWS

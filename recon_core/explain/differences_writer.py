@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from recon_core.agreement import SIDES, SideName
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import (
     AMBIGUOUS_KEYS,
     AMBIGUOUS_ROWS,
@@ -33,16 +33,16 @@ _WRITING = (
 )
 
 
-def write_differences(db: Database, plan: Plan, assigned: Sequence[Assigned], mask: Mask, path: Path) -> None:
+def write_differences(db: Database, plan: ComparisonPlan, assigned: Sequence[Assigned], mask: Mask, path: Path) -> None:
     ids = f"[{literals(finding_ids(assigned))}]::VARCHAR[]"
-    changed = {each.field for each in assigned}
+    changed_fields = {each.field for each in assigned}
 
-    def cells(value: Callable[[Field, SideName], Sql], *, paired: bool = False) -> Sql:
+    def cells(value: Callable[[Field, SideName], Sql], *, with_findings: bool = False) -> Sql:
         values = [f"{value(field, side)} AS {side}_{field.at}" for field in plan.shown for side in SIDES]
         for field in plan.compared:
             own = (
                 f"if({field.finding_column} > 0, ({ids})[{field.finding_column}], NULL)"
-                if paired and field in changed
+                if with_findings and field in changed_fields
                 else _NO_TEXT
             )
             values.append(f"{own} AS finding_{field.at}")
@@ -53,40 +53,43 @@ def write_differences(db: Database, plan: Plan, assigned: Sequence[Assigned], ma
         return f"{number} AS id, {kind} AS kind, {pending} AS pending, ({ids})[{FINDING}] AS finding, {day} AS day"
 
     def copies(side: SideName) -> Sql:
-        row = ", ".join(mask.shown(field, field.held, KEY_ID, side, copy=True) for field in plan.shown)
+        row = ", ".join(mask.shown(field, field.column_sql, KEY_ID, side, copy=True) for field in plan.shown)
         return f"to_json(list_sort(list([{row}]) FILTER ({SIDE} = '{side}')))::VARCHAR AS {side}_copies"
 
-    keys, lone, paired = sizes = [one_row(db, f"SELECT count(*) FROM {table}")[0] for table in _TABLES]
+    keys, unmatched, changed = sizes = [one_row(db, f"SELECT count(*) FROM {table}")[0] for table in _TABLES]
     if not any(sizes):
         write_no_differences(db, plan, path)
         return
     no_copies = f"{_NO_TEXT} AS source_rows, {_NO_TEXT} AS target_rows"
     all_copies = f"SELECT {KEY_ID}, {', '.join(map(copies, SIDES))} FROM {AMBIGUOUS_ROWS} GROUP BY {KEY_ID}"
-    lone_id, paired_id = f"rowid + {keys + 1}", f"{ROW_ID} + {keys + lone + 1}"
+    unmatched_id, changed_id = f"rowid + {keys + 1}", f"{ROW_ID} + {keys + unmatched + 1}"
+
+    def key_cell(field: Field, side: SideName) -> Sql:
+        return mask.shown(field, field.column_sql, KEY_ID) if field.role == "key" else _NO_TEXT
 
     def unmatched_cell(field: Field, side: SideName) -> Sql:
-        return f"if({SIDE} = '{side}', {mask.shown(field, field.held, lone_id, side)}, NULL)"
+        return f"if({SIDE} = '{side}', {mask.shown(field, field.column_sql, unmatched_id, side)}, NULL)"
 
     parts = (
         f"""SELECT {facts(KEY_ID, f"if({NULL_KEY}, 'null_key', 'duplicate_key')", "false")},
-            {cells(lambda field, side: mask.shown(field, field.held, KEY_ID) if field.role == "key" else _NO_TEXT)},
+            {cells(key_cell)},
             source_copies AS source_rows, target_copies AS target_rows
         FROM (FROM {AMBIGUOUS_KEYS} JOIN ({all_copies}) USING ({KEY_ID}) ORDER BY {KEY_ID})""",
-        f"""SELECT {facts(lone_id, f"'only_in_' || {SIDE}", PENDING)},
+        f"""SELECT {facts(unmatched_id, f"'only_in_' || {SIDE}", PENDING)},
             {cells(unmatched_cell)},
             {no_copies}
         FROM {UNMATCHED_ROWS}""",
-        f"""SELECT {facts(paired_id, "'changed'", PENDING)},
-            {cells(lambda field, side: mask.shown(field, field.cell(side), paired_id, side), paired=True)},
+        f"""SELECT {facts(changed_id, "'changed'", PENDING)},
+            {cells(lambda field, side: mask.shown(field, field.cell(side), changed_id, side), with_findings=True)},
             {no_copies}
         FROM {EXPLAINED_ROWS} WHERE {FINDING} IS NOT NULL""",
     )
     rows = " UNION ALL ".join(part for part, size in zip(parts, sizes, strict=True) if size)
-    ordered = max(lone, paired) <= MOST_IN_ORDER
+    ordered = max(unmatched, changed) <= MOST_IN_ORDER
     db.execute(f"COPY ({rows}) TO {literal(str(path))} ({_WRITING}, PRESERVE_ORDER {ordered})")
 
 
-def write_no_differences(db: Database, plan: Plan, path: Path) -> None:
+def write_no_differences(db: Database, plan: ComparisonPlan, path: Path) -> None:
     """The same file with no rows, for a run that found none or compares only totals."""
     texts = ["kind", "finding", "day", "source_rows", "target_rows", *(f"finding_{each.at}" for each in plan.compared)]
     texts += [f"{side}_{field.at}" for field in plan.shown for side in SIDES]

@@ -1,4 +1,4 @@
-"""Turns the assigned claims into findings: a sentence, amounts and examples each, the weightiest first."""
+"""Turns the assigned claims into findings, each with a sentence, amounts and examples, the largest first."""
 
 import hashlib
 import json
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 
-from recon_core.comparison.plan import Plan
+from recon_core.comparison.plan import ComparisonPlan
 from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, prefix_of, value_column
 from recon_core.duck import Database
 from recon_core.explain.assign import Assigned
@@ -33,7 +33,7 @@ def finding_ids(assigned: Sequence[Assigned]) -> list[str]:
 
 
 def make_findings(
-    db: Database, plan: Plan, assigned: Sequence[Assigned], amounts: dict[int, tuple[Amount, ...]]
+    db: Database, plan: ComparisonPlan, assigned: Sequence[Assigned], amounts: dict[int, tuple[Amount, ...]]
 ) -> tuple[Finding, ...]:
     shared = _shared_rows(db, assigned)
     findings = [
@@ -44,7 +44,7 @@ def make_findings(
             rule=each.claim.rule,
             differences=each.count,
             title=f"{each.claim.title} in `{each.field.name}`" if each.field else each.claim.title,
-            text=f"{_lead(plan, each, amounts.get(each.number, ()))} {_because(each)}",
+            text=f"{_first_sentence(plan, each, amounts.get(each.number, ()))} {_because(each)}",
             next_step=each.claim.next_step,
             column=each.field.name if each.field else None,
             amounts=amounts.get(each.number, ()),
@@ -59,16 +59,16 @@ def make_findings(
 
 def _shared_rows(db: Database, assigned: Sequence[Assigned]) -> dict[int, int]:
     """By finding number, how many of its rows also differ in another column."""
-    holders = sorted({each.holder for each in assigned if each.field})
-    if len(holders) < 2:
+    columns = sorted({each.finding_column for each in assigned if each.field})
+    if len(columns) < 2:
         return {}
-    rows = f"SELECT list_filter([{', '.join(holders)}], lambda number: number > 0) AS numbers FROM {CHANGED_ROWS}"
+    rows = f"SELECT list_filter([{', '.join(columns)}], lambda number: number > 0) AS numbers FROM {CHANGED_ROWS}"
     numbers = f"SELECT unnest(numbers) AS number FROM ({rows}) WHERE len(numbers) > 1"
     return dict(db.execute(f"SELECT number, count(*) FROM ({numbers}) GROUP BY 1").fetchall())
 
 
 def _ranked(findings: list[Finding]) -> tuple[Finding, ...]:
-    """By a finding's largest share of any total's gross difference, plus its share of the differences."""
+    """Sort by a finding's largest share of any total's gross difference, plus its share of the differences."""
     gross: dict[str, Decimal] = {}
     for amount in (amount for finding in findings for amount in finding.amounts):
         gross[amount.column] = add([gross.get(amount.column, Decimal(0)), amount.gross])
@@ -88,7 +88,7 @@ def _because(assigned: Assigned) -> str:
     return (assigned.count == 1 and assigned.claim.because_of_one) or assigned.claim.because
 
 
-def _lead(plan: Plan, assigned: Assigned, amounts: Sequence[Amount]) -> str:
+def _first_sentence(plan: ComparisonPlan, assigned: Assigned, amounts: Sequence[Amount]) -> str:
     count = assigned.count
     column = assigned.field.name if assigned.field else amounts[0].column if amounts else None
     own = [amount for amount in amounts if amount.column == column]
@@ -109,13 +109,13 @@ def _lead(plan: Plan, assigned: Assigned, amounts: Sequence[Amount]) -> str:
     return f"{counted(count, 'key')}{money} could not be matched."
 
 
-def _examples(db: Database, plan: Plan, assigned: Assigned) -> tuple[dict[str, str | None], ...]:
+def _examples(db: Database, plan: ComparisonPlan, assigned: Assigned) -> tuple[dict[str, str | None], ...]:
     fields, prefix = plan.key or plan.compared[:4], prefix_of("source") if assigned.field else ONE_SIDE
     texts = ((field, field.form.text(value_column(field.at, prefix))) for field in fields)
     values = ", ".join(
         f"if({text} IS NULL, NULL, '{MASK}')" if field.terms.sensitive else text for field, text in texts
     )
     order = ", ".join(value_column(field.at, prefix) for field in fields)
-    rows = f"{assigned.table} WHERE {assigned.holder} = {assigned.number}"
+    rows = f"{assigned.table} WHERE {assigned.finding_column} = {assigned.number}"
     query = f"SELECT {values} FROM (SELECT {order} FROM {rows} ORDER BY {order} LIMIT {_EXAMPLES})"
     return tuple({f.name: value for f, value in zip(fields, row, strict=True)} for row in db.execute(query).fetchall())

@@ -22,11 +22,16 @@ class Mask:
     key: str = field(default_factory=secrets.token_hex, repr=False)
     salt: str | None = None  # of one run; without it, tokens are not scrambled
 
-    def shown(self, column: Field, held: Sql, number: Sql, side: SideName | None = None, *, copy: bool = False) -> Sql:
-        """A cell of the difference whose id is `number`. With `copy`, one of the rows of an ambiguous key."""
+    def shown(
+        self, column: Field, stored: Sql, number: Sql, side: SideName | None = None, *, copy: bool = False
+    ) -> Sql:
+        """SQL for a cell as it is shown, in the difference whose id is `number`.
+
+        `copy` says that it is in one of the rows of an ambiguous key.
+        """
         if not column.terms.sensitive:
-            return column.form.text(held, None if column.role == "key" else side)
-        token = f"left(sha256({literal(self.key)} || {column.form.text(held)}), 10)"
+            return column.form.text(stored, None if column.role == "key" else side)
+        token = f"left(sha256({literal(self.key)} || {column.form.text(stored)}), 10)"
         if self.salt:
             token = self._scrambled(token, _tweak(number, column.at, side if copy and column.role != "key" else None))
         return f"'{MASK} ' || {token}"
@@ -62,5 +67,8 @@ class Mask:
 
 
 def _tweak(number: Sql, at: int, side: SideName | None) -> Sql:
-    """The rows of an ambiguous key are scrambled by side too, or a thousand guesses could be tried under one key."""
+    """What makes the scrambling differ for each difference and column.
+
+    The rows of an ambiguous key are scrambled by side too, or a thousand guesses could be tried under one key.
+    """
     return f"({number}) || '/{at}/{side or ''}/'"

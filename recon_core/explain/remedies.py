@@ -1,4 +1,4 @@
-"""Writes changes of terms. Their SQL is in the side's dialect, over the side's own column names."""
+"""Builds the changes of terms that remedies offer. Their SQL is in the side's dialect, over its own column names."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime, time, timedelta
@@ -7,21 +7,24 @@ from typing import Any
 from recon_core.agreement import SideName, fold_name
 from recon_core.agreement.fields import LAST_DAYS, parse_duration
 from recon_core.agreement.window import instant
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.explain.patterns.segments import Among, Negative, Segment
 
-Changes = dict[str, Any]
+TermChanges = dict[str, Any]
 Formula = Callable[[str], str]  # from a side's SQL for a value to the SQL that gives the other side's value
 _SETTLE_TIMES = ("1h", "2h", "6h", "12h", "1d", "2d", "3d")  # any longer is a load that has halted, not a slow one
 
 
-def for_column(plan: Plan, field: Field, terms: Changes) -> Changes:
+def for_column(plan: ComparisonPlan, field: Field, terms: TermChanges) -> TermChanges:
     listed = (name for name in plan.agreement.columns if fold_name(name) == fold_name(field.name))
     return {"columns": {next(listed, field.name): terms}}
 
 
-def own_value(plan: Plan, field: Field, side: SideName) -> str | None:
-    """The side's SQL for the value that was compared. None where terms apply that an expression comes before."""
+def own_value(plan: ComparisonPlan, field: Field, side: SideName) -> str | None:
+    """The side's SQL for the value that was compared.
+
+    None if the column is sensitive, mapped or rolled up, since an expression is applied before a map or a roll-up.
+    """
     from sqlglot import exp
 
     if (
@@ -35,8 +38,10 @@ def own_value(plan: Plan, field: Field, side: SideName) -> str | None:
     return exp.column(field.names[side] or "", quoted=True).sql(plan.tables[side].dialect or None)
 
 
-def expression(plan: Plan, field: Field, side: SideName, cases: Sequence[tuple[Segment, Formula]]) -> Changes | None:
-    """Each formula applies within its segment, and other rows keep their value."""
+def expression(
+    plan: ComparisonPlan, field: Field, side: SideName, cases: Sequence[tuple[Segment, Formula]]
+) -> TermChanges | None:
+    """Terms for an expression that applies each formula within its segment. Other rows keep their value."""
     if (own := own_value(plan, field, side)) is None:
         return None
     results = [formula(own) for _, formula in cases]
@@ -57,7 +62,8 @@ def expression(plan: Plan, field: Field, side: SideName, cases: Sequence[tuple[S
     return for_column(plan, field, {f"{side}_sql": sql})
 
 
-def population_without(plan: Plan, side: SideName, segment: Segment) -> Changes | None:
+def population_without(plan: ComparisonPlan, side: SideName, segment: Segment) -> TermChanges | None:
+    """Terms for a population that also leaves out the segment."""
     tests = [_test(plan, side, part, inside=False) for part in segment.parts]
     if None in tests:
         return None
@@ -69,8 +75,11 @@ def population_without(plan: Plan, side: SideName, segment: Segment) -> Changes 
     return {side: {"population": kept}}
 
 
-def window_ending(plan: Plan, last: datetime, first_absent: datetime) -> Changes | None:
-    """An end between two clock times. Only for a window with a fixed end: any other would lose all later rows."""
+def window_ending(plan: ComparisonPlan, last: datetime, first_absent: datetime) -> TermChanges | None:
+    """Terms for a window that ends between two times.
+
+    Only for a window with a fixed end: any other would lose all later rows.
+    """
     window = plan.agreement.window
     if window is None or window.end is None:
         return None
@@ -79,8 +88,12 @@ def window_ending(plan: Plan, last: datetime, first_absent: datetime) -> Changes
     return {"window": {"end": str(end.date() if end == midnight else end)}}
 
 
-def settle_time(plan: Plan, dated: Field, first_absent: datetime) -> Changes | None:
-    """A time under which the source's rows from a clock time on are pending, where a later run compares them again."""
+def settle_time(plan: ComparisonPlan, dated: Field, first_absent: datetime) -> TermChanges | None:
+    """Terms for a `settle` time under which the source's rows from `first_absent` on are pending.
+
+    It is offered only where a later run compares the same rows again: under no window, an open end, `before_today`, or
+    `last_N_days` of over twice the settle time.
+    """
     window, agreement = plan.agreement.window, plan.agreement
     age = plan.as_of - instant(first_absent, agreement.timezone)
     settle = next((each for each in _SETTLE_TIMES if timedelta() <= age < parse_duration(each)), None)
@@ -92,20 +105,20 @@ def settle_time(plan: Plan, dated: Field, first_absent: datetime) -> Changes | N
     return {"settle": settle} if days and timedelta(days=int(days[1])) > 2 * parse_duration(settle) else None
 
 
-def rounded(plan: Plan, side: SideName, number: str, places: int) -> str:
+def rounded(plan: ComparisonPlan, side: SideName, number: str, places: int) -> str:
     # PostgreSQL rounds to a number of places only in its exact type.
     exact = f"CAST({number} AS NUMERIC)" if plan.tables[side].dialect == "postgres" else number
     return f"ROUND({exact}, {places})"
 
 
-def _test(plan: Plan, side: SideName, part: Among | Negative, *, inside: bool) -> str | None:
-    """True for exactly the rows inside the part, or for exactly the others."""
+def _test(plan: ComparisonPlan, side: SideName, part: Among | Negative, *, inside: bool) -> str | None:
+    """A condition for exactly the rows inside the part, or for exactly the others. None if it cannot be written."""
     from recon_core.sources.sql.conditions import Condition, Operator, to_sql
 
     field, terms = part.field, part.field.terms
     # Segments are found among normalised values, and a steward's SQL sees the original ones.
     normalised = terms.sql(side) or terms.trim or terms.ignore_case or terms.round is not None
-    if normalised or field.form.boxed or own_value(plan, field, side) is None:
+    if normalised or field.form.has_unparsed_cells or own_value(plan, field, side) is None:
         return None
     name = field.names[side] or ""
 

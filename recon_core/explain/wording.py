@@ -28,6 +28,6 @@ def shown(field: Field, label: str | None) -> str:
     """A value inside a sentence."""
     if label is None:
         return "empty"
-    if field.form.kind in ("number", "boolean", "date", "timestamp") and not field.form.boxed:
+    if field.form.kind in ("number", "boolean", "date", "timestamp") and not field.form.has_unparsed_cells:
         return label
     return f"“{label[:_LONGEST]}{'…' if len(label) > _LONGEST else ''}”"

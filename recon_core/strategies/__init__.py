@@ -1,4 +1,4 @@
-"""Ways to get from two sides to the rows that the judge must see. `choice.narrow` picks one.
+"""Ways to get the rows that may differ into DuckDB, to be matched. `choice.select_candidates` picks one.
 
 A strategy may drop only rows that it has shown to be unique and exactly equal on both sides.
 """

@@ -1,4 +1,4 @@
-"""What a strategy hands to the judge."""
+"""What a strategy returns: the rows that may differ, and ways to ask about the rest."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Literal
 
 from recon_core.agreement import SIDES
 from recon_core.comparison.aggregates import LocalAggregates, SideAggregates
-from recon_core.comparison.plan import Plan
+from recon_core.comparison.plan import ComparisonPlan
 from recon_core.comparison.prepare import prepare, same_row
 from recon_core.comparison.tables import AMBIGUOUS_KEYS, in_scope_table
 from recon_core.duck import Database, Sql, one_row
@@ -18,8 +18,8 @@ ALL_ROWS = Both(*map(in_scope_table, SIDES))
 
 
 @dataclass(frozen=True)
-class Closing:
-    """What is known only once the last statement has been sent."""
+class TransferSummary:
+    """What was sent to the databases, and the caveats that are known only after the last statement."""
 
     transfer: Transfer
     caveats: tuple[Caveat, ...] = ()
@@ -28,31 +28,36 @@ class Closing:
 
 @dataclass(frozen=True)
 class Candidates:
-    """`suspects` are relations in the shape of `{side}_rows`. Every other row in scope is unique and equal."""
+    """The rows to match.
+
+    `suspects` are relations with the columns of `in_scope_table`, and every other row in scope is unique and equal.
+    `count_updated` counts the matched rows whose `updated_at` differs.
+    """
 
     strategy: Strategy
-    plan: Plan
+    plan: ComparisonPlan
     suspects: Both[Sql]
-    census: Both[SideAggregates]
-    restamped: Callable[[], int]
-    close: Callable[[], Closing]
+    aggregates: Both[SideAggregates]
+    count_updated: Callable[[], int]
+    close: Callable[[], TransferSummary]
 
 
-def all_rows(db: Database, plan: Plan, reason: str) -> Candidates:
-    """No narrowing: every row in scope is in DuckDB."""
+def all_rows(db: Database, plan: ComparisonPlan, reason: str) -> Candidates:
+    """Make every row in scope a candidate, for sides that are both in DuckDB."""
     prepare(db, plan)
-    census: Both[SideAggregates] = Both(LocalAggregates(db, plan, "source"), LocalAggregates(db, plan, "target"))
-    restamped = cache(lambda: count_restamped(db, plan, ALL_ROWS))
-    return Candidates("copy", plan, ALL_ROWS, census, restamped, lambda: Closing(Transfer(reason)))
+    aggregates: Both[SideAggregates] = Both(LocalAggregates(db, plan, "source"), LocalAggregates(db, plan, "target"))
+    count_updated = cache(lambda: count_updated_locally(db, plan, ALL_ROWS))
+    return Candidates("copy", plan, ALL_ROWS, aggregates, count_updated, lambda: TransferSummary(Transfer(reason)))
 
 
-def count_restamped(db: Database, plan: Plan, rows: Both[Sql]) -> int:
+def count_updated_locally(db: Database, plan: ComparisonPlan, rows: Both[Sql]) -> int:
+    """Count the matched keys among `rows` whose `updated_at` differs."""
     assert plan.updated_at
-    columns = ", ".join(field.held for field in dict.fromkeys([*plan.key, plan.updated_at]))
+    columns = ", ".join(field.column_sql for field in dict.fromkeys([*plan.key, plan.updated_at]))
     source, target = (
         f"(SELECT {columns} FROM {each} own ANTI JOIN {AMBIGUOUS_KEYS} ON {same_row(plan.key, 'own', AMBIGUOUS_KEYS)})"
         for each in (rows.source, rows.target)
     )
-    stamp = plan.updated_at.held
+    stamp = plan.updated_at.column_sql
     query = f"SELECT count(*) FROM {source} s JOIN {target} t ON {same_row(plan.key, 's', 't')}"
     return int(one_row(db, f"{query} WHERE s.{stamp} IS DISTINCT FROM t.{stamp}")[0])

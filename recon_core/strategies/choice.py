@@ -12,8 +12,8 @@ from recon_core.strategies.sides import Sides
 LARGE = 100_000  # rows, by the catalog's estimate
 
 
-def narrow(sides: Sides, asked: Strategy | None) -> Candidates:
-    """For two sides of which at least one is in a database."""
+def select_candidates(sides: Sides, asked: Strategy | None) -> Candidates:
+    """Run the strategy that was asked for, or else the best one. At least one side is in a database."""
     if asked == "join" and not _one_connection(sides):
         raise AgreementError("The `join` strategy needs both sides behind one connection. Use `checksum` or `copy`.")
     strategy, reason = (asked, f"`{asked}` was asked for.") if asked else _choose(sides)
@@ -21,10 +21,10 @@ def narrow(sides: Sides, asked: Strategy | None) -> Candidates:
         try:
             _check_engines(sides, strategy)
             for side in sides.remotes:
-                sides.watch(side)
+                sides.record_checksum(side)
             return pushed_down(sides, strategy, reason)
-        except CannotPushDown as unfit:
-            reason = f"`{strategy}` fell back to `copy`, because {unfit}."
+        except CannotPushDown as refusal:
+            reason = f"`{strategy}` fell back to `copy`, because {refusal}."
         except OutOfRange:
             reason = f"`{strategy}` fell back to `copy`, because a total is too large for the database to add up."
     return copied(sides, reason)

@@ -1,7 +1,8 @@
-"""A column's normalised value as text that any engine writes alike.
+"""Row fingerprints: normalised values as canonical text that every engine writes alike, and hashes of that text.
 
-Two promises make narrowing sound. Equal text means equal values, always. For a key, equal values also mean equal
-text, so that a key's rows meet. Where an engine cannot keep them, `Unfit` says why, and the run falls back.
+Two guarantees make it safe to drop rows by their fingerprints. Equal text always means equal values. For a key, equal
+values also mean equal text, so that a key's rows meet. Where an engine cannot give them, `CannotPushDown` says why, and
+the run falls back to `copy`.
 """
 
 from abc import ABC, abstractmethod
@@ -13,8 +14,8 @@ from typing import Any, Self
 from recon_core.agreement import SideName
 from recon_core.comparison.columns.parsing import SPACES
 from recon_core.comparison.columns.types import TimeType
-from recon_core.comparison.plan import Field, Plan
-from recon_core.comparison.prepare import at_grain, normalised
+from recon_core.comparison.plan import ComparisonPlan, Field
+from recon_core.comparison.prepare import in_scope_rows, normalised
 from recon_core.comparison.tables import raw_column
 from recon_core.duck import Database, Sql, any_of
 from recon_core.sources.databases import Dialect, DuckDB, RemoteColumn, Value
@@ -27,7 +28,7 @@ INTEGER, TEXT = RemoteColumn.of_integers("number"), RemoteColumn("text", "text",
 
 
 class CannotPushDown(Exception):
-    """Why the work cannot be left to a database, as part of a sentence."""
+    """The work cannot be left to a database. The message says why, as part of a sentence."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class CanonicalSql:
     text: Sql
     number: Sql | None = None  # exact, for sums and comparisons
     micros: Sql | None = None  # of a date or timestamp, by the clock that the side stores
-    hazard: Sql | None = None  # true for a value on which `text` does not keep the promises
+    unsafe_when: Sql | None = None  # true for a value on which `text` does not give the guarantees
 
 
 def text_alias(field: Field) -> Sql:
@@ -59,45 +60,47 @@ _ALIASES = (text_alias, number_alias, micros_alias)
 
 
 def local_text(field: Field) -> Sql:
-    """Over normalised rows in DuckDB. A stray cell equals nothing in a database."""
-    form, held = field.form, field.held
-    stray = f"'!' || hex({held}::VARCHAR)"
+    """Canonical text of a field, over normalised rows in DuckDB. An unparsed cell equals nothing in a database."""
+    form, stored = field.form, field.column_sql
+    unparsed = f"'!' || hex({stored}::VARCHAR)"
     if isinstance(form, TimeType):
-        text = f"epoch_us({form.typed(held)}::TIMESTAMP)::VARCHAR"
-        beyond = f" || if(right({held}, 3) = '000', '', '.' || right({held}, 3))" if form.nanos else ""
-        return f"coalesce({text}{beyond}, {stray})"
+        text = f"epoch_us({form.typed(stored)}::TIMESTAMP)::VARCHAR"
+        beyond = f" || if(right({stored}, 3) = '000', '', '.' || right({stored}, 3))" if form.nanos else ""
+        return f"coalesce({text}{beyond}, {unparsed})"
     if form.kind == "bytes":
-        return f"lower(hex({held}))"
-    text = f"{form.typed(held)}::INTEGER::VARCHAR" if form.kind == "boolean" else form.text(held)
-    return f"if({held}[1] = '!', {stray}, {text})" if form.boxed else text
+        return f"lower(hex({stored}))"
+    text = f"{form.typed(stored)}::INTEGER::VARCHAR" if form.kind == "boolean" else form.text(stored)
+    return f"if({stored}[1] = '!', {unparsed}, {text})" if form.has_unparsed_cells else text
 
 
-def remote_written(plan: Plan, remote: RemoteSide, field: Field, *, grouping: bool) -> CanonicalSql:
-    """Before any roll-up or rounding. With `grouping`, both promises are needed."""
+def canonical_sql(plan: ComparisonPlan, remote: RemoteSide, field: Field, *, grouping: bool) -> CanonicalSql:
+    """A field's SQL in its database, before any roll-up or rounding. With `grouping`, both guarantees are needed."""
     value, column = remote.values[field.at]
     dialect, form = remote.dialect, field.form
-    unfit = CannotPushDown(f"{remote.label} cannot write `{field.name}` ({column.native}) exactly as it is compared")
+    refusal = CannotPushDown(f"{remote.label} cannot write `{field.name}` ({column.native}) exactly as it is compared")
     mapped = bool(field.terms.map) and remote.side == "source"
     if column.untyped or field.terms.type not in (None, column.kind) or (mapped and column.kind != "text"):
-        raise unfit
+        raise refusal
     if (text := dialect.canonical(column, value)) is None:
-        raise unfit
-    reading = field.readings[remote.side]
-    if column.kind == "text" and reading and reading.kind not in ("text", "uuid"):
-        raise unfit  # its values decide what it holds, and they have not been seen
+        raise refusal
+    parsed = field.parsed[remote.side]
+    if column.kind == "text" and parsed and parsed.kind not in ("text", "uuid"):
+        raise refusal  # its values decide what it holds, and they have not been seen
     if column.kind == "text" and form.kind in ("text", "uuid"):
         return _text(plan, dialect, field, text, mapped=mapped, grouping=grouping)
     if column.kind == "number" == form.kind:
-        return CanonicalSql(text, dialect.exact_number(column, value), hazard=dialect.not_finite(column, value))
+        return CanonicalSql(text, dialect.exact_number(column, value), unsafe_when=dialect.not_finite(column, value))
     if isinstance(form, TimeType) and column.kind in ("date", "timestamp"):
-        if written := _moment(plan, remote, field, column, text):
-            return written
+        if canonical := _moment(plan, remote, field, column, text):
+            return canonical
     elif column.kind == form.kind or (column.kind, form.kind) == ("boolean", "number"):
         return CanonicalSql(text)
-    raise unfit
+    raise refusal
 
 
-def _text(plan: Plan, dialect: Dialect, field: Field, text: Sql, *, mapped: bool, grouping: bool) -> CanonicalSql:
+def _text(
+    plan: ComparisonPlan, dialect: Dialect, field: Field, text: Sql, *, mapped: bool, grouping: bool
+) -> CanonicalSql:
     terms = field.terms
 
     def ruled(each: Sql) -> Sql:
@@ -108,22 +111,27 @@ def _text(plan: Plan, dialect: Dialect, field: Field, text: Sql, *, mapped: bool
         word = word.strip(SPACES) if word and terms.trim else word
         return "NULL" if word is None else dialect.text_literal(word.lower() if terms.ignore_case else word)
 
-    hazard = None
+    unsafe_when = None
     if terms.ignore_case and (grouping or mapped):
-        hazard = f"NOT {dialect.is_ascii(text)}"  # engines agree on the case of A to Z, and of nothing else
+        unsafe_when = f"NOT {dialect.is_ascii(text)}"  # engines agree on the case of A to Z, and of nothing else
     elif field.form.kind == "uuid" and grouping:
-        hazard = f"{text} <> {dialect.exact_text(dialect.ascii_lower(text))}"
+        unsafe_when = f"{text} <> {dialect.exact_text(dialect.ascii_lower(text))}"
     text = ruled(text)
     if mapped:
         branches = " ".join(f"WHEN {literal(old)} THEN {literal(new)}" for old, new in terms.map.items())
         text = dialect.exact_text(f"CASE {text} {branches} ELSE {text} END")
     if plan.tables.source.blank_is_null or plan.tables.target.blank_is_null:
         text = f"CASE WHEN {dialect.length(text)} > 0 THEN {text} END"
-    return CanonicalSql(text, hazard=hazard)
+    return CanonicalSql(text, unsafe_when=unsafe_when)
 
 
-def _moment(plan: Plan, remote: RemoteSide, field: Field, column: RemoteColumn, text: Sql) -> CanonicalSql | None:
-    """None where a time zone would have to be converted, since engines differ in their tables of zones."""
+def _moment(
+    plan: ComparisonPlan, remote: RemoteSide, field: Field, column: RemoteColumn, text: Sql
+) -> CanonicalSql | None:
+    """Canonical SQL for a date or timestamp.
+
+    None where a time zone would have to be converted, since engines differ in their tables of zones.
+    """
     assert isinstance(field.form, TimeType)
     dialect, value, truncate = remote.dialect, remote.values[field.at][0], field.terms.truncate
     zone = "UTC" if column.zoned else plan.agreement.zone(remote.side)
@@ -136,11 +144,16 @@ def _moment(plan: Plan, remote: RemoteSide, field: Field, column: RemoteColumn, 
             return None
         micros = f"({micros} - {dialect.mod(micros, MICROS[truncate])})"
         text = dialect.integer_text(micros)
-    return CanonicalSql(dialect.exact_text(text), micros=micros, hazard=f"{value} IS NOT NULL AND {micros} IS NULL")
+    return CanonicalSql(
+        dialect.exact_text(text), micros=micros, unsafe_when=f"{value} IS NOT NULL AND {micros} IS NULL"
+    )
 
 
 def row_text(dialect: Dialect, cells: list[tuple[Field, Sql]]) -> Sql:
-    """Cells joined so that no two rows give one text. Free text goes behind its length; NULL has a mark of its own."""
+    """Join cells so that no two rows give the same text.
+
+    Free text goes behind its length, and NULL has a marker of its own.
+    """
     parts = []
     for field, text in cells:
         if field.form.kind in ("text", "uuid", "json", "time"):
@@ -151,20 +164,24 @@ def row_text(dialect: Dialect, cells: list[tuple[Field, Sql]]) -> Sql:
 
 
 class RowFingerprints(ABC):
+    """Builds and runs the queries that fingerprint one side's rows, in that side's dialect."""
+
     dialect: Dialect
 
-    def __init__(self, db: Database, plan: Plan, side: SideName) -> None:
+    def __init__(self, db: Database, plan: ComparisonPlan, side: SideName) -> None:
         self.db, self.plan, self.side = db, plan, side
 
     @abstractmethod
     def rows(self, fields: Sequence[Field]) -> Sql:
-        """A query with t{at}, the canonical text of each of the fields, at the agreed grain."""
+        """A query for the rows in scope, rolled up and rounded, with a `text_alias` column for each of the fields."""
 
     @abstractmethod
-    def has(self, field: Field) -> bool: ...
+    def has(self, field: Field) -> bool:
+        """Whether this side can write the field's canonical text."""
 
     @abstractmethod
-    def land(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None: ...
+    def fetch_into(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
+        """Create the DuckDB table `into`, with raw columns. `rest` is what follows SELECT's list in the query."""
 
     @abstractmethod
     def fetch(self, query: Sql, purpose: str) -> list[Any]: ...
@@ -181,8 +198,8 @@ class RowFingerprints(ABC):
     def hash(self, fields: Sequence[Field]) -> Sql:
         return self.dialect.hash60(self.text(fields))
 
-    def odd(self) -> Sql:
-        """1 for a row that is a difference even where both sides hold it, and else 0."""
+    def always_differs(self) -> Sql:
+        """1 for a row that is a difference even where both sides hold it, such as one with a NULL key, and else 0."""
         fields = self.plan.key + (self.plan.compared if self.plan.agreement.nulls.both == "different" else [])
         return (
             f"CASE WHEN {any_of(f'{text_alias(field)} IS NULL' for field in fields)} THEN 1 ELSE 0 END"
@@ -194,10 +211,10 @@ class RowFingerprints(ABC):
 class LocalFingerprints(RowFingerprints):
     dialect = DuckDB()
 
-    def __init__(self, db: Database, plan: Plan, side: SideName, rows: Sql | None = None) -> None:
+    def __init__(self, db: Database, plan: ComparisonPlan, side: SideName, rows: Sql | None = None) -> None:
         """`rows` are normalised ones. By default they are worked out from the side's raw relation."""
         super().__init__(db, plan, side)
-        self._rows = rows or f"({at_grain(plan, side, f'({normalised(plan, side, plan.tables[side].relation)})')})"
+        self._rows = rows or f"({in_scope_rows(plan, side, f'({normalised(plan, side, plan.tables[side].relation)})')})"
 
     def rows(self, fields: Sequence[Field]) -> Sql:
         texts = "".join(f", {local_text(field)} AS {text_alias(field)}" for field in dict.fromkeys(fields))
@@ -206,7 +223,7 @@ class LocalFingerprints(RowFingerprints):
     def has(self, field: Field) -> bool:
         return True
 
-    def land(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
+    def fetch_into(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
         values = ", ".join(f"{sql} AS {raw_column(at)}" for at, (sql, _) in enumerate(selected))
         self.db.execute(f"CREATE OR REPLACE TABLE {into} AS SELECT {values} {rest}")
 
@@ -215,71 +232,78 @@ class LocalFingerprints(RowFingerprints):
 
 
 class RemoteFingerprints(RowFingerprints):
-    """Its `rows` also have n{at}, a field's exact number, and m{at}, its microseconds, where `written` has them."""
+    """Fingerprints inside a database.
 
-    def __init__(self, db: Database, plan: Plan, remote: RemoteSide, *, where: Sql | None = None) -> None:
+    Its `rows` also have `number_alias` and `micros_alias` columns, where `canonical` has them.
+    """
+
+    def __init__(self, db: Database, plan: ComparisonPlan, remote: RemoteSide, *, where: Sql | None = None) -> None:
         super().__init__(db, plan, remote.side)
         self.remote, self.dialect = remote, remote.dialect
         self.combined = plan.pairing.roll_up(self.side) if where is None else None
-        self.written: dict[Field, CanonicalSql] = {}
-        self.unfit: dict[Field, CannotPushDown] = {}
+        self.canonical: dict[Field, CanonicalSql] = {}
+        self.refusals: dict[Field, CannotPushDown] = {}
         for field in (plan.fields[at] for at in remote.values):
             grouping = field in plan.identity or (field.role == "compare" and self.combined is not None)
             try:
-                self.written[field] = self._written(field, grouping or field in plan.total_by)
-            except CannotPushDown as unfit:
-                self.unfit[field] = unfit
-        self._lines = remote.rows_where(where or remote.in_scope())
+                self.canonical[field] = self._canonical(field, grouping or field in plan.total_by)
+            except CannotPushDown as refusal:
+                self.refusals[field] = refusal
+        self._table_rows = remote.rows_where(where or remote.in_scope())
 
     def has(self, field: Field) -> bool:
-        return field in self.written
+        return field in self.canonical
 
-    def land(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
+    def fetch_into(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
         self.remote.session.land(self.db, into, selected, rest, purpose)
 
     def fetch(self, query: Sql, purpose: str) -> list[Any]:
         return self.remote.session.fetch(query, purpose)
 
-    def line_hash(self, fields: Sequence[Field]) -> Sql:
-        """`hash`, over the table's own rows."""
-        return self.dialect.hash60(row_text(self.dialect, [(field, self.written[field].text) for field in fields]))
+    def table_row_hash(self, fields: Sequence[Field]) -> Sql:
+        """The same value as `hash`, over the table's own columns and not over `rows`."""
+        return self.dialect.hash60(row_text(self.dialect, [(field, self.canonical[field].text) for field in fields]))
 
-    def among(self, value: Sql, numbers: Sequence[int]) -> Iterator[Sql]:
-        """Conditions that together pick the numbers, each short enough for one statement."""
-        room = max(self.dialect.max_statement_length - 3 * len(self.rows(list(self.written))), 100_000) * 3 // 4
+    def in_lists(self, value: Sql, numbers: Sequence[int]) -> Iterator[Sql]:
+        """Conditions that together test whether `value` is among the numbers, each short enough for one statement."""
+        room = max(self.dialect.max_statement_length - 3 * len(self.rows(list(self.canonical))), 100_000) * 3 // 4
         size = min(room // (len(str(max(numbers, default=0))) + 2), 200_000)
         for at in range(0, len(numbers), size):
             yield f"{HASHES_FOLLOW} {self.dialect.in_list(value, list(map(str, numbers[at : at + size])))}"
 
-    def _written(self, field: Field, grouping: bool) -> CanonicalSql:
-        written = remote_written(self.plan, self.remote, field, grouping=grouping)
+    def _canonical(self, field: Field, grouping: bool) -> CanonicalSql:
+        canonical = canonical_sql(self.plan, self.remote, field, grouping=grouping)
         how = (self.combined or {}).get(field.at)
-        if how == "count" or (written.number is None and (how or field.terms.round is not None or field.totalled)):
+        if how == "count" or (canonical.number is None and (how or field.terms.round is not None or field.totalled)):
             raise CannotPushDown(f"{self.remote.label} cannot add up or round `{field.name}` exactly")
-        return written if how else self._rounded(field, written)
+        return canonical if how else self._rounded(field, canonical)
 
-    def _rounded(self, field: Field, written: CanonicalSql) -> CanonicalSql:
-        if field.terms.round is None or written.number is None:
-            return written
-        number = self.dialect.round(written.number, field.terms.round)
-        return CanonicalSql(self.dialect.exact_text(self.dialect.number_text(number)), number, hazard=written.hazard)
+    def _rounded(self, field: Field, canonical: CanonicalSql) -> CanonicalSql:
+        if field.terms.round is None or canonical.number is None:
+            return canonical
+        number = self.dialect.round(canonical.number, field.terms.round)
+        return CanonicalSql(
+            self.dialect.exact_text(self.dialect.number_text(number)), number, unsafe_when=canonical.unsafe_when
+        )
 
     def rows(self, fields: Sequence[Field]) -> Sql:
         # A roll-up groups by every compared column, wanted or not.
-        wanted = self.written if self.combined is not None else {field: self.written[field] for field in fields}
+        wanted = self.canonical if self.combined is not None else {field: self.canonical[field] for field in fields}
         columns = {
             alias(field): sql
-            for field, written in wanted.items()
-            for alias, sql in zip(_ALIASES, (written.text, written.number, written.micros), strict=True)
+            for field, canonical in wanted.items()
+            for alias, sql in zip(_ALIASES, (canonical.text, canonical.number, canonical.micros), strict=True)
             if sql
         }
-        rows = f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in columns.items()) or '1 AS one'} {self._lines}"
+        rows = (
+            f"SELECT {', '.join(f'{sql} AS {name}' for name, sql in columns.items()) or '1 AS one'} {self._table_rows}"
+        )
         return rows if self.combined is None else self._rolled_up(rows, self.combined)
 
     def _rolled_up(self, lines: Sql, combined: dict[int, str]) -> Sql:
-        """As `comparison.prepare` rolls up."""
+        """Roll the rows up in the database, as `comparison.prepare` does in DuckDB."""
         values, groups = [], []
-        for field, written in self.written.items():
+        for field, canonical in self.canonical.items():
             text, number, micros = (f"lines_read.{alias(field)}" for alias in _ALIASES)
             if how := combined.get(field.at):
                 total = f"{how.upper()}({number})"
@@ -291,15 +315,15 @@ class RemoteFingerprints(RowFingerprints):
                 groups.append(text)
                 constant = "1 = 1"
             values.append(f"CASE WHEN {constant} THEN MIN({text}) END AS {text_alias(field)}")
-            if written.number:
+            if canonical.number:
                 values.append(f"CASE WHEN {constant} THEN MIN({number}) END AS {number_alias(field)}")
-            if written.micros:
+            if canonical.micros:
                 values.append(f"MIN({micros}) AS {micros_alias(field)}")
         return f"SELECT {', '.join(values)} FROM ({lines}) lines_read GROUP BY {', '.join(groups)}"
 
 
 def key_hashes(db: Database, fields: Sequence[Field], rows: Sql) -> list[int]:
-    """The hashes that `RemotePrints.line_hash` gives for the keys of some normalised rows in DuckDB."""
+    """The hashes that `RemoteFingerprints.table_row_hash` gives for the keys of some normalised rows in DuckDB."""
     dialect = DuckDB()
     hashed = dialect.hash60(row_text(dialect, [(field, local_text(field)) for field in fields]))
     return [row[0] for row in db.execute(f"SELECT DISTINCT {hashed} FROM {rows} ORDER BY 1").fetchall()]

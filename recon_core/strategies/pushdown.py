@@ -6,7 +6,7 @@ from functools import cache
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.comparison.aggregates import LocalAggregates, SideAggregates
-from recon_core.comparison.plan import Plan
+from recon_core.comparison.plan import ComparisonPlan
 from recon_core.comparison.prepare import prepare
 from recon_core.comparison.tables import (
     MOMENT,
@@ -20,8 +20,8 @@ from recon_core.comparison.tables import (
 )
 from recon_core.duck import Sql, one_row
 from recon_core.result import Both
-from recon_core.strategies.aggregates import Outside, RemoteAggregates
-from recon_core.strategies.candidates import Candidates, Strategy, count_restamped
+from recon_core.strategies.aggregates import OutOfScopeRows, RemoteAggregates
+from recon_core.strategies.candidates import Candidates, Strategy, count_updated_locally
 from recon_core.strategies.fingerprints import (
     INTEGER,
     TEXT,
@@ -48,11 +48,58 @@ class Suspects:
     remainders: list[int]
 
 
-def unequal_buckets(prints: Both[RowFingerprints], rows: int) -> Suspects:
-    db = prints.source.db
+def pushed_down(sides: Sides, strategy: Strategy, reason: str) -> Candidates:
+    """Find and fetch the rows that may differ.
+
+    `CannotPushDown` is raised before any table is prepared, so that `copy` can start afresh.
+    """
+    db = sides.db
+    # With no rows yet, the databases' declared types already settle each column's common type.
+    outline = sides.plan({side: [remote.no_rows()] for side, remote in sides.remotes.items()}, "Learn types")
+    if outline.ambiguities:
+        raise CannotPushDown("how a file's numbers or dates are read depends on the other side's values")
+    remote = {side: RemoteFingerprints(db, outline, each) for side, each in sides.remotes.items()}
+    for each in remote.values():
+        _check_can_push_down(each)
+    fingerprints: Both[RowFingerprints] = Both(
+        *(remote.get(side) or LocalFingerprints(db, outline, side) for side in SIDES)
+    )
+    sides.progress("Adding up totals in the database", 0.15)
+    counted = {side: RemoteAggregates(each, OutOfScopeRows(each)) for side, each in remote.items()}
+    rows = max(sum(bucket.rows for bucket in aggregates.buckets()) for aggregates in counted.values())
+
+    sides.progress("Looking for unequal rows in the database", 0.2)
+    suspects = Suspects(WHOLE_HASH, [])
+    if outline.agreement.compare != "totals":
+        suspects = (unmatched_keys if strategy == "join" else unequal_buckets)(fingerprints, rows)
+    sides.progress("Fetching the rows that may differ", 0.3)
+    plan = outline
+    if suspects.remainders:
+        plan = sides.plan({side: _fetching(each, suspects) for side, each in remote.items()}, FETCH_SUSPECTS)
+    for before, after in zip(outline.fields, plan.fields, strict=True):
+        if before.form.kind != after.form.kind:
+            raise CannotPushDown(f"what `{after.name}` holds depends on its values")
+    prepare(db, plan)
+
+    final = {side: RemoteFingerprints(db, plan, each) for side, each in sides.remotes.items()}
+    aggregates: dict[SideName, SideAggregates] = {side: LocalAggregates(db, plan, side) for side in SIDES}
+    aggregates |= {side: counted[side].under(each) for side, each in final.items()}
+    relations = Both(
+        *(in_scope_table(side) if side in remote else _local_suspects(sides, plan, side, suspects) for side in SIDES)
+    )
+    whole: Both[RowFingerprints] = Both(
+        *(final.get(side) or LocalFingerprints(db, plan, side, in_scope_table(side)) for side in SIDES)
+    )
+    count_updated = cache(lambda: _estimate_updated(whole, relations, rows))
+    return Candidates(strategy, plan, relations, Both(**aggregates), count_updated, lambda: sides.close(reason))
+
+
+def unequal_buckets(fingerprints: Both[RowFingerprints], rows: int) -> Suspects:
+    """For `checksum`: split the rows into buckets by their keys' hashes, and find those whose checksums differ."""
+    db = fingerprints.source.db
     buckets = min(max(rows // _ROWS_PER_BUCKET, _FEWEST_BUCKETS), _MOST_BUCKETS)
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda side: _sum_buckets(prints[side].on_own_cursor(), buckets), SIDES))
+        list(pool.map(lambda side: _sum_buckets(fingerprints[side].on_own_cursor(), buckets), SIDES))
     # A bucket with a repeated or empty key has no sum, so it equals nothing.
     bucket, checksum = raw_column(0), raw_column(1)
     both = f"{checksums_table('source')} s FULL JOIN {checksums_table('target')} t USING ({bucket})"
@@ -64,27 +111,34 @@ def unequal_buckets(prints: Both[RowFingerprints], rows: int) -> Suspects:
     return Suspects(buckets, [row[0] for row in unequal])
 
 
-def _sum_buckets(prints: RowFingerprints, buckets: int) -> None:
-    plan, dialect = prints.plan, prints.dialect
+def _sum_buckets(fingerprints: RowFingerprints, buckets: int) -> None:
+    plan, dialect = fingerprints.plan, fingerprints.dialect
     cells = plan.key + plan.compared
-    whole, rows = prints.hash(cells), prints.rows(cells)
-    hashed = f"SELECT {prints.hash(plan.identity)} AS k, {whole} AS h, {prints.odd()} AS odd FROM ({rows}) in_scope"
+    whole, rows = fingerprints.hash(cells), fingerprints.rows(cells)
+    hashed = (
+        f"SELECT {fingerprints.hash(plan.identity)} AS k, {whole} AS h, {fingerprints.always_differs()} AS odd "
+        f"FROM ({rows}) in_scope"
+    )
     placed = f"SELECT {dialect.mod('k', buckets)} AS bucket, k, h, odd FROM ({hashed}) hashed"
     sound: Sql = "SUM(odd) = 0 AND COUNT(*) = COUNT(DISTINCT k)" if plan.key else "SUM(odd) = 0"
     checksum = dialect.concat([dialect.integer_text("COUNT(*)"), "':'", dialect.sum_text("h")])
     sums = f"SELECT bucket, CASE WHEN {sound} THEN {checksum} END AS total FROM ({placed}) placed GROUP BY bucket"
-    prints.land(
-        checksums_table(prints.side), [("bucket", INTEGER), ("total", TEXT)], f"FROM ({sums}) sums", "Sum checksums"
+    fingerprints.fetch_into(
+        checksums_table(fingerprints.side),
+        [("bucket", INTEGER), ("total", TEXT)],
+        f"FROM ({sums}) sums",
+        "Sum checksums",
     )
 
 
-def suspect_keys(prints: Both[RowFingerprints]) -> Sql:
+def suspect_keys(fingerprints: Both[RowFingerprints]) -> Sql:
     """A query for `k`, the hashes of the suspect keys. The hash only brings rows together; their text is compared."""
-    plan = prints.source.plan
+    plan = fingerprints.source.plan
     cells = plan.key + plan.compared
     stacked = " UNION ALL ".join(
-        f"SELECT {prints[side].hash(plan.identity)} AS k, {prints[side].text(cells)} AS whole, "
-        f"{weight} AS weight, {prints[side].odd()} AS odd FROM ({prints[side].rows(cells)}) {side}_in_scope"
+        f"SELECT {fingerprints[side].hash(plan.identity)} AS k, {fingerprints[side].text(cells)} AS whole, "
+        f"{weight} AS weight, {fingerprints[side].always_differs()} AS odd "
+        f"FROM ({fingerprints[side].rows(cells)}) {side}_in_scope"
         for side, weight in zip(SIDES, (1, -1), strict=True)
     )
     once = " OR COUNT(*) <> 2" if plan.key else ""
@@ -92,114 +146,84 @@ def suspect_keys(prints: Both[RowFingerprints]) -> Sql:
     return f"SELECT k FROM ({stacked}) both_sides GROUP BY k HAVING {unlike}"
 
 
-def unmatched_keys(prints: Both[RowFingerprints], rows: int) -> Suspects:
+def unmatched_keys(fingerprints: Both[RowFingerprints], rows: int) -> Suspects:
+    """For `join`: have the database list the keys whose rows are not unique and equal on both sides."""
     most = max(rows // 2, FEW_ROWS)
-    query = prints.source.dialect.limit(suspect_keys(prints), most + 1)
-    prints.source.land(SUSPECT_KEYS, [("k", INTEGER)], f"FROM ({query}) suspects", "Match the sides")
-    found = prints.source.db.execute(f"SELECT {raw_column(0)} FROM {SUSPECT_KEYS} ORDER BY 1").fetchall()
+    query = fingerprints.source.dialect.limit(suspect_keys(fingerprints), most + 1)
+    fingerprints.source.fetch_into(SUSPECT_KEYS, [("k", INTEGER)], f"FROM ({query}) suspects", "Match the sides")
+    found = fingerprints.source.db.execute(f"SELECT {raw_column(0)} FROM {SUSPECT_KEYS} ORDER BY 1").fetchall()
     if len(found) > most:
         raise CannotPushDown("most rows differ, so nearly all of them would have been fetched anyway")
     return Suspects(WHOLE_HASH, [row[0] for row in found])
 
 
-def pushed_down(sides: Sides, strategy: Strategy, reason: str) -> Candidates:
-    """Raises `Unfit` before anything is prepared, so that `copy` can start afresh."""
-    db = sides.db
-    # With no rows yet, the databases' declared types already settle each column's form.
-    outline = sides.plan({side: [remote.no_rows()] for side, remote in sides.remotes.items()}, "Learn types")
-    if outline.ambiguities:
-        raise CannotPushDown("how a file's numbers or dates are read depends on the other side's values")
-    remote = {side: RemoteFingerprints(db, outline, each) for side, each in sides.remotes.items()}
-    for each in remote.values():
-        _check_fit(each)
-    prints: Both[RowFingerprints] = Both(*(remote.get(side) or LocalFingerprints(db, outline, side) for side in SIDES))
-    sides.progress("Adding up totals in the database", 0.15)
-    counted = {side: RemoteAggregates(each, Outside(each)) for side, each in remote.items()}
-    rows = max(sum(bucket.rows for bucket in census.buckets()) for census in counted.values())
-
-    sides.progress("Looking for unequal rows in the database", 0.2)
-    suspects = Suspects(WHOLE_HASH, [])
-    if outline.agreement.compare != "totals":
-        suspects = (unmatched_keys if strategy == "join" else unequal_buckets)(prints, rows)
-    sides.progress("Fetching the rows that may differ", 0.3)
-    plan = outline
-    if suspects.remainders:
-        plan = sides.plan({side: _fetching(each, suspects) for side, each in remote.items()}, FETCH_SUSPECTS)
-    for before, after in zip(outline.fields, plan.fields, strict=True):
-        if before.form.kind != after.form.kind:
-            raise CannotPushDown(f"what `{after.name}` holds depends on its values")
-    prepare(db, plan)
-
-    final = {side: RemoteFingerprints(db, plan, each) for side, each in sides.remotes.items()}
-    census: dict[SideName, SideAggregates] = {side: LocalAggregates(db, plan, side) for side in SIDES}
-    census |= {side: counted[side].under(each) for side, each in final.items()}
-    relations = Both(
-        *(in_scope_table(side) if side in remote else _local_suspects(sides, plan, side, suspects) for side in SIDES)
-    )
-    whole: Both[RowFingerprints] = Both(
-        *(final.get(side) or LocalFingerprints(db, plan, side, in_scope_table(side)) for side in SIDES)
-    )
-    restamped = cache(lambda: _restamped(whole, relations, rows))
-    return Candidates(strategy, plan, relations, Both(**census), restamped, lambda: sides.close(reason))
-
-
-def _check_fit(prints: RemoteFingerprints) -> None:
-    plan, remote = prints.plan, prints.remote
-    if plan.window(prints.side) and not remote.window:
+def _check_can_push_down(fingerprints: RemoteFingerprints) -> None:
+    """Raise `CannotPushDown` unless the database can write every needed value exactly as it is compared."""
+    plan, remote = fingerprints.plan, fingerprints.remote
+    if plan.window(fingerprints.side) and not remote.window:
         raise CannotPushDown(f"{remote.label} holds the window's column as text")
-    used = [*plan.key, *plan.compared, plan.dated_by(prints.side), plan.partition_by, plan.updated_at]
-    for field, unfit in prints.unfit.items():
+    used = [*plan.key, *plan.compared, plan.dated_by(fingerprints.side), plan.partition_by, plan.updated_at]
+    for field, refusal in fingerprints.refusals.items():
         # A column that is only shown is evidence for causes too, unless it is JSON, by which no rule groups.
         if field in used or field.form.kind != "json":
-            raise unfit
+            raise refusal
     if any(field.form.kind == "timestamp" for field in plan.total_by):
         raise CannotPushDown("the totals are split by a timestamp")
-    if prints.combined is not None and plan.partition_by and plan.partition_by.role not in ("key", "compare"):
+    if fingerprints.combined is not None and plan.partition_by and plan.partition_by.role not in ("key", "compare"):
         raise CannotPushDown("the rolled-up totals are split by a column that may vary within a key")
-    hazards = {field: written.hazard for field, written in prints.written.items() if written.hazard}
-    if hazards:
-        counts = ", ".join(f"COUNT(CASE WHEN {hazard} THEN 1 END)" for hazard in hazards.values())
-        found = prints.fetch(f"SELECT {counts} {remote.rows_where(remote.in_scope())}", "Check for unusual values")[0]
-        for field, count in zip(hazards, found, strict=True):
+    unsafe = {
+        field: canonical.unsafe_when for field, canonical in fingerprints.canonical.items() if canonical.unsafe_when
+    }
+    if unsafe:
+        counts = ", ".join(f"COUNT(CASE WHEN {unsafe_when} THEN 1 END)" for unsafe_when in unsafe.values())
+        found = fingerprints.fetch(
+            f"SELECT {counts} {remote.rows_where(remote.in_scope())}", "Check for unusual values"
+        )[0]
+        for field, count in zip(unsafe, found, strict=True):
             if count:
-                odd = (
+                unusual = (
                     "letters whose case each engine folds its own way"
                     if field.form.kind in ("text", "uuid")
                     else "values that are no number or date"
                 )
-                raise CannotPushDown(f"`{field.name}` in {remote.label} holds {odd}")
+                raise CannotPushDown(f"`{field.name}` in {remote.label} holds {unusual}")
 
 
-def _fetching(prints: RemoteFingerprints, suspects: Suspects) -> list[Sql]:
-    hashed = prints.line_hash(prints.plan.identity)
-    remainder = hashed if suspects.modulus == WHOLE_HASH else prints.dialect.mod(hashed, suspects.modulus)
-    remote = prints.remote
-    return [remote.rows_where(remote.in_scope(), each) for each in prints.among(remainder, suspects.remainders)]
+def _fetching(fingerprints: RemoteFingerprints, suspects: Suspects) -> list[Sql]:
+    hashed = fingerprints.table_row_hash(fingerprints.plan.identity)
+    remainder = hashed if suspects.modulus == WHOLE_HASH else fingerprints.dialect.mod(hashed, suspects.modulus)
+    remote = fingerprints.remote
+    return [
+        remote.rows_where(remote.in_scope(), each) for each in fingerprints.in_lists(remainder, suspects.remainders)
+    ]
 
 
-def _local_suspects(sides: Sides, plan: Plan, side: SideName, suspects: Suspects) -> Sql:
-    prints = LocalFingerprints(sides.db, plan, side, in_scope_table(side))
+def _local_suspects(sides: Sides, plan: ComparisonPlan, side: SideName, suspects: Suspects) -> Sql:
+    fingerprints = LocalFingerprints(sides.db, plan, side, in_scope_table(side))
     wanted = f"SELECT unnest({suspects.remainders}::BIGINT[])"
-    values = ", ".join(field.held for field in plan.fields)
+    values = ", ".join(field.column_sql for field in plan.fields)
     sides.db.execute(
         f"CREATE TABLE {suspects_table(side)} AS SELECT {values}, {MOMENT}, {PENDING} "
-        f"FROM ({prints.rows(plan.identity)}) "
-        f"WHERE {prints.dialect.mod(prints.hash(plan.identity), suspects.modulus)} IN ({wanted})"
+        f"FROM ({fingerprints.rows(plan.identity)}) "
+        f"WHERE {fingerprints.dialect.mod(fingerprints.hash(plan.identity), suspects.modulus)} IN ({wanted})"
     )
     return suspects_table(side)
 
 
-def _restamped(prints: Both[RowFingerprints], suspects: Both[Sql], rows: int) -> int:
-    """Counted on small tables. On large ones, a sample of the keys tells whether `updated_at` is copied."""
-    db, plan = prints.source.db, prints.source.plan
+def _estimate_updated(fingerprints: Both[RowFingerprints], suspects: Both[Sql], rows: int) -> int:
+    """How many matched rows differ in `updated_at`.
+
+    For large tables it is estimated from a sample of the keys, which is enough to tell whether the column is copied.
+    """
+    db, plan = fingerprints.source.db, fingerprints.source.plan
     assert plan.updated_at
     every = rows // _STAMPS_SAMPLED + 1
     for side in SIDES:
-        own = prints[side]
+        own = fingerprints[side]
         stamped = own.rows([*plan.key, plan.updated_at])
         hashed = f"SELECT {own.hash(plan.key)} AS k, {own.hash([plan.updated_at])} AS stamp FROM ({stamped}) in_scope"
         rest = f"FROM ({hashed}) hashed WHERE {own.dialect.mod('k', every)} = 0"
-        own.land(
+        own.fetch_into(
             update_times_table(side), [("k", INTEGER), ("stamp", INTEGER)], rest, "Check whether `updated_at` is copied"
         )
     key, stamp = raw_column(0), raw_column(1)
@@ -208,4 +232,4 @@ def _restamped(prints: Both[RowFingerprints], suspects: Both[Sql], rows: int) ->
         for side in SIDES
     )
     unlike = one_row(db, f"SELECT count(*) FROM {source} s JOIN {target} t USING (k) WHERE s.stamp <> t.stamp")[0]
-    return max(int(unlike) * every, count_restamped(db, plan, suspects))
+    return max(int(unlike) * every, count_updated_locally(db, plan, suspects))

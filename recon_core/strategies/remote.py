@@ -1,4 +1,4 @@
-"""A side that lives in a database: its steward's SQL, its window and its reach, all in its own dialect."""
+"""A side in a database: its columns, population and window as SQL in its own dialect, and the fetching of its rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,7 @@ from datetime import UTC, datetime, time, timedelta
 
 from recon_core.agreement import Period, SideName, fold_name
 from recon_core.agreement.fields import parse_duration
-from recon_core.comparison.columns.pairing import Pair, Pairing, not_a_column
+from recon_core.comparison.columns.pairing import ColumnPair, Pairing, not_a_column
 from recon_core.comparison.prepare import clock_bound
 from recon_core.comparison.tables import ScopeStatus, raw_column, raw_table
 from recon_core.duck import Database, Sql, all_of, one_row
@@ -29,7 +29,9 @@ class RemoteSide:
     values: dict[int, Value] = field(init=False)  # of each needed column, by its pair's position
     population: Sql | None = field(init=False)
     window: Value | None = field(init=False)  # the window's column, if the database can test it
-    fences: list[Sql] = field(init=False)  # parts of the population that even a second look stays within
+    pruning_conditions: list[Sql] = field(
+        init=False
+    )  # parts of the population that even the search for keys out of scope stays within
 
     def __post_init__(self) -> None:
         self.values = self._values()
@@ -40,7 +42,9 @@ class RemoteSide:
         dated = self.values[pair.at] if pair and self.period else None
         testable = dated and not dated[1].untyped and self.dialect.time_literal(dated[1], datetime(2000, 1, 1))
         self.window = dated if testable and pair and not (pair.terms.map and self.side == "source") else None
-        self.fences = [self._sql(part) for part in checked.conjuncts() if self._prunes(part)] if checked else []
+        self.pruning_conditions = (
+            [self._sql(part) for part in checked.conjuncts() if self._prunes(part)] if checked else []
+        )
 
     @property
     def dialect(self) -> Dialect:
@@ -56,7 +60,7 @@ class RemoteSide:
         return raw_table(self.side)
 
     @property
-    def leaves_rows_out(self) -> bool:
+    def has_scope_filter(self) -> bool:
         return bool(self.population or self.window)
 
     def in_scope(self) -> Sql:
@@ -66,9 +70,15 @@ class RemoteSide:
         """The rows that may be searched for a key or counted as left out. Every row in scope is among them."""
         window = self.pairing.agreement.window
         near = self._between(parse_duration(window.reach)) if window else []
-        return _all([*self.fences, f"({_all(near)}) OR {self._undated(self.window)}" if self.window and near else None])
+        return _all(
+            [
+                *self.pruning_conditions,
+                f"({_all(near)}) OR {self._undated(self.window)}" if self.window and near else None,
+            ]
+        )
 
-    def place(self) -> Sql:
+    def scope_status(self) -> Sql:
+        """SQL for a row's `ScopeStatus`."""
         placed = f"{ScopeStatus.IN_SCOPE}"
         if self.window:
             inside = _all(self._between(timedelta()))
@@ -86,17 +96,20 @@ class RemoteSide:
         return f"FROM {self.relation.sql} WHERE {_all(conditions)}"
 
     def no_rows(self) -> Sql:
-        """With the scope's conditions, since some tables refuse a query that does not name their partitions."""
+        """A FROM and WHERE that find nothing.
+
+        They hold the scope's conditions, since some tables refuse a query that does not name their partitions.
+        """
         return self.rows_where(self.in_scope(), NOTHING)
 
     def _undated(self, window: Value) -> Sql:
         value, column = window
         return self.dialect.undated(column, value)
 
-    def reach_in_words(self) -> str | None:
+    def describe_reach(self) -> str | None:
         window = self.pairing.agreement.window
         limits = [f"up to {window.reach} outside the window"] if self.window and window else []
-        if self.fences:
+        if self.pruning_conditions:
             limits.append("within the dates of its population")
         return (
             f"{self.label} was searched, and its left-out rows counted, only {' and '.join(limits)}."
@@ -104,17 +117,17 @@ class RemoteSide:
             else None
         )
 
-    def mark(self) -> object:
+    def checksum(self) -> object:
         """A count and a checksum of the rows within reach, which change when those rows do."""
         dialect = self.dialect
         texts = (dialect.canonical(column, sql) or dialect.text(column, sql) for sql, column in self.values.values())
         parts = [part for text in texts for part in (f"COALESCE({text}, 'N')", "'|'")]
-        rows = f"SELECT {dialect.hash60(dialect.concat(parts))} AS h, {self.place()} AS place"
+        rows = f"SELECT {dialect.hash60(dialect.concat(parts))} AS h, {self.scope_status()} AS place"
         rows += f" {self.rows_where(self.within_reach())}"
         query = f"SELECT place, COUNT(*), {dialect.sum_text('h')} FROM ({rows}) hashed"
         return sorted(self.session.fetch(f"{query} GROUP BY place", "Check that the rows stay the same"))
 
-    def lost_rows(self, pair: Pair) -> int:
+    def lost_rows(self, pair: ColumnPair) -> int:
         """How many rows in scope its expression gives NULL for by accident. See `Checked.losing`."""
         checked = self._checked_expression(pair)
         if (losing := checked.losing(self.pairing.unchecked_operands(self.side, checked.columns))) is None:
@@ -122,17 +135,20 @@ class RemoteSide:
         query = f"SELECT COUNT(*) {self.rows_where(self.in_scope(), self._sql(losing))}"
         return int(self.session.fetch(query, "Check that an expression loses no values")[0][0])
 
-    def land(self, db: Database, parts: Sequence[Sql], purpose: str, *, with_population: bool = False) -> Table:
+    def fetch_into(self, db: Database, parts: Sequence[Sql], purpose: str, *, with_population: bool = False) -> Table:
         """Fetch rows into `raw`. Each part is what follows SELECT's list in one statement."""
         selected = list(self.values.values())
         if flagged := with_population and self.population is not None:
             selected.append((f"CASE WHEN {self.population} THEN 1 ELSE 0 END", RemoteColumn.of_integers("kept")))
-        return self.table(db, self.land_parts(db, self.raw, selected, parts, purpose), flagged=flagged)
+        return self.table(db, self.fetch_parts_into(db, self.raw, selected, parts, purpose), flagged=flagged)
 
-    def table(self, db: Database, landed: Sequence[Column], *, flagged: bool = False) -> Table:
-        """The rows that have landed in `raw`. With `flagged`, a last column tells those of the population."""
+    def table(self, db: Database, fetched: Sequence[Column], *, flagged: bool = False) -> Table:
+        """Describe the rows that were fetched into `raw`.
+
+        With `flagged`, a last column says which are in the population.
+        """
         self.data_rows += one_row(db, f"SELECT count(*) FROM {self.raw}")[0]
-        columns = [self._column(own, remote) for own, (_, remote) in zip(landed, self.values.values(), strict=False)]
+        columns = [self._column(own, remote) for own, (_, remote) in zip(fetched, self.values.values(), strict=False)]
         # The columns that were not fetched follow, for their names and kinds alone.
         if flagged:
             columns.append(Column("", "number"))
@@ -147,22 +163,22 @@ class RemoteSide:
             kept=f"({raw_column(len(self.values))} = 1)" if flagged else None,
         )
 
-    def land_parts(
+    def fetch_parts_into(
         self, db: Database, into: str, selected: Sequence[Value], parts: Sequence[Sql], purpose: str
     ) -> list[Column]:
-        landed = self.session.land(db, into, selected, parts[0], purpose)
+        fetched = self.session.land(db, into, selected, parts[0], purpose)
         for rest in parts[1:]:
             self.session.land(db, f"{into}_part", selected, rest, purpose)
             db.execute(f"INSERT INTO {into} FROM {into}_part; DROP TABLE {into}_part")
-        return landed
+        return fetched
 
-    def _column(self, landed: Column, remote: RemoteColumn) -> Column:
-        if landed.storage == "VARCHAR" and landed.kind in ("date", "timestamp") and self.dialect.pushes_down:
-            return replace(landed, iso="utc" if remote.zoned else "clock")
-        if remote.kind == "number" and landed.storage == "VARCHAR" and not remote.untyped:
+    def _column(self, fetched: Column, remote: RemoteColumn) -> Column:
+        if fetched.storage == "VARCHAR" and fetched.kind in ("date", "timestamp") and self.dialect.pushes_down:
+            return replace(fetched, iso="utc" if remote.zoned else "clock")
+        if remote.kind == "number" and fetched.storage == "VARCHAR" and not remote.untyped:
             plain = self.dialect.pushes_down and not remote.floating
-            return replace(landed, scale=max(remote.scale or 0, 0), fractional=remote.scale is None, plain=plain)
-        return landed
+            return replace(fetched, scale=max(remote.scale or 0, 0), fractional=remote.scale is None, plain=plain)
+        return fetched
 
     def _values(self) -> dict[int, Value]:
         by_name = {each.name: each for each in self.relation.columns}
@@ -180,7 +196,7 @@ class RemoteSide:
                 values[pair.at] = self.dialect.quote(name), by_name[name]
         return values
 
-    def _expression(self, pair: Pair) -> Sql:
+    def _expression(self, pair: ColumnPair) -> Sql:
         checked = self._checked_expression(pair)
         if pair.computed_on_both:
             checked.refuse_quoted_name([each.name for each in self.relation.columns], self.dialect.quote)
@@ -188,7 +204,7 @@ class RemoteSide:
             raise checked.unrounded()
         return self._sql(checked)
 
-    def _checked_expression(self, pair: Pair) -> Checked:
+    def _checked_expression(self, pair: ColumnPair) -> Checked:
         return self._check(pair.terms.sql(self.side) or "", f"The expression for `{pair.name}` in {self.label}")
 
     def _check(self, text: str, where: str) -> Checked:

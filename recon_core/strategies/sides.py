@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from recon_core.agreement import SIDES, SideName
-from recon_core.comparison.plan import Plan
+from recon_core.comparison.plan import ComparisonPlan
 from recon_core.duck import Database, Sql
 from recon_core.result import Both, Caveat, NotChecked, Statement, Transfer
 from recon_core.sources.table import Table
-from recon_core.strategies.candidates import Closing
+from recon_core.strategies.candidates import TransferSummary
 from recon_core.strategies.fingerprints import HASHES_FOLLOW
 from recon_core.strategies.remote import RemoteSide
 
@@ -22,17 +22,17 @@ class Sides:
     db: Database
     tables: dict[SideName, Table]  # of the files, and of each database side once rows were fetched from it
     remotes: Mapping[SideName, RemoteSide]
-    planner: Callable[[Both[Table]], Plan]
+    planner: Callable[[Both[Table]], ComparisonPlan]
     progress: Callable[[str, float], None]
-    _marks: dict[SideName, object] = field(default_factory=dict)
+    _checksums: dict[SideName, object] = field(default_factory=dict)
 
-    def plan(self, fetches: Mapping[SideName, Sequence[Sql]], purpose: str) -> Plan:
-        """Fetch from the databases, both at once, and plan with what came."""
+    def plan(self, fetches: Mapping[SideName, Sequence[Sql]], purpose: str) -> ComparisonPlan:
+        """Fetch from the databases in parallel, and make a plan from the rows that came."""
 
         def fetch(side: SideName) -> Table:
             remote = self.remotes[side]
             with self.db.cursor() as cursor:
-                return remote.land(cursor, fetches[side], purpose, with_population=not remote.dialect.pushes_down)
+                return remote.fetch_into(cursor, fetches[side], purpose, with_population=not remote.dialect.pushes_down)
 
         with ThreadPoolExecutor(2) as pool:
             try:
@@ -44,16 +44,17 @@ class Sides:
                 raise
         return self.planner(Both(self.tables["source"], self.tables["target"]))
 
-    def watch(self, side: SideName) -> None:
-        """Before a side that has no single point in time is read more than once."""
-        if not self.remotes[side].relation.steady and side not in self._marks:
-            self._marks[side] = self.remotes[side].mark()
+    def record_checksum(self, side: SideName) -> None:
+        """Take a checksum of a side that has no snapshot, before it is read again, so that `close` notices a change."""
+        if not self.remotes[side].relation.steady and side not in self._checksums:
+            self._checksums[side] = self.remotes[side].checksum()
 
-    def close(self, reason: str) -> Closing:
+    def close(self, reason: str) -> TransferSummary:
+        """List the statements that were sent, and check that no side changed during the run."""
         moved = [
             NotChecked(f"moved:{side}", f"The rows of {self.remotes[side].label} changed during the run.", True)
-            for side, mark in self._marks.items()
-            if self.remotes[side].mark() != mark
+            for side, checksum in self._checksums.items()
+            if self.remotes[side].checksum() != checksum
         ]
         sessions = {id(each.session): each for each in reversed(list(self.remotes.values()))}
         statements = tuple(
@@ -61,13 +62,13 @@ class Sides:
             for remote in sorted(sessions.values(), key=lambda each: SIDES.index(each.side))
             for sent in remote.session.statements
         )
-        caveats = tuple(Caveat("reach", text) for remote in self.remotes.values() if (text := remote.reach_in_words()))
+        caveats = tuple(Caveat("reach", text) for remote in self.remotes.values() if (text := remote.describe_reach()))
         rows = sum(remote.data_rows for remote in self.remotes.values())
-        return Closing(Transfer(reason, statements, rows), caveats, tuple(moved))
+        return TransferSummary(Transfer(reason, statements, rows), caveats, tuple(moved))
 
 
 def _recorded(sql: Sql) -> Sql:
-    """Lists of keys' hashes are left out: they are long, and a short key could be guessed from its hash."""
+    """A statement without its lists of keys' hashes. They are long, and a short key could be guessed from its hash."""
     before, marker, rest = sql.partition(HASHES_FOLLOW)
     return (
         before + _HASHES.sub(lambda found: f" IN (/* {found[0].count(',') + 1:,} hashes */)", rest) if marker else sql

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from recon_core.agreement import SIDES, fold_name
 from recon_core.comparison.columns.types import NumberType
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 
 Key = tuple[Field, ...]
 DEFAULT_PATTERNS = ("id", "*_id", "id_*", "key", "*_key", "*_no", "*_nr", "*_number", "*_code", "*_ref", "*uuid", "sku")
@@ -31,31 +31,8 @@ class KeyOrigin(Enum):
     FOUND_IN_DATA = auto()
 
 
-def words(name: str) -> str:
-    """OrderID, "Order ID" and order_id alike."""
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
-
-
-def _own_names(field: Field) -> list[str]:
-    return [words(field.names[side] or "") for side in SIDES]
-
-
-def names_load_metadata(name: str) -> bool:
-    return _LOAD.search(words(name)) is not None
-
-
-def holds_load_metadata(field: Field) -> bool:
-    return any(names_load_metadata(field.names[side] or "") for side in SIDES)
-
-
-def holds_measure(field: Field) -> bool:
-    if not isinstance(field.form, NumberType) or any(re.search("(^|_)(id|key|no|code)$", n) for n in _own_names(field)):
-        return False
-    return field.totalled or field.form.scale > 0 or any(map(_MEASURE.search, _own_names(field)))
-
-
 def named_keys(
-    plan: Plan, fields: list[Field], declared: Sequence[str], patterns: Sequence[str] | None
+    plan: ComparisonPlan, fields: list[Field], declared: Sequence[str], patterns: Sequence[str] | None
 ) -> dict[Key, KeyOrigin]:
     """Candidates that need no look at the data, each with the reason for trying it."""
     by_name = {fold_name(field.name): field for field in fields}
@@ -81,3 +58,26 @@ def named_keys(
 
 def in_order(fields: Sequence[Field]) -> Key:
     return tuple(sorted(fields, key=lambda field: field.at))
+
+
+def words(name: str) -> str:
+    """A name in lower case with underscores, so that OrderID, "Order ID" and order_id are alike."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
+
+
+def names_load_metadata(name: str) -> bool:
+    return _LOAD.search(words(name)) is not None
+
+
+def holds_load_metadata(field: Field) -> bool:
+    return any(names_load_metadata(field.names[side] or "") for side in SIDES)
+
+
+def holds_measure(field: Field) -> bool:
+    if not isinstance(field.form, NumberType) or any(re.search("(^|_)(id|key|no|code)$", n) for n in _own_names(field)):
+        return False
+    return field.totalled or field.form.scale > 0 or any(map(_MEASURE.search, _own_names(field)))
+
+
+def _own_names(field: Field) -> list[str]:
+    return [words(field.names[side] or "") for side in SIDES]

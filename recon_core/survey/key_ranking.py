@@ -1,11 +1,11 @@
-"""Puts checked keys in order, says why one is doubtful, and offers a way on where none will do."""
+"""Ranks checked keys, says why one is doubtful, and offers remedies where none is usable."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.columns.types import NumberType
-from recon_core.comparison.plan import Plan
+from recon_core.comparison.plan import ComparisonPlan
 from recon_core.comparison.tables import population_table
 from recon_core.duck import Database, one_row
 from recon_core.result import Both, KeyCandidate, KeyCheck, Remedy
@@ -22,7 +22,7 @@ _FEW_FAULTS = 0.25
 _ROWS_FOR_ROLL_UP = 100_000
 
 
-def candidate(plan: Plan, key: Key, origin: KeyOrigin, checks: Both[KeyCheck], shared: int) -> KeyCandidate:
+def candidate(plan: ComparisonPlan, key: Key, origin: KeyOrigin, checks: Both[KeyCheck], shared: int) -> KeyCandidate:
     doubts = [
         f"`{field.name}` looks like load metadata, which differs from copy to copy"
         for field in key
@@ -40,13 +40,8 @@ def candidate(plan: Plan, key: Key, origin: KeyOrigin, checks: Both[KeyCheck], s
     )
 
 
-def _faults(each: KeyCandidate) -> float:
-    """The share of a side's rows that the key would set aside."""
-    checks = [each.checks[side] for side in SIDES]
-    return max((check.repeated_rows + check.null_rows) / max(check.rows, 1) for check in checks)
-
-
 def rank(each: KeyCandidate, origin: KeyOrigin) -> tuple[Any, ...]:
+    """A sort key that puts the best candidate first."""
     smaller = max(min(each.checks.source.rows, each.checks.target.rows), 1)
     workable = _faults(each) <= _FEW_FAULTS
     coverage = round(each.shared / smaller, 1)
@@ -62,7 +57,10 @@ def rank(each: KeyCandidate, origin: KeyOrigin) -> tuple[Any, ...]:
 
 
 def proposed(ranked: Sequence[tuple[Key, KeyCandidate]], origins: Mapping[Key, KeyOrigin]) -> tuple[str, ...] | None:
-    """A key that is named like one and has a few repeats is more likely right than one that is unique by chance."""
+    """The columns of the key to propose.
+
+    One that is named like a key and has a few repeats is more likely right than one that is unique by chance.
+    """
     workable = {key: each for key, each in ranked if each.doubt is None and _faults(each) <= _FEW_FAULTS}
     if not workable:
         return None
@@ -71,7 +69,8 @@ def proposed(ranked: Sequence[tuple[Key, KeyCandidate]], origins: Mapping[Key, K
     return next((each for each in named if each.shared >= 0.9 * best.shared), best).columns
 
 
-def offers(db: Database, plan: Plan, ranked: Sequence[tuple[Key, KeyCandidate]]) -> Iterator[Remedy]:
+def offers(db: Database, plan: ComparisonPlan, ranked: Sequence[tuple[Key, KeyCandidate]]) -> Iterator[Remedy]:
+    """Remedies for when no key is usable: a roll-up if one side is at a finer grain, and comparing whole rows."""
     for key, each in ranked:
         finer = [side for side in SIDES if each.checks[side].duplicate_groups and each.checks[other(side)].unique]
         if finer and each.doubt is None and (offer := _roll_up(db, plan, key, finer[0])):
@@ -83,13 +82,22 @@ def offers(db: Database, plan: Plan, ranked: Sequence[tuple[Key, KeyCandidate]])
     yield Remedy("Compare whole rows, with no key", changes)
 
 
-def _roll_up(db: Database, plan: Plan, key: Key, side: SideName) -> Remedy | None:
-    """Sums each number unless the other side's total shows that it belongs to the key and is only repeated."""
+def _faults(each: KeyCandidate) -> float:
+    """The share of a side's rows that would be ambiguous under the key."""
+    checks = [each.checks[side] for side in SIDES]
+    return max((check.repeated_rows + check.null_rows) / max(check.rows, 1) for check in checks)
+
+
+def _roll_up(db: Database, plan: ComparisonPlan, key: Key, side: SideName) -> Remedy | None:
+    """A remedy that rolls a side up by the key.
+
+    It sums each number, unless the other side's value shows that the number belongs to the key and is only repeated.
+    """
     numbers = [field for field in plan.compared if isinstance(field.form, NumberType) and field not in key]
     summed = []
     if numbers:
-        held = ", ".join(field.held for field in key)
-        values = [field.number.approximate(field.held) for field in numbers]
+        columns = ", ".join(field.column_sql for field in key)
+        values = [field.number.approximate(field.column_sql) for field in numbers]
         fine = ", ".join(f"sum({value}) AS s{at}, max({value}) AS m{at}" for at, value in enumerate(values))
         coarse = ", ".join(f"{value} AS v{at}" for at, value in enumerate(values))
         votes = ", ".join(
@@ -99,9 +107,9 @@ def _roll_up(db: Database, plan: Plan, key: Key, side: SideName) -> Remedy | Non
         )
         found = one_row(
             db,
-            f"SELECT {votes} FROM (SELECT {held}, {fine} FROM {population_table(side)} GROUP BY ALL) "
-            f"JOIN (SELECT {held}, {coarse} "
-            f"FROM {population_table(other(side))} LIMIT {_ROWS_FOR_ROLL_UP}) USING ({held})",
+            f"SELECT {votes} FROM (SELECT {columns}, {fine} FROM {population_table(side)} GROUP BY ALL) "
+            f"JOIN (SELECT {columns}, {coarse} "
+            f"FROM {population_table(other(side))} LIMIT {_ROWS_FOR_ROLL_UP}) USING ({columns})",
         )
         summed = [field for field, adds_up in zip(numbers, found, strict=True) if adds_up]
     details = {each.name: {"role": "ignore"} for each in plan.fields if each.role == "unpaired" and each.on(side)}

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Protocol
 
 from recon_core.agreement import SIDES, SideName
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import KEY_COLUMNS, SIDE, key_values_table
 from recon_core.duck import Database, Sql, any_of, one_row
 from recon_core.result import Both, KeyCandidate, KeyCheck, KeyReport
@@ -16,7 +16,6 @@ from recon_core.survey.key_names import Key, KeyOrigin, holds_load_metadata, hol
 from recon_core.survey.key_ranking import candidate, offers, proposed, rank
 
 _ROUNDS = 3
-KeySample = list[tuple[object, ...]]  # a value for each field, in their order
 MOST_COLUMNS = 4
 _MOST_COMBINED = 14
 _MOST_FOUND = 4
@@ -24,9 +23,121 @@ _NEARLY = 0.9
 SAMPLE_CELLS = 400_000
 MOST_REPEATS = 300
 
+KeySample = list[tuple[object, ...]]  # a value for each field, in their order
+
+
+class Probe(Protocol):
+    """Samples both sides and checks keys against them, in DuckDB or in a database."""
+
+    @property
+    def fields(self) -> Sequence[Field]:
+        """The columns that a key may be made of."""
+
+    def sample(self, side: SideName) -> KeySample: ...
+
+    def check(self, keys: Sequence[Key]) -> list[tuple[Both[KeyCheck], int]]:
+        """For each key, how it does on both sides, and how many of its values they share."""
+
+    def repeats(self, side: SideName, keys: Sequence[Key]) -> KeySample:
+        """Some rows that share a value of one of the keys."""
+
+
+def report_keys(
+    db: Database,
+    plan: ComparisonPlan,
+    declared: Sequence[str],
+    patterns: Sequence[str] | None,
+    probe: Probe | None = None,
+) -> KeyReport:
+    """Propose keys by name and from samples, check them against the whole sides, and rank them."""
+    probe = probe or LocalProbe(db, paired(plan))
+    fields = list(probe.fields)
+    origins = named_keys(plan, fields, declared, patterns)
+    samples = {side: probe.sample(side) for side in SIDES} if fields else {}
+    found: dict[Key, KeyCandidate] = {}
+    for _ in range(_ROUNDS):
+        searched = search(fields, list(samples.values()))
+        for key, _ in searched:
+            origins.setdefault(key, KeyOrigin.FOUND_IN_DATA)
+        if not (new := [key for key in origins if key not in found]):
+            break
+        for key, (checks, shared) in zip(new, probe.check(new), strict=True):
+            found[key] = candidate(plan, key, origins[key], checks, shared)
+        # Where the whole table refutes what its sample showed, the rows that refute it join the sample.
+        refuted = [key for key, unique in searched if unique and not all(found[key].checks[s].unique for s in SIDES)]
+        if not refuted or any(each.usable for each in found.values()):
+            break
+        for side in SIDES:
+            samples[side] += probe.repeats(side, refuted)
+    ranked = sorted(found.items(), key=lambda item: rank(item[1], origins[item[0]]))
+    candidates = tuple(each for _, each in ranked)
+    usable = any(each.usable for each in candidates)
+    return KeyReport(candidates, proposed(ranked, origins), () if usable else tuple(offers(db, plan, ranked)))
+
+
+@dataclass(frozen=True)
+class LocalProbe:
+    """A probe over each side's `key_values_table`."""
+
+    db: Database
+    fields: Sequence[Field]
+
+    def sample(self, side: SideName) -> KeySample:
+        return self._rows(f"{key_values_table(side)} LIMIT {sample_rows(self.fields)}")
+
+    def check(self, keys: Sequence[Key]) -> list[tuple[Both[KeyCheck], int]]:
+        used = list(dict.fromkeys(field for key in keys for field in key))
+        stacked = " UNION ALL ".join(
+            f"SELECT '{side}' AS {SIDE}, {_columns(used)} FROM {key_values_table(side)}" for side in SIDES
+        )
+        self.db.execute(f"CREATE OR REPLACE TABLE {KEY_COLUMNS} AS {stacked}")
+        return [self._check(key) for key in keys]
+
+    def _check(self, key: Key) -> tuple[Both[KeyCheck], int]:
+        measures = ", ".join(
+            f"coalesce(sum({side}), 0), count(*) FILTER ({side} > 1 AND NOT empty), "
+            f"coalesce(sum({side}) FILTER (empty), 0), coalesce(sum({side}) FILTER ({side} > 1 AND NOT empty), 0)"
+            for side in SIDES
+        )
+        found = one_row(
+            self.db,
+            f"""SELECT {measures}, count(*) FILTER (source > 0 AND target > 0 AND NOT empty) FROM (
+                SELECT {any_of(f"{field.column_sql} IS NULL" for field in key)} AS empty,
+                    count(*) FILTER ({SIDE} = 'source') AS source, count(*) FILTER ({SIDE} = 'target') AS target
+                FROM {KEY_COLUMNS} GROUP BY {_columns(key)}
+            )""",
+        )
+        return Both(KeyCheck(*found[:4]), KeyCheck(*found[4:8])), found[8]
+
+    def repeats(self, side: SideName, keys: Sequence[Key]) -> KeySample:
+        own = f"{KEY_COLUMNS} WHERE {SIDE} = '{side}'"
+        wanted = any_of(
+            f"hash({_columns(key)}) IN (SELECT hash({_columns(key)}) FROM {own} "
+            f"GROUP BY {_columns(key)} HAVING count(*) > 1 LIMIT 20)"
+            for key in keys
+        )
+        seen = set(self.sample(side))
+        return [
+            row
+            for row in self._rows(f"{key_values_table(side)} WHERE {wanted} LIMIT {MOST_REPEATS * 10}")
+            if row not in seen
+        ]
+
+    def _rows(self, rows: Sql) -> KeySample:
+        texts = ", ".join(f"CAST({field.column_sql} AS VARCHAR)" for field in self.fields)
+        return self.db.execute(f"SELECT {texts} FROM {rows}").fetchall()
+
+
+def paired(plan: ComparisonPlan) -> list[Field]:
+    return [field for field in plan.fields if all(map(field.on, SIDES)) and field.role != "ignore"]
+
+
+def sample_rows(fields: Sequence[Field]) -> int:
+    return min(max(SAMPLE_CELLS // len(fields), 500), 20_000)
+
 
 def search(fields: Sequence[Field], samples: Sequence[KeySample]) -> list[tuple[Key, bool]]:
-    """Each key with whether it is unique in every sample. Those that are not have only a few repeats."""
+    """Find keys in the samples, each with whether it is unique in all of them. The others have only a few repeats."""
     samples = [sample for sample in samples if sample]
     if not samples:
         return []
@@ -69,108 +180,5 @@ def _share(columns: tuple[int, ...], samples: Sequence[KeySample]) -> float:
     return min(shares)
 
 
-class Probe(Protocol):
-    @property
-    def fields(self) -> Sequence[Field]:
-        """The columns that a key may be made of."""
-
-    def sample(self, side: SideName) -> KeySample: ...
-
-    def check(self, keys: Sequence[Key]) -> list[tuple[Both[KeyCheck], int]]:
-        """For each key, how it does on both sides, and how many of its values they share."""
-
-    def repeats(self, side: SideName, keys: Sequence[Key]) -> KeySample:
-        """Some rows that share a value of one of the keys."""
-
-
-def paired(plan: Plan) -> list[Field]:
-    return [field for field in plan.fields if all(map(field.on, SIDES)) and field.role != "ignore"]
-
-
-def sample_rows(fields: Sequence[Field]) -> int:
-    return min(max(SAMPLE_CELLS // len(fields), 500), 20_000)
-
-
-@dataclass(frozen=True)
-class LocalProbe:
-    """Over the relations `{side}_keyed`: the rows of the population, each column as it would be held as a key."""
-
-    db: Database
-    fields: Sequence[Field]
-
-    def sample(self, side: SideName) -> KeySample:
-        return self._rows(f"{key_values_table(side)} LIMIT {sample_rows(self.fields)}")
-
-    def check(self, keys: Sequence[Key]) -> list[tuple[Both[KeyCheck], int]]:
-        used = list(dict.fromkeys(field for key in keys for field in key))
-        stacked = " UNION ALL ".join(
-            f"SELECT '{side}' AS {SIDE}, {_held(used)} FROM {key_values_table(side)}" for side in SIDES
-        )
-        self.db.execute(f"CREATE OR REPLACE TABLE {KEY_COLUMNS} AS {stacked}")
-        return [self._check(key) for key in keys]
-
-    def _check(self, key: Key) -> tuple[Both[KeyCheck], int]:
-        measures = ", ".join(
-            f"coalesce(sum({side}), 0), count(*) FILTER ({side} > 1 AND NOT empty), "
-            f"coalesce(sum({side}) FILTER (empty), 0), coalesce(sum({side}) FILTER ({side} > 1 AND NOT empty), 0)"
-            for side in SIDES
-        )
-        found = one_row(
-            self.db,
-            f"""SELECT {measures}, count(*) FILTER (source > 0 AND target > 0 AND NOT empty) FROM (
-                SELECT {any_of(f"{field.held} IS NULL" for field in key)} AS empty,
-                    count(*) FILTER ({SIDE} = 'source') AS source, count(*) FILTER ({SIDE} = 'target') AS target
-                FROM {KEY_COLUMNS} GROUP BY {_held(key)}
-            )""",
-        )
-        return Both(KeyCheck(*found[:4]), KeyCheck(*found[4:8])), found[8]
-
-    def repeats(self, side: SideName, keys: Sequence[Key]) -> KeySample:
-        own = f"{KEY_COLUMNS} WHERE {SIDE} = '{side}'"
-        wanted = any_of(
-            f"hash({_held(key)}) IN (SELECT hash({_held(key)}) FROM {own} "
-            f"GROUP BY {_held(key)} HAVING count(*) > 1 LIMIT 20)"
-            for key in keys
-        )
-        seen = set(self.sample(side))
-        return [
-            row
-            for row in self._rows(f"{key_values_table(side)} WHERE {wanted} LIMIT {MOST_REPEATS * 10}")
-            if row not in seen
-        ]
-
-    def _rows(self, rows: Sql) -> KeySample:
-        texts = ", ".join(f"CAST({field.held} AS VARCHAR)" for field in self.fields)
-        return self.db.execute(f"SELECT {texts} FROM {rows}").fetchall()
-
-
-def _held(fields: Sequence[Field]) -> Sql:
-    return ", ".join(field.held for field in fields)
-
-
-def report_keys(
-    db: Database, plan: Plan, declared: Sequence[str], patterns: Sequence[str] | None, probe: Probe | None = None
-) -> KeyReport:
-    probe = probe or LocalProbe(db, paired(plan))
-    fields = list(probe.fields)
-    origins = named_keys(plan, fields, declared, patterns)
-    samples = {side: probe.sample(side) for side in SIDES} if fields else {}
-    found: dict[Key, KeyCandidate] = {}
-    for _ in range(_ROUNDS):
-        searched = search(fields, list(samples.values()))
-        for key, _ in searched:
-            origins.setdefault(key, KeyOrigin.FOUND_IN_DATA)
-        if not (new := [key for key in origins if key not in found]):
-            break
-        for key, (checks, shared) in zip(new, probe.check(new), strict=True):
-            found[key] = candidate(plan, key, origins[key], checks, shared)
-        # Where the whole table refutes what its sample showed, the rows that refute it join the sample.
-        refuted = [key for key, unique in searched if unique and not all(found[key].checks[s].unique for s in SIDES)]
-        if not refuted or any(each.usable for each in found.values()):
-            break
-        for side in SIDES:
-            samples[side] += probe.repeats(side, refuted)
-    ranked = sorted(found.items(), key=lambda item: rank(item[1], origins[item[0]]))
-    candidates = tuple(each for _, each in ranked)
-    usable = any(each.usable for each in candidates)
-    return KeyReport(candidates, proposed(ranked, origins), () if usable else tuple(offers(db, plan, ranked)))
+def _columns(fields: Sequence[Field]) -> Sql:
+    return ", ".join(field.column_sql for field in fields)

@@ -1,4 +1,4 @@
-"""Proposes pairs among the columns that their names left alone: by near names first, then by content."""
+"""Proposes pairs among the columns that were not paired by name: by similar names first, then by content."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from functools import partial
 
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.columns.types import NumberType, TimeType
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import population_table
 from recon_core.duck import Database, in_batches, one_row
 from recon_core.result import ProposedPair
@@ -26,7 +26,7 @@ class _Content:
     total: float | None
 
 
-def propose_pairs(db: Database, plan: Plan) -> Iterator[ProposedPair]:
+def propose_pairs(db: Database, plan: ComparisonPlan) -> Iterator[ProposedPair]:
     free = {
         side: [each for each in plan.fields if not each.on(other(side)) and each.role in ("unpaired", "context")]
         for side in SIDES
@@ -55,10 +55,10 @@ def _bare(name: str) -> str:
 def _contents(db: Database, side: SideName, fields: Sequence[Field]) -> list[_Content]:
     measures = []
     for field in fields:
-        text = f"lower(trim({field.form.text(field.held)}))"
+        text = f"lower(trim({field.form.text(field.column_sql)}))"
         text = f"replace({text}, ' 00:00:00', '')" if isinstance(field.form, TimeType) else text
-        total = f"sum({field.form.approximate(field.held)})" if isinstance(field.form, NumberType) else "NULL"
-        measures += [f"min(DISTINCT hash({text}), {_SKETCH}) FILTER ({field.held} IS NOT NULL)", total]
+        total = f"sum({field.form.approximate(field.column_sql)})" if isinstance(field.form, NumberType) else "NULL"
+        measures += [f"min(DISTINCT hash({text}), {_SKETCH}) FILTER ({field.column_sql} IS NOT NULL)", total]
     found = one_row(db, f"SELECT {', '.join(measures)} FROM {population_table(side)}")
     return [
         _Content(

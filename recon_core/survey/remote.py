@@ -1,4 +1,4 @@
-"""Looks at a database side before any run: a sample of its rows, and candidate keys checked inside the database."""
+"""Surveys a database side before any run: a sample of its rows, and candidate keys checked inside the database."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Self
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.comparison.columns.parsing import SPACES
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import key_hashes_table, population_table, raw_column
 from recon_core.duck import Database, Sql, any_of
 from recon_core.result import Both, Caveat, KeyCheck
@@ -42,26 +42,28 @@ def recent(session: Session, relation: Relation) -> Sql:
     return f"{session.dialect.quote(name)} >= {since or 0}"
 
 
-def looked_at(remote: RemoteSide) -> Sql:
-    fenced = remote.fences and remote.relation.needs_partition_filter
-    return f"{remote.in_scope()} AND {'1 = 1' if fenced else recent(remote.session, remote.relation)}"
+def survey_condition(remote: RemoteSide) -> Sql:
+    pruned = remote.pruning_conditions and remote.relation.needs_partition_filter
+    return f"{remote.in_scope()} AND {'1 = 1' if pruned else recent(remote.session, remote.relation)}"
 
 
 @dataclass(frozen=True)
-class Sample:
+class RemoteSample:
+    """The first rows of a database side. `whole` says that they are all its rows in scope."""
+
     remote: RemoteSide
     table: Table
     whole: bool
 
     @classmethod
     def take(cls, db: Database, remote: RemoteSide) -> Self:
-        """An engine that cannot check keys itself is read whole."""
-        rows, most = remote.rows_where(looked_at(remote)), max(SAMPLE_CELLS // len(remote.values), 100)
+        """Fetch a sample. An engine that cannot check keys itself is read whole."""
+        rows, most = remote.rows_where(survey_condition(remote)), max(SAMPLE_CELLS // len(remote.values), 100)
         if remote.dialect.pushes_down:
             rows = remote.dialect.limit(rows, most)
         selected = list(remote.values.values())
-        landed, shortfall = remote.session.preview(db, remote.raw, selected, rows, remote.relation, most)
-        table = remote.table(db, landed)
+        fetched, shortfall = remote.session.preview(db, remote.raw, selected, rows, remote.relation, most)
+        table = remote.table(db, fetched)
         if shortfall:
             return cls(remote, replace(table, caveats=[Caveat("preview", shortfall)]), whole=False)
         return cls(remote, table, whole=remote.data_rows < most or not remote.dialect.pushes_down)
@@ -80,15 +82,15 @@ class Sample:
         return rows, kept
 
 
-class _KeyPrints(RemoteFingerprints):
+class _KeyFingerprints(RemoteFingerprints):
     """Also writes a column that is text on one side and a number on the other, as far as it is plainly spelled.
 
-    That is enough to propose a key, which every run checks again. It is not enough to narrow a run.
+    That is enough to propose a key, which every run checks again. It is not enough to drop rows from a run.
     """
 
-    def _written(self, field: Field, grouping: bool) -> CanonicalSql:
+    def _canonical(self, field: Field, grouping: bool) -> CanonicalSql:
         try:
-            return super()._written(field, grouping)
+            return super()._canonical(field, grouping)
         except CannotPushDown:
             dialect, (value, column) = self.dialect, self.remote.values[field.at]
             text = dialect.canonical(column, value)
@@ -98,15 +100,17 @@ class _KeyPrints(RemoteFingerprints):
 
 
 class RemoteProbe:
-    def __init__(self, db: Database, plan: Plan, remotes: Mapping[SideName, RemoteSide]) -> None:
+    """A probe for sides of which at least one was only sampled, so that keys are checked inside its database."""
+
+    def __init__(self, db: Database, plan: ComparisonPlan, remotes: Mapping[SideName, RemoteSide]) -> None:
         self.db = db
-        self.prints: dict[SideName, RowFingerprints] = {
-            side: _KeyPrints(db, plan, remotes[side], where=looked_at(remotes[side]))
+        self.fingerprints: dict[SideName, RowFingerprints] = {
+            side: _KeyFingerprints(db, plan, remotes[side], where=survey_condition(remotes[side]))
             if side in remotes
             else LocalFingerprints(db, plan, side, population_table(side))
             for side in SIDES
         }
-        self.fields = [field for field in paired(plan) if all(each.has(field) for each in self.prints.values())]
+        self.fields = [field for field in paired(plan) if all(each.has(field) for each in self.fingerprints.values())]
 
     def sample(self, side: SideName) -> KeySample:
         return LocalProbe(self.db, self.fields).sample(side)
@@ -115,9 +119,9 @@ class RemoteProbe:
         checks = {side: self._checks(side, keys) for side in SIDES}
         every = max(each[0].rows for each in checks.values()) * len(keys) // _MOST_HASHES + 1
         for side in SIDES:
-            remainder = self.prints[side].dialect.mod("h", every)
+            remainder = self.fingerprints[side].dialect.mod("h", every)
             rest = f"FROM ({self._groups(side, keys)}) counted WHERE blank = 0 AND {remainder} = 0"
-            self.prints[side].land(
+            self.fingerprints[side].fetch_into(
                 key_hashes_table(side), [("tried", INTEGER), ("h", INTEGER)], rest, "Count shared keys"
             )
         source, target = map(key_hashes_table, SIDES)
@@ -130,24 +134,27 @@ class RemoteProbe:
         ]
 
     def repeats(self, side: SideName, keys: Sequence[Key]) -> KeySample:
-        prints = self.prints[side]
+        fingerprints = self.fingerprints[side]
         repeated = f"SELECT h FROM ({self._groups(side, keys)}) counted WHERE copies > 1"
-        hashes = [str(row[0]) for row in prints.fetch(prints.dialect.limit(repeated, 20 * len(keys)), "Find repeats")]
-        wanted = any_of(prints.dialect.in_list(prints.hash(key), hashes) for key in keys)
+        hashes = [
+            str(row[0])
+            for row in fingerprints.fetch(fingerprints.dialect.limit(repeated, 20 * len(keys)), "Find repeats")
+        ]
+        wanted = any_of(fingerprints.dialect.in_list(fingerprints.hash(key), hashes) for key in keys)
         texts = ", ".join(text_alias(field) for field in self.fields)
-        query = f"SELECT {texts} FROM ({prints.rows(self.fields)}) kept WHERE {wanted}"
-        rows = prints.fetch(prints.dialect.limit(query, MOST_REPEATS), "Fetch some repeats")
+        query = f"SELECT {texts} FROM ({fingerprints.rows(self.fields)}) kept WHERE {wanted}"
+        rows = fingerprints.fetch(fingerprints.dialect.limit(query, MOST_REPEATS), "Fetch some repeats")
         # Marked, since these cells are spelled unlike the sample's, and must only be compared with each other.
         return [tuple(cell and ("repeat", cell) for cell in row) for row in rows]
 
     def _groups(self, side: SideName, keys: Sequence[Key]) -> Sql:
         """A row for each value `h` of each key `tried`, with its `copies`, and whether a part of it is `blank`."""
-        prints = self.prints[side]
+        fingerprints = self.fingerprints[side]
         numbers = " UNION ALL ".join(f"SELECT {at} AS tried" for at in range(len(keys)))
-        hashes = " ".join(f"WHEN {at} THEN {prints.hash(key)}" for at, key in enumerate(keys))
+        hashes = " ".join(f"WHEN {at} THEN {fingerprints.hash(key)}" for at, key in enumerate(keys))
         blanks = any_of(f"tried = {at} AND {text_alias(field)} IS NULL" for at, key in enumerate(keys) for field in key)
         values = f"tried, CASE tried {hashes} END AS h, CASE WHEN {blanks} THEN 1 ELSE 0 END AS blank"
-        kept = prints.rows([field for key in keys for field in key])
+        kept = fingerprints.rows([field for key in keys for field in key])
         rows = f"SELECT {values} FROM ({kept}) kept CROSS JOIN ({numbers}) candidates"
         return f"SELECT tried, h, blank, COUNT(*) AS copies FROM ({rows}) hashed GROUP BY tried, h, blank"
 
@@ -158,5 +165,7 @@ class RemoteProbe:
             f"SUM(CASE WHEN {repeats} THEN copies ELSE 0 END)"
         )
         query = f"SELECT tried, {measures} FROM ({self._groups(side, keys)}) counted GROUP BY tried"
-        found = {int(row[0]): KeyCheck(*map(int, row[1:])) for row in self.prints[side].fetch(query, "Check keys")}
+        found = {
+            int(row[0]): KeyCheck(*map(int, row[1:])) for row in self.fingerprints[side].fetch(query, "Check keys")
+        }
         return [found.get(at, KeyCheck(0, 0, 0)) for at in range(len(keys))]

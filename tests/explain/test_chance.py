@@ -2,7 +2,7 @@ from math import comb, exp
 
 import pytest
 
-from recon_core.explain.patterns.chance import at_rate, by_luck
+from recon_core.explain.patterns.chance import binomial_tail, hypergeometric_tail
 
 
 @pytest.mark.parametrize(
@@ -11,8 +11,8 @@ from recon_core.explain.patterns.chance import at_rate, by_luck
 def test_luck_is_never_understated_and_stays_close(case):
     hits, size, marked, rows = case
     exact = sum(comb(marked, k) * comb(rows - marked, size - k) for k in range(hits, size + 1)) / comb(rows, size)
-    assert exact * 0.999 <= exp(by_luck(*case)) <= exact * 2
+    assert exact * 0.999 <= exp(hypergeometric_tail(*case)) <= exact * 2
 
 
 def test_what_is_expected_is_no_surprise():
-    assert by_luck(10, 100, 100, 1000) == by_luck(50, 50, 50, 50) == at_rate(5, 10, 0.5) == 0
+    assert hypergeometric_tail(10, 100, 100, 1000) == hypergeometric_tail(50, 50, 50, 50) == binomial_tail(5, 10, 0.5) == 0

@@ -9,9 +9,9 @@ from recon_core.comparison.aggregates import LocalAggregates
 def asked(monkeypatch):
     questions, tally = [], LocalAggregates.tally
 
-    def noting(census, by, where=()):
+    def noting(aggregates, by, where=()):
         questions.append([each.name for each in by])
-        return tally(census, by, where)
+        return tally(aggregates, by, where)
 
     monkeypatch.setattr(LocalAggregates, "tally", noting)
     return questions

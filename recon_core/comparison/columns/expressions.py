@@ -1,4 +1,4 @@
-"""A steward's population or expression over a file: SQL that names the side's columns, run on their typed values."""
+"""Binds a steward's population or expression to a file: column names become SQL for the parsed values."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -22,10 +22,12 @@ _HOLDS: dict[str, str] = {"empty": "no values"}
 
 
 @dataclass(frozen=True)
-class Bound:
+class BoundSql:
+    """A steward's SQL as DuckDB can run it over the raw table, with the type of its result."""
+
     sql: Sql
     storage: str
-    stray: Sql | None  # the first stray cell that it takes for a number or a date
+    unparsed: Sql | None  # the first unparsed cell that it takes for a number or a date
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class StewardSql:
     read: Callable[[Checked], Mapping[str, ParsedColumn]]  # the columns that a piece of SQL names
 
     def population(self, checked: Checked) -> Sql:
-        """A condition that meets a stray cell cannot leave its row out. The row stays in, where it can be seen."""
+        """The population as a condition. A row with an unparsed cell in it stays in scope, where it can be seen."""
         used = self.read(checked)
         conditions = []
         for part in checked.conjuncts():
@@ -45,11 +47,11 @@ class StewardSql:
                 raise AgreementError(
                     f"{checked.where} must be a condition that is true or false, such as `amount > 0`."
                 )
-            conditions.append(any_of([f"coalesce({bound.sql}, false)", f"{bound.stray or 'NULL'} IS NOT NULL"]))
+            conditions.append(any_of([f"coalesce({bound.sql}, false)", f"{bound.unparsed or 'NULL'} IS NOT NULL"]))
         return all_of(conditions)
 
-    def expression(self, checked: Checked, *, rounds: bool) -> Bound:
-        """Where it meets a stray cell its value is NULL, and that cell stands in its place."""
+    def expression(self, checked: Checked, *, rounds: bool) -> BoundSql:
+        """The expression, which is NULL for a row with an unparsed cell in it. That cell is compared in its place."""
         used = self.read(checked)
         bound = self._bind(checked, used, rounds=rounds)
         sql = bound.sql
@@ -58,24 +60,26 @@ class StewardSql:
                 raise checked.unrounded()
             # Takes off the float's last, uncertain digits, so that an exact half is still a half when it is rounded.
             sql = f"if(abs({sql}) < 1e12, printf('%.15g', {sql})::DOUBLE, {sql})"
-        return Bound(f"if({bound.stray} IS NULL, {sql}, NULL)" if bound.stray else sql, bound.storage, bound.stray)
+        return BoundSql(
+            f"if({bound.unparsed} IS NULL, {sql}, NULL)" if bound.unparsed else sql, bound.storage, bound.unparsed
+        )
 
     def condition(self, checked: Checked, *, rounds: bool) -> Sql:
-        """Unlike a population, it is false for a row with a stray cell."""
+        """A condition that, unlike a population, is false for a row with an unparsed cell in it."""
         bound = self._bind(checked, self.read(checked), rounds=rounds)
-        return f"(coalesce({bound.sql}, false) AND {bound.stray or 'NULL'} IS NULL)"
+        return f"(coalesce({bound.sql}, false) AND {bound.unparsed or 'NULL'} IS NULL)"
 
-    def _bind(self, checked: Checked, used: Mapping[str, ParsedColumn], *, rounds: bool) -> Bound:
-        strays: dict[Sql, None] = {}
+    def _bind(self, checked: Checked, used: Mapping[str, ParsedColumn], *, rounds: bool) -> BoundSql:
+        unparsed_cells: dict[Sql, None] = {}
         empty = [name for name in checked.columns if used[name].kind == "empty"]
         stand_ins = dict.fromkeys(empty, "NULL")
 
         def column(name: str, use: Use) -> Sql:
-            reading = used[name]
+            parsed = used[name]
             if use is Use.TEXT:
-                return reading.written
-            strays.update(dict.fromkeys([reading.stray] if reading.stray else []))
-            return stand_ins.get(name) or _typed(reading, use, rounds)
+                return parsed.written
+            unparsed_cells.update(dict.fromkeys([parsed.unparsed] if parsed.unparsed else []))
+            return stand_ins.get(name) or _typed(parsed, use, rounds)
 
         def storage_of(part: Checked) -> str:
             described = self.db.execute(f"DESCRIBE SELECT {part.sql(self.parameters, column)} FROM {self.relation}")
@@ -101,11 +105,11 @@ class StewardSql:
                 f"`{name}` holds {_HOLDS.get(used[name].kind, used[name].kind)}" for name in checked.columns
             )
             raise AgreementError(f"{checked.where} does not fit its columns ({kinds}): {cause}. Correct it.") from None
-        return Bound(sql, storage, f"coalesce({', '.join(strays)})" if strays else None)
+        return BoundSql(sql, storage, f"coalesce({', '.join(unparsed_cells)})" if unparsed_cells else None)
 
 
 def _choose_stand_ins(checked: Checked, stand_ins: dict[str, Sql], fits: Callable[[Checked], bool]) -> None:
-    """A column with no values has no type. Gives each the first type that its operators take, the innermost first."""
+    """Give each column that has no values, and so no type, the first type that its operators take, innermost first."""
     for part in checked.operations():
         names = [name for name in part.columns if name in stand_ins]
         if not names or fits(part):
@@ -120,16 +124,16 @@ def _choose_stand_ins(checked: Checked, stand_ins: dict[str, Sql], fits: Callabl
             stand_ins.update(before)
 
 
-def _typed(reading: ParsedColumn, use: Use, rounds: bool) -> Sql:
-    if reading.kind == "timestamp" and reading.zoned:
-        return f"{reading.value}::TIMESTAMPTZ"
-    if reading.kind != "number":
-        return reading.value
-    digits = reading.digits or 1
-    inexact = use is Use.PRODUCT and rounds and reading.fractional and reading.scale > _EXACT_PRODUCT_SCALE
-    if inexact or (reading.fractional and digits + reading.scale > 38):
-        return f"CAST({reading.value} AS DOUBLE)"
-    if reading.scale or digits > 18 or use is Use.PRODUCT:
-        return f"CAST({reading.value} AS DECIMAL(38, {max(min(reading.scale, 38 - digits), 0)}))"
+def _typed(parsed: ParsedColumn, use: Use, rounds: bool) -> Sql:
+    if parsed.kind == "timestamp" and parsed.zoned:
+        return f"{parsed.value}::TIMESTAMPTZ"
+    if parsed.kind != "number":
+        return parsed.value
+    digits = parsed.digits or 1
+    inexact = use is Use.PRODUCT and rounds and parsed.fractional and parsed.scale > _EXACT_PRODUCT_SCALE
+    if inexact or (parsed.fractional and digits + parsed.scale > 38):
+        return f"CAST({parsed.value} AS DOUBLE)"
+    if parsed.scale or digits > 18 or use is Use.PRODUCT:
+        return f"CAST({parsed.value} AS DECIMAL(38, {max(min(parsed.scale, 38 - digits), 0)}))"
     # A date takes only an INTEGER of days.
-    return f"CAST({reading.value} AS {'INTEGER' if digits <= 6 else 'BIGINT'})"
+    return f"CAST({parsed.value} AS {'INTEGER' if digits <= 6 else 'BIGINT'})"

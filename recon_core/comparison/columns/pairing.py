@@ -1,4 +1,4 @@
-"""Which column goes with which, and in what role. Only names count here."""
+"""Pairs the source's columns with the target's, and gives each pair its role. It looks at names, not at values."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,9 @@ from recon_core.result.scope import Role
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
+class ColumnPair:
+    """A column of the comparison, with its name on each side that has it. `at` is its position among all pairs."""
+
     at: int
     name: str
     role: Role
@@ -31,12 +33,12 @@ class Pair:
 @dataclass(frozen=True)
 class Pairing:
     agreement: Agreement
-    pairs: tuple[Pair, ...]
+    pairs: tuple[ColumnPair, ...]
     key: tuple[str, ...]
     vanished: tuple[str, ...]  # agreed columns that neither side has
     reads_ignored: bool = False
 
-    def find(self, name: str, term: str, *sides: SideName) -> Pair:
+    def find(self, name: str, term: str, *sides: SideName) -> ColumnPair:
         """The column that a term names, by the source's name or else the target's. It must be on `sides`."""
         wanted = fold_name(name)
         by_name = (pair for pair in self.pairs if fold_name(pair.name) == wanted)
@@ -50,7 +52,7 @@ class Pairing:
         assert found is not None
         return found
 
-    def window(self, side: SideName) -> Pair | None:
+    def window(self, side: SideName) -> ColumnPair | None:
         """The column that dates this side's rows for the window, if the window applies to it."""
         window = self.agreement.window
         if window is None or window.applies_to not in ("both", side):
@@ -61,7 +63,7 @@ class Pairing:
         return found if found.on(side) else self.find(window.column, "The window's column", side)
 
     def unchecked_operands(self, side: SideName, names: Sequence[str]) -> list[str]:
-        """Those of a side's columns that are not also compared as they are."""
+        """Those of `names`, columns of one side, that are not also compared directly."""
         compared = (pair for pair in self.pairs if pair.role in ("key", "compare") and not pair.terms.sql(side))
         checked = {fold_name(pair.names[side] or "") for pair in compared}
         return [name for name in names if fold_name(name) not in checked]
@@ -77,7 +79,7 @@ class Pairing:
                 raise AgreementError(f"`{pair.name}` is part of the key, so `roll_up` cannot combine it. Take it out.")
         return {pair.at: how for pair, how in found}
 
-    def needed(self) -> list[Pair]:
+    def needed(self) -> list[ColumnPair]:
         """The columns whose values are read: all but the ignored ones that no term uses."""
         used = [self.window(side) for side in SIDES]
         used += [self.find(name, "A term") for name in (self.agreement.partition_by, self.agreement.updated_at) if name]
@@ -96,6 +98,7 @@ def not_a_column(name: str, agreement: Agreement, side: SideName, term: str, nam
 def pair_columns(
     agreement: Agreement, names: Both[Sequence[str]], key: Sequence[str], recorded: Layout | None = None
 ) -> Pairing:
+    """Pair the columns, and check that the terms name columns that exist. `recorded` is the version's layout."""
     listed = {fold_name(name): terms for name, terms in agreement.columns.items()}
     if recorded and recorded.columns and any(terms.sensitive for terms in listed.values()):
         _check_headers(agreement, names, recorded)
@@ -120,9 +123,9 @@ def pair_columns(
             role = "context" if evidence_only else "compare"
         if role == "compare" and None in (own.source, own.target):
             role = "unpaired"
-        pairs.append(Pair(at, name, role, own, terms))
+        pairs.append(ColumnPair(at, name, role, own, terms))
 
-    pairs = _spread_secrecy(pairs)
+    pairs = _spread_sensitivity(pairs)
     by_name = {fold_name(pair.name): pair for pair in pairs}
     for name in key:
         found = by_name.get(fold_name(name))
@@ -131,7 +134,7 @@ def pair_columns(
                 wanted = (agreement.terms(name).target or name) if side == "target" else name
                 raise not_a_column(wanted, agreement, side, "The key", names[side])
     vanished = _vanished(agreement, pairs, recorded)
-    _check_secrets_found(agreement, pairs, recorded)
+    _check_sensitive_found(agreement, pairs, recorded)
     pairing = Pairing(agreement, tuple(pairs), tuple(by_name[fold_name(name)].name for name in key), vanished)
     _check_terms(pairing)
     return pairing
@@ -170,10 +173,10 @@ def _match(agreement: Agreement, names: Both[Sequence[str]]) -> list[tuple[str, 
     return matches + [(f"{name} ({label})" if at in taken else name, Both(None, name)) for at, name in free.items()]
 
 
-def _spread_secrecy(pairs: list[Pair]) -> list[Pair]:
-    """Whatever might give a sensitive column's values away is masked too."""
+def _spread_sensitivity(pairs: list[ColumnPair]) -> list[ColumnPair]:
+    """Also mark as sensitive each column that might reveal a sensitive column's values."""
 
-    def uses(user: Pair, used: Pair) -> bool:
+    def uses(user: ColumnPair, used: ColumnPair) -> bool:
         named = ((user.terms.sql(side), used.names[side]) for side in SIDES)
         return any(sql and name and mentions(sql, name) for sql, name in named)
 
@@ -181,7 +184,7 @@ def _spread_secrecy(pairs: list[Pair]) -> list[Pair]:
         spellings = {name, name.replace('"', '""'), name.replace("`", "``")}
         return any(re.search(rf"(?<!\w){re.escape(fold_name(each))}(?!\w)", sql.casefold()) for each in spellings)
 
-    def betrays(pair: Pair, secret: Pair) -> bool:
+    def reveals(pair: ColumnPair, secret: ColumnPair) -> bool:
         repeat = re.fullmatch(rf"(?i){re.escape(secret.name)}_[0-9]+", pair.name)
         alone = [[side for side in SIDES if each.on(side)] for each in (pair, secret)]
         renamed = sorted(alone) == [["source"], ["target"]]
@@ -189,13 +192,13 @@ def _spread_secrecy(pairs: list[Pair]) -> list[Pair]:
 
     secrets = [pair for pair in pairs if pair.terms.sensitive]
     for secret in secrets:  # the list grows, since a masked column can be given away in its turn
-        secrets += [pair for pair in pairs if pair not in secrets and betrays(pair, secret)]
+        secrets += [pair for pair in pairs if pair not in secrets and reveals(pair, secret)]
     hidden = {"sensitive": True, "total": False}
     return [replace(pair, terms=pair.terms.model_copy(update=hidden)) if pair in secrets else pair for pair in pairs]
 
 
 def still_compared(agreement: Agreement, recorded: Layout) -> list[ColumnLayout]:
-    """The columns that an earlier layout compared, and that these terms have neither renamed nor set aside."""
+    """The columns that an earlier layout compared, and that these terms have neither renamed nor stopped comparing."""
     listed = set(map(fold_name, (*agreement.columns, *agreement.total_by)))
     taken = {fold_name(terms.target): fold_name(name) for name, terms in agreement.columns.items() if terms.target}
 
@@ -209,7 +212,8 @@ def still_compared(agreement: Agreement, recorded: Layout) -> list[ColumnLayout]
     return [replace(column, role="compare") for column in earlier if is_compared(column)]
 
 
-def _vanished(agreement: Agreement, pairs: Sequence[Pair], recorded: Layout | None) -> tuple[str, ...]:
+def _vanished(agreement: Agreement, pairs: Sequence[ColumnPair], recorded: Layout | None) -> tuple[str, ...]:
+    """The agreed columns that neither side has. Raises if a name in the terms looks like a typing error."""
     present = {fold_name(pair.name) for pair in pairs}
     known = {fold_name(column.name) for column in recorded.columns} if recorded else set()
     agreed = still_compared(agreement, recorded) if recorded else ()
@@ -224,7 +228,7 @@ def _vanished(agreement: Agreement, pairs: Sequence[Pair], recorded: Layout | No
     for name, terms in agreement.columns.items():
         if fold_name(name) in present:
             continue
-        # Terms that reach no column through a slip of the pen would leave it unmasked, or compared the wrong way.
+        # Terms that reach no column through a typing error would leave it unmasked, or compared the wrong way.
         renamed = next((pair for pair in pairs if fold_name(pair.names.target or "") == fold_name(name)), None)
         if renamed:
             raise AgreementError(f"`columns` goes by the source's names. Write `{name}` as `{renamed.name}`.")
@@ -237,8 +241,8 @@ def _vanished(agreement: Agreement, pairs: Sequence[Pair], recorded: Layout | No
     return tuple(gone)
 
 
-def _check_secrets_found(agreement: Agreement, pairs: Sequence[Pair], recorded: Layout | None) -> None:
-    """A sensitive column that was renamed on both sides would be shown under its new name."""
+def _check_sensitive_found(agreement: Agreement, pairs: Sequence[ColumnPair], recorded: Layout | None) -> None:
+    """Raise if a sensitive column is missing, since one renamed on both sides would be shown under its new name."""
     present = {fold_name(pair.name) for pair in pairs}
     known = [
         *agreement.columns,
@@ -256,7 +260,10 @@ def _check_secrets_found(agreement: Agreement, pairs: Sequence[Pair], recorded: 
 
 
 def _check_headers(agreement: Agreement, names: Both[Sequence[str]], recorded: Layout) -> None:
-    """In a file that has lost its header, the columns' names are the values of a row, which may be sensitive."""
+    """Raise if a side has none of the agreed columns.
+
+    In a file that has lost its header, the columns' names are the values of a row, which may be sensitive.
+    """
     known = [*agreement.columns, *(terms.target or "" for terms in agreement.columns.values()), *(agreement.key or ())]
     known += [column.names[side] or "" for column in recorded.columns for side in SIDES]
     for side in SIDES:

@@ -1,4 +1,4 @@
-"""One side's column as typed values: SQL over the side's raw relation, and what is known about its size."""
+"""Builds the SQL that parses one side's column into typed values, and measures how many digits they need."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,14 +15,18 @@ _FLOAT_SCALES = (2, 4, 6)
 
 @dataclass(frozen=True)
 class ParsedColumn:
-    """`value` is NULL for a stray cell. A number's is exact, or plain decimal text; a zoned timestamp's is in UTC."""
+    """SQL over a side's raw table for one column's typed values.
+
+    `value` is NULL for an unparsed cell: one that is not of the column's kind. A number's `value` is exact, or plain
+    decimal text. A zoned timestamp's is in UTC.
+    """
 
     kind: Kind
     value: Sql
     written: Sql  # the cell as text
     storage: str = "VARCHAR"  # the type of `value`
-    stray: Sql | None = None  # a cell that is not of this kind, as written
-    strays: int = 0
+    unparsed: Sql | None = None  # a cell that is not of this kind, as written
+    unparsed_count: int = 0
     digits: int | None = None  # before the point; None until measured
     scale: int = 0
     least_scale: int = 0
@@ -35,6 +39,7 @@ class ParsedColumn:
 
 
 def as_text(column: Column, cell: Sql) -> Sql:
+    """A cell of any storage type as text."""
     if column.storage == "VARCHAR":
         return cell
     if column.kind == "json" and column.storage != "JSON":
@@ -53,7 +58,7 @@ def read_text(column: Column, cell: Sql) -> ParsedColumn:
 
 
 def read_declared(column: Column, cell: Sql) -> ParsedColumn:
-    """A column whose side declares its kind."""
+    """Parse a column whose side declares its type."""
     text, storage = as_text(column, cell), column.storage
     if column.kind == "number":
         if storage in INTEGER_DIGITS:
@@ -62,22 +67,22 @@ def read_declared(column: Column, cell: Sql) -> ParsedColumn:
             precision, scale = map(int, storage.strip("DECIMAL()").split(","))
             return ParsedColumn("number", cell, text, storage, digits=precision - scale, scale=scale, least_scale=scale)
         value = numbers.expand(text)
-        stray = f"if({numbers.matches(text, '-?[0-9.]+(?:[eE][-+]?[0-9]+)?')}, NULL, {numbers.not_finite(text)})"
+        unparsed = f"if({numbers.matches(text, '-?[0-9.]+(?:[eE][-+]?[0-9]+)?')}, NULL, {numbers.not_finite(text)})"
         if column.plain:
             odd = f"(contains({text}, 'N') OR contains({text}, 'I'))"
-            value, stray = f"if({odd}, NULL, {text})", f"if({odd}, {text}, NULL)"
+            value, unparsed = f"if({odd}, NULL, {text})", f"if({odd}, {text}, NULL)"
         double = cell if storage == "DOUBLE" else None
         fractional, declared = storage in FLOATS or column.fractional, 0 if storage in FLOATS else column.scale
         return ParsedColumn(
-            "number", value, text, stray=stray, fractional=fractional, declared_scale=declared, double=double
+            "number", value, text, unparsed=unparsed, fractional=fractional, declared_scale=declared, double=double
         )
     if column.iso:
         micros = f"regexp_replace({cell}, '([.][0-9]{{6}})[0-9]+', '\\1')"
         value = f"TRY_CAST(if(strlen({cell}) > 26, {micros}, {cell}) AS {column.kind})"
         nanos = f"rpad(regexp_extract({cell}, '[.][0-9]{{6}}([0-9]+)', 1), 3, '0')::INTEGER"
-        stray = f"if({value} IS NULL, {cell}, NULL)"
+        unparsed = f"if({value} IS NULL, {cell}, NULL)"
         return ParsedColumn(
-            column.kind, value, cell, column.kind.upper(), stray, zoned=column.iso == "utc", nanos=nanos
+            column.kind, value, cell, column.kind.upper(), unparsed, zoned=column.iso == "utc", nanos=nanos
         )
     if column.kind == "timestamp":
         zoned = "TZ" in storage or "ZONE" in storage
@@ -94,20 +99,20 @@ def read_declared(column: Column, cell: Sql) -> ParsedColumn:
 
 
 def read_number(text: Sql, profile: Profile, mark: str, currency: str | None) -> ParsedColumn:
-    """With `currency`, a cell that carries another sign is stray, so that $5 never equals €5."""
+    """Parse text as numbers. With `currency`, a cell with another sign stays unparsed, so that $5 never equals €5."""
     if profile.simple == "integer" or (profile.simple == "decimal" and mark == "."):
         return ParsedColumn("number", _unless_empty(text, profile), text)
     value, sign = numbers.parse(text, mark), numbers.currency(text)
-    stray = f"if({numbers.matches(text, numbers.pattern(mark))}, NULL, {numbers.not_finite(_filled(text))})"
+    unparsed = f"if({numbers.matches(text, numbers.pattern(mark))}, NULL, {numbers.not_finite(_filled(text))})"
     if currency:
         foreign = f"{sign} <> {literal(currency)}"
-        stray = f"coalesce({stray}, if({foreign}, {sign} || ' ' || {numbers.canonical(value)}, NULL))"
+        unparsed = f"coalesce({unparsed}, if({foreign}, {sign} || ' ' || {numbers.canonical(value)}, NULL))"
         value = f"if({foreign}, NULL, {value})"
-    return ParsedColumn("number", value, text, stray=stray)
+    return ParsedColumn("number", value, text, unparsed=unparsed)
 
 
 def read_time(text: Sql, profile: Profile, day_first: bool, zone: str) -> ParsedColumn:
-    """A column of dates, or of timestamps. Where only some cells give an offset, the others are in `zone`."""
+    """Parse text as dates or timestamps. Where only some cells give an offset, the others are in `zone`."""
     kind = profile.time_kind
     if profile.simple in ("date", "timestamp"):
         return ParsedColumn(kind, f"{_unless_empty(text, profile)}::{kind.upper()}", text, kind.upper())
@@ -124,30 +129,33 @@ def read_time(text: Sql, profile: Profile, day_first: bool, zone: str) -> Parsed
         value,
         text,
         kind.upper(),
-        stray=f"if({value} IS NULL, {_filled(text)}, NULL)",
+        unparsed=f"if({value} IS NULL, {_filled(text)}, NULL)",
         zoned=bool(profile.zoned),
         nanos=dates.nanoseconds(text) if profile.nanos else None,
     )
 
 
 def read_serial(text: Sql, kind: Kind) -> ParsedColumn:
-    """Excel's day numbers, which a cell shows when it has lost its date format. Their fractions hold whole seconds."""
+    """Parse Excel's day numbers, which a cell shows when it has lost its date format.
+
+    Fractions are rounded to whole seconds.
+    """
     days = f"replace(if({numbers.matches(text, dates.SERIAL)}, {text}, NULL), ',', '.')::DECIMAL(28, 18)"
     value = f"(TIMESTAMP '1899-12-30' + to_seconds(round({days} * 86400)::BIGINT))::{kind}"
-    return ParsedColumn(kind, value, text, kind.upper(), stray=f"if({value} IS NULL, {_filled(text)}, NULL)")
+    return ParsedColumn(kind, value, text, kind.upper(), unparsed=f"if({value} IS NULL, {_filled(text)}, NULL)")
 
 
-def with_blanks_stray(reading: ParsedColumn) -> ParsedColumn:
-    """For sides that tell empty text from NULL, where it is no number or date and yet not nothing."""
-    blank = f"if(trim({reading.written}, {WHITE_SPACE}) = '', {reading.written}, NULL)"
-    return replace(reading, stray=f"coalesce({reading.stray or 'NULL'}, {blank})")
+def with_blanks_unparsed(parsed: ParsedColumn) -> ParsedColumn:
+    """Treat blank text as an unparsed cell and not as NULL, for sides that can tell the two apart."""
+    blank = f"if(trim({parsed.written}, {WHITE_SPACE}) = '', {parsed.written}, NULL)"
+    return replace(parsed, unparsed=f"coalesce({parsed.unparsed or 'NULL'}, {blank})")
 
 
 def read_boolean(text: Sql) -> ParsedColumn:
     word = f"lower(trim({text}))"
     yes, no = "'true', 't', '1', '1.0'", "'false', 'f', '0', '0.0'"
     value = f"CASE WHEN {word} IN ({yes}) THEN true WHEN {word} IN ({no}) THEN false END"
-    return ParsedColumn("boolean", value, text, "BOOLEAN", stray=f"if({value} IS NULL, {_filled(text)}, NULL)")
+    return ParsedColumn("boolean", value, text, "BOOLEAN", unparsed=f"if({value} IS NULL, {_filled(text)}, NULL)")
 
 
 def to_utc(wall: Sql, zone: str) -> Sql:
@@ -158,46 +166,49 @@ def from_utc(utc: Sql, zone: str) -> Sql:
     return utc if zone == "UTC" else f"timezone({literal(zone)}, {utc}::TIMESTAMPTZ)"
 
 
-def wall_clock(reading: ParsedColumn, own_zone: str, zone: str) -> Sql:
+def wall_clock(parsed: ParsedColumn, own_zone: str, zone: str) -> Sql:
     """A date or timestamp as the clock in `zone` showed it. A date is a calendar day in every zone."""
-    if reading.kind == "empty":
+    if parsed.kind == "empty":
         return "NULL::TIMESTAMP"
-    if reading.kind == "date" or (not reading.zoned and own_zone == zone):
-        return f"{reading.value}::TIMESTAMP"
-    return from_utc(reading.value if reading.zoned else to_utc(reading.value, own_zone), zone)
+    if parsed.kind == "date" or (not parsed.zoned and own_zone == zone):
+        return f"{parsed.value}::TIMESTAMP"
+    return from_utc(parsed.value if parsed.zoned else to_utc(parsed.value, own_zone), zone)
 
 
-def measure(db: Database, relation: Sql, readings: Sequence[ParsedColumn]) -> list[ParsedColumn]:
-    """The readings with their digits and strays counted, and without the parts that no cell needs."""
-    return in_batches(readings, lambda batch: _measure(db, relation, _as_short_decimals(db, relation, batch)))
+def measure(db: Database, relation: Sql, columns: Sequence[ParsedColumn]) -> list[ParsedColumn]:
+    """Count each column's digits and unparsed cells in the data, and drop the SQL that no cell needs."""
+    return in_batches(columns, lambda batch: _measure(db, relation, _as_short_decimals(db, relation, batch)))
 
 
-def _measure(db: Database, relation: Sql, readings: Sequence[ParsedColumn]) -> list[ParsedColumn]:
+def _measure(db: Database, relation: Sql, columns: Sequence[ParsedColumn]) -> list[ParsedColumn]:
     cells, measures = [], []
-    for at, reading in enumerate(readings):
+    for at, parsed in enumerate(columns):
         size = ["0"] * 3
-        if reading.kind == "number" and reading.storage == "VARCHAR":
-            cells.append(f"{reading.value} AS v{at}")
+        if parsed.kind == "number" and parsed.storage == "VARCHAR":
+            cells.append(f"{parsed.value} AS v{at}")
             point = f"if(contains(v{at}, '.'), strpos(v{at}, '.'), strlen(v{at}) + 1)"
             decimals = f"strlen(v{at}) - {point}"
             size = [f"max({point} - 1)", f"max({decimals})", f"min({decimals})"]
-        elif reading.kind == "number" and _oversized(reading):
-            cells.append(f"{reading.value} AS v{at}")
+        elif parsed.kind == "number" and _oversized(parsed):
+            cells.append(f"{parsed.value} AS v{at}")
             ends = (f"strpos({end}(v{at})::VARCHAR || '.', '.')" for end in ("min", "max"))
-            size = [f"greatest({', '.join(ends)}) - 1", str(reading.scale), str(reading.least_scale)]
-        elif not (reading.stray or reading.nanos):
+            size = [f"greatest({', '.join(ends)}) - 1", str(parsed.scale), str(parsed.least_scale)]
+        elif not (parsed.unparsed or parsed.nanos):
             continue
-        cells += [f"{reading.stray or 'NULL'} AS x{at}", f"{reading.nanos or 0} AS n{at}"]
+        cells += [f"{parsed.unparsed or 'NULL'} AS x{at}", f"{parsed.nanos or 0} AS n{at}"]
         measures.append(f"[{at}, count(x{at}), max(n{at}), {', '.join(size)}]")
-    measured = list(readings)
+    measured = list(columns)
     found = (
         one_row(db, f"SELECT {', '.join(measures)} FROM (SELECT {', '.join(cells)} FROM {relation})") if cells else ()
     )
     for row in found:
-        at, strays, nanos, digits, scale, least = (max(each or 0, 0) for each in row)
-        old = readings[at]
+        at, unparsed_count, nanos, digits, scale, least = (max(each or 0, 0) for each in row)
+        old = columns[at]
         measured[at] = replace(
-            old, stray=old.stray if strays else None, strays=strays, nanos=old.nanos if nanos else None
+            old,
+            unparsed=old.unparsed if unparsed_count else None,
+            unparsed_count=unparsed_count,
+            nanos=old.nanos if nanos else None,
         )
         if old.kind == "number":
             measured[at] = replace(measured[at], digits=digits, scale=scale, least_scale=least)
@@ -206,29 +217,32 @@ def _measure(db: Database, relation: Sql, readings: Sequence[ParsedColumn]) -> l
     return measured
 
 
-def _oversized(reading: ParsedColumn) -> bool:
-    """Declared wider than most values are, so that measuring may allow a faster type."""
-    return (reading.digits or 0) + reading.scale > 19
+def _oversized(parsed: ParsedColumn) -> bool:
+    """Whether a number is declared wider than most values are, so that measuring may allow a faster type."""
+    return (parsed.digits or 0) + parsed.scale > 19
 
 
-def _as_short_decimals(db: Database, relation: Sql, readings: Sequence[ParsedColumn]) -> list[ParsedColumn]:
-    """Read floats by a cast where that is exact: a decimal of 15 digits that gives the float back is its shortest."""
-    floats = [(at, reading.double) for at, reading in enumerate(readings) if reading.double]
+def _as_short_decimals(db: Database, relation: Sql, columns: Sequence[ParsedColumn]) -> list[ParsedColumn]:
+    """Read floats by a cast to DECIMAL where that is exact.
+
+    A decimal of up to 15 digits that converts back to the same float is that float's shortest spelling.
+    """
+    floats = [(at, parsed.double) for at, parsed in enumerate(columns) if parsed.double]
     checks = [
         f"bool_and({cell} IS NOT DISTINCT FROM TRY_CAST({cell} AS DECIMAL(15, {scale}))::DOUBLE)"
         for _, cell in floats
         for scale in _FLOAT_SCALES
     ]
     exact = iter(one_row(db, f"SELECT {', '.join(checks)} FROM {relation}") if checks else ())
-    result = list(readings)
+    result = list(columns)
     for at, cell in floats:
         if scales := [scale for scale in _FLOAT_SCALES if next(exact)]:
             storage = f"DECIMAL(15,{scales[0]})"
             result[at] = replace(
-                readings[at],
+                columns[at],
                 value=f"{cell}::{storage}",
                 storage=storage,
-                stray=None,
+                unparsed=None,
                 declared_scale=None,
                 digits=15 - scales[0],
                 scale=scales[0],

@@ -1,4 +1,4 @@
-"""What the cells of a text column look like, counted over every one of them."""
+"""Profiles a text column: counts how many of its cells look like numbers, dates, codes and so on."""
 
 import re
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ from recon_core.sources.spelling.numbers import matches
 from recon_core.sources.table import Kind
 
 UUID = "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
-Simple = Literal["integer", "decimal", "date", "timestamp", "uuid", "time"]
-_SIMPLE: dict[Simple, str] = {
+SimpleFormat = Literal["integer", "decimal", "date", "timestamp", "uuid", "time"]
+_SIMPLE: dict[SimpleFormat, str] = {
     "integer": r"-?(?:0|[1-9][0-9]*)",
     "decimal": numbers.PLAIN,
     "date": dates.ISO_DATE,
@@ -35,6 +35,8 @@ _SAMPLE_FOR_REPEATS = 20_000
 
 @dataclass(frozen=True)
 class Profile:
+    """How many cells of a column fit each format."""
+
     filled: int = 0
     empty: int = 0  # counted only for a simple column
     point: int = 0  # numbers, if the decimal mark is a point
@@ -54,7 +56,7 @@ class Profile:
     codes: int = 0  # such as AB7 or 12E3
     capitals: int = 0  # such as MISC
     currencies: dict[str, int] = field(default_factory=dict)
-    simple: Simple | None = None  # every cell is written the way SQL writes it
+    simple: SimpleFormat | None = None  # every cell is written the way SQL writes it
 
     @property
     def mark(self) -> str | None:
@@ -95,7 +97,10 @@ class Profile:
 
 
 def profile_columns(db: Database, relation: Sql, columns: Sequence[Sql]) -> list[Profile]:
-    """A sample proposes the quickest check for each column, and the check then runs over all its cells."""
+    """Profile columns in batches.
+
+    A sample suggests the quickest check for each, and that check then runs over all its cells.
+    """
     return in_batches(columns, lambda batch: _profile(db, relation, batch))
 
 
@@ -115,10 +120,12 @@ def _profile(db: Database, relation: Sql, columns: Sequence[Sql]) -> list[Profil
     return profiles
 
 
-def _counts(db: Database, relation: Sql, columns: Sequence[Sql], guesses: Sequence[Simple | None]) -> list[list[int]]:
+def _counts(
+    db: Database, relation: Sql, columns: Sequence[Sql], guesses: Sequence[SimpleFormat | None]
+) -> list[list[int]]:
     """For each column, how many cells are present, are empty, and fit its guess."""
 
-    def counted(cell: Sql, guess: Simple | None, count: Sql) -> Sql:
+    def counted(cell: Sql, guess: SimpleFormat | None, count: Sql) -> Sql:
         tests = (f"{cell} IS NOT NULL", f"{cell} = ''", _fits(cell, guess))
         return f"[{', '.join(map(count.format, tests))}]"
 
@@ -144,14 +151,15 @@ def _repetitive(db: Database, relation: Sql, columns: Sequence[Sql]) -> list[Sql
     return [cell for cell, size in zip(columns, found, strict=True) if size * 4 < _SAMPLE_FOR_REPEATS]
 
 
-def _guess(cells: list[str]) -> Simple | None:
+def _guess(cells: list[str]) -> SimpleFormat | None:
+    """The simple format that all the sampled cells are in, if there is one."""
     guess = next((name for name, regex in _SIMPLE.items() if all(re.fullmatch(regex, cell) for cell in cells)), None)
     if guess == "integer" and all(re.fullmatch(dates.COMPACT, cell) for cell in cells):
         return None
     return None if guess == "decimal" and not any(map(_PROVES_POINT.fullmatch, cells)) else guess
 
 
-def _fits(cell: Sql, guess: Simple | None) -> Sql:
+def _fits(cell: Sql, guess: SimpleFormat | None) -> Sql:
     if guess is None:
         return matches(cell, f"{numbers.EITHER_MARK}|(?:{dates.PATTERN})|(?:{_BOOLEAN})")
     # A cast that gives the same text back is quicker than a pattern.
@@ -166,7 +174,7 @@ def _fits(cell: Sql, guess: Simple | None) -> Sql:
     return matches(cell, _SIMPLE[guess])
 
 
-def _simple(guess: Simple, filled: int) -> Profile:
+def _simple(guess: SimpleFormat, filled: int) -> Profile:
     if guess in ("uuid", "time"):
         return Profile(filled, simple=guess)
     if guess in ("integer", "decimal"):
@@ -177,6 +185,8 @@ def _simple(guess: Simple, filled: int) -> Profile:
 
 
 def _thorough(db: Database, relation: Sql, cell: Sql) -> Profile:
+    """Profile a column by trying every format on each distinct cell."""
+
     def dated(day_first: bool) -> Sql:
         return f"CASE WHEN {matches('cell', dates.PATTERN)} THEN {dates.day('cell', day_first)} END"
 

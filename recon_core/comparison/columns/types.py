@@ -1,10 +1,7 @@
-"""The one type in which both sides' values of a column are held, so that equal values are identical in SQL.
+"""The one type in which both sides' values of a column are stored, so that equal values are identical in SQL.
 
-A column with cells that could not be parsed holds each value's canonical text, and each such cell behind a `!`.
-
-The one form in which both sides' values of a column are held, so that equal values are identical in SQL.
-
-A column with stray cells is *boxed*: it holds each value's canonical text, and each stray cell behind a `!`.
+A column with cells that could not be parsed is stored as text: each value's canonical text, and each unparsed cell
+behind a `!`. In this module, `stored` is SQL for a value in either representation.
 """
 
 from collections.abc import Callable
@@ -24,22 +21,14 @@ from recon_core.sources.spelling import numbers
 from recon_core.sources.structure import canonical_json
 from recon_core.sources.table import Kind
 
-# Leaves ten of DuckDB's 38 digits for summing rows. Longer numbers are held as text and summed as big integers.
+# Leaves ten of DuckDB's 38 digits for summing rows. Longer numbers are stored as text and summed as big integers.
 MAX_PRECISION = 28
 
 
-def _rounded(number: str, places: str) -> str:
-    unit = Decimal(1).scaleb(-int(places))
-    return plain(Decimal(number).quantize(unit, ROUND_HALF_UP, Context(prec=EXACT.prec)).normalize(EXACT))
-
-
-def _within(source: str, target: str, absolute: str, relative: str) -> str:
-    gap = EXACT.subtract(Decimal(target), Decimal(source)).copy_abs()
-    return str(gap <= max(Decimal(absolute), EXACT.multiply(Decimal(relative), Decimal(source).copy_abs())))
-
-
 @dataclass
-class Exact:
+class ExactFunctions:
+    """Python functions that DuckDB calls where its own are not exact: for JSON, and for very long numbers."""
+
     db: Database
     _registered: set[str] = field(default_factory=set)
 
@@ -64,35 +53,38 @@ class Exact:
 
 @dataclass(frozen=True)
 class CommonType:
+    """A column's kind and DuckDB type, with the SQL to convert and compare its stored values."""
+
     kind: Kind = "text"
     type: str = "VARCHAR"
-    boxed: bool = False
+    has_unparsed_cells: bool = False
 
     @property
-    def held_as(self) -> str:
-        return "VARCHAR" if self.boxed else self.type
+    def storage_type(self) -> str:
+        return "VARCHAR" if self.has_unparsed_cells else self.type
 
     @property
     def null(self) -> Sql:
-        return f"NULL::{self.held_as}"
+        return f"NULL::{self.storage_type}"
 
-    def box(self, typed: Sql, stray: Sql | None = None) -> Sql:
-        return f"coalesce(CAST({typed} AS VARCHAR), '!' || {stray or 'NULL'})" if self.boxed else typed
+    def with_unparsed(self, typed: Sql, unparsed: Sql | None = None) -> Sql:
+        """The stored value, given the typed value and the unparsed cell, of which at most one is not NULL."""
+        return f"coalesce(CAST({typed} AS VARCHAR), '!' || {unparsed or 'NULL'})" if self.has_unparsed_cells else typed
 
-    def typed(self, held: Sql) -> Sql:
-        """The value in its own type, and NULL for a stray cell."""
-        return f"CAST(if({held}[1] = '!', NULL, {held}) AS {self.type})" if self.boxed else held
+    def typed(self, stored: Sql) -> Sql:
+        """The value in its own type, or NULL for an unparsed cell."""
+        return f"CAST(if({stored}[1] = '!', NULL, {stored}) AS {self.type})" if self.has_unparsed_cells else stored
 
-    def text(self, held: Sql, side: SideName | None = None) -> Sql:
-        """The value for people. With a side, a number keeps the decimals that the side writes."""
-        shown = self._text(held, side)
-        return f"if({held}[1] = '!', substr({held}, 2), {shown})" if self.boxed else shown
+    def text(self, stored: Sql, side: SideName | None = None) -> Sql:
+        """The value as it is shown. With a side, a number keeps the decimals that the side writes."""
+        shown = self._text(stored, side)
+        return f"if({stored}[1] = '!', substr({stored}, 2), {shown})" if self.has_unparsed_cells else shown
 
-    def _text(self, held: Sql, side: SideName | None) -> Sql:
-        return f"'0x' || lower(hex({held}))" if self.kind == "bytes" else f"CAST({held} AS VARCHAR)"
+    def _text(self, stored: Sql, side: SideName | None) -> Sql:
+        return f"'0x' || lower(hex({stored}))" if self.kind == "bytes" else f"CAST({stored} AS VARCHAR)"
 
-    def within(self, source: Sql, target: Sql, tolerance: Tolerance, exact: Exact) -> Sql:
-        """Whether two values are within the tolerance. NULL or false where either is NULL or stray."""
+    def within(self, source: Sql, target: Sql, tolerance: Tolerance, exact: ExactFunctions) -> Sql:
+        """Whether two values are within the tolerance. NULL or false where either is NULL or unparsed."""
         return "false"
 
 
@@ -104,25 +96,26 @@ class NumberType(CommonType):
 
     @property
     def wide(self) -> bool:
+        """Whether the numbers are too long for a DECIMAL, and so are stored as text."""
         return self.type == "VARCHAR"
 
     def cast(self, number: Sql) -> Sql:
         return numbers.canonical(f"CAST({number} AS VARCHAR)") if self.wide else f"CAST({number} AS {self.type})"
 
-    def approximate(self, held: Sql) -> Sql:
+    def approximate(self, stored: Sql) -> Sql:
         """As a float, to look for patterns. Never for an amount."""
-        return f"TRY_CAST({self.typed(held)} AS DOUBLE)"
+        return f"TRY_CAST({self.typed(stored)} AS DOUBLE)"
 
-    def summable(self, held: Sql) -> Sql:
-        """An exact number to add, subtract and sum, and zero for NULL and stray cells. `amount` reads the outcome."""
-        typed = self.typed(held)
+    def summable(self, stored: Sql) -> Sql:
+        """An exact number to add, subtract and sum, and zero for NULL and unparsed cells. `amount` reads the sum."""
+        typed = self.typed(stored)
         if self.wide:
             digits = f"split_part({typed}, '.', 1) || rpad(split_part({typed}, '.', 2), {self.scale}, '0')"
             return f"coalesce({digits}, '0')::BIGNUM"
         return f"coalesce({typed}, 0){'::HUGEINT' if self.type == 'BIGINT' else ''}"
 
     def amount(self, total: str | None) -> Decimal:
-        """A sum of `summable` values, cast to text."""
+        """Convert a sum of `summable` values, cast to text, into an amount."""
         return self.written(Decimal(total or 0).scaleb(-self.scale if self.wide else 0, EXACT))
 
     def written(self, amount: Decimal) -> Decimal:
@@ -131,22 +124,22 @@ class NumberType(CommonType):
         places = max(self.shown.source, self.shown.target, -int(amount.as_tuple().exponent))
         return (amount or ZERO).quantize(Decimal(1).scaleb(-places), context=EXACT)
 
-    def sum(self, held: Sql) -> Sql:
+    def sum(self, stored: Sql) -> Sql:
         """The typed sum of a group, which is NULL if every value is."""
         if not self.wide:
-            return self.cast(f"sum({self.typed(held)})")
-        total = f"CAST(sum({self.summable(held)}) AS VARCHAR)"
+            return self.cast(f"sum({self.typed(stored)})")
+        total = f"CAST(sum({self.summable(stored)}) AS VARCHAR)"
         size = numbers.shift(f"ltrim({total}, '-')", str(-self.scale))
         signed = f"if({total}[1] = '-', '-', '') || {size}"
-        return f"if(count({self.typed(held)}) > 0, {numbers.canonical(signed)}, NULL)"
+        return f"if(count({self.typed(stored)}) > 0, {numbers.canonical(signed)}, NULL)"
 
-    def rounded(self, held: Sql, places: int, exact: Exact) -> Sql:
-        typed = self.typed(held)
+    def rounded(self, stored: Sql, places: int, exact: ExactFunctions) -> Sql:
+        typed = self.typed(stored)
         rounded = exact.rounded(typed, places) if self.wide else self.cast(f"round({typed}, {places})")
-        return f"coalesce(CAST({rounded} AS VARCHAR), {held})" if self.boxed else rounded
+        return f"coalesce(CAST({rounded} AS VARCHAR), {stored})" if self.has_unparsed_cells else rounded
 
-    def _text(self, held: Sql, side: SideName | None) -> Sql:
-        text, kept = f"CAST({held} AS VARCHAR)", self.shown[side] if side else 0
+    def _text(self, stored: Sql, side: SideName | None) -> Sql:
+        text, kept = f"CAST({stored} AS VARCHAR)", self.shown[side] if side else 0
         if self.wide or kept >= self.scale:
             return text
         if not kept:
@@ -154,7 +147,7 @@ class NumberType(CommonType):
         spare = self.scale - kept
         return f"left({text}, -{spare}) || rtrim(right({text}, {spare}), '0')"
 
-    def within(self, source: Sql, target: Sql, tolerance: Tolerance, exact: Exact) -> Sql:
+    def within(self, source: Sql, target: Sql, tolerance: Tolerance, exact: ExactFunctions) -> Sql:
         absolute, relative = tolerance.absolute or ZERO, (tolerance.relative or ZERO).normalize(EXACT)
         source, target = self.typed(source), self.typed(target)
         if self.wide or self.precision + len(f"{relative:f}") > 36:
@@ -169,29 +162,39 @@ class NumberType(CommonType):
 
 @dataclass(frozen=True)
 class TimeType(CommonType):
-    """Dates, or timestamps as the clock in `frame` shows them. With `nanos` they are boxed, with nine decimals."""
+    """Dates, or timestamps in the time zone `frame`. With `nanos` they are stored as text, with nine decimals."""
 
     frame: str = "UTC"
     zoned: bool = False  # shown with an offset, because the sides did not write the same clock time
     nanos: bool = False
 
-    def typed(self, held: Sql) -> Sql:
-        return super().typed(f"regexp_replace({held}, '([.][0-9]{{6}})[0-9]{{3}}$', '\\1')" if self.nanos else held)
+    def typed(self, stored: Sql) -> Sql:
+        return super().typed(f"regexp_replace({stored}, '([.][0-9]{{6}})[0-9]{{3}}$', '\\1')" if self.nanos else stored)
 
-    def wall_clock(self, held: Sql, zone: str) -> Sql:
+    def wall_clock(self, stored: Sql, zone: str) -> Sql:
         """As a TIMESTAMP, by the clock in `zone`."""
-        typed = f"{self.typed(held)}::TIMESTAMP"
+        typed = f"{self.typed(stored)}::TIMESTAMP"
         return typed if self.kind == "date" or zone == self.frame else from_utc(to_utc(typed, self.frame), zone)
 
-    def _text(self, held: Sql, side: SideName | None) -> Sql:
-        text = f"rtrim(rtrim({held}, '0'), '.')" if self.nanos else f"CAST({held} AS VARCHAR)"
+    def _text(self, stored: Sql, side: SideName | None) -> Sql:
+        text = f"rtrim(rtrim({stored}, '0'), '.')" if self.nanos else f"CAST({stored} AS VARCHAR)"
         return f"{text} || '+00:00'" if self.zoned else text
 
-    def within(self, source: Sql, target: Sql, tolerance: Tolerance, exact: Exact) -> Sql:
-        def nanoseconds(held: Sql) -> Sql:
-            instant = to_utc(f"{self.typed(held)}::TIMESTAMP", self.frame)
-            beyond = f"TRY_CAST(right({held}, 3) AS INTEGER)" if self.nanos else "0"
+    def within(self, source: Sql, target: Sql, tolerance: Tolerance, exact: ExactFunctions) -> Sql:
+        def nanoseconds(stored: Sql) -> Sql:
+            instant = to_utc(f"{self.typed(stored)}::TIMESTAMP", self.frame)
+            beyond = f"TRY_CAST(right({stored}, 3) AS INTEGER)" if self.nanos else "0"
             return f"(epoch_us({instant})::HUGEINT * 1000 + {beyond})"
 
         bound = int(min(tolerance.seconds or ZERO, Decimal(10**13)).scaleb(9, EXACT))
         return f"abs({nanoseconds(target)} - {nanoseconds(source)}) <= {bound}"
+
+
+def _rounded(number: str, places: str) -> str:
+    unit = Decimal(1).scaleb(-int(places))
+    return plain(Decimal(number).quantize(unit, ROUND_HALF_UP, Context(prec=EXACT.prec)).normalize(EXACT))
+
+
+def _within(source: str, target: str, absolute: str, relative: str) -> str:
+    gap = EXACT.subtract(Decimal(target), Decimal(source)).copy_abs()
+    return str(gap <= max(Decimal(absolute), EXACT.multiply(Decimal(relative), Decimal(source).copy_abs())))

@@ -1,10 +1,10 @@
-"""What the rules for absent rows share: which columns mark a load, and whether the other side really lacks the rows."""
+"""Shared by the rules for absent rows: which columns identify a load, and whether the other side lacks the rows."""
 
 import re
 from collections.abc import Iterable
 
 from recon_core.agreement import SideName, other
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import (
     AMBIGUOUS_KEYS,
     AMBIGUOUS_ROWS,
@@ -18,9 +18,6 @@ from recon_core.explain.context import RuleContext
 from recon_core.explain.patterns.segments import Label, Segment
 
 _LOAD_WORDS = {"batch", "load", "loaded", "file", "filename", "run", "job", "etl", "ingest", "ingestion", "import"}
-_ROWS_PER_STRAY = 20
-
-
 _LOAD_WORDS |= {"extract", "upload", "chunk", "partition", "snapshot", "batchid", "loadid", "runid"}
 _PERIOD_WORDS = {"date", "day", "week", "month", "quarter", "year", "period", "hour", "dt"}
 # With one of these last, a name such as `job_type` speaks of a kind.
@@ -38,11 +35,12 @@ _KIND_WORDS = {
     "flag",
     "code",
 }
+_ROWS_PER_OUTLIER = 20
 _SERIAL = re.compile(r"(\D*)\d[\d\W_]*")
 _CALENDAR = re.compile(r"(19|20)\d\d([-/]?(0[1-9]|1[0-2])([-/]?[0-3]\d)?|-?[QW]\d\d?)")
 
 
-def marks_a_load(plan: Plan, field: Field, labels: Iterable[Label]) -> bool:
+def identifies_loads(plan: ComparisonPlan, field: Field, labels: Iterable[Label]) -> bool:
     """Whether the column numbers loads or periods, going by its name and by some of its values."""
     values = [each for each in labels if each is not None]
     if field.form.kind == "boolean" or not values:
@@ -58,18 +56,21 @@ def marks_a_load(plan: Plan, field: Field, labels: Iterable[Label]) -> bool:
     return field.form.kind == "text" and all(map(_CALENDAR.fullmatch, values))
 
 
-def in_sequence(label: str) -> list[tuple[int, str]]:
+def natural_sort_key(label: str) -> list[tuple[int, str]]:
     """A sort key that puts `load-9` before `load-10`."""
     return [(len(part), part) if part.isdigit() else (0, part) for part in re.findall(r"\d+|\D+", label)]
 
 
 def is_absent(context: RuleContext, side: SideName, segment: Segment, rows: int) -> bool:
-    """For a segment whose `rows` are only in `side`. A stray row or two over there leave the gap a gap."""
-    return strays(context, side, segment) * _ROWS_PER_STRAY <= rows
+    """Whether the other side lacks a segment that has `rows` unmatched rows in `side`.
+
+    A few outliers on the other side do not disprove an absent segment.
+    """
+    return rows_on_other_side(context, side, segment) * _ROWS_PER_OUTLIER <= rows
 
 
-def strays(context: RuleContext, side: SideName, segment: Segment) -> int:
-    """Rows of the segment that the other side holds under keys that were not matched."""
+def rows_on_other_side(context: RuleContext, side: SideName, segment: Segment) -> int:
+    """How many rows of the segment the other side has under unmatched or ambiguous keys."""
     inside = segment.sql(context.plan, ONE_SIDE)
     theirs = f"{SIDE} = '{other(side)}' AND {inside}"
     if not all(part.field.on(other(side)) for part in segment.parts):

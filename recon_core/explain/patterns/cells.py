@@ -1,4 +1,4 @@
-"""One column's changed cells, as relations are proposed from them, and a proposed relation."""
+"""A sample of one column's changed cells, and the relations that rules propose from it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,19 +10,22 @@ from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import CHANGED_ROWS
 from recon_core.duck import Sql
 from recon_core.explain.context import RuleContext
-from recon_core.explain.patterns.fitting import Figure, Numbers, as_float
+from recon_core.explain.patterns.fitting import Factor, Numbers, as_float
 from recon_core.explain.patterns.samples import Sample
-from recon_core.explain.patterns.tallies import Test
-from recon_core.explain.remedies import Changes, Formula
+from recon_core.explain.patterns.tallies import RowTest
+from recon_core.explain.remedies import Formula, TermChanges
 from recon_core.result import Cause
 
 
 @dataclass(frozen=True)
 class Relation:
-    """A way from one side's value to the other's. Its sentence is `opening`, `figure` and `gloss` in a row."""
+    """A proposed way to compute one side's value from the other's, such as a factor.
+
+    Its sentence is `opening`, `figure` and `gloss`, in that order.
+    """
 
     rule: str
-    holds: Sql  # over `paired`
+    holds: Sql  # over CHANGED_ROWS
     fitting: frozenset[int]  # the sample's rows for which it holds
     title: str
     opening: str
@@ -31,13 +34,13 @@ class Relation:
     gloss: str = ""  # what the figure may be, such as a change of units
     cause: Cause = Cause.DEFINITION
     # The rows that test it pass all of `needs`, and not all of `idle`: those it would leave as they are.
-    needs: tuple[Test, ...] = ()
-    idle: tuple[Test, ...] = ()
-    sides: tuple[SideName, ...] = SIDES  # where these tests can be put; a changed row is judged by the first
+    needs: tuple[RowTest, ...] = ()
+    idle: tuple[RowTest, ...] = ()
+    sides: tuple[SideName, ...] = SIDES  # where these tests can be put; a changed row is tested by the first
     remedy: str = ""  # the label
     formula: tuple[SideName, Formula] | None = None  # for a remedy by an expression
-    terms: Changes | None = None  # a simpler remedy, for when it holds for the whole column
-    factor: Figure | None = None  # from source to target, which later proposals may build on
+    terms: TermChanges | None = None  # a simpler remedy, for when it holds for the whole column
+    factor: Factor | None = None  # from source to target, which later proposals may build on
     refit: "Callable[[Sql], Relation] | None" = None  # fits it again to the cells of the segment that was found
     marks: tuple[object, ...] = ()  # what tells it from the rule's other relations: figures and sides, never words
 
@@ -56,14 +59,14 @@ class Cells(Sample):
     def numeric(self) -> bool:
         return isinstance(self.field.form, NumberType)
 
-    def held(self, side: SideName) -> Sql:
+    def column_sql(self, side: SideName) -> Sql:
         return self.field.cell(side)
 
     def number(self, side: SideName) -> Sql:
-        return self.field.number.approximate(self.held(side))
+        return self.field.number.approximate(self.column_sql(side))
 
     def text(self, side: SideName) -> Sql:
-        return self.field.form.text(self.held(side))
+        return self.field.form.text(self.column_sql(side))
 
     def floats(self, column: Field, side: SideName) -> list[float | None]:
         """Another column's numbers in the same rows."""
@@ -73,7 +76,7 @@ class Cells(Sample):
         return self._floats[text]
 
     def numbers(self, start: SideName = "source") -> Numbers:
-        """The pairs of numbers, as a way from `start` to the other side."""
+        """The sampled pairs of numbers, each with its `start` on this side and its `end` on the other."""
         return self._numbers[start]
 
     @cached_property
@@ -84,8 +87,8 @@ class Cells(Sample):
             for side in SIDES
         }
 
-    def holder(self, start: SideName = "source") -> str:
-        """How most sentences begin."""
+    def opening(self, start: SideName = "source") -> str:
+        """The words that most relations' sentences begin with."""
         return f"{self.context.label(other(start))} holds the value in {self.context.label(start)}"
 
 

@@ -1,4 +1,4 @@
-"""Fits figures to pairs of numbers. Floats are used to propose and test patterns here, and never for an amount."""
+"""Fits factors and lines to pairs of numbers. Floats are used to propose and test patterns, never for an amount."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 Span = tuple[float, float]
 
 
-class Pair(NamedTuple):
+class NumberPair(NamedTuple):
     row: int  # in the sample
     start: float
     end: float
@@ -33,7 +33,7 @@ class Pair(NamedTuple):
 
 
 def as_float(text: str | None) -> float | None:
-    """None also for a number so large that arithmetic on it could overflow."""
+    """Text as a float. None for other text, and for a number so large that arithmetic on it could overflow."""
     return number if text and _NUMBER.fullmatch(text) and abs(number := float(text)) < 1e100 else None
 
 
@@ -41,7 +41,7 @@ def places_of(text: str) -> int:
     return len(text.partition(".")[2].rstrip("0"))
 
 
-def slack(pair: Pair, places: int) -> float:
+def slack(pair: NumberPair, places: int) -> float:
     """How far a result may lie from the pair's end, and still give it when it is rounded to `places`."""
     half = 0.5 * 10.0**-places if pair.places <= places else 0
     return half + (abs(pair.start) + abs(pair.end)) * _BLUR
@@ -53,7 +53,7 @@ class Numbers:
 
     start: Sql
     end: Sql
-    pairs: list[Pair]
+    pairs: list[NumberPair]
 
     @classmethod
     def read(cls, start: Sql, end: Sql, starts: Sequence[str | None], ends: Sequence[str | None]) -> Self:
@@ -62,7 +62,7 @@ class Numbers:
             ours, theirs = as_float(first), as_float(second)
             # Numbers so long that floats cannot tell them apart would fit any relation that changes little.
             if ours is not None and theirs is not None and abs(ours - theirs) > abs(ours) * _BLUR * 2:
-                pairs.append(Pair(row, ours, theirs, places_of(second or "")))
+                pairs.append(NumberPair(row, ours, theirs, places_of(second or "")))
         return cls(start, end, pairs)
 
     @cached_property
@@ -83,13 +83,13 @@ class Numbers:
         return f"(if({self.has_places(places)}, {0.5 * 10.0**-places:e}, 0) + {self.blur()})"
 
     def gives(self, result: Sql, places: int) -> Sql:
-        """Whether `result`, rounded to `places`, is the end. A half may go either way, as floats take it."""
+        """Whether `result`, rounded to `places`, equals the end. A half may be rounded either way, as with floats."""
         apart = f"abs({self.start} - {self.end}) > abs({self.start}) * {_BLUR * 2}"
         return f"(abs({result} - {self.end}) <= {self.slack(places)} AND {apart})"
 
 
 def densest(spans: Iterable[Span]) -> tuple[Span, int]:
-    """The stretch that most spans cover, and how many do."""
+    """The interval that most spans cover, and how many do."""
     best, depth, found = 0, 0, (0.0, 0.0)
     edges = sorted(edge for low, high in spans for edge in ((low, False), (high, True)))
     for at, (place, closes) in enumerate(edges):
@@ -100,7 +100,7 @@ def densest(spans: Iterable[Span]) -> tuple[Span, int]:
 
 
 def densest_line(points: Sequence[tuple[float, float]], unit: float) -> tuple[float, float] | None:
-    """The slope, and the height at zero, of a line on which many points lie to within `unit`."""
+    """The slope and intercept of a line on which many points lie to within `unit`."""
     best: list[tuple[float, float]] = []
     for (x1, y1), (x2, y2) in islice(zip(cycle(points), [*points[1:], *points[2:], *points[3:]]), _LINES_TRIED):
         if x1 != x2 and y1 != y2 and len(best) * 2 <= len(points):
@@ -121,7 +121,7 @@ def densest_line(points: Sequence[tuple[float, float]], unit: float) -> tuple[fl
 
 
 @dataclass(frozen=True)
-class Figure:
+class Factor:
     """A factor as people write it: 1.19, or one over 1.19."""
 
     number: Decimal
@@ -148,12 +148,12 @@ class Figure:
         return f"{'/' if self.divides else '*'} {plain(self.number)}"
 
 
-def simplest(spans: Sequence[Span], stretch: Span) -> Figure | None:
-    """The figure near `stretch` that most spans cover, where each further digit has to gain something."""
+def simplest(spans: Sequence[Span], stretch: Span) -> Factor | None:
+    """The factor near `stretch` that most spans cover, with a penalty for each further digit."""
 
     lows, highs = (sorted(ends) for ends in zip(*spans, strict=True))
 
-    def merit(figure: Figure) -> tuple[float, float]:
+    def merit(figure: Factor) -> tuple[float, float]:
         covered = bisect_right(lows, figure.value) - bisect_left(highs, figure.value)
         # Of equals, the one that changes least is least at odds with small values that agree.
         return covered - 0.6 * figure.length, -abs(figure.value - 1)
@@ -161,11 +161,11 @@ def simplest(spans: Sequence[Span], stretch: Span) -> Figure | None:
     return max(_near(stretch), key=merit, default=None)
 
 
-def _near(stretch: Span) -> Iterator[Figure]:
+def _near(stretch: Span) -> Iterator[Factor]:
     places = [each for each in (sum(stretch) / 2, *stretch) if each]
     for divides in (False, True):
         for digits in range(1, 17):
-            figures = [Figure(Decimal(f"{1 / each if divides else each:.{digits}g}"), divides) for each in places]
+            figures = [Factor(Decimal(f"{1 / each if divides else each:.{digits}g}"), divides) for each in places]
             yield from figures
             if any(stretch[0] <= each.value <= stretch[1] for each in figures):
                 break

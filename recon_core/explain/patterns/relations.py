@@ -1,4 +1,4 @@
-"""Lets proposed relations compete for a column's changed cells, finds where each holds, and words it as a finding."""
+"""Checks proposed relations against a column's changed cells, finds the segment where each holds, and makes claims."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,9 +13,9 @@ from recon_core.comparison.tables import CHANGED_ROWS, Prefix, prefix_of
 from recon_core.duck import Sql, literals
 from recon_core.explain.context import ChangedRule, Claim, RuleContext
 from recon_core.explain.patterns.cells import Cells, Proposer, Relation
-from recon_core.explain.patterns.chance import MIN_INFERRED, beyond_chance, by_luck, ways
-from recon_core.explain.patterns.clusters import groupings, tallied
-from recon_core.explain.patterns.samples import describing
+from recon_core.explain.patterns.chance import MIN_INFERRED, hypergeometric_tail, is_significant, log_choose
+from recon_core.explain.patterns.clusters import fetch_tallies, groupings
+from recon_core.explain.patterns.samples import descriptive_columns
 from recon_core.explain.patterns.segments import Among, Label, Segment, in_order
 from recon_core.explain.patterns.tallies import Grouping, Values
 from recon_core.explain.remedies import expression
@@ -30,7 +30,13 @@ _COLUMNS_SCREENED = 5
 
 @dataclass(frozen=True)
 class Score:
-    """How a relation fares among some matched rows."""
+    """Counts of the matched rows that test a relation, and of those that it fits.
+
+    Three kinds of row count neither for nor against it. The first are rows that it would leave as they are, such as
+    NULLs or zeros under a factor: otherwise a few flipped signs in a column of mostly zeros would pass as a definition.
+    The second are older versions. The third, within a segment, are rows that follow another relation, as long as this
+    one fits more than half of the segment.
+    """
 
     rows: int = 0  # that test it
     fits: int = 0
@@ -46,60 +52,86 @@ class Score:
 
     @property
     def matters(self) -> bool:
-        """Not so a looser version of a relation already found, which only adds a few of that one's errors."""
+        """Whether it explains enough new cells.
+
+        A looser version of a relation already found does not: it only adds a few of that one's errors.
+        """
         return self.open >= MIN_INFERRED and self.open * 5 >= self.fits
 
     @property
     def holds(self) -> bool:
-        """For at least 80%. Where segments overlap, the rows of another relation count neither way."""
+        """Whether it fits at least 80% of the rows.
+
+        Where segments overlap, another relation's rows count neither way.
+        """
         return self.fits * 5 >= (self.rows - self.taken) * 4 and self.fits > self.breaks
 
 
 @dataclass(frozen=True)
 class Located:
+    """The segment in which a relation holds, and its score there."""
+
     side: SideName  # whose values mark out the segment
     segment: Segment
     score: Score
 
     @property
     def merit(self) -> int:
-        """Each value that the segment names has to earn its place."""
+        """The cells newly explained, less the rows that break it and a penalty for each value that it names."""
         values = sum(len(part.labels) for part in self.segment.parts if isinstance(part, Among))
         return self.score.open - self.score.breaks - values - len(self.segment.parts)
 
 
-Found = tuple[Relation, Located]
+ConfirmedRelation = tuple[Relation, Located]
 
 
-def relations(*proposers: Proposer, failing_those: Sequence[Proposer] = ()) -> ChangedRule:
-    """The relation that fits most cells is checked first. Among equals, the order of `proposers` decides."""
+def relations(*proposers: Proposer, fallback: Sequence[Proposer] = ()) -> ChangedRule:
+    """Make a rule from functions that propose relations. `fallback` is tried only if none of the others holds.
+
+    The relation that fits most cells is checked first. Among equals, the order of `proposers` decides.
+    """
 
     def rule(context: RuleContext, field: Field) -> Iterator[Claim]:
-        groups: dict[str, list[Found]] = {}
-        for relation, place in _confirmed(context, field, (proposers, failing_those)):
-            group = repr((relation.rule, relation.opening, place.side, place.segment.columns))
-            groups.setdefault(group, []).append((relation, place))
+        groups: dict[str, list[ConfirmedRelation]] = {}
+        for relation, located in _confirmed(context, field, (proposers, fallback)):
+            group = repr((relation.rule, relation.opening, located.side, located.segment.columns))
+            groups.setdefault(group, []).append((relation, located))
             yield replace(_claim(context, field, groups[group]), group=group)
 
     return rule
 
 
-def _confirmed(context: RuleContext, field: Field, tiers: Sequence[Sequence[Proposer]]) -> Iterator[Found]:
-    """Each is claimed before the next is looked for, so that a fresh sample shows what the last one hid."""
+def locate(cells: Cells, relation: Relation) -> Located | None:
+    """The segment in which a relation holds best, which may be the whole column, or None if it holds nowhere."""
+    context, first = cells.context, relation.sides[0]
+    found = list(_RelationCheck(cells, relation, first).segments())
+    if any(each.score.breaks < MIN_INFERRED and not each.segment.parts for each in found):
+        return found[0]
+    for side in relation.sides[1:]:
+        if any(not each.on(first) for each in descriptive_columns(context, side, cells.field)):
+            found += _RelationCheck(cells, relation, side).segments()
+    return max(found, key=lambda each: each.merit, default=None)
+
+
+def _confirmed(context: RuleContext, field: Field, tiers: Sequence[Sequence[Proposer]]) -> Iterator[ConfirmedRelation]:
+    """Yield the relations that hold.
+
+    Each is claimed before the next is looked for, so that a fresh sample shows what the last one hid.
+    """
     confirmed: list[Relation] = []
     checked: list[str] = []
     while context.changed[field] >= MIN_INFERRED and len(checked) < _MOST_CHECKS:
         cells = Cells(context, field, confirmed=confirmed)
         for relation in _proposed(cells, tiers, set(checked)):
             checked.append(relation.holds)
-            if place := locate(cells, relation):
+            if located := locate(cells, relation):
                 break
         else:
             return
-        if relation.refit and (place.segment.parts or not cells.complete):
-            relation = relation.refit(place.segment.sql(context.plan, prefix_of(place.side)))
+        if relation.refit and (located.segment.parts or not cells.complete):
+            relation = relation.refit(located.segment.sql(context.plan, prefix_of(located.side)))
         confirmed.append(relation)
-        yield relation, place
+        yield relation, located
 
 
 def _proposed(cells: Cells, tiers: Sequence[Sequence[Proposer]], checked: set[str]) -> Iterator[Relation]:
@@ -117,18 +149,18 @@ def _worth_checking(cells: Cells, relation: Relation) -> bool:
     return not cells.numeric or any(targets[row] != "0" for row in relation.fitting)
 
 
-def _claim(context: RuleContext, field: Field, found: list[Found]) -> Claim:
-    relation, place = found[-1]
+def _claim(context: RuleContext, field: Field, found: list[ConfirmedRelation]) -> Claim:
+    relation, located = found[-1]
     hidden = field.terms.sensitive
     if hidden:
-        where = f" where {place.segment.words}" if place.segment.parts else ""
+        where = f" where {located.segment.words}" if located.segment.parts else ""
         because = f"{relation.title} accounts for it{where}."
-    elif all(at.segment == place.segment for _, at in found):
+    elif all(at.segment == located.segment for _, at in found):
         figures = some([each.figure for each, _ in found])
         sentence = f"{relation.opening} {figures}".rstrip()
         if len(found) == 1:
             sentence += relation.gloss
-        because = f"Where {place.segment.words}, {sentence}." if place.segment.parts else f"{sentence}."
+        because = f"Where {located.segment.words}, {sentence}." if located.segment.parts else f"{sentence}."
     else:
         each_case = [
             f"{each.figure} where {at.segment.words}" if at.segment.parts else each.figure for each, at in found
@@ -138,7 +170,7 @@ def _claim(context: RuleContext, field: Field, found: list[Found]) -> Claim:
         relation.rule,
         relation.cause,
         Basis.INFERRED,
-        f"{relation.holds} AND {place.segment.sql(context.plan, prefix_of(place.side))}",
+        f"{relation.holds} AND {located.segment.sql(context.plan, prefix_of(located.side))}",
         relation.title,
         because,
         relation.next_step,
@@ -148,15 +180,15 @@ def _claim(context: RuleContext, field: Field, found: list[Found]) -> Claim:
     )
 
 
-def _scope(field: Field, relation: Relation, place: Located) -> Segment:
-    """Its segment, narrowed to the values that it changes, so that another relation there still has its turn."""
+def _scope(field: Field, relation: Relation, located: Located) -> Segment:
+    """The relation's segment, limited to the values that it changes, so that another relation can still apply there."""
     own = (test for test in relation.needs if isinstance(test, Among) and not isinstance(field.form, TimeType))
-    return Segment((*place.segment.parts, *own))
+    return Segment((*located.segment.parts, *own))
 
 
-def _remedy(context: RuleContext, field: Field, found: list[Found]) -> Remedy | None:
-    relation, place = found[-1]
-    if len(found) == 1 and relation.terms and not place.segment.parts:
+def _remedy(context: RuleContext, field: Field, found: list[ConfirmedRelation]) -> Remedy | None:
+    relation, located = found[-1]
+    if len(found) == 1 and relation.terms and not located.segment.parts:
         return Remedy(relation.remedy, relation.terms)
     cases = [(_scope(field, each, at), each.formula[1]) for each, at in found if each.formula]
     if relation.formula is None or len(cases) < len(found):
@@ -168,28 +200,19 @@ def _remedy(context: RuleContext, field: Field, found: list[Found]) -> Remedy | 
     return Remedy(relation.remedy, changes) if changes else None
 
 
-def locate(cells: Cells, relation: Relation) -> Located | None:
-    context, first = cells.context, relation.sides[0]
-    found = list(_Check(cells, relation, first).places())
-    if any(each.score.breaks < MIN_INFERRED and not each.segment.parts for each in found):
-        return found[0]
-    for side in relation.sides[1:]:
-        if any(not each.on(first) for each in describing(context, side, cells.field)):
-            found += _Check(cells, relation, side).places()
-    return max(found, key=lambda each: each.merit, default=None)
+class _RelationCheck:
+    """Scores one relation against all matched rows, grouped by one side's values."""
 
-
-class _Check:
     def __init__(self, cells: Cells, relation: Relation, side: SideName) -> None:
         self.cells, self.relation, self.side, self.prefix = cells, relation, side, prefix_of(side)
         self.context, self.tallies = cells.context, cells.context.tallies
         self.needs, self.idle = (Filled(cells.field), *relation.needs), relation.idle
 
-    def places(self) -> Iterator[Located]:
+    def segments(self) -> Iterator[Located]:
         """The whole column first, if it holds there, and then each segment where it does."""
         cells, fitting = self.cells, self.relation.fitting
         common = len(fitting) * 2 > len(cells)
-        fields = describing(self.context, self.side, cells.field)
+        fields = descriptive_columns(self.context, self.side, cells.field)
         listed = [test.field for test in self.needs if isinstance(test, Among) and test.field is cells.field]
         if not (common or listed or self._plausible(list(cells.dimensions(fields, self.prefix, fitting)))):
             return
@@ -202,7 +225,7 @@ class _Check:
         if whole.breaks < MIN_INFERRED:
             return
         sizes = cells.dimensions(fields, self.prefix, fitting)
-        columns = tallied(self.context, self.side, sizes)
+        columns = fetch_tallies(self.context, self.side, sizes)
         labels = {each: [own[at] for at in fitting] for each, own in cells.labels(columns, self.prefix).items()}
         wanted = groupings(self.context, self.side, labels)
         wanted = [by for at, by in enumerate(wanted) if at < _MOST_GROUPINGS or by[1:]]
@@ -211,12 +234,12 @@ class _Check:
             self.tallies.fetch(self.side, used, tests)
         for by, scores in self._scores(wanted).items():
             for segment, score, choices in _segments(by, scores):
-                luck = by_luck(score.fits, score.rows - score.taken, whole.fits, whole.rows - score.taken)
-                if score.matters and beyond_chance(luck + choices, len(columns) ** len(by)):
+                log_p = hypergeometric_tail(score.fits, score.rows - score.taken, whole.fits, whole.rows - score.taken)
+                if score.matters and is_significant(log_p + choices, len(columns) ** len(by)):
                     yield Located(self.side, segment, score)
 
     def _plausible(self, columns: Sequence[Field]) -> bool:
-        """Within a segment where it holds, it fits most of the changed cells too. The sample can show that."""
+        """Whether the sample has a segment in which the relation fits most changed cells, as it must where it holds."""
         labels = self.cells.labels(columns, self.prefix)
         for by in (*combinations(columns, 1), *combinations(columns[:_COLUMNS_SCREENED], 2)):
             values = list(zip(*(labels[each] for each in by), strict=True))
@@ -227,7 +250,7 @@ class _Check:
         return False
 
     def _drop_needless_tests(self) -> None:
-        """A test that changes no count is dropped, so that tallies made for other relations serve this one too."""
+        """Drop each test that changes no count, so that tallies cached for other relations serve this one too."""
         if self.tallies.total(self.side, self.needs[:1]) == self.context.counts.matched:
             self.needs = self.needs[1:]
         if self.idle and not self.tallies.total(self.side, (*self.needs, *self.idle)):
@@ -237,10 +260,10 @@ class _Check:
         tallies, state = self.tallies, self.cells.field.finding_column
         given = self.context.given
         proven = literals([-2, *(number for number in given if given[number].basis is Basis.PROVEN)])
-        # The side that is asked may not be the one by which a changed row is judged, so its changed rows are replaced.
-        asked, judged = (self._tests(prefix_of(side)) for side in (self.side, self.relation.sides[0]))
+        # The side that is asked may not be the one by which a changed row is tested, so its changed rows are replaced.
+        asked, tested = (self._tests(prefix_of(side)) for side in (self.side, self.relation.sides[0]))
         rows = (
-            f"(SELECT *, {asked} AS asked, {judged} AS tests, coalesce({self.relation.holds}, false) AS fit "
+            f"(SELECT *, {asked} AS asked, {tested} AS tests, coalesce({self.relation.holds}, false) AS fit "
             f"FROM {CHANGED_ROWS} WHERE {state} IS NOT NULL)"
         )
         # An older version of a row says nothing about how the current one is defined.
@@ -263,7 +286,10 @@ class _Check:
 
 
 def _segments(by: Grouping, scores: dict[Values, Score]) -> Iterator[tuple[Segment, Score, float]]:
-    """The values where it holds, and the log of how many such choices there were. Of two columns, one has one value."""
+    """Each segment where the relation holds, its score, and the log of how many such segments there could be.
+
+    In a segment of two columns, one has a single value.
+    """
     holding = {values: score for values, score in scores.items() if score.holds and score.open}
     for free in range(len(by)):
         lists: dict[Values, dict[Label, Score]] = {}
@@ -272,4 +298,4 @@ def _segments(by: Grouping, scores: dict[Values, Score]) -> Iterator[tuple[Segme
         for fixed, own in lists.items():
             parts = [Among(column, (value,)) for column, value in zip(by[:free] + by[free + 1 :], fixed, strict=True)]
             parts.insert(free, Among(by[free], in_order(own)))
-            yield Segment(tuple(parts)), sum(own.values(), Score()), ways(len(scores), len(own))
+            yield Segment(tuple(parts)), sum(own.values(), Score()), log_choose(len(scores), len(own))

@@ -24,7 +24,10 @@ _PLAIN_KINDS = ("text", "number", "boolean", "uuid", "date", "timestamp")
 
 @dataclass
 class Sample:
-    """The same rows in the same order under every strategy, because their keys' text chooses them."""
+    """Some rows of `table` that meet `where`.
+
+    They are chosen by a hash of their keys' text, so every strategy gets the same rows in the same order.
+    """
 
     context: RuleContext
     table: str
@@ -43,6 +46,7 @@ class Sample:
 
     @property
     def complete(self) -> bool:
+        """Whether the sample holds every row that meets `where`."""
         return len(self) <= SIZE
 
     @property
@@ -51,6 +55,7 @@ class Sample:
         return MIN_INFERRED if self.complete else 3
 
     def columns(self, values: Sequence[Sql]) -> list[list[Any]]:
+        """For each SQL expression, its value in each sampled row. Answers are cached."""
         if new := [each for each in dict.fromkeys(values) if each not in self._columns]:
             chosen = f"rowid IN (SELECT unnest('{self._rowids}'::BIGINT[]))"
             found = self.context.rows(f"SELECT rowid, {', '.join(new)} FROM {self.table} WHERE {chosen}")
@@ -65,7 +70,7 @@ class Sample:
     def dimensions(
         self, fields: Sequence[Field], prefix: Prefix, rows: Collection[int] | None = None
     ) -> dict[Field, int]:
-        """The columns with few values, and about how many. First come those in which `rows` are most alike."""
+        """The columns with few distinct values, and about how many. Those in which `rows` are most alike come first."""
         found = []
         for each, labels in self.labels(fields, prefix).items():
             counts = Counter(labels)
@@ -88,8 +93,8 @@ def _values(column: Field, counts: Counter[Label]) -> int:
     return len(counts) + once * (once - 1) // (2 * (twice + 1))
 
 
-def describing(context: RuleContext, side: SideName, changed: Field | None = None) -> list[Field]:
-    """The columns of a side that may serve as evidence, dates aside. For a changed column, its nearest others."""
+def descriptive_columns(context: RuleContext, side: SideName, changed: Field | None = None) -> list[Field]:
+    """The columns of a side, other than dates, that may define a segment. For a changed column, only its nearest."""
     fields: Iterable[Field] = (
         each
         for each in context.plan.shown

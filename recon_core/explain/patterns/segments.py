@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from recon_core.comparison.aggregates import Between, holds
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import Prefix, value_column
 from recon_core.duck import Sql, all_of, any_of, literals
 from recon_core.explain.wording import shown, some
@@ -13,8 +13,8 @@ from recon_core.explain.wording import shown, some
 Label = str | None  # a value as `Field.label` writes it
 
 
-def label(plan: Plan, field: Field, prefix: Prefix) -> Sql:
-    """The prefix is `c` in `lone` and `aside`, and `s` or `t` in `paired`."""
+def label(plan: ComparisonPlan, field: Field, prefix: Prefix) -> Sql:
+    """SQL for `Field.label` of the field's column with this prefix."""
     return field.label(value_column(field.at, prefix), plan.agreement.timezone)
 
 
@@ -37,7 +37,7 @@ class Among:
     field: Field
     labels: tuple[Label, ...]
 
-    def sql(self, plan: Plan, prefix: Prefix) -> Sql:
+    def sql(self, plan: ComparisonPlan, prefix: Prefix) -> Sql:
         own, filled = label(plan, self.field, prefix), [each for each in self.labels if each is not None]
         tests = [f"{own} IS NULL"] if None in self.labels else []
         if filled:
@@ -59,7 +59,7 @@ class Among:
 class Negative:
     field: Field
 
-    def sql(self, plan: Plan, prefix: Prefix) -> Sql:
+    def sql(self, plan: ComparisonPlan, prefix: Prefix) -> Sql:
         return holds(plan, below_zero(self.field), prefix)
 
     @property
@@ -73,11 +73,11 @@ class Negative:
 
 @dataclass(frozen=True)
 class Segment:
-    """With no parts, it is every row."""
+    """The rows that meet all its parts. With no parts, it is every row."""
 
     parts: tuple[Among | Negative, ...] = ()
 
-    def sql(self, plan: Plan, prefix: Prefix) -> Sql:
+    def sql(self, plan: ComparisonPlan, prefix: Prefix) -> Sql:
         return all_of(part.sql(plan, prefix) for part in self.parts)
 
     @property
@@ -86,7 +86,7 @@ class Segment:
 
     @property
     def marks(self) -> tuple[str, ...]:
-        """What a finding's id takes from it: columns and values, in no particular wording or order."""
+        """Its part of a finding's id: columns and values, independent of wording and order."""
         return tuple(sorted(repr(part.marks) for part in self.parts))
 
     @property

@@ -1,12 +1,12 @@
-"""Counts rows by the values of their columns, asking each side as seldom as possible."""
+"""Counts rows by the values of their columns, with a cache, so that each side gets as few queries as possible."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from recon_core.agreement import SideName
-from recon_core.comparison.aggregates import Condition, SideAggregates, holds, read_tally
-from recon_core.comparison.plan import Field, Plan
+from recon_core.comparison.aggregates import RowCondition, SideAggregates, holds, read_tally
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import AMBIGUOUS_ROWS, ONE_SIDE, SIDE, UNMATCHED_ROWS, Prefix
 from recon_core.duck import Database, Sql, all_of
 from recon_core.explain.patterns.segments import Among, Label, label
@@ -14,25 +14,28 @@ from recon_core.result import Both
 
 Values = tuple[Label, ...]
 Grouping = tuple[Field, ...]
-Test = Condition | Among
+RowTest = RowCondition | Among
 
-# One question covers several columns while their values are expected to combine in at most this many ways.
-_GROUPS_PER_QUESTION = 1500
-_COLUMNS_PER_QUESTION = 24
-_QUESTIONS_PER_SEARCH = 8
+# One query covers several columns while their values are expected to combine in at most this many ways.
+_GROUPS_PER_QUERY = 1500
+_COLUMNS_PER_QUERY = 24
+_QUERIES_PER_SEARCH = 8
 
 
 @dataclass
 class Tallies:
     db: Database
-    plan: Plan
-    census: Both[SideAggregates]
-    _known: dict[tuple[SideName, tuple[Condition, ...]], dict[Grouping, Counter[Values] | None]] = field(
+    plan: ComparisonPlan
+    aggregates: Both[SideAggregates]
+    _known: dict[tuple[SideName, tuple[RowCondition, ...]], dict[Grouping, Counter[Values] | None]] = field(
         default_factory=dict
     )
 
-    def matched(self, side: SideName, by: Grouping = (), tests: Sequence[Test] = ()) -> Counter[Values] | None:
-        """The matched rows that pass `tests`, agreeing or not, by this side's values. None if there are too many."""
+    def matched(self, side: SideName, by: Grouping = (), tests: Sequence[RowTest] = ()) -> Counter[Values] | None:
+        """Count the matched rows that pass `tests`, agreeing or not, by this side's values.
+
+        None for too many groups.
+        """
         lists = [(at, set(test.labels)) for at, test in enumerate(tests) if isinstance(test, Among)]
         where = tuple(test for test in tests if not isinstance(test, Among))
         wider = self._matched(side, (*by, *(tests[at].field for at, _ in lists)), where)
@@ -44,17 +47,20 @@ class Tallies:
                 found[values[: len(by)]] += count
         return found
 
-    def total(self, side: SideName, tests: Sequence[Test]) -> int | None:
+    def total(self, side: SideName, tests: Sequence[RowTest]) -> int | None:
         found = self.matched(side, (), tests)
         return None if found is None else found.total()
 
-    def fetch(self, side: SideName, sizes: Mapping[Field, int], tests: Sequence[Test] = ()) -> list[Field]:
-        """Ask about many columns in few questions, given how many values each may have. Returns those now known."""
+    def fetch(self, side: SideName, sizes: Mapping[Field, int], tests: Sequence[RowTest] = ()) -> list[Field]:
+        """Cache the tallies of many columns in few queries, given how many values each may have.
+
+        Returns the columns that are now cached.
+        """
         where = tuple(test for test in tests if not isinstance(test, Among))
         always = tuple(test.field for test in tests if isinstance(test, Among))
         wanted = {each: size for each, size in sizes.items() if not self._within(side, (each, *always), where)}
         waiting = list(_batches(wanted))
-        for _ in range(_QUESTIONS_PER_SEARCH):
+        for _ in range(_QUERIES_PER_SEARCH):
             if waiting and self._matched(side, (*(batch := waiting.pop(0)), *always), where) is None and batch[1:]:
                 waiting[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]
         return [each for each in sizes if self._within(side, (each, *always), where)]
@@ -80,18 +86,18 @@ class Tallies:
                 found[groupings[at]][tuple(values)] = tuple(each)
         return found
 
-    def sql(self, tests: Sequence[Test], prefix: Prefix) -> Sql:
+    def sql(self, tests: Sequence[RowTest], prefix: Prefix) -> Sql:
         plan = self.plan
         return all_of(
             each.sql(plan, prefix) if isinstance(each, Among) else holds(plan, each, prefix) for each in tests
         )
 
-    def _within(self, side: SideName, by: Grouping, where: tuple[Condition, ...]) -> list[Grouping]:
-        """The answers at hand from which this one follows."""
+    def _within(self, side: SideName, by: Grouping, where: tuple[RowCondition, ...]) -> list[Grouping]:
+        """The cached groupings from which this one can be summed."""
         known = self._known.setdefault((side, where), {})
         return [wider for wider, tally in known.items() if tally is not None and set(by) <= set(wider)]
 
-    def _matched(self, side: SideName, by: Grouping, where: tuple[Condition, ...]) -> Counter[Values] | None:
+    def _matched(self, side: SideName, by: Grouping, where: tuple[RowCondition, ...]) -> Counter[Values] | None:
         known = self._known.setdefault((side, where), {})
         if by not in known:
             if at_hand := self._within(side, by, where):
@@ -104,14 +110,14 @@ class Tallies:
                 known[by] = self._ask(side, by, where)
         return known[by]
 
-    def _ask(self, side: SideName, by: Grouping, where: tuple[Condition, ...]) -> Counter[Values] | None:
-        in_scope = self.census[side].tally(by, where)
+    def _ask(self, side: SideName, by: Grouping, where: tuple[RowCondition, ...]) -> Counter[Values] | None:
+        in_scope = self.aggregates[side].tally(by, where)
         if in_scope is None:
             return None
-        held = "".join(f", {each.held}" for each in dict.fromkeys(by))
+        columns = "".join(f", {each.column_sql}" for each in dict.fromkeys(by))
         own = f"{SIDE} = '{side}' AND {self.sql(where, ONE_SIDE)}"
         unmatched = (
-            f"(SELECT {SIDE}{held} FROM {UNMATCHED_ROWS} WHERE {own} UNION ALL SELECT {SIDE}{held} "
+            f"(SELECT {SIDE}{columns} FROM {UNMATCHED_ROWS} WHERE {own} UNION ALL SELECT {SIDE}{columns} "
             f"FROM {AMBIGUOUS_ROWS} WHERE {own})"
         )
         return Counter(in_scope) - Counter(read_tally(self.db, self.plan, unmatched, by))
@@ -121,7 +127,7 @@ def _batches(sizes: Mapping[Field, int]) -> Iterator[Grouping]:
     batch: Grouping = ()
     groups = 1
     for each, size in sizes.items():
-        if batch and (groups * size > _GROUPS_PER_QUESTION or len(batch) == _COLUMNS_PER_QUESTION):
+        if batch and (groups * size > _GROUPS_PER_QUERY or len(batch) == _COLUMNS_PER_QUERY):
             yield batch
             batch, groups = (), 1
         batch, groups = (*batch, each), groups * size

@@ -41,7 +41,7 @@ CHANGED: tuple[ChangedRule, ...] = (
         constant_factor,
         constant_offset,
         recoding,
-        failing_those=[two_steps],
+        fallback=[two_steps],
     ),
     damaged,
     unexplained_change,

@@ -13,11 +13,11 @@ def finer_grain(context: RuleContext) -> Iterator[Claim]:
     totalled = [field for field in context.plan.totalled if field.role != "key"]
     if not totalled:
         return
-    values = (field.number.summable(field.held) for field in totalled)
+    values = (field.number.summable(field.column_sql) for field in totalled)
     sums = [[f"sum(if({SIDE} = '{side}', {value}, NULL))" for side in SIDES] for value in values]
     adds_up = all_of(f"{source} = {target}" for source, target in sums)
     # Copies of a row of zeros add up too, and prove nothing.
-    not_zeros = any_of(f"bool_or({field.number.approximate(field.held)} <> 0)" for field in totalled)
+    not_zeros = any_of(f"bool_or({field.number.approximate(field.column_sql)} <> 0)" for field in totalled)
     for side in SIDES:
         ours, theirs = context.label(side), context.label(other(side))
         yield Claim(
@@ -55,7 +55,8 @@ def repeated_key(context: RuleContext) -> Iterator[Claim]:
             f"Agree on a key that identifies each row of {source}, or have its owner mend these rows.",
         )
     identical = all_of(
-        f"min({field.held}) IS NOT DISTINCT FROM max({field.held}) AND count({field.held}) IN (0, count(*))"
+        f"min({field.column_sql}) IS NOT DISTINCT FROM max({field.column_sql}) "
+        f"AND count({field.column_sql}) IN (0, count(*))"
         for field in context.plan.compared
     )
     for rule, where, title, because in (

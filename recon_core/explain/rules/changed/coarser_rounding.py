@@ -70,7 +70,7 @@ def _of_numbers(cells: Cells, finer: SideName) -> Iterator[Relation]:
         if mode in _MODES[:2]:
             # A system that rounds floats sends a half either way.
             fits[mode] |= {row for row, start, end in values if abs(start - end) * 2 == unit}
-        # A few stray decimals in the target would be all the fine values that it has.
+        # A few outlying decimals in the target would be all the fine values that it has.
         if finer == "target" and cells.context.changed[cells.field] * 5 < cells.context.counts.matched:
             continue
         yield _rounding(cells, finer, places, mode, frozenset(fits[mode]))
@@ -98,7 +98,7 @@ def _rounding(cells: Cells, finer: SideName, places: int, mode: _Mode, fitting: 
         _holds(cells.numbers(finer), places, mode),
         fitting,
         "Coarser rounding",
-        cells.holder(finer),
+        cells.opening(finer),
         _NEXT_STEP,
         figure=mode.words.format(size),
         idle=(AtMostDecimals(field, places),),
@@ -114,7 +114,7 @@ def _of_times(cells: Cells, finer: SideName) -> Iterator[Relation]:
     field, plan = cells.field, cells.context.plan
     assert isinstance(field.form, TimeType)
     zone = plan.agreement.zone(other(finer))
-    start, end = (field.form.wall_clock(cells.held(side), zone) for side in (finer, other(finer)))
+    start, end = (field.form.wall_clock(cells.column_sql(side), zone) for side in (finer, other(finer)))
     tests = [f"({end} = date_trunc('{unit}', {start}))" for unit in _UNITS]
     fits = [frozenset(row for row, fit in enumerate(each) if fit) for each in cells.columns(tests)]
     # Of units that fit alike, the smallest claims the least.
@@ -124,7 +124,7 @@ def _of_times(cells: Cells, finer: SideName) -> Iterator[Relation]:
         tests[at],
         fits[at],
         "Coarser times",
-        cells.holder(finer),
+        cells.opening(finer),
         _NEXT_STEP,
         figure=f"cut to the {_UNITS[at]}",
         idle=(WholeUnits(field, _UNITS[at]),),

@@ -8,7 +8,7 @@ from recon_core.comparison.aggregates import Between
 from recon_core.comparison.tables import CHANGED_ROWS
 from recon_core.duck import Sql, literal
 from recon_core.explain.patterns.cells import Cells, Relation
-from recon_core.explain.patterns.fitting import MOST_PLACES, Figure, Span, densest, simplest, slack
+from recon_core.explain.patterns.fitting import MOST_PLACES, Factor, Span, densest, simplest, slack
 from recon_core.explain.patterns.samples import SIZE
 from recon_core.explain.remedies import rounded
 from recon_core.result.numbers import plain
@@ -48,14 +48,17 @@ def constant_factor(cells: Cells) -> Iterator[Relation]:
 
 
 class _Fit:
-    def __init__(self, start: SideName, places: int, spans: dict[int, Span], figure: Figure) -> None:
+    def __init__(self, start: SideName, places: int, spans: dict[int, Span], figure: Factor) -> None:
         self.start, self.places, self.figure = start, places, figure
         value = figure.value
         self.rows = frozenset(row for row, (low, high) in spans.items() if low <= value <= high)
 
 
 def _spans(cells: Cells, start: SideName, places: int) -> dict[int, Span]:
-    """For each row, the factors that give its other value. Any small factor gives a zero, so that proposes none."""
+    """For each row, the range of factors that give its other value.
+
+    Rows with a zero are skipped, since any small factor gives one.
+    """
     spans = {}
     for pair in cells.numbers(start).pairs:
         if pair.start and pair.end:
@@ -76,14 +79,17 @@ def _best(cells: Cells, start: SideName, taken: frozenset[int]) -> _Fit | None:
 
 def _rounded_in_source(cells: Cells, forward: _Fit, backward: _Fit) -> bool:
     """Whether the source was worked out from the target. The way forward then fits only by the luck of rounding."""
-    by_luck = 10.0 ** (backward.places - forward.places) * abs(backward.figure.value)
+    chance = 10.0 ** (backward.places - forward.places) * abs(backward.figure.value)
     ours, theirs = len(forward.rows), len(backward.rows)
     close = abs(forward.figure.value * backward.figure.value - 1) < 0.05
-    return close and ours < theirs * 0.98 - 1 and ours <= theirs * (by_luck * 1.15 + 0.1) + 2 and by_luck < 1
+    return close and ours < theirs * 0.98 - 1 and ours <= theirs * (chance * 1.15 + 0.1) + 2 and chance < 1
 
 
 def _refitted(cells: Cells, fit: _Fit, within: Sql) -> Relation:
-    """Among the segment's cells alone. Beyond a sample, those that can tell nearby factors apart have their say."""
+    """Fit the factor again to the segment's cells alone.
+
+    If they are more than a sample, the cells that can tell nearby factors apart are fetched too.
+    """
     cells = Cells(cells.context, cells.field, within)
     spans = _spans(cells, fit.start, fit.places)
     near = [span for span in spans.values() if abs(sum(span) / 2 / fit.figure.value - 1) < 0.05 + span[1] - span[0]]
@@ -120,7 +126,7 @@ def _relation(cells: Cells, fit: _Fit) -> Relation:
         numbers.gives(f"{numbers.start} * {literal(figure.value)}", fit.places),
         fit.rows,
         "A constant factor",
-        cells.holder(fit.start),
+        cells.opening(fit.start),
         "Agree which unit, tax or rate the column is in.",
         figure=figure.words,
         gloss=_gloss(figure),
@@ -133,7 +139,7 @@ def _relation(cells: Cells, fit: _Fit) -> Relation:
     )
 
 
-def _gloss(figure: Figure) -> str:
+def _gloss(figure: Factor) -> str:
     if units := _UNITS.get(plain(figure.number)):
         return f", {units}"
     percent = (figure.number - 1) * 100

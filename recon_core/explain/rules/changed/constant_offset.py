@@ -9,7 +9,7 @@ from recon_core.agreement import SIDES
 from recon_core.comparison.columns.types import TimeType
 from recon_core.duck import Sql, literal
 from recon_core.explain.patterns.cells import Cells, Relation
-from recon_core.explain.patterns.fitting import MOST_PLACES, Pair, places_of
+from recon_core.explain.patterns.fitting import MOST_PLACES, NumberPair, places_of
 from recon_core.result.numbers import plain
 from recon_core.text import exact_duration, grouped
 
@@ -28,7 +28,7 @@ def _of_numbers(cells: Cells) -> Iterator[Relation]:
     numbers = cells.numbers()
     places = numbers.roundings[0]
 
-    def gap(pair: Pair) -> str:
+    def gap(pair: NumberPair) -> str:
         # A float's last digits are noise, and a coarser target has lost the source's.
         digits = MOST_PLACES - 1 - len(str(int(max(abs(pair.start), abs(pair.end)))))
         return f"{pair.end - pair.start:.{max(min(max(places, pair.places), digits), 0)}f}"
@@ -42,7 +42,7 @@ def _of_numbers(cells: Cells) -> Iterator[Relation]:
 
 
 def _of_times(cells: Cells) -> Iterator[Relation]:
-    source, target = (f"epoch_us({cells.field.form.typed(cells.held(side))}::TIMESTAMP)" for side in SIDES)
+    source, target = (f"epoch_us({cells.field.form.typed(cells.column_sql(side))}::TIMESTAMP)" for side in SIDES)
     gap = f"({target}::HUGEINT - {source})"
     gaps: dict[int, set[int]] = defaultdict(set)
     for row, microseconds in enumerate(cells.columns([gap])[0]):
@@ -67,7 +67,7 @@ def _relation(cells: Cells, holds: Sql, fitting: set[int], offset: Decimal, word
         holds,
         frozenset(fitting),
         "A constant offset",
-        cells.holder(),
+        cells.opening(),
         "Agree what the column includes, and where it counts from.",
         figure=f"{'plus' if adds else 'minus'} {words}",
         remedy=f"Apply the offset to `{cells.field.name}` in {cells.context.label('source')}",

@@ -20,19 +20,19 @@ def flipped_sign(cells: Cells) -> Iterator[Relation]:
         holds,
         fitting,
         "A flipped sign",
-        f"{cells.holder()} with the opposite sign",
+        f"{cells.opening()} with the opposite sign",
         _NEXT_STEP,
         idle=(zero(cells.field),),
         remedy=f"Flip the sign in {cells.context.label('source')}",
         formula=("source", lambda own: f"-{own}"),
     )
-    # Not the other way round: a few stray minus signs in the target would be all the negative values that it has.
+    # Not the other way round: a few accidental minus signs in the target would be all the negative values that it has.
     yield Relation(
         "dropped_sign",
         f"({holds} AND {cells.number('source')} < 0)",
         frozenset(pair.row for pair in flipped if pair.start < 0),
         "A dropped sign",
-        f"{cells.holder()} without its minus sign",
+        f"{cells.opening()} without its minus sign",
         _NEXT_STEP,
         needs=(below_zero(cells.field),),
         remedy=f"Drop the sign in {cells.context.label('source')}",

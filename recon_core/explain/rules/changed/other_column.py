@@ -10,14 +10,14 @@ from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field
 from recon_core.explain.patterns.cells import Cells, Relation
 from recon_core.explain.patterns.fitting import as_float, slack
-from recon_core.explain.patterns.samples import describing
+from recon_core.explain.patterns.samples import descriptive_columns
 from recon_core.explain.remedies import own_value, rounded
 
 _TRIALS_TO_SCREEN = 600  # rows times columns
 
 
 @dataclass(frozen=True)
-class _Way:
+class _Operation:
     words: str  # {} is the other column's name
     sql: str  # {0} is the value, and {1} the other column
     apply: Callable[[float, float], float]
@@ -25,15 +25,19 @@ class _Way:
     inverse: str | None = None
 
 
-_WAYS = (
-    _Way("plus {}", "{0} + {1}", lambda value, by: value + by, 0, "{0} - {1}"),
-    _Way("minus {}", "{0} - {1}", lambda value, by: value - by, 0, "{0} + {1}"),
-    _Way("times {}", "{0} * {1}", lambda value, by: value * by, 1),
-    _Way("divided by {}", "{0} / NULLIF({1}, 0)", lambda value, by: value / by, 1),
-    _Way("raised by the rate in {}", "{0} * (1 + {1})", lambda value, by: value * (1 + by), 0),
-    _Way("lowered by the rate in {}", "{0} * (1 - {1})", lambda value, by: value * (1 - by), 0),
-    _Way("raised by the percentage in {}", "{0} * (100 + {1}) * 0.01", lambda value, by: value * (1 + by / 100), 0),
-    _Way("lowered by the percentage in {}", "{0} * (100 - {1}) * 0.01", lambda value, by: value * (1 - by / 100), 0),
+_OPERATIONS = (
+    _Operation("plus {}", "{0} + {1}", lambda value, by: value + by, 0, "{0} - {1}"),
+    _Operation("minus {}", "{0} - {1}", lambda value, by: value - by, 0, "{0} + {1}"),
+    _Operation("times {}", "{0} * {1}", lambda value, by: value * by, 1),
+    _Operation("divided by {}", "{0} / NULLIF({1}, 0)", lambda value, by: value / by, 1),
+    _Operation("raised by the rate in {}", "{0} * (1 + {1})", lambda value, by: value * (1 + by), 0),
+    _Operation("lowered by the rate in {}", "{0} * (1 - {1})", lambda value, by: value * (1 - by), 0),
+    _Operation(
+        "raised by the percentage in {}", "{0} * (100 + {1}) * 0.01", lambda value, by: value * (1 + by / 100), 0
+    ),
+    _Operation(
+        "lowered by the percentage in {}", "{0} * (100 - {1}) * 0.01", lambda value, by: value * (1 - by / 100), 0
+    ),
 )
 
 
@@ -43,7 +47,7 @@ def other_column(cells: Cells) -> Iterator[Relation]:
     columns = [
         (each, side)
         for side in SIDES
-        for each in describing(cells.context, side, cells.field)
+        for each in descriptive_columns(cells.context, side, cells.field)
         if isinstance(each.form, NumberType) and (side == "source" or not _same_on_both(cells, each))
     ]
     texts = cells.columns([each.form.text(each.cell(side)) for each, side in columns])
@@ -52,55 +56,57 @@ def other_column(cells: Cells) -> Iterator[Relation]:
         first = list(map(as_float, own[:screened]))
         for start in SIDES:
             # A sum read backwards is a difference, so only the other ways are tried from the target too.
-            for way in (each for each in _WAYS if start == "source" or not each.inverse):
-                if len(_fitting(cells, start, way, first, cells.numbers(start).roundings[0])) > 1:
-                    yield _relation(cells, start, way, column, side, cells.floats(column, side))
+            for operation in (each for each in _OPERATIONS if start == "source" or not each.inverse):
+                if len(_fitting(cells, start, operation, first, cells.numbers(start).roundings[0])) > 1:
+                    yield _relation(cells, start, operation, column, side, cells.floats(column, side))
 
 
 def _same_on_both(cells: Cells, column: Field) -> bool:
     return column.role == "key" or (column.role == "compare" and column not in cells.context.changed)
 
 
-def _fitting(cells: Cells, start: SideName, way: _Way, others: list[float | None], places: int) -> frozenset[int]:
+def _fitting(
+    cells: Cells, start: SideName, operation: _Operation, others: list[float | None], places: int
+) -> frozenset[int]:
     found = set()
     for pair in cells.numbers(start).pairs:
         if pair.row >= len(others):
             break
         by = others[pair.row]
-        if by and by != way.neutral and abs(way.apply(pair.start, by) - pair.end) <= slack(pair, places):
+        if by and by != operation.neutral and abs(operation.apply(pair.start, by) - pair.end) <= slack(pair, places):
             found.add(pair.row)
     return frozenset(found)
 
 
 def _relation(
-    cells: Cells, start: SideName, way: _Way, column: Field, side: SideName, others: list[float | None]
+    cells: Cells, start: SideName, operation: _Operation, column: Field, side: SideName, others: list[float | None]
 ) -> Relation:
     context, numbers = cells.context, cells.numbers(start)
-    fits = {places: _fitting(cells, start, way, others, places) for places in numbers.roundings}
+    fits = {places: _fitting(cells, start, operation, others, places) for places in numbers.roundings}
     places = max(fits, key=lambda each: len(fits[each]))
     shared = _same_on_both(cells, column)
     named = f"`{column.name}`" if shared else f"`{column.names[side]}` of {context.label(side)}"
     by = column.number.approximate(column.cell(side))
     # The remedy goes to a side that has the column.
-    mended, sql = (start, way.sql) if shared or side == start else (other(start), way.inverse)
+    mended, sql = (start, operation.sql) if shared or side == start else (other(start), operation.inverse)
     theirs = own_value(context.plan, column, mended) if sql else None
 
     def formula(own: str) -> str:
-        result = (sql or "").format(own, f"COALESCE({theirs}, {way.neutral})")
+        result = (sql or "").format(own, f"COALESCE({theirs}, {operation.neutral})")
         return rounded(context.plan, mended, result, places) if mended == start else result
 
     return Relation(
         "other_column",
-        f"({numbers.gives(way.sql.format(numbers.start, by), places)} AND {by} <> {way.neutral})",
+        f"({numbers.gives(operation.sql.format(numbers.start, by), places)} AND {by} <> {operation.neutral})",
         fits[places],
         "A sum or product with another column",
-        cells.holder(start),
+        cells.opening(start),
         f"Agree whether `{cells.field.name}` is meant before or after `{column.name}`.",
-        figure=way.words.format(named),
+        figure=operation.words.format(named),
         needs=(Filled(column),),
-        idle=(Between(column, Decimal(way.neutral), Decimal(way.neutral)),),
+        idle=(Between(column, Decimal(operation.neutral), Decimal(operation.neutral)),),
         sides=SIDES if shared else (side,),
         remedy=f"Allow for `{column.name}` in `{cells.field.name}` of {context.label(mended)}",
         formula=(mended, formula) if theirs else None,
-        marks=(start, way.sql, column.name, None if shared else side),
+        marks=(start, operation.sql, column.name, None if shared else side),
     )

@@ -1,4 +1,8 @@
-"""The target writes each of some values as one other value: "P" as "paid", or 1 as "yes"."""
+"""The target writes each of some values as one other value: "P" as "paid", or 1 as "yes".
+
+A value that is only upper-cased, cut short or replaced by a default is damage, even when every row shows it. It counts
+as a recoding only beside values that were plainly recoded, or when it is cut to its initial.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,11 +13,11 @@ from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.tables import CHANGED_ROWS, prefix_of
 from recon_core.duck import any_of, literal
 from recon_core.explain.patterns.cells import Cells, Relation
-from recon_core.explain.patterns.chance import MIN_INFERRED, at_rate, beyond_chance
+from recon_core.explain.patterns.chance import MIN_INFERRED, binomial_tail, is_significant
 from recon_core.explain.patterns.samples import MOST_VALUES
 from recon_core.explain.patterns.segments import Among
-from recon_core.explain.remedies import Changes, for_column
-from recon_core.explain.rules.changed.damaged import signs
+from recon_core.explain.remedies import TermChanges, for_column
+from recon_core.explain.rules.changed.damaged import symptoms
 from recon_core.explain.wording import shown, some
 
 _MOST_SINGLES = 6
@@ -47,7 +51,7 @@ def recoding(cells: Cells) -> Iterator[Relation]:
     whole = {
         old: new
         for old, new in whole.items()
-        if beyond_chance(at_rate(pairs[old, new][0], testing[old], noise), len(matched))
+        if is_significant(binomial_tail(pairs[old, new][0], testing[old], noise), len(matched))
     }
     if len(matched) > 1 and len({None if old is None else whole.get(old, old) for (old,) in matched}) == 1:
         return
@@ -62,15 +66,15 @@ def recoding(cells: Cells) -> Iterator[Relation]:
 
 def _pairs(cells: Cells) -> dict[tuple[str, str], tuple[int, str | None]]:
     """Each change of value that enough rows share, the commonest first, with its rows and the damage it shows."""
-    source, target = (cells.held(side) for side in SIDES)
-    damage = " ".join(f"WHEN {sign.shows} THEN '{sign.rule}'" for sign in signs(cells.field))
+    source, target = (cells.column_sql(side) for side in SIDES)
+    damage = " ".join(f"WHEN {symptom.shows} THEN '{symptom.rule}'" for symptom in symptoms(cells.field))
     found = cells.context.rows(f"""
         SELECT {cells.text("source")}, {cells.text("target")}, copies, CASE {damage} END FROM (
             SELECT {source}, {target}, count(*) AS copies FROM {CHANGED_ROWS}
             WHERE {cells.where} AND {source} IS NOT NULL AND {target} IS NOT NULL
             GROUP BY ALL HAVING count(*) >= {MIN_INFERRED}
         ) ORDER BY copies DESC, 1, 2 LIMIT {MOST_VALUES * 5}""")
-    return {(old, new): (count, sign) for old, new, count, sign in found}
+    return {(old, new): (count, symptom) for old, new, count, symptom in found}
 
 
 def _testing(cells: Cells, matched: dict[str, int]) -> dict[str, int]:
@@ -88,12 +92,12 @@ def _without_damage(codes: Codes, pairs: dict[tuple[str, str], tuple[int, str | 
     if len(sources) == 1 and len(codes) == values > 2:
         return {}
 
-    def sign(old: str, new: str) -> str | None:
+    def symptom(old: str, new: str) -> str | None:
         found = pairs[old, new][1]
         # An initial is a code. No column is one letter wide by accident.
         return None if found == "cut_short" and (len(new) == 1 or (new.isupper() and len(old) <= 3)) else found
 
-    found = {old: sign(old, new) for old, new in codes.items()}
+    found = {old: symptom(old, new) for old, new in codes.items()}
     if None not in found.values():
         return {}
     return {
@@ -129,8 +133,8 @@ def _relation(cells: Cells, codes: Codes) -> Relation:
     )
 
 
-def _mapped(cells: Cells, codes: Codes) -> Changes:
-    """Values that the agreed map already gives are translated at their origin."""
+def _mapped(cells: Cells, codes: Codes) -> TermChanges:
+    """Terms for a `map` with these codes. Where the agreed map already gives a value, that entry is changed."""
     agreed = cells.field.terms.map
     onward = {old: codes[new] for old, new in agreed.items() if new is not None and new in codes}
     return for_column(
@@ -143,7 +147,7 @@ def _mapped(cells: Cells, codes: Codes) -> Changes:
 def _plain(cells: Cells) -> bool:
     field = cells.field
     same = field.types.source == field.types.target in ("text", "number")
-    return same and not (field.form.boxed or field.terms.trim or field.terms.ignore_case)
+    return same and not (field.form.has_unparsed_cells or field.terms.trim or field.terms.ignore_case)
 
 
 def _translated(cells: Cells, codes: Codes, own: str) -> str:

@@ -19,7 +19,7 @@ def stale(context: RuleContext, field: Field) -> Iterator[Claim]:
     changed = any_of(f"{each.finding_column} >= 0" for each in context.plan.compared if each is not stamp)
     with_changes = context.count_once(f"{CHANGED_ROWS} WHERE {source} IS DISTINCT FROM {target} AND {changed}")
     # Stamped at load, it would differ on the rows that agree as well, and say nothing of their age.
-    alike, unlike = context.counts.matched - context.restamped(), context.restamped() - with_changes
+    alike, unlike = context.counts.matched - context.count_updated(), context.count_updated() - with_changes
     if not alike or unlike * 4 > alike:
         return
     # Where no row agrees, a few equal stamps may be those of the rows that were loaded on the day they changed.

@@ -11,7 +11,7 @@ from recon_core.comparison.columns.types import TimeType
 from recon_core.duck import Sql
 from recon_core.explain.patterns.cells import Cells, Relation
 from recon_core.explain.patterns.segments import Among
-from recon_core.explain.remedies import Changes
+from recon_core.explain.remedies import TermChanges
 from recon_core.explain.wording import some
 from recon_core.result import Cause
 from recon_core.text import exact_duration
@@ -55,15 +55,15 @@ def time_zone(cells: Cells) -> Iterator[Relation]:
 
 
 def _zoned(cells: Cells, side: SideName) -> bool:
-    reading = cells.field.readings[side]
-    return bool(reading and reading.zoned)
+    parsed = cells.field.parsed[side]
+    return bool(parsed and parsed.zoned)
 
 
 def _clock(cells: Cells, side: SideName) -> Sql:
     """The time as the side writes it."""
     assert isinstance(cells.field.form, TimeType)
     zone = "UTC" if _zoned(cells, side) else cells.context.plan.agreement.zone(side)
-    return cells.field.form.wall_clock(cells.held(side), zone)
+    return cells.field.form.wall_clock(cells.column_sql(side), zone)
 
 
 def _shift(clock: datetime, zones: Zones) -> timedelta:
@@ -99,7 +99,10 @@ def _best(cells: Cells, clocks: Clocks) -> Zones | None:
 
 
 def _or_summer_time(cells: Cells, clocks: Clocks, zones: Zones) -> Zones:
-    """An hour all year and an hour in summer alone fit the same changed rows. Winter's agreeing rows tell which."""
+    """Choose between an hour's shift all year and one in summer alone.
+
+    Both fit the same changed rows, so it depends on whether winter's rows agree.
+    """
     for summer in (("UTC", "Europe/London"), ("Europe/London", "UTC")):
         always, in_summer = set(_fitting(clocks, zones)), set(_fitting(clocks, summer))
         if zones != summer and len(in_summer) >= cells.enough and in_summer <= always:
@@ -149,7 +152,10 @@ def _named(zone: str) -> str:
 
 
 def _days_with_a_shift(cells: Cells, zones: Zones) -> tuple[Among, ...]:
-    """Zones such as London's and UTC agree for half the year, and rows of those days test nothing."""
+    """A test for the days on which the zones differ.
+
+    London and UTC agree for half the year, and rows of those days test nothing.
+    """
     year = cells.context.plan.as_of.year
     if all(_shift(datetime(year, month, 15), zones) for month in (1, 7)):
         return ()
@@ -165,13 +171,13 @@ def _is_day(label: str) -> bool:
         return False
 
 
-def _side_zones(cells: Cells, zones: Zones) -> Changes | None:
-    """A side's zone moves all its timestamps, so it is offered only where they all differ."""
+def _side_zones(cells: Cells, zones: Zones) -> TermChanges | None:
+    """Terms that set each side's time zone. That moves all its timestamps, so it is offered only if they all differ."""
     context, agreement = cells.context, cells.context.plan.agreement
     stamps = [each for each in (*context.plan.key, *context.plan.compared) if each.form.kind == "timestamp"]
     if any(context.changed.get(each, 0) * 4 < context.changed[cells.field] for each in stamps):
         return None
-    changes: Changes = {}
+    changes: TermChanges = {}
     for side, zone in zip(SIDES, zones, strict=True):
         if _zoned(cells, side) and zone != "UTC":
             return None

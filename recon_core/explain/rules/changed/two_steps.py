@@ -9,8 +9,8 @@ from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field
 from recon_core.explain.patterns.cells import Cells, Relation
 from recon_core.explain.patterns.chance import MIN_INFERRED
-from recon_core.explain.patterns.fitting import Figure, Pair, Span, densest, densest_line, simplest, slack
-from recon_core.explain.patterns.samples import describing
+from recon_core.explain.patterns.fitting import Factor, NumberPair, Span, densest, densest_line, simplest, slack
+from recon_core.explain.patterns.samples import descriptive_columns
 from recon_core.explain.remedies import own_value, rounded
 from recon_core.result.numbers import plain
 from recon_core.text import grouped
@@ -30,7 +30,7 @@ class _Step:
     column: Field | None = None
     sign: int = 1
     constant: Decimal = Decimal(0)
-    factor: Figure | None = None
+    factor: Factor | None = None
 
     @property
     def marks(self) -> tuple[object, ...]:
@@ -57,11 +57,13 @@ def two_steps(cells: Cells) -> Iterator[Relation]:
         pairs = [pair for pair in pairs if pair.row not in fitting]
 
 
-def _steps(cells: Cells, pairs: Sequence[Pair], places: int) -> Iterator[_Step]:
-    """The simpler ones first."""
+def _steps(cells: Cells, pairs: Sequence[NumberPair], places: int) -> Iterator[_Step]:
+    """The steps to try beside the factor, the simpler ones first."""
     for known in [each.factor for each in cells.confirmed if each.factor][-_MOST_COLUMNS * 2 :]:
         yield from (_Step(first, factor=known) for first in (True, False))
-    columns = [each for each in describing(cells.context, "source", cells.field) if isinstance(each.form, NumberType)]
+    columns = [
+        each for each in descriptive_columns(cells.context, "source", cells.field) if isinstance(each.form, NumberType)
+    ]
     columns = sorted(columns, key=lambda each: (not each.totalled, abs(each.at - cells.field.at)))[:_MOST_COLUMNS]
     sums = [_Step(False, column, sign) for column in columns for sign in (1, -1)]
     yield from (*sums, *(_Step(True, each.column, each.sign) for each in sums))
@@ -83,7 +85,7 @@ def _added(cells: Cells, step: _Step) -> list[float]:
     return [constant + step.sign * (each or 0) for each in cells.floats(step.column, "source")]
 
 
-def _spans(cells: Cells, step: _Step, pairs: Sequence[Pair], places: int) -> dict[int, Span]:
+def _spans(cells: Cells, step: _Step, pairs: Sequence[NumberPair], places: int) -> dict[int, Span]:
     """For each row, the factors that give the target's value together with the step."""
     added, unit, spans = _added(cells, step), 10.0**-places, {}
     for pair in pairs:
@@ -103,7 +105,7 @@ def _spans(cells: Cells, step: _Step, pairs: Sequence[Pair], places: int) -> dic
     return spans
 
 
-def _relation(cells: Cells, step: _Step, figure: Figure, places: int, fitting: frozenset[int]) -> Relation:
+def _relation(cells: Cells, step: _Step, figure: Factor, places: int, fitting: frozenset[int]) -> Relation:
     plan, numbers, column = cells.context.plan, cells.numbers(), step.column
     words = [f"{'plus' if step.sign > 0 else 'minus'} `{column.name}`"] if column else []
     if step.constant:
@@ -132,7 +134,7 @@ def _relation(cells: Cells, step: _Step, figure: Figure, places: int, fitting: f
         numbers.gives(result(numbers.start, by, in_floats=True), places),
         fitting,
         "Two steps of arithmetic",
-        cells.holder(),
+        cells.opening(),
         "Agree which unit, tax or rate the column is in, and what it includes.",
         figure=" and then ".join(steps if step.first else reversed(steps)),
         remedy=f"Convert `{cells.field.name}` in {cells.context.label('source')}",

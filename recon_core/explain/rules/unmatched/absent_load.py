@@ -9,9 +9,9 @@ from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import ONE_SIDE, UNMATCHED_ROWS, unexplained_on
 from recon_core.explain.context import Claim, RuleContext
-from recon_core.explain.patterns.absence import in_sequence, is_absent, marks_a_load
-from recon_core.explain.patterns.chance import MIN_INFERRED, beyond_chance, by_luck
-from recon_core.explain.patterns.samples import Sample, describing
+from recon_core.explain.patterns.absence import identifies_loads, is_absent, natural_sort_key
+from recon_core.explain.patterns.chance import MIN_INFERRED, hypergeometric_tail, is_significant
+from recon_core.explain.patterns.samples import Sample, descriptive_columns
 from recon_core.explain.patterns.segments import Among, Segment
 from recon_core.explain.wording import shown, some
 from recon_core.result import Basis, Cause
@@ -26,8 +26,8 @@ def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
     plan, theirs = context.plan, context.label(other(side))
     dates = [each for each in plan.shown if each.on(side) and isinstance(each.form, TimeType)]
     dates = [dated] if (dated := plan.dated_by(side)) in dates and dated else dates[:_MOST_COLUMNS]
-    labels = sample.labels(describing(context, side), ONE_SIDE)
-    batches = [each for each in labels if marks_a_load(plan, each, set(labels[each]))][:_MOST_COLUMNS]
+    labels = sample.labels(descriptive_columns(context, side), ONE_SIDE)
+    batches = [each for each in labels if identifies_loads(plan, each, set(labels[each]))][:_MOST_COLUMNS]
     sizes = sample.dimensions([*dates, *batches], ONE_SIDE)
     gaps = {each: _gaps(sample, side, each, len(sizes)) for each in (*dates, *batches) if each in sizes}
     # Days and batches often coincide. Taking the one that covers more rows first keeps it to one finding.
@@ -59,13 +59,13 @@ def _gaps(sample: Sample, side: SideName, field: Field, columns: int) -> Counter
     found = tallies.differing(f"{UNMATCHED_ROWS} WHERE {sample.where}", ONE_SIDE, [(field,)], ["true"])[field,]
     left = {value: count for (value,), (count,) in found.items()}
     unexplained = sum(left.values())
-    values = sorted({value for (value,) in (*matched, *found) if value is not None}, key=in_sequence)
+    values = sorted({value for (value,) in (*matched, *found) if value is not None}, key=natural_sort_key)
     runs = [(absent, list(run)) for absent, run in groupby(values, lambda value: not matched[value,])]
     gaps: Counter[str] = Counter()
     for absent, run in runs[1:-1]:
         rows = sum(left[value] for value in run) if absent else 0
-        luck = by_luck(rows, rows, unexplained, matched.total() + unexplained)
-        unlikely = rows >= MIN_INFERRED and beyond_chance(luck, len(values) * columns)
+        log_p = hypergeometric_tail(rows, rows, unexplained, matched.total() + unexplained)
+        unlikely = rows >= MIN_INFERRED and is_significant(log_p, len(values) * columns)
         if unlikely and is_absent(sample.context, side, Segment((Among(field, tuple(run)),)), rows):
             gaps.update({value: left[value] for value in run})
     return gaps

@@ -1,4 +1,8 @@
-"""A whole segment is absent from the other side: every row that meets one or two conditions."""
+"""A whole segment is absent from the other side: every row that meets one or two conditions.
+
+A column that names single things (over 12 values, and under 10 rows for each) defines no segment. Nor does a weekday, a
+month, or an order or invoice number.
+"""
 
 import re
 from calendar import day_name, month_name
@@ -12,10 +16,10 @@ from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, UNMATCHED_ROWS, prefix_of, unexplained_on
 from recon_core.explain.context import Claim, RuleContext
-from recon_core.explain.patterns.absence import is_absent, marks_a_load, strays
-from recon_core.explain.patterns.chance import MIN_INFERRED, beyond_chance, by_luck
-from recon_core.explain.patterns.clusters import groupings, tallied
-from recon_core.explain.patterns.samples import MOST_VALUES, Sample, describing
+from recon_core.explain.patterns.absence import identifies_loads, is_absent, rows_on_other_side
+from recon_core.explain.patterns.chance import MIN_INFERRED, hypergeometric_tail, is_significant
+from recon_core.explain.patterns.clusters import fetch_tallies, groupings
+from recon_core.explain.patterns.samples import MOST_VALUES, Sample, descriptive_columns
 from recon_core.explain.patterns.segments import Among, Negative, Segment, below_zero, in_order, zero
 from recon_core.explain.patterns.tallies import Grouping, Values
 from recon_core.explain.remedies import population_without
@@ -36,7 +40,7 @@ class _Absent:
 
     @property
     def merit(self) -> int:
-        """A longer description has to earn its length."""
+        """The rows explained, less a penalty for each value that the segment names."""
         return self.rows - 2 * sum(len(part.labels) if isinstance(part, Among) else 1 for part in self.segment.parts)
 
 
@@ -46,13 +50,13 @@ def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
         sample = Sample(context, UNMATCHED_ROWS, unexplained_on(side))
         if len(sample) < MIN_INFERRED:
             return
-        best = sorted(_Search(sample, side).candidates(), key=lambda each: -each.merit)[:_MOST_SEGMENTS]
+        best = sorted(_SegmentSearch(sample, side).candidates(), key=lambda each: -each.merit)[:_MOST_SEGMENTS]
         segment = next((each.segment for each in best if is_absent(context, side, each.segment, each.rows)), None)
         if segment is None:
             return
         changes = population_without(context.plan, side, segment)
         shared = all(part.field.on(other(side)) and part.field.role != "context" for part in segment.parts)
-        none_there = shared and not strays(context, side, segment)
+        none_there = shared and not rows_on_other_side(context, side, segment)
         absence = f"{theirs} has no such rows" if none_there else f"no such row has a match in {theirs}"
         yield Claim(
             "absent_segment",
@@ -67,22 +71,22 @@ def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
         )
 
 
-class _Search:
+class _SegmentSearch:
     def __init__(self, sample: Sample, side: SideName) -> None:
         self.sample, self.side, self.context = sample, side, sample.context
         self.tallies, self.rows = self.context.tallies, f"{UNMATCHED_ROWS} WHERE {sample.where}"
         self.unexplained: int = self.context.rows(f"SELECT count(*) FROM {self.rows}")[0][0]
         self.everything = self.context.counts.matched + self.unexplained
-        labels = sample.labels(describing(self.context, side), ONE_SIDE)
+        labels = sample.labels(descriptive_columns(self.context, side), ONE_SIDE)
         self.labels = {
             each: own
             for each, own in labels.items()
-            if not (marks_a_load(self.context.plan, each, set(own)) or set(own) <= _CALENDAR_WORDS)
+            if not (identifies_loads(self.context.plan, each, set(own)) or set(own) <= _CALENDAR_WORDS)
         }
 
     def candidates(self) -> Iterator[_Absent]:
         most = min(max(_FEW_VALUES, self.everything // _ROWS_PER_VALUE), MOST_VALUES)
-        columns = tallied(self.context, self.side, self.sample.dimensions(list(self.labels), ONE_SIDE))
+        columns = fetch_tallies(self.context, self.side, self.sample.dimensions(list(self.labels), ONE_SIDE))
         columns = [each for each in columns if len(self._matched((each,))) <= most]
         columns = [each for each in columns if not _DOCUMENT.search(each.name)]
         wanted = groupings(self.context, self.side, {each: self.labels[each] for each in columns})
@@ -105,18 +109,20 @@ class _Search:
         return self.tallies.matched(self.side, by) or Counter()
 
     def _unlikely(self, rows: int, tried: float) -> bool:
-        return beyond_chance(by_luck(rows, rows, self.unexplained, self.everything), tried)
+        return is_significant(hypergeometric_tail(rows, rows, self.unexplained, self.everything), tried)
 
     def _pairs(
         self, by: Grouping, absent: dict[Values, int], left: dict[Grouping, dict[Values, tuple[int, ...]]], tried: float
     ) -> Iterator[_Absent]:
-        """One value of one column, with one or more of the other."""
+        """Absent segments of two columns: one value of one column, with one or more of the other."""
 
         def stands_out(values: Values, rows: int) -> bool:
             # Where many rows are lost under one condition, a small part of them is often lost altogether.
             for column, value in zip(by, values, strict=True):
                 (lost,), arrived = left[column,][value,], self._matched((column,))[value,]
-                if arrived and not beyond_chance(by_luck(rows, rows, lost, lost + arrived), len(self._matched(by))):
+                if arrived and not is_significant(
+                    hypergeometric_tail(rows, rows, lost, lost + arrived), len(self._matched(by))
+                ):
                     return False
             return self._unlikely(rows, tried)
 
@@ -129,7 +135,7 @@ class _Search:
                     yield _Absent(Segment(parts[::-1] if fixed else parts), sum(own.values()))
 
     def _traits(self, columns: list[Field], tried: int) -> Iterator[_Absent]:
-        """Columns with too many values to count by can still be empty, zero or negative."""
+        """Absent segments in columns with too many values to count by: the rows that are empty, zero or negative."""
         traits: list[tuple[int, Among | Negative]] = []
         for column in columns:
             labels = self.labels[column]
@@ -146,7 +152,7 @@ class _Search:
                     yield _Absent(Segment((part,)), rows[0][0])
 
     def _arrived(self, part: Among | Negative) -> bool:
-        # A changed row that has the trait settles it, and saves a question to the side.
+        # A changed row that has the trait settles it, and saves a query to the side.
         if self.context.count_once(
             f"(FROM {CHANGED_ROWS} WHERE {part.sql(self.context.plan, prefix_of(self.side))} LIMIT 1)"
         ):

@@ -13,7 +13,7 @@ from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import CHANGED_ROWS, MOMENT, PENDING, UNMATCHED_ROWS, unexplained_on
 from recon_core.duck import Sql, literal
 from recon_core.explain.context import Claim, RuleContext
-from recon_core.explain.patterns.chance import MIN_INFERRED, beyond_chance, by_luck
+from recon_core.explain.patterns.chance import MIN_INFERRED, hypergeometric_tail, is_significant
 from recon_core.explain.remedies import settle_time, window_ending
 from recon_core.explain.wording import duration
 from recon_core.result import Basis, Cause, Remedy
@@ -22,7 +22,7 @@ from recon_core.text import counted
 _PLACEHOLDERS = datetime(2099, 1, 1)  # from here on, a date stands for "never"
 _FAR = timedelta(days=45)
 _ZONE_SHIFT = timedelta(hours=24)
-_LATE_ROWS_PER_STRAY = 10
+_LATE_ROWS_PER_OUTLIER = 10
 
 
 def pending(context: RuleContext, side: SideName) -> Iterator[Claim]:
@@ -51,7 +51,9 @@ def stops_early(context: RuleContext, side: SideName) -> Iterator[Claim]:
     end, late, outliers = found
     # With no matched row there is nothing to weigh them against, and the dates alone decide.
     matched = context.counts.matched
-    if late < MIN_INFERRED or (matched and not beyond_chance(by_luck(late, late, unexplained, matched + unexplained))):
+    if late < MIN_INFERRED or (
+        matched and not is_significant(hypergeometric_tail(late, late, unexplained, matched + unexplained))
+    ):
         return
     theirs = context.label(other(side))
     when = end.date() if end.time() == time() else end.replace(microsecond=0)
@@ -81,14 +83,20 @@ def _remedy(context: RuleContext, side: SideName, dated: Field, left: Sql, end: 
 
 
 def _end(context: RuleContext, side: SideName, left: Sql, last: datetime) -> tuple[datetime, int, int] | None:
-    """Where the other side ends, how many of the rows `left` are later, and how many of its own are outliers."""
-    held, passed = _last_moments(context, side)
-    far = sum(rows for moment, rows in held if moment - last > _FAR)
+    """Where the other side ends, how many of the rows `left` are later, and how many of its own are outliers.
+
+    A few rows more than 45 days after the missing ones, or alone among many missing ones, are outliers. They do not
+    hide an early stop, and the finding counts them.
+    """
+    their_moments, passed = _last_moments(context, side)
+    far = sum(rows for moment, rows in their_moments if moment - last > _FAR)
     if far <= max(3, context.counts.matched // 200):
-        held, passed = [each for each in held if each[0] - last <= _FAR], passed + far
-    if not held or held[0][0] - last > _FAR:
+        their_moments, passed = [each for each in their_moments if each[0] - last <= _FAR], passed + far
+    if not their_moments or their_moments[0][0] - last > _FAR:
         return None
-    later = context.rows(f"SELECT {MOMENT}, count(*) FROM {left} AND {MOMENT} > {literal(held[-1][0])} GROUP BY 1")
+    later = context.rows(
+        f"SELECT {MOMENT}, count(*) FROM {left} AND {MOMENT} > {literal(their_moments[-1][0])} GROUP BY 1"
+    )
     moments, running = [], [0]
     for moment, rows in sorted(later):
         moments.append(moment)
@@ -97,31 +105,31 @@ def _end(context: RuleContext, side: SideName, left: Sql, last: datetime) -> tup
     def after(moment: datetime) -> int:
         return running[-1] - running[bisect_right(moments, moment)]
 
-    best, strays = (held[0][0], after(held[0][0]), passed), 0
-    for (stray, rows), (moment, _) in pairwise(held):
-        strays += rows
-        # Strays stand alone among absent rows. Rows that arrived after a gap, with none absent beside them, do not.
-        alone = after(moment) - best[1] >= _LATE_ROWS_PER_STRAY * (strays + passed - best[2])
-        among_absent = after(stray - timedelta(microseconds=1)) >= MIN_INFERRED
-        if alone and among_absent and strays * _LATE_ROWS_PER_STRAY * 2 <= after(moment):
-            best = moment, after(moment), passed + strays
+    best, skipped = (their_moments[0][0], after(their_moments[0][0]), passed), 0
+    for (outlier, rows), (moment, _) in pairwise(their_moments):
+        skipped += rows
+        # Outliers stand alone among absent rows. Rows that arrived after a gap, with none absent beside them, do not.
+        alone = after(moment) - best[1] >= _LATE_ROWS_PER_OUTLIER * (skipped + passed - best[2])
+        among_absent = after(outlier - timedelta(microseconds=1)) >= MIN_INFERRED
+        if alone and among_absent and skipped * _LATE_ROWS_PER_OUTLIER * 2 <= after(moment):
+            best = moment, after(moment), passed + skipped
     return best
 
 
 def _last_moments(context: RuleContext, side: SideName) -> tuple[list[tuple[datetime, int]], int]:
     """The other side's last moments with their rows, and how many rows have a placeholder or a damaged date."""
     plan, theirs = context.plan, other(side)
-    found = context.census[theirs].latest()
-    held, dated = Counter(dict(found)), plan.dated_by(theirs)
+    found = context.aggregates[theirs].latest()
+    their_moments, dated = Counter(dict(found)), plan.dated_by(theirs)
     if found and dated and dated in context.changed and isinstance(dated.form, TimeType):
         # Where the sides date one row differently, this side's date says how far the other has come.
         own, their = (dated.form.wall_clock(dated.cell(each), plan.agreement.timezone) for each in (side, theirs))
         rows = f"{CHANGED_ROWS} WHERE {their} >= {literal(found[-1][0])} AND {own} <> {their}"
         for ours, moment, count in context.rows(f"SELECT {own}, {their}, count(*) FROM {rows} GROUP BY ALL"):
-            held[moment] -= count
+            their_moments[moment] -= count
             # Of a list that was cut off, rows that it does not show may be later than this one.
             if abs(ours - moment) < _ZONE_SHIFT or len(found) < LAST_MOMENTS or ours >= found[-1][0]:
-                held[ours] += count
-    real = sorted(((moment, rows) for moment, rows in (+held).items() if moment < _PLACEHOLDERS), reverse=True)
+                their_moments[ours] += count
+    real = sorted(((moment, rows) for moment, rows in (+their_moments).items() if moment < _PLACEHOLDERS), reverse=True)
     last = real[0][0] if real else datetime.min
     return real, sum(rows for moment, rows in found if moment >= _PLACEHOLDERS or moment - last >= _ZONE_SHIFT)

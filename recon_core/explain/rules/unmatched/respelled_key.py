@@ -1,4 +1,4 @@
-"""The key pairs with exactly one one-sided key of the other side once its spelling is set aside."""
+"""The key equals exactly one unmatched key of the other side, if case, spaces, punctuation and zeros are ignored."""
 
 from collections.abc import Iterator
 
@@ -46,13 +46,13 @@ def respelled_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
 
 
 def _remedy(context: RuleContext) -> Remedy | None:
-    """The fewest terms that pair the most keys. None of them sets punctuation or zeros aside."""
+    """The fewest terms that match the most keys. No term ignores punctuation or zeros."""
     plan = context.plan
     texts = [field for field in plan.key if field.form.kind == "text"]
 
     def paired(terms: dict[str, bool]) -> int:
         key = (
-            text_rules(each.held, ColumnTerms.model_validate(terms)) if each in texts else each.held
+            text_rules(each.column_sql, ColumnTerms.model_validate(terms)) if each in texts else each.column_sql
             for each in plan.key
         )
         return context.count_once(
@@ -69,14 +69,17 @@ def _remedy(context: RuleContext) -> Remedy | None:
 
 def _bare(field: Field, unpad: bool) -> Sql:
     if field.form.kind != "text":
-        return field.held
-    text = f"lower(nfc_normalize({field.held}))"
+        return field.column_sql
+    text = f"lower(nfc_normalize({field.column_sql}))"
     if unpad:
         text = rf"regexp_replace({text}, '(^|[^0-9.])0+([0-9])', '\1\2', 'g')"
-    return rf"coalesce(nullif(regexp_replace({text}, '[^\pL\pN\pM]', '', 'g'), ''), {field.held})"
+    return rf"coalesce(nullif(regexp_replace({text}, '[^\pL\pN\pM]', '', 'g'), ''), {field.column_sql})"
 
 
 def _same_numbers(field: Field) -> Sql:
-    """Over a pair of keys. Punctuation may come or go, but not move: order 1, line 12 is not order 11, line 2."""
-    numbers = f"list_transform(regexp_extract_all({field.held}, '[0-9]+'), lambda digits: ltrim(digits, '0'))"
+    """Whether a group of two keys has the same numbers.
+
+    Punctuation may come or go, but not move: order 1, line 12 is not order 11, line 2.
+    """
+    numbers = f"list_transform(regexp_extract_all({field.column_sql}, '[0-9]+'), lambda digits: ltrim(digits, '0'))"
     return f"(min({numbers}) = max({numbers}) OR min(len({numbers})) <> max(len({numbers})))"
