@@ -236,6 +236,7 @@ class _Planner:
         )
 
     def _spellings(self, pair: ColumnPair, both: Both[ParsedColumn | None]) -> Both[Sql] | None:
+        """`Field.spellings`, for a column of text that is compared as numbers but might hold codes."""
         terms = pair.terms
         stated = terms.type or terms.total or terms.tolerance or terms.round is not None
         if stated or not (both.source and both.target and both.source.kind == both.target.kind == "number"):
@@ -244,7 +245,10 @@ class _Planner:
         texts = [each for each in cells if each and each.column.kind == "text"]
         if len(texts) < len(SIDES):
             return None
-        plain = [bool(self.inference.observed.profile(each).simple) for each in texts]
+        profiles = [self.inference.observed.profile(each) for each in texts]
+        if any(profile.currencies for profile in profiles):
+            return None  # amounts, which nobody would take for codes
+        plain = [bool(profile.simple) for profile in profiles]
         scales = {scale for each in (both.source, both.target) for scale in (each.scale, each.least_scale)}
         if all(plain) and len(scales) == 1:
             return None
