@@ -30,7 +30,7 @@ from recon_core.errors import AgreementError
 MOST_GROUPS = 20_000
 MOST_PARTITIONS = 50_000
 LAST_MOMENTS = 500
-Tally = dict[tuple[str | None, ...], int]
+GroupCounts = dict[tuple[str | None, ...], int]
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ class WholeUnits:
 
 
 @dataclass(frozen=True)
-class Filled:
+class NotNull:
     """Any value but NULL."""
 
     field: Field
 
 
-RowCondition = Between | AtMostDecimals | WholeUnits | Filled | YoungerThanSettle
+RowCondition = Between | AtMostDecimals | WholeUnits | NotNull | YoungerThanSettle
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class SideAggregates(Protocol):
     def left_out(self) -> dict[ScopeStatus, Bucket]:
         """Count and sum the rows that are out of scope, by the reason for it."""
 
-    def tally(self, by: Sequence[Field], where: Sequence[RowCondition] = ()) -> Tally | None:
+    def tally(self, by: Sequence[Field], where: Sequence[RowCondition] = ()) -> GroupCounts | None:
         """Count the rows in scope by `Field.label` of each field. None if that gives over MOST_GROUPS groups."""
 
     def latest(self) -> list[tuple[datetime, int]]:
@@ -120,7 +120,7 @@ class LocalAggregates:
         buckets = read_buckets(self.db, self.plan, rows, SCOPE_STATUS, "NULL")
         return {ScopeStatus(int(bucket.partition or 0)): bucket for bucket in buckets}
 
-    def tally(self, by: Sequence[Field], where: Sequence[RowCondition] = ()) -> Tally | None:
+    def tally(self, by: Sequence[Field], where: Sequence[RowCondition] = ()) -> GroupCounts | None:
         rows = f"{in_scope_table(self.side)} WHERE {all_of(holds(self.plan, each) for each in where)}"
         return read_tally(self.db, self.plan, rows, by)
 
@@ -188,7 +188,9 @@ def amounts(plan: ComparisonPlan, totals: Sequence[str | None]) -> dict[str, Dec
     return {field.name: field.number.amount(total) for field, total in zip(plan.totalled, totals, strict=True)}
 
 
-def read_tally(db: Database, plan: ComparisonPlan, rows: Sql, by: Sequence[Field], weight: Sql = "1") -> Tally | None:
+def read_tally(
+    db: Database, plan: ComparisonPlan, rows: Sql, by: Sequence[Field], weight: Sql = "1"
+) -> GroupCounts | None:
     columns = "".join(f"{_coarse(plan, field)} AS {field.column_sql}, " for field in dict.fromkeys(by))
     labels = "".join(f"{field.label(field.column_sql, plan.agreement.timezone)}, " for field in by)
     found = db.execute(

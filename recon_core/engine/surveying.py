@@ -39,7 +39,7 @@ PREVIEW_ROWS = 20
 MOST_CHOICES = 30
 _ROWS_FOR_CHOICES = 100_000
 _WEEK, _LONG_WEEKEND = 7, 4  # days
-Days = tuple[date, date]  # the first and the last
+DayRange = tuple[date, date]  # the first and the last
 
 
 @dataclass(frozen=True)
@@ -226,7 +226,7 @@ def _choices(db: Database, relation: Sql, texts: dict[str, Sql]) -> dict[str, tu
     return {name: tuple(each) for name, each in zip(texts, found, strict=True) if 0 < len(each) <= MOST_CHOICES}
 
 
-def _days(db: Database, plan: ComparisonPlan, side: SideName) -> tuple[dict[str, Days], dict[str, Days]]:
+def _days(db: Database, plan: ComparisonPlan, side: SideName) -> tuple[dict[str, DayRange], dict[str, DayRange]]:
     """The first and last day of each date column, with and without a few outlying rows at its ends."""
     days = {
         name: f"{field.form.wall_clock(field.column_sql, plan.agreement.timezone)}::DATE"
@@ -254,7 +254,7 @@ def _days(db: Database, plan: ComparisonPlan, side: SideName) -> tuple[dict[str,
     return spans, {name: _without_outliers(each) for name, each in counted.items()}
 
 
-def _without_outliers(rows: dict[date, int]) -> Days:
+def _without_outliers(rows: dict[date, int]) -> DayRange:
     """The first and last day, skipping an end that has very few rows.
 
     An export that was cut just after midnight has a row or two of the next day, and does not cover that day.

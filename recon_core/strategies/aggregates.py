@@ -17,9 +17,9 @@ from recon_core.comparison.aggregates import (
     AtMostDecimals,
     Between,
     Bucket,
+    GroupCounts,
     LocalAggregates,
     RowCondition,
-    Tally,
     WholeUnits,
     record_keys_out_of_scope,
 )
@@ -249,7 +249,7 @@ class RemoteAggregates:
             return replace(bucket, first_day=self._day(dated, min(ends)), last_day=self._day(dated, max(ends)))
         return bucket
 
-    def tally(self, by: Sequence[Field], where: Sequence[RowCondition] = ()) -> Tally | None:
+    def tally(self, by: Sequence[Field], where: Sequence[RowCondition] = ()) -> GroupCounts | None:
         present = [field for field in by if field.on(self.fingerprints.side)]
         conditions = [self._holds(each) for each in where]
         if None in conditions or not all(map(self.fingerprints.has, present)):

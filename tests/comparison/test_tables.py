@@ -9,7 +9,7 @@ from recon_core.comparison import tables
 CORE = Path(tables.__file__).parents[1]
 TABLES = (tables.UNMATCHED_ROWS, tables.AMBIGUOUS_ROWS, tables.AMBIGUOUS_KEYS, tables.CHANGED_ROWS)
 SPELLED = re.compile(
-    rf"\b({'|'.join((*TABLES, tables.EXPLAINED_ROWS))})\b"
+    rf"(?<![\w.])({'|'.join((*TABLES, tables.EXPLAINED_ROWS))})\b"
     rf"|(FROM|JOIN|INTO) ({'|'.join((*tables.RELEASED_NAMES.values(), tables.KEYS_ELSEWHERE))}|\{{\w+\}}_rows)\b"
     r"|\}_(all|raw|kept|keyed)\b"
     r"|\b[cstf]\{[\w.]+\.at\}"

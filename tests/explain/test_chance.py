@@ -15,4 +15,6 @@ def test_luck_is_never_understated_and_stays_close(case):
 
 
 def test_what_is_expected_is_no_surprise():
-    assert hypergeometric_tail(10, 100, 100, 1000) == hypergeometric_tail(50, 50, 50, 50) == binomial_tail(5, 10, 0.5) == 0
+    assert (
+        hypergeometric_tail(10, 100, 100, 1000) == hypergeometric_tail(50, 50, 50, 50) == binomial_tail(5, 10, 0.5) == 0
+    )

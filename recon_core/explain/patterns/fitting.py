@@ -22,7 +22,7 @@ _LINES_TRIED, _FEWEST_ON_A_LINE = 50, 5
 _FURTHEST = 8  # from a line that was drawn through two rounded points, in units of the last decimal
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
-Span = tuple[float, float]
+Interval = tuple[float, float]
 
 
 class NumberPair(NamedTuple):
@@ -88,7 +88,7 @@ class Numbers:
         return f"(abs({result} - {self.end}) <= {self.slack(places)} AND {apart})"
 
 
-def densest(spans: Iterable[Span]) -> tuple[Span, int]:
+def densest(spans: Iterable[Interval]) -> tuple[Interval, int]:
     """The interval that most spans cover, and how many do."""
     best, depth, found = 0, 0, (0.0, 0.0)
     edges = sorted(edge for low, high in spans for edge in ((low, False), (high, True)))
@@ -148,7 +148,7 @@ class Factor:
         return f"{'/' if self.divides else '*'} {plain(self.number)}"
 
 
-def simplest(spans: Sequence[Span], stretch: Span) -> Factor | None:
+def simplest(spans: Sequence[Interval], stretch: Interval) -> Factor | None:
     """The factor near `stretch` that most spans cover, with a penalty for each further digit."""
 
     lows, highs = (sorted(ends) for ends in zip(*spans, strict=True))
@@ -161,7 +161,7 @@ def simplest(spans: Sequence[Span], stretch: Span) -> Factor | None:
     return max(_near(stretch), key=merit, default=None)
 
 
-def _near(stretch: Span) -> Iterator[Factor]:
+def _near(stretch: Interval) -> Iterator[Factor]:
     places = [each for each in (sum(stretch) / 2, *stretch) if each]
     for divides in (False, True):
         for digits in range(1, 17):

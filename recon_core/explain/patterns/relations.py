@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from recon_core.agreement import SideName
-from recon_core.comparison.aggregates import Filled
+from recon_core.comparison.aggregates import NotNull
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import CHANGED_ROWS, Prefix, prefix_of
@@ -206,7 +206,7 @@ class _RelationCheck:
     def __init__(self, cells: Cells, relation: Relation, side: SideName) -> None:
         self.cells, self.relation, self.side, self.prefix = cells, relation, side, prefix_of(side)
         self.context, self.tallies = cells.context, cells.context.tallies
-        self.needs, self.idle = (Filled(cells.field), *relation.needs), relation.idle
+        self.needs, self.idle = (NotNull(cells.field), *relation.needs), relation.idle
 
     def segments(self) -> Iterator[Located]:
         """The whole column first, if it holds there, and then each segment where it does."""

@@ -8,7 +8,7 @@ from recon_core.comparison.aggregates import Between
 from recon_core.comparison.tables import CHANGED_ROWS
 from recon_core.duck import Sql, literal
 from recon_core.explain.patterns.cells import Cells, Relation
-from recon_core.explain.patterns.fitting import MOST_PLACES, Factor, Span, densest, simplest, slack
+from recon_core.explain.patterns.fitting import MOST_PLACES, Factor, Interval, densest, simplest, slack
 from recon_core.explain.patterns.samples import SIZE
 from recon_core.explain.remedies import rounded
 from recon_core.result.numbers import plain
@@ -48,13 +48,13 @@ def constant_factor(cells: Cells) -> Iterator[Relation]:
 
 
 class _Fit:
-    def __init__(self, start: SideName, places: int, spans: dict[int, Span], figure: Factor) -> None:
+    def __init__(self, start: SideName, places: int, spans: dict[int, Interval], figure: Factor) -> None:
         self.start, self.places, self.figure = start, places, figure
         value = figure.value
         self.rows = frozenset(row for row, (low, high) in spans.items() if low <= value <= high)
 
 
-def _spans(cells: Cells, start: SideName, places: int) -> dict[int, Span]:
+def _spans(cells: Cells, start: SideName, places: int) -> dict[int, Interval]:
     """For each row, the range of factors that give its other value.
 
     Rows with a zero are skipped, since any small factor gives one.

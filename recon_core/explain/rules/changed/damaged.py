@@ -19,26 +19,26 @@ _DEFAULT_DAYS = "'0001-01-01', '1753-01-01', '1899-12-30', '1900-01-01', '1970-0
 
 def damaged(context: RuleContext, field: Field) -> Iterator[Claim]:
     target = context.label("target")
-    for symptom in symptoms(field):
+    for sign in signs(field):
         remedy = None
-        if symptom.terms:
-            label = f"Compare `{field.name}` without regard to {listed([_SET_ASIDE[each] for each in symptom.terms])}"
-            remedy = Remedy(label, for_column(context.plan, field, symptom.terms))
+        if sign.terms:
+            label = f"Compare `{field.name}` without regard to {listed([_SET_ASIDE[each] for each in sign.terms])}"
+            remedy = Remedy(label, for_column(context.plan, field, sign.terms))
         yield Claim(
-            symptom.rule,
+            sign.rule,
             Cause.TRANSFORMATION,
             Basis.PROVEN,
-            symptom.shows,
-            symptom.title,
-            f"In {target}, {symptom.happened}.",
+            sign.shows,
+            sign.title,
+            f"In {target}, {sign.happened}.",
             f"Ask the owner of {target} to check how this column is loaded.",
             remedy=remedy,
         )
 
 
 @dataclass(frozen=True)
-class Symptom:
-    """One kind of damage, with the SQL that detects it."""
+class Sign:
+    """The sign of one kind of damage, with the SQL that detects it."""
 
     rule: str
     shows: Sql  # over CHANGED_ROWS
@@ -47,9 +47,9 @@ class Symptom:
     terms: dict[str, bool] = field(default_factory=dict)  # of the column, that would ignore it
 
 
-def symptoms(column: Field) -> Iterator[Symptom]:
+def signs(column: Field) -> Iterator[Sign]:
     source, target, form = column.cell("source"), column.cell("target"), column.form
-    yield Symptom("turned_null", f"{source} IS NOT NULL AND {target} IS NULL", "Values lost", "the value is gone")
+    yield Sign("turned_null", f"{source} IS NOT NULL AND {target} IS NULL", "Values lost", "the value is gone")
     default = None
     if isinstance(form, NumberType):
         default = f"{form.approximate(target)} = 0"
@@ -60,38 +60,36 @@ def symptoms(column: Field) -> Iterator[Symptom]:
             f"day({ours}) = month({theirs}) AND month({ours}) = day({theirs}) AND day({ours}) <> month({ours}) "
             f"AND strftime({ours}, '%Y %X') = strftime({theirs}, '%Y %X')"
         )
-        yield Symptom("day_month_swapped", swapped, "Day and month swapped", "day and month are swapped")
+        yield Sign("day_month_swapped", swapped, "Day and month swapped", "day and month are swapped")
     elif form.kind == "text":
         default = f"lower(trim({target})) IN ({_DEFAULT_TEXTS})"
-        yield from _text_symptoms(source, target)
+        yield from _text_signs(source, target)
     if default:
-        yield Symptom("turned_default", default, "Replaced by a default", "a default stands in place of the value")
+        yield Sign("turned_default", default, "Replaced by a default", "a default stands in place of the value")
 
 
-def _text_symptoms(source: Sql, target: Sql) -> Iterator[Symptom]:
+def _text_signs(source: Sql, target: Sql) -> Iterator[Sign]:
     def alike(change: str) -> Sql:
         return f"{change.replace('@', source)} = {change.replace('@', target)}"
 
     case, trim = {"ignore_case": True}, {"trim": True}
-    yield Symptom("case_changed", alike("lower(@)"), "Case changed", "only upper and lower case differ", case)
+    yield Sign("case_changed", alike("lower(@)"), "Case changed", "only upper and lower case differ", case)
     padded = alike(f"trim(@, {WHITE_SPACE})")
-    yield Symptom("padded", padded, "Spaces at the ends", "spaces were added or removed at the ends of the text", trim)
+    yield Sign("padded", padded, "Spaces at the ends", "spaces were added or removed at the ends of the text", trim)
     both = alike(f"lower(trim(@, {WHITE_SPACE}))")
-    yield Symptom(
+    yield Sign(
         "padded_and_case", both, "Case and spaces changed", "only case and the spaces at the ends differ", case | trim
     )
     spaceless = alike(r"lower(regexp_replace(@, '[\s\pZ\pC]', '', 'g'))")
-    yield Symptom("spaces_changed", spaceless, "Spaces changed", "spaces were added or removed")
+    yield Sign("spaces_changed", spaceless, "Spaces changed", "spaces were added or removed")
     zeros = f"regexp_full_match({source}, '0[0-9]+') AND length({target}) < length({source}) AND {target} <> ''"
     zeros += f" AND {alike('''ltrim(@, '0')''')}"
-    yield Symptom("zeros_lost", zeros, "Leading zeros lost", "the leading zeros are gone")
+    yield Sign("zeros_lost", zeros, "Leading zeros lost", "the leading zeros are gone")
     kept = f"nullif(rtrim({target}, '.… '), '')"
     shorter = f"starts_with(lower({source}), lower({kept})) AND length({kept}) < length({source})"
-    yield Symptom("cut_short", shorter, "Cut short", "the text is cut short")
+    yield Sign("cut_short", shorter, "Cut short", "the text is cut short")
     skeleton = alike(r"regexp_replace(@, '[^ -~]|[?]', '', 'g')")
     marked = rf"regexp_matches({target}, '[?\x{{fffd}}]|[Â-ôð][^ -~]') AND regexp_matches({source}, '[^ -~]')"
     dropped = rf"regexp_replace({source}, '[^ -~]', '', 'g') = nullif({target}, '')"
     garbled = f"({skeleton} AND {marked}) OR {alike('strip_accents(@)')} OR {dropped}"
-    yield Symptom(
-        "garbled", garbled, "Letters garbled", "accented or foreign letters are garbled, as by a wrong encoding"
-    )
+    yield Sign("garbled", garbled, "Letters garbled", "accented or foreign letters are garbled, as by a wrong encoding")

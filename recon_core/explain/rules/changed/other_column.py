@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from recon_core.agreement import SIDES, SideName, other
-from recon_core.comparison.aggregates import Between, Filled
+from recon_core.comparison.aggregates import Between, NotNull
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field
 from recon_core.explain.patterns.cells import Cells, Relation
@@ -103,7 +103,7 @@ def _relation(
         cells.opening(start),
         f"Agree whether `{cells.field.name}` is meant before or after `{column.name}`.",
         figure=operation.words.format(named),
-        needs=(Filled(column),),
+        needs=(NotNull(column),),
         idle=(Between(column, Decimal(operation.neutral), Decimal(operation.neutral)),),
         sides=SIDES if shared else (side,),
         remedy=f"Allow for `{column.name}` in `{cells.field.name}` of {context.label(mended)}",

@@ -17,7 +17,7 @@ from recon_core.explain.patterns.chance import MIN_INFERRED, binomial_tail, is_s
 from recon_core.explain.patterns.samples import MOST_VALUES
 from recon_core.explain.patterns.segments import Among
 from recon_core.explain.remedies import TermChanges, for_column
-from recon_core.explain.rules.changed.damaged import symptoms
+from recon_core.explain.rules.changed.damaged import signs
 from recon_core.explain.wording import shown, some
 
 _MOST_SINGLES = 6
@@ -67,14 +67,14 @@ def recoding(cells: Cells) -> Iterator[Relation]:
 def _pairs(cells: Cells) -> dict[tuple[str, str], tuple[int, str | None]]:
     """Each change of value that enough rows share, the commonest first, with its rows and the damage it shows."""
     source, target = (cells.column_sql(side) for side in SIDES)
-    damage = " ".join(f"WHEN {symptom.shows} THEN '{symptom.rule}'" for symptom in symptoms(cells.field))
+    damage = " ".join(f"WHEN {sign.shows} THEN '{sign.rule}'" for sign in signs(cells.field))
     found = cells.context.rows(f"""
         SELECT {cells.text("source")}, {cells.text("target")}, copies, CASE {damage} END FROM (
             SELECT {source}, {target}, count(*) AS copies FROM {CHANGED_ROWS}
             WHERE {cells.where} AND {source} IS NOT NULL AND {target} IS NOT NULL
             GROUP BY ALL HAVING count(*) >= {MIN_INFERRED}
         ) ORDER BY copies DESC, 1, 2 LIMIT {MOST_VALUES * 5}""")
-    return {(old, new): (count, symptom) for old, new, count, symptom in found}
+    return {(old, new): (count, sign) for old, new, count, sign in found}
 
 
 def _testing(cells: Cells, matched: dict[str, int]) -> dict[str, int]:
@@ -92,12 +92,12 @@ def _without_damage(codes: Codes, pairs: dict[tuple[str, str], tuple[int, str | 
     if len(sources) == 1 and len(codes) == values > 2:
         return {}
 
-    def symptom(old: str, new: str) -> str | None:
+    def sign(old: str, new: str) -> str | None:
         found = pairs[old, new][1]
         # An initial is a code. No column is one letter wide by accident.
         return None if found == "cut_short" and (len(new) == 1 or (new.isupper() and len(old) <= 3)) else found
 
-    found = {old: symptom(old, new) for old, new in codes.items()}
+    found = {old: sign(old, new) for old, new in codes.items()}
     if None not in found.values():
         return {}
     return {

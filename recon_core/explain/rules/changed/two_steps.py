@@ -9,7 +9,7 @@ from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field
 from recon_core.explain.patterns.cells import Cells, Relation
 from recon_core.explain.patterns.chance import MIN_INFERRED
-from recon_core.explain.patterns.fitting import Factor, NumberPair, Span, densest, densest_line, simplest, slack
+from recon_core.explain.patterns.fitting import Factor, Interval, NumberPair, densest, densest_line, simplest, slack
 from recon_core.explain.patterns.samples import descriptive_columns
 from recon_core.explain.remedies import own_value, rounded
 from recon_core.result.numbers import plain
@@ -85,7 +85,7 @@ def _added(cells: Cells, step: _Step) -> list[float]:
     return [constant + step.sign * (each or 0) for each in cells.floats(step.column, "source")]
 
 
-def _spans(cells: Cells, step: _Step, pairs: Sequence[NumberPair], places: int) -> dict[int, Span]:
+def _spans(cells: Cells, step: _Step, pairs: Sequence[NumberPair], places: int) -> dict[int, Interval]:
     """For each row, the factors that give the target's value together with the step."""
     added, unit, spans = _added(cells, step), 10.0**-places, {}
     for pair in pairs:

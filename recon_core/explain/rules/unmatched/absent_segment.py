@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from recon_core.agreement import SideName, other
-from recon_core.comparison.aggregates import Filled
+from recon_core.comparison.aggregates import NotNull
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, UNMATCHED_ROWS, prefix_of, unexplained_on
@@ -158,5 +158,5 @@ class _SegmentSearch:
         ):
             return True
         if isinstance(part, Among) and part.labels == (None,):
-            return self.tallies.total(self.side, [Filled(part.field)]) != self.context.counts.matched
+            return self.tallies.total(self.side, [NotNull(part.field)]) != self.context.counts.matched
         return self.tallies.total(self.side, [(below_zero if isinstance(part, Negative) else zero)(part.field)]) != 0
