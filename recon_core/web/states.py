@@ -239,10 +239,18 @@ def note_source(note: Note, zone: str) -> str:
 def reply_action(reply: Reply) -> str:
     to = reply.assignee.name if reply.assignee else None
     return {
-        ReplyAction.ANSWERED: f"Answered, and handed back to {to}" if to else "Answered",
+        ReplyAction.ANSWERED: "Answered",
         ReplyAction.CLOSED: "Closed",
         ReplyAction.REASSIGNED: f"Reassigned to {to}",
     }[reply.action]
+
+
+def reply_source(reply: Reply, zone: str) -> str:
+    """Who made a reply and when, and whom an answer went back to."""
+    source = f"by {reply.by.name}, {wording.moment(reply.at, zone)}"
+    if reply.action == ReplyAction.ANSWERED and reply.assignee:
+        return f"{source}, and handed back to {reply.assignee.name}"
+    return source
 
 
 def subject_of(note: Note, result: Result) -> str:

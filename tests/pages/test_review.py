@@ -107,7 +107,7 @@ def test_an_assignee_replies_on_a_signed_run(team, open_page, run_id):
     app = open_page(team.viewer, "result.py", run=run_id)
     assert "answer is missing" in send(app, "Findings", "Your answer", "", "Send the answer").error[0].value
     text = shown(send(app, "Findings", "Your answer", "A <b>test</b> order", "Send the answer"))
-    assert "Answered, and handed back to Steward" in text and "A <b>test</b> order" in text
+    assert "Answered by Viewer" in text and "UTC, and handed back to Steward" in text and "A <b>test</b> order" in text
     assert "Send the answer" not in [each.label for each in app.button]
 
     assert "Read the answer to" in shown(open_page(team.steward))
@@ -134,7 +134,8 @@ def test_the_counts_beside_the_signatures_add_up_or_say_why_not(team, open_page)
 def test_the_form_of_one_difference_outlasts_a_change_by_someone_else(team, open_page, run_id):
     app = on("Differences", open_page(team.steward, "result.py", run=run_id))
     labelled(app.selectbox, "Open one difference, to see it whole or change its cause").select(1)
-    labelled(on("Differences", app).text_input, "Why is that the cause?").input("Loaded late")
+    # A browser keeps what was typed into a field for as long as the field keeps its id.
+    field = labelled(on("Differences", app).text_input, "Why is that the cause?").id
     workflow.change_cause(team.admin, run_id, Cause.SCOPE, "Not ours", difference=1)
     assert "Not ours" in shown(on("Differences", app))
-    assert labelled(app.text_input, "Why is that the cause?").value == "Loaded late"
+    assert labelled(app.text_input, "Why is that the cause?").id == field
