@@ -279,3 +279,13 @@ def test_a_few_rows_past_midnight_do_not_lengthen_the_month(team, open_page, lat
     draft = workflow.new_draft(team.steward, terms, homes.files(team.steward, rows, rows))
     page = open_page(team.steward, "new.py", draft=draft.id)
     assert [page.date_input(key=key).value for key in ("run_first", "run_last")] == [date(2024, 9, 1), last]
+
+
+def test_two_files_of_one_month_are_kept_to_it_in_one_click(team, start):
+    page = start()
+    assert "Both files are for 2024-09-01 to 2024-09-30" in shown(page)
+    assert "window" not in kept(team)
+    assert "Both files are for" not in shown(page.button(key="offer.chosen").click().run())
+    result = tried(team, page)
+    assert (result.scope.window.start.date(), result.scope.window.end.date()) == (date(2024, 9, 1), date(2024, 10, 1))
+    assert result.counts.source_rows == 5

@@ -1,5 +1,8 @@
 """Automatic set-up, with no page and no store."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 from recon_core import engine, reconcile
@@ -26,6 +29,11 @@ def surveyor(tmp_path, monkeypatch):
         lambda terms, patterns, focus: engine.find_keys(*opened(terms), patterns),
         NAMES,
     )
+
+
+def write_both(content):
+    for name in NAMES.values():
+        Path(name).write_text(content)
 
 
 def test_an_empty_form_is_filled_in_with_terms_that_run(surveyor):
@@ -67,3 +75,60 @@ def test_a_problem_tells_the_terms_that_it_names_from_what_was_typed(terms, sent
     with pytest.raises(InvalidTerms) as raised:
         DraftForm({"name": "Orders", "source": {"file": "a"}, "target": {"file": "b"}, **terms}).agreement()
     assert [each.sentence(lambda path: "/".join(path).upper()) for each in raised.value.problems] == [sentence]
+
+
+def test_the_key_is_proposed_again_when_a_side_is_read_differently(surveyor):
+    form = DraftForm({"target": {"read": {"nulls": [f"K{n}" for n in range(100, 140)]}}})
+    propose_terms(form, surveyor)
+    assert form.get(("key",)) != ["Order No"]
+    form.set(("target", "read"), None)
+    propose_terms(form, surveyor)
+    assert (form.terms["key"], form.terms["columns"]["Order No"]) == (["Order No"], {"target": "order_ref"})
+
+
+def test_the_key_is_proposed_again_for_a_new_file_with_the_same_columns(surveyor):
+    form = DraftForm()
+    for key, rows in (("id", "1,a\n2,a\n3,b\n"), ("code", "1,a\n1,b\n2,c\n")):
+        write_both(f"id,code\n{rows}")
+        propose_terms(form, replace(surveyor, file_checksums={"source": rows}))
+        assert form.terms["key"] == [key]
+
+
+def test_a_key_that_a_later_term_reveals_is_proposed_and_one_that_was_taken_out_is_not(surveyor):
+    write_both("id,state\n1,live\n2,live\n3,void\n3,void\n")
+    form = DraftForm()
+    propose_terms(form, surveyor)
+    assert "key" not in form.terms
+    form.amend({side: {"population": "state = 'live'"} for side in SIDES})
+    propose_terms(form, surveyor)
+    assert form.terms["key"] == ["id"]
+    form.set(("key",), None)
+    propose_terms(form, surveyor)
+    assert "key" not in form.terms
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "offered"),
+    [
+        (("09-02", "09-27"), ("09-03", "09-28"), ("2024-09-01", "2024-09-30")),
+        (("07-02", "09-27"), ("07-03", "09-28"), ("2024-07-01", "2024-09-30")),
+        (("09-02", "09-27"), ("10-02", "10-28"), None),
+        (("07-02", "09-27"), ("09-03", "09-28"), None),
+        (("01-02", "09-27"), ("01-03", "09-28"), None),
+    ],
+)
+def test_two_files_of_one_period_are_offered_a_window_and_not_given_one(surveyor, source, target, offered):
+    for side, (first, last) in zip(SIDES, (source, target), strict=True):
+        Path(NAMES[side]).write_text(f"id,paid_on\n1,2024-{first}\n2,2024-{last}\n")
+    form = DraftForm()
+    found = propose_terms(form, surveyor).shared_period
+    assert (found and tuple(map(str, found.days))) == offered
+    assert "window" not in form.terms
+
+
+def test_proposed_pairs_outlast_a_new_reading_and_a_key_chosen_by_hand(surveyor):
+    form = DraftForm()
+    propose_terms(form, surveyor)
+    form.amend({"key": ["Order No", "Net"], "target": {"read": {"decimal": "."}}})
+    assert propose_terms(form, surveyor).errors == ()
+    assert form.terms["columns"]["Order No"] == {"target": "order_ref"}

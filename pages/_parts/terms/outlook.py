@@ -36,10 +36,12 @@ def show(editor: Editor, agreement: Agreement | None, survey: Survey, setup: Set
     text.facts([*lines, *_columns(draft, survey), ("Rows", _rows(draft, survey, setup))])
     _proposed_window(draft, setup)
     _offered_window(draft, setup)
+    _offered_period(draft, setup)
     if setup.unscanned:
         _offer_scan(editor, listed(map(draft.label, setup.unscanned)))
     elif key is None:
-        text.notice("No key is chosen yet. Take an offer, or choose one under “Key and roll-up”.", marks.PARTLY)
+        advice = "Take an offer, or choose one" if report and report.offers else "Choose one"
+        text.notice(f"No key is chosen yet. {advice} under “Key and roll-up”.", marks.PARTLY)
     elif problems:
         text.notice(" ".join([*problems, "Other keys are under “Key and roll-up”."]), marks.PARTLY)
     if report and report.offers and (key is None or problems):
@@ -96,6 +98,20 @@ def _offered_window(draft: DraftForm, setup: SetupReport) -> None:
             for period, label in _OFFERED_PERIODS.items():
                 window = {"column": column, "period": period}
                 st.button(label, key=f"offer.{period}", on_click=draft.set, args=(("window",), window))
+
+
+def _offered_period(draft: DraftForm, setup: SetupReport) -> None:
+    if not (period := setup.shared_period):
+        return
+    outliers = " The few rows with other dates are then left out." if period.has_outliers else ""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        text.prose(
+            f"Both files are for {period.days[0]} to {period.days[1]}, by `{period.column}`. If you will compare "
+            f"other periods later, keep each run to its own.{outliers}",
+            quiet=True,
+        )
+        window = {"column": period.column, "period": "chosen"}
+        st.button("Keep each run to its period", key="offer.chosen", on_click=draft.set, args=(("window",), window))
 
 
 def _offer_scan(editor: Editor, large: str) -> None:

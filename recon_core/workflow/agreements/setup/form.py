@@ -12,6 +12,14 @@ from recon_core.result.encoding import decode, encode
 from recon_core.sources.sql.conditions import Condition
 
 
+@dataclass(frozen=True)
+class ProposalBasis:
+    """What the pairs, the window and the key are proposed from."""
+
+    columns: list[list[str]]  # of each side
+    data: object  # the files or tables, and how they are read
+
+
 @dataclass
 class ProposedTerms:
     """Terms that Recon filled in, and the facts that they were based on."""

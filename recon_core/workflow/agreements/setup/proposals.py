@@ -8,7 +8,7 @@ from typing import Any
 from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.result import Both, KeyReport, Survey
 from recon_core.text import listed
-from recon_core.workflow.agreements.setup.form import DraftForm, ProposedTerms
+from recon_core.workflow.agreements.setup.form import DraftForm, ProposalBasis, ProposedTerms
 
 
 def names(form: DraftForm, locations: Both[str], taken: Collection[str]) -> None:
@@ -28,30 +28,35 @@ def names(form: DraftForm, locations: Both[str], taken: Collection[str]) -> None
     form.propose("names", (locations, connections), changes)
 
 
-def basis(survey: Survey) -> object:
-    """The sides' column names. When they change, the pairs, window and key are proposed afresh."""
-    return [list(survey.sides[side].columns) for side in SIDES]
+def withdraw_outdated(form: DraftForm, basis: ProposalBasis) -> None:
+    """Take out the proposals that were made on another basis, so that they are made again.
+
+    Pairs and a window that were found stay while the columns are the same, since the steward's terms may rest on them.
+    """
+    form.reconsider("key", basis)
+    if not _has_same_columns(form.proposals.get("pairs"), basis):
+        form.reconsider("pairs", basis)
+    if (window := form.proposals.get("window")) and window.terms and _has_same_columns(window, basis):
+        window.basis = basis
+    form.reconsider("window", basis)
 
 
-def withdraw_outdated(form: DraftForm, survey: Survey) -> None:
-    """Take out the proposals that were made for sides with other columns."""
-    for topic in ("key", "window", "pairs"):
-        form.reconsider(topic, basis(survey))
+def pairs(form: DraftForm, basis: ProposalBasis, survey: Survey) -> None:
+    """Pair the columns whose names differ and whose values match. On a new basis, it adds to the earlier pairs."""
+    earlier = form.proposals.get("pairs")
+    if earlier and earlier.basis == basis:
+        return
+    # Terms that already have a key were gone through before, and a pair that they lack was not wanted.
+    found = survey.proposed if form.get(("key",)) is None else ()
+    form.propose("pairs", basis, {"columns": {pair.source: {"target": pair.target} for pair in found}})
+    if earlier:
+        form.proposals["pairs"].terms |= earlier.terms
 
 
-def pairs(form: DraftForm, survey: Survey) -> None:
-    """Pair the columns whose names differ and whose values match."""
-    if form.reconsider("pairs", basis(survey)):
-        # Terms that already have a key were gone through before, and a pair that they lack was not wanted.
-        found = survey.proposed if form.get(("key",)) is None else ()
-        columns = {pair.source: {"target": pair.target} for pair in found}
-        form.propose("pairs", basis(survey), {"columns": columns})
-
-
-def key(form: DraftForm, survey: Survey, report: KeyReport | None) -> None:
+def key(form: DraftForm, basis: ProposalBasis, survey: Survey, report: KeyReport | None) -> None:
     """Propose the key finder's best key, and a roll-up if one is clearly needed. With no report, the primary key."""
     declared = survey.layout.named("key")
-    if not (report or declared) or not form.reconsider("key", basis(survey)):
+    if not (report or declared) or not form.reconsider("key", basis):
         return
     changes: dict[str, Any] = {}
     if form.get(("key",)) is None and report is None:
@@ -61,7 +66,9 @@ def key(form: DraftForm, survey: Survey, report: KeyReport | None) -> None:
         changes = {"key": report.proposed or keyed.get("key") or _unique_on_one_side(report)}
         if not report.proposed and _is_clear_roll_up(keyed):
             changes = keyed
-    form.propose("key", basis(survey), changes)
+    # Finding no key settles nothing: a later term, such as a pair or a condition, may reveal one.
+    if changes.get("key") or form.get(("key",)) is not None:
+        form.propose("key", basis, changes)
 
 
 def grain(form: DraftForm) -> None:
@@ -72,6 +79,10 @@ def grain(form: DraftForm) -> None:
         form.propose("grain", columns, {"grain": words})
         if words and form.get(("grain",)) == words:  # as proposed before a reload
             form.proposals["grain"] = ProposedTerms(columns, {("grain",): words})
+
+
+def _has_same_columns(proposal: ProposedTerms | None, basis: ProposalBasis) -> bool:
+    return bool(proposal and isinstance(proposal.basis, ProposalBasis) and proposal.basis.columns == basis.columns)
 
 
 def _distinguishing_name(locations: Both[str], connections: Both[str | None], side: SideName) -> str:

@@ -11,7 +11,7 @@ from recon_core.workflow.agreements.periods import Days, Focus
 from recon_core.workflow.agreements.setup import proposals, windows
 from recon_core.workflow.agreements.setup.form import DraftForm
 from recon_core.workflow.agreements.setup.surveyor import Surveyor
-from recon_core.workflow.agreements.setup.windows import ProposedWindow
+from recon_core.workflow.agreements.setup.windows import ProposedWindow, SharedPeriod
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class SetupReport:
     period: Days | None = None  # that the files are for
     proposed_window: ProposedWindow | None = None
     offered_window_column: str | None = None  # a date by which two tables could be limited
+    shared_period: SharedPeriod | None = None  # to which two files could be limited
 
 
 def propose_terms(
@@ -58,6 +59,7 @@ def propose_terms(
         period=windows.period(form, report.survey),
         proposed_window=windows.proposed(form, report.survey),
         offered_window_column=windows.offered_column(form, report.survey),
+        shared_period=windows.shared_period(form, report.survey),
     )
 
 
@@ -70,7 +72,7 @@ def _propose_from_data(form: DraftForm, surveyor: Surveyor, scan: bool, errors: 
     keys, large = None, _large_sides(form, survey, focus)
     scan = scan or not large
     try:
-        proposals.key(form, survey, surveyor.key_report(form, focus, scan=scan))
+        proposals.key(form, surveyor.basis(form, survey), survey, surveyor.key_report(form, focus, scan=scan))
         keys = surveyor.key_report(form, focus, scan=scan)
     except ReconError as problem:
         errors.append(problem)
@@ -88,15 +90,19 @@ def _propose_pairs_and_window(form: DraftForm, surveyor: Surveyor) -> Focus | No
     """Returns the rows of a table to which the later steps are limited."""
     key_is_open = form.get(("key",)) is None or "key" in form.proposals
     if not (key_is_open or windows.file_side(form)):
-        proposals.pairs(form, surveyor.survey(form, None))
+        survey = surveyor.survey(form, None)
+        basis = surveyor.basis(form, survey)
+        proposals.withdraw_outdated(form, basis)
+        proposals.pairs(form, basis, survey)
         return None
     bare = surveyor.bare_survey(form)
-    proposals.withdraw_outdated(form, bare)
+    basis = surveyor.basis(form, bare)
+    proposals.withdraw_outdated(form, basis)
     focus = windows.focus(form, bare)
     if "window" not in form.proposals and form.get(("key",)) is None and form.get(("window",)) is None:
         focus = windows.first_focus(form, bare)
-    proposals.pairs(form, surveyor.survey(form, focus))
-    windows.propose(form, bare, surveyor.survey(form, focus))
+    proposals.pairs(form, basis, surveyor.survey(form, focus))
+    windows.propose(form, basis, bare, surveyor.survey(form, focus))
     return windows.focus(form, bare)
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
@@ -10,7 +11,7 @@ from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.errors import AgreementError, SourceError
 from recon_core.result import Both, KeyReport, Layout, Survey
 from recon_core.workflow.agreements.periods import Focus
-from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.agreements.setup.form import DraftForm, ProposalBasis
 from recon_core.workflow.versions.sides import sensitive_in
 
 T = TypeVar("T")
@@ -103,6 +104,10 @@ class Surveyor:
         if report and key and not form.key_in(report):
             return find("Checking the key", terms | {"key": key})
         return report
+
+    def basis(self, form: DraftForm, survey: Survey) -> ProposalBasis:
+        columns = [list(survey.sides[side].columns) for side in SIDES]
+        return ProposalBasis(columns, deepcopy([self.file_checksums, _relevant_terms(form, _LOCATION_TERMS)]))
 
     def _survey(self, form: DraftForm, terms: dict[str, Any], focus: Focus | None) -> Survey:
         inputs = [self.file_names, self.file_checksums, terms, focus]

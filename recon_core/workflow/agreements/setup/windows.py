@@ -1,16 +1,17 @@
-"""A file of one month against a table of many: finds the dates that they share, and proposes a window on them."""
+"""Finds the period that a file is for. Against a table, a window on it is proposed; for two files, it is offered."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 
 from recon_core.agreement import SIDES, SideName, fold_name, other
 from recon_core.result import Both, Survey
 from recon_core.survey.key_names import names_load_metadata
 from recon_core.workflow.agreements.periods import Days, Focus, days_in, period_around
-from recon_core.workflow.agreements.setup import proposals
-from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.agreements.setup.form import DraftForm, ProposalBasis
 
 DATE_TYPES = ("date", "timestamp")
+_SLACK = timedelta(days=3)  # by which the periods of two files may differ at either end, and still be the same
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,15 @@ class ProposedWindow:
     file_side: SideName
     days: Days  # that the file is for
     has_outliers: bool  # a few of the file's own rows are dated outside them
+
+
+@dataclass(frozen=True)
+class SharedPeriod:
+    """The period that both files are for, by one of their dates."""
+
+    column: str
+    days: Days
+    has_outliers: bool  # a few rows are dated outside it
 
 
 def file_side(form: DraftForm) -> SideName | None:
@@ -39,9 +49,9 @@ def first_focus(form: DraftForm, bare: Survey) -> Focus | None:
     return _narrowest(bare, side, likely) or _narrowest(bare, side, _business_dates(guesses))
 
 
-def propose(form: DraftForm, bare: Survey, paired: Survey) -> None:
+def propose(form: DraftForm, basis: ProposalBasis, bare: Survey, paired: Survey) -> None:
     """Propose a window on the date by which the file seems to have been cut."""
-    if not form.reconsider("window", proposals.basis(bare)):
+    if not form.reconsider("window", basis):
         return
     window, side = None, file_side(form)
     # Terms that already have a key were gone through before, and a window that they lack was not wanted.
@@ -49,15 +59,16 @@ def propose(form: DraftForm, bare: Survey, paired: Survey) -> None:
         pairs = _business_dates(_date_pairs(paired))
         if found := _narrowest(bare, side, pairs):
             window = {"column": next(each.source for each in pairs if each[found.side] == found.column)}
-    form.propose("window", proposals.basis(bare), {"window": window | {"period": "chosen"}} if window else {})
+    form.propose("window", basis, {"window": window | {"period": "chosen"}} if window else {})
 
 
 def proposed(form: DraftForm, survey: Survey) -> ProposedWindow | None:
     """The form's window, if Recon proposed it."""
     proposal, side, days = form.proposals.get("window"), file_side(form), period(form, survey)
-    if not (proposal and proposal.terms and side and days):
+    columns = _window_columns(form)
+    if not (proposal and proposal.terms and side and days and columns):
         return None
-    return ProposedWindow(side, days, _has_outliers(form, survey, side, days))
+    return ProposedWindow(side, days, _has_outliers(survey, side, columns[side], days))
 
 
 def offered_column(form: DraftForm, survey: Survey) -> str | None:
@@ -65,6 +76,19 @@ def offered_column(form: DraftForm, survey: Survey) -> str | None:
     if form.get(("window",)) or not all(form.get((side, "connection")) for side in SIDES):
         return None
     return next((pair.source for pair in _business_dates(_date_pairs(survey))), None)
+
+
+def shared_period(form: DraftForm, survey: Survey) -> SharedPeriod | None:
+    """The month or quarter of two files that have no window. Without one, next month's run would replace this one."""
+    if form.get(("window",)) or any(form.get((side, "connection")) for side in SIDES):
+        return None
+    found = []
+    for pair in _business_dates(_date_pairs(survey)):
+        source, target = (days_in(survey.sides[side], pair[side]) for side in SIDES)
+        if source and target and _same_months(source, target) and (days := _period_of(survey, pair)):
+            outliers = any(_has_outliers(survey, side, pair[side], days) for side in SIDES)
+            found.append(SharedPeriod(pair.source, days, outliers))
+    return min(found, key=lambda each: each.days[1] - each.days[0], default=None)
 
 
 def focus(form: DraftForm, bare: Survey) -> Focus | None:
@@ -78,18 +102,22 @@ def focus(form: DraftForm, bare: Survey) -> Focus | None:
 def period(form: DraftForm, survey: Survey) -> Days | None:
     """The period that the files are for."""
     columns = _window_columns(form)
-    spans = [days for side in SIDES if columns and (days := days_in(survey.sides[side], columns[side]))]
+    return _period_of(survey, columns) if columns else None
+
+
+def _period_of(survey: Survey, columns: Both[str]) -> Days | None:
+    spans = [days for side in SIDES if (days := days_in(survey.sides[side], columns[side]))]
     return period_around((min(first for first, _ in spans), max(last for _, last in spans))) if spans else None
 
 
-def _has_outliers(form: DraftForm, survey: Survey, side: SideName, days: Days) -> bool:
+def _same_months(source: Days, target: Days) -> bool:
+    first, second = period_around(source, monthly=True), period_around(target, monthly=True)
+    return bool(first and second and all(abs(a - b) <= _SLACK for a, b in zip(first, second, strict=True)))
+
+
+def _has_outliers(survey: Survey, side: SideName, column: str, days: Days) -> bool:
     """Whether some rows of a file are dated outside the period that it is for."""
-    columns = _window_columns(form)
-    spans = (
-        span
-        for name, span in survey.sides[side].days.items()
-        if columns and fold_name(name) == fold_name(columns[side])
-    )
+    spans = (span for name, span in survey.sides[side].days.items() if fold_name(name) == fold_name(column))
     return any(first < days[0] or last > days[1] for first, last in spans)
 
 
