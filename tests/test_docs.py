@@ -81,3 +81,10 @@ def test_every_field_of_the_result_is_documented(tmp_path):
     (path := tmp_path / "a.csv").write_text("id\n1\n")
     result, page = compare(path, path, "id").to_dict(), (REFERENCE / "result.md").read_text()
     assert [name for name in [*result, *result["counts"]] if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize(("folder", "heading"), [("recon_core", "Layers"), ("recon_core/workflow", "The workflow")])
+def test_the_architecture_page_lists_the_folders(folder, heading):
+    section = (ROOT / "docs/maintaining/architecture.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
+    listed = {name for cell in re.findall(r"(?m)^\| (`.*?) \|", section) for name in re.findall(r"`(\w+)`", cell)}
+    assert listed == {path.stem for path in (ROOT / folder).iterdir() if not path.name.startswith("_")}
