@@ -19,7 +19,7 @@ os.environ.update(
     RECON_HOME=f"{_NOWHERE.name}/home",
 )
 
-pytest_plugins = ["tests.support.servers", "tests.support.databases"]
+pytest_plugins = ["tests.support.servers", "tests.support.databases", "tests.support.quick"]
 
 
 @pytest.fixture(autouse=True)
@@ -28,14 +28,3 @@ def _own_main_module():
     main = sys.modules["__main__"]
     yield
     sys.modules["__main__"] = main
-
-
-def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="Leave out the tests that need a server or a browser.")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_fixture_setup(fixturedef, request):
-    """Here and not when tests are collected, since many ask for their server only once they know the engine."""
-    if request.config.getoption("quick") and fixturedef.argname.endswith(("_server", "browser")):
-        pytest.skip("needs a server or a browser")

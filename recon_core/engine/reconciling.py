@@ -141,7 +141,7 @@ class _Run:
                 *verdict.unchecked_columns(plan),
                 *plan.not_checked,
                 *verdict.lost_values(self.opened.db, plan, self.remotes),
-                *verdict.unchecked_rows(plan, left_out, self.opened.origins),
+                *verdict.unchecked_rows(plan, left_out, self.opened.origins, self.inputs.recorded),
             ),
             schema=schema,
             partition_by=dated.name if dated else None,

@@ -16,8 +16,8 @@ from recon_core.comparison.tables import SCOPE_STATUS, ScopeStatus, loss_column,
 from recon_core.duck import Database, one_row
 from recon_core.engine.sides import SideOrigin
 from recon_core.explain.amounts import absorbed_gross
-from recon_core.result import Both, NotChecked, Partition, Remedy
-from recon_core.text import counted, grouped
+from recon_core.result import Both, Layout, NotChecked, Partition, Remedy
+from recon_core.text import counted, grouped, listed
 
 if TYPE_CHECKING:
     from recon_core.strategies.remote import RemoteSide
@@ -81,12 +81,23 @@ def unread_parts(plan: ComparisonPlan, side: SideName) -> Iterator[NotChecked]:
         yield replace(each, remedies=tuple(Remedy(remedy.label, {side: remedy.changes}) for remedy in each.remedies))
 
 
+def _with_new_sheets(doubt: NotChecked, plan: ComparisonPlan, side: SideName, recorded: Layout | None) -> NotChecked:
+    """Naming a sheet sets aside the look-alikes that the version's own file had, but not those that come later."""
+    now, then = plan.tables[side].reading, recorded.readings[side] if recorded else None
+    if doubt.id != f"other_sheets:{side}" or doubt.blocking or not (now and then):
+        return doubt
+    if not (new := [f"`{name}`" for name in now.sheets if name not in (*then.sheets, now.sheet)]):
+        return doubt
+    keep = Remedy(f"Still compare only sheet `{now.sheet}`", {side: {"read": {"sheet": now.sheet}}})
+    return NotChecked(doubt.id, f"{doubt.text} New since this version was made: {listed(new, most=4)}.", True, (keep,))
+
+
 def unchecked_rows(
-    plan: ComparisonPlan, left_out: Both[dict[ScopeStatus, Bucket]], origins: Both[SideOrigin]
+    plan: ComparisonPlan, left_out: Both[dict[ScopeStatus, Bucket]], origins: Both[SideOrigin], recorded: Layout | None
 ) -> Iterator[NotChecked]:
     agreement = plan.agreement
     for side in SIDES:
-        yield from unread_parts(plan, side)
+        yield from (_with_new_sheets(each, plan, side, recorded) for each in unread_parts(plan, side))
         if agreement.window and (undated := left_out[side].get(ScopeStatus.UNDATED)):
             text = f"{counted(undated.rows, 'row')} of {agreement.label(side)} had no date to place in the window."
             # A date that could not be read is not an absent one: its row may well belong in the window.

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+import openpyxl
 import pytest
 import yaml
 
@@ -153,3 +154,21 @@ def test_a_sensitive_value_is_masked_under_any_other_name(header, terms, tmp_pat
 def test_a_column_that_leaves_the_key_is_still_expected(tmp_path):
     recorded = run_tables(tmp_path, "id,k\n1,a\n", "id,k\n1,a\n\n", "key: [id, k]").scope.layout
     assert blocking(run_tables(tmp_path, "id\n1\n", "id\n1\n\n", recorded=recorded)) == {"vanished:k"}
+
+
+def test_a_stated_sheet_does_not_excuse_a_look_alike_that_comes_later(tmp_path):
+    def run(*others, **inputs):
+        book = openpyxl.Workbook()
+        for at, name in enumerate(("Part 1", *others)):
+            sheet = book.create_sheet(name)
+            sheet.append(["id", "amount"])
+            sheet.append([at, 1.5])
+        book.save(tmp_path / "parts.xlsx")
+        return run_tables(
+            tmp_path, tmp_path / "parts.xlsx", "id,amount\n0,1.5\n", on_source="read: {sheet: Part 1}", **inputs
+        )
+
+    recorded = run("Part 2").scope.layout
+    same = run("Part 2", recorded=recorded)
+    assert (same.verdict, [each.id for each in same.not_checked]) == ("reconciled", ["other_sheets:source"])
+    assert blocking(run("Part 2", "Part 3", recorded=recorded)) == {"other_sheets:source"}
