@@ -14,10 +14,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 _BATCH = 50
 # These skip rows or narrow types on the word of a Parquet file's statistics, which some writers get wrong.
-_TRUSTING = "statistics_propagation,compressed_materialization,join_filter_pushdown,row_group_pruner"
+_STATISTICS_OPTIMIZERS = "statistics_propagation,compressed_materialization,join_filter_pushdown,row_group_pruner"
 Sql = str
 Database = duckdb.DuckDBPyConnection
-_helping: dict[Database, list[Database]] = {}  # the cursors of each connection that is in `at_once`
+_parallel_cursors: dict[Database, list[Database]] = {}  # the cursors of each connection that is in `at_once`
 
 
 def connect(
@@ -33,7 +33,7 @@ def connect(
         "GLOBAL TimeZone": literal("UTC"),
         "enable_progress_bar": "false",
         "python_enable_replacements": "false",
-        "GLOBAL disabled_optimizers": literal(_TRUSTING if foreign_parquet else ""),
+        "GLOBAL disabled_optimizers": literal(_STATISTICS_OPTIMIZERS if foreign_parquet else ""),
         "GLOBAL parquet_metadata_cache": "true",
         "temp_directory": literal(str(scratch / "spill") if scratch else ""),
         "allowed_paths": path_list(files),
@@ -51,7 +51,10 @@ def one_row(db: Database, query: Sql) -> tuple[Any, ...]:
 
 
 def has_rows(db: Database, relation: Sql) -> bool:
-    """Far quicker than planning a query over hundreds of columns that then finds nothing."""
+    """Whether the relation has a row.
+
+    Asking first is far quicker than planning a query over hundreds of columns that finds nothing.
+    """
     return bool(db.execute(f"SELECT 1 FROM {relation} LIMIT 1").fetchall())
 
 
@@ -59,8 +62,8 @@ def at_once(db: Database, items: Sequence[T], work: Callable[[Database, T], R]) 
     """Works on each item in a thread and a cursor of its own, for work that one query cannot spread over the cores."""
     with ExitStack() as stack:
         cursors = [stack.enter_context(db.cursor()) for _ in items]
-        _helping[db] = cursors
-        stack.callback(_helping.pop, db)
+        _parallel_cursors[db] = cursors
+        stack.callback(_parallel_cursors.pop, db)
         pool = stack.enter_context(ThreadPoolExecutor(len(items) or 1))
         try:
             return list(pool.map(work, cursors, items))
@@ -70,14 +73,15 @@ def at_once(db: Database, items: Sequence[T], work: Callable[[Database, T], R]) 
 
 
 def interrupt(db: Database) -> None:
-    """Stops what it is doing, `at_once` included. Any thread may call it."""
-    for each in (db, *_helping.get(db, ())):
+    """Stop the connection's running queries, those of `at_once` included. Any thread may call it."""
+    for each in (db, *_parallel_cursors.get(db, ())):
         with suppress(duckdb.ConnectionException):  # it has just finished
             each.interrupt()
 
 
 def in_batches(items: Sequence[T], work: Callable[[Sequence[T]], Iterable[R]]) -> list[R]:
-    """For a query with aggregates for each column, whose planning grows with the square of their number.
+    """Call `work` on 50 items at a time, and join the results. This is for queries with aggregates for each column,
+    whose planning time grows with the square of their number.
 
     So does the memory of aggregates with FILTER or DISTINCT, which an `if` inside the aggregate avoids.
     """

@@ -21,7 +21,8 @@ def exact_duration(span: timedelta) -> str:
     left, parts = int(abs(span.total_seconds())), []
     for unit, size in UNITS:
         count, left = divmod(left, size)
-        parts += [counted(count, unit)] * bool(count)
+        if count:
+            parts.append(counted(count, unit))
     return " ".join(parts) or "0 seconds"
 
 

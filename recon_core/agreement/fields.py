@@ -95,15 +95,15 @@ def _checked(check: Callable[[Any], object]) -> AfterValidator:
     return AfterValidator(validate)
 
 
-Filled = Annotated[str, _checked(_check_filled)]
+NonEmptyText = Annotated[str, _checked(_check_filled)]
 Zone = Annotated[str, _checked(_check_zone)]
 PeriodName = Annotated[str, _checked(_check_period)]
 Encoding = Annotated[str, _checked(_check_encoding)]
 Duration = Annotated[str, _checked(parse_duration)]
 Delimiter = Annotated[str, AfterValidator(_delimiter)]
-Email = Annotated[str, AfterValidator(_email)]
-Moment = Annotated[datetime | date, BeforeValidator(parse_moment)]
-Bound = Annotated[
+EmailAddress = Annotated[str, AfterValidator(_email)]
+ParsedMoment = Annotated[datetime | date, BeforeValidator(parse_moment)]
+ToleranceBound = Annotated[
     Decimal, Field(ge=0), _checked(_check_size), PlainSerializer(lambda number: f"{number:f}", when_used="json")
 ]
-Names = Annotated[tuple[Filled, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Names = Annotated[tuple[NonEmptyText, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]

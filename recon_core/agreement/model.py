@@ -12,15 +12,15 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError,
 
 from recon_core.agreement import yaml_text
 from recon_core.agreement.fields import (
-    Bound,
     Delimiter,
     Duration,
-    Email,
+    EmailAddress,
     Encoding,
-    Filled,
-    Moment,
     Names,
+    NonEmptyText,
+    ParsedMoment,
     PeriodName,
+    ToleranceBound,
     Zone,
     parse_duration,
 )
@@ -70,14 +70,14 @@ class ReadOptions(_Terms):
 
 
 class Side(_Terms):
-    label: Filled | None = None
-    owner: Email | None = None
-    file: Filled | None = None
+    label: NonEmptyText | None = None
+    owner: EmailAddress | None = None
+    file: NonEmptyText | None = None
     read: ReadOptions = Field(default_factory=lambda: ReadOptions())
-    connection: Filled | None = None
-    table: Filled | None = None
-    query: Filled | None = None
-    population: Filled | None = None
+    connection: NonEmptyText | None = None
+    table: NonEmptyText | None = None
+    query: NonEmptyText | None = None
+    population: NonEmptyText | None = None
     timezone: Zone | None = None
     roll_up: dict[str, Literal["sum", "min", "max", "count"]] | None = None
 
@@ -91,10 +91,10 @@ class Side(_Terms):
 
 
 class Window(_Terms):
-    column: Filled
-    target_column: Filled | None = None
-    start: Moment | None = None
-    end: Moment | None = None
+    column: NonEmptyText
+    target_column: NonEmptyText | None = None
+    start: ParsedMoment | None = None
+    end: ParsedMoment | None = None
     period: PeriodName | None = None
     undated: Literal["report", "exclude"] = "report"
     applies_to: Literal["both", "source", "target"] = "both"
@@ -108,12 +108,12 @@ class Window(_Terms):
 
 
 class Tolerance(_Terms):
-    absolute: Bound | None = None
-    relative: Bound | None = None
-    seconds: Bound | None = None
-    total: Bound | None = None
-    agreed_by: Filled
-    reason: Filled
+    absolute: ToleranceBound | None = None
+    relative: ToleranceBound | None = None
+    seconds: ToleranceBound | None = None
+    total: ToleranceBound | None = None
+    agreed_by: NonEmptyText
+    reason: NonEmptyText
 
     @model_validator(mode="after")
     def _has_a_bound(self) -> Self:
@@ -126,11 +126,11 @@ class Tolerance(_Terms):
 
 
 class ColumnTerms(_Terms):
-    target: Filled | None = None
+    target: NonEmptyText | None = None
     role: Literal["compare", "context", "ignore"] = "compare"
     type: Literal["text", "number", "date", "timestamp", "boolean", "json"] | None = None
-    source_sql: Filled | None = None
-    target_sql: Filled | None = None
+    source_sql: NonEmptyText | None = None
+    target_sql: NonEmptyText | None = None
     trim: bool = False
     ignore_case: bool = False
     map: dict[str, str | None] = Field(default_factory=dict)
@@ -156,27 +156,27 @@ class NullPolicy(_Terms):
 
 
 class Agreement(_Terms):
-    """What has to be true for two sides to be compared. docs/agreement.md describes each field."""
+    """What has to be true for two sides to be compared. docs/reference/agreement.md describes each field."""
 
-    name: Filled
+    name: NonEmptyText
     description: str | None = None
-    grain: Filled | None = None
+    grain: NonEmptyText | None = None
     timezone: Zone = "UTC"
     source: Side
     target: Side
     key: Names | None = None
     window: Window | None = None
     parameters: dict[str, Literal["number", "text", "date"]] = Field(default_factory=dict)
-    updated_at: Filled | None = None
+    updated_at: NonEmptyText | None = None
     settle: Duration | None = None
-    partition_by: Filled | None = None
+    partition_by: NonEmptyText | None = None
     total_by: Names = ()
     compare: Literal["all", "listed", "totals"] = "all"
     columns: dict[str, ColumnTerms] = Field(default_factory=dict)
     nulls: NullPolicy = Field(default_factory=lambda: NullPolicy())
     fail_on: tuple[FailingKind, ...] = ALL_KINDS
     allow_empty: bool = False
-    assignee: Email | None = None
+    assignee: EmailAddress | None = None
     tags: Names = ()
     metadata: dict[str, Any] = Field(default_factory=dict)
 

@@ -13,7 +13,7 @@ from recon_core.text import counted, harmless
 
 
 class Ending(StrEnum):
-    """The worst first."""
+    """How one agreement's run ended, listed from worst to best."""
 
     ERROR = "error"
     DIFFERENT = "different"
@@ -24,6 +24,8 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True)
 class Item:
+    """The outcome of one agreement in a batch."""
+
     name: str
     ending: Ending
     text: str
@@ -36,8 +38,9 @@ class Item:
     @classmethod
     def of(cls, name: str, result: Result, url: str | None = None) -> "Item":
         scope = result.scope
-        notes = [wording.period(scope.window)] * bool(scope.window)
-        notes += ["a trial"] * (scope.version is not None and not scope.agreed)
+        notes = [wording.period(scope.window)] if scope.window else []
+        if scope.version is not None and not scope.agreed:
+            notes.append("a trial")
         text = wording.headline(result) + (f" [{'; '.join(notes)}]" if notes else "")
         return cls(name, Ending(result.verdict), text, result, url=url)
 
@@ -52,7 +55,7 @@ class Item:
 
 
 def worst(items: Sequence[Item]) -> Ending:
-    """Running nothing is an error, since it would otherwise pass."""
+    """The worst ending among the items. Running nothing is an error, since it would otherwise pass."""
     endings = {item.ending for item in items} - {Ending.LEFT_OUT}
     return next((ending for ending in Ending if ending in endings), Ending.ERROR)
 
@@ -61,8 +64,10 @@ def summary_line(items: Sequence[Item]) -> str:
     counts = Counter(item.ending for item in items)
     parts = [f"{counts[Ending.RECONCILED]:,} of {len(items) - counts[Ending.LEFT_OUT]:,} reconciled"]
     parts += [f"{counts[each]:,} {each}" for each in (Ending.DIFFERENT, Ending.INCOMPLETE) if counts[each]]
-    parts += [counted(counts[Ending.ERROR], "error")] * bool(counts[Ending.ERROR])
-    parts += [f"{counts[Ending.LEFT_OUT]:,} more left out"] * bool(counts[Ending.LEFT_OUT])
+    if counts[Ending.ERROR]:
+        parts.append(counted(counts[Ending.ERROR], "error"))
+    if counts[Ending.LEFT_OUT]:
+        parts.append(f"{counts[Ending.LEFT_OUT]:,} more left out")
     return f"{', '.join(parts)}."
 
 
@@ -111,5 +116,5 @@ def _details(result: Result) -> list[str]:
 
 
 def _text(text: str) -> str:
-    """Without the characters that XML cannot hold."""
+    """The text without the characters that XML cannot hold."""
     return harmless(text).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")

@@ -31,7 +31,7 @@ def checks(result: Result) -> list[Check]:
 
 def _comparable(result: Result) -> tuple[Mark, str]:
     gaps = sum(each.blocking for each in result.not_checked)
-    doubts = [f"{counted(gaps, 'thing')} could not be checked"] * bool(gaps)
+    doubts = [f"{counted(gaps, 'thing')} could not be checked"] if gaps else []
     if ambiguous := result.counts.ambiguous_keys:
         doubts.append(f"{counted(ambiguous, 'key is', 'keys are')} repeated or empty")
     paired = f"{counted(len(result.scope.layout.named('key', 'compare')), 'column is', 'columns are')} paired"
@@ -46,7 +46,7 @@ def _totals(result: Result) -> tuple[Mark, str]:
     counts, target = result.counts, result.scope.label("target")
     gaps = []
     if surplus := counts.target_rows - counts.source_rows:
-        gaps.append(f"{target} has {abs(surplus):,} {'more' if surplus > 0 else 'fewer'} row{'s' * (abs(surplus) > 1)}")
+        gaps.append(f"{target} has {counted(abs(surplus), 'more row' if surplus > 0 else 'fewer row')}")
     # Where totals are split, a sum over all groups would add euros to yen.
     splits = [group.totals for group in result.groups] or [result.totals]
     unequal = [name for name in result.totals if any(_gap(split[name].in_scope) for split in splits)]

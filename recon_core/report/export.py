@@ -68,9 +68,9 @@ def _write_csv(result: Result, path: Path, where: Filter | None) -> None:
     query = result.rows.table_query(where)
     with _reading(result, path) as db:
         names = [row[0] for row in db.execute(f"DESCRIBE {query}").fetchall()]
-        header = duck.one_row(db, f"SELECT {', '.join(_inert(literal(name)) for name in names)}")
+        header = duck.one_row(db, f"SELECT {', '.join(_escape_formula(literal(name)) for name in names)}")
         cells = ", ".join(
-            f"{_inert(f'found.{identifier(name)}::VARCHAR')} AS {identifier(title)}"
+            f"{_escape_formula(f'found.{identifier(name)}::VARCHAR')} AS {identifier(title)}"
             for name, title in zip(names, header, strict=True)
         )
         db.execute(_copy(result, f"SELECT {cells} FROM ({query}) AS found", path, "FORMAT csv, HEADER"))
@@ -78,7 +78,7 @@ def _write_csv(result: Result, path: Path, where: Filter | None) -> None:
 
 
 def _mark_as_utf8(path: Path) -> None:
-    """Without a byte order mark, Excel garbles accents. A file of plain ASCII needs none."""
+    """Add a byte order mark, without which Excel garbles accents. A file of plain ASCII needs none."""
     with path.open("rb") as file:
         if all(block.isascii() for block in iter(lambda: file.read(1 << 20), b"")):
             return
@@ -89,7 +89,7 @@ def _mark_as_utf8(path: Path) -> None:
     marked.replace(path)
 
 
-def _inert(text: Sql) -> Sql:
+def _escape_formula(text: Sql) -> Sql:
     """The text, behind an apostrophe where a spreadsheet would take it for a formula."""
     risky = f"regexp_matches({text}, {literal(_FORMULA)}) AND NOT regexp_full_match({text}, {literal(_NUMBER)})"
     return f"if({risky}, '''' || {text}, {text})"
@@ -118,7 +118,7 @@ ENDINGS = tuple(_WRITERS)
 
 
 def lines_query(rows: Differences, where: Filter | None) -> Sql:
-    """A query for one text for each difference, with the fields that `Difference` has under the same names."""
+    """A query that gives each difference as one line of JSON, with the same fields as `Difference`."""
     columns = list(enumerate(rows.layout.columns))
     keys = [(each.name, f"coalesce(source_{at}, target_{at})") for at, each in columns if each.role == "key"]
     cells = [(each.name, f"finding_{at}") for at, each in columns if each.role == "compare"]
@@ -178,7 +178,7 @@ def _object(members: Iterable[tuple[str, Sql]]) -> Sql:
 
 
 def _joined(texts: Iterable[Sql]) -> Sql:
-    """Those that are not NULL, with commas between."""
+    """SQL that joins the parts that are not NULL with commas."""
     return f"concat_ws(',', {', '.join(texts) or 'NULL'})"
 
 

@@ -8,7 +8,10 @@ from recon_core.result.values import TOLERANCE
 
 @dataclass(frozen=True)
 class Mark:
-    """The symbol and the name carry the meaning without the colour, which suits light and dark alike."""
+    """How a cause or verdict is shown.
+
+    The symbol and name carry the meaning without the colour, which suits light and dark themes.
+    """
 
     name: str
     symbol: str

@@ -17,14 +17,14 @@ QUOTED = re.compile(r"(?<![\w`])`([^`\n]+)`(?![\w`])")
 
 
 def prose(sentence: str) -> Markup:
-    """One of Recon's sentences, with the names in it set as code."""
+    """One of Recon's sentences as HTML, with the names in backticks shown as code."""
     parts = enumerate(QUOTED.split(sentence))
     return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in parts)
 
 
 @cache
 def environment(*folders: Path) -> Environment:
-    """The templates of `folders`, which may build on the report's own."""
+    """A Jinja environment for the templates in `folders`, which may extend the report's own."""
     templates = Environment(
         loader=FileSystemLoader([*folders, TEMPLATES]),
         autoescape=True,
@@ -40,5 +40,5 @@ def environment(*folders: Path) -> Environment:
 
 
 def part(name: str, *arguments: Any) -> str:
-    """One macro of parts.html, filled in."""
+    """Render one macro of parts.html."""
     return str(getattr(environment().get_template("parts.html").module, name)(*arguments))

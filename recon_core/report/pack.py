@@ -25,7 +25,9 @@ _DAMAGED = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError,
 
 
 @dataclass(frozen=True)
-class Checked:
+class PackCheck:
+    """The result of verifying a pack. It is intact if there are no faults."""
+
     faults: tuple[str, ...]
     manifest: dict[str, Any] = field(default_factory=dict)  # empty unless the expected key signed it
 
@@ -36,7 +38,7 @@ def fingerprint(key: Ed25519PublicKey) -> str:
 
 
 def write_pack(path: Path, files: Sequence[Path], facts: Mapping[str, Any], key: Ed25519PrivateKey) -> str:
-    """Returns the SHA-256 of the manifest, which holds `facts` and the SHA-256 of each file."""
+    """Write and sign a pack. Returns the SHA-256 of the manifest, which holds `facts` and the SHA-256 of each file."""
     listed = {}
     with ZipFile(path, "w", ZIP_DEFLATED, strict_timestamps=False) as pack:
         for file in files:
@@ -50,8 +52,11 @@ def write_pack(path: Path, files: Sequence[Path], facts: Mapping[str, Any], key:
     return _digest(manifest)
 
 
-def check_pack(path: Path, expected: str) -> Checked:
-    """`expected` is the key's fingerprint. It must come from elsewhere: anyone can sign a pack with their own key."""
+def check_pack(path: Path, expected: str) -> PackCheck:
+    """Verify a pack's signature, files and records.
+
+    `expected` is the key's fingerprint. It must come from elsewhere: anyone can sign a pack with their own key.
+    """
     expected = re.sub(r"[\s:]", "", expected).lower()
     if not re.fullmatch(r"[0-9a-f]{64}", expected):
         raise ReconError("A fingerprint is 64 digits and letters from a to f. Copy it again from `recon fingerprint`.")
@@ -60,14 +65,14 @@ def check_pack(path: Path, expected: str) -> Checked:
     try:
         with ZipFile(path) as pack:
             if fault := _signing_fault(pack, expected):
-                return Checked((fault,))
+                return PackCheck((fault,))
             manifest = json.loads(pack.read(MANIFEST))
             if manifest["format"] != FORMAT:
                 raise ReconError(f"{path} was made by a newer Recon. Upgrade Recon to check it.")
             faults = tuple(_file_faults(pack, manifest["files"]))
-            return Checked(faults or tuple(_record_faults(json.loads(pack.read(RECORDS)), manifest)), manifest)
+            return PackCheck(faults or tuple(_record_faults(json.loads(pack.read(RECORDS)), manifest)), manifest)
     except _DAMAGED:
-        return Checked((f"{path.name} is damaged, or is not an evidence pack.",))
+        return PackCheck((f"{path.name} is damaged, or is not an evidence pack.",))
 
 
 def _signing_fault(pack: ZipFile, expected: str) -> str | None:
@@ -104,7 +109,7 @@ def _file_faults(pack: ZipFile, listed: Mapping[str, str]) -> Iterator[str]:
 
 
 def _record_faults(records: Mapping[str, Any], manifest: Mapping[str, Any]) -> Iterator[str]:
-    """Follows the digests from what the owners signed down to the files, apart from the installation's word."""
+    """Follows the digests from what the owners signed down to the files, without trusting the installation."""
     statement, run, version = (json.loads(records[name]) for name in ("statement", "run", "version"))
     last = {each["side"]: each for each in map(json.loads, records["signatures"])}
     approved = {each["side"]: each for each in map(json.loads, records["approvals"])}
@@ -126,6 +131,7 @@ def _record_faults(records: Mapping[str, Any], manifest: Mapping[str, Any]) -> I
 
 
 def _both(last: Mapping[str, Any], action: str, digest: str) -> bool:
+    """Whether the last decision of each side is `action`, on this digest."""
     return [(each["action"], each["seen"]) for each in last.values()] == [(action, digest)] * 2
 
 

@@ -50,7 +50,10 @@ def _finding(number: int, finding: Finding) -> str:
 
 
 def _doubt(unchecked: NotChecked) -> list[str]:
-    """With the terms that each answer stands for. `recon compare` takes those of `read` as --read."""
+    """The lines for something that was not checked, with the terms that each answer sets.
+
+    `recon compare` takes those under `read` as --read.
+    """
     answers = (f"{remedy.label} ({' '.join(_settings(remedy.changes))})" for remedy in unchecked.remedies)
     return [*_bullets([unchecked.text]), *(_wrapped(answer, "      * ") for answer in answers)]
 
@@ -93,7 +96,7 @@ def _drawn(table: Table) -> str:
 
 
 def keys_text(report: KeyReport, agreement: Agreement, *, alone: bool) -> str:
-    """With `alone`, both sides are one table, which is shown once."""
+    """The candidate keys as text. With `alone`, both sides are one table, which is shown once."""
     lines = [f"Best key: {', '.join(report.proposed)}" if report.proposed else "No key identifies the rows."]
     for each in report.candidates:
         lines += ["", f"{', '.join(each.columns)} ({each.origin})"]

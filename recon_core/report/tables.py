@@ -11,15 +11,15 @@ from recon_core.result import Both, Partition, Result, Scope, Totals
 from recon_core.result.numbers import subtract
 from recon_core.text import grouped, rate
 
-Cell = str | Mark
+TableCell = str | Mark
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first `labels` columns hold words, and the rest numbers."""
+    """A table of text to display. The first `labels` columns hold words, and the rest numbers."""
 
     header: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
+    rows: Sequence[Sequence[TableCell]]
     labels: int = 1
 
 
@@ -32,7 +32,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Bridge:
-    """The way from one column's source total to its target total, by the steps that moved anything."""
+    """The steps that lead from one column's source total to its target total. Steps of zero are left out."""
 
     column: str
     group: str | None
@@ -45,7 +45,7 @@ class Bridge:
         return total_title(self.column, self.group)
 
     def table(self) -> Table:
-        steps: list[list[Cell]] = [[s.mark, grouped(s.net, signed=True), grouped(s.gross)] for s in self.steps]
+        steps: list[list[TableCell]] = [[s.mark, grouped(s.net, signed=True), grouped(s.gross)] for s in self.steps]
         first, last = ([f"Total in {self.labels[side]}", grouped(self.totals[side]), ""] for side in SIDES)
         return Table([self.title, "Net", "Gross"], [first, *steps, last])
 
@@ -69,7 +69,7 @@ def bridges(result: Result) -> list[Bridge]:
 
 def causes_table(result: Result) -> Table:
     found = sorted(((count, cause) for cause, count in result.causes.items() if count), key=lambda each: -each[0])
-    rows: list[list[Cell]] = [[CAUSES[cause], CAUSES[cause].meaning, grouped(count)] for count, cause in found]
+    rows: list[list[TableCell]] = [[CAUSES[cause], CAUSES[cause].meaning, grouped(count)] for count, cause in found]
     return Table(["Cause", "Meaning", "Differences"], rows, labels=2)
 
 
@@ -97,14 +97,14 @@ def totals_table(result: Result) -> Table:
 
 def partitions_table(result: Result, partitions: Iterable[Partition]) -> Table:
     split = bool(result.groups)
-    header = [result.partition_by or "Partition", *["Group"] * split, "Agrees"]
+    header = [result.partition_by or "Partition", *(["Group"] if split else []), "Agrees"]
     labels = len(header)
     for name in ("Rows", *result.totals):
         header += [*(f"{name} in {result.scope.label(side)}" for side in SIDES), f"{name}: difference"]
     rows = [
         [
             "NULL" if each.value is None else each.value,
-            *[each.group or ""] * split,
+            *([each.group or ""] if split else []),
             "✓ Yes" if each.agrees else "≠ No",
             *_compared(each.rows),
             *(cell for name in result.totals for cell in _compared(each.totals[name])),
@@ -126,7 +126,7 @@ def match_rates_table(result: Result) -> Table:
 
 
 def inputs_table(scope: Scope, *, from_rows: bool = True) -> Table:
-    """What each side was. Without `from_rows`, the dates that its rows span are left out."""
+    """A description of each side. Without `from_rows`, the dates that its rows span are left out."""
     zone = scope.agreement.timezone
     facts: dict[str, list[str]] = {}
     for at, name in enumerate(SIDES):

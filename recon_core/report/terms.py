@@ -95,7 +95,7 @@ def _summary(agreement: Agreement, layout: Layout) -> Iterator[Fact]:
 
 
 def _readings(agreement: Agreement, layout: Layout, side: SideName) -> Iterator[Fact]:
-    """What the owners agree to for numbers and dates that read two ways."""
+    """The formats that the owners agree to for ambiguous numbers and dates."""
     reading, label = layout.readings[side], agreement.label(side)
     for setting, example in (("day_first", "a date such as 04/09"), ("decimal", "a number such as 1,105")):
         value = getattr(reading, setting, None)
@@ -111,12 +111,15 @@ def _readings(agreement: Agreement, layout: Layout, side: SideName) -> Iterator[
 
 
 def guesses(agreement: Agreement, layout: Layout) -> list[str]:
-    """The readings that approval would settle, though nothing in their files showed them."""
+    """The guessed number and date formats that an approval would confirm, since nothing in the files proves them."""
     return [fact.text for side in SIDES for fact in _readings(agreement, layout, side) if fact.lenient]
 
 
 def _recorded(agreement: Agreement, layout: Layout) -> Iterator[Fact]:
-    """The layout's facts. They say source and target, so that a new label does not read as a change to each."""
+    """The facts of the recorded layout.
+
+    They say source and target, so that a new label does not show as a change to each.
+    """
     for side in SIDES:
         if reading := layout.readings[side]:
             yield Fact(f"{side}.reading", "Sides", f"The {side} file was read as {reading_text(reading)}.")
@@ -132,7 +135,7 @@ def _recorded_column(agreement: Agreement, column: ColumnLayout) -> str:
     ]
     # Where a term gives the role, that term's own sentence already reports it.
     unstated = column.role in ("context", "ignore") and agreement.terms(column.name).role == "compare"
-    return f"`{column.name}` is {' and '.join(held)}{', and is not compared' * unstated}."
+    return f"`{column.name}` is {' and '.join(held)}{', and is not compared' if unstated else ''}."
 
 
 def run_terms(scope: Scope) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""What terms take out of sight, in differences and amounts, as far as runs show it."""
+"""How many differences, and what amounts, the terms keep out of a verdict, measured from runs."""
 
 from decimal import Decimal
 
@@ -10,7 +10,9 @@ from recon_core.text import counted, grouped
 
 
 def same_inputs(first: Result, second: Result) -> bool:
-    """Whether any gap between two results is owed to their terms alone, unless a database's rows changed meanwhile."""
+    """Whether two results read the same inputs, so that only their terms (or rows changed in a database) set them
+    apart.
+    """
     one, two = first.scope, second.scope
     sides = all(_input(one, side) == _input(two, side) for side in SIDES)
     given = all(two.parameters.get(name, value) == value for name, value in one.parameters.items())
@@ -54,7 +56,7 @@ def effect_of_change(before: Result, after: Result) -> list[str]:
 
 
 def passed_in(result: Result) -> list[str]:
-    """What one run's terms did let pass."""
+    """The differences and amounts that the terms let pass in one run."""
     scope, sentences = result.scope, []
     for side in SIDES:
         left = {"population": scope.sides[side].left_by_population, "window": scope.sides[side].left_by_window}

@@ -38,6 +38,8 @@ _COUNTS = {True: "counts as equal", False: "is a difference"}
 
 @dataclass(frozen=True)
 class Fact:
+    """One term of an agreement as a sentence, under a topic."""
+
     id: str  # the same in every version that speaks of the same term
     topic: str
     text: str
@@ -60,7 +62,7 @@ def _kind_words(agreement: Agreement, kind: FailingKind) -> str:
 
 def _settings(read: ReadOptions) -> str:
     stated = reading_text(FileReading(format="", **read.model_dump(exclude={"nulls"})))
-    return ", ".join(filter(None, [stated, "no total row" * (read.total_row is False)]))
+    return ", ".join(filter(None, [stated, "no total row" if read.total_row is False else ""]))
 
 
 def facts(agreement: Agreement) -> list[Fact]:
@@ -119,7 +121,7 @@ def _rows(agreement: Agreement) -> Iterator[Fact]:
     for name in SIDES:
         side, label = agreement.side(name), agreement.label(name)
         if not side.population:
-            beyond = " beyond those in its query" * bool(side.query)
+            beyond = " beyond those in its query" if side.query else ""
             yield Fact(f"{name}.population", "Population", f"No condition{beyond} leaves out rows of {label}.")
             continue
         # A connection's dialect is not among the terms, and a guess could misstate its SQL.
@@ -220,8 +222,9 @@ def _tolerance(column: str, tolerance: Tolerance, source: str) -> str:
     if tolerance.relative is not None:
         bounds.append(f"{percent(tolerance.relative)}% of its value in {source}")
     if tolerance.seconds is not None:
-        bounds.append(f"{grouped(tolerance.seconds)} second{'s' * (tolerance.seconds != 1)}")
-    text = f"{column} may differ by up to {' or '.join(bounds)}{', whichever is more,' * (len(bounds) > 1)} in each row"
+        bounds.append(f"{grouped(tolerance.seconds)} second{'' if tolerance.seconds == 1 else 's'}")
+    whichever = ", whichever is more," if len(bounds) > 1 else ""
+    text = f"{column} may differ by up to {' or '.join(bounds)}{whichever} in each row"
     if tolerance.total is not None:
         text += f", and by {grouped(tolerance.total)} in a whole run"
     elif tolerance.seconds is None:

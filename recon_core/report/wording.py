@@ -56,7 +56,8 @@ def headline(result: Result) -> str:
             return f"{sides} differ: {listed(result.failing)}."
         keys = counts.differences + counts.equal
         return f"{sides} differ on {counts.differences:,} of {counted(keys, noun)}."
-    agreed = f"{sides} agree on {'all ' * (not counts.differences and counts.equal > 1)}{counted(counts.equal, noun)}"
+    every = "all " if not counts.differences and counts.equal > 1 else ""
+    agreed = f"{sides} agree on {every}{counted(counts.equal, noun)}"
     if counts.within_tolerance:
         agreed += f", {counts.within_tolerance:,} of them within tolerance"
     if counts.differences:
@@ -82,7 +83,7 @@ def coverage(scope: Scope) -> str:
 
 
 def standing(scope: Scope) -> str:
-    """Whether the terms of a run had been agreed."""
+    """Says whether a run's terms had been agreed."""
     if scope.version is None:
         return "These terms have not been approved by the owners."
     if scope.agreed:
@@ -105,7 +106,7 @@ def key_text(key: Mapping[str, str | None]) -> str:
 
 
 def overlap(result: Result) -> str | None:
-    """Why the findings' counts add up to more than the differences, where they do."""
+    """Explains why the findings' counts add up to more than the differences, where they do."""
     if not result.findings_overlap:
         return None
     return (
@@ -116,7 +117,7 @@ def overlap(result: Result) -> str | None:
 
 
 def amount_text(amount: Amount) -> str:
-    """`amount` (EUR): -18,230.50, with the gross amount where some of it cancels."""
+    """An amount as text, such as "`amount` (EUR): -18,230.50", with the gross amount where some of it cancels."""
     subject = f"`{amount.column}`" + (f" ({amount.group})" if amount.group is not None else "")
     gross = "" if amount.gross == amount.net.copy_abs() else f" net, {grouped(amount.gross)} gross"
     return f"{subject} {grouped(amount.net, signed=True)}{gross}"

@@ -39,7 +39,7 @@ def write_workbook(result: Result, path: Path, where: Filter | None) -> None:
 
 
 def write_evidence_book(result: Result, path: Path, before: Sheets, after: Sheets, *, most: int) -> None:
-    """The first `most` differences, if they are still kept, between other sheets."""
+    """Write a workbook with the given sheets around the first `most` differences, if those are still kept."""
     with _writing(path) as writer:
         writer.tables(before)
         if result.has_rows:
@@ -64,7 +64,7 @@ def _summary(result: Result, *, filtered: bool) -> Table:
         (VERDICTS[result.verdict].name, wording.headline(result)),
         ("Scope", wording.coverage(result.scope)),
         *((side.capitalize(), result.scope.label(side)) for side in SIDES),
-        *[("Filter", "This workbook holds only the differences that matched a filter.")] * filtered,
+        *([("Filter", "This workbook holds only the differences that matched a filter.")] if filtered else []),
         *(("Not checked", each.text) for each in result.not_checked),
         *((f"{CAUSES[each.cause].name}: {each.id}", each.text) for each in result.findings),
         *(("Caveat", each.text) for each in result.caveats),
@@ -128,7 +128,10 @@ class _Writer:
                 line = self._table(sheet, line, table) + 1
 
     def _table(self, sheet: Any, line: int, table: Table) -> int:
-        """Returns the line after it. A table with no titles is a list of topics, which are set in bold."""
+        """Write a table, and return the line after it.
+
+        A table with no titles is a list of topics, which are set in bold.
+        """
         titled = any(table.header)
         for at, title in enumerate(table.header if titled else ()):
             self._text(sheet, line, at, title, self._bold)

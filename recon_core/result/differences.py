@@ -141,12 +141,12 @@ class Differences:
 
     @property
     def stamp(self) -> tuple[Path, int, int]:
-        """Tells the file from a later one of the same name."""
+        """A value that changes when the file is replaced, for use in cache keys."""
         stat = self.path.stat()
         return self.path, stat.st_mtime_ns, stat.st_size
 
     def in_finding(self, finding: str) -> Sql:
-        """The condition on the file's rows that are part of a finding."""
+        """The SQL condition for the file's rows that are part of a finding."""
         column = next((each.column for each in self.findings if each.id == finding), None)
         holders = ["finding", *(f"finding_{at}" for at, name in self._compared() if name == column)]
         return duck.any_of(f"{holder} = {literal(finding)}" for holder in holders)
@@ -195,14 +195,17 @@ class Differences:
         return duck.all_of(conditions)
 
     def _holds(self, text: str, value: Sql) -> Sql:
-        """Whether a part of the key holds the text. `value` has a place for the part's number."""
+        """SQL for whether a part of the key contains the text. `value` is a template that takes the part's number."""
         role, text = "key" if self.layout.named("key") else "compare", text.strip()
         parts = [value.format(at) for at, column in enumerate(self.layout.columns) if column.role == role]
-        lower = "lower" * (text.lower() != text.upper())
+        lower = "lower" if text.lower() != text.upper() else ""
         return duck.any_of(f"contains({lower}({part}), {lower}({literal(text)}))" for part in parts)
 
     def _searched(self, where: Filter | None) -> Sequence[int] | None:
-        """The ids that a search by key finds, unless they are very many. One reading serves its count and its pages."""
+        """The ids that a search by key finds, unless they are very many.
+
+        One scan serves both its count and its pages.
+        """
         if not (where and where.key):
             return None
         rest, only_target = self._condition(replace(where, key=None)), literal(Kind.ONLY_IN_TARGET)

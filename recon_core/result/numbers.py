@@ -18,5 +18,5 @@ def subtract(first: Decimal, second: Decimal) -> Decimal:
 
 
 def plain(amount: Decimal) -> str:
-    """Every digit, with no exponent and no thousands marks."""
+    """The number as text with every digit, no exponent and no thousands marks."""
     return f"{amount or amount.copy_abs():f}"

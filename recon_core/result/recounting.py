@@ -25,7 +25,10 @@ _keeping = threading.Lock()
 
 
 def recount(rows: Differences) -> Recount:
-    """It reads the whole file, so the answer is kept for each set of changes."""
+    """The counts and the bridge after changes of cause.
+
+    It reads the whole file, so the answer is cached for each set of changes.
+    """
     key = (rows.stamp, frozenset(rows.changes.findings.items()), frozenset(rows.changes.differences.items()))
     if (found := _kept.get(key)) is None:
         found = Recount(rows.by_cause(), rows.by_day(), _moved_amounts(rows))

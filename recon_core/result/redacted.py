@@ -7,7 +7,10 @@ from recon_core.result import Amount, Result
 
 
 def without_row_values(result: Result) -> Result:
-    """Findings keep their ids, which are digests, and take their title as their text. Groups are numbered."""
+    """The result without any value from a row.
+
+    Findings keep their ids, which are digests, and take their title as their text. Groups are numbered.
+    """
     names = _group_names(result)
     findings = tuple(
         replace(each, text=each.title, next_step="", amounts=numbered(result, each.amounts), examples=(), remedy=None)

@@ -122,7 +122,7 @@ class Result:
         return replace(self, findings=findings, causes=dict(anew.causes), days=anew.days, moved=anew.moved, _rows=rows)
 
     def count(self, where: Filter) -> int:
-        """How many differences fit. The file is read only where the result's own figures do not tell."""
+        """How many differences pass the filter. The file is read only if the stored counts do not tell."""
         counts, used = self.counts, {name for name, value in vars(where).items() if value}
         kinds = {
             Kind.ONLY_IN_SOURCE: counts.only_in_source,
@@ -149,7 +149,7 @@ class Result:
         return sum(each.differences for each in self.findings) > self.counts.differences
 
     def count_in(self, findings: Sequence[Finding]) -> int | None:
-        """How many differences are in any of these findings. None where only rows that are gone could tell."""
+        """How many differences are in any of these findings. None if that needs rows which are no longer kept."""
         if len(findings) == len(self.findings):
             return self.counts.differences
         if not self.findings_overlap or len({each.column for each in findings if each.column}) < 2:
@@ -157,7 +157,7 @@ class Result:
         return self.rows.count_in(each.id for each in findings) if self.has_rows else None
 
     def to_dict(self) -> dict[str, Any]:
-        """The result JSON that docs/commands.md describes."""
+        """The result JSON that docs/reference/result.md describes."""
         data = {"format": FORMAT, "verdict": self.verdict.value, **encode(self)}
         for target, group in zip([data, *data["groups"]], [None, *(g.name for g in self.groups)], strict=True):
             target["bridge"] = encode(self.bridge_of(group))

@@ -10,7 +10,7 @@ from recon_core.result.values import Both, Caveat, NotChecked, Remedy
 
 @dataclass(frozen=True)
 class Question:
-    """Something in a file that reads two ways. A `read` setting of its side settles it."""
+    """A number or date format in a file that is ambiguous. A `read` setting of its side settles it."""
 
     column: str
     setting: Literal["day_first", "decimal"]
@@ -66,7 +66,9 @@ class KeyCheck:
 
     @property
     def status(self) -> str:
-        faults = ["repeats"] * bool(self.duplicate_groups) + ["has empty values"] * bool(self.null_rows)
+        faults = ["repeats"] if self.duplicate_groups else []
+        if self.null_rows:
+            faults.append("has empty values")
         return " and ".join(faults) or "unique"
 
 

@@ -22,7 +22,7 @@ from recon_core.sources.table import Column, Table, distinct_names
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
-def land(db: Database, relation: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> list[Column]:
+def store_batches(db: Database, relation: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> list[Column]:
     """Store the batches as a table with the columns r0, r1, and so on."""
     stored = pa.schema((f"r{at}", _storable(field.type)) for at, field in enumerate(schema))
 
@@ -63,6 +63,7 @@ def _needs_json(kind: pa.DataType) -> bool:
 
 
 def _storable(kind: pa.DataType) -> pa.DataType:
+    """The Arrow type in which DuckDB can take values of this type exactly."""
     if pa.types.is_dictionary(kind):
         return _storable(kind.value_type)
     if pa.types.is_float16(kind):
@@ -75,6 +76,7 @@ def _storable(kind: pa.DataType) -> pa.DataType:
 
 
 def _stored(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The array converted to its storable type."""
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_duration(array.type):
@@ -108,10 +110,10 @@ class Frame:
         table, mixed = self._as_arrow()
         caveats: list[Caveat] = []
         names = distinct_names(table.column_names, self.name, caveats.append)
-        landed = land(db, relation, table.schema, table.to_batches())
+        stored_columns = store_batches(db, relation, table.schema, table.to_batches())
         columns = [
             replace(column, name=name, untyped=at in mixed)
-            for at, (column, name) in enumerate(zip(landed, names, strict=True))
+            for at, (column, name) in enumerate(zip(stored_columns, names, strict=True))
         ]
         return Table(relation, columns, self.name, caveats=caveats)
 
@@ -127,7 +129,7 @@ class Frame:
         named = [*self._index(), *self.data.items()]
         arrays, mixed = [], set()
         for at, (_, series) in enumerate(named):
-            if (array := _exactly(series)) is None:
+            if (array := _exact_array(series)) is None:
                 array = pa.array(series.map(_as_text, na_action="ignore"), pa.string(), from_pandas=True)
                 mixed.add(at)
             arrays.append(array)
@@ -143,7 +145,7 @@ class Frame:
                 yield name, level.to_series()
 
 
-def _exactly(series: Any) -> pa.Array | None:
+def _exact_array(series: Any) -> pa.Array | None:
     """A pandas column as Arrow, or None if that would change a value.
 
     Arrow gives a column of Python objects the type of the first, so that a time after a date would lose its hours.

@@ -39,11 +39,13 @@ class End:
 
 
 class Anchor:
+    """The file in the home that holds the trail's last event."""
+
     def __init__(self, home: Path, store_url: str | None) -> None:
         self.path = home / (POSTGRESQL if store_url else EMBEDDED)
 
     def read(self) -> End | None:
-        """None if it is missing or damaged."""
+        """The recorded end, or None if the file is missing or damaged."""
         with (
             disk_errors(f"The home's {self.path.name} cannot be read", "Check who owns it."),
             suppress(FileNotFoundError),
@@ -52,6 +54,10 @@ class Anchor:
         return None
 
     def move(self, end: End) -> None:
-        """It may lag behind the trail, after a crash or on a full disk. That must not fail what was committed."""
+        """Record a new end.
+
+        Errors are ignored: the anchor may lag after a crash or on a full disk, and that must not fail a committed
+        write.
+        """
         with suppress(OSError):
             write_whole(self.path, str(end), self.path.parent / "scratch")

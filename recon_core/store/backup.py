@@ -42,7 +42,10 @@ _PARSERS: list[tuple[type[Any], Callable[[str], Any]]] = [
 
 
 def save(home: Home, path: Path) -> None:
-    """The store at one moment, with the files that it names. The backup appears whole or not at all."""
+    """Back up the store as it is at one moment, with the files that it names.
+
+    The backup appears whole or not at all.
+    """
     if path.exists() and not _is_backup(path):
         raise StoreError(f"{path} exists and is not a backup, so it was left alone. Choose another name.")
     with (
@@ -59,7 +62,10 @@ def save(home: Home, path: Path) -> None:
 
 
 def restore(path: Path, target: Path, store_url: str | None) -> None:
-    """Into a folder that is empty or new, and a database with no tables. A failure leaves them as they were."""
+    """Restore a backup into an empty or new folder and a database with no tables.
+
+    A failure leaves them as they were.
+    """
     with _reading(path) as (archive, index):
         with disk_errors(f"{target} cannot be used as Recon's home", "Set RECON_HOME to an empty folder."):
             target.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -108,7 +114,7 @@ def _plain(value: object) -> object:
 
 
 def _reflected(connection: sa.Connection, names: list[str]) -> list[sa.Table]:
-    """As the store has them and not as today's models do, since a backup may be of an earlier release."""
+    """The tables as the store has them, not as today's models do, since a backup may be of an earlier release."""
     found = sa.MetaData()
     found.reflect(connection, only=names)
     for column in (column for table in found.tables.values() for column in table.columns):

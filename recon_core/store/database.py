@@ -41,7 +41,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """No other write runs meanwhile, so what this one has read still holds when it commits."""
+        """A write transaction. No other write runs meanwhile, so what this one has read still holds when it commits."""
         begin = "BEGIN IMMEDIATE" if self._embedded else f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
         with self._turn, self._transaction(begin) as connection, Session(connection) as session:
             yield session

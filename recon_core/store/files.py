@@ -67,7 +67,10 @@ def write_whole(path: Path, text: str, scratch: Path) -> None:
 
 
 def give_to_owner(path: Path, folder: Path) -> None:
-    """A backup is often made by root, and must not leave a file in the home that the server cannot open."""
+    """Hand a file to the home's owner.
+
+    A backup is often made by root, and must not leave a file in the home that the server cannot open.
+    """
     if os.name == "posix" and os.geteuid() == 0:
         owner = folder.stat()
         os.chown(path, owner.st_uid, owner.st_gid)
@@ -129,7 +132,7 @@ class Files:
         return digests
 
     def fault_of(self, path: Path, digest: str, *, by_stamp: bool = False) -> str | None:
-        """What is wrong with a file that should have this SHA-256.
+        """What is wrong with a file that should have this SHA-256, or None.
 
         With `by_stamp`, one that was found whole is not read again until the system says that it was touched.
         """
@@ -158,7 +161,10 @@ class Files:
                 )
 
     def result(self, run_id: str, digests: Digests, *, rows: bool = True) -> Result:
-        """Checked against its digests. Without `rows`, the differences are neither checked nor readable."""
+        """Load a run's result and verify its digests.
+
+        Without `rows`, the differences are neither verified nor readable.
+        """
         if (self.runs / run_id / PURGED).exists():
             return self._summary(run_id, digests)
         self.check_run(run_id, {RESULT: digests[RESULT]})
@@ -180,7 +186,7 @@ class Files:
             sync(folder)
 
     def purgeable(self, run_id: str) -> list[Path]:
-        """Whatever is not known to be free of row values."""
+        """The run's files that a purge removes: all that are not known to be free of row values."""
         return sorted(each for each in (self.runs / run_id).glob("*") if each.name not in (SUMMARY, PURGED, FOLLOW_UP))
 
     def clear(self, name: str, *, evidence: bool = False) -> None:

@@ -87,7 +87,7 @@ class Home:
         """Like `open`, for a command that must not take a mistyped RECON_HOME for a new and faultless home."""
         path = cls.locate()
         embedded = not os.environ.get("RECON_STORE_URL")
-        for name in ("secret", *[STORE_FILE] * embedded):
+        for name in ("secret", STORE_FILE) if embedded else ("secret",):
             if not (path / name).is_file():
                 raise StoreError(
                     f"There is no whole home at {path}: it has no file `{name}`. "
@@ -121,7 +121,7 @@ class Home:
 
     @contextmanager
     def upkeep(self) -> Iterator[None]:
-        """Held by whatever removes stored files or needs them all to stay: a purge, pruning, a backup, a check."""
+        """Lock for work that removes stored files or needs them all to stay: a purge, pruning, a backup, a check."""
         # SQLite's file lock works on every system, and ends with the process that holds it.
         path = self.path / UPKEEP_LOCK
         with disk_errors("The home could not be locked"):
@@ -144,7 +144,7 @@ class Home:
         return self._cipher(purpose).encrypt(secret.encode()).decode()
 
     def unseal(self, purpose: str, sealed: str) -> str | None:
-        """None if it was not sealed by this installation, for this purpose."""
+        """Decrypt a secret. None if it was not encrypted by this installation for this purpose."""
         from cryptography.fernet import InvalidToken
 
         try:

@@ -18,8 +18,8 @@ ANCHOR, NEW_END = "anchor", "new end"
 
 
 @dataclass(frozen=True)
-class Link:
-    """One step of a walk along the trail."""
+class TrailStep:
+    """One event of the trail, or one gap in it, as `walk` found it."""
 
     number: int
     record: dict[str, Any] | None  # None where it cannot be relied on
@@ -36,7 +36,7 @@ def append(db: Session, actor: str | None, action: str, subject: str, **details:
     _add(db, actor, action, subject, details)
 
 
-def walk(db: Session) -> Iterator[Link]:
+def walk(db: Session) -> Iterator[TrailStep]:
     """Every event in order, and every gap, with what is wrong there."""
     last = End()
     rows = db.execute(select(EventRow.__table__).order_by(EventRow.number).execution_options(yield_per=2000))
@@ -44,14 +44,18 @@ def walk(db: Session) -> Iterator[Link]:
         follows = event.number == last.number + 1
         if not follows:
             more = event.number - last.number - 2
-            yield Link(last.number + 1, None, f"is missing, and so are the next {more:,}" if more > 0 else "is missing")
+            yield TrailStep(
+                last.number + 1, None, f"is missing, and so are the next {more:,}" if more > 0 else "is missing"
+            )
         record = _record(event)
         if record is None:
-            yield Link(event.number, None, "was altered")
+            yield TrailStep(event.number, None, "was altered")
         elif follows and record["previous"] != (last.digest or None):
-            yield Link(event.number, record, "does not follow from the event before it, so one of them was altered")
+            yield TrailStep(
+                event.number, record, "does not follow from the event before it, so one of them was altered"
+            )
         else:
-            yield Link(event.number, record)
+            yield TrailStep(event.number, record)
         last = End(event.number, event.digest)
 
 

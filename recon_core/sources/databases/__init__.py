@@ -6,7 +6,7 @@ from recon_core.sources.databases.duckdb.dialect import DuckDB
 from recon_core.sources.databases.engines import Engine
 from recon_core.sources.databases.errors import OutOfRange
 from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn, Value
-from recon_core.sources.databases.session import Sent, Session
+from recon_core.sources.databases.session import SentStatement, Session
 
 __all__ = [
     "Connection",
@@ -17,7 +17,7 @@ __all__ = [
     "OutOfRange",
     "Relation",
     "RemoteColumn",
-    "Sent",
+    "SentStatement",
     "Session",
     "Value",
     "environment_names",

@@ -63,7 +63,7 @@ class Fault(Enum):
         return kind(self, connection, details)
 
 
-def by_words(message: str, signs: dict[Fault, tuple[str, ...]], otherwise: Fault = Fault.OTHER) -> Fault:
+def classify_message(message: str, phrases: dict[Fault, tuple[str, ...]], otherwise: Fault = Fault.OTHER) -> Fault:
     """Classifies the error of a driver that gives no codes: the first fault with a phrase that its message holds."""
     lowered = message.lower()
-    return next((fault for fault, words in signs.items() if any(word in lowered for word in words)), otherwise)
+    return next((fault for fault, words in phrases.items() if any(word in lowered for word in words)), otherwise)

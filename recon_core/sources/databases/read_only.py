@@ -1,4 +1,4 @@
-"""A last check on what is sent to an engine that has no read-only mode. sql_guard has checked the steward's part."""
+"""A last check on what is sent to an engine that has no read-only mode. sql/guard.py has checked the steward's part."""
 
 import re
 

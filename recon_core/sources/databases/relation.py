@@ -16,6 +16,8 @@ _PART = re.compile(r'\s*(?:"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|([^."`]+?))\s
 
 @dataclass(frozen=True)
 class RemoteColumn:
+    """A column's type as its database declares it."""
+
     name: str
     kind: Kind
     native: str = ""  # the engine's own name for the type
@@ -43,6 +45,8 @@ Value = tuple[Sql, RemoteColumn]  # an expression over a relation, and its type
 
 @dataclass(frozen=True)
 class Relation:
+    """A table, a view or a query that can be selected from."""
+
     sql: Sql  # what follows FROM; it takes no further alias
     name: str
     columns: list[RemoteColumn]
@@ -76,6 +80,7 @@ class Part(NamedTuple):
 
 
 def split(name: str) -> list[Part]:
+    """Parse a dotted name into at most three parts."""
     parts: list[Part] = []
     at = 0
     while at < len(name) or not parts:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from recon_core.sources.databases.wire import WireFormat
 
-Row = tuple[Any, ...]
+FetchedRow = tuple[Any, ...]
 Batches = Generator[Sequence["pa.Array"], None, None]
 CATALOG, DESCRIBE, SET_UP = "Read the catalog", "Learn the columns' types", "Set up the session"
 PREVIEW = "Read the first rows"
@@ -33,7 +33,7 @@ _PAUSES = (0.5, 1.0, 2.0)  # between tries at logging in to a busy server
 
 
 @dataclass
-class Sent:
+class SentStatement:
     """One statement, and how much came back."""
 
     purpose: str
@@ -43,12 +43,14 @@ class Sent:
 
 
 class Session(ABC):
+    """The base of every engine's session. An engine implements the private methods at the end of the class."""
+
     dialect: Dialect
 
     def __init__(self, connection: Connection, tag: str, interactive: bool) -> None:
         self.connection, self.tag, self.interactive = connection, tag, interactive
-        self.statements: list[Sent] = []
-        self._turn = threading.RLock()
+        self.statements: list[SentStatement] = []
+        self._lock = threading.RLock()
         self._cancelled = False
         self._open = False
 
@@ -75,7 +77,7 @@ class Session(ABC):
             raise
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             if self._open:
                 self._open = False
                 with suppress(Exception):  # nothing was written, so a failed goodbye loses nothing
@@ -86,8 +88,8 @@ class Session(ABC):
         self._cancelled = True
         # Asked more than once, since an engine ignores a request that arrives just before the statement does.
         for _ in range(20):
-            if self._turn.acquire(timeout=0.25):
-                self._turn.release()
+            if self._lock.acquire(timeout=0.25):
+                self._lock.release()
                 return
             with suppress(Exception):
                 self._interrupt()
@@ -100,12 +102,12 @@ class Session(ABC):
         return f"Connected to {self._version()}. {count:,} {'schema is' if count == 1 else 'schemas are'} visible."
 
     def schemas(self) -> list[str]:
-        """As `tables` takes them."""
-        return sorted(join(filter(None, place), self._fold) for place in self._places())
+        """The names of the visible schemas, in the form that `tables` takes."""
+        return sorted(join(filter(None, place), self._fold) for place in self._all_schemas())
 
     def tables(self, schema: str | None = None, search: str | None = None) -> list[Listed]:
         """The tables and views of one schema or of all, whose names hold `search` in any case."""
-        found = self._listed(*self._place(split(schema))) if schema else self._all_listed()
+        found = self._list_tables(*self._resolve_schema(split(schema))) if schema else self._list_all_tables()
         wanted = (search or "").strip().casefold()
         named = (self._named(each) for each in found if wanted in ".".join(each.parts).casefold())
         return sorted(named, key=lambda each: each.parts)
@@ -113,18 +115,18 @@ class Session(ABC):
     def table(self, name: str) -> Relation:
         *place, last = self._split(name)
         seen: list[Listed] = []
-        for catalog, schema in [self._place(place)] if place else self._usual_places():
-            listed = {each.table: each for each in self._listed(catalog, schema)}
+        for catalog, schema in [self._resolve_schema(place)] if place else self._default_schemas():
+            listed = {each.table: each for each in self._list_tables(catalog, schema)}
             if found := match(last, listed, self._fold):
                 return self._relation(self._named(listed[found]))
             seen += listed.values()
         others = [] if place else self.tables(search=last.text)
         elsewhere = [each for each in others if each.table.casefold() == last.text.casefold()]
         hint = f"Did you mean `{elsewhere[0].name}`?" if elsewhere else did_you_mean(last.text, (e.table for e in seen))
-        raise self._absent("table or view", name, hint)
+        raise self._not_found("table or view", name, hint)
 
     def query(self, checked_sql: Sql) -> Relation:
-        """A steward's query, which sql_guard has checked and written."""
+        """A steward's query, which sql/guard.py has checked and written."""
         columns = self._columns(checked_sql)
         if repeated := [name for name, count in Counter(each.name.casefold() for each in columns).items() if count > 1]:
             raise SourceError(f"The query has two columns called `{repeated[0]}`. Give each its own name with AS.")
@@ -135,7 +137,7 @@ class Session(ABC):
         """The types of expressions over the relation, without reading it. Each is named by its expression."""
         if not expressions:
             return []
-        columns = self._columns(f"SELECT {_aliased(expressions)} FROM {self._unread(relation)}")
+        columns = self._columns(f"SELECT {_aliased(expressions)} FROM {self._from_for_describe(relation)}")
         return [replace(column, name=sql) for column, sql in zip(columns, expressions, strict=True)]
 
     def _split(self, name: str) -> list[Part]:
@@ -147,22 +149,22 @@ class Session(ABC):
     def _quoted(self, listed: Listed) -> Sql:
         return ".".join(map(self.dialect.quote, listed.parts))
 
-    def _place(self, parts: Sequence[Part]) -> tuple[str | None, str]:
+    def _resolve_schema(self, parts: Sequence[Part]) -> tuple[str | None, str]:
         """The catalog and the schema that a name's leading parts mean."""
         catalog = self._catalog(parts[-2] if len(parts) > 1 else None)
         schemas = self._schemas(catalog)
         if schema := match(parts[-1], schemas, self._fold):
             return catalog, schema
-        raise self._absent("schema", parts[-1].text, did_you_mean(parts[-1].text, schemas))
+        raise self._not_found("schema", parts[-1].text, did_you_mean(parts[-1].text, schemas))
 
-    def _absent(self, what: str, name: str, hint: str) -> SourceError:
+    def _not_found(self, what: str, name: str, hint: str) -> SourceError:
         remedy = hint or "Check the name, and that the connection's user has been granted it."
         return SourceError(f"The connection `{self.connection.name}` sees no {what} called `{name}`. {remedy}")
 
     # Statements
 
-    def fetch(self, sql: Sql, purpose: str) -> list[Row]:
-        """A small answer, whole. Exact numbers are int or Decimal."""
+    def fetch(self, sql: Sql, purpose: str) -> list[FetchedRow]:
+        """Run a query with a small result, and return all its rows. Exact numbers are int or Decimal."""
         with self._sending(sql, purpose) as sent:
             rows = self._rows(sql)
             sent.rows, sent.bytes = len(rows), sum(len(str(cell)) for row in rows for cell in row if cell is not None)
@@ -175,13 +177,13 @@ class Session(ABC):
         never by position. Dates and timestamps that no DuckDB type holds arrive as ISO text, a zoned one in UTC
         with "+00:00".
         """
-        sql = f"SELECT {_aliased([self._carry(column, value).sql for value, column in selected])} {rest}"
-        return self._land(db, into, selected, sql, purpose, lambda each: self._batches(sql, each))
+        sql = f"SELECT {_aliased([self._wire_format(column, value).sql for value, column in selected])} {rest}"
+        return self._store_batches(db, into, selected, sql, purpose, lambda each: self._batches(sql, each))
 
     def preview(
         self, db: Database, into: str, selected: Sequence[Value], rest: Sql, relation: Relation, most: int
     ) -> tuple[list[Column], str | None]:
-        """`land`, where `rest` takes the `most` first rows of the relation and they are only to be looked at.
+        """`fetch_into`, where `rest` takes the `most` first rows of the relation and they are only to be looked at.
 
         Where that would cost too much, other rows or none arrive, with a sentence that says so.
         """
@@ -195,7 +197,7 @@ class Session(ABC):
         """The bytes that the statement would be billed for, on an engine that bills by them."""
         return None
 
-    def _land(
+    def _store_batches(
         self,
         db: Database,
         into: str,
@@ -204,44 +206,45 @@ class Session(ABC):
         purpose: str,
         read: "Callable[[Sequence[WireFormat]], Batches]",
     ) -> list[Column]:
+        """Store the batches that `read` gives in the table `into`, and drop the table if that fails."""
         import pyarrow as pa
 
         from recon_core.sources import arrow
         from recon_core.sources.databases.wire import size
 
-        carried = [self._carry(column, value) for value, column in selected]
-        schema = pa.schema((f"r{at}", each.type) for at, each in enumerate(carried))
+        formats = [self._wire_format(column, value) for value, column in selected]
+        schema = pa.schema((f"r{at}", each.type) for at, each in enumerate(formats))
 
         def batches() -> Generator[pa.RecordBatch, None, None]:
-            with self._sending(sql, purpose) as sent, closing(read(carried)) as stream:
+            with self._sending(sql, purpose) as sent, closing(read(formats)) as stream:
                 for arrays in stream:
                     if self._cancelled:
                         raise Cancelled
                     sent.rows, sent.bytes = sent.rows + len(arrays[0]), sent.bytes + size(arrays)
-                    arrived = [each.arrived(array) for each, array in zip(carried, arrays, strict=True)]
-                    yield pa.record_batch(arrived, schema=schema)
+                    converted = [each.convert(array) for each, array in zip(formats, arrays, strict=True)]
+                    yield pa.record_batch(converted, schema=schema)
 
         try:
             with closing(batches()) as stream:
-                landed = arrow.land(db, into, schema, stream)
+                stored_columns = arrow.store_batches(db, into, schema, stream)
         except BaseException:
             with suppress(duckdb.Error):
                 db.execute(f"DROP TABLE IF EXISTS {into}")
             raise
         return [
             Column(column.name, column.kind, stored.storage, column.untyped, decimal="." if column.untyped else None)
-            for (_, column), stored in zip(selected, landed, strict=True)
+            for (_, column), stored in zip(selected, stored_columns, strict=True)
         ]
 
     @contextmanager
-    def _sending(self, sql: Sql, purpose: str) -> Iterator[Sent]:
+    def _sending(self, sql: Sql, purpose: str) -> Iterator[SentStatement]:
         """Record a statement, and turn whatever the driver raises into an error for a person."""
-        with self._turn:
+        with self._lock:
             if self._cancelled:
                 raise Cancelled
             if not self._open:
                 raise Fault.CUT.error(self.connection.name, "the session is closed")
-            self.statements.append(sent := Sent(purpose, sql))
+            self.statements.append(sent := SentStatement(purpose, sql))
             try:
                 yield sent
             except BaseException as problem:
@@ -258,24 +261,26 @@ class Session(ABC):
             return Cancelled()
         if isinstance(problem, ReconError):
             return problem
-        return self._fault(problem).error(self.connection.name, self.connection.scrub(self._said(problem)))
+        return self._fault(problem).error(self.connection.name, self.connection.scrub(self._message(problem)))
 
-    # What an engine may state
+    # What an engine may override
 
     def _fold(self, name: str) -> str:
-        """What the engine makes of a name that is not in quotes."""
+        """The name that the engine takes an unquoted name to mean."""
         return name
 
-    def _said(self, problem: Exception) -> str:
+    def _message(self, problem: Exception) -> str:
+        """The database's own message, without what the driver adds to it."""
         return str(problem)
 
     def _recover(self) -> None:  # noqa: B027 - most engines need nothing
         """Make the session fit for the next statement after one has failed."""
 
-    def _carry(self, column: RemoteColumn, value: Sql) -> "WireFormat":
-        from recon_core.sources.databases.wire import carry
+    def _wire_format(self, column: RemoteColumn, value: Sql) -> "WireFormat":
+        """How a value of this column is sent."""
+        from recon_core.sources.databases.wire import default_wire_format
 
-        return carry(self.dialect, column, value)
+        return default_wire_format(self.dialect, column, value)
 
     def _catalog(self, part: Part | None) -> str | None:
         if part:
@@ -284,21 +289,23 @@ class Session(ABC):
             )
         return None
 
-    def _places(self) -> Sequence[tuple[str | None, str]]:
+    def _all_schemas(self) -> Sequence[tuple[str | None, str]]:
+        """Every visible schema, as a catalog and a name."""
         catalog = self._catalog(None)
         return [(catalog, schema) for schema in self._schemas(catalog)]
 
-    def _all_listed(self) -> list[Listed]:
-        return [each for place in self._places() for each in self._listed(*place)]
+    def _list_all_tables(self) -> list[Listed]:
+        return [each for place in self._all_schemas() for each in self._list_tables(*place)]
 
-    def _unread(self, relation: Relation) -> Sql:
+    def _from_for_describe(self, relation: Relation) -> Sql:
         """What follows FROM in a statement that is only described."""
         return relation.sql
 
     def _queries_are_steady(self) -> bool:
+        """Whether a steward's query sees the same moment each time that it is read."""
         return True
 
-    # What an engine must state
+    # What an engine must implement
 
     @abstractmethod
     def _connect(self) -> None: ...
@@ -320,10 +327,10 @@ class Session(ABC):
     def _version(self) -> str: ...
 
     @abstractmethod
-    def _rows(self, sql: Sql) -> list[Row]: ...
+    def _rows(self, sql: Sql) -> list[FetchedRow]: ...
 
     @abstractmethod
-    def _batches(self, sql: Sql, carried: Sequence["WireFormat"]) -> Batches: ...
+    def _batches(self, sql: Sql, formats: Sequence["WireFormat"]) -> Batches: ...
 
     @abstractmethod
     def _columns(self, query: Sql) -> list[RemoteColumn]: ...
@@ -332,11 +339,11 @@ class Session(ABC):
     def _schemas(self, catalog: str | None) -> list[str]: ...
 
     @abstractmethod
-    def _usual_places(self) -> Sequence[tuple[str | None, str]]:
+    def _default_schemas(self) -> Sequence[tuple[str | None, str]]:
         """Where a name with no schema is looked for, in order."""
 
     @abstractmethod
-    def _listed(self, catalog: str | None, schema: str) -> list[Listed]: ...
+    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]: ...
 
     @abstractmethod
     def _relation(self, listed: Listed) -> Relation: ...

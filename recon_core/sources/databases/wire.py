@@ -25,7 +25,8 @@ class WireFormat:
     type: pa.DataType
     finish: Callable[[pa.Array], pa.Array] | None = None  # for what a plain cast to `type` would get wrong
 
-    def arrived(self, array: pa.Array) -> pa.Array:
+    def convert(self, array: pa.Array) -> pa.Array:
+        """An array from the driver, converted to `type`."""
         if isinstance(array, pa.ExtensionArray):
             array = array.storage
         array = self.finish(array) if self.finish else array
@@ -34,8 +35,8 @@ class WireFormat:
         return array if array.type == self.type else array.cast(self.type)
 
 
-def carry(dialect: Dialect, column: RemoteColumn, value: Sql) -> WireFormat:
-    """The usual way for each kind, for engines whose types hold nothing that Arrow's do not."""
+def default_wire_format(dialect: Dialect, column: RemoteColumn, value: Sql) -> WireFormat:
+    """The default format for each kind of column, for engines whose types hold nothing that Arrow's do not."""
     match column.kind:
         case "number" if column.floating:
             return WireFormat(value, pa.float32() if column.precision == SINGLE_BITS else pa.float64())
@@ -69,8 +70,8 @@ def from_rows(
         yield arrays
 
 
-def carry_loosely(column: RemoteColumn, value: Sql) -> WireFormat:
-    """For a driver whose cells may be of any Python type, to be read by `from_loose_rows`."""
+def text_wire_format(column: RemoteColumn, value: Sql) -> WireFormat:
+    """The format for a driver whose cells may be of any Python type. `from_untyped_rows` reads it."""
     if column.kind == "bytes":
         return WireFormat(value, pa.binary())
     if column.kind == "uuid":
@@ -78,14 +79,14 @@ def carry_loosely(column: RemoteColumn, value: Sql) -> WireFormat:
     return WireFormat(value, pa.string(), partial(pc.ascii_rtrim, characters=" ") if column.padded else None)
 
 
-def from_loose_rows(
-    fetch: Callable[[int], Sequence[Sequence[Any]]], carried: Sequence[WireFormat]
+def from_untyped_rows(
+    fetch: Callable[[int], Sequence[Sequence[Any]]], formats: Sequence[WireFormat]
 ) -> Iterator[list[pa.Array]]:
     def build(kind: pa.DataType, cells: Sequence[Any]) -> pa.Array:
         write, held = (_as_bytes, kind) if kind == pa.binary() else (_as_text, pa.string())
         return pa.array([None if cell is None else write(cell) for cell in cells], held)
 
-    return from_rows(fetch, [partial(build, each.type) for each in carried])
+    return from_rows(fetch, [partial(build, each.type) for each in formats])
 
 
 def _as_text(cell: object) -> str:

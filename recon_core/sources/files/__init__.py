@@ -1,4 +1,4 @@
-"""Opens a file of any form that Recon reads."""
+"""Opens a file of any format that Recon reads."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -10,29 +10,30 @@ from recon_core.sources.table import Source
 
 
 def open_file(path: Path, name: str, options: ReadOptions, scratch: Path, key: Collection[str] = ()) -> Source:
-    """`name` is what the steward calls the file. `scratch` is an empty folder of this side's own.
+    """Identify the format, and return its reader. `name` is what the steward calls the file, and `scratch` is an empty
+    folder for this side alone.
 
     The `key` columns' names, folded, help to find the sheet and the header.
     """
     try:
-        form, path = identify(path, name, scratch)
+        file_format, path = identify(path, name, scratch)
     except FileNotFoundError:
         raise SourceError(f"There is no file {path}. Check its name and folder.") from None
     except (OSError, ValueError) as problem:
         cause = problem.strerror if isinstance(problem, OSError) else problem
         raise SourceError(f"Cannot read {name}: {cause}. Check the file and who may read it.") from None
-    if form == "parquet":
+    if file_format == "parquet":
         from recon_core.sources.files.parquet import Parquet
 
         return Parquet.open(path, name, scratch)
-    if form == "jsonl":
+    if file_format == "jsonl":
         from recon_core.sources.files.json_lines import JsonLines
 
         return JsonLines(path, name, options, scratch)
-    if form == "text":
+    if file_format == "text":
         from recon_core.sources.files.delimited import Delimited
 
         return Delimited(path, name, options, scratch, key)
     from recon_core.sources.files.workbook import Workbook
 
-    return Workbook(path, name, options, scratch, form, key)
+    return Workbook(path, name, options, scratch, file_format, key)

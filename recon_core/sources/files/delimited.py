@@ -36,7 +36,9 @@ csv.field_size_limit(limits.MAX_CELL_CHARACTERS)
 
 
 @dataclass(frozen=True)
-class _Style:
+class _CsvDialect:
+    """How the cells of a file are separated and quoted."""
+
     delimiter: str
     quote: str = '"'
     padded: bool = False  # a space follows each delimiter
@@ -85,10 +87,11 @@ class Delimited:
             table.caveats.append(Caveat("encoding", text))
         return table
 
-    def _store(self, db: Database, relation: str, path: Path, style: _Style) -> tuple[grid.Head, int]:
+    def _store(self, db: Database, relation: str, path: Path, style: _CsvDialect) -> tuple[grid.Head, int]:
+        """Load the rows. Returns the header, and the number of empty rows that were skipped."""
         head, rows = grid.split_head(self._rows(path, style), self.name, self.options.header_row, self.key)
         width = len(head.cells)
-        if style == _Style(style.delimiter) and (trailing := _trailing_blank_lines(path, head.line)) >= 0:
+        if style == _CsvDialect(style.delimiter) and (trailing := _trailing_blank_lines(path, head.line)) >= 0:
             try:
                 source = alias(path, self.scratch / "link.csv") if head.line == 1 else self._from_header(path, head)
                 grid.load_csv(db, relation, source, width, style.delimiter)
@@ -106,6 +109,10 @@ class Delimited:
         return self.scratch / "body.csv"
 
     def _checked(self, rows: grid.NumberedRows, head: grid.Head, skipped: list[int]) -> Iterator[list[str]]:
+        """The rows at the header's width.
+
+        The lines of empty rows and rules are added to `skipped`, and any other misfit is an error.
+        """
         width = len(head.cells)
         named = max(at for at, cell in enumerate(head.cells) if cell.strip()) + 1
         for line, cells in rows:
@@ -121,7 +128,7 @@ class Delimited:
                     f"{head.line} has {width}. Mend that line, or set `delimiter` or `header_row` under `read`."
                 )
 
-    def _rows(self, path: Path, style: _Style) -> grid.NumberedRows:
+    def _rows(self, path: Path, style: _CsvDialect) -> grid.NumberedRows:
         with path.open(encoding="utf-8-sig", newline="") as file:
             reader = style.split(self._lines(file), strict=True)
             line = 1
@@ -146,7 +153,8 @@ class Delimited:
             yield "\n" if (first and _SEPARATOR_LINE.fullmatch(line)) or line == "\x1a" else line
             first = False
 
-    def _detect(self, path: Path) -> _Style:
+    def _detect(self, path: Path) -> _CsvDialect:
+        """Work out the delimiter and the quoting from the first lines."""
         with path.open(encoding="utf-8-sig", newline="") as file:
             sample = file.read(limits.MAX_CELL_CHARACTERS)
         if len(re.findall(r"[\x00\x02-\x08\x0e-\x19]", sample[:2000])) > max(2, len(sample[:2000]) // 20):
@@ -161,16 +169,16 @@ class Delimited:
         delimiter = max(present, key=lambda each: _fit(lines, each, self.key))
         if len(choices) > 1 and not _fit(lines, delimiter, self.key)[0]:
             delimiter = next((each for each in DELIMITERS if each not in sample), delimiter)
-        rows = list(_Style(delimiter).split(lines, strict=False))
+        rows = list(_CsvDialect(delimiter).split(lines, strict=False))
         header = rows[find_header(rows) or 0] if rows else []
         single = bool(header) and all(re.fullmatch(" ?'.*'", cell) for cell in header) and delimiter != "'"
         padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:]) and delimiter != " "
-        return _Style(delimiter, "'" if single else '"', padded and not header[0].startswith(" "))
+        return _CsvDialect(delimiter, "'" if single else '"', padded and not header[0].startswith(" "))
 
 
 def _fit(lines: list[str], delimiter: str, key: Collection[str]) -> tuple[bool, int, int]:
     """How well a delimiter splits the lines: into a header of several names, then into many rows of one width."""
-    rows = list(_Style(delimiter).split(lines, strict=False))
+    rows = list(_CsvDialect(delimiter).split(lines, strict=False))
     header = rows[find_header(rows, key) or 0] if rows else []
     width, count = usual_width(rows)
     return len(header) > 1 and not all(map(looks_like_value, header[:1] + header[-1:])), count, width
@@ -186,11 +194,11 @@ def _trailing_blank_lines(path: Path, header_line: int) -> int:
         top = _skip_lines(file, header_line)
         if top.count(b'"') % 2 or top.count(b"\r") not in (0, top.count(b"\r\n")):
             return -1
-        carried = top[-1:]
+        line_ends = top[-1:]
         while chunk := file.read(1 << 23):
-            text = carried + chunk
+            text = line_ends + chunk
             body = text.rstrip(b"\r\n")
             if b"\0" in body or _BLANK_LINE.search(body):
                 return -1
-            carried = text[len(body) :]
-    return max(carried.count(b"\n") - 1, 0)
+            line_ends = text[len(body) :]
+    return max(line_ends.count(b"\n") - 1, 0)

@@ -24,12 +24,12 @@ def folder_parts(folder: Path) -> list[Path]:
 
 
 def hidden_parts(folder: Path) -> list[Path]:
-    """The files that are named like bookkeeping, though no writer's that is known."""
+    """The files with a leading dot or underscore that are not a known writer's bookkeeping."""
     return [path for path in _files(folder) if _is_hidden(path.relative_to(folder))]
 
 
 def partition(file: Path, folder: Path) -> dict[str, str | None]:
-    """The `name=value` folders between the two."""
+    """The partition values that the `name=value` folders between `folder` and `file` give."""
     named = (part.split("=", 1) for part in file.parent.relative_to(folder).parts if "=" in part)
     return {unquote(name): None if value == _NULL_PARTITION else unquote(value) for name, value in named}
 
@@ -53,13 +53,13 @@ def _logged_table(place: Path) -> str | None:
 
 
 def _is_hidden(path: Path) -> bool:
-    """A partition's column may start with an underscore too."""
+    """Whether a part of the path starts with a dot or an underscore. A partition's folder does not count."""
     folders = (part for part in path.parts[:-1] if "=" not in part)
     return any(part[0] in "._" for part in (*folders, path.name))
 
 
 def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Links are followed, and a folder that cannot be listed is an error."""
+    """Every file below the folder. Links are followed, and a folder that cannot be listed is an error."""
     if folder.resolve() in above:
         raise SourceError(f"The link {folder.name} leads back to a folder that holds it. Remove the link.")
     for path in sorted(folder.iterdir()):

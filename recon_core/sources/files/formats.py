@@ -21,7 +21,7 @@ _NOT_TABLES = {
     b"%PDF-": "a PDF", b"\x89PNG": "a picture", b"\xff\xd8\xff": "a picture", b"SQLite format": "a SQLite database",
     b"<!doctype": "a web page", b"<html": "a web page", b"<table": "a web page", b"<?xml": "an XML document",
 }  # fmt: skip
-_WORDS = {
+_DESCRIPTIONS = {
     "text": "plain text", "jsonl": "JSON", "xlsx": "an Excel workbook (.xlsx)", "xls": "an older Excel workbook (.xls)",
     "parquet": "Parquet", "gzip": "a gzip archive", "zip": "a zip archive",
 }  # fmt: skip
@@ -40,7 +40,7 @@ def identify(path: Path, name: str, scratch: Path, *, packed: bool = False) -> t
         return "jsonl", path
     if claimed not in (None, found):
         raise SourceError(
-            f"{name} is named like {_WORDS[claimed]}, but it holds {_WORDS[found]}. "
+            f"{name} is named like {_DESCRIPTIONS[claimed]}, but it holds {_DESCRIPTIONS[found]}. "
             "Give it the right ending, or export it again."
         )
     if found not in ("gzip", "zip"):
@@ -53,7 +53,7 @@ def identify(path: Path, name: str, scratch: Path, *, packed: bool = False) -> t
 
 
 def sha256(path: Path) -> str:
-    """Of a file's bytes, or for a folder, of its files' names and digests."""
+    """The SHA-256 of a file's bytes, or for a folder, of its files' names and digests."""
     if path.is_dir():
         listing = "".join(f"{sha256(part)}  {part.relative_to(path).as_posix()}\n" for part in folder_parts(path))
         return hashlib.sha256(listing.encode()).hexdigest()
@@ -67,6 +67,7 @@ def _start(path: Path) -> bytes:
 
 
 def _content(path: Path, name: str) -> str:
+    """The format that the file's first bytes show."""
     start = _start(path)
     if not start:
         raise empty(name)
@@ -81,7 +82,7 @@ def _content(path: Path, name: str) -> str:
     for magic, words in _NOT_TABLES.items():
         if start.removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith(magic.lower()):
             raise SourceError(f"{name} is {words}, not a table. Export the table as CSV, Excel or Parquet.")
-    found = next((form for magic, form in _BY_START.items() if start.startswith(magic)), "text")
+    found = next((file_format for magic, file_format in _BY_START.items() if start.startswith(magic)), "text")
     if found != "zip":
         return found
     try:
@@ -92,10 +93,10 @@ def _content(path: Path, name: str) -> str:
         raise damaged(name) from None
 
 
-def _unpack(path: Path, name: str, form: str, to: Path) -> str:
+def _unpack(path: Path, name: str, file_format: str, to: Path) -> str:
     """Unpack the archive's one file, and give its name."""
     try:
-        if form == "gzip":
+        if file_format == "gzip":
             with path.open("rb") as file, gzip.GzipFile(fileobj=file) as content:
                 _copy(content, to, path, name)
             return name[:-3] if name.lower().endswith(".gz") else name

@@ -13,7 +13,7 @@ from recon_core.result import Caveat, FileReading, NotChecked, Remedy
 from recon_core.sources import limits
 from recon_core.sources.files.footer import take_total_row
 from recon_core.sources.files.formats import empty
-from recon_core.sources.files.header import SAMPLE_ROWS, Cells, Shape, filled, find_header
+from recon_core.sources.files.header import SAMPLE_ROWS, RowCells, Shape, filled, find_header
 from recon_core.sources.table import Column, Table, distinct_names
 from recon_core.text import counted
 
@@ -24,7 +24,7 @@ NumberedRows = Iterator[tuple[int, list[str]]]  # each with the line or row wher
 class Head:
     """The header, and what stands above it."""
 
-    cells: Cells
+    cells: RowCells
     line: int
     titles: int
     empty: int
@@ -55,7 +55,7 @@ def split_head(
     return Head(cells, line, titles, at - titles, tuple(sorted(doubtful))), chain(sample[at + 1 :], rows)
 
 
-def load_rows(db: Database, relation: str, rows: Iterable[Cells], width: int, scratch: Path) -> None:
+def load_rows(db: Database, relation: str, rows: Iterable[RowCells], width: int, scratch: Path) -> None:
     """Store rows of exactly `width` cells."""
     path = scratch / "rows.csv"
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from recon_core.agreement import fold_name
 from recon_core.sources.spelling.dates import MONTHS
 
-Cells = Sequence[str]
+RowCells = Sequence[str]
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 50
 _VALUE = re.compile(r"[-+($€£\s]*[0-9][-0-9.,/:\s'TZ+]*[)%€\s]*")
@@ -19,7 +19,7 @@ _DATE_WITH_MONTH_NAME = re.compile(
 )
 
 
-def filled(cells: Cells) -> int:
+def filled(cells: RowCells) -> int:
     """The number of cells that are not blank."""
     return sum(bool(cell.strip()) for cell in cells)
 
@@ -29,13 +29,13 @@ def looks_like_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell) is not None
 
 
-def usual_width(rows: Sequence[Cells]) -> tuple[int, int]:
+def usual_width(rows: Sequence[RowCells]) -> tuple[int, int]:
     """The number of cells that most filled rows have, and how many rows have it. Ties go to the later rows."""
     widths = Counter(len(cells) for cells in reversed(rows) if filled(cells))
     return max(widths.items(), key=lambda item: (item[0] > 1, item[1]), default=(0, 0))
 
 
-def find_header(rows: Sequence[Cells], expected: Collection[str] = ()) -> int | None:
+def find_header(rows: Sequence[RowCells], expected: Collection[str] = ()) -> int | None:
     """The position of the first row that names the `expected` columns, or else that is neither empty nor a title."""
     candidates = [at for at, cells in enumerate(rows) if filled(cells)][:_MOST_TITLE_ROWS]
     if named := [at for at in candidates if expected and set(expected) <= set(map(fold_name, rows[at]))]:
@@ -52,7 +52,7 @@ def find_header(rows: Sequence[Cells], expected: Collection[str] = ()) -> int | 
     return candidates[0] if candidates else None
 
 
-def _is_title(cells: Cells, later: Sequence[Cells], width: int, full: int, before_gap: bool) -> bool:
+def _is_title(cells: RowCells, later: Sequence[RowCells], width: int, full: int, before_gap: bool) -> bool:
     count = filled(cells)
     first = next(cell.strip() for cell in cells if cell.strip())
     labelled = first.endswith(":") or first.startswith("# ") or any(map(looks_like_value, cells[1:]))
@@ -69,7 +69,7 @@ def _is_title(cells: Cells, later: Sequence[Cells], width: int, full: int, befor
     return (sparse or narrow or before_gap or labelled) and _holds_names(below, strictly=not before_gap)
 
 
-def _holds_names(cells: Cells, *, strictly: bool) -> bool:
+def _holds_names(cells: RowCells, *, strictly: bool) -> bool:
     """Whether the cells could be column names. Unless `strictly`, some may be years, dates or 1, 2, 3."""
     values = [cell for cell in cells if looks_like_value(cell)]
     if strictly or not values:
@@ -89,7 +89,7 @@ class Shape:
     usual_spellings: frozenset[tuple[int, str]]  # those that most cells of their column have
 
     @classmethod
-    def of(cls, header: Cells, rows: Iterable[Cells]) -> "Shape":
+    def of(cls, header: RowCells, rows: Iterable[RowCells]) -> "Shape":
         written = [cells for cells in map(_written, rows) if cells]
         values = set()
         for at in range(len(header)):
@@ -106,7 +106,7 @@ class Shape:
         """The number of empty columns to the left of the table."""
         return min(map(min, self.fillings))
 
-    def could_hold(self, row: Cells, *, apart: bool = False) -> bool:
+    def could_hold(self, row: RowCells, *, apart: bool = False) -> bool:
         """Whether the row could be one of the table's. `apart` says that an empty row lies between the two."""
         cells = _written(row)
         if not cells:
@@ -126,7 +126,7 @@ class Shape:
         most_columns = len(cells) * 2 > self.width and all(under_values)
         return same_columns or most_columns
 
-    def resembles(self, row: Cells) -> bool:
+    def resembles(self, row: RowCells) -> bool:
         """A stricter test than `could_hold`: the row also shows a code or values where the table has them."""
         cells = _written(row)
         if not self.could_hold(row):
@@ -134,7 +134,7 @@ class Shape:
         under_values = self._under_values(cells)
         return all(under_values) and (bool(under_values) or self._starts_with_code(cells))
 
-    def is_heading(self, row: Cells) -> bool:
+    def is_heading(self, row: RowCells) -> bool:
         """Whether the row has only words where the table has numbers, dates or codes."""
         cells = _written(row)
         if len(cells) < 2 or self._starts_with_code(cells):
@@ -143,7 +143,7 @@ class Shape:
             return not any(under_values)
         return len(row) > self.width
 
-    def is_laid_out_alike(self, row: Cells) -> bool:
+    def is_laid_out_alike(self, row: RowCells) -> bool:
         """Whether the row fills the same columns as one of the table's, and does not start with a word among codes."""
         cells = _written(row)
         first = min(cells)
@@ -182,7 +182,7 @@ def _is_number_or_date(cell: str) -> bool:
     return looks_like_value(amount) and not is_period
 
 
-def _written(row: Cells) -> dict[int, str]:
+def _written(row: RowCells) -> dict[int, str]:
     """The cells that are not blank, by position."""
     return {at: cell.strip() for at, cell in enumerate(row) if cell.strip()}
 

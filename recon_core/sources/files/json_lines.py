@@ -45,7 +45,7 @@ class JsonLines:
         return table
 
     def _cell(self, value: Any, kinds: set[Kind]) -> str:
-        """The value behind one more character, so that empty text stays apart from null."""
+        """The value as text with a one-character prefix, so that empty text stays apart from null."""
         if value is None:
             return ""
         text = value if isinstance(value, str) and "json" not in kinds else write_json(value)

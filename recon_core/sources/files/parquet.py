@@ -28,12 +28,12 @@ _WIDENING = (
 
 
 @dataclass(frozen=True)
-class _Group:
+class _FileGroup:
     """The files that have the very same columns and types."""
 
     rows: Sql
     columns: list[tuple[Column, Sql]]  # each with what selects it from `rows`
-    landed: bool
+    in_memory: bool
 
     def by_name(self) -> dict[_Name, tuple[Column, Sql]]:
         seen: Counter[str] = Counter()
@@ -51,7 +51,7 @@ class Parquet:
     scanned: Sequence[Path]
     name: str
     folder: Path | None
-    passed_over: int = 0  # Parquet files with the name of bookkeeping
+    hidden_files: int = 0  # Parquet files with the name of bookkeeping
 
     @classmethod
     def open(cls, path: Path, name: str, scratch: Path) -> "Parquet":
@@ -77,10 +77,10 @@ class Parquet:
         try:
             groups = [
                 self._group(db, f"{relation}_{at}", parts, exact)
-                for at, (parts, exact) in enumerate(self._alike_parts(db))
+                for at, (parts, exact) in enumerate(self._group_by_schema(db))
             ]
             columns, rows = self._joined(db, groups)
-            in_memory = all(group.landed for group in groups)
+            in_memory = all(group.in_memory for group in groups)
             db.execute(f"CREATE {'TABLE' if in_memory else 'VIEW'} {relation}({raw_names(len(columns))}) AS {rows}")
             for group in groups if in_memory else ():
                 db.execute(f"DROP TABLE {group.rows}")
@@ -89,15 +89,15 @@ class Parquet:
         table = Table(relation, [], self.name, in_memory=in_memory, reading=FileReading("parquet"))
         names = distinct_names((column.name for column in columns), self.name, table.caveats.append)
         table.columns = [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
-        if self.passed_over:
+        if self.hidden_files:
             text = (
-                f"The folder {self.name} has {counted(self.passed_over, 'Parquet file')} that went unread, under a "
+                f"The folder {self.name} has {counted(self.hidden_files, 'Parquet file')} that went unread, under a "
                 "name that starts with a dot or an underscore. Rename what belongs to the table, and move the rest out."
             )
             table.not_checked.append(NotChecked(f"hidden_files:{table.side}", text, blocking=True))
         return table
 
-    def _alike_parts(self, db: Database) -> list[tuple[list[int], bool]]:
+    def _group_by_schema(self, db: Database) -> list[tuple[list[int], bool]]:
         """The files' positions, grouped by their columns and types, each group with whether DuckDB reads it exactly.
 
         DuckDB takes decimals of more than 38 digits as floats, and durations as bare numbers.
@@ -116,14 +116,14 @@ class Parquet:
             groups.setdefault((*schemas[file], durations.get(file, "")), []).append(at)
         return [(parts, not (wide or timed)) for (_, wide, timed), parts in groups.items()]
 
-    def _group(self, db: Database, relation: str, parts: list[int], exact: bool) -> _Group:
+    def _group(self, db: Database, relation: str, parts: list[int], exact: bool) -> _FileGroup:
         paths = [self.scanned[at] for at in parts]
         if exact:
             scan = f"read_parquet({path_list(paths)}, hive_partitioning = false)"
             stored = [Column.stored_as(*row[:2]) for row in db.execute(f"DESCRIBE FROM {scan}").fetchall()]
             rows, part = f"{scan} AS file({raw_names(len(stored))})", "file_index"
         else:
-            *stored, _ = _land(db, relation, paths)
+            *stored, _ = _load_through_arrow(db, relation, paths)
             rows, part = relation, f"r{len(stored)}"
         columns = [
             (column, f"r{at}")
@@ -142,14 +142,14 @@ class Parquet:
                     continue
             # A folder's name such as month=2026-09 declares no type.
             columns.append((Column(name, "text", untyped=True), value))
-        return _Group(rows, columns, landed=not exact)
+        return _FileGroup(rows, columns, in_memory=not exact)
 
-    def _joined(self, db: Database, groups: list[_Group]) -> tuple[list[Column], Sql]:
+    def _joined(self, db: Database, groups: list[_FileGroup]) -> tuple[list[Column], Sql]:
         """All the groups' rows, under every column that any of them has."""
         named = [group.by_name() for group in groups]
         names = dict.fromkeys(name for each in named for name in each)
         columns = {
-            name: self._united(
+            name: self._common_column(
                 db, [(group.rows, *each[name]) for group, each in zip(groups, named, strict=True) if name in each]
             )
             for name in names
@@ -162,8 +162,11 @@ class Parquet:
             selects.append(f"SELECT {', '.join(cells)} FROM {group.rows}")
         return list(columns.values()), " UNION ALL ".join(selects)
 
-    def _united(self, db: Database, found: list[tuple[Sql, Column, Sql]]) -> Column:
-        """`found` has the column of each group, between the group's rows and what selects it from them."""
+    def _common_column(self, db: Database, found: list[tuple[Sql, Column, Sql]]) -> Column:
+        """The column whose type holds the values of every group.
+
+        `found` has the column of each group, between the group's rows and what selects it from them.
+        """
         first = found[0][1]
         if all(column == first for _, column, _ in found):
             return first
@@ -199,19 +202,21 @@ def _durations(file: str) -> str:
     return "".join(f"{at}: {field.type}\n" for at, field in enumerate(fields) if holds_durations(field.type))
 
 
-def _land(db: Database, relation: str, files: Sequence[Path]) -> list[Column]:
+def _load_through_arrow(db: Database, relation: str, files: Sequence[Path]) -> list[Column]:
     """Store the files' rows, with one more column for the position of each row's file."""
     import pyarrow as pa
     import pyarrow.parquet
 
-    from recon_core.sources.arrow import land
+    from recon_core.sources.arrow import store_batches
 
     batches = (
         batch.append_column("file", pa.repeat(at, len(batch)))
         for at, file in enumerate(files)
         for batch in pyarrow.parquet.ParquetFile(file).iter_batches()
     )
-    return land(db, relation, pyarrow.parquet.read_schema(files[0]).append(pa.field("file", pa.int64())), batches)
+    return store_batches(
+        db, relation, pyarrow.parquet.read_schema(files[0]).append(pa.field("file", pa.int64())), batches
+    )
 
 
 def unite(columns: Collection[Column]) -> Column | None:
@@ -238,7 +243,7 @@ def unite(columns: Collection[Column]) -> Column | None:
 
 
 def converted(cell: Sql, column: Column, to: Column) -> Sql:
-    """NULL where the value does not fit."""
+    """SQL that casts a cell to the type of `to`, and gives NULL where the value does not fit."""
     if column.storage == to.storage:
         return cell
     if to.kind != "json" or (to.storage, column.storage) == ("JSON", "VARCHAR"):

@@ -38,12 +38,12 @@ class Formulas:
     uncalculated: list[str] = field(default_factory=list)  # cells such as B2, with no value or only a placeholder
 
 
-Cell = tuple[int, int, Any]  # row and column, both from 1, and a value that is not empty
-Sheets = dict[str, Callable[[Formulas], Iterator[Cell]]]  # visible sheets first
+SheetCell = tuple[int, int, Any]  # row and column, both from 1, and a value that is not empty
+SheetReaders = dict[str, Callable[[Formulas], Iterator[SheetCell]]]  # visible sheets first
 
 
 @contextmanager
-def open_xlsx(path: Path) -> Iterator[Sheets]:
+def open_xlsx(path: Path) -> Iterator[SheetReaders]:
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which hold no cells
     with path.open("rb") as file:
         reader = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
@@ -54,8 +54,11 @@ def open_xlsx(path: Path) -> Iterator[Sheets]:
         yield {sheet.title: partial(_xlsx_cells, reader.archive, sheet, on_load) for sheet in ordered}
 
 
-def _xlsx_cells(archive: zipfile.ZipFile, sheet: Any, on_load: bool, formulas: Formulas) -> Iterator[Cell]:
-    """openpyxl's own rows leave out cells that are stored out of order, and do not tell a formula from its value."""
+def _xlsx_cells(archive: zipfile.ZipFile, sheet: Any, on_load: bool, formulas: Formulas) -> Iterator[SheetCell]:
+    """A sheet's filled cells, parsed from its XML.
+
+    openpyxl's own rows leave out cells that are stored out of order, and do not tell a formula from its value.
+    """
     book = sheet.parent
     parser = WorkSheetParser(None, sheet._shared_strings, data_only=True, epoch=book.epoch)
     zeros = []
@@ -85,10 +88,10 @@ def _xlsx_cells(archive: zipfile.ZipFile, sheet: Any, on_load: bool, formulas: F
 
 
 @contextmanager
-def open_xls(path: Path, name: str) -> Iterator[Sheets]:
+def open_xls(path: Path, name: str) -> Iterator[SheetReaders]:
     import xlrd
 
-    def cells(sheet: Any, formulas: Formulas) -> Iterator[Cell]:
+    def cells(sheet: Any, formulas: Formulas) -> Iterator[SheetCell]:
         if book.biff_version >= 80:
             _note_xls_formulas(book.mem, book._sh_abs_posn[sheet.number], formulas)
         for row, stored in enumerate(sheet.get_rows(), 1):
@@ -113,7 +116,10 @@ def open_xls(path: Path, name: str) -> Iterator[Sheets]:
 
 
 def _note_xls_formulas(stream: bytes, position: int, formulas: Formulas) -> None:
-    """xlrd hides formulas. A program that cannot calculate gives every one of them a blank result and no other sign."""
+    """Count a sheet's formulas, which xlrd hides.
+
+    A program that cannot calculate gives every one a blank result and no other sign.
+    """
     blank = []
     while (record := struct.unpack_from("<HH", stream, position))[0] != _END_RECORD:
         if record[0] == _FORMULA_RECORD:
@@ -131,7 +137,7 @@ def _address(row: int, column: int) -> str:
 
 
 def _moment(days: float, epoch: datetime, *, elapsed: bool) -> Any:
-    """A number that is formatted as a date, a time or a duration. One that no calendar holds stays a number."""
+    """Convert a number that is formatted as a date, a time or a duration. One that no calendar holds stays a number."""
     try:
         if not elapsed:
             return from_excel(days, epoch)

@@ -18,8 +18,8 @@ from recon_core.result import Caveat, FileReading, NotChecked, Remedy
 from recon_core.sources import limits
 from recon_core.sources.files import grid
 from recon_core.sources.files.formats import damaged
-from recon_core.sources.files.header import SAMPLE_ROWS, Cells, Shape, filled
-from recon_core.sources.files.sheets import MOST_ROWS, Cell, Formulas, Sheets, open_xls, open_xlsx
+from recon_core.sources.files.header import SAMPLE_ROWS, RowCells, Shape, filled
+from recon_core.sources.files.sheets import MOST_ROWS, Formulas, SheetCell, SheetReaders, open_xls, open_xlsx
 from recon_core.sources.spelling.dates import write_duration
 from recon_core.sources.table import Column, Table
 from recon_core.text import counted, listed
@@ -70,7 +70,7 @@ class Workbook:
         return table
 
     @contextmanager
-    def _opened(self) -> Iterator[Sheets]:
+    def _opened(self) -> Iterator[SheetReaders]:
         try:
             with open_xlsx(self.path) if self.format == "xlsx" else open_xls(self.path, self.name) as sheets:
                 yield sheets
@@ -79,7 +79,7 @@ class Workbook:
         except Exception:  # the readers raise whatever the damaged part happens to cause
             raise damaged(self.name) from None
 
-    def _choose(self, sheets: Sheets) -> tuple[str, Rows, Formulas]:
+    def _choose(self, sheets: SheetReaders) -> tuple[str, Rows, Formulas]:
         """The stated sheet, or else the first that holds the key or a table and not just a cover note."""
         if (stated := self.options.sheet) is not None:
             alike = (name for name in sheets if fold_name(name) == fold_name(stated))
@@ -99,7 +99,7 @@ class Workbook:
             raise damaged(self.name)
         return longest
 
-    def _read(self, sheets: Sheets, name: str) -> tuple[str, Rows, Formulas]:
+    def _read(self, sheets: SheetReaders, name: str) -> tuple[str, Rows, Formulas]:
         """A sheet's rows, each as far as its last filled cell."""
         rows: Rows = []
         formulas = Formulas()
@@ -143,7 +143,7 @@ class Workbook:
             table.caveats.append(Caveat("full_sheet", f"{full}, so the export may have been cut short."))
 
     def _note_other_sheets(
-        self, table: Table, sheet: str, header: Cells, body: Sequence[Cells], others: dict[str, list[Cells]]
+        self, table: Table, sheet: str, header: RowCells, body: Sequence[RowCells], others: dict[str, list[RowCells]]
     ) -> None:
         """Block the run if the table may go on in another sheet. Where `sheet` is stated, only list them."""
         shape = Shape.of(header, body)
@@ -184,29 +184,29 @@ class Workbook:
         return ","
 
 
-def _top(cells: Iterable[Cell]) -> list[Cells]:
+def _top(cells: Iterable[SheetCell]) -> list[RowCells]:
     """A sheet's first filled rows, as text."""
-    top: list[Cells] = []
+    top: list[RowCells] = []
     for _, found in islice(groupby(cells, key=lambda cell: cell[0]), SAMPLE_ROWS):
         row = {column: _text(value) for _, column, value in found}
         top.append([row.get(column, "") for column in range(1, max(row) + 1)])
     return [row for row in top if filled(row)]
 
 
-def _has_like_header(top: Sequence[Cells], header: Cells) -> bool:
+def _has_like_header(top: Sequence[RowCells], header: RowCells) -> bool:
     """Whether a row gives most of the header's names, and has rows below it."""
     names = set(map(fold_name, header)) - {""}
     return any(len(names & set(map(fold_name, row))) * 2 > len(names) for row in top[:-1])
 
 
-def _goes_on_without_header(top: Sequence[Cells], shape: Shape) -> bool:
+def _goes_on_without_header(top: Sequence[RowCells], shape: Shape) -> bool:
     """Whether a sheet's rows could be the table's own, as they stand or moved sideways to start where it does."""
     indents = Counter(next(at for at, cell in enumerate(row) if cell.strip()) for row in reversed(top))
     moved = [[*[""] * shape.indent, *row[indent:]] for indent, _ in indents.most_common(1) for row in top]
     return _mostly_fit(top, shape) or _mostly_fit(moved, shape)
 
 
-def _mostly_fit(top: Sequence[Cells], shape: Shape) -> bool:
+def _mostly_fit(top: Sequence[RowCells], shape: Shape) -> bool:
     """Whether most rows below any titles could be the table's, leaving aside cells on either side of it."""
     top = [[*[""] * shape.indent, *row[shape.indent :]] for row in top if filled(row[shape.indent :])]
     rows = list(dropwhile(lambda row: not (shape.could_hold(row[: shape.width]) or shape.is_heading(row)), top))

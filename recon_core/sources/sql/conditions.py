@@ -53,7 +53,8 @@ class Condition:
     @property
     def text(self) -> str:
         values = ", ".join(f"“{value}”" for value in self.values)
-        return f"`{self.column}` {self.operator} {values}".rstrip() + " (or is empty)" * (self.operator in _KEEP_EMPTY)
+        text = f"`{self.column}` {self.operator} {values}".rstrip()
+        return f"{text} (or is empty)" if self.operator in _KEEP_EMPTY else text
 
 
 def operators_for(column_type: str) -> list[Operator]:
@@ -133,7 +134,10 @@ def _written(test: exp.Expr, dialect: str) -> str:
 
 
 def _recognised(part: exp.Expr, dialect: str) -> Condition | None:
-    """Tries each operator on the part's column and values, and takes the one that gives the same SQL."""
+    """The condition that a piece of SQL stands for.
+
+    Tries each operator on its column and values, and takes the one that gives the same SQL.
+    """
     column = part.find(exp.Column)
     if column is None or column.table:
         return None

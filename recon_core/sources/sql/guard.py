@@ -69,7 +69,7 @@ _VALUE = re.compile(r"(?i)-?[0-9.]+(e-?[0-9]+)?|[0-9]{4}-[0-9]{2}-[0-9]{2}.*|tru
 
 
 class Use(Enum):
-    """How SQL takes a column. A file's cells may be a number to one function and text to another."""
+    """The type in which SQL uses a column. A file's cells may be a number to one function and text to another."""
 
     VALUE = auto()
     TEXT = auto()
@@ -131,7 +131,10 @@ class Checked:
         return [Checked(part, self.dialect, self.where) for part in reversed(list(found))]
 
     def refuse_quoted_name(self, columns: Collection[str], quote: Callable[[str], str]) -> None:
-        """In the wrong quotes a column's name is a text, the same in every row. MySQL takes "Net" for one too."""
+        """Refuse a text literal that is a column's name in the wrong quotes, as it would be the same in every row.
+
+        MySQL takes "Net" for a literal too.
+        """
         texts = (each.name for each in self.tree.walk() if each.is_string and not self.columns)
         if mistaken := next((text for text in texts if text in columns), None):
             raise AgreementError(f"{self.where} has `{mistaken}` as a text, not as a column. Write {quote(mistaken)}.")

@@ -17,7 +17,10 @@ _MORE_PLACES = "(:node + 0.00000000000000000000)"
 
 
 def rewritten(tree: exp.Expr) -> exp.Expr:
-    """A query keeps the server's own division, since its rows must be those that anyone else gets from it."""
+    """The SQL, rewritten for MySQL.
+
+    A query keeps the server's own division, since its rows must be those that anyone else gets from it.
+    """
     whole = exp.Paren(this=tree.copy())  # so that every node has a parent
     # `->>` takes only a bare column, and MariaDB lacks it.
     for arrow in list(whole.find_all(exp.JSONExtractScalar)):

@@ -79,7 +79,7 @@ class VersionRow(WithFiles, Table):
         return self.source_owner if side == "source" else self.target_owner
 
 
-class Decision:
+class DecisionColumns:
     """What an owner decided for their side. `turn` counts that side's decisions, so none can be made twice."""
 
     id: Mapped[Serial]
@@ -94,7 +94,7 @@ class Decision:
     digest: Mapped[str]
 
 
-class ApprovalRow(Decision, Table):
+class ApprovalRow(DecisionColumns, Table):
     __tablename__ = "approvals"
     __table_args__ = (UniqueConstraint("version_id", "side", "turn"),)
     version_id: Mapped[str] = mapped_column(ForeignKey("versions.id"))

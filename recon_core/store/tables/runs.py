@@ -11,7 +11,7 @@ from sqlalchemy import (
 from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from recon_core.store.tables.agreements import Decision, VersionRow
+from recon_core.store.tables.agreements import DecisionColumns, VersionRow
 from recon_core.store.tables.base import Count, Id, Json, PersonId, RunId, Serial, Stamp, Table, now
 from recon_core.store.tables.people import PersonRow
 from recon_core.store.tables.uploads import WithFiles
@@ -110,7 +110,7 @@ class ReplyRow(Table):
     digest: Mapped[str]
 
 
-class SignatureRow(Decision, Table):
+class SignatureRow(DecisionColumns, Table):
     """A signature, a refusal to sign, or a withdrawal."""
 
     __tablename__ = "signatures"

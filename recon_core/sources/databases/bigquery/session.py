@@ -11,14 +11,14 @@ from recon_core.duck import Database, Sql
 from recon_core.errors import Cancelled, SourceError
 from recon_core.sources.databases.bigquery.dialect import BigQuery
 from recon_core.sources.databases.bigquery.login import log_in
-from recon_core.sources.databases.errors import Fault, TooCostly, by_words
+from recon_core.sources.databases.errors import Fault, TooCostly, classify_message
 from recon_core.sources.databases.read_only import require_reading
 from recon_core.sources.databases.relation import Listed, Part, Relation, RemoteColumn, Value, split
-from recon_core.sources.databases.session import CATALOG, DESCRIBE, PREVIEW, SET_UP, Batches, Row, Session
-from recon_core.sources.databases.wire import WireFormat, from_loose_rows
+from recon_core.sources.databases.session import CATALOG, DESCRIBE, PREVIEW, SET_UP, Batches, FetchedRow, Session
+from recon_core.sources.databases.wire import WireFormat, from_untyped_rows
 from recon_core.sources.table import Column, Kind
 
-Answer = TypeVar("Answer")
+Response = TypeVar("Response")
 _REQUEST_SECONDS = 120
 _PREVIEW_BYTES = 1024**3
 _KINDS: dict[str, Kind] = {
@@ -35,7 +35,7 @@ _REASONS = {
     **dict.fromkeys(("rateLimitExceeded", "quotaExceeded", "backendError", "internalError"), Fault.BUSY),
     **dict.fromkeys(("jobRateLimitExceeded", "jobBackendError", "jobInternalError"), Fault.BUSY),
 }  # fmt: skip
-_SIGNS = {
+_PHRASES = {
     Fault.LOGIN: ("refresherror", "credentialserror", "unauthorized"),
     Fault.UNREACHABLE: ("connectionerror", "transporterror", "chunkedencodingerror", "connection refused"),
     Fault.TIMEOUT: ("timed out",),
@@ -52,7 +52,7 @@ class BigQuerySession(Session):
 
         # The client's own rules say which faults pass. Left to itself it would go on trying for ten minutes.
         patience = self.connection.whole_number("retry_seconds") or 120
-        self._asking = {"retry": retry.DEFAULT_RETRY.with_timeout(patience), "timeout": _REQUEST_SECONDS}
+        self._request_options = {"retry": retry.DEFAULT_RETRY.with_timeout(patience), "timeout": _REQUEST_SECONDS}
         self._job_retry = retry.DEFAULT_JOB_RETRY.with_timeout(patience)
         self._job: Any = None
         self._cap = self.connection.whole_number("maximum_bytes_billed")
@@ -69,7 +69,7 @@ class BigQuerySession(Session):
 
     def _interrupt(self) -> None:
         if job := self._job:
-            self._client.cancel_job(job.job_id, project=job.project, location=job.location, **self._asking)
+            self._client.cancel_job(job.job_id, project=job.project, location=job.location, **self._request_options)
 
     def _recover(self) -> None:
         self._interrupt()  # a job that was lost sight of would run on, and be billed
@@ -78,13 +78,13 @@ class BigQuerySession(Session):
         problem = _last_try(problem)
         reasons = (each.get("reason") for each in getattr(problem, "errors", ()) if isinstance(each, dict))
         known = next((_REASONS[reason] for reason in reasons if reason in _REASONS), None)
-        fault = known or by_words(f"{type(problem).__name__} {problem}", _SIGNS)
+        fault = known or classify_message(f"{type(problem).__name__} {problem}", _PHRASES)
         return Fault.CUT if fault is Fault.UNREACHABLE and len(self.statements) > 1 else fault
 
-    def _said(self, problem: Exception) -> str:
+    def _message(self, problem: Exception) -> str:
         problem = _last_try(problem)
-        said = str(getattr(problem, "message", problem)).split("\n\nLocation:")[0].split("; reason:")[0]
-        return re.sub(r"^(?:GET|POST) \S+ ", "", said)
+        message = str(getattr(problem, "message", problem)).split("\n\nLocation:")[0].split("; reason:")[0]
+        return re.sub(r"^(?:GET|POST) \S+ ", "", message)
 
     def _version(self) -> str:
         return f"BigQuery, project {self._catalog(None)}"
@@ -110,18 +110,18 @@ class BigQuerySession(Session):
             if self._cancelled:
                 raise Cancelled
             self._job = self._submit(sql, **left)
-            return self._job.result(page_size=page_size, retry=self._asking["retry"], job_retry=None)
+            return self._job.result(page_size=page_size, retry=self._request_options["retry"], job_retry=None)
 
         rows = self._job_retry(attempt)()
         job, self._job = self._job, None
         if job.total_bytes_billed is None:
-            job.reload(**self._asking)
+            job.reload(**self._request_options)
         self._billed += job.total_bytes_billed or 0
         return rows
 
     def _submit(self, sql: Sql, **settings: Any) -> Any:
         # Given a job_retry, the client would keep submitting for ten minutes whatever limit that has.
-        return self._client.query(sql, self._configuration(sql, **settings), job_retry=None, **self._asking)
+        return self._client.query(sql, self._configuration(sql, **settings), job_retry=None, **self._request_options)
 
     def _dry_run(self, sql: Sql, purpose: str) -> Any:
         with self._sending(sql, purpose):
@@ -135,7 +135,7 @@ class BigQuerySession(Session):
     ) -> tuple[list[Column], str | None]:
         # LIMIT spares no bytes: https://cloud.google.com/bigquery/docs/best-practices-costs
         allowed = self.connection.whole_number("preview_bytes")
-        with self._turn:
+        with self._lock:
             whole_cap, own_cap = self._cap, self._billed + (_PREVIEW_BYTES if allowed is None else allowed)
             self._cap = own_cap if whole_cap is None else min(whole_cap, own_cap)
             try:
@@ -146,33 +146,35 @@ class BigQuerySession(Session):
         why = f"A preview of {relation.name} would bill more bytes than the connection allows for one"
         if table := self._stored.get(relation.name):
             with suppress(SourceError):  # as under a row-level access policy
-                listed = self._land_listed(db, into, selected, table, most)
+                listed = self._fetch_listed_into(db, into, selected, table, most)
                 return listed, f"{why}. Its first stored rows are shown, with no population or expression applied."
-        none = self._land(db, into, selected, "-- no rows", PREVIEW, _no_batches)
+        none = self._store_batches(db, into, selected, "-- no rows", PREVIEW, _no_batches)
         return none, f"{why}, so no rows are shown."
 
-    def _land_listed(self, db: Database, into: str, selected: Sequence[Value], table: Any, most: int) -> list[Column]:
+    def _fetch_listed_into(
+        self, db: Database, into: str, selected: Sequence[Value], table: Any, most: int
+    ) -> list[Column]:
         """A table's first rows through tabledata.list, which is free. An expression's cells stay empty."""
         values = [sql for sql, _ in selected]
         fields = {sql: field for field in table.schema if (sql := self.dialect.quote(field.name)) in values}
 
-        def read(carried: Sequence[WireFormat]) -> Batches:
-            listed = self._client.list_rows(table, list(fields.values()) or None, most, **self._asking)
+        def read(formats: Sequence[WireFormat]) -> Batches:
+            listed = self._client.list_rows(table, list(fields.values()) or None, most, **self._request_options)
             rows = ([row[fields[sql].name] if sql in fields else None for sql in values] for row in listed)
-            yield from from_loose_rows(lambda count: list(islice(rows, count)), carried)
+            yield from from_untyped_rows(lambda count: list(islice(rows, count)), formats)
 
-        return self._land(db, into, selected, f"-- tabledata.list {table.reference}", PREVIEW, read)
+        return self._store_batches(db, into, selected, f"-- tabledata.list {table.reference}", PREVIEW, read)
 
     def reads_together(self, first: Relation, second: Relation) -> bool:
         # A view or a query may read the present of the very table that the other reads in the past, which is refused:
         # https://cloud.google.com/bigquery/docs/reference/standard-sql/query-syntax#for_system_time_as_of
         return first.steady == second.steady and len({first.region, second.region} - {None}) < 2
 
-    def _rows(self, sql: Sql) -> list[Row]:
+    def _rows(self, sql: Sql) -> list[FetchedRow]:
         return [row.values() for row in self._run(sql)]
 
-    def _batches(self, sql: Sql, carried: Sequence[WireFormat]) -> Batches:
-        rows = self._run(sql, page_size=max(500_000 // len(carried), 100))
+    def _batches(self, sql: Sql, formats: Sequence[WireFormat]) -> Batches:
+        rows = self._run(sql, page_size=max(500_000 // len(formats), 100))
         arrived = 0
         for batch in rows.to_arrow_iterable():
             arrived += batch.num_rows
@@ -183,7 +185,7 @@ class BigQuerySession(Session):
     def _columns(self, query: Sql) -> list[RemoteColumn]:
         return [self._column(field) for field in self._dry_run(query, DESCRIBE).schema]
 
-    def _unread(self, relation: Relation) -> Sql:
+    def _from_for_describe(self, relation: Relation) -> Sql:
         if relation.partition_column:
             return f"{relation.sql} WHERE {self.dialect.quote(relation.partition_column)} IS NULL"
         # A view may hide a table that requires a partition filter, which even a dry run insists on.
@@ -193,7 +195,7 @@ class BigQuerySession(Session):
     def _queries_are_steady(self) -> bool:
         return False
 
-    def _ask(self, request: str, call: Callable[[], Answer]) -> Answer:
+    def _ask(self, request: str, call: Callable[[], Response]) -> Response:
         with self._sending(f"-- {request}", CATALOG):
             return call()
 
@@ -205,15 +207,19 @@ class BigQuerySession(Session):
         return part.text.lower() if part else self.connection.address.host or ""
 
     def _schemas(self, catalog: str | None) -> list[str]:
-        found = self._ask(f"datasets.list {catalog}", lambda: list(self._client.list_datasets(catalog, **self._asking)))
+        found = self._ask(
+            f"datasets.list {catalog}", lambda: list(self._client.list_datasets(catalog, **self._request_options))
+        )
         return [each.dataset_id for each in found]
 
-    def _usual_places(self) -> Sequence[tuple[str, str]]:
+    def _default_schemas(self) -> Sequence[tuple[str, str]]:
         return [(self._catalog(None), dataset)] if (dataset := self.connection.address.database) else []
 
-    def _listed(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
         dataset = f"{catalog}.{schema}"
-        found = self._ask(f"tables.list {dataset}", lambda: list(self._client.list_tables(dataset, **self._asking)))
+        found = self._ask(
+            f"tables.list {dataset}", lambda: list(self._client.list_tables(dataset, **self._request_options))
+        )
         return [Listed(schema, each.table_id, "VIEW" in (each.table_type or ""), catalog=catalog) for each in found]
 
     def table(self, name: str) -> Relation:
@@ -227,13 +233,13 @@ class BigQuerySession(Session):
 
     def _relation(self, listed: Listed) -> Relation:
         path = ".".join(listed.parts)
-        table = self._ask(f"tables.get {path}", lambda: self._client.get_table(path, **self._asking))
+        table = self._ask(f"tables.get {path}", lambda: self._client.get_table(path, **self._request_options))
         by_time, by_range = table.time_partitioning, table.range_partitioning
         key = table.table_constraints and table.table_constraints.primary_key
         # A name that is both the table's and a column's means the whole row, unless the table has another.
         shadowed = any(field.name.lower() == listed.table.lower() for field in table.schema)
         relation = Relation(
-            self.dialect.quote(path) + " AS recon_table" * shadowed,
+            self.dialect.quote(path) + (" AS recon_table" if shadowed else ""),
             listed.name,
             [self._column(field) for field in table.schema],
             primary_key=tuple(key.columns) if key else (),
@@ -245,15 +251,15 @@ class BigQuerySession(Session):
         )
         if table.table_type in ("TABLE", "SNAPSHOT"):
             self._stored[relation.name] = table
-        return self._in_the_past(relation) if table.table_type == "TABLE" else relation
+        return self._with_time_travel(relation) if table.table_type == "TABLE" else relation
 
-    def _in_the_past(self, relation: Relation) -> Relation:
+    def _with_time_travel(self, relation: Relation) -> Relation:
         """The table at the session's moment. One that is newer, or has row-level access policies, refuses that."""
         # https://cloud.google.com/bigquery/docs/access-historical-data
         moment = self.dialect.time_literal(RemoteColumn("", "timestamp", zoned=True), self._moment)
         past = replace(relation, sql=f"{relation.sql} FOR SYSTEM_TIME AS OF {moment}", steady=True)
         try:
-            probed = self._unread(past) if past.partition_column else past.sql
+            probed = self._from_for_describe(past) if past.partition_column else past.sql
             self._dry_run(f"SELECT 1 FROM {probed}", "See whether the table allows time travel")
         except SourceError:
             return relation
@@ -283,16 +289,16 @@ class BigQuerySession(Session):
         return f"ARRAY<{name}>" if field.mode == "REPEATED" else name
 
 
-def _no_batches(carried: Sequence[WireFormat]) -> Batches:
+def _no_batches(formats: Sequence[WireFormat]) -> Batches:
     yield from ()
 
 
 def _last_try(problem: Exception) -> Exception:
-    """The fault beneath the client's reports that it gave up retrying."""
+    """The original error, beneath the client's reports that it gave up retrying."""
     cause = getattr(problem, "cause", None)
     return _last_try(cause) if cause else problem
 
 
 def _label(text: str) -> str:
-    """https://cloud.google.com/bigquery/docs/labels-intro#requirements"""
+    """Text as a valid job label: https://cloud.google.com/bigquery/docs/labels-intro#requirements"""
     return re.sub(r"[^a-z0-9_-]", "_", text.strip().lower())[:63]

@@ -11,12 +11,12 @@ import pyarrow as pa
 from recon_core import duck
 from recon_core.duck import Sql
 from recon_core.sources.databases.duckdb.dialect import DuckDB
-from recon_core.sources.databases.errors import Fault, by_words
+from recon_core.sources.databases.errors import Fault, classify_message
 from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
-from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, Row, Session
+from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, FetchedRow, Session
 from recon_core.sources.databases.wire import WireFormat
 
-_SIGNS = {
+_PHRASES = {
     Fault.BUSY: ("could not set lock",),
     Fault.WRITE: ("read-only", "disabled by configuration", "configuration has been locked"),
     Fault.MISSING: ("does not exist", "not found"),
@@ -55,28 +55,28 @@ class DuckDBSession(Session):
         self._db.interrupt()
 
     def _fault(self, problem: Exception) -> Fault:
-        return by_words(str(problem), _SIGNS)
+        return classify_message(str(problem), _PHRASES)
 
-    def _said(self, problem: Exception) -> str:
+    def _message(self, problem: Exception) -> str:
         return str(problem).split("\n\nLINE ")[0].split("Error: ", 1)[-1]
 
     def _version(self) -> str:
         return f"DuckDB {duckdb.__version__}"
 
-    def _rows(self, sql: Sql) -> list[Row]:
+    def _rows(self, sql: Sql) -> list[FetchedRow]:
         return self._db.execute(sql).fetchall()
 
-    def _batches(self, sql: Sql, carried: Sequence[WireFormat]) -> Batches:
-        with self._db.sql(sql).to_arrow_reader(max(1_000_000 // len(carried), 2048)) as reader:
+    def _batches(self, sql: Sql, formats: Sequence[WireFormat]) -> Batches:
+        with self._db.sql(sql).to_arrow_reader(max(1_000_000 // len(formats), 2048)) as reader:
             for batch in reader:
                 yield batch.columns
 
-    def _carry(self, column: RemoteColumn, value: Sql) -> WireFormat:
+    def _wire_format(self, column: RemoteColumn, value: Sql) -> WireFormat:
         if column.nanos:
             return WireFormat(value, pa.timestamp("ns", "UTC" if column.zoned else None))
         if column.kind == "timestamp" and not column.zoned:
             value = f"CAST({value} AS TIMESTAMP)"
-        return super()._carry(column, value)
+        return super()._wire_format(column, value)
 
     def _columns(self, query: Sql) -> list[RemoteColumn]:
         return [DuckDB.column(name, storage) for name, storage, *_ in self.fetch(f"DESCRIBE {query}", DESCRIBE)]
@@ -85,13 +85,13 @@ class DuckDBSession(Session):
         sql = "SELECT schema_name FROM duckdb_schemas() WHERE database_name = current_database()"
         return [name for (name,) in self.fetch(sql, CATALOG)]
 
-    def _usual_places(self) -> Sequence[tuple[None, str]]:
+    def _default_schemas(self) -> Sequence[tuple[None, str]]:
         return [(None, "main")]
 
     def _within(self, schema: str) -> Sql:
         return f"database_name = current_database() AND schema_name = {duck.literal(schema)}"
 
-    def _listed(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
         rows = self.fetch(
             f"SELECT table_name, false, estimated_size FROM duckdb_tables() WHERE {self._within(schema)} "
             f"UNION ALL SELECT view_name, true, NULL FROM duckdb_views() WHERE {self._within(schema)}",

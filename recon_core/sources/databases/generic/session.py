@@ -12,11 +12,11 @@ from sqlalchemy import exc, types
 from recon_core.duck import Sql
 from recon_core.errors import SourceError
 from recon_core.sources.databases.dialect import Dialect
-from recon_core.sources.databases.errors import Fault, by_words
+from recon_core.sources.databases.errors import Fault, classify_message
 from recon_core.sources.databases.read_only import require_reading
 from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
-from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, Row, Session
-from recon_core.sources.databases.wire import WireFormat, carry_loosely, from_loose_rows
+from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, FetchedRow, Session
+from recon_core.sources.databases.wire import WireFormat, from_untyped_rows, text_wire_format
 from recon_core.sources.table import Kind
 
 _REFLECTED: dict[Any, Kind] = {
@@ -36,7 +36,7 @@ _FINE_TIME = {
     "oracle zoned": "TO_CHAR({}, 'YYYY-MM-DD HH24:MI:SS.FF9TZH:TZM')",
 }
 _SET_UP = {"oracle": ["ALTER SESSION SET TIME_ZONE = 'UTC'"]}
-_SIGNS = {
+_PHRASES = {
     Fault.LOGIN: ("login failed", "authentication failed", "ora-01017", "access denied for user"),
     Fault.WRITE: ("read-only", "read only"),
     Fault.DENIED: ("permission", "insufficient privileges"),
@@ -114,9 +114,9 @@ class OtherSession(Session):
 
     def _fault(self, problem: Exception) -> Fault:
         cut = getattr(problem, "connection_invalidated", False)
-        return Fault.CUT if cut else by_words(self._said(problem), _SIGNS)
+        return Fault.CUT if cut else classify_message(self._message(problem), _PHRASES)
 
-    def _said(self, problem: Exception) -> str:
+    def _message(self, problem: Exception) -> str:
         return str(getattr(problem, "orig", None) or problem).split("\nLINE ")[0]
 
     def _version(self) -> str:
@@ -126,18 +126,18 @@ class OtherSession(Session):
         require_reading(sql, self.connection)
         return self._link.exec_driver_sql(sql, execution_options={"stream_results": True})
 
-    def _rows(self, sql: Sql) -> list[Row]:
+    def _rows(self, sql: Sql) -> list[FetchedRow]:
         return [tuple(row) for row in self._result(sql)]
 
-    def _batches(self, sql: Sql, carried: Sequence[WireFormat]) -> Batches:
+    def _batches(self, sql: Sql, formats: Sequence[WireFormat]) -> Batches:
         with closing(self._result(sql)) as result:
-            yield from from_loose_rows(result.fetchmany, carried)
+            yield from from_untyped_rows(result.fetchmany, formats)
 
-    def _carry(self, column: RemoteColumn, value: Sql) -> WireFormat:
+    def _wire_format(self, column: RemoteColumn, value: Sql) -> WireFormat:
         if column.nanos:
             zoned = _FINE_TIME.get(f"{self._backend} zoned") if column.zoned else None
             value = (zoned or _FINE_TIME.get(self._backend, "CAST({} AS VARCHAR(64))")).format(value)
-        return carry_loosely(column, value)
+        return text_wire_format(column, value)
 
     def _columns(self, query: Sql) -> list[RemoteColumn]:
         sql = f"SELECT * FROM ({query}) recon_query WHERE 1 = 0"
@@ -173,10 +173,10 @@ class OtherSession(Session):
         found = map(self._stored_name, self._inspect("get_schema_names"))
         return [name for name in found if name.lower() not in ("information_schema", "sys")]
 
-    def _usual_places(self) -> Sequence[tuple[None, str]]:
+    def _default_schemas(self) -> Sequence[tuple[None, str]]:
         return [(None, self._stored_name(name))] if (name := self._link.dialect.default_schema_name) else []
 
-    def _listed(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
         kinds = (("get_table_names", False), ("get_view_names", True))
         return [
             Listed(schema, self._stored_name(name), view) for ask, view in kinds for name in self._inspect(ask, schema)

@@ -16,7 +16,7 @@ from recon_core.errors import SourceError
 from recon_core.sources.databases.errors import Fault
 from recon_core.sources.databases.mysql.dialect import MySQL
 from recon_core.sources.databases.relation import SINGLE_BITS, Listed, Relation, RemoteColumn
-from recon_core.sources.databases.session import CATALOG, DESCRIBE, LOGIN_SECONDS, SET_UP, Batches, Row, Session
+from recon_core.sources.databases.session import CATALOG, DESCRIBE, LOGIN_SECONDS, SET_UP, Batches, FetchedRow, Session
 from recon_core.sources.databases.wire import WireFormat, from_rows
 from recon_core.sources.table import Kind
 
@@ -131,7 +131,7 @@ class MySQLSession(Session):
         otherwise = Fault.VALUE if isinstance(problem, _Warned) else Fault.OTHER
         return next((fault for fault, codes in _CODES.items() if code in codes), otherwise)
 
-    def _said(self, problem: Exception) -> str:
+    def _message(self, problem: Exception) -> str:
         return str(problem.args[-1]) if isinstance(problem, pymysql.Error) and problem.args else str(problem)
 
     def _version(self) -> str:
@@ -166,22 +166,22 @@ class MySQLSession(Session):
         if count > len(listed):
             raise _Warned(None, f"the server gave {count:,} warnings, and listed only {len(listed):,} of them")
 
-    def _rows(self, sql: Sql) -> list[Row]:
+    def _rows(self, sql: Sql) -> list[FetchedRow]:
         with self._cursor(sql) as cursor:
             return list(cursor.fetchall())
 
-    def _batches(self, sql: Sql, carried: Sequence[WireFormat]) -> Batches:
+    def _batches(self, sql: Sql, formats: Sequence[WireFormat]) -> Batches:
         with self._cursor(sql) as cursor:
-            yield from from_rows(cursor.fetchmany, [partial(pa.array, type=each.type) for each in carried])
+            yield from from_rows(cursor.fetchmany, [partial(pa.array, type=each.type) for each in formats])
 
-    def _carry(self, column: RemoteColumn, value: Sql) -> WireFormat:
+    def _wire_format(self, column: RemoteColumn, value: Sql) -> WireFormat:
         if column.kind in ("date", "timestamp"):
             return WireFormat(self.dialect.text(column, value), pa.string())  # zero dates fit no type of date
         if column.floating:
             value = f"({value} + 0e0)"  # as a double, since a FLOAT is sent with six digits only
         elif column.native == "bit":
             value = f"({value} + 0)"
-        return super()._carry(column, value)
+        return super()._wire_format(column, value)
 
     def _columns(self, query: Sql) -> list[RemoteColumn]:
         sql = f"SELECT * FROM ({query}) recon_query LIMIT 0"
@@ -191,7 +191,7 @@ class MySQLSession(Session):
         return self._with_charsets(sql, columns)
 
     def _with_charsets(self, no_rows: Sql, columns: list[RemoteColumn]) -> list[RemoteColumn]:
-        """The protocol names only the character set that text is sent in, not the one that it is stored in."""
+        """The columns with their stored character sets. The protocol names only the one that text is sent in."""
         texts = [column.name for column in columns if column.kind == "text"]
         if not texts:
             return columns
@@ -202,7 +202,10 @@ class MySQLSession(Session):
         return [replace(column, charset=gapped.get(column.name)) for column in columns]
 
     def _queries_are_steady(self) -> bool:
-        """Only InnoDB keeps a snapshot. A query may read any table, and through a view one that the user cannot see."""
+        """Whether every visible table is InnoDB, which alone keeps a snapshot.
+
+        A query may read any table, and through a view one that the user cannot see.
+        """
         return not self.fetch(
             f"SELECT 1 FROM information_schema.tables WHERE table_schema {_NOT_SYSTEM} "
             "AND (table_type = 'VIEW' OR engine <> 'InnoDB') LIMIT 1",
@@ -213,10 +216,10 @@ class MySQLSession(Session):
         sql = f"SELECT schema_name FROM information_schema.schemata WHERE schema_name {_NOT_SYSTEM}"
         return [name for (name,) in self.fetch(sql, CATALOG)]
 
-    def _usual_places(self) -> Sequence[tuple[None, str]]:
+    def _default_schemas(self) -> Sequence[tuple[None, str]]:
         return [(None, name)] if (name := self.connection.address.database) else []
 
-    def _listed(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
         rows = self.fetch(
             "SELECT table_schema, table_name, table_type = 'VIEW', table_rows FROM information_schema.tables "
             f"WHERE table_schema = {self.dialect.text_literal(schema)} AND table_type <> 'SEQUENCE'",
@@ -251,7 +254,7 @@ class MySQLSession(Session):
 
 
 def _column(field: Any) -> RemoteColumn:
-    """From the protocol's own account of a column, which is there for expressions too."""
+    """A column's type from the protocol's description of it, which exists for expressions too."""
     name, code, unsigned = field.name, field.type_code, bool(field.flags & FLAG.UNSIGNED)
     if code == FIELD_TYPE.BIT or (code == FIELD_TYPE.LONGLONG and unsigned):
         return RemoteColumn(name, "number", "bit" if code == FIELD_TYPE.BIT else "bigint unsigned", 20, 0)

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from recon_core.duck import Sql
 from recon_core.sources.databases import relation
-from recon_core.sources.databases.errors import Fault, by_words
+from recon_core.sources.databases.errors import Fault, classify_message
 from recon_core.sources.databases.postgresql.dialect import PostgreSQL
 from recon_core.sources.databases.relation import SINGLE_BITS, Listed, Relation, RemoteColumn
-from recon_core.sources.databases.session import CATALOG, DESCRIBE, LOGIN_SECONDS, SET_UP, Batches, Row, Session
+from recon_core.sources.databases.session import CATALOG, DESCRIBE, LOGIN_SECONDS, SET_UP, Batches, FetchedRow, Session
 from recon_core.sources.databases.wire import WireFormat
 from recon_core.sources.table import Kind
 
@@ -34,7 +34,7 @@ _STATES = {
     "42703": Fault.MISSING, "3F000": Fault.MISSING, "25006": Fault.WRITE, "57014": Fault.TIMEOUT,
     "55P03": Fault.TIMEOUT, "40001": Fault.MOVED, "72000": Fault.MOVED, "22003": Fault.RANGE,
 }  # fmt: skip
-_SIGNS = {
+_PHRASES = {
     Fault.LOGIN: ("authentication failed", "no password supplied", "pg_hba.conf", "not permitted to log in"),
     Fault.BUSY: ("too many", "connection slots", "starting up", "not yet accepting", "in recovery mode"),
     Fault.DENIED: ("permission denied",),
@@ -109,16 +109,16 @@ class PostgreSQLSession(Session):
     def _fault(self, problem: Exception) -> Fault:
         state = getattr(problem, "sqlstate", None) or ""
         known = (fault for start, fault in _STATES.items() if state.startswith(start))
-        return next(known, None) or by_words(self._said(problem), _SIGNS if not state else {})
+        return next(known, None) or classify_message(self._message(problem), _PHRASES if not state else {})
 
-    def _said(self, problem: Exception) -> str:
-        said = re.split(r"\nLINE \d|\s*Query was:|\. SQLSTATE", str(problem))[0]
-        return re.sub(r"^.*?(?:ERROR|FATAL): +|^.*?\[libpq\] ", "", said, count=1, flags=re.DOTALL)
+    def _message(self, problem: Exception) -> str:
+        message = re.split(r"\nLINE \d|\s*Query was:|\. SQLSTATE", str(problem))[0]
+        return re.sub(r"^.*?(?:ERROR|FATAL): +|^.*?\[libpq\] ", "", message, count=1, flags=re.DOTALL)
 
     def _version(self) -> str:
         return f"PostgreSQL {self.fetch('SELECT current_setting($$server_version$$)', CATALOG)[0][0].split()[0]}"
 
-    def _rows(self, sql: Sql) -> list[Row]:
+    def _rows(self, sql: Sql) -> list[FetchedRow]:
         with adbc_driver_manager.AdbcStatement(self._link) as statement:
             statement.set_sql_query(sql)
             statement.set_options(**{adbc_driver_postgresql.StatementOptions.USE_COPY.value: "false"})
@@ -132,21 +132,21 @@ class PostgreSQLSession(Session):
         ]
         return list(zip(*columns, strict=True))
 
-    def _batches(self, sql: Sql, carried: Sequence[WireFormat]) -> Batches:
+    def _batches(self, sql: Sql, formats: Sequence[WireFormat]) -> Batches:
         with adbc_driver_manager.AdbcStatement(self._link) as statement:
             statement.set_sql_query(sql)
             with _reader(statement) as reader:
                 for batch in reader:
                     yield batch.columns
 
-    def _carry(self, column: RemoteColumn, value: Sql) -> WireFormat:
+    def _wire_format(self, column: RemoteColumn, value: Sql) -> WireFormat:
         if column.kind == "number" and not (column.integer or column.floating):
             # Even numeric(12, 2) may hold NaN, which no decimal type does.
             return WireFormat(f"CAST(CAST({value} AS numeric) AS text)", pa.string())
         if column.kind == "date":
             ends = f"WHEN 'infinity' THEN {_LAST_DAY} WHEN '-infinity' THEN {-_LAST_DAY}"
             return WireFormat(f"CASE {value} {ends} ELSE {value} - DATE '1970-01-01' END", pa.date32())
-        usual = super()._carry(column, value)
+        usual = super()._wire_format(column, value)
         if column.kind == "timestamp":
             sql = f"CASE WHEN {value} = 'infinity' THEN '{_LAST_MOMENT}' ELSE {value} END"
             return WireFormat(sql, usual.type, _with_minus_infinity)
@@ -178,16 +178,16 @@ class PostgreSQLSession(Session):
         sql = f"SELECT CAST(n.nspname AS text) FROM pg_catalog.pg_namespace n WHERE {_VISIBLE}"
         return [name for (name,) in self.fetch(sql, CATALOG)]
 
-    def _usual_places(self) -> Sequence[tuple[None, str]]:
+    def _default_schemas(self) -> Sequence[tuple[None, str]]:
         return [(None, name) for (name,) in self.fetch("SELECT CAST(unnest(current_schemas(false)) AS text)", CATALOG)]
 
-    def _listed(self, catalog: str | None, schema: str) -> list[Listed]:
-        return self._listed_where(f"n.nspname = {self.dialect.text_literal(schema)}")
+    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
+        return self._list_tables_where(f"n.nspname = {self.dialect.text_literal(schema)}")
 
-    def _all_listed(self) -> list[Listed]:
-        return self._listed_where(_VISIBLE)
+    def _list_all_tables(self) -> list[Listed]:
+        return self._list_tables_where(_VISIBLE)
 
-    def _listed_where(self, condition: Sql) -> list[Listed]:
+    def _list_tables_where(self, condition: Sql) -> list[Listed]:
         rows = self.fetch(
             "SELECT CAST(n.nspname AS text), CAST(c.relname AS text), c.relkind IN ('v', 'm'), "
             "CASE WHEN c.relkind <> 'v' AND c.reltuples >= 0 THEN CAST(c.reltuples AS bigint) END "
@@ -246,6 +246,6 @@ def _with_digits(column: RemoteColumn, declared: str) -> RemoteColumn:
 
 
 def _with_minus_infinity(moments: pa.Array) -> pa.Array:
-    """The driver shifts -infinity by thirty years like any other moment, which leaves it far before 4713 BC."""
+    """Restore -infinity, which the driver shifts by thirty years like any moment, leaving it far before 4713 BC."""
     micros = moments.view(pa.int64())
     return pc.if_else(pc.less(micros, -(2**62)), -_LAST_MICROSECOND, micros).view(moments.type)

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from recon_core.duck import Sql
 from recon_core.errors import SourceError, did_you_mean
-from recon_core.sources.databases.errors import Fault, by_words
+from recon_core.sources.databases.errors import Fault, classify_message
 from recon_core.sources.databases.read_only import require_reading
 from recon_core.sources.databases.relation import Listed, Part, Relation, RemoteColumn, match
-from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, Row, Session
+from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, FetchedRow, Session
 from recon_core.sources.databases.snowflake.dialect import Snowflake
 from recon_core.sources.databases.snowflake.login import log_in
 from recon_core.sources.databases.wire import WireFormat
@@ -34,7 +34,7 @@ _CODES = {
     Fault.MOVED: (707,),
     Fault.RANGE: (100046, 100058),
 }
-_SIGNS = {
+_PHRASES = {
     Fault.LOGIN: ("incorrect username or password", "private key", "jwt", "token is invalid", "missing required"),
     Fault.RANGE: ("out of representable range", "overflow"),
     Fault.CUT: ("chunk",),
@@ -72,16 +72,16 @@ class SnowflakeSession(Session):
 
     def _fault(self, problem: Exception) -> Fault:
         known = (fault for fault, codes in _CODES.items() if getattr(problem, "errno", None) in codes)
-        fault = next(known, None) or by_words(str(problem), _SIGNS)
+        fault = next(known, None) or classify_message(str(problem), _PHRASES)
         return Fault.CUT if fault is Fault.UNREACHABLE and self._open else fault
 
-    def _said(self, problem: Exception) -> str:
+    def _message(self, problem: Exception) -> str:
         return re.sub(r"^\d{6}(?: \(\w+\))?: ", "", str(getattr(problem, "raw_msg", None) or problem))
 
     def _version(self) -> str:
         return f"Snowflake {self.fetch('SELECT CURRENT_VERSION()', CATALOG)[0][0]}"
 
-    def _rows(self, sql: Sql) -> list[Row]:
+    def _rows(self, sql: Sql) -> list[FetchedRow]:
         require_reading(sql, self.connection)
         with self._link.cursor() as cursor:
             return list(cursor.execute(sql).fetchall())
@@ -92,7 +92,7 @@ class SnowflakeSession(Session):
             sent.rows = len(rows)
             return [dict(zip((field.name for field in cursor.description), row, strict=True)) for row in rows]
 
-    def _batches(self, sql: Sql, carried: Sequence[WireFormat]) -> Batches:
+    def _batches(self, sql: Sql, formats: Sequence[WireFormat]) -> Batches:
         require_reading(sql, self.connection)
         with self._link.cursor() as cursor:
             missing = cursor.execute(sql).rowcount
@@ -102,10 +102,10 @@ class SnowflakeSession(Session):
             if missing:
                 raise Fault.CUT.error(self.connection.name, f"{missing:,} rows never arrived")
 
-    def _carry(self, column: RemoteColumn, value: Sql) -> WireFormat:
+    def _wire_format(self, column: RemoteColumn, value: Sql) -> WireFormat:
         if column.nanos:  # 64 bits of nanoseconds reach only from 1678 to 2262
             return WireFormat(self.dialect.text(column, value), pa.string())
-        return super()._carry(column, value)
+        return super()._wire_format(column, value)
 
     def _columns(self, query: Sql) -> list[RemoteColumn]:
         from snowflake.connector.constants import FIELD_ID_TO_NAME
@@ -131,29 +131,29 @@ class SnowflakeSession(Session):
             )
         if found := match(part, self._databases, self._fold):
             return found
-        raise self._absent("database", part.text, did_you_mean(part.text, self._databases))
+        raise self._not_found("database", part.text, did_you_mean(part.text, self._databases))
 
     def _browsed(self) -> list[str]:
         return [self._database] if self._database else [name for name in self._databases if name != "SNOWFLAKE"]
 
-    def _places(self) -> Sequence[tuple[str, str]]:
+    def _all_schemas(self) -> Sequence[tuple[str, str]]:
         return [(database, schema) for database in self._browsed() for schema in self._schemas(database)]
 
     def _schemas(self, catalog: str | None) -> list[str]:
         rows = self._shown(f"SHOW SCHEMAS IN DATABASE {self.dialect.quote(catalog or '')}")
         return [row["name"] for row in rows if row["name"].upper() != "INFORMATION_SCHEMA"]
 
-    def _usual_places(self) -> Sequence[tuple[str, str]]:
+    def _default_schemas(self) -> Sequence[tuple[str, str]]:
         return [(self._catalog(None), self._schema or "PUBLIC")]
 
-    def _listed(self, catalog: str | None, schema: str) -> list[Listed]:
-        return self._listed_where(catalog or "", f"table_schema = {self.dialect.text_literal(schema)}")
+    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
+        return self._list_tables_where(catalog or "", f"table_schema = {self.dialect.text_literal(schema)}")
 
-    def _all_listed(self) -> list[Listed]:
+    def _list_all_tables(self) -> list[Listed]:
         condition = "UPPER(table_schema) <> 'INFORMATION_SCHEMA'"
-        return [each for database in self._browsed() for each in self._listed_where(database, condition)]
+        return [each for database in self._browsed() for each in self._list_tables_where(database, condition)]
 
-    def _listed_where(self, database: str, condition: Sql) -> list[Listed]:
+    def _list_tables_where(self, database: str, condition: Sql) -> list[Listed]:
         rows = self.fetch(
             f"SELECT table_schema, table_name, table_type, row_count FROM {self._tables_of(database)} AND {condition}",
             CATALOG,
@@ -172,10 +172,10 @@ class SnowflakeSession(Session):
             return relation
         key = sorted(self._shown(f"SHOW PRIMARY KEYS IN TABLE {sql}"), key=lambda row: int(row["key_sequence"]))
         relation = replace(relation, primary_key=tuple(row["column_name"] for row in key))
-        past = self._in_the_past(listed)
+        past = self._with_time_travel(listed)
         return replace(relation, sql=past, steady=True) if past else relation
 
-    def _in_the_past(self, listed: Listed) -> Sql | None:
+    def _with_time_travel(self, listed: Listed) -> Sql | None:
         """The table at the session's moment, if it keeps its history and was there by then."""
         schema, table = map(self.dialect.text_literal, (listed.schema, listed.table))
         where = f"table_schema = {schema} AND table_name = {table} AND retention_time > 0"

@@ -7,13 +7,13 @@ from datetime import datetime
 
 from recon_core.duck import Sql
 from recon_core.sources.databases.dialect import Dialect
-from recon_core.sources.databases.errors import Fault, by_words
+from recon_core.sources.databases.errors import Fault, classify_message
 from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
-from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, Row, Session
-from recon_core.sources.databases.wire import WireFormat, carry_loosely, from_loose_rows
+from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, FetchedRow, Session
+from recon_core.sources.databases.wire import WireFormat, from_untyped_rows, text_wire_format
 from recon_core.sources.table import Kind
 
-_SIGNS = {
+_PHRASES = {
     Fault.BUSY: ("is locked",),
     Fault.WRITE: ("readonly", "not authorized", "authorization denied"),
     Fault.MISSING: ("no such",),
@@ -62,20 +62,20 @@ class SQLiteSession(Session):
         self._link.interrupt()
 
     def _fault(self, problem: Exception) -> Fault:
-        return by_words(str(problem), _SIGNS)
+        return classify_message(str(problem), _PHRASES)
 
     def _version(self) -> str:
         return f"SQLite {sqlite3.sqlite_version}"
 
-    def _rows(self, sql: Sql) -> list[Row]:
+    def _rows(self, sql: Sql) -> list[FetchedRow]:
         return self._link.execute(sql).fetchall()
 
-    def _batches(self, sql: Sql, carried: Sequence[WireFormat]) -> Batches:
+    def _batches(self, sql: Sql, formats: Sequence[WireFormat]) -> Batches:
         with closing(self._link.execute(sql)) as cursor:
-            yield from from_loose_rows(cursor.fetchmany, carried)
+            yield from from_untyped_rows(cursor.fetchmany, formats)
 
-    def _carry(self, column: RemoteColumn, value: Sql) -> WireFormat:
-        return carry_loosely(column, value)
+    def _wire_format(self, column: RemoteColumn, value: Sql) -> WireFormat:
+        return text_wire_format(column, value)
 
     def _columns(self, query: Sql) -> list[RemoteColumn]:
         # Python's driver hides declared types, but a view shows them. This one lives in another connection's memory.
@@ -89,10 +89,10 @@ class SQLiteSession(Session):
     def _schemas(self, catalog: str | None) -> list[str]:
         return ["main"]
 
-    def _usual_places(self) -> Sequence[tuple[None, str]]:
+    def _default_schemas(self) -> Sequence[tuple[None, str]]:
         return [(None, "main")]
 
-    def _listed(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
         sql = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
         return [Listed(schema, name, kind == "view") for name, kind in self.fetch(sql, CATALOG)]
 
