@@ -76,6 +76,7 @@ TERMS = [
     ({"nulls": {"both": "different"}}, "both sides is a difference", False),
     ({"nulls": {"one": "equal"}}, "one side only counts as equal", True),
     ({"fail_on": ["changed"]}, "rows only in Till and rows only in Ledger", True),
+    ({"allow_empty": True}, "neither side has a row", True),
     ({"assignee": "desk@example.com"}, "go to desk@example.com", False),
     ({"tags": ["cash"]}, "“cash”", False),
     ({"metadata": {"ticket": "T-4"}}, "ticket: T-4", False),
