@@ -52,6 +52,7 @@ TERMS = [
     ({"parameters": {"rate": "number"}}, "`rate`, a number", True),
     ({"updated_at": "seen"}, "`seen` tells when a row last changed, and is not compared", True),
     ({"updated_at": "seen", "settle": "90m"}, "1 hour 30 minutes", True),
+    ({"allow_empty": True}, "neither side has a row", True),
     ({"partition_by": "till"}, "broken down by `till`", False),
     ({"total_by": ["currency"]}, "each `currency`", False),
     ({"compare": "listed"} | fee(), "but the key and these: `fee`", True),

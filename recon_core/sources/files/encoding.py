@@ -1,20 +1,18 @@
 """Gives a text file's content as UTF-8. charset-normalizer identifies the encoding, unless the agreement states it."""
 
 import codecs
+import io
 import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from recon_core.errors import SourceError
 
-# charset-normalizer's names and ours, in order of preference. It accepts the first two only with a byte order mark.
-_MARKED = {"utf_32": "utf-32", "utf_16": "utf-16"}
-_USUAL = {**_MARKED, "utf_8": "utf-8", "cp1252": "windows-1252"}
-_WITH_ZERO_BYTES = {**_MARKED, "utf_16_le": "utf-16-le", "utf_16_be": "utf-16-be"}
-_CONTEXT_BYTES = 1024
-# Up to the next multiple of four bytes that splits no character of UTF-8, UTF-16 or UTF-32.
-_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:.{4})*?..[^\xd8-\xdb]{2}(?![\x80-\xbf])|.*")
+# charset-normalizer's names, and ours.
+_ENCODINGS = {
+    "utf_8": "utf-8", "cp1252": "windows-1252", "utf_16": "utf-16", "utf_16_le": "utf-16-le", "utf_16_be": "utf-16-be",
+    "utf_32": "utf-32",
+}  # fmt: skip
 _REMEDY = "Save it again as UTF-8, or set `encoding` under `read`."
 
 
@@ -31,48 +29,36 @@ def as_utf8(path: Path, name: str, stated: str | None, scratch: Path) -> tuple[s
 
 
 def chunks(path: Path) -> Iterator[bytes]:
+    """Each ends with a whole line."""
     with path.open("rb") as file:
-        while chunk := file.read(1 << 23):
+        while chunk := file.read(1 << 23) + file.readline(1 << 23):
             yield chunk
 
 
 def _identify(path: Path, name: str) -> str:
+    """By the first line that is not plain ASCII, since the library needs its input in memory."""
+    lines = (line for chunk in chunks(path) if not _is_plain(chunk) for line in io.BytesIO(chunk))
+    if (line := next((line for line in lines if not _is_plain(line)), None)) is None:
+        return "utf-8"
     from charset_normalizer import from_bytes
 
-    with path.open("rb") as file:
-        start = file.read(4096)
-    wide = start.count(0) * 8 > len(start)
-    names = _WITH_ZERO_BYTES if wide else _USUAL
-    # The library ranks encodings by how much the text looks like prose, which tables of codes and symbols do not.
-    # So its thresholds are off, and it returns each encoding that fits.
-    matches = from_bytes(_sample(path), cp_isolation=list(names), threshold=math.inf, language_threshold=math.inf)
-    if not matches:
+    whole = line + bytes(-len(line) % 4)  # a line break of UTF-16 or UTF-32 ends in zero bytes
+    allowed = [each for each in _ENCODINGS if b"\0" in line or not each.endswith(("_le", "_be"))]
+    fitting = from_bytes(whole, cp_isolation=allowed, threshold=math.inf)
+    if not fitting:
         raise SourceError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text. {_REMEDY}")
-    if wide:  # only the right byte order gives the ASCII of delimiters and digits
-        return names[max(matches, key=lambda match: len(str(match).encode("ascii", "ignore"))).encoding]
-    return names[min((match.encoding for match in matches), key=list(names).index)]
+    # The library's own best is the most like prose, by which it garbles some UTF-8 with € or ✓.
+    best = max(fitting, key=lambda match: _like_a_table(str(match)))
+    return _ENCODINGS[best.encoding]
 
 
-def _sample(path: Path) -> bytes:
-    """The bytes that lead up to the end of the first line that is not ASCII, or else the first lines.
+def _is_plain(text: bytes) -> bool:
+    return text.isascii() and b"\0" not in text
 
-    The library needs its input in memory, and ASCII does not tell the encodings apart.
-    """
-    offset = 0
-    for chunk in chunks(path):
-        if not chunk.isascii():
-            offset += len(chunk) - len(chunk.lstrip(bytes(range(128))))
-            break
-        offset += len(chunk)
-    else:
-        offset = _CONTEXT_BYTES
-    start = max(offset - _CONTEXT_BYTES, 0) // 4 * 4
-    with path.open("rb") as file:
-        file.seek(start)
-        window = file.read(64 * _CONTEXT_BYTES)
-    line_end = offset - start + len(re.split(rb"[\r\n]", window[offset - start :][:_CONTEXT_BYTES])[0])
-    whole = _WHOLE_CHARACTERS.match(window, line_end // 4 * 4)
-    return window[: whole.end()] if whole else window
+
+def _like_a_table(text: str) -> tuple[int, int]:
+    """The most ASCII, as in delimiters and digits; and then the fewest characters."""
+    return len(text.replace("\0", "").encode("ascii", "ignore")), -len(text)
 
 
 def _decoded(path: Path, name: str, encoding: str) -> Iterator[str]:

@@ -188,7 +188,7 @@ def test_a_local_fault_stops_the_stream_and_spares_the_session(db, monkeypatch):
         next(iter(batches))
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(arrow, "land", full_disk)
+    monkeypatch.setattr(arrow, "store_batches", full_disk)
     # MySQL works out all but one table of a join before it sends a row, so this has only two.
     table = db.load("many", {"id": "int"}, [(at,) for at in range(100_000)])
     rest = f"FROM {table} a, {table} b"
