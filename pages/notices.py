@@ -112,4 +112,4 @@ listing = st.container()
 page = workflow.notice_status(me, offset=tables.offset(status.total, _PAGE, "deliveries"), limit=_PAGE).deliveries
 rows = [(text.when(each.created_at), each.recipient or "The webhook", each.subject, state(each)) for each in page]
 with listing:
-    tables.table(tables.Table(("Made", "To", "Notice", "State"), rows, labels=4), "rc-runs")
+    tables.table(tables.TextTable(("Made", "To", "Notice", "State"), rows, labels=4), "rc-runs")

@@ -1,4 +1,4 @@
-"""Reconcile two tables, and learn why they differ. These names are the public API: see docs/python.md."""
+"""Reconcile two tables, and learn why they differ. These names are the public API: see docs/reference/python.md."""
 
 from recon_core.agreement import Agreement
 from recon_core.engine.api import compare, reconcile

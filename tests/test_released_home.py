@@ -12,7 +12,7 @@ from sqlalchemy.exc import IntegrityError
 
 from recon_core import Agreement, workflow
 from recon_core.store import backup
-from recon_core.store.tables import RunRow, Table
+from recon_core.store.tables import RunRow, StoreModel
 from recon_core.workflow import verifying
 from tests.support import homes
 from tests.support.stores import new_store
@@ -45,7 +45,7 @@ def home(request, version, tmp_path):
 @pytest.mark.parametrize("version", ["0.1.0"])
 def test_an_upgraded_store_has_todays_tables_and_still_guards_its_records(home):
     with home.read() as db:
-        assert compare_metadata(MigrationContext.configure(db.connection()), Table.metadata) == []
+        assert compare_metadata(MigrationContext.configure(db.connection()), StoreModel.metadata) == []
         runs = db.scalars(select(RunRow)).all()
         assert [(run.covers_until, run.error_code) for run in runs] == [(runs[0].window_end, None)] * 2
     for change in ("UPDATE runs SET verdict = 'reconciled'", "DELETE FROM signatures", "UPDATE notes SET text = ''"):

@@ -11,7 +11,7 @@ import streamlit as st
 
 from recon_core.agreement import SIDES
 from recon_core.report.marks import CAUSES, NEUTRAL, Mark
-from recon_core.report.tables import Bridge
+from recon_core.report.tables import BridgeSteps
 from recon_core.result import Cause
 from recon_core.result.numbers import EXACT, ZERO
 from recon_core.text import grouped
@@ -41,7 +41,7 @@ def causes(counts: Mapping[Cause, int], key: str) -> None:
     _draw(figure, key, "Differences by cause", _BAR_PIXELS * len(ordered))
 
 
-def waterfall(bridge: Bridge, key: str) -> None:
+def waterfall(bridge: BridgeSteps, key: str) -> None:
     """The steps from the source's total to the target's. The axis spans the steps, which totals would dwarf."""
     ends = list(accumulate((step.net for step in bridge.steps), EXACT.add, initial=ZERO))
     # Scaled as decimals, since an amount may be beyond a float's range.

@@ -7,18 +7,18 @@ import streamlit as st
 
 from pages._ui import text, theme
 from recon_core.report import markup
-from recon_core.report.tables import Table
+from recon_core.report.tables import TextTable
 from recon_core.workflow import RunSummary
 
-__all__ = ["Table", "grid", "offset", "run_table", "table"]
+__all__ = ["TextTable", "grid", "offset", "run_table", "table"]
 
 
-def table(content: Table, variant: str = "") -> None:
+def table(content: TextTable, variant: str = "") -> None:
     """A short table, drawn whole."""
     st.html(markup.part("table", content, variant))
 
 
-def grid(content: Table, *, height: int | None = None) -> None:
+def grid(content: TextTable, *, height: int | None = None) -> None:
     """A long or wide table that scrolls."""
     # Columns go by position, because two may share a title.
     cells = {f"c{at}": [str(row[at]) for row in content.rows] for at in range(len(content.header))}

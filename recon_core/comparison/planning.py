@@ -26,7 +26,7 @@ from recon_core.text import counted
 
 if TYPE_CHECKING:
     from recon_core.comparison.columns.expressions import StewardSql
-    from recon_core.sources.sql.guard import Checked, Parameter
+    from recon_core.sources.sql.guard import CheckedSql, Parameter
 
 _CAVEAT_CODES = {"day_first": "day_order", "decimal": "decimal_mark"}
 
@@ -160,14 +160,14 @@ class _Planner:
             self._inherited[side, pair.at] = bound.unparsed
         return SideColumn(side, Column.stored_as(pair.names[side] or pair.name, bound.storage), bound.sql)
 
-    def _steward_sql(self, side: SideName, text: str, where: str) -> "tuple[StewardSql, Checked]":
+    def _steward_sql(self, side: SideName, text: str, where: str) -> "tuple[StewardSql, CheckedSql]":
         from recon_core.comparison.columns.expressions import StewardSql
         from recon_core.sources.sql.guard import check_expression
 
         steward = StewardSql(self.db, self.tables[side].relation, self.parameters, partial(self._named, side))
         return steward, check_expression(text, "duckdb", where)
 
-    def _named(self, side: SideName, checked: "Checked") -> dict[str, ParsedColumn]:
+    def _named(self, side: SideName, checked: "CheckedSql") -> dict[str, ParsedColumn]:
         """Parse the columns that a steward's SQL names."""
         table, unmeasured = self.tables[side], []
         for name in checked.columns:

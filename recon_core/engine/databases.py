@@ -12,12 +12,12 @@ from recon_core.engine.inputs import Inputs, Parameters, placeholder_parameters
 from recon_core.engine.surveying import PREVIEW_ROWS
 from recon_core.errors import SourceError, did_you_mean
 from recon_core.result import SideSurvey
-from recon_core.sources.databases import Connection, Relation, Session, environment_names
+from recon_core.sources.databases import Connection, RemoteTable, Session, environment_names
 from recon_core.sources.sql.guard import check_query
 from recon_core.strategies.remote import RemoteSide
 from recon_core.survey.remote import recent
 
-Databases = dict[SideName, tuple[Session, Relation]]
+Databases = dict[SideName, tuple[Session, RemoteTable]]
 
 
 @contextmanager

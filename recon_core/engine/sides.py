@@ -27,7 +27,7 @@ from recon_core.sources.files.parquet import Parquet
 from recon_core.sources.table import Source, Table
 
 if TYPE_CHECKING:
-    from recon_core.sources.databases import Relation, Session
+    from recon_core.sources.databases import RemoteTable, Session
 
 DEFAULT_MEMORY_LIMIT = "2.6GB"
 _ASK_SECONDS = 0.5
@@ -60,7 +60,7 @@ class OpenedSides:
 
     db: duck.Database
     tables: dict[SideName, Table]
-    databases: "dict[SideName, tuple[Session, Relation]]"
+    databases: "dict[SideName, tuple[Session, RemoteTable]]"
     origins: Both[SideOrigin]
     scratch: Path
 
@@ -73,7 +73,7 @@ class OpenedSides:
     def connections(self) -> Both[str | None]:
         return Both(*(self.databases[s][0].connection.identity if s in self.databases else None for s in SIDES))
 
-    def _described(self, side: SideName) -> "Table | Relation":
+    def _described(self, side: SideName) -> "Table | RemoteTable":
         return self.tables[side] if side in self.tables else self.databases[side][1]
 
 

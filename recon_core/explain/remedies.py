@@ -113,7 +113,7 @@ def rounded(plan: ComparisonPlan, side: SideName, number: str, places: int) -> s
 
 def _test(plan: ComparisonPlan, side: SideName, part: Among | Negative, *, inside: bool) -> str | None:
     """A condition for exactly the rows inside the part, or for exactly the others. None if it cannot be written."""
-    from recon_core.sources.sql.conditions import Condition, Operator, to_sql
+    from recon_core.sources.sql.conditions import Operator, PopulationCondition, to_sql
 
     field, terms = part.field, part.field.terms
     # Segments are found among normalised values, and a steward's SQL sees the original ones.
@@ -126,7 +126,7 @@ def _test(plan: ComparisonPlan, side: SideName, part: Among | Negative, *, insid
         kind = field.types[side] or "text"
         if kind == "boolean":
             values = tuple({"1": "true", "0": "false"}.get(each, each) for each in values)
-        return to_sql([Condition(name, operator, values)], {name: kind}, plan.tables[side].dialect) or ""
+        return to_sql([PopulationCondition(name, operator, values)], {name: kind}, plan.tables[side].dialect) or ""
 
     if isinstance(part, Negative):
         return (

@@ -7,7 +7,7 @@ from recon_core.agreement import SIDES, Agreement
 from recon_core.report import wording
 from recon_core.report.checks import checks
 from recon_core.report.marks import CAUSES, VERDICTS
-from recon_core.report.tables import Table, bridges
+from recon_core.report.tables import TextTable, bridges
 from recon_core.result import Basis, Finding, KeyCheck, KeyReport, NotChecked, Result
 from recon_core.text import counted, harmless
 
@@ -85,7 +85,7 @@ def _wrapped(text: str, lead: str = "") -> str:
     )
 
 
-def _drawn(table: Table) -> str:
+def _drawn(table: TextTable) -> str:
     rows = [[harmless(c if isinstance(c, str) else c.name) for c in row] for row in (table.header, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     aligns = [str.ljust if at < table.labels else str.rjust for at in range(len(widths))]

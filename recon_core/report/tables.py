@@ -15,7 +15,7 @@ TableCell = str | Mark
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """A table of text to display. The first `labels` columns hold words, and the rest numbers."""
 
     header: Sequence[str]
@@ -31,7 +31,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Bridge:
+class BridgeSteps:
     """The steps that lead from one column's source total to its target total. Steps of zero are left out."""
 
     column: str
@@ -44,17 +44,17 @@ class Bridge:
     def title(self) -> str:
         return total_title(self.column, self.group)
 
-    def table(self) -> Table:
+    def table(self) -> TextTable:
         steps: list[list[TableCell]] = [[s.mark, grouped(s.net, signed=True), grouped(s.gross)] for s in self.steps]
         first, last = ([f"Total in {self.labels[side]}", grouped(self.totals[side]), ""] for side in SIDES)
-        return Table([self.title, "Net", "Gross"], [first, *steps, last])
+        return TextTable([self.title, "Net", "Gross"], [first, *steps, last])
 
 
 def total_title(column: str, group: str | None) -> str:
     return column if group is None else f"{column} ({group})"
 
 
-def bridges(result: Result) -> list[Bridge]:
+def bridges(result: Result) -> list[BridgeSteps]:
     """One bridge for each totalled column, and where totals are split, for each group in place of their sum."""
     labels = Both(*map(result.scope.label, SIDES))
     found = []
@@ -63,17 +63,17 @@ def bridges(result: Result) -> list[Bridge]:
         for column, net in nets.items():
             gross = grosses[column]
             steps = tuple(Step(STEPS[step], net[step], gross[step]) for step in net if net[step] or gross[step])
-            found.append(Bridge(column, group, labels, totals[column].in_scope, steps))
+            found.append(BridgeSteps(column, group, labels, totals[column].in_scope, steps))
     return found
 
 
-def causes_table(result: Result) -> Table:
+def causes_table(result: Result) -> TextTable:
     found = sorted(((count, cause) for cause, count in result.causes.items() if count), key=lambda each: -each[0])
     rows: list[list[TableCell]] = [[CAUSES[cause], CAUSES[cause].meaning, grouped(count)] for count, cause in found]
-    return Table(["Cause", "Meaning", "Differences"], rows, labels=2)
+    return TextTable(["Cause", "Meaning", "Differences"], rows, labels=2)
 
 
-def totals_table(result: Result) -> Table:
+def totals_table(result: Result) -> TextTable:
     """Row counts and each column's totals at the three levels."""
     counts = result.counts
     levels = ("All rows in scope", "Unambiguous keys", "Matched keys")
@@ -92,10 +92,10 @@ def totals_table(result: Result) -> Table:
         for name, values in figures
         for level, both in zip(shown, values, strict=False)
     ]
-    return Table(["Total", "Over", *map(result.scope.label, SIDES), "Difference"], rows, labels=2)
+    return TextTable(["Total", "Over", *map(result.scope.label, SIDES), "Difference"], rows, labels=2)
 
 
-def partitions_table(result: Result, partitions: Iterable[Partition]) -> Table:
+def partitions_table(result: Result, partitions: Iterable[Partition]) -> TextTable:
     split = bool(result.groups)
     header = [result.partition_by or "Partition", *(["Group"] if split else []), "Agrees"]
     labels = len(header)
@@ -111,10 +111,10 @@ def partitions_table(result: Result, partitions: Iterable[Partition]) -> Table:
         ]
         for each in partitions
     ]
-    return Table(header, rows, labels)
+    return TextTable(header, rows, labels)
 
 
-def match_rates_table(result: Result) -> Table:
+def match_rates_table(result: Result) -> TextTable:
     """For each compared column, the share of matched rows that agree in it. The worst come first."""
     matched = result.counts.matched
     changed = {name: result.changed_by_column.get(name, 0) for name in result.scope.layout.named("compare")}
@@ -122,10 +122,10 @@ def match_rates_table(result: Result) -> Table:
         [name, grouped(count), grouped(matched - count), rate(matched - count, matched)]
         for name, count in sorted(changed.items(), key=lambda each: -each[1])
     ]
-    return Table(["Column", "Changed", "Equal", "Match rate"], rows)
+    return TextTable(["Column", "Changed", "Equal", "Match rate"], rows)
 
 
-def inputs_table(scope: Scope, *, from_rows: bool = True) -> Table:
+def inputs_table(scope: Scope, *, from_rows: bool = True) -> TextTable:
     """A description of each side. Without `from_rows`, the dates that its rows span are left out."""
     zone = scope.agreement.timezone
     facts: dict[str, list[str]] = {}
@@ -145,7 +145,7 @@ def inputs_table(scope: Scope, *, from_rows: bool = True) -> Table:
         }
         for topic, text in known.items():
             facts.setdefault(topic, ["", ""])[at] = text or ""
-    return Table(["", *map(scope.label, SIDES)], [[topic, *both] for topic, both in facts.items() if any(both)], 3)
+    return TextTable(["", *map(scope.label, SIDES)], [[topic, *both] for topic, both in facts.items() if any(both)], 3)
 
 
 def _splits(result: Result) -> list[tuple[str | None, dict[str, Totals]]]:

@@ -15,7 +15,7 @@ from recon_core.agreement import SIDES
 from recon_core.errors import ReconError
 from recon_core.report import wording
 from recon_core.report.marks import CAUSES, VERDICTS
-from recon_core.report.tables import Table
+from recon_core.report.tables import TextTable
 from recon_core.result import Filter, Result
 
 SHEET_ROWS = 1_048_576
@@ -29,7 +29,7 @@ _WIDEST = 90  # characters in a column of sentences
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(?:\.([0-9]{1,30}))?")
 
 
-Sheets = Mapping[str, Sequence[Table]]  # by name, each with its tables one under the other
+TablesBySheet = Mapping[str, Sequence[TextTable]]  # by name, each with its tables one under the other
 
 
 def write_workbook(result: Result, path: Path, where: Filter | None) -> None:
@@ -38,7 +38,7 @@ def write_workbook(result: Result, path: Path, where: Filter | None) -> None:
         writer.tables({"Summary": [_summary(result, filtered=where not in (None, Filter()))]})
 
 
-def write_evidence_book(result: Result, path: Path, before: Sheets, after: Sheets, *, most: int) -> None:
+def write_evidence_book(result: Result, path: Path, before: TablesBySheet, after: TablesBySheet, *, most: int) -> None:
     """Write a workbook with the given sheets around the first `most` differences, if those are still kept."""
     with _writing(path) as writer:
         writer.tables(before)
@@ -59,7 +59,7 @@ def _writing(path: Path) -> Iterator["_Writer"]:
         raise OSError(str(problem)) from None
 
 
-def _summary(result: Result, *, filtered: bool) -> Table:
+def _summary(result: Result, *, filtered: bool) -> TextTable:
     lines = [
         (VERDICTS[result.verdict].name, wording.headline(result)),
         ("Scope", wording.coverage(result.scope)),
@@ -69,7 +69,7 @@ def _summary(result: Result, *, filtered: bool) -> Table:
         *((f"{CAUSES[each.cause].name}: {each.id}", each.text) for each in result.findings),
         *(("Caveat", each.text) for each in result.caveats),
     ]
-    return Table(["", ""], lines, labels=2)
+    return TextTable(["", ""], lines, labels=2)
 
 
 def _numeric(result: Result, header: Sequence[str]) -> set[int]:
@@ -116,7 +116,7 @@ class _Writer:
             rows = chain.from_iterable(iter(lambda: cursor.fetchmany(2048), []))
             self.sheets("Differences", header, islice(rows, most), _numeric(result, header))
 
-    def tables(self, sheets: Sheets) -> None:
+    def tables(self, sheets: TablesBySheet) -> None:
         for name, tables in sheets.items():
             sheet, line = self._book.add_worksheet(name), 0
             sheet.set_landscape()
@@ -127,7 +127,7 @@ class _Writer:
             for table in tables:
                 line = self._table(sheet, line, table) + 1
 
-    def _table(self, sheet: Any, line: int, table: Table) -> int:
+    def _table(self, sheet: Any, line: int, table: TextTable) -> int:
         """Write a table, and return the line after it.
 
         A table with no titles is a list of topics, which are set in bold.

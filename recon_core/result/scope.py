@@ -8,7 +8,7 @@ from typing import Any, Literal
 from recon_core.agreement import Agreement, SideName
 from recon_core.result.values import Both
 
-Role = Literal["key", "compare", "context", "ignore", "unpaired"]
+ColumnRole = Literal["key", "compare", "context", "ignore", "unpaired"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class ColumnLayout:
     """
 
     name: str
-    role: Role
+    role: ColumnRole
     names: Both[str | None]
     types: Both[str | None]
     totalled: bool = False
@@ -50,7 +50,7 @@ class Layout:
     connections: Both[str | None]  # host, database and role, never a secret
     guessed: tuple[str, ...] = ()  # the readings that nothing in their file showed, such as "source.day_first"
 
-    def named(self, *roles: Role) -> list[str]:
+    def named(self, *roles: ColumnRole) -> list[str]:
         return [column.name for column in self.columns if column.role in roles]
 
 

@@ -13,13 +13,13 @@ from recon_core.errors import SourceError
 from recon_core.result import Caveat, FileReading, NotChecked
 from recon_core.sources import limits
 
-Kind = Literal["text", "number", "date", "timestamp", "time", "boolean", "uuid", "json", "bytes", "empty"]
+ColumnKind = Literal["text", "number", "date", "timestamp", "time", "boolean", "uuid", "json", "bytes", "empty"]
 INTEGER_DIGITS = {
     "TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19, "HUGEINT": 39,
     "UTINYINT": 3, "USMALLINT": 5, "UINTEGER": 10, "UBIGINT": 20, "UHUGEINT": 39,
 }  # fmt: skip
 FLOATS = ("FLOAT", "DOUBLE")
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, ColumnKind] = {
     "BOOLEAN": "boolean", "DATE": "date", "TIME": "time", "TIME_NS": "time", "UUID": "uuid", "JSON": "json",
     "VARIANT": "json", "BLOB": "bytes", '"NULL"': "empty", "BIGNUM": "number",
 }  # fmt: skip
@@ -30,7 +30,7 @@ class Column:
     """A column as its side declares it. Any kind may be stored as VARCHAR, where no DuckDB type holds it exactly."""
 
     name: str
-    kind: Kind
+    kind: ColumnKind
     storage: str = "VARCHAR"
     untyped: bool = False  # text whose side declares no type, so its values decide
     quoted: bool = False  # untyped, but its format has numbers and every value is stored as text all the same

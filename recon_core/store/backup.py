@@ -25,10 +25,10 @@ import sqlalchemy as sa
 
 from recon_core.result.encoding import encode
 from recon_core.store.anchor import Anchor
-from recon_core.store.database import REVISION, Database, StoreError, upgrade
+from recon_core.store.database import REVISION, StoreDatabase, StoreError, upgrade
 from recon_core.store.files import disk_errors, sync
 from recon_core.store.home import RESTORING, STORE_FILE, Home, empty
-from recon_core.store.tables import RunRow, Table, UploadRow, now
+from recon_core.store.tables import RunRow, StoreModel, UploadRow, now
 
 FORMAT = 1
 INDEX = "backup.json"
@@ -74,7 +74,7 @@ def restore(path: Path, target: Path, store_url: str | None) -> None:
             target.chmod(0o700)
             (target / RESTORING).touch(exist_ok=False)
         try:
-            with closing(Database(target / STORE_FILE, store_url)) as database, database.write() as db:
+            with closing(StoreDatabase(target / STORE_FILE, store_url)) as database, database.write() as db:
                 if sa.inspect(db.connection()).get_table_names():
                     raise StoreError("The database of RECON_STORE_URL already holds tables. Name an empty one.")
                 with disk_errors("The backup could not be unpacked"):
@@ -92,7 +92,7 @@ def restore(path: Path, target: Path, store_url: str | None) -> None:
 def _fill(home: Home, archive: ZipFile) -> None:
     end = home.anchor.read()  # before the snapshot, which it must not be ahead of
     with home.read() as db:
-        tables = _reflected(db.connection(), list(Table.metadata.tables))
+        tables = _reflected(db.connection(), list(StoreModel.metadata.tables))
         for table in tables:
             rows = db.execute(sa.select(table).order_by(*table.primary_key).execution_options(yield_per=2000))
             with archive.open(f"tables/{table.name}.jsonl", "w", force_zip64=True) as file:

@@ -26,7 +26,7 @@ class Unavailable(StoreError):
     """The database did not answer. The message can name its host, which is not for strangers to read."""
 
 
-class Database:
+class StoreDatabase:
     def __init__(self, file: Path, url: str | None) -> None:
         self._engine = _postgresql(url) if url else _sqlite(file)
         self._embedded = not url

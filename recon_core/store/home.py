@@ -17,7 +17,7 @@ from platformdirs import user_data_path
 from sqlalchemy.orm import Session
 
 from recon_core.store import anchor, trail
-from recon_core.store.database import BUSY_SECONDS, Database, StoreError
+from recon_core.store.database import BUSY_SECONDS, StoreDatabase, StoreError
 from recon_core.store.files import Files, disk_errors, give_to_owner, sync
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Home:
                 )
             self.files = Files(path)
             self._secret = _secret(path / "secret")
-            self._database = Database(path / STORE_FILE, store_url)
+            self._database = StoreDatabase(path / STORE_FILE, store_url)
         self._database.migrate()
         self.anchor = anchor.Anchor(path, store_url)
         if not self.anchor.path.exists():

@@ -255,7 +255,7 @@ class RemoteFingerprints(RowFingerprints):
         return field in self.canonical
 
     def fetch_into(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
-        self.remote.session.land(self.db, into, selected, rest, purpose)
+        self.remote.session.fetch_into(self.db, into, selected, rest, purpose)
 
     def fetch(self, query: Sql, purpose: str) -> list[Any]:
         return self.remote.session.fetch(query, purpose)

@@ -10,8 +10,8 @@ from recon_core.comparison.columns.pairing import ColumnPair, Pairing, not_a_col
 from recon_core.comparison.prepare import clock_bound
 from recon_core.comparison.tables import ScopeStatus, raw_column, raw_table
 from recon_core.duck import Database, Sql, all_of, one_row
-from recon_core.sources.databases import Dialect, Relation, RemoteColumn, Session, Value
-from recon_core.sources.sql.guard import Checked, Parameter, Use, check_expression
+from recon_core.sources.databases import Dialect, RemoteColumn, RemoteTable, Session, Value
+from recon_core.sources.sql.guard import CheckedSql, Parameter, Use, check_expression
 from recon_core.sources.table import Column, Table
 
 NOTHING = "1 = 0"
@@ -21,7 +21,7 @@ NOTHING = "1 = 0"
 class RemoteSide:
     side: SideName
     session: Session
-    relation: Relation
+    relation: RemoteTable
     pairing: Pairing
     period: Period | None
     parameters: Mapping[str, Parameter]
@@ -166,9 +166,9 @@ class RemoteSide:
     def fetch_parts_into(
         self, db: Database, into: str, selected: Sequence[Value], parts: Sequence[Sql], purpose: str
     ) -> list[Column]:
-        fetched = self.session.land(db, into, selected, parts[0], purpose)
+        fetched = self.session.fetch_into(db, into, selected, parts[0], purpose)
         for rest in parts[1:]:
-            self.session.land(db, f"{into}_part", selected, rest, purpose)
+            self.session.fetch_into(db, f"{into}_part", selected, rest, purpose)
             db.execute(f"INSERT INTO {into} FROM {into}_part; DROP TABLE {into}_part")
         return fetched
 
@@ -204,13 +204,13 @@ class RemoteSide:
             raise checked.unrounded()
         return self._sql(checked)
 
-    def _checked_expression(self, pair: ColumnPair) -> Checked:
+    def _checked_expression(self, pair: ColumnPair) -> CheckedSql:
         return self._check(pair.terms.sql(self.side) or "", f"The expression for `{pair.name}` in {self.label}")
 
-    def _check(self, text: str, where: str) -> Checked:
+    def _check(self, text: str, where: str) -> CheckedSql:
         return check_expression(text, self.session.connection.sql_dialect, where)
 
-    def _sql(self, checked: Checked) -> Sql:
+    def _sql(self, checked: CheckedSql) -> Sql:
         by_name = {each.name: each for each in self.relation.columns}
         names = list(by_name)
         hidden = self.relation.partition_column  # BigQuery's _PARTITIONTIME is no column of the table
@@ -224,7 +224,7 @@ class RemoteSide:
 
         return f"({checked.sql(self.parameters, column)})"
 
-    def _prunes(self, condition: Checked) -> bool:
+    def _prunes(self, condition: CheckedSql) -> bool:
         """Whether a condition is what keeps a warehouse from scanning the whole table."""
         used = set(map(fold_name, condition.columns))
         partition = self.relation.partition_column

@@ -11,7 +11,7 @@ from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import key_hashes_table, population_table, raw_column
 from recon_core.duck import Database, Sql, any_of
 from recon_core.result import Both, Caveat, KeyCheck
-from recon_core.sources.databases import Relation, RemoteColumn, Session
+from recon_core.sources.databases import RemoteColumn, RemoteTable, Session
 from recon_core.sources.table import Table
 from recon_core.strategies.fingerprints import (
     INTEGER,
@@ -33,7 +33,7 @@ _RECENT = timedelta(days=35)
 _MOST_HASHES = 400_000
 
 
-def recent(session: Session, relation: Relation) -> Sql:
+def recent(session: Session, relation: RemoteTable) -> Sql:
     """A condition for a table that refuses to be read whole: its last few weeks."""
     if not (relation.needs_partition_filter and (name := relation.partition_column)):
         return "1 = 1"

@@ -135,7 +135,7 @@ from recon_core.workflow.schedules.setting import (
 )
 from recon_core.workflow.schedules.starting import start_due
 from recon_core.workflow.status import overview, undelivered_notices, waiting_for
-from recon_core.workflow.versions.sides import sensitive_in as sensitive_columns
+from recon_core.workflow.versions.sides import sensitive_columns
 from recon_core.workflow.versions.uploads import upload
 from recon_core.workflow.views.admin import (
     Channel,

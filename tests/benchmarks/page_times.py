@@ -170,7 +170,7 @@ def main(folder, differences="5000000", runs="10000"):
 def follow_up(folder):
     """Matches the large run with itself, as a run does with the one before it."""
     me = workflow.log_in_to_demo(open_demo(Path(folder) / "large"), data.STEWARD).user
-    run = matching.Sighting(workflow.run(me, newest(me, "Large")).result, now())
+    run = matching.RunDifferences(workflow.run(me, newest(me, "Large")).result, now())
     with tempfile.TemporaryDirectory(dir=folder) as work:
         start = time.process_time()
         counts = matching.match(run, run, Path(work)).counts

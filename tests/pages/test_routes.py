@@ -6,7 +6,7 @@ import tempfile
 from zipfile import ZipFile
 
 from recon_core import workflow
-from recon_core.store.database import Database, Unavailable
+from recon_core.store.database import StoreDatabase, Unavailable
 from recon_core.web import server
 from tests.support import homes
 from tests.support.web import client
@@ -70,7 +70,7 @@ def test_health_tells_what_fails_and_no_more(team, monkeypatch):
     assert client().get("/health").json() == {"store": "ok", "files": "ok"}
     monkeypatch.setattr(tempfile, "TemporaryFile", fails(OSError(errno.ENOSPC, "No space left on device")))
     assert client().get("/health").json() == {"store": "ok", "files": "failed"}
-    monkeypatch.setattr(Database, "read", fails(Unavailable("The store could not be used: db.internal is down")))
+    monkeypatch.setattr(StoreDatabase, "read", fails(Unavailable("The store could not be used: db.internal is down")))
     answer = client(team, team.admin).get("/health")
     assert (answer.status_code, answer.json()) == (503, {"store": "failed", "files": "failed"})
     for answer in (client(team, team.admin).get("/"), client().get("/share/abc"), client().get("/account/login")):

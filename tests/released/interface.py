@@ -18,7 +18,7 @@ import typer
 
 PACKAGES = ["", ".agreement", ".result", ".engine", ".errors", ".workflow"]
 PACKAGES += [f".workflow.{name}" for name in ("connections", "groups", "traces", "verifying")]
-# What docs/causes.md teaches the author of a rule, and what a running worker or a wheel starts by name.
+# What release 0.1.0 taught the author of a cause rule, and what a wheel starts by name.
 NAMED = {
     "recon_core.comparison.plan": {"Field": ["at", "form", "name", "terms"]},
     "recon_core.explain.evidence": {"Claim": None, "Evidence": ["label", "tallies", "census"]},

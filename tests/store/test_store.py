@@ -11,14 +11,14 @@ from sqlalchemy import text
 from recon_core.errors import SourceError
 from recon_core.store import Home, StoreError, database, files, trail
 from recon_core.store.canonical import canonical
-from recon_core.store.tables import SettingRow, Table
+from recon_core.store.tables import SettingRow, StoreModel
 from tests.support.stores import at_once, first_break, on_both_stores
 
 
 @on_both_stores
 def test_the_migrations_build_the_tables(home):
     with home.read() as db:
-        assert compare_metadata(MigrationContext.configure(db.connection()), Table.metadata) == []
+        assert compare_metadata(MigrationContext.configure(db.connection()), StoreModel.metadata) == []
     assert ScriptDirectory(str(database.MIGRATIONS)).get_current_head() == database.REVISION
 
 

@@ -130,15 +130,15 @@ def test_a_result_is_of_one_moment_or_says_that_it_is_not(name, steady, database
     places = [load(db, {"id": "int", "v": "int"}, [{"id": 1, "v": 1}, {"id": 2, "v": 2}]) for _ in range(2)]
     if not steady:
         db.execute(f"ALTER TABLE {places[1][1]} ENGINE = MyISAM")
-    land = Session.land
+    original = Session.fetch_into
 
     def land_then_change(session, *arguments):
-        landed = land(session, *arguments)
+        landed = original(session, *arguments)
         if arguments[-1] == "Match the sides":
             db.execute(f"UPDATE {places[1][1]} SET v = 9 WHERE id = 1")
         return landed
 
-    monkeypatch.setattr(Session, "land", land_then_change)
+    monkeypatch.setattr(Session, "fetch_into", land_then_change)
     try:
         assert blocking(reconcile_in(*places, strategy="join")) == (set() if steady else {"moved:target"})
     finally:

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from recon_core import workflow
 from recon_core.store import backup
-from recon_core.store.tables import Table
+from recon_core.store.tables import StoreModel
 from recon_core.workflow import Home, StoreError
 from recon_core.workflow.admin import backups, evidence
 from recon_core.workflow.verifying import verify
@@ -17,7 +17,7 @@ from tests.support.stores import new_store, tamper
 
 def rows(home):
     with home.read() as db:
-        tables = Table.metadata.tables.items()
+        tables = StoreModel.metadata.tables.items()
         return {name: db.execute(select(table).order_by(*table.primary_key)).all() for name, table in tables}
 
 

@@ -6,8 +6,8 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages._ui import choosing, text
-from recon_core.sources.databases import Engine
-from recon_core.sources.databases.fields import ENGINE_LABELS, FIELDS, Field
+from recon_core.sources.databases import EngineName
+from recon_core.sources.databases.fields import ENGINE_LABELS, FIELDS, FormField
 from recon_core.workflow import Person
 from recon_core.workflow.connections import ConnectionForm, ManagedConnection
 
@@ -26,13 +26,13 @@ _WORDS = {
 _TYPED, _VARIABLE, _KEPT, _NONE = "Given here, kept encrypted", "An environment variable", "The saved one", "Nowhere"
 
 
-def engine(key: str, current: ConnectionForm | None) -> Engine:
+def engine(key: str, current: ConnectionForm | None) -> EngineName:
     engines = list(ENGINE_LABELS)
     at = next((at for at, each in enumerate(engines) if current and each == current.kind), 0)
     return st.selectbox("Kind of database", engines, at, ENGINE_LABELS.__getitem__, f"{key}.engine")
 
 
-def entry(key: str, kind: Engine, saved: ManagedConnection | None) -> ConnectionForm:
+def entry(key: str, kind: EngineName, saved: ManagedConnection | None) -> ConnectionForm:
     """Draw the fields of one kind of database, and gather what is in them."""
     before = saved.entry if saved and saved.entry and saved.entry.kind == kind else ConnectionForm(kind)
     values: dict[str, str] = {}
@@ -88,25 +88,25 @@ def grantees(key: str, people: Sequence[Person], saved: ManagedConnection | None
     return everyone, chosen
 
 
-def _label(field: Field) -> str:
+def _label(field: FormField) -> str:
     return field.label if field.required else f"{field.label} :gray[(optional)]"
 
 
-def _setting(key: str, field: Field, value: str) -> str:
+def _setting(key: str, field: FormField, value: str) -> str:
     if field.choices:
         at = field.choices.index(value) if value in field.choices else 0
         return st.selectbox(field.label, field.choices, at, lambda choice: _WORDS.get(choice, choice), key)
     return st.text_input(_label(field), value, key=key, placeholder=field.help, autocomplete="off")
 
 
-def _secret_source(key: str, field: Field, kept: bool, from_variable: bool) -> str:
+def _secret_source(key: str, field: FormField, kept: bool, from_variable: bool) -> str:
     ways = [_KEPT, _TYPED, _VARIABLE] if kept else [_TYPED, _VARIABLE]
     if kept and not field.required:
         ways.append(_NONE)
     return st.selectbox("Where it comes from", ways, ways.index(_VARIABLE) if from_variable else 0, key=f"{key}.way")
 
 
-def _secret(key: str, field: Field) -> str:
+def _secret(key: str, field: FormField) -> str:
     # A file, because a box of several lines cannot hide what is typed in it.
     if field.multiline:
         file = st.file_uploader(_label(field), key=key, help=field.help, max_upload_size=1)

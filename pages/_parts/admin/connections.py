@@ -36,7 +36,7 @@ def show(me: User, known: Sequence[ManagedConnection], done: str | None) -> None
     if events := workflow.events(me, actions=("connection.",), limit=200):
         with st.expander("Record of changes", type="compact"):
             rows = [[text.when(each.at), each.actor or "Recon", each.subject, _happened(each)] for each in events]
-            tables.table(tables.Table(["When", "Who", "Connection", "What"], rows, labels=4))
+            tables.table(tables.TextTable(["When", "Who", "Connection", "What"], rows, labels=4))
 
 
 def add(me: User) -> None:

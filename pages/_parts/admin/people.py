@@ -21,7 +21,7 @@ def show(me: User, everyone: dict[str, Person]) -> None:
         [p.name, p.email, p.role.capitalize(), "Deactivated" if not p.active else "Invited" if p.invited else "Active"]
         for p in everyone.values()
     ]
-    tables.table(tables.Table(["Name", "Email", "Role", "Account"], rows, labels=4))
+    tables.table(tables.TextTable(["Name", "Email", "Role", "Account"], rows, labels=4))
     left, right = st.columns(2)
     with left:
         _invite(me)

@@ -77,7 +77,7 @@ def _pairs(plan: Plan, pairs: list[Pair]) -> int:
     ordered = sorted(pairs, key=lambda pair: order.index(mark(pair)))
     rows = [(mark(pair), pair.source or "", pair.target or "") for pair in ordered]
     with st.container(height=250 if len(rows) > 6 else "content", border=False):
-        tables.table(tables.Table(["Pairing", plan.source.name, plan.target.name], rows, labels=3))
+        tables.table(tables.TextTable(["Pairing", plan.source.name, plan.target.name], rows, labels=3))
     return paired
 
 

@@ -47,5 +47,5 @@ def _partitions(result: Result) -> None:
         text.prose(f"These are the first {_MOST_PARTITIONS:,}. The result's JSON holds them all.", quiet=True)
 
 
-def _table(content: tables.Table) -> None:
+def _table(content: tables.TextTable) -> None:
     (tables.table if len(content.rows) <= _SHORT else tables.grid)(content)

@@ -7,7 +7,7 @@ from pages._parts.terms.editor import Editor
 from pages._ui import text
 from recon_core import workflow
 from recon_core.agreement import SideName
-from recon_core.sources.databases import Listed
+from recon_core.sources.databases import CatalogEntry
 from recon_core.text import counted
 from recon_core.workflow import connections
 
@@ -76,6 +76,6 @@ def _table(me: workflow.User, editor: Editor, key: str, name: str) -> dict[str, 
     return {"table": table} if table else None
 
 
-def _described(listed: Listed) -> str:
+def _described(listed: CatalogEntry) -> str:
     size = listed.estimated_rows and f"about {counted(listed.estimated_rows, 'row')}"
     return " · ".join(filter(None, [listed.name, "view" if listed.view else size or None]))

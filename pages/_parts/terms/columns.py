@@ -74,7 +74,7 @@ def _overview(draft: DraftForm, survey: Survey) -> None:
         return [*names, _ROLES[role], ", ".join([*totalled, *rules])]
 
     header = [*map(draft.label, SIDES), "Role", "Rules"]
-    tables.grid(tables.Table(header, [row(column) for column in survey.layout.columns], labels=4))
+    tables.grid(tables.TextTable(header, [row(column) for column in survey.layout.columns], labels=4))
 
 
 def _set_role(draft: DraftForm, role: str, before: list[str], names: list[str]) -> None:

@@ -11,7 +11,7 @@ from recon_core.agreement import SideName
 from recon_core.errors import AgreementError
 from recon_core.result import SideSurvey
 from recon_core.sources.sql import conditions
-from recon_core.sources.sql.conditions import WITH_LIST, WITHOUT_VALUE, Condition, Operator
+from recon_core.sources.sql.conditions import WITH_LIST, WITHOUT_VALUE, Operator, PopulationCondition
 from recon_core.text import counted
 from recon_core.workflow import DraftForm
 
@@ -44,12 +44,12 @@ class _Builder:
     side: SideName
     found: SideSurvey
 
-    def rows(self) -> list[Condition] | None:
+    def rows(self) -> list[PopulationCondition] | None:
         if (typed := self.draft.conditions.get(self.side)) is not None:
             return list(typed)
         return conditions.from_sql(self.draft.get((self.side, "population")), self.found.dialect)
 
-    def write(self, rows: list[Condition]) -> None:
+    def write(self, rows: list[PopulationCondition]) -> None:
         try:
             self.draft.set((self.side, "population"), conditions.to_sql(rows, self.found.columns, self.found.dialect))
             self.draft.conditions.pop(self.side, None)
@@ -61,7 +61,7 @@ class _Builder:
 
     def add(self, column: str | None) -> None:
         if column:
-            self.write([*(self.rows() or []), Condition(column, Operator.IS)])
+            self.write([*(self.rows() or []), PopulationCondition(column, Operator.IS)])
 
     def remove(self, at: int) -> None:
         self.write([row for place, row in enumerate(self.rows() or []) if place != at])
@@ -77,7 +77,7 @@ class _Builder:
         rows[at] = replace(rows[at], values=tuple(filter(None, entered if isinstance(entered, list) else [entered])))
         self.write(rows)
 
-    def show(self, at: int, row: Condition) -> None:
+    def show(self, at: int, row: PopulationCondition) -> None:
         key, kind = f"{self.side}.condition.{at}", self.found.columns.get(row.column, "text")
         first, second, third = st.columns([5, 5, 2], vertical_alignment="bottom")
         operators = fields.including(map(str, conditions.operators_for(kind)), [str(row.operator)])

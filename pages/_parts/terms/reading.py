@@ -45,7 +45,7 @@ def ask(draft: DraftForm, doubt: NotChecked) -> None:
 def preview(found: SideSurvey) -> None:
     header = [f"{name} ({kind})" for name, kind in found.columns.items()][:_PREVIEW_COLUMNS]
     rows = [[cell or "" for cell in row[:_PREVIEW_COLUMNS]] for row in found.preview]
-    tables.grid(tables.Table(header, rows, labels=len(header)), height=min(35 * len(rows) + 38, 178))
+    tables.grid(tables.TextTable(header, rows, labels=len(header)), height=min(35 * len(rows) + 38, 178))
     if len(found.columns) > _PREVIEW_COLUMNS:
         text.plain(f"The first {_PREVIEW_COLUMNS} of {len(found.columns):,} columns.", quiet=True)
 

@@ -14,7 +14,7 @@ from recon_core.comparison.columns.profile import Profile, profile_columns
 from recon_core.duck import Database, Sql, has_rows, one_row
 from recon_core.result import Both, Caveat, FileReading, Layout, NotChecked
 from recon_core.sources.spelling import numbers
-from recon_core.sources.table import Column, Kind, Table
+from recon_core.sources.table import Column, ColumnKind, Table
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class Observations:
         self.profile_all([cells])
         return self._profiles[cells]
 
-    def own_kind(self, cells: SideColumn) -> Kind:
+    def own_kind(self, cells: SideColumn) -> ColumnKind:
         """The column's declared kind, or for an untyped column the kind that its own cells suggest."""
         return self.profile(cells).kind if cells.column.untyped else cells.column.kind
 
@@ -94,7 +94,7 @@ class Conventions:
     observed: Observations
     recorded: Layout | None
     approved: bool  # the owners agreed to `recorded`
-    read: Callable[[SideColumn, Kind], ParsedColumn]  # the other side's column, by itself
+    read: Callable[[SideColumn, ColumnKind], ParsedColumn]  # the other side's column, by itself
 
     def _recorded(self, side: SideName) -> FileReading:
         return (self.recorded and self.recorded.readings[side]) or FileReading("")

@@ -12,7 +12,7 @@ from recon_core.comparison.columns.parsing import ParsedColumn
 from recon_core.duck import Database, Sql, all_of, any_of
 from recon_core.errors import AgreementError
 from recon_core.sources.sql.duckdb_rewriting import keeping_decimals
-from recon_core.sources.sql.guard import Checked, Parameter, Use
+from recon_core.sources.sql.guard import CheckedSql, Parameter, Use
 from recon_core.sources.table import FLOATS
 
 _EXACT_PRODUCT_SCALE = 10  # a float with more decimals than this has no exact product within 38 digits
@@ -35,9 +35,9 @@ class StewardSql:
     db: Database
     relation: Sql
     parameters: Mapping[str, Parameter]
-    read: Callable[[Checked], Mapping[str, ParsedColumn]]  # the columns that a piece of SQL names
+    read: Callable[[CheckedSql], Mapping[str, ParsedColumn]]  # the columns that a piece of SQL names
 
-    def population(self, checked: Checked) -> Sql:
+    def population(self, checked: CheckedSql) -> Sql:
         """The population as a condition. A row with an unparsed cell in it stays in scope, where it can be seen."""
         used = self.read(checked)
         conditions = []
@@ -50,7 +50,7 @@ class StewardSql:
             conditions.append(any_of([f"coalesce({bound.sql}, false)", f"{bound.unparsed or 'NULL'} IS NOT NULL"]))
         return all_of(conditions)
 
-    def expression(self, checked: Checked, *, rounds: bool) -> BoundSql:
+    def expression(self, checked: CheckedSql, *, rounds: bool) -> BoundSql:
         """The expression, which is NULL for a row with an unparsed cell in it. That cell is compared in its place."""
         used = self.read(checked)
         bound = self._bind(checked, used, rounds=rounds)
@@ -64,12 +64,12 @@ class StewardSql:
             f"if({bound.unparsed} IS NULL, {sql}, NULL)" if bound.unparsed else sql, bound.storage, bound.unparsed
         )
 
-    def condition(self, checked: Checked, *, rounds: bool) -> Sql:
+    def condition(self, checked: CheckedSql, *, rounds: bool) -> Sql:
         """A condition that, unlike a population, is false for a row with an unparsed cell in it."""
         bound = self._bind(checked, self.read(checked), rounds=rounds)
         return f"(coalesce({bound.sql}, false) AND {bound.unparsed or 'NULL'} IS NULL)"
 
-    def _bind(self, checked: Checked, used: Mapping[str, ParsedColumn], *, rounds: bool) -> BoundSql:
+    def _bind(self, checked: CheckedSql, used: Mapping[str, ParsedColumn], *, rounds: bool) -> BoundSql:
         unparsed_cells: dict[Sql, None] = {}
         empty = [name for name in checked.columns if used[name].kind == "empty"]
         stand_ins = dict.fromkeys(empty, "NULL")
@@ -81,15 +81,15 @@ class StewardSql:
             unparsed_cells.update(dict.fromkeys([parsed.unparsed] if parsed.unparsed else []))
             return stand_ins.get(name) or _typed(parsed, use, rounds)
 
-        def storage_of(part: Checked) -> str:
+        def storage_of(part: CheckedSql) -> str:
             described = self.db.execute(f"DESCRIBE SELECT {part.sql(self.parameters, column)} FROM {self.relation}")
             return str(described.fetchall()[0][1])
 
-        def scale_of(part: Checked) -> int | None:
+        def scale_of(part: CheckedSql) -> int | None:
             decimal = re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", storage_of(part))
             return int(decimal[1]) if decimal else None
 
-        def fits(part: Checked) -> bool:
+        def fits(part: CheckedSql) -> bool:
             with suppress(duckdb.Error):
                 return bool(storage_of(part))
             return False
@@ -108,7 +108,7 @@ class StewardSql:
         return BoundSql(sql, storage, f"coalesce({', '.join(unparsed_cells)})" if unparsed_cells else None)
 
 
-def _choose_stand_ins(checked: Checked, stand_ins: dict[str, Sql], fits: Callable[[Checked], bool]) -> None:
+def _choose_stand_ins(checked: CheckedSql, stand_ins: dict[str, Sql], fits: Callable[[CheckedSql], bool]) -> None:
     """Give each column that has no values, and so no type, the first type that its operators take, innermost first."""
     for part in checked.operations():
         names = [name for name in part.columns if name in stand_ins]

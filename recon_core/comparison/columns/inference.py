@@ -12,14 +12,19 @@ from recon_core.result import Both, Layout
 from recon_core.sources.spelling import numbers
 from recon_core.sources.spelling.dates import SERIAL
 from recon_core.sources.spelling.numbers import matches
-from recon_core.sources.table import Kind
+from recon_core.sources.table import ColumnKind
 
-_FAMILY: dict[Kind, str] = {"date": "time of year", "timestamp": "time of year", "boolean": "number", "uuid": "text"}
-_SPELLED: tuple[Kind, ...] = ("number", "date", "timestamp", "boolean")
+_FAMILY: dict[ColumnKind, str] = {
+    "date": "time of year",
+    "timestamp": "time of year",
+    "boolean": "number",
+    "uuid": "text",
+}
+_SPELLED: tuple[ColumnKind, ...] = ("number", "date", "timestamp", "boolean")
 _BARE_NUMBER = r"\s*[0-9.]+(?:[eE][-+]?[0-9]+)?\s*"
 
 
-def comparable(first: Kind, second: Kind) -> bool:
+def comparable(first: ColumnKind, second: ColumnKind) -> bool:
     """Whether values of two kinds can be compared with each other, as a date can with a timestamp."""
     return "empty" in (first, second) or _FAMILY.get(first, first) == _FAMILY.get(second, second)
 
@@ -44,7 +49,7 @@ class Inference:
         )
 
     def read_alone(
-        self, cells: SideColumn, partner: SideColumn | None, stated: Kind | None, *, passed_on: bool
+        self, cells: SideColumn, partner: SideColumn | None, stated: ColumnKind | None, *, passed_on: bool
     ) -> ParsedColumn:
         """Parse a column for use in a steward's SQL. The other side only helps to settle an ambiguous number or date.
 
@@ -129,7 +134,7 @@ class Inference:
         distinct = f"SELECT DISTINCT {cells.text} AS cell FROM {self.observed.tables[cells.side].relation}"
         return f"SELECT cell, {value} AS value FROM ({distinct})"
 
-    def _kind_alone(self, cells: SideColumn, dating: bool) -> Kind:
+    def _kind_alone(self, cells: SideColumn, dating: bool) -> ColumnKind:
         kind = self.observed.own_kind(cells)
         if dating and kind in ("text", "number"):
             profile = self.observed.profile(cells)
@@ -138,9 +143,11 @@ class Inference:
             return (self._serial_kind(cells) or kind) if profile.filled else "empty"
         return kind
 
-    def _kinds_together(self, pair: Both[SideColumn], kinds: dict[SideName, Kind], key: bool) -> dict[SideName, Kind]:
+    def _kinds_together(
+        self, pair: Both[SideColumn], kinds: dict[SideName, ColumnKind], key: bool
+    ) -> dict[SideName, ColumnKind]:
         both_text = all(pair[side].column.kind == "text" for side in SIDES)
-        as_text: dict[SideName, Kind] = dict.fromkeys(SIDES, "text")
+        as_text: dict[SideName, ColumnKind] = dict.fromkeys(SIDES, "text")
         if set(kinds.values()) == {"empty"}:
             return kinds
         if both_text and key and not {"date", "timestamp", "uuid"} & set(kinds.values()):
@@ -162,7 +169,7 @@ class Inference:
                 return {**kinds, side: wanted}
         return as_text if both_text or "text" in kinds.values() else kinds
 
-    def _serial_kind(self, cells: SideColumn) -> Kind | None:
+    def _serial_kind(self, cells: SideColumn) -> ColumnKind | None:
         """Date or timestamp, if most cells of a spreadsheet's column could be one of Excel's day numbers."""
         table, text = self.observed.tables[cells.side], cells.text
         if not table.blank_is_null:
@@ -177,14 +184,16 @@ class Inference:
             f"FROM {self.observed.tables[cells.side].relation}"
         )
 
-    def _read(self, cells: SideColumn, kind: Kind, partner: SideColumn | None, stakes: _ParseOptions) -> ParsedColumn:
+    def _read(
+        self, cells: SideColumn, kind: ColumnKind, partner: SideColumn | None, stakes: _ParseOptions
+    ) -> ParsedColumn:
         parsed = self._read_as(cells, kind, partner, stakes)
         tells_blanks = not any(self.observed.tables[side].blank_is_null for side in SIDES)
         spelled = cells.column.kind == "text" and parsed.kind in _SPELLED
         return parsing.with_blanks_unparsed(parsed) if tells_blanks and spelled else parsed
 
     def _read_as(
-        self, cells: SideColumn, kind: Kind, partner: SideColumn | None, stakes: _ParseOptions
+        self, cells: SideColumn, kind: ColumnKind, partner: SideColumn | None, stakes: _ParseOptions
     ) -> ParsedColumn:
         column = cells.column
         as_declared = column.storage != "VARCHAR" or column.kind == "number" or column.iso

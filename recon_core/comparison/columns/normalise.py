@@ -11,7 +11,7 @@ from recon_core.duck import Sql
 from recon_core.result import Both
 from recon_core.sources.spelling.dates import TIME_OF_DAY
 from recon_core.sources.spelling.numbers import matches
-from recon_core.sources.table import Kind
+from recon_core.sources.table import ColumnKind
 
 _BIGINTS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
 _ROLL_UP_DIGITS = 10
@@ -112,7 +112,7 @@ class Normaliser:
 
         return TimeType("timestamp", "TIMESTAMP", has_unparsed or nanos, frame or "UTC", frame is None, nanos), write
 
-    def _other(self, kind: Kind, terms: ColumnTerms, has_unparsed: bool) -> tuple[CommonType, ValueWriter]:
+    def _other(self, kind: ColumnKind, terms: ColumnTerms, has_unparsed: bool) -> tuple[CommonType, ValueWriter]:
         def write(_: SideName, parsed: ParsedColumn) -> Sql:
             if kind in ("boolean", "bytes"):
                 return parsed.value

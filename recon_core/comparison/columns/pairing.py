@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from recon_core.agreement import SIDES, Agreement, ColumnTerms, SideName, fold_name
 from recon_core.errors import AgreementError, UnknownColumn, did_you_mean
 from recon_core.result import Both, ColumnLayout, Layout
-from recon_core.result.scope import Role
+from recon_core.result.scope import ColumnRole
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class ColumnPair:
 
     at: int
     name: str
-    role: Role
+    role: ColumnRole
     names: Both[str | None]
     terms: ColumnTerms
 
@@ -115,7 +115,7 @@ def pair_columns(
     for at, (name, own) in enumerate(matches):
         folded = fold_name(name)
         terms = listed.get(folded, unstated)
-        role: Role = terms.role
+        role: ColumnRole = terms.role
         if folded in keys:
             role = "key"
         elif role == "compare" and folded not in listed and folded not in grouping:

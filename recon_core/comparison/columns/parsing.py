@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from recon_core.comparison.columns.profile import Profile
 from recon_core.duck import Database, Sql, in_batches, literal, one_row
 from recon_core.sources.spelling import dates, numbers
-from recon_core.sources.table import FLOATS, INTEGER_DIGITS, Column, Kind
+from recon_core.sources.table import FLOATS, INTEGER_DIGITS, Column, ColumnKind
 
 SPACES = " \t\n\r\v\f\u0085\u00a0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 WHITE_SPACE = literal(SPACES)
@@ -21,7 +21,7 @@ class ParsedColumn:
     decimal text. A zoned timestamp's is in UTC.
     """
 
-    kind: Kind
+    kind: ColumnKind
     value: Sql
     written: Sql  # the cell as text
     storage: str = "VARCHAR"  # the type of `value`
@@ -135,7 +135,7 @@ def read_time(text: Sql, profile: Profile, day_first: bool, zone: str) -> Parsed
     )
 
 
-def read_serial(text: Sql, kind: Kind) -> ParsedColumn:
+def read_serial(text: Sql, kind: ColumnKind) -> ParsedColumn:
     """Parse Excel's day numbers, which a cell shows when it has lost its date format.
 
     Fractions are rounded to whole seconds.

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from recon_core.duck import Database, Sql, in_batches, one_row
 from recon_core.sources.spelling import dates, numbers
 from recon_core.sources.spelling.numbers import matches
-from recon_core.sources.table import Kind
+from recon_core.sources.table import ColumnKind
 
 UUID = "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
 SimpleFormat = Literal["integer", "decimal", "date", "timestamp", "uuid", "time"]
@@ -69,10 +69,10 @@ class Profile:
         return None if self.day_first == self.month_first else self.day_first > self.month_first
 
     @property
-    def time_kind(self) -> Kind:
+    def time_kind(self) -> ColumnKind:
         return "timestamp" if self.timed else "date"
 
-    def readable(self, kind: Kind) -> int:
+    def readable(self, kind: ColumnKind) -> int:
         """How many cells can be read as this kind."""
         if kind == "number":
             return 0 if self.leading_zeros else max(self.point, self.comma)
@@ -81,14 +81,14 @@ class Profile:
         return self.booleans if kind == "boolean" else self.filled
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ColumnKind:
         """What the column holds, going by its own cells."""
         if not self.filled:
             return "empty"
         if self.simple in ("uuid", "time"):
             return self.simple
         meant = self.filled - self.placeholders
-        kind: Kind
+        kind: ColumnKind
         for kind in ("number", self.time_kind, "boolean"):
             count = self.readable(kind)
             if count and count * 2 >= meant and not (kind == "date" and self.compact):

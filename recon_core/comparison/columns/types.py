@@ -19,7 +19,7 @@ from recon_core.result import Both
 from recon_core.result.numbers import EXACT, ZERO, plain
 from recon_core.sources.spelling import numbers
 from recon_core.sources.structure import canonical_json
-from recon_core.sources.table import Kind
+from recon_core.sources.table import ColumnKind
 
 # Leaves ten of DuckDB's 38 digits for summing rows. Longer numbers are stored as text and summed as big integers.
 MAX_PRECISION = 28
@@ -55,7 +55,7 @@ class ExactFunctions:
 class CommonType:
     """A column's kind and DuckDB type, with the SQL to convert and compare its stored values."""
 
-    kind: Kind = "text"
+    kind: ColumnKind = "text"
     type: str = "VARCHAR"
     has_unparsed_cells: bool = False
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus
 
 from recon_core.errors import SourceError
-from recon_core.sources.databases.engines import Engine, EngineSpec, engine_for
+from recon_core.sources.databases.engines import EngineName, EngineSpec, engine_for
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -72,7 +72,7 @@ class Connection:
         return engine_for(self.address.get_backend_name())
 
     @property
-    def engine(self) -> Engine:
+    def engine(self) -> EngineName:
         return self.spec.name
 
     @property

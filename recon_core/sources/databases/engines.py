@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-Engine = str  # a key of ENGINES
+EngineName = str  # a key of ENGINES
 
 
 @dataclass(frozen=True)
-class Field:
+class FormField:
     """One input of the form in which an admin describes a connection."""
 
     name: str
@@ -34,10 +34,10 @@ class Field:
 class EngineSpec:
     """All that is known of an engine without loading its client library."""
 
-    name: Engine  # also the scheme of its URLs. Saved connections store it, so it never changes
+    name: EngineName  # also the scheme of its URLs. Saved connections store it, so it never changes
     label: str
     session: str  # the subclass of Session, as `folder.module.Class`
-    fields: tuple[Field, ...]
+    fields: tuple[FormField, ...]
     other_schemes: tuple[str, ...] = ()
     sqlglot_names: Mapping[str, str] = field(default_factory=dict)  # by scheme, where sqlglot has another name for it
     is_file: bool = False
@@ -47,15 +47,15 @@ class EngineSpec:
     host_variable: str | None = None  # the environment variable from which the driver takes a missing host
 
 
-_TIMEOUT = Field("statement_timeout", "Time limit", "Seconds that one statement may take", number=True)
+_TIMEOUT = FormField("statement_timeout", "Time limit", "Seconds that one statement may take", number=True)
 _SERVER = (
-    Field("host", "Host", required=True),
-    Field("port", "Port", "Empty for the usual one", number=True),
-    Field("database", "Database", required=True),
-    Field("user", "User", "Best one that may only read", required=True),
-    Field("password", "Password", secret=True),
+    FormField("host", "Host", required=True),
+    FormField("port", "Port", "Empty for the usual one", number=True),
+    FormField("database", "Database", required=True),
+    FormField("user", "User", "Best one that may only read", required=True),
+    FormField("password", "Password", secret=True),
 )
-_FILE = (Field("database", "Path", "Of the file, on the machine where Recon runs", required=True),)
+_FILE = (FormField("database", "Path", "Of the file, on the machine where Recon runs", required=True),)
 BIGQUERY_LOGINS = ("service_account", "default", "workload_identity", "none")
 
 _SPECS = (
@@ -69,8 +69,8 @@ _SPECS = (
         host_variable="PGHOST",
         fields=(
             *_SERVER,
-            Field("sslmode", "Encryption", choices=("prefer", "require", "verify-ca", "verify-full", "disable")),
-            Field("sslrootcert", "Certificate authority", "The path of its certificate"),
+            FormField("sslmode", "Encryption", choices=("prefer", "require", "verify-ca", "verify-full", "disable")),
+            FormField("sslrootcert", "Certificate authority", "The path of its certificate"),
             _TIMEOUT,
         ),
     ),
@@ -81,8 +81,8 @@ _SPECS = (
         other_schemes=("mariadb",),
         fields=(
             *_SERVER,
-            Field("ssl_ca", "Certificate authority", "The path of its certificate"),
-            Field("ssl_verify_identity", "Check the server's name", choices=("false", "true")),
+            FormField("ssl_ca", "Certificate authority", "The path of its certificate"),
+            FormField("ssl_verify_identity", "Check the server's name", choices=("false", "true")),
             _TIMEOUT,
         ),
     ),
@@ -93,23 +93,23 @@ _SPECS = (
         billing="time",
         host_field="account",
         fields=(
-            Field("account", "Account", "Such as myorg-myaccount", required=True),
-            Field("user", "User", required=True),
-            Field("auth", "Log in by", choices=("key_pair", "password", "token", "oauth", "workload_identity")),
-            Field("private_key", "Private key", "In PEM", True, True, multiline=True, only_for=("key_pair",)),
-            Field("private_key_passphrase", "The key's passphrase", secret=True, only_for=("key_pair",)),
-            Field("password", "Password", required=True, secret=True, only_for=("password",)),
-            Field("token", "Token", required=True, secret=True, only_for=("token", "oauth")),
-            Field(
+            FormField("account", "Account", "Such as myorg-myaccount", required=True),
+            FormField("user", "User", required=True),
+            FormField("auth", "Log in by", choices=("key_pair", "password", "token", "oauth", "workload_identity")),
+            FormField("private_key", "Private key", "In PEM", True, True, multiline=True, only_for=("key_pair",)),
+            FormField("private_key_passphrase", "The key's passphrase", secret=True, only_for=("key_pair",)),
+            FormField("password", "Password", required=True, secret=True, only_for=("password",)),
+            FormField("token", "Token", required=True, secret=True, only_for=("token", "oauth")),
+            FormField(
                 "workload_identity_provider", "Cloud", choices=("AWS", "AZURE", "GCP"), only_for=("workload_identity",)
             ),
-            Field("role", "Role", "Best one that may only read"),
-            Field("warehouse", "Warehouse"),
-            Field("database", "Database"),
-            Field("schema", "Schema"),
-            Field("query_tag", "Query tag", "Marks Recon's statements in the query history"),
+            FormField("role", "Role", "Best one that may only read"),
+            FormField("warehouse", "Warehouse"),
+            FormField("database", "Database"),
+            FormField("schema", "Schema"),
+            FormField("query_tag", "Query tag", "Marks Recon's statements in the query history"),
             _TIMEOUT,
-            Field("endpoint", "Address", "Only for a private link or an emulator, such as https://host:443"),
+            FormField("endpoint", "Address", "Only for a private link or an emulator, such as https://host:443"),
         ),
     ),
     EngineSpec(
@@ -119,10 +119,10 @@ _SPECS = (
         billing="bytes",
         host_field="project",
         fields=(
-            Field("project", "Project", required=True),
-            Field("database", "Dataset", "Where a table's name is looked for first"),
-            Field("auth", "Log in by", choices=BIGQUERY_LOGINS),
-            Field(
+            FormField("project", "Project", required=True),
+            FormField("database", "Dataset", "Where a table's name is looked for first"),
+            FormField("auth", "Log in by", choices=BIGQUERY_LOGINS),
+            FormField(
                 "service_account",
                 "Service account",
                 "Its JSON key",
@@ -131,13 +131,13 @@ _SPECS = (
                 multiline=True,
                 only_for=("service_account",),
             ),
-            Field("location", "Location", "Such as EU or us-east1"),
-            Field("billing_project", "Project to bill", "Empty for the project above"),
-            Field("maximum_bytes_billed", "Cap on bytes billed", "For a whole run", number=True),
-            Field("preview_bytes", "Cap on bytes for a preview", "1 GiB if empty", number=True),
-            Field("labels", "Job labels", "Such as team:finance,env:prod"),
+            FormField("location", "Location", "Such as EU or us-east1"),
+            FormField("billing_project", "Project to bill", "Empty for the project above"),
+            FormField("maximum_bytes_billed", "Cap on bytes billed", "For a whole run", number=True),
+            FormField("preview_bytes", "Cap on bytes for a preview", "1 GiB if empty", number=True),
+            FormField("labels", "Job labels", "Such as team:finance,env:prod"),
             _TIMEOUT,
-            Field("api_endpoint", "Address", "Only for a private endpoint or an emulator"),
+            FormField("api_endpoint", "Address", "Only for a private endpoint or an emulator"),
         ),
     ),
     EngineSpec("duckdb", "DuckDB file", "duckdb.session.DuckDBSession", is_file=True, fields=_FILE),
@@ -148,12 +148,12 @@ _SPECS = (
         "generic.session.OtherSession",
         sqlglot_names={"mssql": "tsql", "cockroachdb": "postgres", "awsathena": "athena"},
         fields=(
-            Field("url", "URL", "Without the password, such as mssql+pyodbc://user@host/database", required=True),
-            Field("password", "Password", secret=True),
+            FormField("url", "URL", "Without the password, such as mssql+pyodbc://user@host/database", required=True),
+            FormField("password", "Password", secret=True),
         ),
     ),
 )
-ENGINES: dict[Engine, EngineSpec] = {spec.name: spec for spec in _SPECS}  # in the order in which forms offer them
+ENGINES: dict[EngineName, EngineSpec] = {spec.name: spec for spec in _SPECS}  # in the order in which forms offer them
 
 
 def engine_for(scheme: str) -> EngineSpec:

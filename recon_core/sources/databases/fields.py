@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 from recon_core.errors import SourceError, did_you_mean
 from recon_core.sources.databases.connection import Connection
-from recon_core.sources.databases.engines import ENGINES, Engine, Field
+from recon_core.sources.databases.engines import ENGINES, EngineName, FormField
 
-__all__ = ["ENGINE_LABELS", "FIELDS", "Field", "from_fields"]
+__all__ = ["ENGINE_LABELS", "FIELDS", "FormField", "from_fields"]
 
 # Views of the registry, for forms.
 ENGINE_LABELS = {name: spec.label for name, spec in ENGINES.items()}
 FIELDS = {name: spec.fields for name, spec in ENGINES.items()}
 
 
-def from_fields(name: str, engine: Engine, values: Mapping[str, str]) -> Connection:
+def from_fields(name: str, engine: EngineName, values: Mapping[str, str]) -> Connection:
     from sqlalchemy import URL
 
     given = _validated(engine, values)
@@ -37,7 +37,7 @@ def from_fields(name: str, engine: Engine, values: Mapping[str, str]) -> Connect
     return Connection(name, url.render_as_string(hide_password=False), secrets)
 
 
-def _validated(engine: Engine, values: Mapping[str, str]) -> dict[str, str]:
+def _validated(engine: EngineName, values: Mapping[str, str]) -> dict[str, str]:
     values = {field.name: field.choices[0] for field in FIELDS[engine] if field.choices} | {
         name: value for name, value in values.items() if value
     }

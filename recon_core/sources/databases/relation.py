@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from recon_core.duck import Sql
 from recon_core.errors import SourceError
-from recon_core.sources.table import Kind
+from recon_core.sources.table import ColumnKind
 
 SINGLE_BITS, DOUBLE_BITS = 24, 53
 Fold = Callable[[str], str]  # what an engine makes of a name that is not in quotes
@@ -19,7 +19,7 @@ class RemoteColumn:
     """A column's type as its database declares it."""
 
     name: str
-    kind: Kind
+    kind: ColumnKind
     native: str = ""  # the engine's own name for the type
     precision: int | None = None  # digits in all, or a float's bits; None where the type sets no bound
     scale: int | None = None
@@ -44,7 +44,7 @@ Value = tuple[Sql, RemoteColumn]  # an expression over a relation, and its type
 
 
 @dataclass(frozen=True)
-class Relation:
+class RemoteTable:
     """A table, a view or a query that can be selected from."""
 
     sql: Sql  # what follows FROM; it takes no further alias
@@ -59,7 +59,7 @@ class Relation:
 
 
 @dataclass(frozen=True)
-class Listed:
+class CatalogEntry:
     """A table or a view as the catalog lists it."""
 
     schema: str

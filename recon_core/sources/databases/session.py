@@ -16,7 +16,16 @@ from recon_core.errors import Cancelled, ReconError, SourceError, did_you_mean
 from recon_core.sources.databases.connection import Connection
 from recon_core.sources.databases.dialect import Dialect
 from recon_core.sources.databases.errors import Fault
-from recon_core.sources.databases.relation import Listed, Part, Relation, RemoteColumn, Value, join, match, split
+from recon_core.sources.databases.relation import (
+    CatalogEntry,
+    Part,
+    RemoteColumn,
+    RemoteTable,
+    Value,
+    join,
+    match,
+    split,
+)
 from recon_core.sources.table import Column
 
 if TYPE_CHECKING:
@@ -105,16 +114,16 @@ class Session(ABC):
         """The names of the visible schemas, in the form that `tables` takes."""
         return sorted(join(filter(None, place), self._fold) for place in self._all_schemas())
 
-    def tables(self, schema: str | None = None, search: str | None = None) -> list[Listed]:
+    def tables(self, schema: str | None = None, search: str | None = None) -> list[CatalogEntry]:
         """The tables and views of one schema or of all, whose names hold `search` in any case."""
         found = self._list_tables(*self._resolve_schema(split(schema))) if schema else self._list_all_tables()
         wanted = (search or "").strip().casefold()
         named = (self._named(each) for each in found if wanted in ".".join(each.parts).casefold())
         return sorted(named, key=lambda each: each.parts)
 
-    def table(self, name: str) -> Relation:
+    def table(self, name: str) -> RemoteTable:
         *place, last = self._split(name)
-        seen: list[Listed] = []
+        seen: list[CatalogEntry] = []
         for catalog, schema in [self._resolve_schema(place)] if place else self._default_schemas():
             listed = {each.table: each for each in self._list_tables(catalog, schema)}
             if found := match(last, listed, self._fold):
@@ -125,15 +134,15 @@ class Session(ABC):
         hint = f"Did you mean `{elsewhere[0].name}`?" if elsewhere else did_you_mean(last.text, (e.table for e in seen))
         raise self._not_found("table or view", name, hint)
 
-    def query(self, checked_sql: Sql) -> Relation:
+    def query(self, checked_sql: Sql) -> RemoteTable:
         """A steward's query, which sql/guard.py has checked and written."""
         columns = self._columns(checked_sql)
         if repeated := [name for name, count in Counter(each.name.casefold() for each in columns).items() if count > 1]:
             raise SourceError(f"The query has two columns called `{repeated[0]}`. Give each its own name with AS.")
         name = f"a query on {self.connection.name}"
-        return Relation(f"({checked_sql}) recon_query", name, columns, steady=self._queries_are_steady())
+        return RemoteTable(f"({checked_sql}) recon_query", name, columns, steady=self._queries_are_steady())
 
-    def describe(self, relation: Relation, expressions: Sequence[Sql]) -> list[RemoteColumn]:
+    def describe(self, relation: RemoteTable, expressions: Sequence[Sql]) -> list[RemoteColumn]:
         """The types of expressions over the relation, without reading it. Each is named by its expression."""
         if not expressions:
             return []
@@ -143,10 +152,10 @@ class Session(ABC):
     def _split(self, name: str) -> list[Part]:
         return split(name)
 
-    def _named(self, listed: Listed) -> Listed:
+    def _named(self, listed: CatalogEntry) -> CatalogEntry:
         return replace(listed, name=join(listed.parts, self._fold))
 
-    def _quoted(self, listed: Listed) -> Sql:
+    def _quoted(self, listed: CatalogEntry) -> Sql:
         return ".".join(map(self.dialect.quote, listed.parts))
 
     def _resolve_schema(self, parts: Sequence[Part]) -> tuple[str | None, str]:
@@ -170,7 +179,7 @@ class Session(ABC):
             sent.rows, sent.bytes = len(rows), sum(len(str(cell)) for row in rows for cell in row if cell is not None)
         return rows
 
-    def land(self, db: Database, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> list[Column]:
+    def fetch_into(self, db: Database, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> list[Column]:
         """Stream `SELECT <selected> <rest>` into the DuckDB table `into`, whole or not at all.
 
         A value may be sent in another form than it was selected in, so `rest` groups and orders by expressions,
@@ -181,15 +190,15 @@ class Session(ABC):
         return self._store_batches(db, into, selected, sql, purpose, lambda each: self._batches(sql, each))
 
     def preview(
-        self, db: Database, into: str, selected: Sequence[Value], rest: Sql, relation: Relation, most: int
+        self, db: Database, into: str, selected: Sequence[Value], rest: Sql, relation: RemoteTable, most: int
     ) -> tuple[list[Column], str | None]:
         """`fetch_into`, where `rest` takes the `most` first rows of the relation and they are only to be looked at.
 
         Where that would cost too much, other rows or none arrive, with a sentence that says so.
         """
-        return self.land(db, into, selected, rest, PREVIEW), None
+        return self.fetch_into(db, into, selected, rest, PREVIEW), None
 
-    def reads_together(self, first: Relation, second: Relation) -> bool:
+    def reads_together(self, first: RemoteTable, second: RemoteTable) -> bool:
         """Whether one statement may read both."""
         return True
 
@@ -294,10 +303,10 @@ class Session(ABC):
         catalog = self._catalog(None)
         return [(catalog, schema) for schema in self._schemas(catalog)]
 
-    def _list_all_tables(self) -> list[Listed]:
+    def _list_all_tables(self) -> list[CatalogEntry]:
         return [each for place in self._all_schemas() for each in self._list_tables(*place)]
 
-    def _from_for_describe(self, relation: Relation) -> Sql:
+    def _from_for_describe(self, relation: RemoteTable) -> Sql:
         """What follows FROM in a statement that is only described."""
         return relation.sql
 
@@ -343,10 +352,10 @@ class Session(ABC):
         """Where a name with no schema is looked for, in order."""
 
     @abstractmethod
-    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]: ...
+    def _list_tables(self, catalog: str | None, schema: str) -> list[CatalogEntry]: ...
 
     @abstractmethod
-    def _relation(self, listed: Listed) -> Relation: ...
+    def _relation(self, listed: CatalogEntry) -> RemoteTable: ...
 
 
 def _aliased(expressions: Sequence[Sql]) -> Sql:

@@ -14,9 +14,9 @@ from recon_core.sources import limits
 from recon_core.sources.files import grid
 from recon_core.sources.files.encoding import as_utf8
 from recon_core.sources.structure import Number, parse_json, write_json
-from recon_core.sources.table import Column, Kind, Table, distinct_names
+from recon_core.sources.table import Column, ColumnKind, Table, distinct_names
 
-_KINDS: dict[type, Kind] = {Number: "number", bool: "boolean", dict: "json", list: "json", str: "text"}
+_KINDS: dict[type, ColumnKind] = {Number: "number", bool: "boolean", dict: "json", list: "json", str: "text"}
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class JsonLines:
 
     def load(self, db: Database, relation: str) -> Table:
         encoding, path = as_utf8(self.path, self.name, self.options.encoding, self.scratch)
-        kinds: dict[str, set[Kind]] = {}
+        kinds: dict[str, set[ColumnKind]] = {}
         for record in self._records(path):
             for name, value in record.items():
                 kinds.setdefault(name, set()).update([_KINDS[type(value)]] if value is not None else [])
@@ -44,7 +44,7 @@ class JsonLines:
         grid.apply_nulls(db, table, self.options.nulls)
         return table
 
-    def _cell(self, value: Any, kinds: set[Kind]) -> str:
+    def _cell(self, value: Any, kinds: set[ColumnKind]) -> str:
         """The value as text with a one-character prefix, so that empty text stays apart from null."""
         if value is None:
             return ""
@@ -70,7 +70,7 @@ class JsonLines:
                 yield record
 
 
-def _column(name: str, kinds: set[Kind]) -> Column:
+def _column(name: str, kinds: set[ColumnKind]) -> Column:
     if "json" in kinds:
         return Column(name, "json")
     if kinds in ({"number"}, {"boolean"}):

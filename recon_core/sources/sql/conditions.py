@@ -45,7 +45,7 @@ _COMPARISONS: dict[Operator, type[exp.Binary]] = {
 
 
 @dataclass(frozen=True)
-class Condition:
+class PopulationCondition:
     column: str
     operator: Operator
     values: tuple[str, ...] = ()
@@ -61,7 +61,7 @@ def operators_for(column_type: str) -> list[Operator]:
     return [operator for operator in Operator if column_type == "text" or operator not in _FOR_TEXT]
 
 
-def to_sql(conditions: Sequence[Condition], types: Mapping[str, str], dialect: str) -> str | None:
+def to_sql(conditions: Sequence[PopulationCondition], types: Mapping[str, str], dialect: str) -> str | None:
     """SQL that keeps the rows meeting every condition, or None for no condition. `types` are the side's columns."""
     tests = []
     for condition in conditions:
@@ -73,7 +73,7 @@ def to_sql(conditions: Sequence[Condition], types: Mapping[str, str], dialect: s
     return " AND ".join(_written(test, dialect) for test in tests) or None
 
 
-def from_sql(sql: str | None, dialect: str) -> list[Condition] | None:
+def from_sql(sql: str | None, dialect: str) -> list[PopulationCondition] | None:
     """The conditions that mean exactly what `sql` does, or None where it has another form."""
     if not sql:
         return []
@@ -133,7 +133,7 @@ def _written(test: exp.Expr, dialect: str) -> str:
     return test.sql(dialect=dialect, unsupported_level=ErrorLevel.RAISE, comments=False)
 
 
-def _recognised(part: exp.Expr, dialect: str) -> Condition | None:
+def _recognised(part: exp.Expr, dialect: str) -> PopulationCondition | None:
     """The condition that a piece of SQL stands for.
 
     Tries each operator on its column and values, and takes the one that gives the same SQL.
@@ -149,5 +149,5 @@ def _recognised(part: exp.Expr, dialect: str) -> Condition | None:
             rebuilt = sqlglot.parse_one(_written(_test(column, operator, values), dialect), read=dialect)
             if _written(rebuilt.unnest(), dialect) == _written(part, dialect):
                 texts = (value.name if value.is_string else value.sql().lower() for value in values)
-                return Condition(column.name, operator, tuple(texts))
+                return PopulationCondition(column.name, operator, tuple(texts))
     return None

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from recon_core.sources.sql.guard import Checked
+from recon_core.sources.sql.guard import CheckedSql
 
-ScaleOf = Callable[[Checked], int | None]  # the decimals of an expression's type, or None if it has none
+ScaleOf = Callable[[CheckedSql], int | None]  # the decimals of an expression's type, or None if it has none
 
 
-def keeping_decimals(checked: Checked, scale_of: ScaleOf) -> Checked:
+def keeping_decimals(checked: CheckedSql, scale_of: ScaleOf) -> CheckedSql:
     return _with_level_branches(_with_decimal_quotients(checked), scale_of)
 
 
-def _with_decimal_quotients(checked: Checked) -> Checked:
+def _with_decimal_quotients(checked: CheckedSql) -> CheckedSql:
     """DuckDB divides as floats. A quotient becomes a decimal before it is rounded, so halves hold."""
     tree = checked.tree.copy()
     for each in list(tree.find_all(exp.Round)):
@@ -26,7 +26,7 @@ def _with_decimal_quotients(checked: Checked) -> Checked:
     return replace(checked, tree=tree)
 
 
-def _with_level_branches(checked: Checked, scale_of: ScaleOf) -> Checked:
+def _with_level_branches(checked: CheckedSql, scale_of: ScaleOf) -> CheckedSql:
     """DuckDB would round a choice between wide decimals to the coarser, so all get the finest scale."""
     tree = checked.tree.copy()
     for choice in reversed(list(tree.find_all(exp.Case, exp.If, exp.Coalesce, exp.Greatest, exp.Least, exp.In))):

@@ -77,7 +77,7 @@ class Use(Enum):
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedSql:
     """Steward's SQL that passed the guard. `where` names it in errors, such as "The population of Billing"."""
 
     tree: exp.Expr
@@ -94,7 +94,7 @@ class Checked:
         divisions = self.tree.find_all(exp.Div, exp.SafeDivide)
         return any(not each.find_ancestor(exp.Round, exp.Floor, exp.Ceil, exp.Predicate) for each in divisions)
 
-    def losing(self, columns: Collection[str]) -> "Checked | None":
+    def losing(self, columns: Collection[str]) -> "CheckedSql | None":
         """A condition for the rows in which it gives NULL by accident, although one of `columns` has a value.
 
         None where that cannot happen. A NULL that a CASE, IF or NULLIF chooses is no accident.
@@ -113,7 +113,7 @@ class Checked:
                 tests.append(exp.and_(exp.paren(part).is_(exp.null()), exp.or_(*filled)))
         if not tests:
             return None
-        return Checked(exp.and_(exp.paren(tree).is_(exp.null()), exp.or_(*tests)), self.dialect, self.where)
+        return CheckedSql(exp.and_(exp.paren(tree).is_(exp.null()), exp.or_(*tests)), self.dialect, self.where)
 
     def passes_on(self, name: str) -> bool:
         """Whether it only ever gives this column's value as it is, and neither tests it nor computes with it."""
@@ -125,10 +125,10 @@ class Checked:
 
         return all(is_result(column) for column in self.tree.find_all(exp.Column) if column.name == name)
 
-    def operations(self) -> "list[Checked]":
+    def operations(self) -> "list[CheckedSql]":
         """Each use of a function or an operator, the innermost first."""
         found = self.tree.find_all(exp.Func, exp.Binary, exp.Predicate, exp.Unary, bfs=True)
-        return [Checked(part, self.dialect, self.where) for part in reversed(list(found))]
+        return [CheckedSql(part, self.dialect, self.where) for part in reversed(list(found))]
 
     def refuse_quoted_name(self, columns: Collection[str], quote: Callable[[str], str]) -> None:
         """Refuse a text literal that is a column's name in the wrong quotes, as it would be the same in every row.
@@ -142,8 +142,8 @@ class Checked:
     def unrounded(self) -> AgreementError:
         return AgreementError(f"{self.where} divides, which is not exact. Give the column a `round`, such as 2.")
 
-    def conjuncts(self) -> "list[Checked]":
-        return [Checked(part, self.dialect, self.where) for part in conjuncts(self.tree)]
+    def conjuncts(self) -> "list[CheckedSql]":
+        return [CheckedSql(part, self.dialect, self.where) for part in conjuncts(self.tree)]
 
     def sql(self, parameters: Mapping[str, Parameter], column: Callable[[str, Use], str] | None = None) -> str:
         """The SQL to run, with the parameters as literals, and each column as `column` writes it."""
@@ -167,22 +167,22 @@ class Checked:
             raise AgreementError(f"{self.where} cannot be written for this side. Put it more simply.") from None
 
 
-def check_expression(text: str, dialect: str, where: str) -> Checked:
+def check_expression(text: str, dialect: str, where: str) -> CheckedSql:
     tree = _parse(text, dialect, where)
     if tree.find(exp.Query, exp.Table):
         raise AgreementError(f"{where} may use only its own side's columns. Take out the subquery.")
     if any(column.table for column in tree.find_all(exp.Column)):
         raise AgreementError(f"{where} must name columns alone, with no table. Put a name with a dot in quotes.")
     _check_nodes(tree, SCALAR_NODES, where)
-    return Checked(tree, dialect, where)
+    return CheckedSql(tree, dialect, where)
 
 
-def check_query(text: str, dialect: str, where: str) -> Checked:
+def check_query(text: str, dialect: str, where: str) -> CheckedSql:
     tree = _parse(text, dialect, where)
     if not isinstance(tree, exp.Query):
         raise AgreementError(f"{where} must be one SELECT. Recon only ever reads.")
     _check_nodes(tree, QUERY_NODES, where)
-    return Checked(tree, dialect, where)
+    return CheckedSql(tree, dialect, where)
 
 
 def conjuncts(condition: exp.Expr) -> list[exp.Expr]:

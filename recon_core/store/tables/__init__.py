@@ -4,7 +4,7 @@ A `record` column holds canonical JSON, and the `digest` beside it is its SHA-25
 """
 
 from recon_core.store.tables.agreements import ApprovalRow, DraftRow, ReconciliationRow, VersionRow, ViewerRow
-from recon_core.store.tables.base import Json, Table, new_id, now
+from recon_core.store.tables.base import Json, StoreModel, new_id, now
 from recon_core.store.tables.connections import ConnectionRow, GrantRow, UseRow
 from recon_core.store.tables.groups import BoundaryRow, GroupRow, MemberRow, TraceRow
 from recon_core.store.tables.home import EventRow, SettingRow
@@ -51,7 +51,7 @@ __all__ = [
     "SettingRow",
     "ShareRow",
     "SignatureRow",
-    "Table",
+    "StoreModel",
     "TraceRow",
     "UploadRow",
     "UseRow",

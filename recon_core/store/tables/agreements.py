@@ -10,12 +10,12 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from recon_core.agreement import SideName
-from recon_core.store.tables.base import Id, Json, PersonId, Serial, Stamp, Table
+from recon_core.store.tables.base import Id, Json, PersonId, Serial, Stamp, StoreModel
 from recon_core.store.tables.people import PersonRow
 from recon_core.store.tables.uploads import WithFiles
 
 
-class ReconciliationRow(Table):
+class ReconciliationRow(StoreModel):
     __tablename__ = "reconciliations"
     id: Mapped[Id]
     name: Mapped[str]
@@ -35,13 +35,13 @@ class ReconciliationRow(Table):
     )
 
 
-class ViewerRow(Table):
+class ViewerRow(StoreModel):
     __tablename__ = "viewers"
     reconciliation_id: Mapped[str] = mapped_column(ForeignKey("reconciliations.id"), primary_key=True)
     person_id: Mapped[str] = mapped_column(ForeignKey("people.id"), primary_key=True)
 
 
-class DraftRow(WithFiles, Table):
+class DraftRow(WithFiles, StoreModel):
     __tablename__ = "drafts"
     id: Mapped[Id]
     reconciliation_id: Mapped[str | None] = mapped_column(ForeignKey("reconciliations.id"), unique=True)
@@ -54,7 +54,7 @@ class DraftRow(WithFiles, Table):
     edited_at: Mapped[Stamp]
 
 
-class VersionRow(WithFiles, Table):
+class VersionRow(WithFiles, StoreModel):
     __tablename__ = "versions"
     __table_args__ = (UniqueConstraint("reconciliation_id", "number"),)
     id: Mapped[Id]
@@ -94,7 +94,7 @@ class DecisionColumns:
     digest: Mapped[str]
 
 
-class ApprovalRow(DecisionColumns, Table):
+class ApprovalRow(DecisionColumns, StoreModel):
     __tablename__ = "approvals"
     __table_args__ = (UniqueConstraint("version_id", "side", "turn"),)
     version_id: Mapped[str] = mapped_column(ForeignKey("versions.id"))

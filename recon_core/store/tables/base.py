@@ -48,7 +48,7 @@ UploadId = Annotated[str, mapped_column(ForeignKey("uploads.id"))]
 RunId = Annotated[str, mapped_column(ForeignKey("runs.id"), index=True)]
 
 
-class Table(DeclarativeBase):
+class StoreModel(DeclarativeBase):
     # Named constraints can be altered by a later migration.
     metadata = MetaData(
         naming_convention={

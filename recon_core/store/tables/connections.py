@@ -6,10 +6,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
-from recon_core.store.tables.base import Json, PersonId, Serial, Stamp, Table
+from recon_core.store.tables.base import Json, PersonId, Serial, Stamp, StoreModel
 
 
-class ConnectionRow(Table):
+class ConnectionRow(StoreModel):
     __tablename__ = "connections"
     name: Mapped[str] = mapped_column(primary_key=True)
     kind: Mapped[str]
@@ -19,7 +19,7 @@ class ConnectionRow(Table):
     changed_at: Mapped[Stamp]
 
 
-class GrantRow(Table):
+class GrantRow(StoreModel):
     __tablename__ = "grants"
     __table_args__ = (UniqueConstraint("connection", "person_id"),)
     id: Mapped[Serial]
@@ -27,7 +27,7 @@ class GrantRow(Table):
     person_id: Mapped[PersonId | None]  # None for everyone
 
 
-class UseRow(Table):
+class UseRow(StoreModel):
     """Some version of the reconciliation reads from the connection."""
 
     __tablename__ = "connection_uses"

@@ -7,10 +7,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
-from recon_core.store.tables.base import Id, Json, PersonId, Stamp, Table
+from recon_core.store.tables.base import Id, Json, PersonId, Stamp, StoreModel
 
 
-class GroupRow(Table):
+class GroupRow(StoreModel):
     __tablename__ = "table_groups"
     id: Mapped[Id]
     name: Mapped[str]
@@ -20,7 +20,7 @@ class GroupRow(Table):
     listed_at: Mapped[Stamp]  # when the two schemas' tables were last listed
 
 
-class MemberRow(Table):
+class MemberRow(StoreModel):
     """A pair of tables in a group, or a table with no partner."""
 
     __tablename__ = "group_members"
@@ -38,14 +38,14 @@ class MemberRow(Table):
     problem_at: Mapped[datetime | None]
 
 
-class TraceRow(Table):
+class TraceRow(StoreModel):
     __tablename__ = "traces"
     id: Mapped[Id]
     name: Mapped[str]
     author_id: Mapped[PersonId]
 
 
-class BoundaryRow(Table):
+class BoundaryRow(StoreModel):
     __tablename__ = "trace_boundaries"
     trace_id: Mapped[str] = mapped_column(ForeignKey("traces.id"), primary_key=True)
     place: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)

@@ -4,16 +4,16 @@ from datetime import datetime
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from recon_core.store.tables.base import Json, Table
+from recon_core.store.tables.base import Json, StoreModel
 
 
-class SettingRow(Table):
+class SettingRow(StoreModel):
     __tablename__ = "settings"
     name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[Json]
 
 
-class EventRow(Table):
+class EventRow(StoreModel):
     __tablename__ = "events"
     number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     at: Mapped[datetime]

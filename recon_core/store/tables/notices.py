@@ -4,10 +4,10 @@ from datetime import datetime
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from recon_core.store.tables.base import Id, Json, Table
+from recon_core.store.tables.base import Id, Json, StoreModel
 
 
-class ChannelRow(Table):
+class ChannelRow(StoreModel):
     """How notices go out by email, or by webhook."""
 
     __tablename__ = "channels"
@@ -16,7 +16,7 @@ class ChannelRow(Table):
     secret: Mapped[str | None]  # encrypted
 
 
-class NoticeRow(Table):
+class NoticeRow(StoreModel):
     """One notice to one recipient."""
 
     __tablename__ = "notices"

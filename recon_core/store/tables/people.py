@@ -7,10 +7,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
-from recon_core.store.tables.base import Id, PersonId, Serial, Stamp, Table
+from recon_core.store.tables.base import Id, PersonId, Serial, Stamp, StoreModel
 
 
-class PersonRow(Table):
+class PersonRow(StoreModel):
     __tablename__ = "people"
     id: Mapped[Id]
     email: Mapped[str] = mapped_column(unique=True)
@@ -22,14 +22,14 @@ class PersonRow(Table):
     created_at: Mapped[Stamp]
 
 
-class LoginRow(Table):
+class LoginRow(StoreModel):
     __tablename__ = "logins"
     token_hash: Mapped[str] = mapped_column(primary_key=True)
     person_id: Mapped[PersonId]
     expires_at: Mapped[datetime]
 
 
-class AttemptRow(Table):
+class AttemptRow(StoreModel):
     """A try at logging in that has not succeeded. The email is hashed, since people type passwords there."""
 
     __tablename__ = "attempts"
@@ -39,14 +39,14 @@ class AttemptRow(Table):
     at: Mapped[Stamp]
 
 
-class PasswordLinkRow(Table):
+class PasswordLinkRow(StoreModel):
     __tablename__ = "password_links"
     token_hash: Mapped[str] = mapped_column(primary_key=True)
     person_id: Mapped[PersonId]
     expires_at: Mapped[datetime]
 
 
-class IdentityRow(Table):
+class IdentityRow(StoreModel):
     """Who a person is at an identity provider. A subject is never given to anyone else, as an email can be."""
 
     __tablename__ = "identities"

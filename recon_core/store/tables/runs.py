@@ -12,7 +12,7 @@ from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from recon_core.store.tables.agreements import DecisionColumns, VersionRow
-from recon_core.store.tables.base import Count, Id, Json, PersonId, RunId, Serial, Stamp, Table, now
+from recon_core.store.tables.base import Count, Id, Json, PersonId, RunId, Serial, Stamp, StoreModel, now
 from recon_core.store.tables.people import PersonRow
 from recon_core.store.tables.uploads import WithFiles
 
@@ -26,7 +26,7 @@ def _covers_until(insert: DefaultExecutionContext) -> datetime:
     return min(run.get("window_end") or started, started)
 
 
-class RunRow(WithFiles, Table):
+class RunRow(WithFiles, StoreModel):
     __tablename__ = "runs"
     __table_args__ = (
         Index(None, "reconciliation_id", "created_at"),
@@ -76,7 +76,7 @@ class RunRow(WithFiles, Table):
         return bool(self.version.agreed_at and self.ended_at and self.version.agreed_at <= self.ended_at)
 
 
-class NoteRow(Table):
+class NoteRow(StoreModel):
     """One entry of a run's review: a remark, an acceptance, an assignment or a change of cause."""
 
     __tablename__ = "notes"
@@ -94,7 +94,7 @@ class NoteRow(Table):
     digest: Mapped[str]
 
 
-class ReplyRow(Table):
+class ReplyRow(StoreModel):
     """An answer to a finding of a signed run, or its closing or reassignment. No signature covers it."""
 
     __tablename__ = "replies"
@@ -110,7 +110,7 @@ class ReplyRow(Table):
     digest: Mapped[str]
 
 
-class SignatureRow(DecisionColumns, Table):
+class SignatureRow(DecisionColumns, StoreModel):
     """A signature, a refusal to sign, or a withdrawal."""
 
     __tablename__ = "signatures"
@@ -119,7 +119,7 @@ class SignatureRow(DecisionColumns, Table):
     statement: Mapped[str]  # the canonical JSON whose SHA-256 is `seen`
 
 
-class ShareRow(Table):
+class ShareRow(StoreModel):
     __tablename__ = "shares"
     id: Mapped[Id]
     token_hash: Mapped[str] = mapped_column(unique=True)
@@ -132,7 +132,7 @@ class ShareRow(Table):
     revoked_at: Mapped[datetime | None]
 
 
-class FollowUpRow(Table):
+class FollowUpRow(StoreModel):
     """How a run's differences stand to those of the run before it."""
 
     __tablename__ = "follow_ups"
@@ -142,7 +142,7 @@ class FollowUpRow(Table):
     remarks: Mapped[Json]  # what could not be done, a sentence for each topic
 
 
-class EndedFindingRow(Table):
+class EndedFindingRow(StoreModel):
     """A finding that needs no more work in this run, since a later one carries it on or no longer has it."""
 
     __tablename__ = "ended_findings"

@@ -8,11 +8,11 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from recon_core.store.tables.agreements import ReconciliationRow
-from recon_core.store.tables.base import Json, PersonId, Stamp, Table
+from recon_core.store.tables.base import Json, PersonId, Stamp, StoreModel
 from recon_core.store.tables.people import PersonRow
 
 
-class ScheduleRow(Table):
+class ScheduleRow(StoreModel):
     __tablename__ = "schedules"
     reconciliation_id: Mapped[str] = mapped_column(ForeignKey("reconciliations.id"), primary_key=True)
     cron: Mapped[str]

@@ -5,11 +5,11 @@ from datetime import datetime
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from recon_core.agreement import SideName
-from recon_core.store.tables.base import Count, Id, PersonId, Stamp, Table, UploadId
+from recon_core.store.tables.base import Count, Id, PersonId, Stamp, StoreModel, UploadId
 from recon_core.store.tables.people import PersonRow
 
 
-class UploadRow(Table):
+class UploadRow(StoreModel):
     __tablename__ = "uploads"
     id: Mapped[Id]
     sha256: Mapped[str] = mapped_column(index=True)

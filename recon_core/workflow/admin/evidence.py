@@ -16,9 +16,9 @@ from recon_core.report.checks import checks
 from recon_core.report.export import write_differences
 from recon_core.report.marks import BASES, CAUSES, VERDICTS
 from recon_core.report.statements import sql_text
-from recon_core.report.tables import Table
+from recon_core.report.tables import TextTable
 from recon_core.report.terms import lets_pass, run_terms
-from recon_core.report.workbook import Sheets, write_evidence_book
+from recon_core.report.workbook import TablesBySheet, write_evidence_book
 from recon_core.result.encoding import encode
 from recon_core.store import Home
 from recon_core.store.anchor import End
@@ -75,7 +75,7 @@ def key_fingerprint_of(home: Home) -> str:
     return pack.fingerprint(_key(home).public_key())
 
 
-def sheets(run: SharedRun, cut_at: int | None) -> tuple[Sheets, Sheets]:
+def sheets(run: SharedRun, cut_at: int | None) -> tuple[TablesBySheet, TablesBySheet]:
     """The workbook's sheets before the differences, and after. `cut_at` is how many differences fit, if not all do."""
     result = run.result
     figures = [tables.totals_table(result), *(each.table() for each in tables.bridges(result) if each.steps)]
@@ -156,8 +156,8 @@ def _facts(me: User, found: _PackContents) -> dict[str, Any]:
     return dict(encode(facts))
 
 
-def _pairs(pairs: Iterable[tuple[str, str]]) -> Table:
-    return Table(["", ""], list(pairs), labels=2)
+def _pairs(pairs: Iterable[tuple[str, str]]) -> TextTable:
+    return TextTable(["", ""], list(pairs), labels=2)
 
 
 def _summary(run: Outcome, cut_at: int | None) -> list[tuple[str, str]]:
@@ -184,7 +184,7 @@ def _summary(run: Outcome, cut_at: int | None) -> list[tuple[str, str]]:
     ]
 
 
-def _findings(run: Outcome) -> Table:
+def _findings(run: Outcome) -> TextTable:
     rows = []
     for each in run.result.findings:
         settled = run.review.findings.get(each.id)
@@ -192,10 +192,12 @@ def _findings(run: Outcome) -> Table:
         outcome = [_action(settled), settled.text] if settled else ["Open", ""]
         about = [each.id, CAUSES[each.cause].name, basis, each.text, wording.amounts_text(each.amounts)]
         rows.append([*about, *outcome, str(each.differences)])
-    return Table(["Finding", "Cause", "Basis", "What was found", "Amounts", "Review", "Reason", "Differences"], rows, 7)
+    return TextTable(
+        ["Finding", "Cause", "Basis", "What was found", "Amounts", "Review", "Reason", "Differences"], rows, 7
+    )
 
 
-def _review(run: Outcome) -> Table:
+def _review(run: Outcome) -> TextTable:
     unchecked = {each.id: each.text for each in run.result.not_checked}
 
     def subject(note: Note) -> str:
@@ -204,10 +206,10 @@ def _review(run: Outcome) -> Table:
         return "The run" if note.about == About.RUN else f"{note.about.capitalize()} {note.subject}"
 
     rows = [[_when(run, e.at), e.by.name, e.by.email, _action(e), subject(e), e.text] for e in run.review.notes]
-    return Table(["When", "Who", "Email", "What", "About", "Text"], rows, labels=6)
+    return TextTable(["When", "Who", "Email", "What", "About", "Text"], rows, labels=6)
 
 
-def _replies(run: SharedRun) -> Table:
+def _replies(run: SharedRun) -> TextTable:
     rows = [
         [
             *(_when(run, each.at), each.by.name, each.by.email, each.action.capitalize(), each.finding),
@@ -215,10 +217,10 @@ def _replies(run: SharedRun) -> Table:
         ]
         for each in run.replies
     ]
-    return Table(["When", "Who", "Email", "What", "Finding", "Passed to", "Text"], rows, labels=7)
+    return TextTable(["When", "Who", "Email", "What", "Finding", "Passed to", "Text"], rows, labels=7)
 
 
-def _signers(run: Outcome) -> Table:
+def _signers(run: Outcome) -> TextTable:
     standing = [*run.approvals, *(run.sign_off.standing[side] for side in SIDES)]
     rows = [
         [
@@ -233,7 +235,7 @@ def _signers(run: Outcome) -> Table:
         ]
         for each in (*run.approvals, *run.sign_off.decisions)
     ]
-    return Table(["For", "What", "Who", "Email", "When", "Stands", "Comment", "On the digest"], rows, labels=8)
+    return TextTable(["For", "What", "Who", "Email", "When", "Stands", "Comment", "On the digest"], rows, labels=8)
 
 
 def _action(note: Note) -> str:

@@ -18,7 +18,7 @@ from recon_core.store.tables import (
     RunRow,
     ShareRow,
     SignatureRow,
-    Table,
+    StoreModel,
     UploadRow,
     VersionRow,
     now,
@@ -152,7 +152,7 @@ def _prune_runs(home: Home, ids: Sequence[str], before: datetime) -> list[str]:
 
 def _delete_runs(db: Session, ids: Sequence[str]) -> None:
     """Delete runs and the rows that belong to them. An optional reference to one is set to NULL."""
-    for table in reversed(Table.metadata.sorted_tables):
+    for table in reversed(StoreModel.metadata.sorted_tables):
         for column in (key.parent for key in table.foreign_keys if key.column is RunRow.__table__.c.id):
             change = update(table).values({column: None}) if column.nullable else delete(table)
             db.execute(change.where(column.in_(ids)))

@@ -100,7 +100,7 @@ def save_draft(
         added = {side: found for side, found in (files or {}).items() if found and side not in kept}
         ids = kept | uploads.usable(tx, added, row.reconciliation_id)
         new_terms = row.terms if terms is None else _as_json(terms)
-        if row.reconciliation_id and sides.sensitive_in(row.terms) - sides.sensitive_in(new_terms):
+        if row.reconciliation_id and sides.sensitive_columns(row.terms) - sides.sensitive_columns(new_terms):
             sides.guard_sensitive(tx, ids, row.reconciliation_id)
         _change(tx, row, new_terms, ids)
         if form is not None:

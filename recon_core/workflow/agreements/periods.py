@@ -10,7 +10,7 @@ from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, SideName, fold_name, other
 from recon_core.result import Both, Layout, SideSurvey
 from recon_core.sources.sql import conditions
-from recon_core.sources.sql.conditions import Condition, Operator
+from recon_core.sources.sql.conditions import Operator, PopulationCondition
 from recon_core.store.tables import RunRow
 from recon_core.workflow.base.access import find_version, read_as
 from recon_core.workflow.versions import sides, uploads
@@ -41,7 +41,7 @@ class Focus:
         if terms.connection is None:
             return agreement
         bounds = ((Operator.AT_LEAST, self.days[0]), (Operator.BELOW, self.days[1] + DAY))
-        tests = [Condition(self.column, operator, (str(day),)) for operator, day in bounds]
+        tests = [PopulationCondition(self.column, operator, (str(day),)) for operator, day in bounds]
         dated = conditions.to_sql(tests, {self.column: "date"}, inputs.connections[terms.connection].sql_dialect)
         # The line break ends any comment in the steward's SQL.
         population = f"({terms.population}\n) AND {dated}" if terms.population else dated

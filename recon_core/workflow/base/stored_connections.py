@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.errors import SourceError, did_you_mean
 from recon_core.result import Both
-from recon_core.sources.databases import Connection, Engine, environment_names
+from recon_core.sources.databases import Connection, EngineName, environment_names
 from recon_core.sources.databases.fields import ENGINE_LABELS, from_fields
 from recon_core.store import Home
 from recon_core.store.tables import ConnectionRow, VersionRow
@@ -61,7 +61,7 @@ def build_connection(
     return from_fields(name, engine_named(kind), values)
 
 
-def engine_named(kind: str) -> Engine:
+def engine_named(kind: str) -> EngineName:
     for engine in ENGINE_LABELS:
         if engine == kind:
             return engine

@@ -8,7 +8,7 @@ from recon_core.agreement import Agreement, SideName
 from recon_core.engine import databases
 from recon_core.errors import SourceError
 from recon_core.result import SideSurvey
-from recon_core.sources.databases import Connection, Listed
+from recon_core.sources.databases import CatalogEntry, Connection
 from recon_core.workflow.agreements.drafts import draft_sides
 from recon_core.workflow.base import access, stored_connections
 from recon_core.workflow.base.access import find_version, read_as
@@ -40,7 +40,7 @@ def schemas(me: User, name: str) -> tuple[str, ...]:
         return tuple(session.schemas())
 
 
-def tables(me: User, name: str, schema: str | None = None, search: str | None = None) -> tuple[Listed, ...]:
+def tables(me: User, name: str, schema: str | None = None, search: str | None = None) -> tuple[CatalogEntry, ...]:
     """The tables and views of one schema or of all, whose names hold `search`. Only the catalog is read."""
     with _granted(me, name).open(_TAG) as session:
         return tuple(session.tables(schema, search))

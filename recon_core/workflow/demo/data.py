@@ -11,8 +11,8 @@ from typing import Any
 STEWARD = "steward@example.com"
 FINANCE = "finance-owner@example.com"
 WAREHOUSE = "warehouse-owner@example.com"
-Row = dict[str, Any]
-Tables = tuple[list[Row], list[Row]]  # the source's rows and the target's
+ExportRow = dict[str, Any]
+Tables = tuple[list[ExportRow], list[ExportRow]]  # the source's rows and the target's
 
 ORDERS = f"""
 name: Monthly orders
@@ -94,7 +94,7 @@ def months_before(today: date, count: int) -> list[date]:
 
 def orders(month: date, faults: Faults) -> Tables:
     random = Random(f"orders {month}")
-    billing: list[Row] = [
+    billing: list[ExportRow] = [
         {
             "order_id": f"SO-{month:%y%m}-{number:04}",
             "ordered_at": at,
@@ -155,7 +155,7 @@ def payouts(month: date) -> Tables:
 def invoices(month: date) -> Tables:
     """The report shows amounts with 19% tax and Purchasing without, which hides three that are really wrong."""
     random = Random(f"invoices {month}")
-    purchasing: list[Row] = [
+    purchasing: list[ExportRow] = [
         {
             "invoice_no": f"INV-{month:%y%m}-{number:03}",
             "invoiced_on": at.date(),
@@ -184,7 +184,7 @@ def balances(week: int) -> Tables:
     return ledger, dunning
 
 
-def as_csv(rows: list[Row]) -> bytes:
+def as_csv(rows: list[ExportRow]) -> bytes:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]))
     writer.writeheader()

@@ -11,7 +11,7 @@ from recon_core.agreement import SIDES, Agreement, fold_name
 from recon_core.errors import ReconError
 from recon_core.report.wording import listed, names
 from recon_core.result import Both, Layout
-from recon_core.sources.databases import Relation
+from recon_core.sources.databases import RemoteTable
 from recon_core.store.tables import MemberRow, ReconciliationRow, VersionRow
 from recon_core.workflow.agreements.approvals import propose
 from recon_core.workflow.base import decisions
@@ -125,10 +125,10 @@ class _Work:
     pair: TablePair
     inputs: engine.Inputs
 
-    def described(self) -> Both[Relation]:
+    def described(self) -> Both[RemoteTable]:
         return describe_tables(self.template.plan, self.pair, self.inputs)
 
-    def agreement(self, tables: Both[Relation], key: Sequence[str] | None) -> Agreement:
+    def agreement(self, tables: Both[RemoteTable], key: Sequence[str] | None) -> Agreement:
         return with_roles(self.template.agreement(self.pair, key), filter(self.template.ignores, column_names(tables)))
 
 
@@ -188,7 +188,7 @@ def _make(me: User, group_id: str, member_id: str, chosen: tuple[str, ...] | Non
         rows.note_problem(member, None)
 
 
-def _proposed_key(work: _Work, tables: Both[Relation]) -> tuple[tuple[str, ...], str]:
+def _proposed_key(work: _Work, tables: Both[RemoteTable]) -> tuple[tuple[str, ...], str]:
     shared = _shared(tables)
     for side in SIDES:
         declared = list(map(fold_name, tables[side].primary_key))
@@ -206,7 +206,7 @@ def _proposed_key(work: _Work, tables: Both[Relation]) -> tuple[tuple[str, ...],
     raise _NoKey(f"No columns were found that identify a row on both sides.{nearest}")
 
 
-def _shared(tables: Both[Relation]) -> dict[str, str]:
+def _shared(tables: Both[RemoteTable]) -> dict[str, str]:
     theirs = {fold_name(column.name) for column in tables.target.columns}
     return {fold_name(each.name): each.name for each in tables.source.columns if fold_name(each.name) in theirs}
 

@@ -9,7 +9,7 @@ from sqlalchemy import delete, func, select
 
 from recon_core.agreement import SIDES, SideName, fold_name, other
 from recon_core.result.encoding import encode
-from recon_core.sources.databases import Listed
+from recon_core.sources.databases import CatalogEntry
 from recon_core.store.tables import EventRow, GroupRow, MemberRow, ReconciliationRow, VersionRow, now
 from recon_core.workflow.agreements import reconciliations
 from recon_core.workflow.base import access
@@ -112,7 +112,7 @@ def remove(me: User, group_id: str) -> None:
         tx.record("group.removed", group.id, name=group.name)
 
 
-def pair_tables(plan: GroupPlan, tables: Mapping[SideName, Sequence[Listed]]) -> list[TablePair]:
+def pair_tables(plan: GroupPlan, tables: Mapping[SideName, Sequence[CatalogEntry]]) -> list[TablePair]:
     """Every table of both schemas, once: with its partner, alone, or left out by its side's pattern."""
     places = {(normalise_name(plan.side(side).connection), plan.side(side).schema) for side in SIDES}
     patterns = {side: _validate_pattern(plan.side(side).pattern) for side in SIDES}

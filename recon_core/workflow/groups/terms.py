@@ -8,7 +8,7 @@ from typing import Any
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, fold_name
 from recon_core.result import Both
-from recon_core.sources.databases import Relation
+from recon_core.sources.databases import RemoteTable
 from recon_core.text import listed
 from recon_core.workflow.groups.values import GroupPlan, TablePair
 
@@ -51,7 +51,7 @@ class Template:
         return any(fnmatchcase(fold_name(column), pattern.casefold()) for pattern in self.plan.ignore)
 
 
-def describe_tables(plan: GroupPlan, pair: TablePair, inputs: engine.Inputs) -> Both[Relation]:
+def describe_tables(plan: GroupPlan, pair: TablePair, inputs: engine.Inputs) -> Both[RemoteTable]:
     found = []
     for side, table in zip(SIDES, (pair.source, pair.target), strict=True):
         with inputs.connections[plan.side(side).connection].open("recon browsing") as session:
@@ -59,7 +59,7 @@ def describe_tables(plan: GroupPlan, pair: TablePair, inputs: engine.Inputs) -> 
     return Both(*found)
 
 
-def column_names(tables: Both[Relation]) -> list[str]:
+def column_names(tables: Both[RemoteTable]) -> list[str]:
     """The names of the columns of both sides. Where both have a column, the source's spelling is used."""
     names = {fold_name(column.name): column.name for side in SIDES[::-1] for column in tables[side].columns}
     return [name for _, name in sorted(names.items())]

@@ -33,7 +33,7 @@ from recon_core.workflow.base.notes import (
 )
 from recon_core.workflow.base.waiting import person_with_access
 from recon_core.workflow.runs import matching
-from recon_core.workflow.runs.matching import Sighting
+from recon_core.workflow.runs.matching import RunDifferences
 from recon_core.workflow.versions.sides import untrusted_supplier
 from recon_core.workflow.views.results import About, Note, NoteAction, Reply
 from recon_core.workflow.views.runs import Changes, Origin, RunState
@@ -55,10 +55,10 @@ class Matched:
     trouble: str | None = None
 
 
-def run_differences(home: Home, run: RunRow, result: Result) -> Sighting:
+def run_differences(home: Home, run: RunRow, result: Result) -> RunDifferences:
     # A backfill reads today's rows, so it shows nothing about how long ago they differed.
     at = run.created_at if run.request.get("origin") == Origin.BACKFILL else min(result.scope.as_of, run.created_at)
-    return Sighting(result, at, follow_up_file(home, run.id), home.mask_key)
+    return RunDifferences(result, at, follow_up_file(home, run.id), home.mask_key)
 
 
 def follow_up_file(home: Home, run_id: str) -> Path | None:

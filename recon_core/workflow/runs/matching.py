@@ -39,7 +39,7 @@ class Coverage:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class RunDifferences:
     """A run's differences, and when they were seen."""
 
     result: Result
@@ -53,7 +53,7 @@ class Sighting:
         return Mask(self.mask_key, scope.token_salt).unscrambled(scope.layout, _parquet(self.result.rows.path))
 
 
-def match(earlier: Sighting, later: Sighting, folder: Path) -> Changes:
+def match(earlier: RunDifferences, later: RunDifferences, folder: Path) -> Changes:
     """Match the differences of two runs, write the follow-up file into `folder`, and return the counts."""
     covered, path = coverage(earlier.result, later.result), folder / FOLLOW_UP
     # Where the runs identify a row differently, the prefix keeps every difference from matching.
@@ -98,7 +98,9 @@ def match(earlier: Sighting, later: Sighting, folder: Path) -> Changes:
     )
 
 
-def unchanged(earlier: Sighting, later: Sighting, findings: Mapping[str, str], folder: Path) -> frozenset[str]:
+def unchanged(
+    earlier: RunDifferences, later: RunDifferences, findings: Mapping[str, str], folder: Path
+) -> frozenset[str]:
     """The later run's `findings` whose every difference was in the finding that they continue, with the same values."""
     old, new = _values(earlier.result), _values(later.result)
     if list(old) != list(new):
@@ -233,7 +235,7 @@ def _within_window(before: Scope, after: Scope) -> Sql:
     return all_of(conditions)
 
 
-def _continued(db: Database, earlier: Sighting, later: Sighting) -> dict[str, str]:
+def _continued(db: Database, earlier: RunDifferences, later: RunDifferences) -> dict[str, str]:
     """Pairs findings whose ids differ by the differences that they share, if they have one rule and column.
 
     An id changes when a finding's figures do, and release 0.1.0 took some ids from the finding's wording.
@@ -280,7 +282,7 @@ def _values(result: Result) -> dict[str, Sql]:
     return dict(sorted(values.items()))
 
 
-def _members(run: Sighting) -> Sql:
+def _members(run: RunDifferences) -> Sql:
     """SQL that pairs each difference's id with each finding that it is part of."""
     with_findings = {finding.column for finding in run.result.findings}
     cells = (
@@ -292,7 +294,7 @@ def _members(run: Sighting) -> Sql:
 
 
 @contextmanager
-def _connected(folder: Path, *runs: Sighting) -> Iterator[Database]:
+def _connected(folder: Path, *runs: RunDifferences) -> Iterator[Database]:
     files = [path for run in runs for path in (run.result.rows.path, run.follow_up) if path]
     with _plain_errors(), closing(duck.connect(files=files, scratch=folder, memory_limit=_MEMORY)) as db:
         yield db

@@ -65,7 +65,7 @@ def of_files(agreement: Agreement, ids: UploadIds) -> dict[SideName, str]:
     return {side: ids[side] for side in SIDES if side in ids and agreement.side(side).file}
 
 
-def sensitive_in(terms: Mapping[str, Any]) -> set[str]:
+def sensitive_columns(terms: Mapping[str, Any]) -> set[str]:
     """The case-folded names of the sensitive columns. `terms` may be a draft's, and so may have any shape."""
     columns = terms.get("columns")
     listed = columns.items() if isinstance(columns, Mapping) else ()
@@ -135,7 +135,7 @@ def _hidden_files(tx: UserTransaction, ids: UploadIds, reconciliation_id: str) -
     if not others or tx.in_charge_of(db.get_one(ReconciliationRow, reconciliation_id)):
         return []
     written = (select(table.terms).filter_by(reconciliation_id=reconciliation_id) for table in (VersionRow, DraftRow))
-    return others if any(sensitive_in(terms) for query in written for terms in db.scalars(query).all()) else []
+    return others if any(sensitive_columns(terms) for query in written for terms in db.scalars(query).all()) else []
 
 
 def _agreed(tx: UserTransaction, agreement: Agreement, reconciliation_id: str) -> bool:

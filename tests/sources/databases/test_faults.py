@@ -128,7 +128,7 @@ def test_a_timeout(served):
     with with_option(served[0], "statement_timeout=1").open() as session:
         selected = [("COUNT(*)", session.query("SELECT 1 AS n").columns[0])]
         with pytest.raises(SourceError, match="took longer than its time limit"):
-            session.land(duck.connect(), "t", selected, rest, "test")
+            session.fetch_into(duck.connect(), "t", selected, rest, "test")
 
 
 @pytest.mark.parametrize("served", SERVERS, indirect=True)
@@ -140,7 +140,7 @@ def test_a_connection_cut_mid_stream_leaves_no_table(served):
         relation = session.table(name)
         budget[0] = 100_000
         with pytest.raises(SourceError, match="was cut off before it had answered in full"):
-            session.land(local, "t", [(db.quote("v"), relation.columns[0])], f"FROM {relation.sql}", "test")
+            session.fetch_into(local, "t", [(db.quote("v"), relation.columns[0])], f"FROM {relation.sql}", "test")
     assert local.execute("SHOW TABLES").fetchall() == []
 
 
@@ -150,7 +150,7 @@ def test_cancel_ends_the_wait_and_the_session(db, landing):
     with db.connection.open() as session, ThreadPoolExecutor(1) as pool:
         selected = [("COUNT(*)", session.query("SELECT 1 AS n").columns[0])]
         if landing:
-            running = pool.submit(session.land, duck.connect(), "t", selected, rest, "endless")
+            running = pool.submit(session.fetch_into, duck.connect(), "t", selected, rest, "endless")
         else:
             running = pool.submit(session.fetch, f"SELECT COUNT(*) {rest}", "endless")
         while session.statements[-1].purpose != "endless":
@@ -194,7 +194,7 @@ def test_a_local_fault_stops_the_stream_and_spares_the_session(db, monkeypatch):
     rest = f"FROM {table} a, {table} b"
     with db.connection.open() as session:
         with pytest.raises(OSError, match="No space"):
-            session.land(duck.connect(), "t", [("a.id", session.query("SELECT 1 AS n").columns[0])], rest, "test")
+            session.fetch_into(duck.connect(), "t", [("a.id", session.query("SELECT 1 AS n").columns[0])], rest, "test")
         assert session.fetch("SELECT 1", "test") == [(1,)]
 
 

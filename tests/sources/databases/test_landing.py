@@ -40,7 +40,7 @@ def landed(session, relation, where=""):
     """The columns as they landed, and the rows as text."""
     db, quote = duck.connect(), session.dialect.quote
     selected = [(quote(column.name), column) for column in relation.columns]
-    columns = session.land(db, "landed", selected, f"FROM {relation.sql} {where}", "test")
+    columns = session.fetch_into(db, "landed", selected, f"FROM {relation.sql} {where}", "test")
     cells = (f"hex(r{at})" if each.kind == "bytes" else f"r{at}::VARCHAR" for at, each in enumerate(columns))
     return columns, db.execute(f"SELECT {', '.join(cells)} FROM landed ORDER BY r0").fetchall()
 
@@ -153,12 +153,12 @@ def test_two_sessions_land_at_once(db):
     name = db.load("many", {"id": "int"}, [(at,) for at in range(count)])
     local = duck.connect()
 
-    def land(into):
+    def fetch_into(into):
         with db.connection.open() as session:
             relation = session.table(name)
             selected = [(session.dialect.quote("id"), relation.columns[0])]
-            session.land(local.cursor(), into, selected, f"FROM {relation.sql}", "test")
+            session.fetch_into(local.cursor(), into, selected, f"FROM {relation.sql}", "test")
 
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(land, ["a", "b"]))
+        list(pool.map(fetch_into, ["a", "b"]))
     assert duck.one_row(local, "SELECT count(*), count(DISTINCT r0) FROM a JOIN b USING (r0)") == (count, count)

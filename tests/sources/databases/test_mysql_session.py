@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from recon_core.errors import SourceError
-from recon_core.sources.databases import Connection, Relation
+from recon_core.sources.databases import Connection, RemoteTable
 from tests.support.servers import HOST, PASSWORD, USER
 
 only_mysql = pytest.mark.parametrize("db", ["mysql"], indirect=True)
@@ -104,7 +104,7 @@ def test_a_query_is_described_without_being_run(db):
     with db.connection.open() as session:
         reads = "SHOW SESSION STATUS LIKE 'Handler_read_rnd_next'"
         before = int(session.fetch(reads, "test")[0][1])
-        session.describe(Relation(f"(SELECT v, COUNT(*) AS n FROM {name} GROUP BY v) q", "q", []), ["v", "n"])
+        session.describe(RemoteTable(f"(SELECT v, COUNT(*) AS n FROM {name} GROUP BY v) q", "q", []), ["v", "n"])
         assert int(session.fetch(reads, "test")[0][1]) - before < 1000
 
 

@@ -147,7 +147,7 @@ def test_any_other_url_is_copied(database):
     with Connection("other", db.url.replace("postgresql", "unknown")).open() as session:
         relation, dialect = session.table(name.upper()), session.dialect
         assert (relation.primary_key, relation.steady, dialect.pushes_down) == (("id",), False, False)
-        landed = session.land(
+        landed = session.fetch_into(
             local, "t", [(dialect.quote(each.name), each) for each in relation.columns], f"FROM {relation.sql}", "test"
         )
         assert [column.kind for column in landed] == ["number", "number", "text", "text", "bytes", "text"]

@@ -13,15 +13,15 @@ from recon_core.sources.databases.bigquery.dialect import BigQuery
 from recon_core.sources.databases.bigquery.login import log_in
 from recon_core.sources.databases.errors import Fault, TooCostly, classify_message
 from recon_core.sources.databases.read_only import require_reading
-from recon_core.sources.databases.relation import Listed, Part, Relation, RemoteColumn, Value, split
+from recon_core.sources.databases.relation import CatalogEntry, Part, RemoteColumn, RemoteTable, Value, split
 from recon_core.sources.databases.session import CATALOG, DESCRIBE, PREVIEW, SET_UP, Batches, FetchedRow, Session
 from recon_core.sources.databases.wire import WireFormat, from_untyped_rows
-from recon_core.sources.table import Column, Kind
+from recon_core.sources.table import Column, ColumnKind
 
 Response = TypeVar("Response")
 _REQUEST_SECONDS = 120
 _PREVIEW_BYTES = 1024**3
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, ColumnKind] = {
     "BOOL": "boolean", "BYTES": "bytes", "DATE": "date", "DATETIME": "timestamp", "TIMESTAMP": "timestamp",
     "TIME": "time", "JSON": "json", "ARRAY": "json", "STRUCT": "json",
 }  # fmt: skip
@@ -131,7 +131,7 @@ class BigQuerySession(Session):
         return int(self._dry_run(sql, "Estimate the bytes to be billed").total_bytes_processed or 0)
 
     def preview(
-        self, db: Database, into: str, selected: Sequence[Value], rest: Sql, relation: Relation, most: int
+        self, db: Database, into: str, selected: Sequence[Value], rest: Sql, relation: RemoteTable, most: int
     ) -> tuple[list[Column], str | None]:
         # LIMIT spares no bytes: https://cloud.google.com/bigquery/docs/best-practices-costs
         allowed = self.connection.whole_number("preview_bytes")
@@ -165,7 +165,7 @@ class BigQuerySession(Session):
 
         return self._store_batches(db, into, selected, f"-- tabledata.list {table.reference}", PREVIEW, read)
 
-    def reads_together(self, first: Relation, second: Relation) -> bool:
+    def reads_together(self, first: RemoteTable, second: RemoteTable) -> bool:
         # A view or a query may read the present of the very table that the other reads in the past, which is refused:
         # https://cloud.google.com/bigquery/docs/reference/standard-sql/query-syntax#for_system_time_as_of
         return first.steady == second.steady and len({first.region, second.region} - {None}) < 2
@@ -185,7 +185,7 @@ class BigQuerySession(Session):
     def _columns(self, query: Sql) -> list[RemoteColumn]:
         return [self._column(field) for field in self._dry_run(query, DESCRIBE).schema]
 
-    def _from_for_describe(self, relation: Relation) -> Sql:
+    def _from_for_describe(self, relation: RemoteTable) -> Sql:
         if relation.partition_column:
             return f"{relation.sql} WHERE {self.dialect.quote(relation.partition_column)} IS NULL"
         # A view may hide a table that requires a partition filter, which even a dry run insists on.
@@ -215,30 +215,32 @@ class BigQuerySession(Session):
     def _default_schemas(self) -> Sequence[tuple[str, str]]:
         return [(self._catalog(None), dataset)] if (dataset := self.connection.address.database) else []
 
-    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[CatalogEntry]:
         dataset = f"{catalog}.{schema}"
         found = self._ask(
             f"tables.list {dataset}", lambda: list(self._client.list_tables(dataset, **self._request_options))
         )
-        return [Listed(schema, each.table_id, "VIEW" in (each.table_type or ""), catalog=catalog) for each in found]
+        return [
+            CatalogEntry(schema, each.table_id, "VIEW" in (each.table_type or ""), catalog=catalog) for each in found
+        ]
 
-    def table(self, name: str) -> Relation:
+    def table(self, name: str) -> RemoteTable:
         # The right to read one table does not bring the right to list its dataset, so the name is first taken as typed.
         *place, last = self._split(name)
         project = self._catalog(place[0] if len(place) > 1 else None)
         if dataset := place[-1].text if place else self.connection.address.database:
             with suppress(SourceError):
-                return self._relation(self._named(Listed(dataset, last.text, catalog=project)))
+                return self._relation(self._named(CatalogEntry(dataset, last.text, catalog=project)))
         return super().table(name)
 
-    def _relation(self, listed: Listed) -> Relation:
+    def _relation(self, listed: CatalogEntry) -> RemoteTable:
         path = ".".join(listed.parts)
         table = self._ask(f"tables.get {path}", lambda: self._client.get_table(path, **self._request_options))
         by_time, by_range = table.time_partitioning, table.range_partitioning
         key = table.table_constraints and table.table_constraints.primary_key
         # A name that is both the table's and a column's means the whole row, unless the table has another.
         shadowed = any(field.name.lower() == listed.table.lower() for field in table.schema)
-        relation = Relation(
+        relation = RemoteTable(
             self.dialect.quote(path) + (" AS recon_table" if shadowed else ""),
             listed.name,
             [self._column(field) for field in table.schema],
@@ -253,7 +255,7 @@ class BigQuerySession(Session):
             self._stored[relation.name] = table
         return self._with_time_travel(relation) if table.table_type == "TABLE" else relation
 
-    def _with_time_travel(self, relation: Relation) -> Relation:
+    def _with_time_travel(self, relation: RemoteTable) -> RemoteTable:
         """The table at the session's moment. One that is newer, or has row-level access policies, refuses that."""
         # https://cloud.google.com/bigquery/docs/access-historical-data
         moment = self.dialect.time_literal(RemoteColumn("", "timestamp", zoned=True), self._moment)

@@ -12,7 +12,7 @@ from recon_core import duck
 from recon_core.duck import Sql
 from recon_core.sources.databases.duckdb.dialect import DuckDB
 from recon_core.sources.databases.errors import Fault, classify_message
-from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
+from recon_core.sources.databases.relation import CatalogEntry, RemoteColumn, RemoteTable
 from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, FetchedRow, Session
 from recon_core.sources.databases.wire import WireFormat
 
@@ -91,15 +91,15 @@ class DuckDBSession(Session):
     def _within(self, schema: str) -> Sql:
         return f"database_name = current_database() AND schema_name = {duck.literal(schema)}"
 
-    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[CatalogEntry]:
         rows = self.fetch(
             f"SELECT table_name, false, estimated_size FROM duckdb_tables() WHERE {self._within(schema)} "
             f"UNION ALL SELECT view_name, true, NULL FROM duckdb_views() WHERE {self._within(schema)}",
             CATALOG,
         )
-        return [Listed(schema, *row) for row in rows]
+        return [CatalogEntry(schema, *row) for row in rows]
 
-    def _relation(self, listed: Listed) -> Relation:
+    def _relation(self, listed: CatalogEntry) -> RemoteTable:
         ((database,),) = self.fetch("SELECT current_database()", CATALOG)
         sql = f"{duck.identifier(database)}.{self._quoted(listed)}"  # a schema may share its name with the file
         key = self.fetch(
@@ -108,4 +108,4 @@ class DuckDBSession(Session):
             CATALOG,
         )
         columns = self._columns(f"SELECT * FROM {sql}")
-        return Relation(sql, listed.name, columns, tuple(name for (name,) in key), listed.estimated_rows)
+        return RemoteTable(sql, listed.name, columns, tuple(name for (name,) in key), listed.estimated_rows)

@@ -14,18 +14,18 @@ from recon_core.errors import SourceError
 from recon_core.sources.databases.dialect import Dialect
 from recon_core.sources.databases.errors import Fault, classify_message
 from recon_core.sources.databases.read_only import require_reading
-from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
+from recon_core.sources.databases.relation import CatalogEntry, RemoteColumn, RemoteTable
 from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, FetchedRow, Session
 from recon_core.sources.databases.wire import WireFormat, from_untyped_rows, text_wire_format
-from recon_core.sources.table import Kind
+from recon_core.sources.table import ColumnKind
 
-_REFLECTED: dict[Any, Kind] = {
+_REFLECTED: dict[Any, ColumnKind] = {
     types.Boolean: "boolean", types.Integer: "number", types.Numeric: "number", types.Float: "number",
     types.DateTime: "timestamp", types.Date: "date", types.Time: "time", types.Uuid: "uuid", types.JSON: "json",
     types.ARRAY: "json", types.LargeBinary: "bytes", types.BINARY: "bytes", types.VARBINARY: "bytes",
     types.String: "text",
 }  # fmt: skip
-_PYTHON: dict[Any, Kind] = {
+_PYTHON: dict[Any, ColumnKind] = {
     bool: "boolean", int: "number", float: "number", Decimal: "number", datetime: "timestamp", date: "date",
     bytes: "bytes", bytearray: "bytes", str: "text",
 }  # fmt: skip
@@ -176,17 +176,19 @@ class OtherSession(Session):
     def _default_schemas(self) -> Sequence[tuple[None, str]]:
         return [(None, self._stored_name(name))] if (name := self._link.dialect.default_schema_name) else []
 
-    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[CatalogEntry]:
         kinds = (("get_table_names", False), ("get_view_names", True))
         return [
-            Listed(schema, self._stored_name(name), view) for ask, view in kinds for name in self._inspect(ask, schema)
+            CatalogEntry(schema, self._stored_name(name), view)
+            for ask, view in kinds
+            for name in self._inspect(ask, schema)
         ]
 
-    def _relation(self, listed: Listed) -> Relation:
+    def _relation(self, listed: CatalogEntry) -> RemoteTable:
         reflected = self._inspect("get_columns", listed.table, listed.schema)
         columns = [self._reflected(self._stored_name(each["name"]), each["type"]) for each in reflected]
         key = self._inspect("get_pk_constraint", listed.table, listed.schema)["constrained_columns"]
-        return Relation(self._quoted(listed), listed.name, columns, tuple(map(self._stored_name, key)), steady=False)
+        return RemoteTable(self._quoted(listed), listed.name, columns, tuple(map(self._stored_name, key)), steady=False)
 
     def _reflected(self, name: str, declared: Any) -> RemoteColumn:
         kind = next((kind for base, kind in _REFLECTED.items() if isinstance(declared, base)), None)
@@ -203,8 +205,10 @@ class OtherSession(Session):
         return _column(name, kind, native, fine, zoned, padded=isinstance(declared, types.CHAR | types.NCHAR))
 
 
-def _column(name: str, kind: Kind | None, native: str, fine: bool, zoned: bool, padded: bool = False) -> RemoteColumn:
+def _column(
+    name: str, kind: ColumnKind | None, native: str, fine: bool, zoned: bool, padded: bool = False
+) -> RemoteColumn:
     """Numbers, text and bytes keep their kind. Drivers spell dates and truth each their own way, so values decide."""
     untyped = kind in (None, "date", "timestamp", "boolean") or fine
-    kept: Kind = "text" if untyped or kind is None else kind
+    kept: ColumnKind = "text" if untyped or kind is None else kind
     return RemoteColumn(name, kept, native, zoned=zoned, nanos=fine, padded=padded, untyped=untyped)

@@ -15,10 +15,10 @@ from recon_core.duck import Sql
 from recon_core.errors import SourceError
 from recon_core.sources.databases.errors import Fault
 from recon_core.sources.databases.mysql.dialect import MySQL
-from recon_core.sources.databases.relation import SINGLE_BITS, Listed, Relation, RemoteColumn
+from recon_core.sources.databases.relation import SINGLE_BITS, CatalogEntry, RemoteColumn, RemoteTable
 from recon_core.sources.databases.session import CATALOG, DESCRIBE, LOGIN_SECONDS, SET_UP, Batches, FetchedRow, Session
 from recon_core.sources.databases.wire import WireFormat, from_rows
-from recon_core.sources.table import Kind
+from recon_core.sources.table import ColumnKind
 
 # https://dev.mysql.com/doc/mysql-errors/8.4/en/server-error-reference.html
 _CODES = {
@@ -39,7 +39,7 @@ _CODES = {
 # answer as it should be: outdated syntax, an index that could not be used, and bytes that `MySQL.text` gives as such.
 _HARMLESS = (1287, 1681, 1739, 1977, 3170, 3719, 3720, 3778)
 _INTEGERS = (FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG, FIELD_TYPE.YEAR, FIELD_TYPE.LONGLONG)
-_KINDS: dict[int, tuple[Kind, str]] = {
+_KINDS: dict[int, tuple[ColumnKind, str]] = {
     FIELD_TYPE.DATE: ("date", "date"), FIELD_TYPE.DATETIME: ("timestamp", "datetime"),
     FIELD_TYPE.TIMESTAMP: ("timestamp", "timestamp"), FIELD_TYPE.TIME: ("time", "time"),
     FIELD_TYPE.JSON: ("json", "json"), FIELD_TYPE.NULL: ("empty", "null"),
@@ -219,15 +219,17 @@ class MySQLSession(Session):
     def _default_schemas(self) -> Sequence[tuple[None, str]]:
         return [(None, name)] if (name := self.connection.address.database) else []
 
-    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[CatalogEntry]:
         rows = self.fetch(
             "SELECT table_schema, table_name, table_type = 'VIEW', table_rows FROM information_schema.tables "
             f"WHERE table_schema = {self.dialect.text_literal(schema)} AND table_type <> 'SEQUENCE'",
             CATALOG,
         )
-        return [Listed(schema, table, bool(view), count) for within, table, view, count in rows if within == schema]
+        return [
+            CatalogEntry(schema, table, bool(view), count) for within, table, view, count in rows if within == schema
+        ]
 
-    def _relation(self, listed: Listed) -> Relation:
+    def _relation(self, listed: CatalogEntry) -> RemoteTable:
         def about(view: str, selected: Sql, further: Sql = "") -> list[Any]:
             within, table = map(self.dialect.text_literal, (listed.schema, listed.table))
             where = f"table_schema = {within} AND table_name = {table} {further}"
@@ -250,7 +252,7 @@ class MySQLSession(Session):
         if not set(key) <= {column.name for column in columns}:
             key = []
         steady = about("tables", "engine") == ["InnoDB"]  # a view has no engine
-        return Relation(sql, listed.name, columns, tuple(key), listed.estimated_rows, steady)
+        return RemoteTable(sql, listed.name, columns, tuple(key), listed.estimated_rows, steady)
 
 
 def _column(field: Any) -> RemoteColumn:

@@ -14,12 +14,12 @@ from recon_core.duck import Sql
 from recon_core.sources.databases import relation
 from recon_core.sources.databases.errors import Fault, classify_message
 from recon_core.sources.databases.postgresql.dialect import PostgreSQL
-from recon_core.sources.databases.relation import SINGLE_BITS, Listed, Relation, RemoteColumn
+from recon_core.sources.databases.relation import SINGLE_BITS, CatalogEntry, RemoteColumn, RemoteTable
 from recon_core.sources.databases.session import CATALOG, DESCRIBE, LOGIN_SECONDS, SET_UP, Batches, FetchedRow, Session
 from recon_core.sources.databases.wire import WireFormat
-from recon_core.sources.table import Kind
+from recon_core.sources.table import ColumnKind
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, ColumnKind] = {
     "numeric": "number", "money": "number", "bool": "boolean", "date": "date", "timestamp": "timestamp",
     "timestamptz": "timestamp", "time": "time", "uuid": "uuid", "json": "json", "jsonb": "json", "bytea": "bytes",
 }  # fmt: skip
@@ -181,13 +181,13 @@ class PostgreSQLSession(Session):
     def _default_schemas(self) -> Sequence[tuple[None, str]]:
         return [(None, name) for (name,) in self.fetch("SELECT CAST(unnest(current_schemas(false)) AS text)", CATALOG)]
 
-    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[CatalogEntry]:
         return self._list_tables_where(f"n.nspname = {self.dialect.text_literal(schema)}")
 
-    def _list_all_tables(self) -> list[Listed]:
+    def _list_all_tables(self) -> list[CatalogEntry]:
         return self._list_tables_where(_VISIBLE)
 
-    def _list_tables_where(self, condition: Sql) -> list[Listed]:
+    def _list_tables_where(self, condition: Sql) -> list[CatalogEntry]:
         rows = self.fetch(
             "SELECT CAST(n.nspname AS text), CAST(c.relname AS text), c.relkind IN ('v', 'm'), "
             "CASE WHEN c.relkind <> 'v' AND c.reltuples >= 0 THEN CAST(c.reltuples AS bigint) END "
@@ -195,9 +195,9 @@ class PostgreSQLSession(Session):
             f"WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {condition}",
             CATALOG,
         )
-        return [Listed(*row) for row in rows]
+        return [CatalogEntry(*row) for row in rows]
 
-    def _relation(self, listed: Listed) -> Relation:
+    def _relation(self, listed: CatalogEntry) -> RemoteTable:
         sql = self._quoted(listed)
         columns = self._columns(f"SELECT * FROM {sql}")
         oid = f"CAST({self.dialect.text_literal(sql)} AS regclass)"
@@ -211,7 +211,7 @@ class PostgreSQLSession(Session):
             CATALOG,
         )
         declared = {row[0]: row[1] for row in rows}
-        return Relation(
+        return RemoteTable(
             sql,
             listed.name,
             [_with_digits(column, declared.get(column.name, "")) for column in columns],

@@ -13,14 +13,14 @@ from recon_core.duck import Sql
 from recon_core.errors import SourceError, did_you_mean
 from recon_core.sources.databases.errors import Fault, classify_message
 from recon_core.sources.databases.read_only import require_reading
-from recon_core.sources.databases.relation import Listed, Part, Relation, RemoteColumn, match
+from recon_core.sources.databases.relation import CatalogEntry, Part, RemoteColumn, RemoteTable, match
 from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, FetchedRow, Session
 from recon_core.sources.databases.snowflake.dialect import Snowflake
 from recon_core.sources.databases.snowflake.login import log_in
 from recon_core.sources.databases.wire import WireFormat
-from recon_core.sources.table import Kind
+from recon_core.sources.table import ColumnKind
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, ColumnKind] = {
     "DATE": "date", "TIME": "time", "BOOLEAN": "boolean", "BINARY": "bytes", "VARIANT": "json", "OBJECT": "json",
     "ARRAY": "json", "MAP": "json", "VECTOR": "json",
 }  # fmt: skip
@@ -146,28 +146,28 @@ class SnowflakeSession(Session):
     def _default_schemas(self) -> Sequence[tuple[str, str]]:
         return [(self._catalog(None), self._schema or "PUBLIC")]
 
-    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[CatalogEntry]:
         return self._list_tables_where(catalog or "", f"table_schema = {self.dialect.text_literal(schema)}")
 
-    def _list_all_tables(self) -> list[Listed]:
+    def _list_all_tables(self) -> list[CatalogEntry]:
         condition = "UPPER(table_schema) <> 'INFORMATION_SCHEMA'"
         return [each for database in self._browsed() for each in self._list_tables_where(database, condition)]
 
-    def _list_tables_where(self, database: str, condition: Sql) -> list[Listed]:
+    def _list_tables_where(self, database: str, condition: Sql) -> list[CatalogEntry]:
         rows = self.fetch(
             f"SELECT table_schema, table_name, table_type, row_count FROM {self._tables_of(database)} AND {condition}",
             CATALOG,
         )
-        return [Listed(schema, table, "VIEW" in kind, count, database) for schema, table, kind, count in rows]
+        return [CatalogEntry(schema, table, "VIEW" in kind, count, database) for schema, table, kind, count in rows]
 
     def _tables_of(self, database: str) -> Sql:
         quoted, text = self.dialect.quote(database), self.dialect.text_literal(database)
         return f"{quoted}.INFORMATION_SCHEMA.TABLES WHERE table_catalog = {text}"
 
-    def _relation(self, listed: Listed) -> Relation:
+    def _relation(self, listed: CatalogEntry) -> RemoteTable:
         sql = self._quoted(listed)
         columns = self._columns(f"SELECT * FROM {sql}")
-        relation = Relation(sql, listed.name, columns, estimated_rows=listed.estimated_rows, steady=False)
+        relation = RemoteTable(sql, listed.name, columns, estimated_rows=listed.estimated_rows, steady=False)
         if listed.view:
             return relation
         key = sorted(self._shown(f"SHOW PRIMARY KEYS IN TABLE {sql}"), key=lambda row: int(row["key_sequence"]))
@@ -175,7 +175,7 @@ class SnowflakeSession(Session):
         past = self._with_time_travel(listed)
         return replace(relation, sql=past, steady=True) if past else relation
 
-    def _with_time_travel(self, listed: Listed) -> Sql | None:
+    def _with_time_travel(self, listed: CatalogEntry) -> Sql | None:
         """The table at the session's moment, if it keeps its history and was there by then."""
         schema, table = map(self.dialect.text_literal, (listed.schema, listed.table))
         where = f"table_schema = {schema} AND table_name = {table} AND retention_time > 0"

@@ -8,10 +8,10 @@ from datetime import datetime
 from recon_core.duck import Sql
 from recon_core.sources.databases.dialect import Dialect
 from recon_core.sources.databases.errors import Fault, classify_message
-from recon_core.sources.databases.relation import Listed, Relation, RemoteColumn
+from recon_core.sources.databases.relation import CatalogEntry, RemoteColumn, RemoteTable
 from recon_core.sources.databases.session import CATALOG, DESCRIBE, SET_UP, Batches, FetchedRow, Session
 from recon_core.sources.databases.wire import WireFormat, from_untyped_rows, text_wire_format
-from recon_core.sources.table import Kind
+from recon_core.sources.table import ColumnKind
 
 _PHRASES = {
     Fault.BUSY: ("is locked",),
@@ -20,7 +20,7 @@ _PHRASES = {
     Fault.RANGE: ("overflow",),
 }
 # The first word that a declared type holds decides, as in https://www.sqlite.org/datatype3.html#affinity
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, ColumnKind] = {
     "JSON": "json", "UUID": "uuid", "DEC": "number", "NUMERIC": "number", "INT": "number", "CHAR": "text",
     "CLOB": "text", "TEXT": "text", "BLOB": "bytes", "REAL": "number", "FLOA": "number", "DOUB": "number",
 }  # fmt: skip
@@ -92,16 +92,16 @@ class SQLiteSession(Session):
     def _default_schemas(self) -> Sequence[tuple[None, str]]:
         return [(None, "main")]
 
-    def _list_tables(self, catalog: str | None, schema: str) -> list[Listed]:
+    def _list_tables(self, catalog: str | None, schema: str) -> list[CatalogEntry]:
         sql = "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-        return [Listed(schema, name, kind == "view") for name, kind in self.fetch(sql, CATALOG)]
+        return [CatalogEntry(schema, name, kind == "view") for name, kind in self.fetch(sql, CATALOG)]
 
-    def _relation(self, listed: Listed) -> Relation:
+    def _relation(self, listed: CatalogEntry) -> RemoteTable:
         sql = self._quoted(listed)
         table = self.dialect.text_literal(listed.table)
         rows = self.fetch(f"SELECT name, upper(type), pk FROM pragma_table_xinfo({table}) WHERE hidden <> 1", CATALOG)
         key = tuple(name for name, _, place in sorted(rows, key=lambda row: row[2]) if place)
-        return Relation(sql, listed.name, [_column(name, declared) for name, declared, _ in rows], key)
+        return RemoteTable(sql, listed.name, [_column(name, declared) for name, declared, _ in rows], key)
 
 
 def _column(name: str, declared: str) -> RemoteColumn:

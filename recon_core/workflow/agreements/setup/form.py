@@ -9,7 +9,7 @@ from recon_core.agreement import SIDES, Agreement, SideName, fold_name
 from recon_core.agreement.problems import TermPath
 from recon_core.result import ColumnLayout, KeyCandidate, KeyReport, Survey
 from recon_core.result.encoding import decode, encode
-from recon_core.sources.sql.conditions import Condition
+from recon_core.sources.sql.conditions import PopulationCondition
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,16 @@ class DraftForm:
 
     terms: dict[str, Any] = field(default_factory=dict)
     patterns: list[str] = field(default_factory=list)  # for the key finder
-    conditions: dict[SideName, list[Condition]] = field(default_factory=dict)  # that cannot be made into SQL yet
+    conditions: dict[SideName, list[PopulationCondition]] = field(
+        default_factory=dict
+    )  # that cannot be made into SQL yet
     proposals: dict[str, ProposedTerms] = field(default_factory=dict)  # by topic
     run: dict[str, str | None] = field(default_factory=dict)  # what is filled in for a trial, by field
 
     @classmethod
     def restored(cls, terms: Mapping[str, Any], form: Mapping[str, Any]) -> Self:
         """The form of a stored draft, from its `terms` and its `form`."""
-        conditions = decode(dict[SideName, list[Condition]], form.get("conditions", {}))
+        conditions = decode(dict[SideName, list[PopulationCondition]], form.get("conditions", {}))
         return cls(deepcopy(dict(terms)), list(form.get("patterns", ())), conditions, run=dict(form.get("run", {})))
 
     @property

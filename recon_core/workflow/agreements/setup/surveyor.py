@@ -12,7 +12,7 @@ from recon_core.errors import AgreementError, SourceError
 from recon_core.result import Both, KeyReport, Layout, Survey
 from recon_core.workflow.agreements.periods import Focus
 from recon_core.workflow.agreements.setup.form import DraftForm, ProposalBasis
-from recon_core.workflow.versions.sides import sensitive_in
+from recon_core.workflow.versions.sides import sensitive_columns
 
 T = TypeVar("T")
 
@@ -79,7 +79,7 @@ class Surveyor:
     def redacted_bare_survey(self, form: DraftForm) -> Survey | None:
         """The bare survey, with no values if any column is sensitive. None if even its column names may be values."""
         bare = self.bare_survey(form)
-        if not sensitive_in(form.terms):
+        if not sensitive_columns(form.terms):
             return bare
         if layout := self.recorded_layout():
             known = {fold_name(name) for column in layout.columns for side in SIDES if (name := column.names[side])}
