@@ -28,11 +28,11 @@ def sides(key):
 
 @pytest.fixture
 def used(monkeypatch):
-    conditions = []
+    conditions, key_parts = [], match.key_parts
     monkeypatch.setattr(match, "_CELLS_PER_PART", 130)
 
     def recorded(*given):
-        rounds = match.key_parts(*given)
+        rounds = key_parts(*given)
         conditions.extend(part for each in rounds for part in each)
         return rounds
 

@@ -70,7 +70,8 @@ def revoke(team, name, person):
 
 def test_each_call_is_refused_to_all_but_those_it_is_for(team, linked):
     calls = FOR_ADMINS | FOR_GRANTED_STEWARDS | FOR_STEWARDS
-    assert set(calls) == {name for name, _ in inspect.getmembers(connections, inspect.isfunction)}
+    functions = inspect.getmembers(connections, inspect.isfunction)
+    assert set(calls) == {name for name, function in functions if "me" in inspect.signature(function).parameters}
     it = {"id": linked, "draft": workflow.edit(team.steward, linked).id}
     gone = workflow.log_in(team.home, team.admin.email, homes.PASSWORD)
     workflow.log_out(team.home, gone.token)

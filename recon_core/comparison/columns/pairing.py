@@ -208,7 +208,9 @@ def still_compared(agreement: Agreement, recorded: Layout) -> list[ColumnLayout]
         renamed = taken.get(fold_name(column.names.target or ""), name) != name
         return agreement.terms(name).role == "compare" and (name in listed or by_default) and not renamed
 
-    earlier = (column for column in recorded.columns if column.role in ("key", "compare"))
+    # A column that has left the key is still expected, unless a new column has taken its place there.
+    new_key = set(map(fold_name, agreement.key or ())) - {fold_name(column.name) for column in recorded.columns}
+    earlier = (each for each in recorded.columns if each.role == "compare" or (each.role == "key" and not new_key))
     return [replace(column, role="compare") for column in earlier if is_compared(column)]
 
 
