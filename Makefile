@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench bench-causes run serve test lint lock emulators mysql
+.PHONY: bench bench-causes run serve test quick lint lock emulators mysql
 
 run: .venv/installed  ## Serve the demo
 	$(BIN)/recon demo
@@ -11,6 +11,9 @@ serve: .venv/installed  ## Serve a real home
 
 test: lint  ## Run every check
 	$(BIN)/pytest -n 2 --dist loadfile
+
+quick: lint  ## Run a part of the tests that need no server or browser, in under 3 minutes
+	$(BIN)/pytest -n 2 --dist loadfile --quick -q -rfE
 
 lint: .venv/installed
 	$(BIN)/ruff check .

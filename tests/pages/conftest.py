@@ -3,13 +3,20 @@ from streamlit.testing.v1 import AppTest
 
 from pages._ui import session
 from tests.support.browser import PATIENCE, ROOT
-from tests.support.homes import new_team
+from tests.support.homes import copied, new_team
+
+
+@pytest.fixture(scope="session")
+def template_team(tmp_path_factory):
+    made = new_team(tmp_path_factory.mktemp("template"))
+    made.home.close()
+    return made
 
 
 @pytest.fixture
-def team(tmp_path, monkeypatch):
+def team(template_team, tmp_path, monkeypatch):
     monkeypatch.setenv("RECON_HOME", str(tmp_path / "home"))
-    made = new_team()
+    made = copied(template_team, tmp_path / "home")
     yield made
     made.home.close()
 

@@ -1,1 +1,1 @@
-from tests.pages.conftest import open_page, team  # noqa: F401
+from tests.pages.conftest import open_page, team, template_team  # noqa: F401

@@ -6,7 +6,8 @@ run_id = finished_run(team, reconciliation_id)
 signed_off(team, run_id)
 """
 
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, replace
 from unittest import mock
 
 from argon2 import PasswordHasher
@@ -59,6 +60,13 @@ def new_team(path=None, *, store_url=None):
     roles = {"steward": Role.STEWARD, "billing": Role.VIEWER, "warehouse": Role.VIEWER, "viewer": Role.VIEWER}
     everyone = [first, *(join(first.user, name, role) for name, role in {**roles, "outsider": Role.STEWARD}.items())]
     return Team(home, *(login.user for login in everyone), {login.user.email: login.token for login in everyone})
+
+
+def copied(team, path):
+    """The same people, logged in, in a copy of their closed home. It is far quicker than making another."""
+    home = Home.open(shutil.copytree(team.home.path, path))
+    users = {name: replace(user, home=home) for name, user in vars(team).items() if isinstance(user, User)}
+    return replace(team, home=home, **users)
 
 
 def join(admin, name, role=Role.VIEWER):

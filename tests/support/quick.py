@@ -1,24 +1,45 @@
-"""`pytest --quick` leaves out the tests that need a server or a browser, and those that are marked `slow`."""
+"""`pytest --quick`: no server, no browser, no test in SLOW, and only the first few cases of each test."""
+
+from collections import Counter
+from pathlib import Path
 
 import pytest
+
+TESTS = Path(__file__).parents[1]
+# Those that draw pages, start processes, draw random inputs, or play out a long story in a home.
+SLOW = """
+    benchmarks browser cli pages properties test_install.py workflow/test_access.py workflow/test_backups.py
+    workflow/test_current.py workflow/test_demo.py workflow/test_evidence.py workflow/test_faults.py
+    workflow/test_group_actions.py workflow/test_group_changes.py workflow/test_groups.py workflow/test_notices.py
+    workflow/test_retention.py workflow/test_run_faults.py workflow/test_schedules.py workflow/test_traces.py
+    workflow/test_views_agree.py
+"""
+CASES = 3
 
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help=__doc__)
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: starts other processes, or repeats a check on many or large inputs")
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("quick") and collection_path in {TESTS / name for name in SLOW.split()}:
+        return True
+    return None
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("quick"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    if not config.getoption("quick"):
+        return
+    seen, kept, dropped = Counter(), [], []
+    for item in items:
+        seen[item.path, item.originalname] += 1
+        (kept if seen[item.path, item.originalname] <= CASES else dropped).append(item)
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = kept
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_fixture_setup(fixturedef, request):
     """Here and not when tests are collected, since many ask for their server only once they know the engine."""
-    if request.config.getoption("quick") and fixturedef.argname.endswith(("_server", "browser")):
-        pytest.skip("needs a server or a browser")
+    if request.config.getoption("quick") and fixturedef.argname.endswith("_server"):
+        pytest.skip("needs a server")

@@ -1,9 +1,6 @@
-import shutil
-from dataclasses import replace
-
 import pytest
 
-from recon_core.workflow import Home, User
+from recon_core.workflow import Home
 from recon_core.workflow.accounts import logins
 from tests.support import homes
 from tests.support.stores import home, store_of  # noqa: F401
@@ -36,10 +33,9 @@ def built(request, templates, tmp_path, tmp_path_factory):
         templates[depth] = build(Home.open(tmp_path_factory.mktemp("template")), depth)
         templates[depth][0].home.close()
     team, *ids = templates[depth]
-    copy = Home.open(shutil.copytree(team.home.path, tmp_path / "copy"))
-    users = {name: replace(user, home=copy) for name, user in vars(team).items() if isinstance(user, User)}
-    yield replace(team, home=copy, **users), *ids
-    copy.close()
+    copy = homes.copied(team, tmp_path / "copy")
+    yield copy, *ids
+    copy.home.close()
 
 
 @pytest.fixture
