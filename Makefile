@@ -10,7 +10,7 @@ serve: .venv/installed  ## Serve a real home
 	$(BIN)/recon serve
 
 test: lint  ## Run every check
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 quick: lint  ## Run a part of the tests that need no server or browser, in under 3 minutes
 	$(BIN)/pytest -n 2 --dist loadfile --quick -q -rfE

@@ -19,7 +19,7 @@ os.environ.update(
     RECON_HOME=f"{_NOWHERE.name}/home",
 )
 
-pytest_plugins = ["tests.support.servers", "tests.support.databases", "tests.support.quick"]
+pytest_plugins = ["tests.support.quick", "tests.support.servers", "tests.support.databases"]
 
 
 @pytest.fixture(autouse=True)
@@ -28,3 +28,10 @@ def _own_main_module():
     main = sys.modules["__main__"]
     yield
     sys.modules["__main__"] = main
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that one core does not finish them alone."""
+    items.sort(
+        key=lambda item: item.path.parent.name not in ("browser", "properties") and item.path.stem != "test_views_agree"
+    )

@@ -38,8 +38,7 @@ def pytest_collection_modifyitems(config, items):
     items[:] = kept
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_fixture_setup(fixturedef, request):
-    """Here and not when tests are collected, since many ask for their server only once they know the engine."""
-    if request.config.getoption("quick") and fixturedef.argname.endswith("_server"):
+def skip_if_quick(request):
+    """For fixtures, since many tests ask for their server only once they know the engine."""
+    if request.config.getoption("quick"):
         pytest.skip("needs a server")

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.programs import absent, free_port, require
+from tests.support.quick import skip_if_quick
 
 HOST = "127.0.0.1"
 USER, PASSWORD, DATABASE = "recon", "s3cret-of-the-tests", "recon"
@@ -66,7 +67,8 @@ def _listens(port):
 
 
 @pytest.fixture(scope="session")
-def postgresql_server():
+def postgresql_server(request):
+    skip_if_quick(request)
     import psycopg
 
     versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
@@ -116,7 +118,8 @@ def _serving_mysql(scheme, command, folder, **how):
 
 
 @pytest.fixture(scope="session")
-def mysql_server():
+def mysql_server(request):
+    skip_if_quick(request)
     # Never looked for on the path, where `mysqld` may be MariaDB's.
     server = Path(os.environ.get("RECON_TEST_MYSQLD") or ENVIRONMENTS / "mysql" / "bin" / "mysqld").absolute()
     if not server.exists():
@@ -131,7 +134,8 @@ def mysql_server():
 
 
 @pytest.fixture(scope="session")
-def mariadb_server():
+def mariadb_server(request):
+    skip_if_quick(request)
     server = require("mariadbd", "mariadb-server", ["/usr/sbin"])
     install = require("mariadb-install-db", "mariadb-server")
     with _folder("nobody") as (folder, how):
@@ -154,12 +158,14 @@ def _emulator(name, *arguments):
 
 
 @pytest.fixture(scope="session")
-def snowflake_server():
+def snowflake_server(request):
+    skip_if_quick(request)
     with _emulator("snowflake") as port:
         yield Server(f"snowflake://{USER}:{PASSWORD}@emulator/RECON/PUBLIC?host={HOST}&port={port}&protocol=http", port)
 
 
 @pytest.fixture(scope="session")
-def bigquery_server():
+def bigquery_server(request):
+    skip_if_quick(request)
     with _emulator("bigquery", "recon-tests") as port:
         yield Server(f"bigquery://recon-tests/{DATABASE}?api_endpoint=http://{HOST}:{port}&auth=none", port)
