@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages._parts.many import new, standing
+from pages._parts.many import group_page, new
 from pages._ui import text
 from pages._ui.choosing import ItemChooser
 from pages._ui.session import current_user
@@ -15,7 +15,7 @@ if chooser.creating:
     with st.container():
         new.form(me)
 elif chooser.chosen:
-    standing.page(me, groups.group(me, chooser.chosen), chooser)
+    group_page.page(me, groups.group(me, chooser.chosen), chooser)
 else:
     text.title("Many tables")
     text.plain("No group of tables is shared with you. Ask an admin to grant you its two connections.")

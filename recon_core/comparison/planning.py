@@ -154,7 +154,7 @@ class _Planner:
         bound = steward.expression(checked, rounds=pair.terms.round is not None)
         if pair.computed_on_both:
             checked.refuse_quoted_name(table.names, identifier)
-            if losing := checked.losing(self.pairing.unchecked_operands(side, checked.columns)):
+            if losing := checked.accidental_null_condition(self.pairing.unchecked_operands(side, checked.columns)):
                 self._losses[side, pair.at] = steward.condition(losing, rounds=pair.terms.round is not None)
         if bound.unparsed:
             self._inherited[side, pair.at] = bound.unparsed

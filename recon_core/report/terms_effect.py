@@ -36,7 +36,7 @@ def effect_of_change(before: Result, after: Result) -> list[str]:
     split = before.scope.agreement.total_by == after.scope.agreement.total_by
     groups: list[str | None] = [each.name for each in before.groups if split]
     for group in groups or [None]:
-        old, new = _in_sight(before, group), _in_sight(after, group)
+        old, new = _gross_difference_by_column(before, group), _gross_difference_by_column(after, group)
         for column, amount in old.items():
             subject = f"`{column}`" + (f" ({group})" if group else "")
             if column not in new and amount:
@@ -73,6 +73,6 @@ def passed_in(result: Result) -> list[str]:
     return sentences
 
 
-def _in_sight(result: Result, group: str | None) -> dict[str, Decimal]:
+def _gross_difference_by_column(result: Result, group: str | None) -> dict[str, Decimal]:
     gross = result.bridge_of(group, gross=True)
     return {column: add(steps[cause] for cause in Cause) for column, steps in gross.items()}

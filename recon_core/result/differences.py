@@ -1,8 +1,9 @@
 """Reads the Parquet file that holds every difference of a run.
 
-The file has one row for each difference. Up to MOST_IN_ORDER stand in the order of `id` and key, more in any order.
+The file has one row for each difference. Up to MOST_IN_ORDER rows, it is sorted by `id` and key. A larger file may
+be unsorted.
 
-    id, kind, pending      the difference's number (they have gaps), its `Kind`, and whether it is younger than `settle`
+    id, kind, pending      the difference's number (not consecutive), its `Kind`, and if it is younger than `settle`
     finding                the id of the finding that gave the row its cause
     day                    the row's date by the window's column, or NULL
     source_N, target_N     the value of the layout's Nth column as text, for every column that is not ignored

@@ -51,7 +51,7 @@ class _FlatTable:
         return sum(each.role != "ignore" for each in self.rows.layout.columns[: at + 1])
 
     @cached_property
-    def _measured(self) -> tuple[bool, dict[int, int]]:
+    def _ambiguity_and_decimals(self) -> tuple[bool, dict[int, int]]:
         """Whether any key is ambiguous, and the most decimals in each totalled column."""
         totalled = [at for at, each in enumerate(self.rows.layout.columns) if each.totalled]
         found = self._with_copies(None)
@@ -82,7 +82,7 @@ class _FlatTable:
 
     def _value(self, at: int, side: SideName) -> Sql:
         """The rows of an ambiguous key share a line: amounts are added up, and other values that differ are listed."""
-        repeats, places = self._measured
+        repeats, places = self._ambiguity_and_decimals
         if not repeats:
             return f"{side}_{at}"
         cell = f"cells[{self._place(at)}]"
@@ -100,7 +100,7 @@ class _FlatTable:
         rows, columns = self.rows, self.rows.layout.columns
         regrouped = any_of(f"finding_{at} IS NOT NULL" for at in rows.grouping if columns[at].role == "compare")
         own_cause = lookup("found.id", rows.changes.differences)
-        for at, places in self._measured[1].items():
+        for at, places in self._ambiguity_and_decimals[1].items():
             column = columns[at]
             source, target = (f"{side}_{at}" if column.role == "key" else f"{side}_value_{at}" for side in SIDES)
             of_cell = {e.id: rows.changes.findings.get(e.id, e.cause) for e in rows.findings if e.column == column.name}

@@ -1,4 +1,4 @@
-"""What a steward's changes of cause make of a run's counts and its bridge."""
+"""Recomputes a run's counts and bridge after a steward changes causes."""
 
 import re
 import threading

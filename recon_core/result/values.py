@@ -97,6 +97,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Partition:
+    """Each side's row count and totals for one value of `partition_by`."""
+
     value: str | None
     group: str | None
     rows: Both[int]
@@ -178,7 +180,7 @@ class Caveat:
 class NotChecked:
     """Something that the verdict does not cover. It holds no row values.
 
-    With `blocking`, it was agreed to be checked, and the run cannot be reconciled. Without, the terms let it pass.
+    If `blocking`, the terms required the check, so the run cannot be reconciled. Otherwise the terms let it pass.
     """
 
     id: str

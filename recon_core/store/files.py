@@ -61,7 +61,7 @@ def write_whole(path: Path, text: str, scratch: Path) -> None:
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         partial = Path(folder) / path.name
         partial.write_text(text, encoding="ascii")
-        _seal(partial)
+        _restrict_and_sync(partial)
         give_to_owner(partial, scratch)
         partial.replace(path)
 
@@ -100,7 +100,7 @@ class Files:
                     file.write(chunk)
             if not size:
                 raise SourceError(f"{name} is empty. Export it again, and upload the new file.")
-            _seal(partial)
+            _restrict_and_sync(partial)
             partial.replace(self.uploads / digest.hexdigest())
             sync(self.uploads)
         return digest.hexdigest(), size
@@ -125,7 +125,7 @@ class Files:
             result.rows.path.replace(whole / DIFFERENCES)
             digests = {name: file_sha256(whole / name) for name in (RESULT, SUMMARY, DIFFERENCES)}
             for name in digests:
-                _seal(whole / name)
+                _restrict_and_sync(whole / name)
             sync(whole)
             whole.rename(self.runs / run_id)
             sync(self.runs)
@@ -134,7 +134,7 @@ class Files:
     def fault_of(self, path: Path, digest: str, *, by_stamp: bool = False) -> str | None:
         """What is wrong with a file that should have this SHA-256, or None.
 
-        With `by_stamp`, one that was found whole is not read again until the system says that it was touched.
+        With `by_stamp`, a file that passed before is not hashed again while its inode, size and times are unchanged.
         """
         try:
             stat = path.stat()
@@ -177,7 +177,7 @@ class Files:
         return result.with_rows(path)
 
     def purge_run(self, run_id: str, figures: str) -> None:
-        """Leave only the summary, and `figures` to lay over it. It can be repeated, to finish after a crash."""
+        """Delete the files that hold row values, and keep `figures` (counts and amounts by cause). Safe to repeat."""
         folder = self.runs / run_id
         with disk_errors("The purge could not be finished", "Check the disk, then purge the run again."):
             write_whole(folder / PURGED, figures, self.scratch)
@@ -202,6 +202,6 @@ class Files:
         return replace(result, caveats=(PURGED_CAVEAT, *result.caveats))
 
 
-def _seal(path: Path) -> None:
+def _restrict_and_sync(path: Path) -> None:
     path.chmod(0o600)
     sync(path)

@@ -117,6 +117,7 @@ class Home:
             self.anchor.move(end)
 
     def forget(self) -> None:
+        """Truncate SQLite's write-ahead log, so that erased text does not survive in it."""
         self._database.forget()
 
     @contextmanager

@@ -130,7 +130,9 @@ class RemoteSide:
     def lost_rows(self, pair: ColumnPair) -> int:
         """How many rows in scope its expression gives NULL for by accident. See `Checked.losing`."""
         checked = self._checked_expression(pair)
-        if (losing := checked.losing(self.pairing.unchecked_operands(self.side, checked.columns))) is None:
+        if (
+            losing := checked.accidental_null_condition(self.pairing.unchecked_operands(self.side, checked.columns))
+        ) is None:
             return 0
         query = f"SELECT COUNT(*) {self.rows_where(self.in_scope(), self._sql(losing))}"
         return int(self.session.fetch(query, "Check that an expression loses no values")[0][0])
@@ -201,7 +203,7 @@ class RemoteSide:
         if pair.computed_on_both:
             checked.refuse_quoted_name([each.name for each in self.relation.columns], self.dialect.quote)
         if checked.divides and pair.terms.round is None:
-            raise checked.unrounded()
+            raise checked.unrounded_division_error()
         return self._sql(checked)
 
     def _checked_expression(self, pair: ColumnPair) -> CheckedSql:

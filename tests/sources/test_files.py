@@ -143,6 +143,28 @@ def test_the_first_letter_beyond_ascii_may_come_late(encoding, tmp_path):
     assert (found, path.read_bytes() == text.encode()) == (encoding, True)
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("id,n\n1,JOSÉ’S BAR\n2,Müller\n", "cp1252"),  # its second line is valid UTF-8 too
+        ("编号,名称\n1,上海\n2,北京\n", "utf-16-le"),
+        ("Номер,Сумма\n1,Москва\n", "utf-16-be"),
+        ("\nid,n\n1,a\n2,b\n", "utf-16-le"),
+        ("id,😊\n1,a\n", "utf-16"),  # one of its bytes is a line feed
+        ("id,n\n1,a\0\n2,Zoë\n", "utf-8"),
+    ],
+)
+def test_one_misleading_line_does_not_decide_the_encoding(text, encoding, tmp_path):
+    (tmp_path / "a.csv").write_bytes(text.encode(encoding))
+    assert as_utf8(tmp_path / "a.csv", "a.csv", None, tmp_path)[1].read_text("utf-8") == text
+
+
+@pytest.mark.parametrize("content", [b"id,n\n1,Zo\xeb\n2,Jos\xc3\xa9\n", b"id,n\n1,Jos\xc3\xa9\n2,\xe2\x82"])
+def test_a_file_that_is_partly_utf8_is_refused(content, tmp_path):
+    with pytest.raises(ReconError, match="is not UTF-8 text at line"):
+        read(tmp_path, "a.csv", content, content.decode("cp1252"))
+
+
 def test_the_result_says_how_the_file_was_read(tmp_path):
     result = read(tmp_path, "a.csv", f"Orders\n\n{GERMAN}\nSumme;;;1.227,35\n".encode("cp1252"))
     assert vars(result.scope.layout.readings.source) == {

@@ -8,8 +8,8 @@ from pages._parts.terms import (
     details,
     keys,
     labels,
-    outlook,
     population,
+    preview,
     reading,
     request,
     sides,
@@ -56,7 +56,7 @@ def show(me: workflow.User, editor: Editor) -> None:
         if survey and survey.swapped:
             sides.offer_swap(me, editor, survey.swapped[0].text if setup.fits else None)
         if survey and setup.fits:
-            outlook.show(editor, agreement, survey, setup)
+            preview.show(editor, agreement, survey, setup)
     for side, card in zip(SIDES, cards, strict=True):
         with card:
             with st.container():

@@ -57,7 +57,7 @@ class StewardSql:
         sql = bound.sql
         if bound.storage in FLOATS and (rounds or checked.divides):
             if not rounds:
-                raise checked.unrounded()
+                raise checked.unrounded_division_error()
             # Takes off the float's last, uncertain digits, so that an exact half is still a half when it is rounded.
             sql = f"if(abs({sql}) < 1e12, printf('%.15g', {sql})::DOUBLE, {sql})"
         return BoundSql(

@@ -1,4 +1,4 @@
-"""SQL text to SQL text. The base is standard SQL, and an engine states only how it differs.
+"""Builds SQL fragments for one engine. The base class writes standard SQL, and subclasses override what differs.
 
 A method gives None for what its engine cannot do exactly. Arguments may be written out more than once, so pass
 columns of a subquery rather than long expressions.
@@ -17,7 +17,7 @@ _GROUP = 50  # parts joined at one level, well inside every parser's depth and e
 
 class Dialect:
     pushes_down = False  # whether anything beyond names, literals and `limit` may be used
-    bills_scans = False  # whether reading rows costs money, so that none is read for a nicety
+    bills_scans = False  # whether scans are billed; if so, optional queries are skipped
     max_statement_length = 1_000_000
     max_list_length = 1000
     text_type = "VARCHAR"
@@ -36,7 +36,7 @@ class Dialect:
         return f"({Decimal(number):f})"
 
     def time_literal(self, column: RemoteColumn, moment: datetime) -> Sql | None:
-        """A naive moment in the column's own type: as UTC for a zoned column, as its own clock for any other."""
+        """A literal of the column's type for a naive datetime: UTC if the column has a time zone, else local time."""
         if column.kind == "date":
             return f"DATE '{moment.date().isoformat()}'"
         return self._timestamp_literal(column, moment.isoformat(" ")) if column.kind == "timestamp" else None
@@ -89,11 +89,11 @@ class Dialect:
         text = self.integer_text(micros)
         if nanos:
             text = f"({text} || CASE WHEN {nanos} = 0 THEN '' ELSE '.' || LPAD({self.integer_text(nanos)}, 3, '0') END)"
-        odd = self._odd_moment(column, value)
+        odd = self._special_date_text(column, value)
         return f"COALESCE({text}, {odd})" if odd else text
 
-    def _odd_moment(self, column: RemoteColumn, value: Sql) -> Sql | None:
-        """The text of a value that is not NULL and yet has no `micros`."""
+    def _special_date_text(self, column: RemoteColumn, value: Sql) -> Sql | None:
+        """Text for a date that has no epoch value, such as infinity or 0000-00-00."""
         return None
 
     def _hex(self, value: Sql) -> Sql:
@@ -125,7 +125,7 @@ class Dialect:
         return value if column.kind == "number" and not column.floating else None
 
     def not_finite(self, column: RemoteColumn, value: Sql) -> Sql | None:
-        """Whether `exact_number` makes NULL of a value. None for a column in which it never does."""
+        """SQL that is true for NaN or infinity. None if the column's type cannot hold them."""
         return None
 
     def number_text(self, exact: Sql) -> Sql:

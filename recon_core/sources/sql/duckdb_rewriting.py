@@ -11,11 +11,11 @@ ScaleOf = Callable[[CheckedSql], int | None]  # the decimals of an expression's 
 
 
 def keeping_decimals(checked: CheckedSql, scale_of: ScaleOf) -> CheckedSql:
-    return _with_level_branches(_with_decimal_quotients(checked), scale_of)
+    return _with_common_scale(_with_decimal_quotients(checked), scale_of)
 
 
 def _with_decimal_quotients(checked: CheckedSql) -> CheckedSql:
-    """DuckDB divides as floats. A quotient becomes a decimal before it is rounded, so halves hold."""
+    """DuckDB divides in floating point. Cast a quotient to DECIMAL before ROUND, so that exact halves round right."""
     tree = checked.tree.copy()
     for each in list(tree.find_all(exp.Round)):
         if each.this.find(exp.Div):
@@ -26,8 +26,8 @@ def _with_decimal_quotients(checked: CheckedSql) -> CheckedSql:
     return replace(checked, tree=tree)
 
 
-def _with_level_branches(checked: CheckedSql, scale_of: ScaleOf) -> CheckedSql:
-    """DuckDB would round a choice between wide decimals to the coarser, so all get the finest scale."""
+def _with_common_scale(checked: CheckedSql, scale_of: ScaleOf) -> CheckedSql:
+    """Cast each branch of a CASE, COALESCE or the like to the largest scale, or DuckDB may round to the smallest."""
     tree = checked.tree.copy()
     for choice in reversed(list(tree.find_all(exp.Case, exp.If, exp.Coalesce, exp.Greatest, exp.Least, exp.In))):
         if isinstance(choice, exp.Case | exp.If):

@@ -94,7 +94,7 @@ class CheckedSql:
         divisions = self.tree.find_all(exp.Div, exp.SafeDivide)
         return any(not each.find_ancestor(exp.Round, exp.Floor, exp.Ceil, exp.Predicate) for each in divisions)
 
-    def losing(self, columns: Collection[str]) -> "CheckedSql | None":
+    def accidental_null_condition(self, columns: Collection[str]) -> "CheckedSql | None":
         """A condition for the rows in which it gives NULL by accident, although one of `columns` has a value.
 
         None where that cannot happen. A NULL that a CASE, IF or NULLIF chooses is no accident.
@@ -139,7 +139,7 @@ class CheckedSql:
         if mistaken := next((text for text in texts if text in columns), None):
             raise AgreementError(f"{self.where} has `{mistaken}` as a text, not as a column. Write {quote(mistaken)}.")
 
-    def unrounded(self) -> AgreementError:
+    def unrounded_division_error(self) -> AgreementError:
         return AgreementError(f"{self.where} divides, which is not exact. Give the column a `round`, such as 2.")
 
     def conjuncts(self) -> "list[CheckedSql]":

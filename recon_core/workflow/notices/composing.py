@@ -46,7 +46,7 @@ _MOST_TABLES = 12
 _AND_MORE = "There are more on the group's page."
 CURSOR = "notices"  # the setting that holds the last event that was looked at
 _BATCH = 1000
-_OF_VERSIONS = {"version.proposed": NoticeKind.APPROVAL, "version.rejected": NoticeKind.REJECTED}
+_VERSION_EVENTS = {"version.proposed": NoticeKind.APPROVAL, "version.rejected": NoticeKind.REJECTED}
 
 
 def compose(home: Home) -> None:
@@ -129,13 +129,13 @@ def _new_events(db: Session) -> list[EventRow]:
 
 
 def _topics(db: Session, event: EventRow, details: dict[str, Any]) -> Iterator[Topic]:
-    if event.action in _OF_VERSIONS:
-        yield Topic(_OF_VERSIONS[event.action], _version(db, event, details).id)
+    if event.action in _VERSION_EVENTS:
+        yield Topic(_VERSION_EVENTS[event.action], _version(db, event, details).id)
     elif event.action == "version.agreed":
         yield from _agreed(db, _version(db, event, details))
     elif event.action.startswith(("run.", "review.", "reply.")) and (run := db.get(RunRow, event.subject)):
-        if event.action in _OF_RUNS:
-            yield from _OF_RUNS[event.action](db, run)
+        if event.action in _RUN_EVENTS:
+            yield from _RUN_EVENTS[event.action](db, run)
         elif "note" in details and "carried_from" not in details:
             yield from _reviewed(db, run, event, details["note"])
         elif "reply" in details:
@@ -201,7 +201,7 @@ def _given(db: Session, kind: NoticeKind, event: EventRow, assignee_id: str | No
         yield Topic(kind, event.subject, assignee=email, findings=(finding,))
 
 
-_OF_RUNS: dict[str, Callable[[Session, RunRow], Iterator[Topic]]] = {
+_RUN_EVENTS: dict[str, Callable[[Session, RunRow], Iterator[Topic]]] = {
     "run.finished": _finished,
     "run.signed": _signed,
     "run.declined": _declined,

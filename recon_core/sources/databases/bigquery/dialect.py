@@ -64,6 +64,6 @@ class BigQuery(Dialect):
 
 
 def _enclosed(text: str, mark: str) -> Sql:
-    """A mark is escaped and never doubled, and no line may break: lexical#escape_sequences"""
+    """Quote with `mark`. BigQuery takes no doubled quotes and no raw line breaks: lexical#escape_sequences"""
     escaped = text.replace("\\", "\\\\").replace(mark, f"\\{mark}")
     return mark + re.sub(r"[\x00-\x1f]", lambda found: f"\\x{ord(found[0]):02x}", escaped) + mark

@@ -57,7 +57,7 @@ class DuckDB(Dialect):
     def nanos(self, column: RemoteColumn, value: Sql) -> Sql | None:
         return f"CASE WHEN isfinite({value}) THEN {self.mod(f'epoch_ns({value})', 1000)} END" if column.nanos else None
 
-    def _odd_moment(self, column: RemoteColumn, value: Sql) -> Sql:
+    def _special_date_text(self, column: RemoteColumn, value: Sql) -> Sql:
         return self._as_text(value)
 
     def _canonical_number(self, column: RemoteColumn, value: Sql) -> Sql | None:

@@ -27,7 +27,7 @@ class MySQL(Dialect):
         return f"TIMESTAMP '{clock}'"  # the session is in UTC
 
     def operand(self, column: RemoteColumn) -> Sql:
-        # Arithmetic reads a TEXT column's '1,200.50' as 1 in silence. Of any other text it warns.
+        # MySQL reads '1,200.50' in a TEXT column as 1 with no warning. CONCAT makes it warn, which fails the run.
         name = super().operand(column)
         return f"CONCAT({name})" if column.native == "text" else name
 
@@ -51,7 +51,7 @@ class MySQL(Dialect):
     def undated(self, column: RemoteColumn, value: Sql) -> Sql:
         return f"({self.micros(column, value)}) IS NULL"  # as is a date such as 0000-00-00, which is not NULL
 
-    def _odd_moment(self, column: RemoteColumn, value: Sql) -> Sql:
+    def _special_date_text(self, column: RemoteColumn, value: Sql) -> Sql:
         return self.text(column, value)
 
     def exact_number(self, column: RemoteColumn, value: Sql) -> Sql | None:

@@ -32,7 +32,7 @@ class PostgreSQL(Dialect):
             return None
         return f"CASE WHEN isfinite({value}) THEN CAST(EXTRACT(EPOCH FROM {value}) * 1000000 AS bigint) END"
 
-    def _odd_moment(self, column: RemoteColumn, value: Sql) -> Sql:
+    def _special_date_text(self, column: RemoteColumn, value: Sql) -> Sql:
         return self._as_text(value)
 
     def _canonical_number(self, column: RemoteColumn, value: Sql) -> Sql:

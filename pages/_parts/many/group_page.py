@@ -1,4 +1,4 @@
-"""One group: the answer, what waits for the reader, and the grid."""
+"""A group's page: its overall verdict, pending approvals and signatures, and its tables."""
 
 import streamlit as st
 
