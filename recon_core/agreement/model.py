@@ -153,6 +153,7 @@ class ColumnTerms(_Terms):
 class NullPolicy(_Terms):
     both: Literal["equal", "different"] = "equal"
     one: Literal["equal", "different"] = "different"
+    in_key: Literal["ambiguous", "value"] = "ambiguous"
 
 
 class Agreement(_Terms):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from typing import Protocol
+from typing import Any, Protocol
 
 from recon_core.agreement import SideName, other
 from recon_core.comparison.columns.types import TimeType
@@ -24,13 +24,14 @@ from recon_core.comparison.tables import (
     normalised_table,
     value_column,
 )
-from recon_core.duck import Database, Sql, all_of, literal
+from recon_core.duck import Database, Sql, all_of, literal, one_row
 from recon_core.errors import AgreementError
 
 MOST_GROUPS = 20_000
 MOST_PARTITIONS = 50_000
 LAST_MOMENTS = 500
 GroupCounts = dict[tuple[str | None, ...], int]
+Extremes = dict[Field, tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,9 @@ class SideAggregates(Protocol):
     def tally(self, by: Sequence[Field], where: Sequence[RowCondition] = ()) -> GroupCounts | None:
         """Count the rows in scope by `Field.label` of each field. None if that gives over MOST_GROUPS groups."""
 
+    def extremes(self, fields: Sequence[Field]) -> Extremes:
+        """The least and the greatest number in scope, for each of these columns that has one."""
+
     def latest(self) -> list[tuple[datetime, int]]:
         """The last LAST_MOMENTS distinct dates and times in the population, in the window or not, latest first.
 
@@ -124,6 +128,11 @@ class LocalAggregates:
         rows = f"{in_scope_table(self.side)} WHERE {all_of(holds(self.plan, each) for each in where)}"
         return read_tally(self.db, self.plan, rows, by)
 
+    def extremes(self, fields: Sequence[Field]) -> Extremes:
+        numbers = [field.number.approximate(field.column_sql) for field in fields]
+        ends = ", ".join(f"min({each}), max({each})" for each in numbers)
+        return read_extremes(fields, one_row(self.db, f"SELECT {ends} FROM {in_scope_table(self.side)}"))
+
     def latest(self) -> list[tuple[datetime, int]]:
         rows = (
             f"{normalised_table(self.side)} WHERE {SCOPE_STATUS} <> {ScopeStatus.POPULATION} AND {MOMENT} IS NOT NULL"
@@ -142,6 +151,12 @@ class LocalAggregates:
     def find_keys_out_of_scope(self) -> None:
         if self.plan.populations[self.side] or self.plan.period:
             record_keys_out_of_scope(self.db, self.plan, self.side, normalised_table(self.side))
+
+
+def read_extremes(fields: Sequence[Field], ends: Sequence[Any]) -> Extremes:
+    """`ends` holds the least and then the greatest value of each field."""
+    found = zip(fields, ends[::2], ends[1::2], strict=True)
+    return {field: (float(least), float(greatest)) for field, least, greatest in found if least is not None}
 
 
 def local_buckets(db: Database, plan: ComparisonPlan, side: SideName) -> list[Bucket]:

@@ -85,8 +85,8 @@ def match_rows(
 def key_parts(db: Database, plan: ComparisonPlan, rows: Both[Sql], sizes: Both[int]) -> list[list[Sql]]:
     """Split the keys into parts, so that each join stays in memory. Returns rounds of parts to join in parallel.
 
-    A part is a condition, and each key without a NULL meets exactly one. Both sides store the key in one type, so equal
-    keys share a part. A side stored in key order is read once in all, and a shuffled one once for each part.
+    A part is a condition, and each key that is not ambiguous meets exactly one. Both sides store the key in one type,
+    so equal keys share a part. A side stored in key order is read once, and a shuffled one once a part.
     """
     size = max(sizes.source, sizes.target)
     cells = size * len(plan.shown)
@@ -99,7 +99,7 @@ def key_parts(db: Database, plan: ComparisonPlan, rows: Both[Sql], sizes: Both[i
 def repeated_keys(db: Database, plan: ComparisonPlan, rows: Sql, size: int) -> Sql:
     """A query for the keys that repeat or have a NULL, over a relation of `size` normalised rows."""
     key = ", ".join(field.column_sql for field in plan.key)
-    null_key = any_of(f"{field.column_sql} IS NULL" for field in plan.key)
+    null_key = plan.null_key
     if size >= _MANY_ROWS and (hashes := _repeated_hashes(db, f"hash({key})", rows, size)) is not None:
         # Equal keys have equal hashes, so a hash that occurs once clears its key. The rest are grouped by value.
         rows = f"{rows} WHERE {null_key} OR hash({key}) IN (SELECT unnest([{literals(hashes)}]::UBIGINT[]))"
@@ -113,7 +113,6 @@ def moved_during_run() -> SourceError:
 def _find_ambiguous(db: Database, plan: ComparisonPlan, suspects: Both[Sql], sizes: Both[int]) -> None:
     """Create AMBIGUOUS_KEYS and AMBIGUOUS_ROWS."""
     key = ", ".join(field.column_sql for field in plan.identity)
-    null_key = any_of(f"{field.column_sql} IS NULL" for field in plan.key)
     db.execute(f"CREATE TABLE {REPEATED_KEYS} AS SELECT {key} FROM {suspects.source} LIMIT 0")
     if plan.key:
         for found in at_once(db, SIDES, lambda cursor, side: repeated_keys(cursor, plan, suspects[side], sizes[side])):
@@ -132,7 +131,7 @@ def _find_ambiguous(db: Database, plan: ComparisonPlan, suspects: Both[Sql], siz
     db.execute(f"CREATE TABLE {AMBIGUOUS_ROWS} AS {' UNION ALL '.join(copies)}")
     db.execute(f"""
         CREATE TABLE {AMBIGUOUS_KEYS} AS
-        SELECT {KEY_ID}, {key}, {null_key} AS {NULL_KEY},
+        SELECT {KEY_ID}, {key}, {plan.null_key} AS {NULL_KEY},
             count(*) FILTER ({SIDE} = 'source') AS {row_count_column("source")},
             count(*) FILTER ({SIDE} = 'target') AS {row_count_column("target")},
             min({MOMENT}) AS {MOMENT}, 0 AS {FINDING}
@@ -175,23 +174,26 @@ def _match(
 
 def _joined(plan: ComparisonPlan, source: Sql, target: Sql) -> Sql:
     """A query for the changed rows, and in the same shape for the unmatched ones, which alone have a SIDE."""
-    first = plan.key[0].column_sql
+    # A row with an empty key is ambiguous, so it does not come here. Only the join can leave a side's key empty.
+    parts = plan.key if plan.agreement.nulls.in_key == "value" else plan.key[:1]
+    no_source, no_target = (all_of(f"{alias}.{field.column_sql} IS NULL" for field in parts) for alias in "st")
     cells = ", ".join(
         f"s.{field.column_sql} AS {field.cell('source')}, t.{field.column_sql} AS {field.cell('target')}"
         for field in plan.shown
     )
     states = "".join(f", {_state(plan, field)} AS {field.finding_column}" for field in plan.compared)
     unlike = any_of(_unlike(plan, f"s.{field.column_sql}", f"t.{field.column_sql}") for field in plan.compared)
-    on = all_of(f"s.{field.column_sql} = t.{field.column_sql}" for field in plan.key)
+    equals = "IS NOT DISTINCT FROM" if plan.agreement.nulls.in_key == "value" else "="
+    on = all_of(f"s.{field.column_sql} {equals} t.{field.column_sql}" for field in plan.key)
     # Spelled out where they are constant, since the join would carry them for every row.
     moment = f"coalesce(s.{MOMENT}, t.{MOMENT})" if any(map(plan.dated_by, SIDES)) else "NULL::TIMESTAMP"
     pending = f"coalesce(s.{PENDING}, false)" if plan.agreement.settle_time is not None else "false"
     return f"""
         SELECT *{states} FROM (
-            SELECT CASE WHEN t.{first} IS NULL THEN 'source' WHEN s.{first} IS NULL THEN 'target' END AS {SIDE},
+            SELECT CASE WHEN {no_target} THEN 'source' WHEN {no_source} THEN 'target' END AS {SIDE},
                 {cells}, {moment} AS {MOMENT}, {pending} AS {PENDING}
             FROM {source} s FULL JOIN {target} t ON {on}
-            WHERE s.{first} IS NULL OR t.{first} IS NULL OR {unlike}
+            WHERE {no_source} OR {no_target} OR {unlike}
         )"""
 
 
@@ -314,7 +316,8 @@ def _split(db: Database, plan: ComparisonPlan, rows: Both[Sql], sizes: Both[int]
     sampled = f"{rows[larger]} WHERE {hashed} % {sizes[larger] // _SAMPLED_KEYS + 1} = 0"
     found = one_row(db, f"SELECT {quantiles} FROM {sampled}")
     for field, bounds in zip(plan.key, found, strict=True):
-        if bounds and len(set(bounds)) == len(shares):
+        # No range holds a NULL.
+        if bounds and len(set(bounds)) == len(shares) and plan.agreement.nulls.in_key != "value":
             # A side that is stored in the order of its key is then read only once in all.
             ranges = _ranges(field, bounds)
             if all(plan.tables[side].in_memory or _skips_soundly(db, rows[side], ranges) for side in SIDES):

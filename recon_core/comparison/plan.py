@@ -10,7 +10,7 @@ from recon_core.comparison.columns.pairing import ColumnPair, Pairing
 from recon_core.comparison.columns.parsing import ParsedColumn
 from recon_core.comparison.columns.types import CommonType, ExactFunctions, NumberType, TimeType
 from recon_core.comparison.tables import ONE_SIDE, Prefix, finding_column, prefix_of, value_column
-from recon_core.duck import Sql, literal
+from recon_core.duck import Sql, all_of, any_of, literal
 from recon_core.result import Both, Caveat, ColumnLayout, NotChecked
 from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR
 from recon_core.sources.table import Table
@@ -96,6 +96,12 @@ class ComparisonPlan:
     def identity(self) -> list[Field]:
         """What makes two rows the same row: the key, or with no key, every compared column."""
         return self.key or self.compared
+
+    @property
+    def null_key(self) -> Sql:
+        """A condition for a row whose key is empty: in any part, or under `nulls.in_key: value` in every part."""
+        joined = all_of if self.key and self.agreement.nulls.in_key == "value" else any_of
+        return joined(f"{field.column_sql} IS NULL" for field in self.key)
 
     @cached_property
     def shown(self) -> list[Field]:

@@ -112,6 +112,11 @@ REPEATED_KEYS = "repeated_keys"
 KEYS_ELSEWHERE = "elsewhere"
 # The ROW_ID of each unmatched key that the other side has under another spelling.
 RESPELLED_KEYS = "respelled"
+# Pairs of differing rows that hold the same values under other keys, while `explain.patterns.moves` looks at them.
+LOOKALIKE_ROWS = "lookalike_rows"
+# The rows that each search found: its NUMBER, the table that the row is in (ORIGIN), and its ROW_ID or KEY_ID there.
+FOUND_ROWS = "found_rows"
+NUMBER, ORIGIN = "number", "origin"
 # A view of the changed rows once the rules have run. It adds ROW_ID, and the FINDING that gives the row its cause.
 EXPLAINED_ROWS = "explained_rows"
 
@@ -128,6 +133,7 @@ def create_rule_tables(db: Database) -> None:
     """Create the empty tables that explaining fills, and a view of each table of differences by its released name."""
     db.execute(f"CREATE TABLE {KEYS_ELSEWHERE}({ROW_ID} BIGINT, {SCOPE_STATUS} INTEGER, {MOMENT} TIMESTAMP)")
     db.execute(f"CREATE TABLE {RESPELLED_KEYS}({ROW_ID} BIGINT)")
+    db.execute(f"CREATE TABLE {FOUND_ROWS}({NUMBER} INTEGER, {ORIGIN} VARCHAR, {ROW_ID} BIGINT)")
     for table, released in RELEASED_NAMES.items():
         db.execute(f"CREATE VIEW {released} AS SELECT *, rowid FROM {table}")
 

@@ -28,6 +28,7 @@ from recon_core.explain.context import RuleContext
 from recon_core.explain.differences_writer import write_differences, write_no_differences
 from recon_core.explain.findings import make_findings
 from recon_core.explain.masking import Mask
+from recon_core.explain.stories import join_stories
 from recon_core.result import (
     Both,
     Cause,
@@ -92,6 +93,7 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
     result = result.with_rows(folder.resolve() / DIFFERENCES_FILE)
     if result.counts.differences:
         result = replace(result, causes=result.rows.by_cause(), days=result.rows.by_day())
+    result = replace(result, unexplained_count=result.unexplained.differences)
     _check_sums(result)
     return result
 
@@ -179,11 +181,11 @@ class _Run:
         )
         self.progress("Finding causes", 0.78)
         context = RuleContext(db, plan, matches.counts, candidates.aggregates, candidates.count_updated)
-        assigned = assign(context, matches.changed_by_column)
+        stories = join_stories(context, assign(context, matches.changed_by_column))
         amounts = amounts_by_finding(db, plan, [*matches.changed_by_column, *matches.absorbed_fields])
         mask = Mask(self.inputs.mask_key, self.inputs.token_salt) if self.inputs.mask_key else Mask()
         self.progress("Writing the differences", 0.9)
-        write_differences(db, plan, assigned, mask, self.opened.scratch / DIFFERENCES_FILE)
+        write_differences(db, plan, stories, mask, self.opened.scratch / DIFFERENCES_FILE)
         ambiguous, unmatched = (totals.buckets_of(db, plan, table) for table in (AMBIGUOUS_ROWS, UNMATCHED_ROWS))
         return replace(
             result,
@@ -191,7 +193,7 @@ class _Run:
             changed_by_column={field.name: count for field, count in matches.changed_by_column.items()},
             totals=totals.levels(plan, in_scope, ambiguous, unmatched),
             caveats=(*result.caveats, *equal_only_as_numbers(db, plan)),
-            findings=make_findings(db, plan, assigned, amounts),
+            findings=make_findings(db, plan, stories, amounts),
             failing=tuple(verdict.failing(db, plan, matches)),
             not_checked=(
                 *result.not_checked,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import product
 
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.plan import Field
@@ -46,9 +47,11 @@ def assign(context: RuleContext, changed: dict[Field, int]) -> list[Assigned]:
     assigned: list[Assigned] = []
     groups: dict[tuple[object, ...], Assigned] = {}
     context.changed.update(changed)
+    context.left.update(changed.items())
+    context.left.update(zip(SIDES, (context.counts.only_in_source, context.counts.only_in_target), strict=True))
 
-    def apply(claims: Iterable[Claim], left: int, side: SideName | None = None, field: Field | None = None) -> int:
-        for claim in claims if left else ():
+    def apply(claims: Iterable[Claim], left: int, side: SideName | None = None, field: Field | None = None) -> None:
+        for claim in claims:
             group = (claim.rule, claim.group, side, field)
             found = groups.get(group) or Assigned(len(assigned) + 1, claim, 0, side, field)
             own = f"{SIDE} = '{side}' AND " if side else ""
@@ -63,21 +66,25 @@ def assign(context: RuleContext, changed: dict[Field, int]) -> list[Assigned]:
                 context.given[found.number] = claim
                 if claim.group is not None:
                     groups[group] = found
-            if not (left := left - count):
+            left -= count
+            if subject := side or field:
+                context.left[subject] = left
+            if not left:
                 break
-        return left
 
-    unmatched = dict(zip(SIDES, (context.counts.only_in_source, context.counts.only_in_target), strict=True))
     create_rule_tables(context.db)
     for side in SIDES:
-        if unmatched[other(side)]:
+        if context.left[other(side)]:
             context.aggregates[side].find_keys_out_of_scope()
-    for rule in rules.ONE_SIDED:
-        for side in SIDES:
-            unmatched[side] = apply(rule(context, side), unmatched[side], side=side)
-    apply((claim for each in rules.AMBIGUOUS for claim in each(context)), context.counts.ambiguous_keys)
-    for field, count in changed.items():
-        apply((claim for each in rules.CHANGED for claim in each(context, field)), count, field=field)
+    for rule, side in product(rules.ONE_SIDED, SIDES):
+        if context.left[side]:
+            apply(rule(context, side), context.left[side], side=side)
+    if context.counts.ambiguous_keys:
+        apply((claim for each in rules.AMBIGUOUS for claim in each(context)), context.counts.ambiguous_keys)
+    # Each rule sees every column before the next rule sees any, so that a late rule can build on other columns.
+    for of_cells, field in product(rules.CHANGED, changed):
+        if context.left[field]:
+            apply(of_cells(context, field), context.left[field], field=field)
     create_explained_rows(context.db, _row_finding(assigned))
     return assigned
 

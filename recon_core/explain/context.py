@@ -1,16 +1,20 @@
 """What a cause rule is given, and the claims that it yields. `comparison.tables` describes the tables."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from recon_core.agreement import SideName
-from recon_core.comparison.aggregates import SideAggregates
+from recon_core.comparison.aggregates import Extremes, SideAggregates
+from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.duck import Database, Sql
 from recon_core.explain.patterns.tallies import Tallies
 from recon_core.result import Basis, Both, Cause, Counts, Remedy
+
+T = TypeVar("T")
+_MOST_RANGES = 60
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,9 @@ class RuleContext:
     count_updated: Callable[[], int]  # how many matched rows differ in `updated_at`
     changed: dict[Field, int] = field(default_factory=dict, init=False)  # changed cells, by column
     given: "dict[int, Claim]" = field(default_factory=dict, init=False)  # the findings so far, by number
-    _counted: dict[Sql, int] = field(default_factory=dict, init=False)
+    # How many have no finding yet: changed cells by column, and unmatched keys by side.
+    left: dict[Field | SideName, int] = field(default_factory=dict, init=False)
+    _known: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @cached_property
     def tallies(self) -> Tallies:
@@ -47,9 +53,18 @@ class RuleContext:
 
     def count_once(self, rows: Sql) -> int:
         """Count `rows` (a table and its WHERE) and cache the answer. Only for a count that no claim can change."""
-        if rows not in self._counted:
-            self._counted[rows] = self.rows(f"SELECT count(*) FROM {rows}")[0][0]
-        return self._counted[rows]
+        return int(self.once(rows, lambda: self.rows(f"SELECT count(*) FROM {rows}")[0][0]))
+
+    def once(self, name: Hashable, work: Callable[[], T]) -> T:
+        """Do some work the first time that it is asked for by this name, so that several rules can share it."""
+        if name not in self._known:
+            self._known[name] = work()
+        return cast(T, self._known[name])
+
+    def extremes(self, side: SideName) -> Extremes:
+        """The range of each column of numbers in a side, from one query."""
+        fields = [each for each in self.plan.shown if each.on(side) and isinstance(each.form, NumberType)]
+        return self.once(("extremes", side), lambda: self.aggregates[side].extremes(fields[:_MOST_RANGES]))
 
 
 @dataclass(frozen=True)
@@ -67,6 +82,8 @@ class Claim:
     remedy: Remedy | None = None
     because_of_one: str | None = None  # in place of `because`, where that is wrong for a single difference
     group: str | None = None  # claims of one group make one finding, in the words of the last
+    story: str | None = None  # likewise for claims about several columns or sides
+    details: str = ""  # follows `because`, and is true of this claim's differences alone
 
 
 # A rule yields claims one at a time. Each is applied before the rule goes on, so it sees only what is left.

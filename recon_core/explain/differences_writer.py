@@ -20,9 +20,8 @@ from recon_core.comparison.tables import (
     UNMATCHED_ROWS,
 )
 from recon_core.duck import Database, Sql, literal, literals, one_row
-from recon_core.explain.assign import Assigned
-from recon_core.explain.findings import finding_ids
 from recon_core.explain.masking import Mask
+from recon_core.explain.stories import Story
 from recon_core.result.differences import MOST_IN_ORDER
 
 _NO_TEXT = "NULL::VARCHAR"
@@ -33,9 +32,10 @@ _WRITING = (
 )
 
 
-def write_differences(db: Database, plan: ComparisonPlan, assigned: Sequence[Assigned], mask: Mask, path: Path) -> None:
-    ids = f"[{literals(finding_ids(assigned))}]::VARCHAR[]"
-    changed_fields = {each.field for each in assigned}
+def write_differences(db: Database, plan: ComparisonPlan, stories: Sequence[Story], mask: Mask, path: Path) -> None:
+    by_number = {part.number: story.id for story in stories for part in story.parts}
+    ids = f"[{literals(by_number[number] for number in sorted(by_number))}]::VARCHAR[]"
+    changed_fields = {field for story in stories for field in story.fields}
 
     def cells(value: Callable[[Field, SideName], Sql], *, with_findings: bool = False) -> Sql:
         values = [f"{value(field, side)} AS {side}_{field.at}" for field in plan.shown for side in SIDES]

@@ -1,112 +1,101 @@
-"""Turns the assigned claims into findings, each with a sentence, amounts and examples, the largest first."""
+"""Turns stories into findings, each with a sentence, amounts and examples, the largest first."""
 
-import hashlib
-import json
-from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
 
 from recon_core.comparison.plan import ComparisonPlan
 from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, prefix_of, value_column
 from recon_core.duck import Database
 from recon_core.explain.assign import Assigned
 from recon_core.explain.masking import MASK
-from recon_core.result import Amount, Finding
+from recon_core.explain.money import main_money
+from recon_core.explain.sentences import Sentences
+from recon_core.explain.stories import Story
+from recon_core.result import Amount, Basis, Finding, Remedy
 from recon_core.result.numbers import add
-from recon_core.text import counted, grouped
+from recon_core.result.values import summed
+from recon_core.text import counted
 
 _EXAMPLES = 3
-_MOST_GROUPS_SHOWN = 3
-
-
-def finding_ids(assigned: Sequence[Assigned]) -> list[str]:
-    """Digests of what each finding claims, so that no rewording and no new label of a side changes an id."""
-    ids = []
-    seen: Counter[str] = Counter()
-    for each in assigned:
-        identity = json.dumps([each.claim.rule, each.side, each.field and each.field.name, *map(str, each.claim.marks)])
-        # Findings about sensitive values can have the same marks.
-        numbered = f"{identity}{seen[identity]}" if seen[identity] else identity
-        seen[identity] += 1
-        ids.append(hashlib.sha256(numbered.encode()).hexdigest()[:12])
-    return ids
 
 
 def make_findings(
-    db: Database, plan: ComparisonPlan, assigned: Sequence[Assigned], amounts: dict[int, tuple[Amount, ...]]
+    db: Database, plan: ComparisonPlan, stories: Sequence[Story], amounts: dict[int, tuple[Amount, ...]]
 ) -> tuple[Finding, ...]:
-    shared = _shared_rows(db, assigned)
-    findings = [
-        Finding(
-            id=finding_id,
-            cause=each.claim.cause,
-            basis=each.claim.basis,
-            rule=each.claim.rule,
-            differences=each.count,
-            title=f"{each.claim.title} in `{each.field.name}`" if each.field else each.claim.title,
-            text=f"{_first_sentence(plan, each, amounts.get(each.number, ()))} {_because(each)}",
-            next_step=each.claim.next_step,
-            column=each.field.name if each.field else None,
-            amounts=amounts.get(each.number, ()),
-            examples=_examples(db, plan, each),
-            remedy=each.claim.remedy,
-            shared=shared.get(each.number, 0),
+    """`amounts` holds what each claim adds to the totals, by its number."""
+    changed_rows = _changed_rows(db, stories)
+    findings = []
+    for at, story in enumerate(stories):
+        claim, fields = story.parts[0].claim, story.fields
+        changed, shared = changed_rows.get(at, (sum(each.count for each in story.parts if each.field), 0))
+        sentences = Sentences(db, plan, story, amounts, changed)
+        findings.append(
+            Finding(
+                id=story.id,
+                cause=claim.cause,
+                basis=max((each.claim.basis for each in story.parts), key=list(Basis).index),
+                rule=claim.rule,
+                differences=changed + sum(each.count for each in story.parts if not each.field),
+                title=sentences.title,
+                text=sentences.text,
+                next_step=claim.next_step,
+                column=fields[0].name if fields else None,
+                columns=tuple(each.name for each in fields),
+                amounts=_in_order(plan, [each for part in story.parts for each in amounts.get(part.number, ())]),
+                examples=_examples(db, plan, story.parts[0]),
+                remedy=_remedy(story),
+                shared=shared,
+            )
         )
-        for each, finding_id in zip(assigned, finding_ids(assigned), strict=True)
-    ]
-    return _ranked(findings)
+    return _ranked(plan, findings)
 
 
-def _shared_rows(db: Database, assigned: Sequence[Assigned]) -> dict[int, int]:
-    """By finding number, how many of its rows also differ in another column."""
-    columns = sorted({each.finding_column for each in assigned if each.field})
+def _changed_rows(db: Database, stories: Sequence[Story]) -> dict[int, tuple[int, int]]:
+    """By a story's position: its changed rows, and how many are in another story too. Empty if one column changed."""
+    columns = sorted({field.finding_column for story in stories for field in story.fields})
     if len(columns) < 2:
         return {}
-    rows = f"SELECT list_filter([{', '.join(columns)}], lambda number: number > 0) AS numbers FROM {CHANGED_ROWS}"
-    numbers = f"SELECT unnest(numbers) AS number FROM ({rows}) WHERE len(numbers) > 1"
-    return dict(db.execute(f"SELECT number, count(*) FROM ({numbers}) GROUP BY 1").fetchall())
+    places = {part.number: at for at, story in enumerate(stories) for part in story.parts}
+    numbers = f"SELECT [{', '.join(columns)}] AS numbers, count(*) AS copies FROM {CHANGED_ROWS} GROUP BY ALL"
+    placed = f"[{[places[number] for number in sorted(places)]}[number] FOR number IN numbers IF number > 0]"
+    rows = f"SELECT list_distinct({placed}) AS places, copies FROM ({numbers})"
+    each = f"SELECT unnest(places) AS place, copies, len(places) > 1 AS shared FROM ({rows})"
+    found = db.execute(f"SELECT place, sum(copies), sum(if(shared, copies, 0)) FROM ({each}) GROUP BY 1").fetchall()
+    return {place: (count, shared) for place, count, shared in found}
 
 
-def _ranked(findings: list[Finding]) -> tuple[Finding, ...]:
-    """Sort by a finding's largest share of any total's gross difference, plus its share of the differences."""
-    gross: dict[str, Decimal] = {}
-    for amount in (amount for finding in findings for amount in finding.amounts):
-        gross[amount.column] = add([gross.get(amount.column, Decimal(0)), amount.gross])
-    count = sum(finding.differences for finding in findings)
-
-    def weight(finding: Finding) -> Decimal:
-        shares = (
-            add(amount.gross for amount in finding.amounts if amount.column == column) / gross[column]
-            for column in {amount.column for amount in finding.amounts}
-        )
-        return max(shares, default=Decimal(0)) + Decimal(finding.differences) / count
-
-    return tuple(sorted(findings, key=weight, reverse=True))
+def _in_order(plan: ComparisonPlan, amounts: list[Amount]) -> tuple[Amount, ...]:
+    """One amount for each column and group, the main money first."""
+    money = main_money(plan)
+    places = {field.name: (field is not money, field.at) for field in plan.totalled}
+    return tuple(sorted(summed(amounts), key=lambda each: (places[each.column], each.group or "")))
 
 
-def _because(assigned: Assigned) -> str:
-    return (assigned.count == 1 and assigned.claim.because_of_one) or assigned.claim.because
+def _remedy(story: Story) -> Remedy | None:
+    """The first claim's remedy, together with those of the story's other columns."""
+    first = story.parts[0].claim.remedy
+    if first is None or first.changes.keys() != {"columns"}:
+        return first
+    columns: dict[str, Any] = {}
+    for remedy in (each.claim.remedy for each in story.parts):
+        for name, terms in remedy.changes.get("columns", {}).items() if remedy else ():
+            columns.setdefault(name, terms)
+    more = len(columns) - len(first.changes["columns"])
+    return Remedy(f"{first.label}, and {counted(more, 'more column')}", {"columns": columns}) if more else first
 
 
-def _first_sentence(plan: ComparisonPlan, assigned: Assigned, amounts: Sequence[Amount]) -> str:
-    count = assigned.count
-    column = assigned.field.name if assigned.field else amounts[0].column if amounts else None
-    own = [amount for amount in amounts if amount.column == column]
-    figures = []
-    for amount in own if len(own) <= _MOST_GROUPS_SHOWN else ():
-        group = f" {amount.group}" if amount.group else ""
-        if assigned.side:
-            figures.append(grouped(amount.net if assigned.side == "target" else amount.net.copy_negate()) + group)
-        else:
-            gross = f", {grouped(amount.gross)} gross" if amount.gross != amount.net.copy_abs() else ""
-            figures.append(f"{grouped(amount.net, signed=True)}{group}{' net' if gross else ''}{gross}")
-    money = f" ({'; '.join(figures)}{'' if assigned.field else f' in `{column}`'})" if figures else ""
-    verb = "is" if count == 1 else "are"
-    if assigned.field:
-        return f"`{column}` differs in {counted(count, 'row')}{money}."
-    if assigned.side:
-        return f"{counted(count, 'row')}{money} {verb} only in {plan.agreement.label(assigned.side)}."
-    return f"{counted(count, 'key')}{money} could not be matched."
+def _ranked(plan: ComparisonPlan, findings: list[Finding]) -> tuple[Finding, ...]:
+    """Sort by a finding's share of the gross difference in the main money, plus its share of the differences."""
+    money = main_money(plan)
+
+    def gross(finding: Finding) -> Decimal:
+        return add(each.gross for each in finding.amounts if money and each.column == money.name)
+
+    whole, count = add(map(gross, findings)) or 1, sum(each.differences for each in findings)
+    return tuple(
+        sorted(findings, key=lambda each: gross(each) / whole + Decimal(each.differences) / count, reverse=True)
+    )
 
 
 def _examples(db: Database, plan: ComparisonPlan, assigned: Assigned) -> tuple[dict[str, str | None], ...]:

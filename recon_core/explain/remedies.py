@@ -8,7 +8,8 @@ from recon_core.agreement import SideName, fold_name
 from recon_core.agreement.fields import LAST_DAYS, parse_duration
 from recon_core.agreement.window import instant
 from recon_core.comparison.plan import ComparisonPlan, Field
-from recon_core.explain.patterns.segments import Among, Negative, Segment
+from recon_core.explain.patterns.segments import Beyond, Negative, Part, Segment, Stretch
+from recon_core.result.numbers import plain
 
 TermChanges = dict[str, Any]
 Formula = Callable[[str], str]  # from a side's SQL for a value to the SQL that gives the other side's value
@@ -111,7 +112,7 @@ def rounded(plan: ComparisonPlan, side: SideName, number: str, places: int) -> s
     return f"ROUND({exact}, {places})"
 
 
-def _test(plan: ComparisonPlan, side: SideName, part: Among | Negative, *, inside: bool) -> str | None:
+def _test(plan: ComparisonPlan, side: SideName, part: Part, *, inside: bool) -> str | None:
     """A condition for exactly the rows inside the part, or for exactly the others. None if it cannot be written."""
     from recon_core.sources.sql.conditions import Operator, PopulationCondition, to_sql
 
@@ -128,11 +129,28 @@ def _test(plan: ComparisonPlan, side: SideName, part: Among | Negative, *, insid
             values = tuple({"1": "true", "0": "false"}.get(each, each) for each in values)
         return to_sql([PopulationCondition(name, operator, values)], {name: kind}, plan.tables[side].dialect) or ""
 
+    def within(*bounds: tuple[Operator, str]) -> str:
+        if inside:
+            return " AND ".join(written(*each) for each in bounds)
+        signs = [Operator.BELOW, Operator.AT_MOST, Operator.ABOVE, Operator.AT_LEAST]
+        opposite = dict(zip(signs, reversed(signs), strict=True))
+        return f"({' OR '.join([written(Operator.EMPTY), *(written(opposite[sign], at) for sign, at in bounds)])})"
+
     if isinstance(part, Negative):
+        return within((Operator.BELOW, "0"))
+    if isinstance(part, Beyond):
+        strict, inclusive = (Operator.ABOVE, Operator.AT_LEAST) if part.above else (Operator.BELOW, Operator.AT_MOST)
         return (
-            written(Operator.BELOW, "0")
-            if inside
-            else f"({written(Operator.EMPTY)} OR {written(Operator.AT_LEAST, '0')})"
+            within((inclusive if part.inclusive else strict, plain(part.bound)))
+            if field.types[side] == "number"
+            else None
+        )
+    if isinstance(part, Stretch):
+        # A timestamp's day depends on the time zone.
+        if part.calendar.fields[1:] or field.types[side] not in ("date", "number", "text"):
+            return None
+        return within(
+            *((sign, end) for sign, end in ((Operator.AT_LEAST, part.first), (Operator.AT_MOST, part.last)) if end)
         )
     values = [each for each in part.labels if each is not None]
     one, many = (Operator.IS, Operator.ONE_OF) if inside else (Operator.IS_NOT, Operator.NONE_OF)

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from decimal import Decimal
 
 from recon_core.comparison.plan import Field
-from recon_core.text import UNITS, counted, listed
+from recon_core.result.numbers import EXACT
+from recon_core.text import UNITS, counted, grouped, listed
 
 _LONGEST = 60
 _MOST_LISTED = 6
+_MOST_DECIMALS = 4
 
 
 def duration(span: timedelta) -> str:
@@ -31,3 +34,20 @@ def shown(field: Field, label: str | None) -> str:
     if field.form.kind in ("number", "boolean", "date", "timestamp") and not field.form.has_unparsed_cells:
         return label
     return f"“{label[:_LONGEST]}{'…' if len(label) > _LONGEST else ''}”"
+
+
+def named(fields: Sequence[Field], most: int = _MOST_LISTED) -> str:
+    return listed((f"`{each.name}`" for each in fields), most=most)
+
+
+def figure(number: Decimal | float) -> str:
+    """A number for a sentence. One with more than 4 decimals is rounded, and says so."""
+    exact = Decimal(f"{number:.12g}") if isinstance(number, float) else number
+    if -int(exact.normalize(EXACT).as_tuple().exponent) <= _MOST_DECIMALS:
+        return grouped(exact).removesuffix(".0")
+    return f"about {grouped(Decimal(f'{exact:.2f}' if exact.copy_abs() >= 10 else f'{exact:.4g}'))}"
+
+
+def for_instance(field: Field, old: str | None, new: str | None) -> str:
+    """One change as an aside, or nothing for a sensitive column."""
+    return "" if field.terms.sensitive else f" (such as {shown(field, old)} against {shown(field, new)})"

@@ -134,6 +134,7 @@ def lines_query(rows: Differences, where: Filter | None) -> Sql:
 
     names = _joined(f"if({finding} IS NULL, NULL, {_quoted(name)})" for name, finding in cells)
     cell_causes = _joined(cell_cause(*cell) for cell in cells)
+    cell_findings = _joined(f"""({_quoted(name)} || ':"' || {finding} || '"')""" for name, finding in cells)
     line = _object(
         [
             ("key", _object(keys)),
@@ -147,6 +148,7 @@ def lines_query(rows: Differences, where: Filter | None) -> Sql:
             ("computed_cause", of_finding("cause")),
             ("finding", "finding"),
             ("pending", "pending"),
+            ("cell_findings", f"('{{' || {cell_findings} || '}}')::JSON"),
         ]
     )
     ambiguous = f"kind IN ({literals([Kind.DUPLICATE_KEY, Kind.NULL_KEY])})"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from recon_core.agreement import SIDES, Agreement, ColumnTerms, ReadOptions, SideName, Tolerance, fold_name, other
@@ -222,7 +222,9 @@ def _tolerance(column: str, tolerance: Tolerance, source: str) -> str:
     if tolerance.relative is not None:
         bounds.append(f"{percent(tolerance.relative)}% of its value in {source}")
     if tolerance.seconds is not None:
-        bounds.append(f"{grouped(tolerance.seconds)} second{'' if tolerance.seconds == 1 else 's'}")
+        whole = tolerance.seconds < 10**12 and tolerance.seconds % 1 == 0
+        span = timedelta(seconds=int(tolerance.seconds)) if whole else None
+        bounds.append(f"{grouped(tolerance.seconds)} seconds" if span is None else exact_duration(span))
     whichever = ", whichever is more," if len(bounds) > 1 else ""
     text = f"{column} may differ by up to {' or '.join(bounds)}{whichever} in each row"
     if tolerance.total is not None:
@@ -240,6 +242,9 @@ def _verdict(agreement: Agreement) -> Iterator[Fact]:
     both, one = agreement.nulls.both == "equal", agreement.nulls.one == "equal"
     yield Fact("nulls.both", "Empty values", f"A value that is empty on both sides {_COUNTS[both]}.")
     yield Fact("nulls.one", "Empty values", f"A value that is empty on one side only {_COUNTS[one]}.", one)
+    if agreement.nulls.in_key == "value":
+        text = "An empty part of the key is matched like any other value, unless every part is empty."
+        yield Fact("nulls.in_key", "Empty values", text)
     if passing := [_kind_words(agreement, kind) for kind in ALL_KINDS if kind not in agreement.fail_on]:
         yield Fact("fail_on", "Verdict", f"A run lists {listed(passing)}, but is not failed by them.", True)
     else:

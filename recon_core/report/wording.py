@@ -1,10 +1,10 @@
 """The sentences about a result that the terminal, the pages and the share page have in common."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from recon_core.agreement import SIDES, SideName
+from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.result import Amount, FileReading, Kind, Result, RunWindow, Scope, Verdict
 from recon_core.text import counted, grouped
 from recon_core.text import listed as listed
@@ -79,7 +79,17 @@ def coverage(scope: Scope) -> str:
         parts.append(f"for `{scope.window.column}` {dates[0].lower()}{dates[1:]}")
     if limited := [scope.label(side) for side in SIDES if agreement.side(side).population]:
         parts.append(f"within the stated population of {listed(limited)}")
-    return f"Covers {', '.join(parts)}."
+    return " ".join([f"Covers {', '.join(parts)}.", *_rewritten(agreement)])
+
+
+def _rewritten(agreement: Agreement) -> Iterator[str]:
+    """Names every expression and map, since what they change was not compared as the side holds it."""
+    columns = {name: terms for name, terms in agreement.columns.items() if terms.role == "compare"}
+    for side in SIDES:
+        if worked_out := [name for name, terms in columns.items() if terms.sql(side)]:
+            yield f"In {agreement.label(side)}, an expression first changed {names(worked_out, None)}."
+    if mapped := [name for name, terms in columns.items() if terms.map]:
+        yield f"In {agreement.label('source')}, a map first translated {names(mapped, None)}."
 
 
 def standing(scope: Scope) -> str:

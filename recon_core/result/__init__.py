@@ -31,6 +31,7 @@ from recon_core.result.values import (
     Remedy,
     SchemaNote,
     Totals,
+    Unexplained,
     Verdict,
 )
 
@@ -72,5 +73,6 @@ __all__ = [
     "Survey",
     "Totals",
     "Transfer",
+    "Unexplained",
     "Verdict",
 ]

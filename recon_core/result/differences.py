@@ -148,8 +148,8 @@ class Differences:
 
     def in_finding(self, finding: str) -> Sql:
         """The SQL condition for the file's rows that are part of a finding."""
-        column = next((each.column for each in self.findings if each.id == finding), None)
-        holders = ["finding", *(f"finding_{at}" for at, name in self._compared() if name == column)]
+        columns = next((each.columns for each in self.findings if each.id == finding), ())
+        holders = ["finding", *(f"finding_{at}" for at, name in self._compared() if name in columns)]
         return duck.any_of(f"{holder} = {literal(finding)}" for holder in holders)
 
     def frame(self) -> "pandas.DataFrame":

@@ -103,7 +103,8 @@ class _FlatTable:
         for at, places in self._ambiguity_and_decimals[1].items():
             column = columns[at]
             source, target = (f"{side}_{at}" if column.role == "key" else f"{side}_value_{at}" for side in SIDES)
-            of_cell = {e.id: rows.changes.findings.get(e.id, e.cause) for e in rows.findings if e.column == column.name}
+            own = (each for each in rows.findings if column.name in each.columns)
+            of_cell = {each.id: rows.changes.findings.get(each.id, each.cause) for each in own}
             cell_cause = lookup(f"finding_{at}", of_cell)
             cause = f"if(kind <> '{Kind.CHANGED}' OR {regrouped}, coalesce({cell_cause}, cause), {cell_cause})"
             moves = f"({cause} IS NOT NULL OR {source} IS DISTINCT FROM {target})"

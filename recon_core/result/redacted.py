@@ -35,6 +35,7 @@ def without_row_values(result: Result) -> Result:
         absorbed=numbered(result, result.absorbed),
         days=(),
         transfer=replace(result.transfer, statements=()),
+        unexplained_count=result.unexplained.differences,
         moved={cause: numbered(result, amounts) for cause, amounts in result.moved.items()},
     )
 

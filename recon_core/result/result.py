@@ -28,7 +28,9 @@ from recon_core.result.values import (
     Partition,
     SchemaNote,
     Totals,
+    Unexplained,
     Verdict,
+    summed,
 )
 
 if TYPE_CHECKING:
@@ -60,6 +62,8 @@ class Result:
     # What single differences that were given another cause move between the bridge's steps.
     moved: dict[Cause, tuple[Amount, ...]] = field(default_factory=dict, compare=False)
     _rows: Any = field(default=None, compare=False, repr=False)
+    # How many differences are unexplained, where only the rows could tell and they may be gone.
+    unexplained_count: int | None = field(default=None, compare=False)
 
     @property
     def verdict(self) -> Verdict:
@@ -83,6 +87,15 @@ class Result:
                 if group in (None, amount.group):
                     parts[amount.column][step].append(amount.gross if gross else amount.net)
         return {name: {step: add(values) for step, values in column.items()} for name, column in parts.items()}
+
+    @property
+    def unexplained(self) -> Unexplained:
+        """The part that no rule explained and no steward gave a cause. `causes` and `bridge` count it too."""
+        findings = [each for each in self.findings if each.unexplained]
+        count = self.count_in(findings) if self.unexplained_count is None else self.unexplained_count
+        if count is None:
+            count = min(sum(each.differences for each in findings), self.counts.differences)
+        return Unexplained(count, summed(amount for each in findings for amount in each.amounts))
 
     @property
     def rows(self) -> Differences:
@@ -116,10 +129,11 @@ class Result:
             for finding in self.findings
         )
         if not self.has_rows:
-            return replace(self, findings=findings)
+            return replace(self, findings=findings, unexplained_count=None)
         rows = self.rows.with_causes(changes)
         anew = recount(rows)
-        return replace(self, findings=findings, causes=dict(anew.causes), days=anew.days, moved=anew.moved, _rows=rows)
+        recounted = replace(self, causes=dict(anew.causes), days=anew.days, moved=anew.moved, unexplained_count=None)
+        return replace(recounted, findings=findings, _rows=rows)
 
     def count(self, where: Filter) -> int:
         """How many differences pass the filter. The file is read only if the stored counts do not tell."""
@@ -152,13 +166,16 @@ class Result:
         """How many differences are in any of these findings. None if that needs rows which are no longer kept."""
         if len(findings) == len(self.findings):
             return self.counts.differences
-        if not self.findings_overlap or len({each.column for each in findings if each.column}) < 2:
+        cells = [each.columns for each in findings if each.columns]
+        # Findings about one and the same column cannot share a row.
+        if not self.findings_overlap or len(cells) < 2 or len({name for own in cells for name in own}) == 1:
             return sum(each.differences for each in findings)
         return self.rows.count_in(each.id for each in findings) if self.has_rows else None
 
     def to_dict(self) -> dict[str, Any]:
         """The result JSON that docs/reference/result.md describes."""
         data = {"format": FORMAT, "verdict": self.verdict.value, **encode(self)}
+        data["unexplained"] = encode(self.unexplained)
         for target, group in zip([data, *data["groups"]], [None, *(g.name for g in self.groups)], strict=True):
             target["bridge"] = encode(self.bridge_of(group))
             target["gross"] = encode(self.bridge_of(group, gross=True))
@@ -168,4 +185,4 @@ class Result:
     def from_dict(cls, data: dict[str, Any]) -> Self:
         if data.get("format") != FORMAT:
             raise ReconError(f"This result has format {data.get('format')}, which needs a newer Recon. Upgrade it.")
-        return decode(cls, data)
+        return replace(decode(cls, data), unexplained_count=data.get("unexplained", {}).get("differences"))

@@ -1,12 +1,13 @@
 """The parts of a result."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
 from recon_core.agreement import SideName
+from recon_core.result.numbers import add
 
 T = TypeVar("T")
 
@@ -28,6 +29,7 @@ class Cause(StrEnum):
 # A changed row takes the first of these among its cells. Only a steward gives a cell one of the last two.
 ROW_PRECEDENCE = (Cause.TRANSFORMATION, Cause.DEFINITION, Cause.TIMING, Cause.SCOPE, Cause.MISSING)
 TOLERANCE = "tolerance"
+UNEXPLAINED = "unexplained"
 BRIDGE_STEPS = (*map(str, Cause), TOLERANCE)
 
 
@@ -119,6 +121,14 @@ class Amount:
     gross: Decimal
 
 
+def summed(amounts: Iterable[Amount]) -> tuple[Amount, ...]:
+    """One amount for each column and group, in the order in which they first occur."""
+    parts: dict[tuple[str, str | None], list[Amount]] = {}
+    for each in amounts:
+        parts.setdefault((each.column, each.group), []).append(each)
+    return tuple(Amount(*at, add(a.net for a in own), add(a.gross for a in own)) for at, own in parts.items())
+
+
 @dataclass(frozen=True)
 class Remedy:
     """A change of terms that would remove a finding, or settle a doubt. `Agreement.amended` takes `changes`."""
@@ -129,7 +139,7 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Finding:
-    """The differences that one rule explains with the same evidence.
+    """The differences that have one explanation. They may lie in several columns, and on both sides.
 
     `id` is the same from run to run while the evidence is. `title` holds nothing drawn from rows; `text` may.
     """
@@ -142,12 +152,30 @@ class Finding:
     title: str
     text: str
     next_step: str
-    column: str | None = None
+    column: str | None = None  # the first of `columns`
     amounts: tuple[Amount, ...] = ()
     examples: tuple[dict[str, str | None], ...] = ()
     remedy: Remedy | None = None
     computed_cause: Cause | None = None  # set when a steward gave it another cause
-    shared: int = 0  # of its differences, the rows that also differ in another column, and so have another finding
+    shared: int = 0  # of its differences, the rows that are in another finding too, for another of their cells
+    columns: tuple[str, ...] = ()  # those whose changed cells it explains
+
+    def __post_init__(self) -> None:
+        if self.column and not self.columns:  # as stored by release 0.1.0
+            object.__setattr__(self, "columns", (self.column,))
+
+    @property
+    def unexplained(self) -> bool:
+        """Whether it has only a default cause, which no steward has changed."""
+        return self.basis == Basis.DEFAULT and self.computed_cause is None
+
+
+@dataclass(frozen=True)
+class Unexplained:
+    """The differences that are in an unexplained finding, and what those findings add to each total."""
+
+    differences: int = 0
+    amounts: tuple[Amount, ...] = ()
 
 
 @dataclass(frozen=True)

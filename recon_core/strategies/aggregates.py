@@ -17,10 +17,12 @@ from recon_core.comparison.aggregates import (
     AtMostDecimals,
     Between,
     Bucket,
+    Extremes,
     GroupCounts,
     LocalAggregates,
     RowCondition,
     WholeUnits,
+    read_extremes,
     record_keys_out_of_scope,
 )
 from recon_core.comparison.columns.types import TimeType
@@ -266,6 +268,12 @@ class RemoteAggregates:
             labels = {field: self._label(field, value) for field, value in zip(present, values, strict=True)}
             tally[tuple(map(labels.get, by))] += int(count)
         return None if len(found) > most or len(tally) > aggregates.MOST_GROUPS else dict(tally)
+
+    def extremes(self, fields: Sequence[Field]) -> Extremes:
+        known = [each for each in fields if (own := self.fingerprints.canonical.get(each)) and own.number]
+        ends = [f"{end}({number_alias(field)})" for field in known for end in ("MIN", "MAX")]
+        found = self._grouped(self.fingerprints.rows(known), [], ends, 1, "Find each column's range") if known else []
+        return read_extremes(known, found[0][1:]) if found else {}
 
     def _grouped(self, rows: Sql, groups: list[Sql], measures: list[Sql], most: int, purpose: str) -> list[Any]:
         """Fetch the groups' values, their count and the measures.

@@ -91,6 +91,11 @@ def test_absent_days_make_one_finding(explain):
 
 def test_a_day_that_is_there_under_other_keys_is_not_absent(explain):
     run = explain("* REPLACE (if(day(day) = 9, id + 1000, id) AS id) FROM orders", terms=MAY)
+    assert set(run.rules) == {"renamed_key"}
+    other_rows = "* REPLACE (id + 1000 AS id, amount + 1 AS amount, tax + 1 AS tax, seen + INTERVAL 1 DAY AS seen)"
+    run = explain(
+        f"* FROM orders WHERE day(day) <> 9 UNION ALL SELECT {other_rows} FROM orders WHERE day(day) = 9", terms=MAY
+    )
     assert set(run.rules) == {"unexplained_key"}
 
 
@@ -154,7 +159,7 @@ def test_random_losses_are_said_to_cluster_nowhere(explain):
     run = explain(
         "* FROM orders WHERE luck > 0", terms=MAY + "\ncolumns: {luck: {role: ignore}}", more="pick(8, 9) AS luck"
     )
-    assert run.one("unexplained_key").text.endswith("why Target lacks them.")
+    assert run.one("unexplained_key").text.endswith("lacks them. `day` is from 2026-05-01 to 2026-05-20.")
 
 
 def test_the_lines_of_one_lost_order_are_no_segment(explain):
@@ -164,16 +169,21 @@ def test_the_lines_of_one_lost_order_are_no_segment(explain):
 
 def test_a_month_is_never_a_segment(explain):
     run = explain("* FROM orders WHERE id >= 100", more="'2026-0' || 1 + i // 100 AS booked")
-    assert run.result.causes["scope"] == 0
+    assert run.rules == {"begins_late": 100}
+    assert (
+        explain("* FROM orders WHERE id // 100 <> 1", more="'2026-0' || 1 + i // 100 AS booked").result.causes["scope"]
+        == 0
+    )
 
 
 def test_a_segment_that_is_there_under_other_keys_is_not_absent(explain):
     run = explain("* REPLACE (if(channel = 'web', id + 1000, id) AS id) FROM orders")
-    assert set(run.rules) == {"unexplained_key"}
+    assert set(run.rules) == {"renamed_key"}
 
 
-def test_four_rows_are_no_pattern(explain):
-    assert explain("* FROM orders WHERE NOT rare", more="i % 100 = 1 AS rare").rules == {"unexplained_key": 4}
+def test_two_rows_are_no_pattern_and_three_can_be(explain):
+    assert explain("* FROM orders WHERE NOT rare", more="i % 200 = 1 AS rare").rules == {"unexplained_key": 2}
+    assert explain("* FROM orders WHERE NOT rare", more="i % 150 = 1 AS rare").rules == {"absent_segment": 3}
 
 
 def test_a_sensitive_segment_is_named_without_its_value(explain):
@@ -202,6 +212,7 @@ def test_respelled_keys_are_paired_by_their_remedy(explain, spelling):
 )
 def test_punctuation_that_moves_makes_another_key(explain, source, target, rule):
     sides = (f"* REPLACE (if(id = 0, '{key}', code) AS code) FROM orders" for key in (target, source))
+    sides = (f"code, status FROM (SELECT {each})" for each in sides)
     assert explain(*sides, terms="key: [code]", more="'k' || i AS code").rules == {rule: 2}
 
 
@@ -215,6 +226,6 @@ def test_a_finer_grain_is_rolled_up_by_its_remedy(explain):
 def test_one_row_is_spoken_of_in_the_singular(explain):
     run = explain("* FROM orders WHERE id <> 1", on_target="population: id <> 2")
     assert run.one("unexplained_key").text.endswith(
-        "is only in Source. Nothing in the data explains why Target lacks it."
+        "is only in Source. No pattern shows why Target lacks it. `day` is 2026-05-01."
     )
     assert run.one("left_out_by_population").text.endswith("the same key, but its population leaves it out.")

@@ -18,7 +18,7 @@ def asked(monkeypatch):
 
 
 def test_a_few_differences_ask_nothing(explain, asked):
-    assert explain("* REPLACE (amount + (id < 4)::INT AS amount) FROM orders WHERE id < 396").findings
+    assert explain("* REPLACE (amount + (id < 2)::INT AS amount) FROM orders WHERE id < 398").findings
     assert asked == []
 
 

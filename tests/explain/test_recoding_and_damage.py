@@ -101,5 +101,5 @@ def test_damage_to_a_constant_column_is_no_relation(explain, old, new, rule):
 
 def test_text_that_gained_a_full_stop_was_not_cut_short(explain):
     assert explain("* REPLACE (if(id = 1, status || '.', status) AS status) FROM orders").rules == {
-        "unexplained_change": 1
+        "punctuation_changed": 1
     }

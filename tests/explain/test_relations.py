@@ -1,6 +1,6 @@
 import pytest
 
-ERRORS = "if(id IN (11, 202, 303), 7.77, 0)"
+ERRORS = "if(id IN (11, 202, 303), 7.77 + id // 100 * 11.3, 0)"
 
 
 def amounts(new, errors=ERRORS):
@@ -53,7 +53,7 @@ def test_a_long_factor_fits_rows_beyond_the_sample(explain):
 
 
 def test_a_factor_is_found_where_rounding_hides_it_on_most_rows(explain):
-    run = explain("* REPLACE (round(fee * 1.02, 2) AS fee) FROM orders", more="pick(40, 7) * 0.01 AS fee")
+    run = explain("* REPLACE (round(fee * 1.002, 2) AS fee) FROM orders", more="pick(400, 7) * 0.01 AS fee")
     assert set(run.rules) == {"constant_factor"}
 
 
@@ -99,17 +99,28 @@ def test_relations_in_different_segments_with_older_versions_among_them(explain)
     assert run.rules["older_version"] == 100
 
 
-@pytest.mark.parametrize("new", ["amount * 100", "-amount", "amount + 10", "round(amount)", "amount + tax"])
+@pytest.mark.parametrize(
+    ("new", "rule"),
+    [
+        ("amount * 100", "scattered_factor"),
+        ("-amount", "scattered_sign"),
+        ("amount + 10", "same_gap"),
+        ("amount * (2 + id % 2)", "whole_multiple"),
+        ("round(amount)", "fewer_digits"),
+        ("amount + tax", "unexplained_change"),
+        ("round(amount * 1.19, 2)", "unexplained_change"),
+    ],
+)
 @pytest.mark.parametrize("share", [3, 70])
-def test_a_slip_that_the_agreeing_rows_contradict_is_no_relation(explain, new, share):
+def test_a_slip_that_the_agreeing_rows_contradict_is_no_relation_and_has_no_remedy(explain, new, rule, share):
     target = amounts(f"if(luck < {share}, {new}, amount)", "0")
     run = explain(target, terms="columns: {luck: {role: ignore}}", more="pick(100, 9) AS luck")
-    assert set(run.rules) == {"unexplained_change"}
+    assert [(each.rule, each.remedy) for each in run.findings] == [(rule, None)]
 
 
 def test_zeros_do_not_vouch_for_a_factor(explain):
-    run = explain("* REPLACE (if(id < 70, -fee, fee) AS fee) FROM orders", more="if(i % 10 = 0, amount, 0) AS fee")
-    assert run.rules == {"unexplained_change": 7}
+    run = explain("* REPLACE (if(id < 70, -fee, fee) AS fee) FROM orders", more="if(i % 10 = 0, amount + 1, 0) AS fee")
+    assert run.rules == {"scattered_sign": 7}
 
 
 def test_unexplained_changes_are_located(explain):
@@ -151,8 +162,6 @@ def test_a_clock_time_against_an_instant(explain):
 @pytest.mark.parametrize(
     ("new", "rule"),
     [
-        ("seen + INTERVAL 1 DAY", "constant_offset"),
-        ("seen + INTERVAL 15 MINUTE", "constant_offset"),
         ("seen::DATE", "coarser_rounding"),
         ("date_trunc('minute', seen)", "coarser_rounding"),
     ],
@@ -164,7 +173,7 @@ def test_other_changes_of_time_are_definitions(explain, new, rule):
 
 
 def test_an_hour_on_some_rows_is_no_time_zone(explain):
-    assert explain(times("seen + to_hours((id % 7 = 0)::INT)")).rules == {"unexplained_change": 58}
+    assert explain(times("seen + to_hours((id % 7 = 0)::INT)")).rules == {"same_gap": 58}
 
 
 @pytest.mark.parametrize("new", ["amount + 123.45", "amount * 7.25"])

@@ -40,6 +40,8 @@ def verdict(draft: DraftForm, columns: Sequence[str]) -> None:
     with first:
         words = {None: "Counts as equal", "different": "Is a difference"}
         fields.choice(draft, ("nulls", "both"), "A value that is empty on both sides", words)
+        words = {None: "Cannot be matched", "value": "Is matched like any other"}
+        fields.choice(draft, ("nulls", "in_key"), "A key with an empty part", words)
         hint = "It helps to tell a late update from a fault. It is not compared unless it is given a rule."
         label = "Column that tells when a row last changed"
         fields.pick(draft, ("updated_at",), label, columns, placeholder="None", help=hint)

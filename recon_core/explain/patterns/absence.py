@@ -1,7 +1,8 @@
 """Shared by the rules for absent rows: which columns identify a load, and whether the other side lacks the rows."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from recon_core.agreement import SideName, other
 from recon_core.comparison.plan import ComparisonPlan, Field
@@ -15,8 +16,10 @@ from recon_core.comparison.tables import (
     row_count_column,
 )
 from recon_core.explain.context import RuleContext
+from recon_core.explain.money import name_words
 from recon_core.explain.patterns.segments import Label, Segment
 
+T = TypeVar("T")
 _LOAD_WORDS = {"batch", "load", "loaded", "file", "filename", "run", "job", "etl", "ingest", "ingestion", "import"}
 _LOAD_WORDS |= {"extract", "upload", "chunk", "partition", "snapshot", "batchid", "loadid", "runid"}
 _PERIOD_WORDS = {"date", "day", "week", "month", "quarter", "year", "period", "hour", "dt"}
@@ -36,6 +39,7 @@ _KIND_WORDS = {
     "code",
 }
 _ROWS_PER_OUTLIER = 20
+_MOST_PROBES = 8
 _SERIAL = re.compile(r"(\D*)\d[\d\W_]*")
 _CALENDAR = re.compile(r"(19|20)\d\d([-/]?(0[1-9]|1[0-2])([-/]?[0-3]\d)?|-?[QW]\d\d?)")
 
@@ -45,7 +49,7 @@ def identifies_loads(plan: ComparisonPlan, field: Field, labels: Iterable[Label]
     values = [each for each in labels if each is not None]
     if field.form.kind == "boolean" or not values:
         return False
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", field.name).lower())
+    words = name_words(field.name)
     if not words or words[-1] in _KIND_WORDS or words[0] in ("is", "has"):
         words = []
     numbered = all(re.search(r"\d", each) for each in values)
@@ -73,10 +77,26 @@ def rows_on_other_side(context: RuleContext, side: SideName, segment: Segment) -
     """How many rows of the segment the other side has under unmatched or ambiguous keys."""
     inside = segment.sql(context.plan, ONE_SIDE)
     theirs = f"{SIDE} = '{other(side)}' AND {inside}"
-    if not all(part.field.on(other(side)) for part in segment.parts):
+    # Where a column's values change on the way, only this side's tell which rows are in the segment.
+    if not all(part.field.on(other(side)) and part.field not in context.changed for part in segment.parts):
         theirs = (
             f"{SIDE} = '{side}' AND {inside} AND {KEY_ID} IN (SELECT {KEY_ID} FROM {AMBIGUOUS_KEYS} "
             f"WHERE {row_count_column(other(side))} > 0)"
         )
         return context.count_once(f"{AMBIGUOUS_ROWS} WHERE {theirs}")
     return sum(context.count_once(f"{table} WHERE {theirs}") for table in (UNMATCHED_ROWS, AMBIGUOUS_ROWS))
+
+
+def first_that_passes(values: Sequence[T], passes: Callable[[T], bool]) -> T | None:
+    """The first value for which a test holds that then holds for all later ones. Each test is a query to a side.
+
+    The first value is tried first, as it usually passes. The answer may come a little late, to bound the queries.
+    """
+    if not values or passes(values[0]):
+        return values[0] if values else None
+    low, high = 0, len(values)
+    for _ in range(_MOST_PROBES):
+        if high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if passes(values[middle]) else (middle, high)
+    return values[high] if high < len(values) else None

@@ -1,6 +1,6 @@
 """A sample of one column's changed cells, and the relations that rules propose from it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,7 @@ from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import CHANGED_ROWS
-from recon_core.duck import Sql
+from recon_core.duck import Sql, literal
 from recon_core.explain.context import RuleContext
 from recon_core.explain.patterns.fitting import Factor, Numbers, as_float
 from recon_core.explain.patterns.samples import Sample
@@ -43,17 +43,24 @@ class Relation:
     factor: Factor | None = None  # from source to target, which later proposals may build on
     refit: "Callable[[Sql], Relation] | None" = None  # fits it again to the cells of the segment that was found
     marks: tuple[object, ...] = ()  # what tells it from the rule's other relations: figures and sides, never words
+    length: float = 2  # in bits: what it takes to state its steps, constants and columns
+    constants: int = 0  # that were fitted to the cells, and so use up as many of them
+    width: float = 0  # how far apart the values lie that it would accept for one cell, if further than the last decimal
+    lists_values: bool = False  # it names each value that it changes, so it must bring its own test against chance
 
 
 class Cells(Sample):
     """A sample of a column's changed cells that have no finding yet."""
 
-    def __init__(
-        self, context: RuleContext, field: Field, within: Sql = "true", confirmed: Sequence[Relation] = ()
-    ) -> None:
+    def __init__(self, context: RuleContext, field: Field, within: Sql = "true") -> None:
         super().__init__(context, CHANGED_ROWS, f"{field.finding_column} = 0 AND {within}")
-        self.field, self.confirmed = field, confirmed
+        self.field = field
         self._floats: dict[Sql, list[float | None]] = {}
+
+    @property
+    def confirmed(self) -> list[Relation]:
+        """The relations that have been found to hold in this column."""
+        return self.context.once(("confirmed", self.field), list)
 
     @property
     def numeric(self) -> bool:
@@ -67,6 +74,9 @@ class Cells(Sample):
 
     def text(self, side: SideName) -> Sql:
         return self.field.form.text(self.column_sql(side))
+
+    def is_text(self, side: SideName, value: str | None) -> Sql:
+        return f"{self.text(side)} IS NOT DISTINCT FROM {literal(value)}"
 
     def floats(self, column: Field, side: SideName) -> list[float | None]:
         """Another column's numbers in the same rows."""
@@ -87,9 +97,19 @@ class Cells(Sample):
             for side in SIDES
         }
 
+    @cached_property
+    def pairs(self) -> list[tuple[str | None, str | None]]:
+        """Each sampled cell's text in the source and the target."""
+        return list(zip(*self.columns([self.text(side) for side in SIDES]), strict=True))
+
     def opening(self, start: SideName = "source") -> str:
         """The words that most relations' sentences begin with."""
         return f"{self.context.label(other(start))} holds the value in {self.context.label(start)}"
+
+
+def open_cells(context: RuleContext, field: Field) -> Cells:
+    """A sample of a column's cells that have no finding yet. Rules share it until one of them claims a cell."""
+    return context.once(("cells", field, context.left[field]), lambda: Cells(context, field))
 
 
 Proposer = Callable[[Cells], Iterable[Relation]]

@@ -2,7 +2,8 @@
 
 from math import exp, lgamma, log
 
-MIN_INFERRED = 5  # differences that a pattern needs
+FEWEST = 3  # differences that any pattern needs
+MIN_INFERRED = 5  # differences that a pattern needs which is searched for among many
 # The chance that a search may have of finding a pattern in noise, over everything that it tried.
 _RISK = log(1 / 250)
 
@@ -34,3 +35,16 @@ def binomial_tail(hits: int, size: int, rate: float) -> float:
 def is_significant(log_p: float, tried: float = 1) -> bool:
     """Whether a log probability is too small for chance, after a Bonferroni correction for the patterns `tried`."""
     return log_p + log(max(tried, 1)) < _RISK
+
+
+def bits(log_p: float) -> float:
+    """A natural logarithm as a number of binary digits."""
+    return log_p / log(2)
+
+
+def earns_its_length(saved: float, length: float) -> bool:
+    """Whether a claim that takes `length` bits to state shortens the description of its rows by more than chance would.
+
+    By Kraft's inequality, noise lets any claim save k bits beyond its length at most once in 2**k tries.
+    """
+    return saved - length > -bits(_RISK)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from itertools import cycle, islice
-from math import isfinite
+from math import isfinite, log2
 from statistics import linear_regression
 from typing import NamedTuple, Self
 
@@ -18,6 +18,8 @@ from recon_core.text import grouped
 
 _BLUR = 2e-15  # how far a few steps of float arithmetic can move a number, as a share of its size
 MOST_PLACES = 15
+_FEWEST_DIGITS = 5  # numbers with fewer are short, and were not cut to that many
+_MOST_DIGITS = 12  # the last digits of a float that was worked out in several steps are noise
 _LINES_TRIED, _FEWEST_ON_A_LINE = 50, 5
 _FURTHEST = 8  # from a line that was drawn through two rounded points, in units of the last decimal
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -41,10 +43,36 @@ def places_of(text: str) -> int:
     return len(text.partition(".")[2].rstrip("0"))
 
 
+def number_bits(number: Decimal) -> float:
+    """What it takes to state a constant: its digits, and where its point and sign stand."""
+    digits = number.normalize().as_tuple().digits
+    return 3 + (0 if digits == (1,) else len(digits) * log2(10))
+
+
 def slack(pair: NumberPair, places: int) -> float:
     """How far a result may lie from the pair's end, and still give it when it is rounded to `places`."""
     half = 0.5 * 10.0**-places if pair.places <= places else 0
     return half + (abs(pair.start) + abs(pair.end)) * _BLUR
+
+
+@dataclass(frozen=True)
+class Precision:
+    """How far a side's numbers may lie from the true ones, if they were rounded to some decimals or some digits."""
+
+    places: int
+    digits: int
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Self:
+        places = sorted(min(places_of(each), MOST_PLACES) for each in texts if each != "0") or [0]
+        digits = max((len(each.replace(".", "").lstrip("-0")) for each in texts), default=0)
+        return cls(places[len(places) * 5 // 6], min(max(digits, _FEWEST_DIGITS), _MOST_DIGITS))
+
+    def error(self, number: float) -> float:
+        return max(0.5 * 10.0**-self.places, abs(number) * 5 * 10.0**-self.digits)
+
+    def error_sql(self, number: Sql) -> Sql:
+        return f"greatest({0.5 * 10.0**-self.places:e}, abs({number}) * {5 * 10.0**-self.digits:e})"
 
 
 @dataclass(frozen=True)
@@ -54,6 +82,8 @@ class Numbers:
     start: Sql
     end: Sql
     pairs: list[NumberPair]
+    of_start: Precision
+    of_end: Precision
 
     @classmethod
     def read(cls, start: Sql, end: Sql, starts: Sequence[str | None], ends: Sequence[str | None]) -> Self:
@@ -63,13 +93,31 @@ class Numbers:
             # Numbers so long that floats cannot tell them apart would fit any relation that changes little.
             if ours is not None and theirs is not None and abs(ours - theirs) > abs(ours) * _BLUR * 2:
                 pairs.append(NumberPair(row, ours, theirs, places_of(second or "")))
-        return cls(start, end, pairs)
+        precisions = (Precision.of([own[pair.row] or "" for pair in pairs]) for own in (starts, ends))
+        return cls(start, end, pairs, *precisions)
+
+    @cached_property
+    def unit(self) -> float:
+        """The smallest step that either side writes."""
+        return 10.0 ** -max(self.of_start.places, self.of_end.places)
+
+    def ratios(self, pair: NumberPair) -> Interval:
+        """The factors that lead from the start to the end, if both were rounded. The start may not be zero."""
+        ratio = pair.end / pair.start
+        room = (self.of_end.error(pair.end) + abs(ratio) * self.of_start.error(pair.start)) / abs(pair.start)
+        return ratio - room, ratio + room
+
+    def ratios_sql(self) -> tuple[Sql, Sql]:
+        """The middle of `ratios`, and how far they reach from it."""
+        ratio, size = f"({self.end} / nullif({self.start}, 0))", f"abs(nullif({self.start}, 0))"
+        errors = f"{self.of_end.error_sql(self.end)} + abs({ratio}) * {self.of_start.error_sql(self.start)}"
+        return ratio, f"(({errors}) / {size})"
 
     @cached_property
     def roundings(self) -> list[int]:
         """The numbers of decimals to which many of the ends may have been rounded, the finest first."""
-        counts = Counter(min(pair.places, MOST_PLACES) for pair in self.pairs)
-        return sorted((places for places in counts if counts[places] * 6 >= len(self.pairs)), reverse=True)[:3] or [
+        counts = Counter(min(pair.places, MOST_PLACES) for pair in self.pairs if pair.end)
+        return sorted((places for places in counts if counts[places] * 6 >= counts.total()), reverse=True)[:3] or [
             max(counts, default=0)
         ]
 
@@ -140,6 +188,11 @@ class Factor:
         return len(digits) * 1.25 + 1 if self.divides else len(digits)
 
     @property
+    def bits(self) -> float:
+        """The length of its description. A power of ten costs only its exponent."""
+        return number_bits(self.number)
+
+    @property
     def words(self) -> str:
         return f"{'divided by' if self.divides else 'times'} {grouped(self.number)}"
 
@@ -169,3 +222,14 @@ def _near(stretch: Interval) -> Iterator[Factor]:
             yield from figures
             if any(stretch[0] <= each.value <= stretch[1] for each in figures):
                 break
+
+
+def roundest(low: float, high: float) -> Decimal:
+    """The number with the fewest digits from `low` to `high`."""
+    if low <= 0 <= high:
+        return Decimal(0)
+    for digits in range(1, 18):
+        for each in ((low + high) / 2, low, high):
+            if low <= float(number := Decimal(f"{each:.{digits - 1}e}")) <= high:
+                return Decimal(f"{number:f}")
+    return Decimal(repr(low))

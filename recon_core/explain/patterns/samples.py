@@ -9,16 +9,27 @@ from typing import Any
 from recon_core.agreement import SideName
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
-from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, Prefix, prefix_of, value_column
+from recon_core.comparison.tables import (
+    CHANGED_ROWS,
+    ONE_SIDE,
+    UNMATCHED_ROWS,
+    Prefix,
+    prefix_of,
+    unexplained_on,
+    value_column,
+)
 from recon_core.duck import Sql
 from recon_core.explain.context import RuleContext
-from recon_core.explain.patterns.chance import MIN_INFERRED
+from recon_core.explain.money import name_words
+from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED
 from recon_core.explain.patterns.segments import Label, label
 
 SIZE = 1000
 MOST_VALUES = 1000  # of a column that can mark out a segment
+FEW_VALUES = 12  # a column with more may name single things, such as customers, and not kinds of row
 # Over all changed columns, about this many others are looked at, so that the work does not grow with the square.
 _COLUMNS_PER_RUN = 1500
+_CODE_WORDS = {"id", "code", "no", "nr", "number", "key", "type", "account", "entity", "branch", "store", "zip", "fips"}
 _PLAIN_KINDS = ("text", "number", "boolean", "uuid", "date", "timestamp")
 
 
@@ -49,11 +60,6 @@ class Sample:
         """Whether the sample holds every row that meets `where`."""
         return len(self) <= SIZE
 
-    @property
-    def enough(self) -> int:
-        """How many of its rows a pattern must fit to be worth confirming."""
-        return MIN_INFERRED if self.complete else 3
-
     def columns(self, values: Sequence[Sql]) -> list[list[Any]]:
         """For each SQL expression, its value in each sampled row. Answers are cached."""
         if new := [each for each in dict.fromkeys(values) if each not in self._columns]:
@@ -76,7 +82,9 @@ class Sample:
             counts = Counter(labels)
             top = max((counts if rows is None else Counter(labels[at] for at in rows)).values(), default=0)
             # Among hundreds of columns, some repeat a value or two by chance. Asking about each would be slow.
-            scattered = top < self.enough and len(counts) > max(0.8 * len(labels), 2 * MIN_INFERRED)
+            scattered = top < (MIN_INFERRED if self.complete else FEWEST) and len(counts) > max(
+                0.8 * len(labels), 2 * MIN_INFERRED
+            )
             if (size := _values(each, counts)) <= MOST_VALUES and top >= 2 and not scattered:
                 found.append((-top, size, each.at, each))
         return {each: size for _, size, _, each in sorted(found)}
@@ -91,6 +99,11 @@ def _values(column: Field, counts: Counter[Label]) -> int:
     if column.totalled and once:
         return MOST_VALUES + 1
     return len(counts) + once * (once - 1) // (2 * (twice + 1))
+
+
+def is_code(field: Field) -> bool:
+    """Whether a column of numbers names things and measures nothing, going by its role and its name."""
+    return field.role == "key" or not (field.totalled or _CODE_WORDS.isdisjoint(name_words(field.name)))
 
 
 def descriptive_columns(context: RuleContext, side: SideName, changed: Field | None = None) -> list[Field]:
@@ -108,3 +121,10 @@ def descriptive_columns(context: RuleContext, side: SideName, changed: Field | N
         return list(fields)
     nearest = sorted(fields, key=lambda each: (each in context.changed, abs(each.at - changed.at)))
     return sorted(nearest[: max(_COLUMNS_PER_RUN // len(context.changed), 6)], key=lambda each: each.at)
+
+
+def open_rows(context: RuleContext, side: SideName) -> Sample:
+    """A sample of a side's unmatched rows that have no finding yet. Rules share it until one of them claims a row."""
+    return context.once(
+        ("rows", side, context.left[side]), lambda: Sample(context, UNMATCHED_ROWS, unexplained_on(side))
+    )

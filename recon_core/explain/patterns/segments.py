@@ -1,16 +1,20 @@
 """A segment is the rows that meet a few conditions. It can be written as SQL over the differences, and in words."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from recon_core.comparison.aggregates import Between, holds
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import Prefix, value_column
-from recon_core.duck import Sql, all_of, any_of, literals
-from recon_core.explain.wording import shown, some
+from recon_core.duck import Sql, all_of, any_of, literal, literals
+from recon_core.explain.wording import named, shown, some
+from recon_core.text import grouped
 
 Label = str | None  # a value as `Field.label` writes it
+_HUGE = Decimal("1e30")
+_PERIOD = re.compile("(1[0-9]{3}|20[0-8][0-9]|209[0-8])")  # from 2099 on, a date stands for "never"
 
 
 def label(plan: ComparisonPlan, field: Field, prefix: Prefix) -> Sql:
@@ -72,10 +76,103 @@ class Negative:
 
 
 @dataclass(frozen=True)
+class Beyond:
+    """The column's number is above a bound, or below it."""
+
+    field: Field
+    bound: Decimal
+    above: bool
+    inclusive: bool = False
+
+    @property
+    def condition(self) -> Between:
+        """The same test with both ends included. Its end lies between the bound and the next number."""
+        step = max(Decimal(5).scaleb(-self.field.number.scale - 1), self.bound.copy_abs().scaleb(-14))
+        edge = self.bound + (step if self.above != self.inclusive else -step)
+        return Between(self.field, edge, _HUGE) if self.above else Between(self.field, -_HUGE, edge)
+
+    def sql(self, plan: ComparisonPlan, prefix: Prefix) -> Sql:
+        return holds(plan, self.condition, prefix)
+
+    @property
+    def words(self) -> str:
+        bound = "a certain figure" if self.field.terms.sensitive else grouped(self.bound)
+        if self.inclusive:
+            return f"`{self.field.name}` is {bound} or {'more' if self.above else 'less'}"
+        return f"`{self.field.name}` is {'above' if self.above else 'below'} {bound}"
+
+    @property
+    def marks(self) -> tuple[Label, ...]:
+        """Without the bound, which is an estimate that moves a little from run to run."""
+        return self.field.name, ">" if self.above else "<"
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """What places a row in time: a column of dates, years or months, or a year's column together with a month's."""
+
+    fields: tuple[Field, ...]
+
+    def sql(self, plan: ComparisonPlan, prefix: Prefix) -> Sql:
+        """A text that sorts in the order of time."""
+        first, *rest = (label(plan, each, prefix) for each in self.fields)
+        return " || '-' || ".join([first, *(f"lpad({each}, 2, '0')" for each in rest)])
+
+    def period(self, values: Sequence[Label]) -> Label:
+        """The same text, from the columns' labels. None for a placeholder, or anything else that is no period."""
+        if None in values or not _PERIOD.match(values[0] or ""):
+            return None
+        return "-".join((each or "").rjust(2, "0") for each in values)
+
+    @property
+    def name(self) -> str:
+        return named(self.fields)
+
+    @property
+    def hidden(self) -> bool:
+        return any(each.terms.sensitive for each in self.fields)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The periods from `first` to `last`, both included. It is open at an end that is None."""
+
+    calendar: Calendar
+    first: Label
+    last: Label
+
+    @property
+    def field(self) -> Field:
+        return self.calendar.fields[0]
+
+    def sql(self, plan: ComparisonPlan, prefix: Prefix) -> Sql:
+        own = self.calendar.sql(plan, prefix)
+        ends = [f"{own} {sign} {literal(end)}" for sign, end in ((">=", self.first), ("<=", self.last)) if end]
+        return all_of([f"regexp_matches({own}, '^{_PERIOD.pattern}')", *ends])
+
+    @property
+    def words(self) -> str:
+        if self.calendar.hidden:
+            return f"{self.calendar.name} lies in one stretch of time"
+        if self.first and self.last:
+            span = self.first if self.first == self.last else f"from {self.first} to {self.last}"
+        else:
+            span = f"{self.first} or later" if self.first else f"{self.last} or earlier"
+        return f"{self.calendar.name} {'are' if self.calendar.fields[1:] else 'is'} {span}"
+
+    @property
+    def marks(self) -> tuple[Label, ...]:
+        return self.field.name, "between", *(() if self.calendar.hidden else (self.first, self.last))
+
+
+Part = Among | Negative | Beyond | Stretch
+
+
+@dataclass(frozen=True)
 class Segment:
     """The rows that meet all its parts. With no parts, it is every row."""
 
-    parts: tuple[Among | Negative, ...] = ()
+    parts: tuple[Part, ...] = ()
 
     def sql(self, plan: ComparisonPlan, prefix: Prefix) -> Sql:
         return all_of(part.sql(plan, prefix) for part in self.parts)

@@ -1,21 +1,34 @@
-"""The cause rules, one a file. In each list, the first rule that fits a difference wins."""
+"""The cause rules. In each list, the first rule that fits a difference wins, so the more specific ones come first."""
 
 from recon_core.explain.context import AmbiguousRule, ChangedRule, OneSidedRule
 from recon_core.explain.patterns.relations import relations
-from recon_core.explain.rules.ambiguous import finer_grain, repeated_key
+from recon_core.explain.rules.ambiguous import empty_key_parts, finer_grain, repeated_key
 from recon_core.explain.rules.changed.coarser_rounding import coarser_rounding
 from recon_core.explain.rules.changed.constant_factor import constant_factor
 from recon_core.explain.rules.changed.constant_offset import constant_offset
-from recon_core.explain.rules.changed.damaged import damaged
+from recon_core.explain.rules.changed.damaged import damaged, filled_with_one_value
 from recon_core.explain.rules.changed.flipped_sign import flipped_sign
+from recon_core.explain.rules.changed.following import following
+from recon_core.explain.rules.changed.grouped_ratio import ratio_for_each_group, ratio_for_many_groups
+from recon_core.explain.rules.changed.late_revision import late_revision
+from recon_core.explain.rules.changed.misplaced import cancelling, shifted_row, values_of_another_column
 from recon_core.explain.rules.changed.other_column import other_column
+from recon_core.explain.rules.changed.precision import fewer_decimals, fewer_digits
 from recon_core.explain.rules.changed.recoding import recoding
-from recon_core.explain.rules.changed.stale import stale
+from recon_core.explain.rules.changed.repeated_change import repeated_change
+from recon_core.explain.rules.changed.same_edit import same_edit, same_edit_of_many
+from recon_core.explain.rules.changed.shifted_times import carried_over, shifted_times
+from recon_core.explain.rules.changed.slips import repeated_gaps, repeated_ratios, striking_slips
+from recon_core.explain.rules.changed.stale import stale, stale_after_all
 from recon_core.explain.rules.changed.time_zone import time_zone
 from recon_core.explain.rules.changed.two_steps import two_steps
+from recon_core.explain.rules.changed.whole_column import other_measure, row_numbers, taken_apart
+from recon_core.explain.rules.folded import folded_amounts, folded_rows
+from recon_core.explain.rules.moved import moved_in_time, moved_keys, moved_onto_one_key, values_of_other_rows
 from recon_core.explain.rules.unexplained import unexplained_change, unexplained_key
 from recon_core.explain.rules.unmatched.absent_load import absent_load
 from recon_core.explain.rules.unmatched.absent_segment import absent_segment
+from recon_core.explain.rules.unmatched.ends import begins_later, ends_earlier, newest_rows
 from recon_core.explain.rules.unmatched.late import pending, stops_early
 from recon_core.explain.rules.unmatched.out_of_scope import left_out, outside_window
 from recon_core.explain.rules.unmatched.respelled_key import respelled_key
@@ -24,16 +37,30 @@ ONE_SIDED: tuple[OneSidedRule, ...] = (
     left_out,
     outside_window,
     respelled_key,
+    moved_keys,
     pending,
     stops_early,
+    ends_earlier,
+    begins_later,
+    folded_rows,
     absent_load,
     absent_segment,
+    newest_rows,
     unexplained_key,
 )
-AMBIGUOUS: tuple[AmbiguousRule, ...] = (finer_grain, repeated_key)
+AMBIGUOUS: tuple[AmbiguousRule, ...] = (moved_onto_one_key, finer_grain, empty_key_parts, repeated_key)
 CHANGED: tuple[ChangedRule, ...] = (
+    moved_in_time,
+    folded_amounts,
     stale,
-    relations(time_zone),
+    shifted_row,
+    values_of_another_column,
+    row_numbers,
+    relations(time_zone, shifted_times),
+    carried_over,
+    fewer_digits,
+    ratio_for_many_groups,
+    same_edit_of_many,
     relations(
         flipped_sign,
         coarser_rounding,
@@ -43,6 +70,22 @@ CHANGED: tuple[ChangedRule, ...] = (
         recoding,
         fallback=[two_steps],
     ),
+    ratio_for_each_group,
+    fewer_decimals,
+    striking_slips,
+    stale_after_all,
+    values_of_other_rows,
+    same_edit,
     damaged,
+    filled_with_one_value,
+    taken_apart,
+    other_measure,
+    cancelling,
+    repeated_ratios,
+    following,
+    late_revision,
+    repeated_gaps,
+    repeated_change,
+    following,
     unexplained_change,
 )

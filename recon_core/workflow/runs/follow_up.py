@@ -102,7 +102,8 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
         if untrusted and any(map(_has_sensitive_values, (earlier_result, result))):
             same = None
         elif accepted:
-            same = matching.unchanged(before, after, accepted, folder)
+            every = [finding for finding, note in standing.items() if note.action == NoteAction.ACCEPTED]
+            same = matching.unchanged(before, after, accepted, every, folder)
         with disk_errors("The follow-up could not be saved"):
             (folder / FOLLOW_UP).chmod(0o600)
             sync(folder / FOLLOW_UP)

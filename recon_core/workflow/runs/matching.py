@@ -5,7 +5,7 @@ difference, else in the earlier) and `since` (when it was first seen, in seconds
 values.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time, timedelta
@@ -99,22 +99,33 @@ def match(earlier: RunDifferences, later: RunDifferences, folder: Path) -> Chang
 
 
 def unchanged(
-    earlier: RunDifferences, later: RunDifferences, findings: Mapping[str, str], folder: Path
+    earlier: RunDifferences, later: RunDifferences, findings: Mapping[str, str], accepted: Collection[str], folder: Path
 ) -> frozenset[str]:
-    """The later run's `findings` whose every difference was in the finding that they continue, with the same values."""
+    """The later run's `findings` whose every difference was in the finding that they continue, with the same values.
+
+    A finding that has gained a column continues several. Then each of its cells must have been in an `accepted` one.
+    """
     old, new = _values(earlier.result), _values(later.result)
     if list(old) != list(new):
         return frozenset()
     same = set()
     with _connected(folder, earlier, later) as db:
         for finding, continued in findings.items():
-            now, before = (
-                f"SELECT {', '.join(values.values())} FROM {run.rows} WHERE {run.result.rows.in_finding(own)}"
-                for run, values, own in ((later, new, finding), (earlier, old, continued))
-            )
+            now, before = later.result.rows.in_finding(finding), earlier.result.rows.in_finding(continued)
+            columns, then = (_columns_of(run, own) for run, own in ((later, finding), (earlier, continued)))
+            if not columns <= then:
+                places = (at for at, each in enumerate(earlier.result.scope.layout.columns) if each.name in columns)
+                cells = (f"finding_{at} IS NULL OR finding_{at} IN ({literals(accepted)})" for at in places)
+                before = f"{any_of(map(earlier.result.rows.in_finding, accepted))} AND {all_of(cells)}"
+            now = f"SELECT {', '.join(new.values())} FROM {later.rows} WHERE {now}"
+            before = f"SELECT {', '.join(old.values())} FROM {earlier.rows} WHERE {before}"
             if not db.execute(f"FROM ({now} EXCEPT ALL {before}) LIMIT 1").fetchall():
                 same.add(finding)
     return frozenset(same)
+
+
+def _columns_of(run: RunDifferences, finding: str) -> set[str]:
+    return {name for each in run.result.findings if each.id == finding for name in each.columns}
 
 
 def page(path: Path, fate: DifferenceStatus, offset: int, limit: int) -> dict[int, datetime | None]:
@@ -236,20 +247,20 @@ def _within_window(before: Scope, after: Scope) -> Sql:
 
 
 def _continued(db: Database, earlier: RunDifferences, later: RunDifferences) -> dict[str, str]:
-    """Pairs findings whose ids differ by the differences that they share, if they have one rule and column.
+    """Pairs findings whose ids differ by the differences that they share, if they are about the same columns.
 
-    An id changes when a finding's figures do, and release 0.1.0 took some ids from the finding's wording.
+    An id changes when a finding's figures do, when it gains a column, and when a later release explains it better.
     """
-    before, after = ({each.id: (each.rule, each.column) for each in run.result.findings} for run in (earlier, later))
+    before, after = ({each.id: set(each.columns) or {""} for each in run.result.findings} for run in (earlier, later))
     gone, come = before.keys() - after.keys(), after.keys() - before.keys()
-    if not {before[each] for each in gone} & {after[each] for each in come}:
+    if not (gone and come):
         return {}
     shared = db.execute(f"""
         SELECT new.finding, old.finding FROM ({_members(later)}) new
         JOIN pairs ON later = new.id JOIN ({_members(earlier)}) old ON earlier = old.id
         WHERE new.finding IN ({literals(come)}) AND old.finding IN ({literals(gone)})
         GROUP BY 1, 2 ORDER BY count(*), 2""").fetchall()
-    return {new: old for new, old in shared if after[new] == before[old]}  # the last, which shares most, stands
+    return {new: old for new, old in shared if after[new] & before[old]}  # the last, which shares most, stands
 
 
 def _read(path: Path, rest: Sql) -> dict[int, datetime | None]:
@@ -284,7 +295,7 @@ def _values(result: Result) -> dict[str, Sql]:
 
 def _members(run: RunDifferences) -> Sql:
     """SQL that pairs each difference's id with each finding that it is part of."""
-    with_findings = {finding.column for finding in run.result.findings}
+    with_findings = {name for finding in run.result.findings for name in finding.columns}
     cells = (
         f"SELECT id, finding_{at} FROM {run.rows} WHERE finding_{at} <> finding"
         for at, column in enumerate(run.result.scope.layout.columns)

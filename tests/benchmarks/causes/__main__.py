@@ -17,20 +17,23 @@ def accuracy(seeds, verbose):
         print(
             f"| {cause} | {scores.count(true=cause):,} | {scores.precision(cause):.4f} | {scores.recall(cause):.4f} |"
         )
-    print("\n| Planted | True cause | Differences | Given that cause |\n|---|---|--:|--:|")
+    print("\n| Planted | True cause | Differences | Given that cause | Not as a default |\n|---|---|--:|--:|--:|")
     for plant, cause in sorted({kind[:2] for kind in scores.rows}, key=lambda each: each[::-1]):
         rows = scores.count(plant)
-        print(f"| {plant} | {cause} | {rows:,} | {scores.count(plant, given=cause) / rows:.4f} |")
+        right = scores.count(plant, given=cause)
+        told = right - scores.count(plant, given=cause, basis="default")
+        print(f"| {plant} | {cause} | {rows:,} | {right / rows:.4f} | {told / rows:.4f} |")
     confident = sum(
         count for (_, true, given, basis), count in scores.rows.items() if true != given and basis != "default"
     )
-    differences, findings = (statistics.median(each) for each in zip(*scores.sizes, strict=True))
+    differences, findings, spare = (statistics.median(each) for each in zip(*scores.sizes, strict=True))
     print(f"\n{len(seeds) - len(scores.wrong)} of {len(seeds)} scenarios have every cause right.")
     print(f"{confident:,} of {scores.count():,} differences have a wrong cause that is not marked as a default.")
-    print(f"The median scenario has {differences:,.0f} differences and {findings:.0f} findings.\n")
+    print(f"The median scenario has {differences:,.0f} differences and {findings:.0f} findings.")
+    print(f"The median of its findings less its planted causes is {spare:g}.\n")
     for seed, wrong in scores.wrong.items() if verbose else ():
         print(seed, wrong)
-    return all(min(scores.precision(cause), scores.recall(cause)) >= GOAL for cause in CAUSES)
+    return spare <= 2 and all(min(scores.precision(cause), scores.recall(cause)) >= GOAL for cause in CAUSES)
 
 
 def calm(seeds):

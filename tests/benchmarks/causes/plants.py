@@ -1,5 +1,6 @@
 """What can go wrong between two tables, each with parameters drawn at random, and the noise around it."""
 
+from collections import defaultdict
 from datetime import UTC, timedelta
 from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_HALF_UP, Decimal
 from random import Random
@@ -155,6 +156,115 @@ def stale(case):
         case.cells[at] = dict.fromkeys(case.cells[at], ("stale", "timing"))
 
 
+def early(case):
+    """One side keeps a shorter history."""
+    if "window" not in case.terms:
+        first = case.days[case.random.randint(2, max(2, len(case.days) // 4))]
+        case.drop([at for at in case.all if case.day(at) < first], "early", "scope")
+
+
+def threshold(case):
+    name = case.table.amount
+    rows = sorted((at for at in case.all if case.source[at][name]), key=lambda at: -case.source[at][name])
+    case.drop(rows[: max(SMALLEST, len(case.some(0.02, 0.2)))], "threshold", "scope")
+
+
+def renumbered(case):
+    name = case.table.key[0]
+    for at in case.untouched(case.pattern(0.01, 0.05)):
+        case.target[at][name] = case.target[at][name] + (500_000 if isinstance(case.target[at][name], int) else "-R")
+        case.drop([at], "renumbered", "definition", None)
+
+
+def folded(case):
+    """A journal's last line is added to its first."""
+    name = case.table.amount
+    for at in case.pattern(0.01, 0.05) if case.table.key[1:] else ():
+        first, last = at - at % 3, at - at % 3 + 2
+        if last < len(case.source) and len(case.untouched([first, last])) == 2 and not case.cells[first]:
+            case.drop([last], "folded", "definition")
+            case.change(
+                [first], name, lambda row, last=last: row[name] + case.source[last][name], "folded", "definition"
+            )
+
+
+def daily_rates(case):
+    rates = defaultdict(lambda: cents(case.random.uniform(0.9, 1.4), 4))
+    if len(case.source) >= 20 * len(case.days):
+        for at in case.all:
+            _times(case, [at], rates[case.day(at), case.source[at][case.table.kinds[-1]]], "daily rates")
+
+
+def stretch(case):
+    first = case.random.randrange(len(case.days) - 3)
+    days = case.days[first : first + case.random.randint(3, max(3, len(case.days) // 2))]
+    _times(
+        case,
+        [at for at in case.all if case.day(at) in days],
+        Decimal(case.random.choice(["1.07", "0.5125"])),
+        "stretch",
+    )
+
+
+def shifted(case):
+    name, by = case.table.stamp, timedelta(days=case.random.choice([1, -1, 7]))
+    case.change(case.whole_or_segment(), name, lambda row: row[name] + by, "shifted", "timing")
+
+
+def edited(case):
+    name, ending = case.table.text, case.random.choice([" Ltd", " (old)", "-X"])
+    case.change(case.untouched(case.pattern(0.05, 0.9)), name, lambda row: row[name] + ending, "edited", "definition")
+
+
+def revised(case):
+    name, first = case.table.fine, case.days[-max(1, len(case.days) // 8)]
+    rows = [at for at in case.all if case.day(at) >= first and not case.apart[at] and name not in case.cells[at]]
+    if len(rows) >= SMALLEST:
+        case.change(rows, name, lambda row: row[name] + cents(case.random.uniform(1, 50), 4), "revised", "timing")
+
+
+def slip(case):
+    name, random = case.table.amount, case.random
+    by = cents(random.uniform(0.01, 20))
+    ways = [lambda value: -value, lambda value: value * 100, lambda value: value - by]
+    way = random.choice([*ways, lambda value: value * random.choice([2, 2, 3])])
+    case.change(case.pattern(0.01, 0.1), name, lambda row: way(row[name]), "slip", "transformation")
+
+
+def misbooked(case):
+    """Amounts move from one row to another, or whole values do."""
+    name, random = case.table.amount, case.random
+    rows = [at for at in case.untouched(case.pattern(0.02, 0.06)) if case.target[at][name] is not None]
+    whole = random.random() < 0.5
+    for first, second in zip(rows[::2], rows[1::2], strict=False):
+        by = case.target[second][name] - case.target[first][name] if whole else cents(random.uniform(1, 500))
+        for at, gap in ((first, by), (second, -by)):
+            case.change([at], name, lambda row, gap=gap: row[name] + gap, "misbooked", "transformation")
+
+
+def swapped(case):
+    first, second = case.table.amount, case.table.addend
+    for at in case.pattern(0.01, 0.1):
+        row = dict(case.target[at])
+        for ours, theirs in ((first, second), (second, first)) if row[first] is not None else ():
+            case.change([at], ours, lambda _, value=row[theirs]: value, "swapped", "transformation")
+
+
+def lookalike(case):
+    """Something that resembles a pattern, and is none."""
+    name, random = case.table.amount, case.random
+    rows = [at for at in case.untouched(case.pattern(0.02, 0.1)) if case.is_clean(at) and case.source[at][name]]
+    kind = random.choice(["large ones lost", "recent ones changed", "nearly doubled", "nearly cancelling"])
+    if kind == "large ones lost":
+        case.drop(sorted(rows, key=lambda at: case.source[at][name])[len(rows) // 2 :], "lookalike", "missing")
+        return
+    rows = sorted(rows)[len(rows) // 3 :] if kind == "recent ones changed" else rows
+    for place, at in enumerate(rows):
+        gap = cents(random.uniform(1, 80))
+        gap = {"nearly doubled": case.source[at][name] + gap, "nearly cancelling": gap * (-1) ** place}.get(kind, gap)
+        case.change([at], name, lambda row, gap=gap: row[name] + gap, "lookalike", "transformation")
+
+
 def noise(case, most):
     """Rows lost on either side and cells changed, all at random."""
     table, random = case.table, case.random
@@ -162,28 +272,22 @@ def noise(case, most):
         case.drop(case.untouched(case.some(0, most / (1 if side == "target" else 3))), "lost", "missing", side)
     codes = case.common(table.code) or [case.source[0][table.code]]
     errors = {
-        table.amount: lambda value: (
-            value + random.choice([cents(random.uniform(-90, 90)), 1, -10, value * 9, -2 * value])
-        ),
+        table.amount: lambda value: value + cents(random.uniform(-1, 1) * random.choice([9, 90, float(value) * 3])),
         table.fine: lambda value: cents(float(value) * random.uniform(0.5, 1.5), random.choice([2, 4])),
         table.code: lambda value: random.choice(codes),
         table.text: lambda value: value[::-1],
-        table.stamp: lambda value: value + timedelta(minutes=random.choice([60, -120, random.randrange(-9000, 9000)])),
+        table.stamp: lambda value: value + timedelta(minutes=random.randrange(-9000, 9000)),
     }
     for name, error in errors.items():
-        rows = case.untouched(case.some(0, most))
-        rows = [
-            at
-            for at in rows
-            if at not in case.copies and case.source[at]["updated_at"] == case.target[at]["updated_at"]
-        ]
+        rows = [at for at in case.untouched(case.some(0, most)) if case.is_current(at)]
         case.change(rows, name, lambda row, name=name, error=error: error(row[name]), "noise", "transformation")
 
 
 # In the order in which they are applied.
 PLANTS = (
-    population, window, respelled, segment, late, lost_day, lost_batch, zone, factor, rates, sign, offset,
-    other_column, rounding, recoding, damage, stale, copied, split,
+    population, window, respelled, renumbered, segment, threshold, early, late, lost_day, lost_batch, zone, shifted,
+    factor, rates, daily_rates, stretch, sign, offset, other_column, rounding, recoding, edited, damage, folded,
+    revised, slip, misbooked, swapped, stale, copied, split, lookalike,
 )  # fmt: skip
 
 
@@ -197,12 +301,13 @@ def with_causes(seed):
     chosen = case.random.sample(PLANTS, case.random.randint(1, 5))
     for plant in sorted(chosen, key=PLANTS.index):
         plant(case)
-        case.planted.append(plant.__name__)
     noise(case, case.random.choice([0.005, 0.02, 0.04]))
     return case
 
 
 def only_noise(seed):
     case = _blank(seed, [40, 100, 300, 1000, 3000])
+    if case.random.random() < 0.5:
+        lookalike(case)
     noise(case, case.random.choice([0.01, 0.05, 0.15, 0.4]))
     return case

@@ -4,7 +4,10 @@ from collections import Counter, defaultdict
 from datetime import datetime, time
 
 # Where several things befell one row or cell, the cause that the product's rules are meant to rank first.
-_KEY_ORDER = ("population", "window", "respelled", "late", "lost day", "lost batch", "segment", "lost")
+_KEY_ORDER = (
+    "population", "window", "respelled", "renumbered", "late", "early", "folded", "lost day", "lost batch", "segment",
+    "threshold", "lookalike", "lost",
+)  # fmt: skip
 _ROW_ORDER = ("transformation", "definition", "timing")
 # A pattern is planted on at least this many rows. Much smaller ones cannot be told from chance by anyone.
 SMALLEST = 12
@@ -27,7 +30,6 @@ class Scenario:
         self.apart = defaultdict(list)  # by row: why it is on one side, as (plant, cause, the side that lacks it)
         self.cells = defaultdict(dict)  # by row and column: (plant, cause)
         self.copies = {}  # by row: (plant, cause, the rows that stand for it in the target)
-        self.planted = []
 
     @property
     def all(self):
@@ -49,6 +51,16 @@ class Scenario:
     def some(self, low, high):
         """Rows at random, between two shares of all."""
         return self.random.sample(self.all, max(1, round(len(self.source) * self.random.uniform(low, high))))
+
+    def pattern(self, low, high):
+        """The same, but enough for a pattern."""
+        return self.random.sample(self.all, max(SMALLEST, len(self.some(low, high))))
+
+    def is_current(self, at):
+        return at not in self.copies and self.source[at]["updated_at"] == self.target[at]["updated_at"]
+
+    def is_clean(self, at):
+        return self.is_current(at) and not self.cells[at]
 
     def segment(self, conditions=1, most=0.45):
         """The rows that share the values of one or two columns."""

@@ -23,7 +23,7 @@ def reconciled(case):
 class Scores:
     rows: Counter = field(default_factory=Counter)  # by plant, true cause, given cause and basis
     wrong: dict = field(default_factory=dict)  # the same for each seed, where the causes are unlike
-    sizes: list = field(default_factory=list)  # each scenario's differences and findings
+    sizes: list = field(default_factory=list)  # each scenario's differences, findings, and findings beyond its causes
 
     def add(self, seed):
         result, truth = reconciled(with_causes(seed))
@@ -31,7 +31,9 @@ class Scores:
         assert given.keys() == truth.keys(), f"Scenario {seed} does not have the differences that were planted."
         own = Counter((*truth[key], str(each.cause), str(each.basis)) for key, each in given.items())
         self.rows += own
-        self.sizes.append((len(given), len(result.findings)))
+        # Rows lost at random count once for each side, and cells changed at random once in all.
+        planted = {(plant, plant == "lost" and given[key].kind) for key, (plant, _) in truth.items()}
+        self.sizes.append((len(given), len(result.findings), len(result.findings) - len(planted)))
         if wrong := {kind: count for kind, count in own.items() if kind[1] != kind[2]}:
             self.wrong[seed] = wrong
 

@@ -9,6 +9,7 @@ from recon_core.comparison.aggregates import AtMostDecimals, WholeUnits
 from recon_core.comparison.columns.types import TimeType
 from recon_core.duck import Sql
 from recon_core.explain.patterns.cells import Cells, Relation
+from recon_core.explain.patterns.chance import FEWEST
 from recon_core.explain.patterns.fitting import MOST_PLACES, Numbers
 from recon_core.explain.remedies import for_column, rounded
 from recon_core.result.numbers import EXACT, plain
@@ -58,7 +59,7 @@ def _of_numbers(cells: Cells, finer: SideName) -> Iterator[Relation]:
             if abs(pair.start - pair.end) < 10.0**-places:
                 near.setdefault(places, []).append(pair.row)
     for places in sorted(near, key=lambda each: (-len(near[each]), -each))[:2]:
-        if len(near[places]) < cells.enough:
+        if len(near[places]) < FEWEST:
             continue
         unit = Decimal(1).scaleb(-places)
         values = [(row, Decimal(starts[row]), Decimal(ends[row])) for row in near[places]]
@@ -107,6 +108,7 @@ def _rounding(cells: Cells, finer: SideName, places: int, mode: _Mode, fitting: 
         formula=(finer, formula),
         terms=for_column(plan, field, {"round": places}) if mode is _MODES[0] else None,
         marks=(finer, places, mode.rounding),
+        length=4 if mode is _MODES[0] else 5,
     )
 
 

@@ -1,95 +1,147 @@
-"""The target's value shows a known kind of damage: it is lost, cut short, padded, garbled or a default."""
+"""A value shows a known kind of damage: it is lost, cut short, padded, garbled or a default."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import replace
 
-from recon_core.comparison.columns.parsing import WHITE_SPACE
-from recon_core.comparison.columns.types import NumberType, TimeType
+from recon_core.agreement import SideName, other
+from recon_core.comparison.aggregates import NotNull
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import CHANGED_ROWS
 from recon_core.duck import Sql
 from recon_core.explain.context import Claim, RuleContext
+from recon_core.explain.patterns.cells import Cells, open_cells
+from recon_core.explain.patterns.chance import FEWEST, binomial_tail, is_significant
+from recon_core.explain.patterns.damage import Sign, kept_text, signs
+from recon_core.explain.patterns.segments import zero
 from recon_core.explain.remedies import for_column
+from recon_core.explain.wording import for_instance, shown, some
 from recon_core.result import Basis, Cause, Remedy
 from recon_core.text import listed
 
 _SET_ASIDE = {"ignore_case": "case", "trim": "spaces at the ends"}
-_DEFAULT_TEXTS = "'', '-', '?', '0', 'n/a', 'na', 'none', 'null', 'unknown', 'default', 'missing', 'nan', '#n/a'"
-_DEFAULT_DAYS = "'0001-01-01', '1753-01-01', '1899-12-30', '1900-01-01', '1970-01-01', '9999-12-31'"
+_SPELLINGS = ("case_changed", "spaces_changed", "punctuation_changed")
+_LOSSES = ("turned_null", "turned_default")
 
 
 def damaged(context: RuleContext, field: Field) -> Iterator[Claim]:
-    target = context.label("target")
-    for sign in signs(field):
-        remedy = None
-        if sign.terms:
-            label = f"Compare `{field.name}` without regard to {listed([_SET_ASIDE[each] for each in sign.terms])}"
-            remedy = Remedy(label, for_column(context.plan, field, sign.terms))
-        yield Claim(
-            sign.rule,
-            Cause.TRANSFORMATION,
-            Basis.PROVEN,
-            sign.shows,
-            sign.title,
-            f"In {target}, {sign.happened}.",
-            f"Ask the owner of {target} to check how this column is loaded.",
-            remedy=remedy,
-        )
+    cells, every = open_cells(context, field), list(signs(field))
+    # A complete sample shows which signs there are, and saves a statement for each of the others.
+    seen = cells.columns([f"({each.shows})" for each in every]) if cells.complete else [[True]] * len(every)
+    for sign in (each for each, shows in zip(every, seen, strict=True) if any(shows)):
+        if sign.rule == "turned_default" and cells.numeric:
+            yield from _zeros(context, field, sign)
+        elif sign.rule == "cut_short" and sign.side:
+            yield from _claim(context, field, replace(sign, shows=_cut_off(context, field, sign, sign.side)))
+        else:
+            yield from _claim(context, field, sign)
 
 
-@dataclass(frozen=True)
-class Sign:
-    """The sign of one kind of damage, with the SQL that detects it."""
-
-    rule: str
-    shows: Sql  # over CHANGED_ROWS
-    title: str
-    happened: str
-    terms: dict[str, bool] = field(default_factory=dict)  # of the column, that would ignore it
-
-
-def signs(column: Field) -> Iterator[Sign]:
-    source, target, form = column.cell("source"), column.cell("target"), column.form
-    yield Sign("turned_null", f"{source} IS NOT NULL AND {target} IS NULL", "Values lost", "the value is gone")
-    default = None
-    if isinstance(form, NumberType):
-        default = f"{form.approximate(target)} = 0"
-    elif isinstance(form, TimeType):
-        ours, theirs = form.typed(source), form.typed(target)
-        default = f"{theirs}::DATE::VARCHAR IN ({_DEFAULT_DAYS})"
-        swapped = (
-            f"day({ours}) = month({theirs}) AND month({ours}) = day({theirs}) AND day({ours}) <> month({ours}) "
-            f"AND strftime({ours}, '%Y %X') = strftime({theirs}, '%Y %X')"
-        )
-        yield Sign("day_month_swapped", swapped, "Day and month swapped", "day and month are swapped")
-    elif form.kind == "text":
-        default = f"lower(trim({target})) IN ({_DEFAULT_TEXTS})"
-        yield from _text_signs(source, target)
-    if default:
-        yield Sign("turned_default", default, "Replaced by a default", "a default stands in place of the value")
+def filled_with_one_value(context: RuleContext, field: Field) -> Iterator[Claim]:
+    """Where the source is empty, the target holds one and the same value."""
+    cells = open_cells(context, field)
+    filled = Counter(new for old, new in cells.pairs if old is None and new is not None)
+    for value, count in filled.most_common(1):
+        if count >= FEWEST and count * 10 >= filled.total() * 9 and _all_gaps_filled(cells):
+            words = "one fixed value" if field.terms.sensitive else shown(field, value)
+            yield Claim(
+                "filled_in",
+                Cause.TRANSFORMATION,
+                Basis.INFERRED,
+                f"{field.cell('source')} IS NULL AND {cells.is_text('target', value)}",
+                "Empty values filled in",
+                f"Where {context.label('source')} is empty, {context.label('target')} holds {words}.",
+                "Agree whether an empty value may be written that way.",
+                story=repr(("filled", words)),
+            )
 
 
-def _text_signs(source: Sql, target: Sql) -> Iterator[Sign]:
-    def alike(change: str) -> Sql:
-        return f"{change.replace('@', source)} = {change.replace('@', target)}"
-
-    case, trim = {"ignore_case": True}, {"trim": True}
-    yield Sign("case_changed", alike("lower(@)"), "Case changed", "only upper and lower case differ", case)
-    padded = alike(f"trim(@, {WHITE_SPACE})")
-    yield Sign("padded", padded, "Spaces at the ends", "spaces were added or removed at the ends of the text", trim)
-    both = alike(f"lower(trim(@, {WHITE_SPACE}))")
-    yield Sign(
-        "padded_and_case", both, "Case and spaces changed", "only case and the spaces at the ends differ", case | trim
+def _all_gaps_filled(cells: Cells) -> bool:
+    """Whether most of the source's empty cells were filled. If only some were, they may be values that came late."""
+    context, field = cells.context, cells.field
+    empty = context.counts.matched - (context.tallies.total("source", [NotNull(field)]) or 0)
+    return (
+        context.count_once(f"{CHANGED_ROWS} WHERE {field.cell('source')} IS NULL AND {field.finding_column} >= 0") * 2
+        > empty
     )
-    spaceless = alike(r"lower(regexp_replace(@, '[\s\pZ\pC]', '', 'g'))")
-    yield Sign("spaces_changed", spaceless, "Spaces changed", "spaces were added or removed")
-    zeros = f"regexp_full_match({source}, '0[0-9]+') AND length({target}) < length({source}) AND {target} <> ''"
-    zeros += f" AND {alike('''ltrim(@, '0')''')}"
-    yield Sign("zeros_lost", zeros, "Leading zeros lost", "the leading zeros are gone")
-    kept = f"nullif(rtrim({target}, '.… '), '')"
-    shorter = f"starts_with(lower({source}), lower({kept})) AND length({kept}) < length({source})"
-    yield Sign("cut_short", shorter, "Cut short", "the text is cut short")
-    skeleton = alike(r"regexp_replace(@, '[^ -~]|[?]', '', 'g')")
-    marked = rf"regexp_matches({target}, '[?\x{{fffd}}]|[Â-ôð][^ -~]') AND regexp_matches({source}, '[^ -~]')"
-    dropped = rf"regexp_replace({source}, '[^ -~]', '', 'g') = nullif({target}, '')"
-    garbled = f"({skeleton} AND {marked}) OR {alike('strip_accents(@)')} OR {dropped}"
-    yield Sign("garbled", garbled, "Letters garbled", "accented or foreign letters are garbled, as by a wrong encoding")
+
+
+def _claim(context: RuleContext, field: Field, sign: Sign, basis: Basis = Basis.PROVEN) -> Iterator[Claim]:
+    old, new = (field.form.text(field.cell(side)) for side in ("source", "target"))
+    rows = f"{CHANGED_ROWS} WHERE {field.finding_column} = 0 AND ({sign.shows})"
+    found = context.rows(f"SELECT {old}, {new}, count(*) FROM {rows} GROUP BY ALL ORDER BY 3 DESC, 1, 2 LIMIT 4")
+    changes = [(old, new) for old, new, _ in found]
+    if not changes:
+        return
+    happened, story = sign.happened, sign.rule
+    if sign.rule not in _LOSSES:
+        happened += for_instance(field, *changes[0])
+    elif field.terms.sensitive:
+        story = ""
+    elif sign.rule == "turned_default":
+        defaults = some(list(dict.fromkeys(shown(field, each) for _, each in changes)))
+        was = f" Each was {shown(field, changes[0][0])}." if not changes[1:] else ""
+        happened, story = f"{defaults} stands in place of the value.{was}".removesuffix("."), f"default {defaults}"
+    elif changes[1:] and (changes[FEWEST:] or found[0][2] < FEWEST):
+        story = ""
+    else:
+        lost = some([shown(field, each) for each, _ in changes], "or")
+        happened, story = f"{happened}, and it was {'always ' * (found[0][2] > 1)}{lost}", f"lost {lost}"
+    cause, remedy, edits = Cause.TRANSFORMATION, None, f"edits of {field.name}"
+    because = f"In {context.label(sign.side)}, {happened}." if sign.side else f"{happened[0].upper()}{happened[1:]}."
+    # Where the texts follow another convention, their case and punctuation are part of it.
+    if sign.rule in _SPELLINGS and any(each.story == edits for each in context.given.values()):
+        cause, story, because = Cause.DEFINITION, edits, "In some, only case, spaces or punctuation differ."
+    elif sign.terms:
+        label = f"Compare `{field.name}` without regard to {listed([_SET_ASIDE[each] for each in sign.terms])}"
+        remedy = Remedy(label, for_column(context.plan, field, sign.terms))
+    yield Claim(
+        sign.rule,
+        cause,
+        basis,
+        sign.shows,
+        sign.title,
+        because,
+        f"Check the step that loads this into {context.label(sign.side or 'target')}.",
+        remedy=remedy,
+        group="any",
+        story=story or None,
+    )
+
+
+def _zeros(context: RuleContext, field: Field, sign: Sign) -> Iterator[Claim]:
+    """A zero is a default only where there are more of them than the column's own zeros would lead one to expect.
+
+    A sum is zero when a charge and its refund cancel, so a side that is rolled up shows none.
+    """
+    open_ones = f"{CHANGED_ROWS} WHERE {field.finding_column} = 0"
+    ((zeros,),) = context.rows(f"SELECT count(*) FROM {open_ones} AND {sign.shows}")
+    if zeros < FEWEST or field.at in (context.plan.pairing.roll_up("target") or ()):
+        return
+    usual = (context.tallies.total("source", [zero(field)]) or 0) / context.counts.matched
+    # Among small counts, a revision often ends at zero by itself.
+    small = sum(pair.start in (1, -1, 2) for pair in open_cells(context, field).numbers().pairs) / len(
+        open_cells(context, field)
+    )
+    if is_significant(binomial_tail(zeros, context.left[field], min(max(usual, small, 0.01), 0.9))):
+        yield from _claim(context, field, sign, Basis.INFERRED)
+
+
+def _cut_off(context: RuleContext, field: Field, sign: Sign, side: SideName) -> Sql:
+    """Narrow the texts that are the start of the other side's to those that were cut.
+
+    They end in an ellipsis, in the middle of a word, or at a width that several share. A name without its "Ltd"
+    does not.
+    """
+    whole, kept = field.cell(other(side)), kept_text(field, side)
+    ending = f"substr({whole}, length({kept}) + 1)"
+    widths = context.rows(f"""
+        SELECT length({field.cell(side)}) AS width, count(DISTINCT {ending}) FROM {CHANGED_ROWS}
+        WHERE {field.finding_column} = 0 AND {sign.shows} GROUP BY 1 ORDER BY 1 DESC""")
+    inside_a_word = rf"regexp_full_match(substr({whole}, length({kept}), 2), '[\pL\pN]{{2}}')"
+    tests = [f"regexp_matches({field.cell(side)}, '([.]{{3}}|…)$')"]
+    if widths and widths[0][1] >= FEWEST and widths[0][1] * 2 > sum(count for _, count in widths):
+        tests.append(f"length({field.cell(side)}) >= {widths[0][0] - 1} OR {inside_a_word}")
+    elif len(widths) <= FEWEST and side == "target":
+        tests.append(inside_a_word)
+    return f"{sign.shows} AND ({' OR '.join(tests)})"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from math import log2
 
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.aggregates import Between, NotNull
@@ -109,4 +110,6 @@ def _relation(
         remedy=f"Allow for `{column.name}` in `{cells.field.name}` of {context.label(mended)}",
         formula=(mended, formula) if theirs else None,
         marks=(start, operation.sql, column.name, None if shared else side),
+        length=5 + log2(len(context.plan.shown)),
+        width=10.0**-places,
     )

@@ -13,11 +13,11 @@ from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.tables import CHANGED_ROWS, prefix_of
 from recon_core.duck import any_of, literal
 from recon_core.explain.patterns.cells import Cells, Relation
-from recon_core.explain.patterns.chance import MIN_INFERRED, binomial_tail, is_significant
-from recon_core.explain.patterns.samples import MOST_VALUES
+from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, binomial_tail, is_significant
+from recon_core.explain.patterns.damage import signs
+from recon_core.explain.patterns.samples import FEW_VALUES, MOST_VALUES, is_code
 from recon_core.explain.patterns.segments import Among
 from recon_core.explain.remedies import TermChanges, for_column
-from recon_core.explain.rules.changed.damaged import signs
 from recon_core.explain.wording import shown, some
 
 _MOST_SINGLES = 6
@@ -31,14 +31,18 @@ def recoding(cells: Cells) -> Iterator[Relation]:
     field, context = cells.field, cells.context
     if isinstance(field.form, TimeType) or field.form.kind in ("json", "bytes"):
         return
-    sampled = Counter(zip(*cells.columns([cells.text(side) for side in SIDES]), strict=True))
-    if not any(count >= cells.enough - 1 and None not in pair for pair, count in sampled.items()):
+    sampled = Counter(cells.pairs)
+    if not any(
+        count >= (MIN_INFERRED if cells.complete else FEWEST - 1) and None not in pair
+        for pair, count in sampled.items()
+    ):
         return
     if field not in cells.dimensions([field], prefix_of("source")):
         return
     pairs = _pairs(cells)
     matched = context.tallies.matched("source", (field,)) if pairs else None
-    if not matched:
+    # A count or a measure that was revised takes other values, and they are no codes for the old ones.
+    if not matched or (cells.numeric and len(matched) > FEW_VALUES and not is_code(field)):
         return
     usual: Codes = {}
     for old, new in pairs:
@@ -88,14 +92,18 @@ def _testing(cells: Cells, matched: dict[str, int]) -> dict[str, int]:
 
 def _without_damage(codes: Codes, pairs: dict[tuple[str, str], tuple[int, str | None]], values: int) -> Codes:
     sources = Counter(codes.values())
+    widths = Counter(len(new) for old, new in codes.items() if old.startswith(new))
     # A column that became one constant has lost its values, and was not given others.
     if len(sources) == 1 and len(codes) == values > 2:
         return {}
 
     def sign(old: str, new: str) -> str | None:
         found = pairs[old, new][1]
-        # An initial is a code. No column is one letter wide by accident.
-        return None if found == "cut_short" and (len(new) == 1 or (new.isupper() and len(old) <= 3)) else found
+        if found != "cut_short":
+            return found
+        # An initial is a code: no column is one letter wide by accident. A name that drops a whole word is a new name.
+        drops_a_word = old.startswith(f"{new} ") and widths[len(new)] == 1
+        return None if len(new) == 1 or (new.isupper() and len(old) <= 3) or drops_a_word else found
 
     found = {old: sign(old, new) for old, new in codes.items()}
     if None not in found.values():
@@ -110,7 +118,6 @@ def _without_damage(codes: Codes, pairs: dict[tuple[str, str], tuple[int, str | 
 def _relation(cells: Cells, codes: Codes) -> Relation:
     field, context = cells.field, cells.context
     source, target = (cells.text(side) for side in SIDES)
-    sampled = zip(*cells.columns([source, target]), strict=True)
     word = partial(shown, field)
     if len(codes) > 50:
         rows = ", ".join(f"({literal(old)}, {literal(new)})" for old, new in codes.items())
@@ -120,7 +127,7 @@ def _relation(cells: Cells, codes: Codes) -> Relation:
     return Relation(
         "recoding",
         holds,
-        frozenset(row for row, (old, new) in enumerate(sampled) if new is not None and codes.get(old) == new),
+        frozenset(row for row, (old, new) in enumerate(cells.pairs) if old in codes and codes[old or ""] == new),
         "A recoding of values",
         f"{context.label('target')} writes",
         "Agree which values mean the same.",
@@ -130,6 +137,7 @@ def _relation(cells: Cells, codes: Codes) -> Relation:
         formula=("source", partial(_translated, cells, codes)) if _plain(cells) else None,
         terms=_mapped(cells, codes),
         marks=tuple(sorted(codes.items())),
+        lists_values=True,
     )
 
 

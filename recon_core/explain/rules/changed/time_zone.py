@@ -10,6 +10,7 @@ from recon_core.comparison.columns.parsing import from_utc, to_utc
 from recon_core.comparison.columns.types import TimeType
 from recon_core.duck import Sql
 from recon_core.explain.patterns.cells import Cells, Relation
+from recon_core.explain.patterns.chance import FEWEST
 from recon_core.explain.patterns.segments import Among
 from recon_core.explain.remedies import TermChanges
 from recon_core.explain.wording import some
@@ -47,7 +48,7 @@ def time_zone(cells: Cells) -> Iterator[Relation]:
         if not (target - source) % _QUARTER and _HOUR <= abs(target - source) < 24 * _HOUR
     }
     for _ in range(_MOST_SHIFTS):
-        if len(clocks) < cells.enough or (zones := _best(cells, clocks)) is None:
+        if len(clocks) < FEWEST or (zones := _best(cells, clocks)) is None:
             return
         zones = _or_summer_time(cells, clocks, zones)
         fitting = _fitting(clocks, zones)
@@ -105,7 +106,7 @@ def _or_summer_time(cells: Cells, clocks: Clocks, zones: Zones) -> Zones:
     """
     for summer in (("UTC", "Europe/London"), ("Europe/London", "UTC")):
         always, in_summer = set(_fitting(clocks, zones)), set(_fitting(clocks, summer))
-        if zones != summer and len(in_summer) >= cells.enough and in_summer <= always:
+        if zones != summer and len(in_summer) >= FEWEST and in_summer <= always:
             shifted = cells.context.tallies.total("source", _days_with_a_shift(cells, summer)) or 0
             winter = cells.context.counts.matched - shifted
             if len(always - in_summer) * shifted * 2 < len(in_summer) * winter:
@@ -142,6 +143,7 @@ def _relation(cells: Cells, zones: Zones, fitting: Clocks) -> Relation:
         formula=("source", lambda own: _converted(cells, own, zones)) if naive else None,
         terms=_side_zones(cells, zones),
         marks=tuple(int(shift.total_seconds()) for shift in shifts),
+        length=5,
     )
 
 

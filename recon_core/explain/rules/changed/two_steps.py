@@ -9,7 +9,16 @@ from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field
 from recon_core.explain.patterns.cells import Cells, Relation
 from recon_core.explain.patterns.chance import MIN_INFERRED
-from recon_core.explain.patterns.fitting import Factor, Interval, NumberPair, densest, densest_line, simplest, slack
+from recon_core.explain.patterns.fitting import (
+    Factor,
+    Interval,
+    NumberPair,
+    densest,
+    densest_line,
+    number_bits,
+    simplest,
+    slack,
+)
 from recon_core.explain.patterns.samples import descriptive_columns
 from recon_core.explain.remedies import own_value, rounded
 from recon_core.result.numbers import plain
@@ -135,9 +144,12 @@ def _relation(cells: Cells, step: _Step, figure: Factor, places: int, fitting: f
         fitting,
         "Two steps of arithmetic",
         cells.opening(),
-        "Agree which unit, tax or rate the column is in, and what it includes.",
+        "Find out what the two steps stand for, and agree which side's figure is meant.",
         figure=" and then ".join(steps if step.first else reversed(steps)),
         remedy=f"Convert `{cells.field.name}` in {cells.context.label('source')}",
         formula=None if theirs is None else ("source", formula),
         marks=(figure.sql, *step.marks),
+        length=8 + figure.bits + (number_bits(step.constant) if step.constant else 0) + (4 if column else 0),
+        constants=2 + bool(step.constant),  # the choice among the steps uses up a cell too
+        width=10.0**-places,
     )

@@ -1,18 +1,22 @@
 """A whole day, or a whole load batch, is absent between others that arrived."""
 
+from calendar import day_name
 from collections import Counter
 from collections.abc import Iterator
+from datetime import date
 from itertools import groupby
 
 from recon_core.agreement import SideName, other
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
-from recon_core.comparison.tables import ONE_SIDE, UNMATCHED_ROWS, unexplained_on
+from recon_core.comparison.tables import ONE_SIDE, UNMATCHED_ROWS
+from recon_core.duck import literals
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.absence import identifies_loads, is_absent, natural_sort_key
-from recon_core.explain.patterns.chance import MIN_INFERRED, hypergeometric_tail, is_significant
-from recon_core.explain.patterns.samples import Sample, descriptive_columns
-from recon_core.explain.patterns.segments import Among, Segment
+from recon_core.explain.patterns.calendars import matched_by_period
+from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, hypergeometric_tail, is_significant
+from recon_core.explain.patterns.samples import Sample, descriptive_columns, open_rows
+from recon_core.explain.patterns.segments import Among, Calendar, Segment, label
 from recon_core.explain.wording import shown, some
 from recon_core.result import Basis, Cause
 
@@ -20,7 +24,7 @@ _MOST_COLUMNS = 3  # of dates, and as many of batches
 
 
 def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
-    sample = Sample(context, UNMATCHED_ROWS, unexplained_on(side))
+    sample = open_rows(context, side)
     if len(sample) < MIN_INFERRED or not context.counts.matched:
         return
     plan, theirs = context.plan, context.label(other(side))
@@ -35,6 +39,9 @@ def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
         absent = list(_gaps(sample, side, field, len(sizes))) if gaps[field] else []
         if not absent:
             continue
+        if field in dates and (weekdays := _weekdays(context, side, field, absent)):
+            yield _left_out_weekdays(context, side, field, weekdays)
+            continue
         one, many = ("day", "days") if field in dates else ("batch", "batches")
         values = "" if field.terms.sensitive else f" {some([shown(field, each) for each in absent])}"
         whole = f"the whole {many if absent[1:] else one}" if values else f"whole {many}"
@@ -48,6 +55,38 @@ def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
             f"Ask the owner of {theirs} to load {f'these {many}' if absent[1:] else f'this {one}'} again.",
             marks=(field.name, *(absent if values else ())),
         )
+
+
+def _weekdays(context: RuleContext, side: SideName, field: Field, absent: list[str]) -> list[int]:
+    """The days of the week that the absent days fall on, if they recur and no matched row falls on one."""
+    calendar = Calendar((field,))
+    if len(absent) < FEWEST or not all(calendar.period([each]) for each in absent):
+        return []
+    try:
+        lacking, arrived = (
+            {date.fromisoformat(day).isoweekday() for day in days}
+            for days in (absent, matched_by_period(context, side, calendar))
+        )
+    except ValueError:
+        return []
+    return sorted(lacking) if lacking.isdisjoint(arrived) and len(lacking) <= 2 else []
+
+
+def _left_out_weekdays(context: RuleContext, side: SideName, field: Field, weekdays: list[int]) -> Claim:
+    theirs, day = context.label(other(side)), label(context.plan, field, ONE_SIDE)
+    names = (
+        "certain days of the week" if field.terms.sensitive else some([f"{day_name[each - 1]}s" for each in weekdays])
+    )
+    return Claim(
+        "absent_weekdays",
+        Cause.SCOPE,
+        Basis.INFERRED,
+        f"isodow(TRY_CAST({day} AS DATE)) IN ({literals(weekdays)})",
+        f"{theirs} leaves out some days of the week",
+        f"By `{field.name}`, they all fall on {names}, and {theirs} has no row for such a day.",
+        "Agree whether such days count.",
+        marks=(field.name,),
+    )
 
 
 def _gaps(sample: Sample, side: SideName, field: Field, columns: int) -> Counter[str]:

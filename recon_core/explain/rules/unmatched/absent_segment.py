@@ -1,7 +1,7 @@
 """A whole segment is absent from the other side: every row that meets one or two conditions.
 
-A column that names single things (over 12 values, and under 10 rows for each) defines no segment. Nor does a weekday, a
-month, or an order or invoice number.
+A list of single things, such as customers, is no segment, unless the key is made of them. Nor is a weekday, a month, or
+an order or invoice number.
 """
 
 import re
@@ -9,26 +9,30 @@ from calendar import day_name, month_name
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
+from itertools import product
 
 from recon_core.agreement import SideName, other
 from recon_core.comparison.aggregates import NotNull
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import Field
-from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, UNMATCHED_ROWS, prefix_of, unexplained_on
+from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, UNMATCHED_ROWS, prefix_of
 from recon_core.explain.context import Claim, RuleContext
-from recon_core.explain.patterns.absence import identifies_loads, is_absent, rows_on_other_side
-from recon_core.explain.patterns.chance import MIN_INFERRED, hypergeometric_tail, is_significant
+from recon_core.explain.patterns.absence import first_that_passes, identifies_loads, is_absent, rows_on_other_side
+from recon_core.explain.patterns.calendars import calendars
+from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, hypergeometric_tail, is_significant
 from recon_core.explain.patterns.clusters import fetch_tallies, groupings
-from recon_core.explain.patterns.samples import MOST_VALUES, Sample, descriptive_columns
-from recon_core.explain.patterns.segments import Among, Negative, Segment, below_zero, in_order, zero
+from recon_core.explain.patterns.fitting import as_float, roundest
+from recon_core.explain.patterns.samples import FEW_VALUES, Sample, descriptive_columns, is_code, open_rows
+from recon_core.explain.patterns.segments import Among, Beyond, Negative, Part, Segment, below_zero, in_order, zero
 from recon_core.explain.patterns.tallies import Grouping, Values
 from recon_core.explain.remedies import population_without
 from recon_core.result import Basis, Cause, Remedy
 
 _MOST_SEGMENTS = 6
 _MOST_TRAITS = 4
-# A column with more values than this names single things, such as the order of a line, and not kinds of rows.
-_FEW_VALUES, _ROWS_PER_VALUE = 12, 10
+_ROWS_PER_VALUE = 10  # with fewer, the many values of a column name single things, such as the order of a line
+_MOST_NAMED = 6  # of a column's many values, outside the key
 _CALENDAR_WORDS = {*day_name, *month_name[1:]}  # a segment is never a date, under any name
 _DOCUMENT = re.compile(r"(?i)(order|invoice|claim|document)_?(id|no|number)$")  # its lines are lost together
 
@@ -37,6 +41,7 @@ _DOCUMENT = re.compile(r"(?i)(order|invoice|claim|document)_?(id|no|number)$")  
 class _Absent:
     segment: Segment
     rows: int
+    by_id: bool = False  # it is the highest keys, which are the newest rows
 
     @property
     def merit(self) -> int:
@@ -47,15 +52,22 @@ class _Absent:
 def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
     ours, theirs = context.label(side), context.label(other(side))
     for _ in range(_MOST_SEGMENTS if context.counts.matched else 0):
-        sample = Sample(context, UNMATCHED_ROWS, unexplained_on(side))
-        if len(sample) < MIN_INFERRED:
+        sample = open_rows(context, side)
+        if len(sample) < FEWEST:
             return
         best = sorted(_SegmentSearch(sample, side).candidates(), key=lambda each: -each.merit)[:_MOST_SEGMENTS]
-        segment = next((each.segment for each in best if is_absent(context, side, each.segment, each.rows)), None)
-        if segment is None:
+        found = next((each for each in best if is_absent(context, side, each.segment, each.rows)), None)
+        if found is None:
             return
-        changes = population_without(context.plan, side, segment)
+        segment = found.segment
+        if found.by_id:
+            yield _newest_keys(context, side, segment)
+            continue
+        # Leaving out a long list of things would hide their loss for good.
+        listed = any(isinstance(part, Among) and len(part.labels) > _MOST_NAMED for part in segment.parts)
+        changes = None if listed else population_without(context.plan, side, segment)
         shared = all(part.field.on(other(side)) and part.field.role != "context" for part in segment.parts)
+        shared = shared and context.changed.keys().isdisjoint(part.field for part in segment.parts)
         none_there = shared and not rows_on_other_side(context, side, segment)
         absence = f"{theirs} has no such rows" if none_there else f"no such row has a match in {theirs}"
         yield Claim(
@@ -69,6 +81,21 @@ def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
             marks=segment.marks,
             remedy=Remedy(f"Leave out the rows of {ours} where {segment.words}", changes) if changes else None,
         )
+
+
+def _newest_keys(context: RuleContext, side: SideName, segment: Segment) -> Claim:
+    theirs = context.label(other(side))
+    return Claim(
+        "newest_keys",
+        Cause.TIMING,
+        Basis.INFERRED,
+        segment.sql(context.plan, ONE_SIDE),
+        f"{theirs} stops early",
+        f"{theirs} has no row whose {segment.words}, as when it was taken earlier.",
+        f"Run again once {theirs} has caught up. If it stays behind, its load is being cut short.",
+        marks=segment.marks,
+        story=f"stops early {side}",
+    )
 
 
 class _SegmentSearch:
@@ -85,10 +112,12 @@ class _SegmentSearch:
         }
 
     def candidates(self) -> Iterator[_Absent]:
-        most = min(max(_FEW_VALUES, self.everything // _ROWS_PER_VALUE), MOST_VALUES)
-        columns = fetch_tallies(self.context, self.side, self.sample.dimensions(list(self.labels), ONE_SIDE))
-        columns = [each for each in columns if len(self._matched((each,))) <= most]
-        columns = [each for each in columns if not _DOCUMENT.search(each.name)]
+        sizes = self.sample.dimensions(list(self.labels), ONE_SIDE)
+        columns = [each for each in fetch_tallies(self.context, self.side, sizes) if not _DOCUMENT.search(each.name)]
+        most = max(FEW_VALUES, self.everything // _ROWS_PER_VALUE)
+        columns = [
+            each for each in columns if len(self._matched((each,))) <= (most if self._names(each) else FEW_VALUES)
+        ]
         wanted = groupings(self.context, self.side, {each: self.labels[each] for each in columns})
         left = self.tallies.differing(self.rows, ONE_SIDE, wanted, ["true"])
         singles = sum(len(self._matched((each,))) + 1 for each in columns)
@@ -101,9 +130,91 @@ class _SegmentSearch:
                 yield from self._pairs(by, absent, left, singles**2 / 2)
                 continue
             kept = {value: rows for (value,), rows in absent.items() if self._unlikely(rows, singles)}
-            if sum(kept.values()) >= MIN_INFERRED and len(matched) + len(absent) <= most + 1:
+            few = len(matched) + len(absent) <= FEW_VALUES or by[0].role == "key" or len(kept) <= _MOST_NAMED
+            if sum(kept.values()) >= FEWEST and few and len(matched) + len(absent) <= most + 1:
                 yield _Absent(Segment((Among(by[0], in_order(kept)),)), sum(kept.values()))
-        yield from self._traits([each for each in self.labels if each not in columns], singles)
+        others = [each for each in self.labels if each not in columns]
+        yield from self._traits(others, singles)
+        yield from self._odd_values(others, singles)
+        yield from self._thresholds(columns)
+
+    def _names(self, column: Field) -> bool:
+        """Whether a column's values name things. A measure's do not."""
+        return not isinstance(column.form, NumberType) or is_code(column)
+
+    def _odd_values(self, columns: list[Field], tried: int) -> Iterator[_Absent]:
+        """Absent values that stand out in a column of single things, as "TOTAL" does among precincts."""
+        counts = {each: Counter(filter(None, self.labels[each])) for each in columns if each.form.kind == "text"}
+        tops = [(count, each, value) for each, own in counts.items() for value, count in own.most_common(1)]
+        for count, column, value in sorted(tops, key=lambda each: -each[0])[:_MOST_TRAITS]:
+            if count < FEWEST or count * 10 < len(self.sample) or _DOCUMENT.search(column.name):
+                continue
+            matched = self.tallies.matched(self.side, (column,))
+            values = [each for each, own in counts[column].items() if own >= FEWEST and matched and not matched[each,]]
+            if not matched or value not in values:
+                continue
+            usual = sorted(matched.values())[len(matched) * 9 // 10]
+            # In a key, a name stands for a place or a product. A number there is more likely one order.
+            values = [
+                each
+                for each in values
+                if counts[column][each] >= 3 * usual or (column.role == "key" and not re.search(r"\d", each))
+            ]
+            part = Among(column, in_order(values))
+            rows = self._count(part) if 0 < len(values) <= _MOST_NAMED else 0
+            if rows and self._unlikely(rows // len(values), tried + len(matched)):
+                yield _Absent(Segment((part,)), rows)
+
+    def _thresholds(self, tallied: list[Field]) -> Iterator[_Absent]:
+        """Rows above the greatest number that arrived, or below the least."""
+        plan = self.context.plan
+        columns = [each for each in (*self.labels, *plan.key[:1]) if isinstance(each.form, NumberType)]
+        # Serial keys follow the dates, so under a window, what happened at its ends is for the dates to tell.
+        columns = [each for each in dict.fromkeys(columns) if each.role != "key" or not plan.period]
+        columns = [each for each in columns if each in self.labels or not plan.key[1:]]
+        if len(self.sample) < MIN_INFERRED or not columns:
+            return
+        ranges = self.context.extremes(other(self.side))
+        labels = self.sample.labels(columns, ONE_SIDE)
+        searched = [each for each in columns if each in self.context.changed or each not in ranges][:_MOST_TRAITS]
+        for column, above in product(columns, (True, False)):
+            numbers = sorted((each for each in map(as_float, labels[column]) if each is not None), reverse=not above)
+            arrived = None
+            if plan.key == [column] and not above and calendars(self.sample, self.side, ONE_SIDE):
+                continue
+            if column in searched:
+                numbers = self._unmatched_end(column, numbers, above)
+            elif column in ranges and column not in self.context.changed:
+                arrived = ranges[column][above]
+                numbers = [each for each in numbers if (each > arrived if above else each < arrived)]
+            else:
+                continue
+            if len(numbers) < MIN_INFERRED or len(set(numbers)) < (2 if column in tallied else FEWEST):
+                continue
+            part = _bound(column, arrived, numbers[0], above, exact=plan.key == [column])
+            if isinstance(part, Beyond) and arrived is None and self.tallies.total(self.side, [part.condition]):
+                part = Beyond(column, Decimal(repr(numbers[0])), above, inclusive=True)
+            rows = self._count(part)
+            if self._unlikely(rows, 2 * len(columns)):
+                yield _Absent(Segment((part,)), rows, by_id=above and plan.key == [column])
+
+    def _unmatched_end(self, column: Field, numbers: list[float], above: bool) -> list[float]:
+        """The last of `numbers` that no matched row reaches, where the other side's range does not show that."""
+
+        def unreached(number: float) -> bool:
+            beyond = Beyond(column, Decimal(repr(number)), above, inclusive=True)
+            return self.tallies.total(self.side, [beyond.condition]) == 0
+
+        last = len(numbers) - max(MIN_INFERRED, len(numbers) // 10)
+        if last < 0 or not unreached(numbers[last]):
+            return []
+        first = first_that_passes(numbers[: last + 1], unreached)
+        return numbers[numbers.index(first) if first is not None else last :]
+
+    def _count(self, part: Part) -> int:
+        return int(
+            self.context.rows(f"SELECT count(*) FROM {self.rows} AND {part.sql(self.context.plan, ONE_SIDE)}")[0][0]
+        )
 
     def _matched(self, by: Grouping) -> Counter[Values]:
         return self.tallies.matched(self.side, by) or Counter()
@@ -131,7 +242,7 @@ class _SegmentSearch:
             for value in in_order({values[fixed] for values in cells}):
                 own = {values[1 - fixed]: rows for values, rows in cells.items() if values[fixed] == value}
                 parts = Among(by[fixed], (value,)), Among(by[1 - fixed], in_order(own))
-                if sum(own.values()) >= MIN_INFERRED:
+                if sum(own.values()) >= MIN_INFERRED and len(own) <= _MOST_NAMED:
                     yield _Absent(Segment(parts[::-1] if fixed else parts), sum(own.values()))
 
     def _traits(self, columns: list[Field], tried: int) -> Iterator[_Absent]:
@@ -144,12 +255,10 @@ class _SegmentSearch:
                 traits.append((labels.count("0"), Among(column, ("0",))))
                 traits.append((sum((each or "").startswith("-") for each in labels), Negative(column)))
         for seen, part in sorted(traits, key=lambda each: -each[0])[:_MOST_TRAITS]:
-            if seen >= self.sample.enough and not self._arrived(part):
-                rows = self.context.rows(
-                    f"SELECT count(*) FROM {self.rows} AND {part.sql(self.context.plan, ONE_SIDE)}"
-                )
-                if rows[0][0] >= MIN_INFERRED and self._unlikely(rows[0][0], tried + len(traits)):
-                    yield _Absent(Segment((part,)), rows[0][0])
+            if seen >= FEWEST and not self._arrived(part):
+                rows = self._count(part)
+                if self._unlikely(rows, tried + len(traits)):
+                    yield _Absent(Segment((part,)), rows)
 
     def _arrived(self, part: Among | Negative) -> bool:
         # A changed row that has the trait settles it, and saves a query to the side.
@@ -160,3 +269,16 @@ class _SegmentSearch:
         if isinstance(part, Among) and part.labels == (None,):
             return self.tallies.total(self.side, [NotNull(part.field)]) != self.context.counts.matched
         return self.tallies.total(self.side, [(below_zero if isinstance(part, Negative) else zero)(part.field)]) != 0
+
+
+def _bound(column: Field, arrived: float | None, absent: float, above: bool, *, exact: bool) -> Beyond | Negative:
+    """The roundest bound between the furthest number that arrived and the nearest that is absent."""
+    if arrived is None:
+        arrived = absent - abs(absent) * (0.01 if above else -0.01)
+    bound = Decimal(repr(arrived)).normalize() if exact else roundest(*sorted((arrived, absent)))
+    inclusive = float(bound) == absent
+    return (
+        Negative(column)
+        if not (bound or above or inclusive)
+        else Beyond(column, Decimal(f"{bound:f}"), above, inclusive)
+    )

@@ -67,6 +67,7 @@ def stops_early(context: RuleContext, side: SideName) -> Iterator[Claim]:
         f"By `{dated.name}`, {theirs} stops at {when}{but}, and all of these are later.",
         f"Run again once {theirs} has caught up, or agree on a window that both sides cover.",
         remedy=_remedy(context, side, dated, left, end),
+        story=f"stops early {side}",
     )
 
 

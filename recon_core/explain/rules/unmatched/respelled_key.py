@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
-from recon_core.agreement import ColumnTerms, SideName, other
+from recon_core.agreement import ColumnTerms, SideName
 from recon_core.comparison.columns.normalise import text_rules
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import FINDING, RESPELLED_KEYS, SIDE, UNMATCHED_ROWS
-from recon_core.duck import Sql, all_of
+from recon_core.duck import Sql, all_of, any_of
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.remedies import for_column
+from recon_core.explain.wording import for_instance
 from recon_core.result import Basis, Cause, Remedy
 
+_MOST_COLUMNS = 24
 _REMEDIES = (
     ("spaces at the ends", {"trim": True}),
     ("case", {"ignore_case": True}),
@@ -29,20 +31,34 @@ def respelled_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
             INSERT INTO {RESPELLED_KEYS} SELECT unnest([min(rowid), max(rowid)]) FROM {UNMATCHED_ROWS}
             WHERE {FINDING} = 0 AND rowid NOT IN (FROM {RESPELLED_KEYS})
             GROUP BY {", ".join(_bare(each, unpad) for each in key)} HAVING count(*) = 2 AND min({SIDE}) <> max({SIDE})
-                AND {all_of(_same_numbers(each) for each in key if each.form.kind == "text")}""")
+                AND {all_of(_same_numbers(each) for each in key if each.form.kind == "text")}
+                AND ({_plainly_alike(key)} OR {_share_a_value(context)})""")
+    example = context.once("respelled example", lambda: _example(context))
     yield Claim(
         "respelled_key",
         Cause.TRANSFORMATION,
         Basis.PROVEN,
         f"rowid IN (FROM {RESPELLED_KEYS})",
         "Keys spelled differently",
-        f"{context.label(other(side))} has each of them under another spelling: "
-        "the keys differ only in case, spaces, punctuation or leading zeros.",
-        "Mend the spelling where the key is copied, or agree to set it aside.",
+        f"They are the same keys, spelled differently{example}: "
+        "only case, spaces, punctuation or leading zeros differ.",
+        "Correct the spelling where the key is copied, or agree to disregard it.",
         remedy=_remedy(context),
-        because_of_one=f"{context.label(other(side))} has it under another spelling: "
-        "the keys differ only in case, spaces, punctuation or leading zeros.",
+        story="respelled",
     )
+
+
+def _example(context: RuleContext) -> str:
+    key = context.plan.key
+    texts = [each for each in key if each.form.kind == "text"]
+    spellings = ", ".join(f"arg_{end}({each.column_sql}, {SIDE})" for each in texts for end in ("min", "max"))
+    rows = f"{UNMATCHED_ROWS} WHERE rowid IN (FROM {RESPELLED_KEYS})"
+    grouped = f"GROUP BY {', '.join(_bare(each, True) for each in key)} HAVING count(*) = 2"
+    for found in context.rows(f"SELECT {spellings} FROM {rows} {grouped} ORDER BY ALL LIMIT 1"):
+        for field, old, new in zip(texts, found[::2], found[1::2], strict=True):
+            if old != new:
+                return for_instance(field, old, new)
+    return ""
 
 
 def _remedy(context: RuleContext) -> Remedy | None:
@@ -70,7 +86,7 @@ def _remedy(context: RuleContext) -> Remedy | None:
 def _bare(field: Field, unpad: bool) -> Sql:
     if field.form.kind != "text":
         return field.column_sql
-    text = f"lower(nfc_normalize({field.column_sql}))"
+    text = f"lower(nfc_normalize({_whole(field)}))"
     if unpad:
         text = rf"regexp_replace({text}, '(^|[^0-9.])0+([0-9])', '\1\2', 'g')"
     return rf"coalesce(nullif(regexp_replace({text}, '[^\pL\pN\pM]', '', 'g'), ''), {field.column_sql})"
@@ -81,5 +97,22 @@ def _same_numbers(field: Field) -> Sql:
 
     Punctuation may come or go, but not move: order 1, line 12 is not order 11, line 2.
     """
-    numbers = f"list_transform(regexp_extract_all({field.column_sql}, '[0-9]+'), lambda digits: ltrim(digits, '0'))"
+    numbers = f"list_transform(regexp_extract_all({_whole(field)}, '[0-9]+'), lambda digits: ltrim(digits, '0'))"
     return f"(min({numbers}) = max({numbers}) OR min(len({numbers})) <> max(len({numbers})))"
+
+
+def _whole(field: Field) -> Sql:
+    """The text without the ".0" that a whole number gains when it passes through a float."""
+    return rf"regexp_replace({field.column_sql}, '^([0-9]+)[.]0$', '\1')"
+
+
+def _plainly_alike(key: list[Field]) -> Sql:
+    """Whether a group of two keys has each number whole, so that no punctuation between digits came or went."""
+    counts = (f"len(regexp_extract_all({_whole(each)}, '[0-9]+'))" for each in key if each.form.kind == "text")
+    return all_of(f"min({each}) = max({each})" for each in counts)
+
+
+def _share_a_value(context: RuleContext) -> Sql:
+    """Whether a group of two rows agrees in some compared column, or there is none."""
+    columns = [each.column_sql for each in context.plan.compared[:_MOST_COLUMNS]]
+    return any_of(f"count({each}) = 2 AND min({each}) = max({each})" for each in columns) if columns else "true"

@@ -1,0 +1,113 @@
+"""Different texts were edited in the same way, as when names lose their "Ltd" or codes gain a prefix."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
+
+from recon_core.comparison.plan import Field
+from recon_core.duck import Sql, any_of, literal
+from recon_core.explain.context import Claim, RuleContext
+from recon_core.explain.patterns.cells import Cells, open_cells
+from recon_core.explain.patterns.chance import FEWEST, bits, earns_its_length, log_choose
+from recon_core.explain.patterns.damage import signs
+from recon_core.explain.wording import for_instance, shown, some
+from recon_core.result import Basis, Cause
+
+_MOST_EDITS = 12
+_LONGEST = 40
+_SHORTER_THAN_A_LIST = 8  # from this many values on, the edit is a shorter story than a list of them
+
+
+class _Edit(NamedTuple):
+    place: str  # start, end or anywhere
+    removed: str
+    added: str
+
+
+def same_edit_of_many(context: RuleContext, field: Field) -> Iterator[Claim]:
+    yield from _claim(context, field, _SHORTER_THAN_A_LIST)
+
+
+def same_edit(context: RuleContext, field: Field) -> Iterator[Claim]:
+    yield from _claim(context, field, FEWEST)
+
+
+def _claim(context: RuleContext, field: Field, fewest: int) -> Iterator[Claim]:
+    if field.form.kind != "text" or context.left[field] < fewest:
+        return
+    cells = open_cells(context, field)
+    # Punctuation that differs is damage only if no edit accounts for it. Other damage goes before an edit.
+    damage = any_of(each.shows for each in signs(field) if each.rule not in ("cut_short", "punctuation_changed"))
+    sound = f"NOT coalesce({damage}, false)"
+    pairs = {
+        (old, new)
+        for (old, new), fit in zip(cells.pairs, cells.columns([sound])[0], strict=True)
+        if fit and old and new
+    }
+    found = {pair: edit for pair in sorted(pairs) if (edit := _edit(*pair))}
+    counts = Counter(found.values())
+    edits = [each for each, count in counts.most_common(_MOST_EDITS) if _earns(each, count, len(pairs))]
+    if sum(counts[each] for each in edits) < fewest:
+        return
+    every: list[_Edit] = context.once(("edits", field), list)
+    every += edits
+    target, hidden = context.label("target"), field.terms.sensitive
+    example = for_instance(field, *next(pair for pair, edit in found.items() if edit == edits[0]))
+    yield Claim(
+        "same_edit",
+        Cause.DEFINITION,
+        Basis.INFERRED,
+        f"{any_of(_sql(cells, each) for each in edits)} AND {sound}",
+        "Texts written by another convention",
+        f"{target} edits them all in the same way."
+        if hidden
+        else f"{target} {some([_words(field, each) for each in every])}{example}.",
+        "Agree how these texts are to be written.",
+        group="any",
+        story=f"edits of {field.name}",
+    )
+
+
+def _earns(edit: _Edit, count: int, pairs: int) -> bool:
+    each_text = 3 + 2 * min(len(edit.removed + edit.added), 4)
+    return count >= FEWEST and earns_its_length((count - 1) * each_text, bits(log_choose(pairs, count)))
+
+
+def _edit(old: str, new: str) -> _Edit | None:
+    """What lies between the words that both texts begin and end with."""
+    ours, theirs = (re.findall(r"[^\W\d_]+|\d+|.", each, re.DOTALL) for each in (old, new))
+    start = _alike(ours, theirs)
+    end = _alike(ours[start:][::-1], theirs[start:][::-1])
+    removed, added = ("".join(each[start : len(each) - end]) for each in (ours, theirs))
+    # One word or sign that is replaced wherever it stands.
+    first = (ours[start], theirs[start]) if start < min(len(ours), len(theirs)) else ("", "")
+    if start and end and first[0] and old.replace(*first) == new:
+        return _Edit("anywhere", *first)
+    if not (start or end) or len(removed + added) > _LONGEST or (removed + added).isdigit():
+        return None
+    return _Edit("anywhere" if start and end else "end" if start else "start", removed, added)
+
+
+def _alike(ours: list[str], theirs: list[str]) -> int:
+    """How many words two lists begin with in common."""
+    return sum(takewhile(bool, map(str.__eq__, ours, theirs)))
+
+
+def _sql(cells: Cells, edit: _Edit) -> Sql:
+    source, target = cells.text("source"), cells.text("target")
+    removed, added = literal(edit.removed), literal(edit.added)
+    if edit.place == "end":
+        stem = f"left({source}, length({source}) - {len(edit.removed)})"
+        return f"ends_with({source}, {removed}) AND {target} = {stem} || {added}"
+    if edit.place == "start":
+        return f"starts_with({source}, {removed}) AND {target} = {added} || substr({source}, {len(edit.removed) + 1})"
+    return f"replace({source}, {removed}, {added}) = {target} OR replace({target}, {added}, {removed}) = {source}"
+
+
+def _words(field: Field, edit: _Edit) -> str:
+    place = "" if edit.place == "anywhere" else f" at the {edit.place}"
+    if edit.removed and edit.added:
+        return f"writes {shown(field, edit.removed)} as {shown(field, edit.added)}{place}"
+    return f"{'drops' if edit.removed else 'adds'} {shown(field, edit.removed or edit.added)}{place}"
