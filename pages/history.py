@@ -8,7 +8,7 @@ from pages._ui import charts, tables, text
 from pages._ui.session import current_user
 from pages._ui.tables import run_table
 from recon_core import workflow
-from recon_core.report.marks import VERDICTS
+from recon_core.report.marks import VERDICTS, by_mark
 from recon_core.text import counted
 from recon_core.web import states
 from recon_core.workflow import RunFilter, RunState, SignOffState, Trend
@@ -45,7 +45,10 @@ def over_time(trends: Sequence[Trend], *, of_several: bool) -> None:
     for column, trend in zip(st.columns(len(trends), gap="large"), trends, strict=True):
         with column:
             text.plain(f"{trend.name}: the current run of each of its latest periods", quiet=True)
-            bars = [(f"{run.day} (trial)" if run.trial else str(run.day), run.causes) for run in trend.runs]
+            bars = [
+                (f"{run.day} (trial)" if run.trial else str(run.day), by_mark(run.causes, run.unexplained))
+                for run in trend.runs
+            ]
             charts.by_cause(bars, f"history-{trend.id}", "Differences by cause for each period")
     if of_several:
         text.plain("To chart another reconciliation, choose it above.", quiet=True)

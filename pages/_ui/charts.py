@@ -10,30 +10,28 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from recon_core.agreement import SIDES
-from recon_core.report.marks import CAUSES, NEUTRAL, Mark
+from recon_core.report.marks import CAUSES, NEUTRAL, UNEXPLAINED, Mark
 from recon_core.report.tables import BridgeSteps
-from recon_core.result import Cause
 from recon_core.result.numbers import EXACT, ZERO
 from recon_core.text import grouped
 
 _LONGEST_LABEL = 24
 _BAR_PIXELS = 34
 # Stacked bars touch, so each cause has a hatching as well as a colour.
-_HATCHING = dict(zip(Cause, ("x", "|", ".", "", "/"), strict=True))
+_HATCHING = dict(zip((*CAUSES.values(), *UNEXPLAINED.values()), ("x", "|", ".", "", "/", "-", "\\"), strict=True))
 
 
-def causes(counts: Mapping[Cause, int], key: str) -> None:
-    ordered = sorted(Cause, key=lambda cause: -counts.get(cause, 0))
-    values = [counts.get(cause, 0) for cause in ordered]
+def causes(counts: Mapping[Mark, int], key: str) -> None:
+    ordered, values = list(counts), list(counts.values())
     bars = go.Bar(
         x=values,
-        y=[str(CAUSES[cause]) for cause in ordered],
+        y=[str(mark) for mark in ordered],
         orientation="h",
-        marker_color=[CAUSES[cause].colour for cause in ordered],
+        marker_color=[mark.colour for mark in ordered],
         text=[grouped(value) for value in values],
         textposition="outside",
         cliponaxis=False,
-        hovertext=[CAUSES[cause].meaning for cause in ordered],
+        hovertext=[mark.meaning for mark in ordered],
         hoverinfo="text",
     )
     figure = go.Figure(bars, {"xaxis": {"visible": False, "range": [0, max(values) * 1.2 or 1]}})
@@ -85,17 +83,17 @@ def waterfall(bridge: BridgeSteps, key: str) -> None:
     _draw(figure, key, "The bridge between the totals. The table below holds its figures.", _BAR_PIXELS * len(names))
 
 
-def by_cause(points: Sequence[tuple[str, Mapping[Cause, int]]], key: str, description: str) -> None:
+def by_cause(points: Sequence[tuple[str, Mapping[Mark, int]]], key: str, description: str) -> None:
     """One stacked bar for each named point, in the order given."""
     figure = go.Figure(layout={"barmode": "stack", "showlegend": True})
     names = [_inert(name) for name, _ in points]
-    for cause, mark in CAUSES.items():
-        values = [counts.get(cause, 0) for _, counts in points]
+    for mark in _HATCHING:
+        values = [counts.get(mark, 0) for _, counts in points]
         if any(values):
             figure.add_bar(
                 y=values,
                 name=mark.name,
-                marker={"color": mark.colour, "pattern": _hatching(cause)},
+                marker={"color": mark.colour, "pattern": _hatching(mark)},
                 hovertext=[f"{name}<br>{mark}: {grouped(value)}" for name, value in zip(names, values, strict=True)],
                 hoverinfo="text",
             )
@@ -120,8 +118,8 @@ def _beside(figure: go.Figure, label: str, place: int, level: float, side: str) 
     figure.add_annotation(x=level, y=place, text=label, showarrow=False, xanchor=anchor, xshift=shift)
 
 
-def _hatching(cause: Cause) -> dict[str, Any]:
-    return {"shape": _HATCHING[cause], "fillmode": "overlay", "fgcolor": "white", "fgopacity": 0.35, "solidity": 0.15}
+def _hatching(mark: Mark) -> dict[str, Any]:
+    return {"shape": _HATCHING[mark], "fillmode": "overlay", "fgcolor": "white", "fgopacity": 0.35, "solidity": 0.15}
 
 
 def _outline(marks: Sequence[Mark]) -> dict[str, Any]:

@@ -93,7 +93,7 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
     result = result.with_rows(folder.resolve() / DIFFERENCES_FILE)
     if result.counts.differences:
         result = replace(result, causes=result.rows.by_cause(), days=result.rows.by_day())
-    result = replace(result, unexplained_count=result.unexplained.differences)
+    result = replace(result, unexplained_causes=result.unexplained.causes)
     _check_sums(result)
     return result
 

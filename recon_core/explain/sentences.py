@@ -138,7 +138,13 @@ class Sentences:
             else same[-1].claim.because
             for same in stories.values()
         ]
-        others = dict.fromkeys(each.claim.because for each in parts if each.claim.rule != lead.claim.rule)
+        # A column that only follows the others needs no words, if theirs already name it.
+        others = dict.fromkeys(
+            each.claim.because
+            for each in parts
+            if each.claim.rule != lead.claim.rule
+            and not (each.claim.rule == "following" and each.field and named([each.field]) in "".join(reasons))
+        )
         return " ".join([*reasons[:_MOST_REASONS], *list(others)[:_MOST_REASONS]])
 
 

@@ -1,9 +1,9 @@
 """One name, one symbol and one colour for each cause and verdict, wherever it is shown."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from recon_core.result import Basis, Cause, Verdict
-from recon_core.result.values import TOLERANCE
+from recon_core.result import Basis, Cause, Finding, Verdict
 
 
 @dataclass(frozen=True)
@@ -38,18 +38,45 @@ CAUSES = {
     Cause.MISSING: Mark("Missing", "▼", "#c9457f", "A row is absent from one side."),
 }
 
-STEPS: dict[str, Mark] = {
-    **{str(cause): mark for cause, mark in CAUSES.items()},
-    TOLERANCE: Mark("Tolerance", "≈", NEUTRAL, "Absorbed by agreed tolerances and the NULL policy."),
+# By the default cause, under which results, filters and downloads file them.
+UNEXPLAINED = {
+    Cause.TRANSFORMATION: Mark(
+        "Changed, unexplained", "△", "#8a8f98", "No rule shows why. Downloads file these under transformation."
+    ),
+    Cause.MISSING: Mark(
+        "Missing, unexplained", "▽", "#5f6874", "No rule shows why. Downloads file these under missing."
+    ),
 }
 
-BASES = {
+ABSORBED = Mark("Tolerance", "≈", NEUTRAL, "Absorbed by agreed tolerances and the NULL policy.")
+
+_BASES = {
     Basis.PROVEN: "Proven by the rows themselves",
     Basis.INFERRED: "Inferred from a pattern",
-    Basis.DEFAULT: "Unexplained: no rule fits",
+    Basis.DEFAULT: "No rule fits",
 }
 
 PASSED = Mark("Yes", "✓", GOOD)
 FAILED = Mark("No", "≠", BAD)
 PARTLY = Mark("In part", "?", UNSURE)
 SKIPPED = Mark("Not checked", "–", NEUTRAL)
+
+
+def mark_of(cause: Cause, unexplained: bool) -> Mark:
+    return UNEXPLAINED.get(cause, CAUSES[cause]) if unexplained else CAUSES[cause]
+
+
+def basis_text(finding: Finding) -> str:
+    if finding.computed_cause is None:
+        return _BASES[finding.basis]
+    computed = (
+        "no rule fits" if finding.basis == Basis.DEFAULT else f"computed as {finding.computed_cause} ({finding.basis})"
+    )
+    return f"Cause set by a steward; {computed}"
+
+
+def by_mark(causes: Mapping[Cause, int], unexplained: Mapping[Cause, int]) -> dict[Mark, int]:
+    """Counts for the five causes, and then for what is unexplained, which `causes` includes."""
+    apart = {cause: count for cause in UNEXPLAINED if (count := unexplained.get(cause))}
+    explained = {mark: causes.get(cause, 0) - apart.get(cause, 0) for cause, mark in CAUSES.items()}
+    return explained | {UNEXPLAINED[cause]: count for cause, count in apart.items()}

@@ -34,7 +34,12 @@ def environment(*folders: Path) -> Environment:
     )
     templates.filters.update(prose=prose, grouped=grouped, moment=wording.moment)
     templates.globals.update(
-        wording=wording, counted=counted, CAUSES=marks.CAUSES, VERDICTS=marks.VERDICTS, BASES=marks.BASES
+        wording=wording,
+        counted=counted,
+        mark_of=marks.mark_of,
+        by_mark=marks.by_mark,
+        VERDICTS=marks.VERDICTS,
+        basis_text=marks.basis_text,
     )
     return templates
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from recon_core.agreement import SIDES, Agreement
 from recon_core.report import wording
 from recon_core.report.checks import checks
-from recon_core.report.marks import CAUSES, VERDICTS
+from recon_core.report.marks import VERDICTS, mark_of
 from recon_core.report.tables import TextTable, bridges
 from recon_core.result import Basis, Finding, KeyCheck, KeyReport, NotChecked, Result
 from recon_core.text import counted, harmless
@@ -19,7 +19,7 @@ _MOST_BRIDGES = 6
 def summary_text(result: Result) -> str:
     opening = [
         _wrapped(f"{VERDICTS[result.verdict].name.upper()}: {wording.headline(result)}"),
-        _wrapped(wording.coverage(result.scope)),
+        *map(_wrapped, filter(None, [wording.unexplained(result), wording.coverage(result.scope)])),
     ]
     if result.scope.version is not None:
         opening.append(_wrapped(wording.standing(result.scope)))
@@ -41,8 +41,8 @@ def summary_text(result: Result) -> str:
 
 
 def _finding(number: int, finding: Finding) -> str:
-    basis = "unexplained" if finding.basis == Basis.DEFAULT else finding.basis
-    title = f"{CAUSES[finding.cause].name} ({basis}), {counted(finding.differences, 'difference')}"
+    basis = "" if finding.basis == Basis.DEFAULT else f" ({finding.basis})"
+    title = f"{mark_of(finding.cause, finding.unexplained).name}{basis}, {counted(finding.differences, 'difference')}"
     amounts = wording.amounts_text(finding.amounts)
     lines = [finding.text, f"Next: {finding.next_step}" if finding.next_step else ""]
     head = _wrapped(f"{title}{f': {amounts}' if amounts else ''}", f"{number:3}. ")

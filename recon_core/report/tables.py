@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from recon_core.agreement import SIDES
-from recon_core.report.marks import CAUSES, STEPS, Mark
+from recon_core.report.marks import ABSORBED, CAUSES, UNEXPLAINED, Mark, by_mark
 from recon_core.report.wording import left_out_text, moment, only_totals, reading_text
 from recon_core.result import Both, Partition, Result, Scope, Totals
 from recon_core.result.numbers import subtract
+from recon_core.result.values import TOLERANCE
 from recon_core.text import grouped, rate
 
 TableCell = str | Mark
@@ -55,22 +56,43 @@ def total_title(column: str, group: str | None) -> str:
 
 
 def bridges(result: Result) -> list[BridgeSteps]:
-    """One bridge for each totalled column, and where totals are split, for each group in place of their sum."""
+    """One bridge for each totalled column, and where totals are split, for each group in place of their sum.
+
+    What is unexplained is a step of its own, and no part of its default cause's.
+    """
     labels = Both(*map(result.scope.label, SIDES))
+    unexplained = {
+        cause: {(each.column, each.group): each for each in result.unexplained_amounts(cause)} for cause in UNEXPLAINED
+    }
     found = []
     for group, totals in _splits(result):
         nets, grosses = result.bridge_of(group), result.bridge_of(group, gross=True)
         for column, net in nets.items():
-            gross = grosses[column]
-            steps = tuple(Step(STEPS[step], net[step], gross[step]) for step in net if net[step] or gross[step])
-            found.append(BridgeSteps(column, group, labels, totals[column].in_scope, steps))
+            gross, apart = grosses[column], []
+            steps = {cause: Step(mark, net[cause], gross[cause]) for cause, mark in CAUSES.items()}
+            for cause, mark in UNEXPLAINED.items():
+                if part := unexplained[cause].get((column, group)):
+                    apart.append(Step(mark, part.net, part.gross))
+                    steps[cause] = Step(
+                        CAUSES[cause], subtract(net[cause], part.net), subtract(gross[cause], part.gross)
+                    )
+            every = (*steps.values(), *apart, Step(ABSORBED, net[TOLERANCE], gross[TOLERANCE]))
+            moving = tuple(each for each in every if each.net or each.gross)
+            found.append(BridgeSteps(column, group, labels, totals[column].in_scope, moving))
     return found
 
 
 def causes_table(result: Result) -> TextTable:
-    found = sorted(((count, cause) for cause, count in result.causes.items() if count), key=lambda each: -each[0])
-    rows: list[list[TableCell]] = [[CAUSES[cause], CAUSES[cause].meaning, grouped(count)] for count, cause in found]
+    rows: list[list[TableCell]] = [
+        [mark, mark.meaning, grouped(count)] for mark, count in ranked_causes(result).items() if count
+    ]
     return TextTable(["Cause", "Meaning", "Differences"], rows, labels=2)
+
+
+def ranked_causes(result: Result) -> dict[Mark, int]:
+    """The differences of each cause, the most first, and last those that are unexplained."""
+    counts = by_mark(result.causes, result.unexplained.causes)
+    return dict(sorted(counts.items(), key=lambda each: (each[0] in UNEXPLAINED.values(), -each[1])))
 
 
 def totals_table(result: Result) -> TextTable:

@@ -65,6 +65,19 @@ def headline(result: Result) -> str:
     return f"{agreed}."
 
 
+def unexplained(result: Result) -> str | None:
+    """How much has no known cause, where there are differences. It holds nothing drawn from rows."""
+    count, total = result.unexplained.differences, result.counts.differences
+    if not total:
+        return None
+    if not count:
+        return "The difference has a cause." if total == 1 else "Every difference has a cause."
+    if count == total:
+        return "No cause was found for it." if total == 1 else "No cause was found for any of them."
+    explained = f"{total - count:,} of the differences {'has' if total - count == 1 else 'have'} a cause"
+    return f"{explained}, and {counted(count, 'is', 'are')} unexplained."
+
+
 def coverage(scope: Scope) -> str:
     """What the verdict covers, in one sentence."""
     agreement, compared = scope.agreement, scope.layout.named("compare")
@@ -123,6 +136,13 @@ def overlap(result: Result) -> str | None:
         f"The findings' counts add up to {sum(each.differences for each in result.findings):,}, not "
         f"{result.counts.differences:,}, because a row that differs in several columns is in a finding for each. "
         "By cause, each row counts once."
+    )
+
+
+def bridge_note(result: Result) -> str:
+    filed = " Downloads file an unexplained change under transformation, and an unexplained row under missing."
+    return (
+        f"Gross ignores signs, so that errors which cancel stay visible.{filed if result.unexplained.amounts else ''}"
     )
 
 

@@ -14,7 +14,7 @@ from recon_core import duck
 from recon_core.agreement import SIDES
 from recon_core.errors import ReconError
 from recon_core.report import wording
-from recon_core.report.marks import CAUSES, VERDICTS
+from recon_core.report.marks import VERDICTS, mark_of
 from recon_core.report.tables import TextTable
 from recon_core.result import Filter, Result
 
@@ -62,11 +62,12 @@ def _writing(path: Path) -> Iterator["_Writer"]:
 def _summary(result: Result, *, filtered: bool) -> TextTable:
     lines = [
         (VERDICTS[result.verdict].name, wording.headline(result)),
+        *(("Causes", text) for text in [wording.unexplained(result)] if text),
         ("Scope", wording.coverage(result.scope)),
         *((side.capitalize(), result.scope.label(side)) for side in SIDES),
         *([("Filter", "This workbook holds only the differences that matched a filter.")] if filtered else []),
         *(("Not checked", each.text) for each in result.not_checked),
-        *((f"{CAUSES[each.cause].name}: {each.id}", each.text) for each in result.findings),
+        *((f"{mark_of(each.cause, each.unexplained).name}: {each.id}", each.text) for each in result.findings),
         *(("Caveat", each.text) for each in result.caveats),
     ]
     return TextTable(["", ""], lines, labels=2)

@@ -65,6 +65,8 @@ class Difference:
     source: Row | None
     target: Row | None
     rows: dict[SideName, list[Row]] | None  # of an ambiguous key
+    unexplained: bool = False  # it, or one of its cells, has only a default cause
+    unexplained_cells: frozenset[str] = frozenset()
 
     @property
     def columns(self) -> list[str]:
@@ -137,8 +139,19 @@ class Differences:
         return {cause: found.get(cause, 0) for cause in Cause}
 
     def by_day(self) -> tuple[DayCount, ...]:
-        query = f"SELECT day, cause, count(*) FROM {self.relation()} WHERE day IS NOT NULL GROUP BY ALL ORDER BY ALL"
-        return tuple(DayCount(day, Cause(cause), count) for day, cause, count in self._fetch(query))
+        counts = f"count(*), count(*) FILTER ({self._unexplained()})"
+        query = f"SELECT day, cause, {counts} FROM {self.relation()} WHERE day IS NOT NULL GROUP BY ALL ORDER BY ALL"
+        return tuple(DayCount(day, Cause(cause), *counts) for day, cause, *counts in self._fetch(query))
+
+    def unexplained_by_cause(self) -> dict[Cause, int]:
+        query = f"SELECT cause, count(*) FROM {self.relation()} WHERE {self._unexplained()} GROUP BY ALL"
+        found = dict(self._fetch(query))
+        return {cause: found[cause] for cause in Cause if cause in found}
+
+    def _unexplained(self) -> Sql:
+        """The SQL condition for the rows that are in an unexplained finding, and were not given a cause singly."""
+        held = duck.any_of(self.in_finding(each.id) for each in self.findings if self.changes.applied(each).unexplained)
+        return f"{held} AND id NOT IN ({literals(self.changes.differences)})" if self.changes.differences else held
 
     @property
     def stamp(self) -> tuple[Path, int, int]:
@@ -236,6 +249,9 @@ class Differences:
         cells = {name: row[f"finding_{at}"] for at, name in self._compared() if row[f"finding_{at}"]}
         own_cause = self.changes.differences.get(row["id"])
 
+        def is_unexplained(found: str) -> bool:
+            return own_cause is None and self.changes.applied(findings[found]).unexplained
+
         def values(side: SideName) -> Row | None:
             if kind not in (Kind.CHANGED, f"only_in_{side}"):
                 return None
@@ -267,6 +283,8 @@ class Differences:
             source=values("source"),
             target=values("target"),
             rows={side: copies(side) for side in SIDES} if kind in (Kind.DUPLICATE_KEY, Kind.NULL_KEY) else None,
+            unexplained=any(map(is_unexplained, (finding.id, *cells.values()))),
+            unexplained_cells=frozenset(name for name, found in cells.items() if is_unexplained(found)),
         )
 
 

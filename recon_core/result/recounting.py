@@ -16,7 +16,9 @@ from recon_core.result.values import Amount, Cause, CauseChanges, DayCount, Kind
 class Recount:
     causes: dict[Cause, int]
     days: tuple[DayCount, ...]
+    unexplained: dict[Cause, int]
     moved: dict[Cause, tuple[Amount, ...]]
+    moved_unexplained: dict[Cause, tuple[Amount, ...]]
 
 
 _MOST_KEPT = 128
@@ -31,7 +33,7 @@ def recount(rows: Differences) -> Recount:
     """
     key = (rows.stamp, frozenset(rows.changes.findings.items()), frozenset(rows.changes.differences.items()))
     if (found := _kept.get(key)) is None:
-        found = Recount(rows.by_cause(), rows.by_day(), _moved_amounts(rows))
+        found = Recount(rows.by_cause(), rows.by_day(), rows.unexplained_by_cause(), *_moved_amounts(rows))
         with _keeping:
             _kept[key] = found
             if len(_kept) > _MOST_KEPT:
@@ -39,24 +41,34 @@ def recount(rows: Differences) -> Recount:
     return found
 
 
-def _moved_amounts(rows: Differences) -> dict[Cause, tuple[Amount, ...]]:
-    """What the single differences that were given another cause take from, and add to, each step of the bridge."""
+def _moved_amounts(rows: Differences) -> tuple[dict[Cause, tuple[Amount, ...]], dict[Cause, tuple[Amount, ...]]]:
+    """What the single differences that were given another cause take from, and add to, each step of the bridge.
+
+    Second comes the part of it that they take from unexplained findings.
+    """
     if not rows.changes.differences:
-        return {}
+        return {}, {}
     grouping = [rows.layout.columns[at].name for at in rows.grouping]
     before = rows.with_causes(CauseChanges(findings=rows.changes.findings))
-    causes = {each.id: rows.changes.findings.get(each.id, each.cause) for each in rows.findings}
+    findings = {each.id: rows.changes.applied(each) for each in rows.findings}
     moved: dict[Cause, list[Amount]] = defaultdict(list)
+    explained: dict[Cause, list[Amount]] = defaultdict(list)
     for difference in before.stream(Filter(ids=list(rows.changes.differences))):
         regrouped = any(name in difference.cell_causes for name in grouping)
         for column in (column.name for column in rows.layout.columns if column.totalled):
             if difference.kind == Kind.CHANGED and column not in difference.cell_causes and not regrouped:
                 continue
-            old = causes[difference.cell_findings.get(column, difference.finding)]
+            old = findings[difference.cell_findings.get(column, difference.finding)]
             for group, net in _net_by_group(difference, column, grouping).items():
-                moved[old].append(Amount(column, group, net.copy_negate(), net.copy_abs().copy_negate()))
+                taken = Amount(column, group, net.copy_negate(), net.copy_abs().copy_negate())
+                moved[old.cause].append(taken)
                 moved[rows.changes.differences[difference.id]].append(Amount(column, group, net, net.copy_abs()))
-    return {cause: tuple(amounts) for cause, amounts in moved.items()}
+                if old.unexplained:
+                    explained[old.cause].append(taken)
+    return (
+        {cause: tuple(amounts) for cause, amounts in moved.items()},
+        {cause: tuple(amounts) for cause, amounts in explained.items()},
+    )
 
 
 def _net_by_group(difference: Difference, column: str, grouping: list[str]) -> dict[str | None, Decimal]:

@@ -35,8 +35,9 @@ def without_row_values(result: Result) -> Result:
         absorbed=numbered(result, result.absorbed),
         days=(),
         transfer=replace(result.transfer, statements=()),
-        unexplained_count=result.unexplained.differences,
         moved={cause: numbered(result, amounts) for cause, amounts in result.moved.items()},
+        unexplained_causes=result.unexplained.causes,
+        moved_unexplained={cause: numbered(result, amounts) for cause, amounts in result.moved_unexplained.items()},
     )
 
 

@@ -62,8 +62,10 @@ class Result:
     # What single differences that were given another cause move between the bridge's steps.
     moved: dict[Cause, tuple[Amount, ...]] = field(default_factory=dict, compare=False)
     _rows: Any = field(default=None, compare=False, repr=False)
-    # How many differences are unexplained, where only the rows could tell and they may be gone.
-    unexplained_count: int | None = field(default=None, compare=False)
+    # Kept because only the rows can tell them, and the rows may be purged. None in a result of release 0.1.0.
+    unexplained_causes: dict[Cause, int] | None = field(default=None, compare=False)
+    # The part of `moved` that was taken from unexplained findings.
+    moved_unexplained: dict[Cause, tuple[Amount, ...]] = field(default_factory=dict, compare=False)
 
     @property
     def verdict(self) -> Verdict:
@@ -91,11 +93,22 @@ class Result:
     @property
     def unexplained(self) -> Unexplained:
         """The part that no rule explained and no steward gave a cause. `causes` and `bridge` count it too."""
-        findings = [each for each in self.findings if each.unexplained]
-        count = self.count_in(findings) if self.unexplained_count is None else self.unexplained_count
-        if count is None:
-            count = min(sum(each.differences for each in findings), self.counts.differences)
-        return Unexplained(count, summed(amount for each in findings for amount in each.amounts))
+        causes = self.unexplained_causes
+        if causes is None:
+            counts = {cause: self._count_unexplained(cause) for cause in Cause}
+            causes = {cause: count for cause, count in counts.items() if count}
+        amounts = summed(amount for cause in Cause for amount in self.unexplained_amounts(cause))
+        return Unexplained(sum(causes.values()), amounts, causes)
+
+    def unexplained_amounts(self, cause: Cause) -> tuple[Amount, ...]:
+        """The unexplained part of one step of the bridge."""
+        own = (amount for each in self.findings if each.unexplained and each.cause == cause for amount in each.amounts)
+        return tuple(each for each in summed([*own, *self.moved_unexplained.get(cause, ())]) if each.gross)
+
+    def _count_unexplained(self, cause: Cause) -> int:
+        findings = [each for each in self.findings if each.unexplained and each.cause == cause]
+        count = self.count_in(findings)
+        return min(sum(each.differences for each in findings) if count is None else count, self.causes.get(cause, 0))
 
     @property
     def rows(self) -> Differences:
@@ -122,18 +135,21 @@ class Result:
         """This computed result as it reads after a steward's changes of cause. The verdict stays."""
         if not changes:
             return self
-        findings = tuple(
-            replace(finding, cause=changes.findings[finding.id], computed_cause=finding.cause)
-            if changes.findings.get(finding.id, finding.cause) != finding.cause
-            else finding
-            for finding in self.findings
-        )
+        findings = tuple(map(changes.applied, self.findings))
         if not self.has_rows:
-            return replace(self, findings=findings, unexplained_count=None)
+            return replace(self, findings=findings)
         rows = self.rows.with_causes(changes)
         anew = recount(rows)
-        recounted = replace(self, causes=dict(anew.causes), days=anew.days, moved=anew.moved, unexplained_count=None)
-        return replace(recounted, findings=findings, _rows=rows)
+        return replace(
+            self,
+            findings=findings,
+            causes=dict(anew.causes),
+            days=anew.days,
+            moved=anew.moved,
+            unexplained_causes=dict(anew.unexplained),
+            moved_unexplained=anew.moved_unexplained,
+            _rows=rows,
+        )
 
     def count(self, where: Filter) -> int:
         """How many differences pass the filter. The file is read only if the stored counts do not tell."""
@@ -185,4 +201,4 @@ class Result:
     def from_dict(cls, data: dict[str, Any]) -> Self:
         if data.get("format") != FORMAT:
             raise ReconError(f"This result has format {data.get('format')}, which needs a newer Recon. Upgrade it.")
-        return replace(decode(cls, data), unexplained_count=data.get("unexplained", {}).get("differences"))
+        return decode(cls, {"unexplained_causes": data.get("unexplained", {}).get("causes"), **data})

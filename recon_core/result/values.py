@@ -1,7 +1,7 @@
 """The parts of a result."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
@@ -29,7 +29,6 @@ class Cause(StrEnum):
 # A changed row takes the first of these among its cells. Only a steward gives a cell one of the last two.
 ROW_PRECEDENCE = (Cause.TRANSFORMATION, Cause.DEFINITION, Cause.TIMING, Cause.SCOPE, Cause.MISSING)
 TOLERANCE = "tolerance"
-UNEXPLAINED = "unexplained"
 BRIDGE_STEPS = (*map(str, Cause), TOLERANCE)
 
 
@@ -166,16 +165,17 @@ class Finding:
 
     @property
     def unexplained(self) -> bool:
-        """Whether it has only a default cause, which no steward has changed."""
+        """Whether it has only a default cause, which no steward has changed or confirmed."""
         return self.basis == Basis.DEFAULT and self.computed_cause is None
 
 
 @dataclass(frozen=True)
 class Unexplained:
-    """The differences that are in an unexplained finding, and what those findings add to each total."""
+    """The differences that neither a rule nor a steward has given a cause, and what they add to each total."""
 
-    differences: int = 0
-    amounts: tuple[Amount, ...] = ()
+    differences: int
+    amounts: tuple[Amount, ...]
+    causes: dict[Cause, int]  # by the default cause, under which the result's own `causes` counts them too
 
 
 @dataclass(frozen=True)
@@ -188,12 +188,20 @@ class CauseChanges:
     def __bool__(self) -> bool:
         return bool(self.findings or self.differences)
 
+    def applied(self, finding: Finding) -> Finding:
+        """A computed finding as it reads now. A steward who chooses an unexplained one's default cause confirms it."""
+        cause = self.findings.get(finding.id)
+        if cause is None or (cause == finding.cause and finding.basis != Basis.DEFAULT):
+            return finding
+        return replace(finding, cause=cause, computed_cause=finding.cause)
+
 
 @dataclass(frozen=True)
 class DayCount:
     day: str
     cause: Cause
     differences: int
+    unexplained: int = 0  # of them
 
 
 @dataclass(frozen=True)

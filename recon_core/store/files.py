@@ -198,7 +198,7 @@ class Files:
     def _summary(self, run_id: str, digests: Digests) -> Result:
         self.check_run(run_id, {SUMMARY: digests[SUMMARY]})
         summary, figures = (json.loads((self.runs / run_id / name).read_bytes()) for name in (SUMMARY, PURGED))
-        result = Result.from_dict(summary | {name: figures[name] for name in ("causes", "moved")})
+        result = Result.from_dict(summary | figures)
         return replace(result, caveats=(PURGED_CAVEAT, *result.caveats))
 
 

@@ -159,7 +159,9 @@ def test_random_losses_are_said_to_cluster_nowhere(explain):
     run = explain(
         "* FROM orders WHERE luck > 0", terms=MAY + "\ncolumns: {luck: {role: ignore}}", more="pick(8, 9) AS luck"
     )
-    assert run.one("unexplained_key").text.endswith("lacks them. `day` is from 2026-05-01 to 2026-05-20.")
+    assert run.one("unexplained_key").text.endswith(
+        "lacks them. By `day`, the dates run from 2026-05-01 to 2026-05-20."
+    )
 
 
 def test_the_lines_of_one_lost_order_are_no_segment(explain):
@@ -226,6 +228,6 @@ def test_a_finer_grain_is_rolled_up_by_its_remedy(explain):
 def test_one_row_is_spoken_of_in_the_singular(explain):
     run = explain("* FROM orders WHERE id <> 1", on_target="population: id <> 2")
     assert run.one("unexplained_key").text.endswith(
-        "is only in Source. No pattern shows why Target lacks it. `day` is 2026-05-01."
+        "is only in Source. No pattern shows why Target lacks it. By `day`, the date is 2026-05-01."
     )
     assert run.one("left_out_by_population").text.endswith("the same key, but its population leaves it out.")

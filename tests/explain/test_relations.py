@@ -108,7 +108,7 @@ def test_relations_in_different_segments_with_older_versions_among_them(explain)
         ("amount * (2 + id % 2)", "whole_multiple"),
         ("round(amount)", "fewer_digits"),
         ("amount + tax", "unexplained_change"),
-        ("round(amount * 1.19, 2)", "unexplained_change"),
+        ("round(amount * 1.19, 2)", "same_ratio"),
     ],
 )
 @pytest.mark.parametrize("share", [3, 70])

@@ -82,9 +82,13 @@ def _filters(run: Run) -> Filter:
     changed = [name for name, count in result.changed_by_column.items() if count]
     titles = {each.id: f"{each.title} ({each.differences:,})".replace("`", "") for each in result.findings}
     findings = choosing.distinct(titles)
-    cells = st.columns([2, 2, 2, 2, 3])
+    cells, unexplained = st.columns([2, 2, 2, 2, 3]), result.unexplained.causes
+
+    def cause_name(cause: Cause) -> str:
+        return f"{CAUSES[cause]}{', with the unexplained' if cause in unexplained else ''}"
+
     return Filter(
-        cells[0].multiselect("Cause", list(Cause), format_func=lambda c: str(CAUSES[c]), key=causes, placeholder="Any"),
+        cells[0].multiselect("Cause", list(Cause), format_func=cause_name, key=causes, placeholder="Any"),
         cells[1].multiselect(
             "Kind", list(Kind), format_func=lambda kind: wording.kind_name(kind, scope), key=kinds, placeholder="Any"
         ),
@@ -111,4 +115,4 @@ def _open_one(run: Run, page: dict[int, Difference]) -> None:
         if not run.cannot_review:
             key = RunForm.about(run, "cause", str(number)).name
             with st.popover("Change the cause of this difference", key=key):
-                review.change_cause(run, difference.cause, key, difference=number)
+                review.change_cause(run, None if difference.unexplained else difference.cause, key, difference=number)

@@ -7,7 +7,7 @@ from pages._ui import charts, follow_up, tables, text
 from pages._ui.session import current_user
 from recon_core import workflow
 from recon_core.report import markup, wording
-from recon_core.report.tables import bridges
+from recon_core.report.tables import bridges, ranked_causes
 from recon_core.result import Finding, Verdict
 from recon_core.text import counted, grouped
 from recon_core.workflow import About, Run
@@ -47,7 +47,7 @@ def show(run: Run) -> None:
     with right:
         with st.container(border=True):
             text.heading("Differences by cause")
-            charts.causes(result.causes, "causes")
+            charts.causes(ranked_causes(result), "causes")
             if overlap := wording.overlap(result):
                 text.plain(overlap, quiet=True)
         _bridge(run)
@@ -93,4 +93,4 @@ def _bridge(run: Run) -> None:
             text.plain(bridge.title, quiet=True)
             charts.waterfall(bridge, f"bridge-{at}")
             tables.table(bridge.table(), "rc-bridge")
-        text.plain("Gross ignores signs, so that errors which cancel stay visible.", quiet=True)
+        text.plain(wording.bridge_note(run.result), quiet=True)

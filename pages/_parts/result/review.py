@@ -39,7 +39,7 @@ def finding_actions(run: Run, finding: Finding, people: Sequence[Person]) -> Non
     _comment(RunForm.about(run, "comment", finding.id), finding)
     key = RunForm.about(run, "cause", finding.id).name
     with st.popover("Change cause", key=key):
-        change_cause(run, finding.cause, key, finding=finding.id)
+        change_cause(run, None if finding.unexplained else finding.cause, key, finding=finding.id)
 
 
 def accept_the_rest(run: Run) -> None:
@@ -51,8 +51,10 @@ def accept_the_rest(run: Run) -> None:
         _accept(RunForm(run, f"accept-{run.id}-rest-{own}"), f"Accept all {len(rest):,} unsettled", rest)
 
 
-def change_cause(run: Run, now: Cause, key: str, *, finding: str | None = None, difference: int | None = None) -> None:
-    """Draw the form that changes the cause of a finding, or of one difference."""
+def change_cause(
+    run: Run, now: Cause | None, key: str, *, finding: str | None = None, difference: int | None = None
+) -> None:
+    """Draw the form that changes the cause of a finding, or of one difference. `now` is None if it has none yet."""
     form = RunForm(run, key)
 
     def change(me: User) -> None:

@@ -1,13 +1,14 @@
 """Totals at three levels and by partition, the match rate of each column, and differences by day."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import streamlit as st
 
 from pages._ui import charts, tables, text
 from recon_core.report import tables as figures
+from recon_core.report.marks import Mark, by_mark
 from recon_core.report.wording import only_totals
-from recon_core.result import Cause, Result
+from recon_core.result import Result
 from recon_core.text import counted
 
 _SHORT = 40
@@ -29,9 +30,9 @@ def show(result: Result) -> None:
 
 
 def _days(result: Result) -> None:
-    days: dict[str, dict[Cause, int]] = defaultdict(dict)
+    days: dict[str, Counter[Mark]] = defaultdict(Counter)
     for each in result.days:
-        days[each.day][each.cause] = each.differences
+        days[each.day].update(by_mark({each.cause: each.differences}, {each.cause: each.unexplained}))
     text.heading("Differences by day and cause")
     text.prose("Days without a difference are left out.", quiet=True)
     charts.by_cause(sorted(days.items()), "days", "Differences by day and cause")

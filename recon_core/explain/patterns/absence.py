@@ -60,11 +60,6 @@ def identifies_loads(plan: ComparisonPlan, field: Field, labels: Iterable[Label]
     return field.form.kind == "text" and all(map(_CALENDAR.fullmatch, values))
 
 
-def natural_sort_key(label: str) -> list[tuple[int, str]]:
-    """A sort key that puts `load-9` before `load-10`."""
-    return [(len(part), part) if part.isdigit() else (0, part) for part in re.findall(r"\d+|\D+", label)]
-
-
 def is_absent(context: RuleContext, side: SideName, segment: Segment, rows: int) -> bool:
     """Whether the other side lacks a segment that has `rows` unmatched rows in `side`.
 

@@ -26,6 +26,11 @@ def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
     return tuple(sorted(labels, key=lambda each: (each is None, each or "")))
 
 
+def natural_sort_key(label: str) -> list[tuple[int, str]]:
+    """A sort key that puts `load-9` before `load-10`."""
+    return [(len(part), part) if part.isdigit() else (0, part) for part in re.findall(r"\d+|\D+", label)]
+
+
 def below_zero(field: Field) -> Between:
     return Between(field, Decimal("-1e30"), Decimal("-1e-30"))
 
@@ -52,7 +57,8 @@ class Among:
     def words(self) -> str:
         if self.field.terms.sensitive:
             return f"`{self.field.name}` has {'one certain value' if len(self.labels) == 1 else 'certain values'}"
-        return f"`{self.field.name}` is {some([shown(self.field, each) for each in self.labels], 'or')}"
+        labels = sorted(self.labels, key=lambda each: (each is None, natural_sort_key(each or "")))
+        return f"`{self.field.name}` is {some([shown(self.field, each) for each in labels], 'or')}"
 
     @property
     def marks(self) -> tuple[Label, ...]:

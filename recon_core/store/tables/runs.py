@@ -58,6 +58,7 @@ class RunRow(WithFiles, StoreModel):
     sign_off: Mapped[str] = mapped_column(default="unsigned")
     one_signer: Mapped[bool] = mapped_column(default=False)  # one person answers for both sides
     causes: Mapped[Json | None]
+    unexplained: Mapped[Json | None]  # the part of `causes` that is so by default. None for a run of release 0.1.0
     differences: Mapped[Count]
     window_start: Mapped[datetime | None]
     window_end: Mapped[datetime | None]

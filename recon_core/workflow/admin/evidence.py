@@ -14,7 +14,7 @@ from recon_core.agreement import SIDES
 from recon_core.report import pack, tables, wording
 from recon_core.report.checks import checks
 from recon_core.report.export import write_differences
-from recon_core.report.marks import BASES, CAUSES, VERDICTS
+from recon_core.report.marks import VERDICTS, basis_text, mark_of
 from recon_core.report.statements import sql_text
 from recon_core.report.tables import TextTable
 from recon_core.report.terms import lets_pass, run_terms
@@ -188,9 +188,15 @@ def _findings(run: Outcome) -> TextTable:
     rows = []
     for each in run.result.findings:
         settled = run.review.findings.get(each.id)
-        basis = f"Set by a steward; computed as {each.computed_cause}" if each.computed_cause else BASES[each.basis]
+        basis = basis_text(each)
         outcome = [_action(settled), settled.text] if settled else ["Open", ""]
-        about = [each.id, CAUSES[each.cause].name, basis, each.text, wording.amounts_text(each.amounts)]
+        about = [
+            each.id,
+            mark_of(each.cause, each.unexplained).name,
+            basis,
+            each.text,
+            wording.amounts_text(each.amounts),
+        ]
         rows.append([*about, *outcome, str(each.differences)])
     return TextTable(
         ["Finding", "Cause", "Basis", "What was found", "Amounts", "Review", "Reason", "Differences"], rows, 7

@@ -95,7 +95,13 @@ def _erase_review(home: Home, db: Session, actor: str | None, run: RunRow, reaso
     home.files.check_run(run.id, evidence_of(run))
     notes = note_rows(db, run)
     left = without_row_values(reviewed_result(home, run, notes))
-    trail.append(db, actor, PURGE, run.id, reason=reason, figures=canonical(causes=left.causes, moved=left.moved))
+    figures = canonical(
+        causes=left.causes,
+        moved=left.moved,
+        unexplained_causes=left.unexplained_causes,
+        moved_unexplained=left.moved_unexplained,
+    )
+    trail.append(db, actor, PURGE, run.id, reason=reason, figures=figures)
     # A link that froze the review before a change of cause shows figures that only the rows could give.
     last_change = max((at for at, note in enumerate(notes, start=1) if note.cause), default=0)
     outdated = select(ShareRow).filter_by(run_id=run.id, revoked_at=None).where(ShareRow.notes < last_change)

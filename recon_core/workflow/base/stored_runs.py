@@ -81,6 +81,7 @@ def summary_view(run: RunRow) -> RunSummary:
         verdict=Verdict(run.verdict) if run.verdict else None,
         differences=run.differences,
         causes={cause: (run.causes or {}).get(cause, 0) for cause in Cause},
+        unexplained={Cause(cause): count for cause, count in (run.unexplained or {}).items()},
         sign_off=SignOffState(run.sign_off),
         one_person=run.one_signer
         or (version.source_owner is not None and version.source_owner == version.target_owner),

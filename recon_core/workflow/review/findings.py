@@ -84,7 +84,7 @@ def change_cause(
         about, subject = (About.DIFFERENCE, str(difference)) if finding is None else (About.FINDING, finding)
         review.add(NoteAction.CAUSE, about, subject, reason, cause=cause)
         changed = reviewed_result(me.home, review.run, note_rows(review.tx.db, review.run))
-        review.run.causes = encode(changed.causes)
+        review.run.causes, review.run.unexplained = encode(changed.causes), encode(changed.unexplained.causes)
 
 
 def answer_finding(me: User, run_id: str, finding: str, text: str) -> None:

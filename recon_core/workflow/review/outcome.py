@@ -62,7 +62,13 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, 
     approved = decisions.last_decisions(approvals_of(db, run.version))
     later, answer = _later_runs(db, run)
     return Outcome(
-        summary=replace(summary, causes=result.causes, sign_off=sign_off.state, one_person=sign_off.one_person),
+        summary=replace(
+            summary,
+            causes=result.causes,
+            unexplained=result.unexplained.causes,
+            sign_off=sign_off.state,
+            one_person=sign_off.one_person,
+        ),
         result=result,
         digest=digest,
         review=_review(result, [note_view(db, row) for row in notes], moment.astimezone(ZoneInfo(run.timezone)).date()),

@@ -68,6 +68,7 @@ def finish(home: Home, run_id: str, result: Result) -> Result:
         _check_uploads(db, run, result)
         run.state, run.step, run.done, run.ended_at = RunState.FINISHED, "", 1.0, now()
         run.verdict, run.causes, run.differences = result.verdict, encode(result.causes), result.counts.differences
+        run.unexplained = encode(result.unexplained.causes)
         run.source_sha256, run.target_sha256 = (scope.sides[side].sha256 for side in SIDES)
         run.record = canonical(
             run=run.id,

@@ -61,6 +61,7 @@ def faults(home: Home, db: Session, ledger: Ledger, run: RunRow) -> Iterator[str
         yield from mismatches(
             name,
             causes=(run.causes, result.causes),
+            unexplained=(run.unexplained, None if run.unexplained is None else result.unexplained.causes),
             differences=(run.differences, result.counts.differences),
             time_zone=(run.timezone, result.scope.agreement.timezone),
         )

@@ -63,6 +63,7 @@ class RunSummary:
     error_code: str | None = None  # the kind of failure, where it has a name
     replaced: bool = False  # a later version than its own had been agreed before it was started
     parameters: dict[str, str] = field(default_factory=dict)  # as they were given
+    unexplained: dict[Cause, int] = field(default_factory=dict)  # the part of `causes` that is so by default
 
     @property
     def active(self) -> bool:

@@ -12,11 +12,11 @@ from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import ONE_SIDE, UNMATCHED_ROWS
 from recon_core.duck import literals
 from recon_core.explain.context import Claim, RuleContext
-from recon_core.explain.patterns.absence import identifies_loads, is_absent, natural_sort_key
+from recon_core.explain.patterns.absence import identifies_loads, is_absent
 from recon_core.explain.patterns.calendars import matched_by_period
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, hypergeometric_tail, is_significant
 from recon_core.explain.patterns.samples import Sample, descriptive_columns, open_rows
-from recon_core.explain.patterns.segments import Among, Calendar, Segment, label
+from recon_core.explain.patterns.segments import Among, Calendar, Segment, label, natural_sort_key
 from recon_core.explain.wording import shown, some
 from recon_core.result import Basis, Cause
 

@@ -55,8 +55,7 @@ def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
         sample = open_rows(context, side)
         if len(sample) < FEWEST:
             return
-        best = sorted(_SegmentSearch(sample, side).candidates(), key=lambda each: -each.merit)[:_MOST_SEGMENTS]
-        found = next((each for each in best if is_absent(context, side, each.segment, each.rows)), None)
+        found = _SegmentSearch(sample, side).best()
         if found is None:
             return
         segment = found.segment
@@ -111,13 +110,26 @@ class _SegmentSearch:
             if not (identifies_loads(self.context.plan, each, set(own)) or set(own) <= _CALENDAR_WORDS)
         }
 
-    def candidates(self) -> Iterator[_Absent]:
+    def best(self) -> _Absent | None:
         sizes = self.sample.dimensions(list(self.labels), ONE_SIDE)
         columns = [each for each in fetch_tallies(self.context, self.side, sizes) if not _DOCUMENT.search(each.name)]
         most = max(FEW_VALUES, self.everything // _ROWS_PER_VALUE)
         columns = [
             each for each in columns if len(self._matched((each,))) <= (most if self._names(each) else FEW_VALUES)
         ]
+        by_values = list(self._by_values(columns, most))
+        found = self._first_absent(by_values)
+        # Thresholds take many queries, and none can explain more than every row.
+        if found and found.merit >= self.unexplained - 2:
+            return found
+        return self._first_absent([*by_values, *self._thresholds(columns)])
+
+    def _first_absent(self, candidates: list[_Absent]) -> _Absent | None:
+        best = sorted(candidates, key=lambda each: -each.merit)[:_MOST_SEGMENTS]
+        return next((each for each in best if is_absent(self.context, self.side, each.segment, each.rows)), None)
+
+    def _by_values(self, columns: list[Field], most: int) -> Iterator[_Absent]:
+        """`columns` are those that were tallied, and `most` is how many values one of them may have."""
         wanted = groupings(self.context, self.side, {each: self.labels[each] for each in columns})
         left = self.tallies.differing(self.rows, ONE_SIDE, wanted, ["true"])
         singles = sum(len(self._matched((each,))) + 1 for each in columns)
@@ -136,7 +148,6 @@ class _SegmentSearch:
         others = [each for each in self.labels if each not in columns]
         yield from self._traits(others, singles)
         yield from self._odd_values(others, singles)
-        yield from self._thresholds(columns)
 
     def _names(self, column: Field) -> bool:
         """Whether a column's values name things. A measure's do not."""
