@@ -1,5 +1,6 @@
 """Everything that is decided before a row is compared: each column's role, common type and SQL on both sides."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -99,9 +100,12 @@ class ComparisonPlan:
 
     @property
     def null_key(self) -> Sql:
-        """A condition for a row whose key is empty: in any part, or under `nulls.in_key: value` in every part."""
-        joined = all_of if self.key and self.agreement.nulls.in_key == "value" else any_of
-        return joined(f"{field.column_sql} IS NULL" for field in self.key)
+        return self.is_empty_key([field.column_sql for field in self.key])
+
+    def is_empty_key(self, parts: Sequence[Sql]) -> Sql:
+        """A condition for a key that is empty: in any part, or under `nulls.in_key: value` in every part."""
+        joined = all_of if parts and self.agreement.nulls.in_key == "value" else any_of
+        return joined(f"{each} IS NULL" for each in parts)
 
     @cached_property
     def shown(self) -> list[Field]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -43,7 +43,14 @@ def join_stories(context: RuleContext, assigned: Sequence[Assigned]) -> list[Sto
         else:
             alike += parts
     stories = []
-    joined = _pool_the_scattered(context, joined)
+    # Unexplained cells that are scattered over several columns, and then lost values. The main money stays apart.
+    money, few = main_money(context.plan), max(FEWEST, context.counts.matched // _ROWS_PER_SCATTERED_CELL)
+    joined = _pooled(
+        joined, lambda each: each.claim.basis == Basis.DEFAULT and each.field not in (None, money) and each.count <= few
+    )
+    joined = _pooled(
+        joined, lambda each: each.claim.rule == "turned_null" and each.field is not money and not each.claim.story
+    )
     seen: Counter[str] = Counter()
     for parts in joined:
         identity = "".join(sorted(map(_identity, parts)))
@@ -54,18 +61,12 @@ def join_stories(context: RuleContext, assigned: Sequence[Assigned]) -> list[Sto
     return stories
 
 
-def _pool_the_scattered(context: RuleContext, joined: list[list[Assigned]]) -> list[list[Assigned]]:
-    """Make one finding of the unexplained cells that are scattered over several columns, other than the main money."""
-    money, few = main_money(context.plan), max(FEWEST, context.counts.matched // _ROWS_PER_SCATTERED_CELL)
-
-    def is_scattered(part: Assigned) -> bool:
-        return part.claim.basis == Basis.DEFAULT and part.field not in (None, money) and part.count <= few
-
-    scattered = [parts for parts in joined if all(map(is_scattered, parts))]
-    if len(scattered) < FEWEST:
+def _pooled(joined: list[list[Assigned]], belongs: Callable[[Assigned], bool]) -> list[list[Assigned]]:
+    """Make one finding of those whose claims all belong together, if there are several."""
+    alike = [parts for parts in joined if all(map(belongs, parts))]
+    if len(alike) < FEWEST:
         return joined
-    pooled = sorted(chain(*scattered), key=lambda each: -each.count)
-    return [*(parts for parts in joined if parts not in scattered), pooled]
+    return [*(parts for parts in joined if parts not in alike), sorted(chain(*alike), key=lambda each: -each.count)]
 
 
 def _identity(part: Assigned) -> str:

@@ -17,7 +17,7 @@ from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.prepare import in_scope_rows, normalised
 from recon_core.comparison.tables import raw_column
-from recon_core.duck import Database, Sql, all_of, any_of
+from recon_core.duck import Database, Sql, any_of
 from recon_core.sources.databases import Dialect, DuckDB, RemoteColumn, Value
 from recon_core.strategies.remote import RemoteSide
 
@@ -200,10 +200,10 @@ class RowFingerprints(ABC):
 
     def always_differs(self) -> Sql:
         """1 for a row that is a difference even where both sides hold it, such as one with a NULL key, and else 0."""
-        nulls = self.plan.agreement.nulls
-        key, cells = ([f"{text_alias(each)} IS NULL" for each in own] for own in (self.plan.key, self.plan.compared))
-        tests = [all_of(key)] if key and nulls.in_key == "value" else key
-        tests += cells if nulls.both == "different" else []
+        plan = self.plan
+        tests = [plan.is_empty_key(list(map(text_alias, plan.key)))] if plan.key else []
+        if plan.agreement.nulls.both == "different":
+            tests += [f"{text_alias(each)} IS NULL" for each in plan.compared]
         return f"CASE WHEN {any_of(tests)} THEN 1 ELSE 0 END" if tests else "0"
 
 

@@ -50,7 +50,7 @@ def report_keys(
     probe: Probe | None = None,
 ) -> KeyReport:
     """Propose keys by name and from samples, check them against the whole sides, and rank them."""
-    probe = probe or LocalProbe(db, paired(plan))
+    probe = probe or LocalProbe(db, paired(plan), plan)
     fields = list(probe.fields)
     origins = named_keys(plan, fields, declared, patterns)
     samples = {side: probe.sample(side) for side in SIDES} if fields else {}
@@ -81,6 +81,7 @@ class LocalProbe:
 
     db: Database
     fields: Sequence[Field]
+    plan: ComparisonPlan
 
     def sample(self, side: SideName) -> KeySample:
         return self._rows(f"{key_values_table(side)} LIMIT {sample_rows(self.fields)}")
@@ -102,7 +103,7 @@ class LocalProbe:
         found = one_row(
             self.db,
             f"""SELECT {measures}, count(*) FILTER (source > 0 AND target > 0 AND NOT empty) FROM (
-                SELECT {any_of(f"{field.column_sql} IS NULL" for field in key)} AS empty,
+                SELECT {self.plan.is_empty_key([field.column_sql for field in key])} AS empty,
                     count(*) FILTER ({SIDE} = 'source') AS source, count(*) FILTER ({SIDE} = 'target') AS target
                 FROM {KEY_COLUMNS} GROUP BY {_columns(key)}
             )""",

@@ -113,7 +113,7 @@ class RemoteProbe:
         self.fields = [field for field in paired(plan) if all(each.has(field) for each in self.fingerprints.values())]
 
     def sample(self, side: SideName) -> KeySample:
-        return LocalProbe(self.db, self.fields).sample(side)
+        return LocalProbe(self.db, self.fields, self.fingerprints[side].plan).sample(side)
 
     def check(self, keys: Sequence[Key]) -> list[tuple[Both[KeyCheck], int]]:
         checks = {side: self._checks(side, keys) for side in SIDES}
@@ -152,7 +152,8 @@ class RemoteProbe:
         fingerprints = self.fingerprints[side]
         numbers = " UNION ALL ".join(f"SELECT {at} AS tried" for at in range(len(keys)))
         hashes = " ".join(f"WHEN {at} THEN {fingerprints.hash(key)}" for at, key in enumerate(keys))
-        blanks = any_of(f"tried = {at} AND {text_alias(field)} IS NULL" for at, key in enumerate(keys) for field in key)
+        empty = fingerprints.plan.is_empty_key
+        blanks = any_of(f"tried = {at} AND {empty(list(map(text_alias, key)))}" for at, key in enumerate(keys))
         values = f"tried, CASE tried {hashes} END AS h, CASE WHEN {blanks} THEN 1 ELSE 0 END AS blank"
         kept = fingerprints.rows([field for key in keys for field in key])
         rows = f"SELECT {values} FROM ({kept}) kept CROSS JOIN ({numbers}) candidates"

@@ -26,7 +26,7 @@ from recon_core.explain.patterns.chance import (
 from recon_core.explain.patterns.clusters import fetch_tallies, groupings
 from recon_core.explain.patterns.fitting import roundest
 from recon_core.explain.patterns.samples import FEW_VALUES, descriptive_columns, is_code
-from recon_core.explain.patterns.segments import Among, Beyond, Calendar, Label, Segment, Stretch, in_order
+from recon_core.explain.patterns.segments import Among, Beyond, Calendar, Label, Segment, Stretch, filled, in_order
 from recon_core.explain.patterns.tallies import Grouping, Values
 from recon_core.result import Basis
 
@@ -111,7 +111,10 @@ class _RelationCheck:
     def __init__(self, cells: Cells, relation: Relation, side: SideName) -> None:
         self.cells, self.relation, self.side, self.prefix = cells, relation, side, prefix_of(side)
         self.context, self.tallies = cells.context, cells.context.tallies
-        self.needs, self.idle = (NotNull(cells.field), *relation.needs), relation.idle
+        self.needs, self.idle = (
+            (NotNull(cells.field) if relation.lists_values else filled(cells.field), *relation.needs),
+            relation.idle,
+        )
         self.fields = descriptive_columns(self.context, side, cells.field)
 
     def segments(self) -> Iterator[Located]:

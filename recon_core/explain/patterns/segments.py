@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from recon_core.comparison.aggregates import Between, holds
+from recon_core.comparison.aggregates import Between, NotNull, holds
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import Prefix, value_column
 from recon_core.duck import Sql, all_of, any_of, literal, literals
@@ -31,6 +31,15 @@ def natural_sort_key(label: str) -> list[tuple[int, str]]:
     return [(len(part), part) if part.isdigit() else (0, part) for part in re.findall(r"\d+|\D+", label)]
 
 
+def filled(field: Field) -> Between | NotNull:
+    """A test for the cells that hold a value. In a column of numbers, a text such as "NA" is none."""
+    return (
+        Between(field, -_HUGE, _HUGE)
+        if field.form.kind == "number" and field.form.has_unparsed_cells
+        else NotNull(field)
+    )
+
+
 def below_zero(field: Field) -> Between:
     return Between(field, Decimal("-1e30"), Decimal("-1e-30"))
 
@@ -47,10 +56,10 @@ class Among:
     labels: tuple[Label, ...]
 
     def sql(self, plan: ComparisonPlan, prefix: Prefix) -> Sql:
-        own, filled = label(plan, self.field, prefix), [each for each in self.labels if each is not None]
+        own, values = label(plan, self.field, prefix), [each for each in self.labels if each is not None]
         tests = [f"{own} IS NULL"] if None in self.labels else []
-        if filled:
-            tests.append(f"{own} IN ({literals(filled)})")
+        if values:
+            tests.append(f"{own} IN ({literals(values)})")
         return any_of(tests)
 
     @property

@@ -2,7 +2,7 @@
 
 from recon_core.explain.context import AmbiguousRule, ChangedRule, OneSidedRule
 from recon_core.explain.patterns.relations import relations
-from recon_core.explain.rules.ambiguous import empty_key_parts, finer_grain, repeated_key
+from recon_core.explain.rules.ambiguous import copies_of_rows, empty_key_parts, finer_grain, repeated_key
 from recon_core.explain.rules.changed.coarser_rounding import coarser_rounding
 from recon_core.explain.rules.changed.constant_factor import constant_factor
 from recon_core.explain.rules.changed.constant_offset import constant_offset
@@ -16,6 +16,7 @@ from recon_core.explain.rules.changed.other_column import other_column
 from recon_core.explain.rules.changed.precision import fewer_decimals, fewer_digits
 from recon_core.explain.rules.changed.recoding import recoding
 from recon_core.explain.rules.changed.repeated_change import repeated_change
+from recon_core.explain.rules.changed.row_total import row_total
 from recon_core.explain.rules.changed.same_edit import same_edit, same_edit_of_many
 from recon_core.explain.rules.changed.shifted_times import carried_over, shifted_times
 from recon_core.explain.rules.changed.slips import repeated_gaps, repeated_ratios, striking_slips
@@ -48,7 +49,7 @@ ONE_SIDED: tuple[OneSidedRule, ...] = (
     newest_rows,
     unexplained_key,
 )
-AMBIGUOUS: tuple[AmbiguousRule, ...] = (moved_onto_one_key, finer_grain, empty_key_parts, repeated_key)
+AMBIGUOUS: tuple[AmbiguousRule, ...] = (moved_onto_one_key, finer_grain, empty_key_parts, copies_of_rows, repeated_key)
 CHANGED: tuple[ChangedRule, ...] = (
     moved_in_time,
     folded_amounts,
@@ -79,6 +80,7 @@ CHANGED: tuple[ChangedRule, ...] = (
     damaged,
     filled_with_one_value,
     taken_apart,
+    row_total,
     other_measure,
     cancelling,
     repeated_ratios,

@@ -1,15 +1,27 @@
 """A key repeats or is empty: one side is at a finer grain, or the key or the load is at fault."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from recon_core.agreement import SIDES, other
 from recon_core.comparison.plan import Field
-from recon_core.comparison.tables import AMBIGUOUS_KEYS, AMBIGUOUS_ROWS, KEY_ID, NULL_KEY, SIDE, row_count_column
+from recon_core.comparison.tables import (
+    AMBIGUOUS_KEYS,
+    AMBIGUOUS_ROWS,
+    FINDING,
+    KEY_ID,
+    NULL_KEY,
+    SIDE,
+    row_count_column,
+)
 from recon_core.duck import Sql, all_of, any_of
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.chance import FEWEST
+from recon_core.explain.wording import named
 from recon_core.result import Basis, Cause, Remedy
 from recon_core.text import listed
+
+_MOST_COLUMNS = 48
 
 
 def finer_grain(context: RuleContext) -> Iterator[Claim]:
@@ -80,35 +92,84 @@ def _no_key(context: RuleContext) -> Sql:
     return f"({NULL_KEY} AND {any_of([*tests, all_of(f'{each.column_sql} IS NULL' for each in key)])})"
 
 
+def copies_of_rows(context: RuleContext) -> Iterator[Claim]:
+    """The source repeats a key, and yet the key is not at fault: the repeats are copies of one row."""
+    source, target, keyed = context.label("source"), context.label("target"), f"NOT {_no_key(context)}"
+    ours, theirs = (row_count_column(side) for side in SIDES)
+    claim = partial(Claim, cause=Cause.TRANSFORMATION, basis=Basis.INFERRED)
+    next_step = f"Find out whether the copies in {source} are real, or come from a load that ran twice."
+    if not context.plan.compared:
+        return
+    yield claim(
+        "copied_on_both_sides",
+        where=f"{keyed} AND {ours} > 1 AND {theirs} > 1 AND {_identical(context, 'true')}",
+        title="Identical copies on both sides",
+        because="Both sides have identical copies of these rows.",
+        next_step=next_step,
+    )
+    once = f"{keyed} AND {ours} > 1 AND {theirs} = 1"
+    copied = f"{once} AND {_identical(context, 'true')}"
+    if context.count_once(f"{AMBIGUOUS_KEYS} WHERE {copied}") >= FEWEST:
+        because = f"{source} has identical copies of these rows, and {target} has each of them once."
+        title = f"Identical copies in {source}"
+        yield claim("copied_in_source", where=copied, title=title, because=because, next_step=next_step)
+    cells = ", ".join(each.column_sql for each in context.plan.compared if not each.terms.sensitive)
+    kept = f"SELECT {KEY_ID} FROM {AMBIGUOUS_ROWS} GROUP BY {KEY_ID}, {cells} HAVING min({SIDE}) <> max({SIDE})"
+    versions = f"{once} AND {KEY_ID} IN ({kept})"
+    ((keys,),) = (
+        context.rows(f"SELECT count(*) FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {versions}") if cells else [(0,)]
+    )
+    # Where most keys repeat, the source keeps each row's history, and the key does not identify a row there.
+    if FEWEST <= keys < context.counts.matched:
+        yield claim(
+            "versions_in_source",
+            where=versions,
+            title=f"Several versions of some rows in {source}",
+            because=f"{source} has several versions of these rows{_told_apart(context, versions)}, and {target} has "
+            "one of them. Most other keys have one row.",
+            next_step=f"Agree which version counts, and find out why {source} keeps the others.",
+        )
+
+
+def _told_apart(context: RuleContext, keys: Sql) -> str:
+    """Words for the columns in which the rows of most of these keys differ."""
+    columns = [each for each in context.plan.compared if not each.terms.sensitive][:_MOST_COLUMNS]
+    unlike = ", ".join(f"(NOT {_alike(each)})::INTEGER AS {each.column_sql}" for each in columns)
+    rows = f"{AMBIGUOUS_ROWS} WHERE {KEY_ID} IN (SELECT {KEY_ID} FROM {AMBIGUOUS_KEYS} WHERE {keys})"
+    (shares,) = context.rows(f"SELECT avg(COLUMNS(*)) FROM (SELECT {unlike} FROM {rows} GROUP BY {KEY_ID})")
+    telling = [each for each, share in zip(columns, shares, strict=True) if share > 0.5]
+    return f", which differ in {named(telling)}" if telling else ""
+
+
 def repeated_key(context: RuleContext) -> Iterator[Claim]:
     source, target, no_key = context.label("source"), context.label("target"), _no_key(context)
-    ours, theirs = (row_count_column(side) for side in SIDES)
-    copied = f"NOT {no_key} AND {ours} > 1 AND {theirs} = 1 AND {_identical(context, 'true')}"
-    if context.count_once(f"{AMBIGUOUS_KEYS} WHERE {copied}") >= FEWEST:
-        yield Claim(
-            "copied_in_source",
-            Cause.TRANSFORMATION,
-            Basis.INFERRED,
-            copied,
-            f"Identical copies in {source}",
-            f"{source} has identical copies of these rows, and {target} has each of them once.",
-            f"Find out whether the copies in {source} are real, or come from a load that ran twice.",
-        )
-    for rule, where, fault in (
-        ("null_key_in_source", f"{no_key} AND {ours} > 0", "is empty"),
-        ("repeated_in_source", f"{ours} > 1", "repeats"),
-    ):
-        yield Claim(
-            rule,
-            Cause.DEFINITION,
-            Basis.PROVEN,
-            where,
-            f"The key {fault} in {source}",
-            f"The key {fault} in {source}, so it does not identify a row there.",
-            f"Agree on a key that identifies each row of {source}, or have these rows corrected.",
-        )
+    ours = row_count_column("source")
+    unusable = partial(
+        Claim,
+        cause=Cause.DEFINITION,
+        basis=Basis.PROVEN,
+        next_step=f"Agree on a key that identifies each row of {source}, or have these rows corrected.",
+    )
+    empty = f"{no_key} AND {ours} > 0"
+    yield unusable(
+        "null_key_in_source",
+        where=empty,
+        title=f"The key is empty in {source}",
+        because=f"In {source}, {_empty_parts(context, empty)} is empty, so the key does not identify these rows.",
+    )
+    yield unusable(
+        "repeated_in_source",
+        where=f"{ours} > 1",
+        title=f"The key repeats in {source}",
+        because=f"The key repeats in {source}, so it does not identify a row there.",
+    )
     for rule, where, title, because in (
-        ("null_key_in_target", no_key, "The key is empty", f"The key is empty in {target} only."),
+        (
+            "null_key_in_target",
+            no_key,
+            "The key is empty",
+            f"In {target} only, {_empty_parts(context, no_key)} is empty.",
+        ),
         (
             "copied_in_target",
             _identical(context, f"{SIDE} = 'target'"),
@@ -126,11 +187,21 @@ def repeated_key(context: RuleContext) -> Iterator[Claim]:
         yield Claim(rule, Cause.TRANSFORMATION, Basis.PROVEN, where, f"{title} in {target}", because, next_step)
 
 
+def _empty_parts(context: RuleContext, keys: Sql) -> str:
+    """Words for the parts that are empty in some of these keys, among those with no finding yet."""
+    key = context.plan.key
+    tests = ", ".join(f"bool_or({each.column_sql} IS NULL)" for each in key)
+    (empty,) = context.rows(f"SELECT {tests} FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {keys}")
+    return listed((f"`{each.name}`" for each, found in zip(key, empty, strict=True) if found), "or")
+
+
+def _alike(field: Field) -> Sql:
+    """An aggregate for whether all rows hold one value."""
+    value = field.column_sql
+    return f"(min({value}) IS NOT DISTINCT FROM max({value}) AND count({value}) IN (0, count(*)))"
+
+
 def _identical(context: RuleContext, rows: Sql) -> Sql:
     """A condition for the keys of which those `rows` are alike in every compared column."""
-    alike = all_of(
-        f"min({field.column_sql}) IS NOT DISTINCT FROM max({field.column_sql}) "
-        f"AND count({field.column_sql}) IN (0, count(*))"
-        for field in context.plan.compared
-    )
+    alike = all_of(map(_alike, context.plan.compared))
     return f"{KEY_ID} IN (SELECT {KEY_ID} FROM {AMBIGUOUS_ROWS} WHERE {rows} GROUP BY {KEY_ID} HAVING {alike})"

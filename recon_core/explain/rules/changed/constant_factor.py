@@ -48,6 +48,7 @@ def constant_factor(cells: Cells) -> Iterator[Relation]:
             fit = loose
         if fit is None:
             return
+        fit = next((each for each in _fits_of_other_columns(cells, taken) if len(each.rows) >= len(fit.rows)), fit)
         taken |= fit.rows
         if fit.figure.value not in (1, -1) and not _is_an_offset(cells, fit):
             yield _relation(cells, fit)
@@ -87,6 +88,15 @@ def _fit(cells: Cells, start: SideName, places: int | None, taken: frozenset[int
 def _best(cells: Cells, start: SideName, taken: frozenset[int]) -> _Fit | None:
     fits = (_fit(cells, start, places, taken) for places in cells.numbers(start).roundings)
     return max(filter(None, fits), key=lambda each: len(each.rows), default=None)
+
+
+def _fits_of_other_columns(cells: Cells, taken: frozenset[int]) -> Iterator[_Fit]:
+    """The factors that hold in other columns. Where one fits as well as this column's own, both tell one story."""
+    others = (Cells(cells.context, each) for each in cells.context.changed if each is not cells.field)
+    figures = dict.fromkeys(relation.factor for each in others for relation in each.confirmed if relation.factor)
+    for places in (*cells.numbers().roundings, None) if figures else ():
+        spans = {row: span for row, span in _spans(cells, "source", places).items() if row not in taken}
+        yield from (_Fit("source", places, spans, each) for each in list(figures)[-_MOST_FACTORS:])
 
 
 def _fits_clearly_more(cells: Cells, loose: _Fit, exact: _Fit, taken: frozenset[int]) -> bool:

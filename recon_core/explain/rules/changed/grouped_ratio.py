@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
-from recon_core.comparison.aggregates import NotNull
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import CHANGED_ROWS, prefix_of
 from recon_core.explain.context import Claim, RuleContext
@@ -13,7 +12,7 @@ from recon_core.explain.patterns.cells import Cells, open_cells
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, binomial_tail, is_significant
 from recon_core.explain.patterns.fitting import Interval, NumberPair, densest
 from recon_core.explain.patterns.samples import FEW_VALUES, descriptive_columns
-from recon_core.explain.patterns.segments import Label, label, zero
+from recon_core.explain.patterns.segments import Label, filled, label, zero
 from recon_core.explain.patterns.tallies import Grouping
 from recon_core.explain.wording import named
 from recon_core.result import Basis, Cause
@@ -127,9 +126,9 @@ def _meet(first: Interval, second: Interval) -> bool:
 def _whole_groups(cells: Cells, by: Grouping) -> bool:
     """Whether most rows of the groups changed, leaving aside the empty ones and zeros, which no ratio changes."""
     context, field = cells.context, cells.field
-    filled, zeros = (context.tallies.matched("source", by, [test]) for test in (NotNull(field), zero(field)))
-    if filled is None or zeros is None:
+    numbers, zeros = (context.tallies.matched("source", by, [test]) for test in (filled(field), zero(field)))
+    if numbers is None or zeros is None:
         return context.changed[field] * 2 > context.counts.matched
     rows = f"{CHANGED_ROWS} WHERE {field.finding_column} >= 0"
     changed = context.tallies.differing(rows, prefix_of("source"), [by], ["true"])[by]
-    return sum(count for (count,) in changed.values()) * 3 >= 2 * sum(filled[each] - zeros[each] for each in changed)
+    return sum(count for (count,) in changed.values()) * 3 >= 2 * sum(numbers[each] - zeros[each] for each in changed)

@@ -70,7 +70,7 @@ def values_of_another_column(context: RuleContext, field: Field) -> Iterator[Cla
             return
     unchanged = _nearest(field, (each for each in context.plan.shown if each not in context.changed))
     tests = {
-        (column, side): f"({_text(field, side)} = {_text(column, side)})"
+        (column, side): f"({_text(field, side)} = {_text(column, side)} AND {field.cell('target')} IS NOT NULL)"
         for column, side in product(unchanged, SIDES)
         if column.on(side) and column.form.kind == field.form.kind
     }

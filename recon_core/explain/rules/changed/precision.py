@@ -15,6 +15,7 @@ from recon_core.result import Basis, Cause
 
 _FLOAT_NOISE = 1e-7  # as a share of the value: single precision keeps about 7 digits
 _SMALLEST_COIN = 1e-4
+_FLOAT_TAIL = 8  # decimals
 
 
 def fewer_digits(context: RuleContext, field: Field) -> Iterator[Claim]:
@@ -75,8 +76,10 @@ def _rounded_in(cells: Cells, side: SideName) -> Sql:
 
 
 def _beyond_chance(cells: Cells, rows: list[int]) -> bool:
-    """A small revision ends on a rounder number now and then, but not in most cells."""
-    return len({cells.pairs[row] for row in rows}) >= MIN_INFERRED and len(rows) * 3 >= len(cells) * 2
+    """A small revision ends on a rounder number now and then, but not in most cells, and not from a float's tail."""
+    pairs = {cells.pairs[row] for row in rows}
+    tails = all(abs(places_of(old or "") - places_of(new or "")) >= _FLOAT_TAIL for old, new in pairs)
+    return len(pairs) >= (1 if tails else MIN_INFERRED) and len(rows) * 3 >= len(cells) * 2
 
 
 def _by_digits(cells: Cells, side: SideName, rows: list[int], decimals: Counter[int]) -> bool:

@@ -15,6 +15,7 @@ from recon_core.duck import any_of, literal
 from recon_core.explain.patterns.cells import Cells, Relation
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, binomial_tail, is_significant
 from recon_core.explain.patterns.damage import signs
+from recon_core.explain.patterns.fitting import as_float, places_of
 from recon_core.explain.patterns.samples import FEW_VALUES, MOST_VALUES, is_code
 from recon_core.explain.patterns.segments import Among
 from recon_core.explain.remedies import TermChanges, for_column
@@ -78,7 +79,15 @@ def _pairs(cells: Cells) -> dict[tuple[str, str], tuple[int, str | None]]:
             WHERE {cells.where} AND {source} IS NOT NULL AND {target} IS NOT NULL
             GROUP BY ALL HAVING count(*) >= {MIN_INFERRED}
         ) ORDER BY copies DESC, 1, 2 LIMIT {MOST_VALUES * 5}""")
-    return {(old, new): (count, sign) for old, new, count, sign in found}
+    return {
+        (old, new): (count, sign) for old, new, count, sign in found if not (cells.numeric and _is_rounding(old, new))
+    }
+
+
+def _is_rounding(old: str, new: str) -> bool:
+    """Whether one number is the other with fewer decimals, which is no code for it."""
+    first, second, places = as_float(old), as_float(new), sorted(map(places_of, (old, new)))
+    return bool(first and second and places[0] < places[1] and abs(first - second) <= 0.5 * 10.0 ** -places[0])
 
 
 def _testing(cells: Cells, matched: dict[str, int]) -> dict[str, int]:

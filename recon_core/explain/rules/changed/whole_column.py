@@ -5,14 +5,13 @@ from itertools import pairwise
 from statistics import correlation
 
 from recon_core.agreement import SIDES
-from recon_core.comparison.aggregates import NotNull
 from recon_core.comparison.columns.types import NumberType, TimeType
 from recon_core.comparison.plan import Field
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.cells import Cells, open_cells
 from recon_core.explain.patterns.chance import MIN_INFERRED
 from recon_core.explain.patterns.fitting import Numbers
-from recon_core.explain.patterns.segments import zero
+from recon_core.explain.patterns.segments import filled, zero
 from recon_core.explain.wording import shown
 from recon_core.result import Basis, Cause
 from recon_core.text import listed
@@ -116,8 +115,8 @@ def _nearly_all(cells: Cells) -> bool:
     context, field = cells.context, cells.field
     if context.left[field] * 3 < context.counts.matched:
         return False
-    filled, zeros = (context.tallies.total("source", [test]) or 0 for test in (NotNull(field), zero(field)))
-    return context.left[field] * 10 >= (filled - zeros) * 9
+    numbers, zeros = (context.tallies.total("source", [test]) or 0 for test in (filled(field), zero(field)))
+    return context.left[field] * 10 >= (numbers - zeros) * 9
 
 
 def _in_step(cells: Cells) -> bool:
