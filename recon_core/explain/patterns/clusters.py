@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from math import log
+from typing import NamedTuple
 
 from recon_core.agreement import SideName
 from recon_core.comparison.columns.types import TimeType
@@ -20,11 +21,16 @@ _MOST_COLUMNS = 48
 _PAIRED_COLUMNS = 4
 
 
-def cluster(sample: Sample, side: SideName, prefix: Prefix, fields: Sequence[Field]) -> str:
-    """A sentence on where the sample's differences cluster, or "" if that may be chance."""
+class Cluster(NamedTuple):
+    sentence: str = ""
+    one_day: bool = False  # all the differences fall on it
+
+
+def cluster(sample: Sample, side: SideName, prefix: Prefix, fields: Sequence[Field]) -> Cluster:
+    """Where the sample's differences cluster, with no sentence if that may be chance."""
     context, one_sided = sample.context, sample.table == UNMATCHED_ROWS
     if len(sample) < MIN_INFERRED:
-        return ""
+        return Cluster()
     dated = context.plan.dated_by(side)
     fields = [*fields, dated] if dated and dated.role != "ignore" and dated not in fields else fields
     sizes = sample.dimensions(fields, prefix)
@@ -35,7 +41,7 @@ def cluster(sample: Sample, side: SideName, prefix: Prefix, fields: Sequence[Fie
     telling = [each for each in groupings(context, side, {each: labels[each] for each in columns}) if not each[1:]]
     found = context.tallies.differing(f"{sample.table} WHERE {sample.where}", prefix, telling, ["true"])
     tried = sum(len(context.tallies.matched(side, (each,)) or ()) for each in columns) + len(fields)
-    best: tuple[float, str] = (0, "")
+    best = 0.0, Cluster()
     for (column,), counts in found.items():
         matched = context.tallies.matched(side, (column,)) or Counter()
         total = sum(count for (count,) in counts.values())
@@ -48,7 +54,8 @@ def cluster(sample: Sample, side: SideName, prefix: Prefix, fields: Sequence[Fie
                 on_day = isinstance(column.form, TimeType) and value and not column.terms.sensitive
                 place = f"on {value} (by `{column.name}`)" if on_day else f"where {Among(column, (value,)).words}"
                 part = f"all {total:,}" if count == total else f"{count:,} of the {total:,}"
-                best = log_p, f" They cluster {place}: {part}, though only {_share(size, rows)} of all rows are there."
+                sentence = f" They cluster {place}: {part}, though only {_share(size, rows)} of all rows are there."
+                best = log_p, Cluster(sentence, bool(on_day) and count == total)
     return best[1]
 
 

@@ -1,5 +1,6 @@
 """Sentences on what is plainly true of differences that no rule explains. They count every row, and not a sample."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -7,16 +8,24 @@ from typing import Any
 from recon_core.agreement import SIDES, SideName
 from recon_core.comparison.columns.types import NumberType, TimeType
 from recon_core.comparison.plan import Field
-from recon_core.comparison.tables import CHANGED_ROWS, Prefix
+from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, Prefix, prefix_of
 from recon_core.duck import Sql
 from recon_core.explain.patterns.calendars import calendars
 from recon_core.explain.patterns.cells import Cells
+from recon_core.explain.patterns.clusters import Cluster, cluster
 from recon_core.explain.patterns.samples import Sample
 from recon_core.explain.patterns.segments import Stretch
 from recon_core.explain.wording import duration, figure, for_instance, shown
 
 
-def span_of_dates(sample: Sample, side: SideName, prefix: Prefix, but: Field | None = None) -> str:
+def whereabouts(sample: Sample, side: SideName, columns: Sequence[Field], but: Field | None = None) -> str:
+    """The span of the differences' dates, and the value of one of the `columns` at which they cluster."""
+    prefix = prefix_of(side) if sample.table == CHANGED_ROWS else ONE_SIDE
+    found = cluster(sample, side, prefix, columns) if sample.context.counts.matched else Cluster()
+    return found.sentence if found.one_day else _span_of_dates(sample, side, prefix, but) + found.sentence
+
+
+def _span_of_dates(sample: Sample, side: SideName, prefix: Prefix, but: Field | None) -> str:
     plan = sample.context.plan
     for calendar in [each for each in calendars(sample, side, prefix, but) if not each.hidden][:1]:
         period, dated = calendar.sql(plan, prefix), Stretch(calendar, None, None).sql(plan, prefix)

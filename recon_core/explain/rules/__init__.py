@@ -12,6 +12,7 @@ from recon_core.explain.rules.changed.following import following
 from recon_core.explain.rules.changed.grouped_ratio import ratio_for_each_group, ratio_for_many_groups
 from recon_core.explain.rules.changed.late_revision import late_revision
 from recon_core.explain.rules.changed.misplaced import cancelling, shifted_row, values_of_another_column
+from recon_core.explain.rules.changed.one_value import one_value
 from recon_core.explain.rules.changed.other_column import other_column
 from recon_core.explain.rules.changed.precision import fewer_decimals, fewer_digits
 from recon_core.explain.rules.changed.recoding import recoding
@@ -33,6 +34,7 @@ from recon_core.explain.rules.unmatched.ends import begins_later, ends_earlier, 
 from recon_core.explain.rules.unmatched.late import pending, stops_early
 from recon_core.explain.rules.unmatched.out_of_scope import left_out, outside_window
 from recon_core.explain.rules.unmatched.respelled_key import respelled_key
+from recon_core.explain.rules.unmatched.series_gap import series_gap
 
 ONE_SIDED: tuple[OneSidedRule, ...] = (
     left_out,
@@ -47,6 +49,7 @@ ONE_SIDED: tuple[OneSidedRule, ...] = (
     absent_load,
     absent_segment,
     newest_rows,
+    series_gap,
     unexplained_key,
 )
 AMBIGUOUS: tuple[AmbiguousRule, ...] = (moved_onto_one_key, finer_grain, empty_key_parts, copies_of_rows, repeated_key)
@@ -86,6 +89,7 @@ CHANGED: tuple[ChangedRule, ...] = (
     repeated_ratios,
     following,
     late_revision,
+    one_value,
     repeated_gaps,
     repeated_change,
     following,

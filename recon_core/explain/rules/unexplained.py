@@ -4,36 +4,33 @@ from collections.abc import Iterator
 
 from recon_core.agreement import SideName, other
 from recon_core.comparison.plan import Field
-from recon_core.comparison.tables import ONE_SIDE, prefix_of
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.cells import open_cells
-from recon_core.explain.patterns.clusters import cluster
-from recon_core.explain.patterns.descriptions import changes, span_of_dates
+from recon_core.explain.patterns.descriptions import changes, whereabouts
 from recon_core.explain.patterns.samples import descriptive_columns, open_rows
 from recon_core.result import Basis, Cause
 
 
 def unexplained_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
-    ours, theirs, sample = context.label(side), context.label(other(side)), open_rows(context, side)
-    gathered = cluster(sample, side, ONE_SIDE, descriptive_columns(context, side)) if context.counts.matched else ""
-    dates = span_of_dates(sample, side, ONE_SIDE)
+    ours, theirs = context.label(side), context.label(other(side))
+    where = whereabouts(open_rows(context, side), side, descriptive_columns(context, side))
     yield Claim(
         "unexplained_key",
         Cause.MISSING,
         Basis.DEFAULT,
         "true",
         f"Missing from {theirs}",
-        f"No pattern shows why {theirs} lacks them.{dates}{gathered}",
+        f"No pattern shows why {theirs} lacks them.{where}",
         f"Look up the example rows in {ours}, and find out whether {theirs} should have them.",
-        because_of_one=f"No pattern shows why {theirs} lacks it.{dates}",
+        because_of_one=f"No pattern shows why {theirs} lacks it.{where}",
     )
 
 
 def unexplained_change(context: RuleContext, field: Field) -> Iterator[Claim]:
-    cells, prefix = open_cells(context, field), prefix_of("source")
+    cells = open_cells(context, field)
     # Where all had one value, the description has said so.
     own = [field] if field.form.kind in ("text", "number", "boolean") and len(set(cells.pairs)) > 1 else []
-    gathered = cluster(cells, "source", prefix, [*descriptive_columns(context, "source", field), *own])
+    where = whereabouts(cells, "source", [*descriptive_columns(context, "source", field), *own], field)
     yield Claim(
         "unexplained_change",
         Cause.TRANSFORMATION,
@@ -42,5 +39,5 @@ def unexplained_change(context: RuleContext, field: Field) -> Iterator[Claim]:
         "Changed with no known cause",
         "No pattern shows why.",
         "Take one of the example rows to both systems, and find out which value is right.",
-        details=f"{changes(cells)}{span_of_dates(cells, 'source', prefix, field)}{gathered}".strip(),
+        details=f"{changes(cells)}{where}".strip(),
     )

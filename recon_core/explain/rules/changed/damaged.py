@@ -7,14 +7,13 @@ from dataclasses import replace
 from recon_core.agreement import SideName, other
 from recon_core.comparison.aggregates import NotNull
 from recon_core.comparison.plan import Field
-from recon_core.comparison.tables import CHANGED_ROWS, prefix_of
+from recon_core.comparison.tables import CHANGED_ROWS
 from recon_core.duck import Sql
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.cells import Cells, open_cells
 from recon_core.explain.patterns.chance import FEWEST, binomial_tail, is_significant
-from recon_core.explain.patterns.clusters import cluster
 from recon_core.explain.patterns.damage import Sign, kept_text, signs
-from recon_core.explain.patterns.descriptions import span_of_dates
+from recon_core.explain.patterns.descriptions import whereabouts
 from recon_core.explain.patterns.samples import descriptive_columns
 from recon_core.explain.patterns.segments import zero
 from recon_core.explain.remedies import for_column
@@ -114,9 +113,8 @@ def _claim(context: RuleContext, field: Field, sign: Sign, basis: Basis = Basis.
 
 
 def _where(context: RuleContext, field: Field, sign: Sign) -> str:
-    cells, prefix = Cells(context, field, sign.shows), prefix_of("source")
-    gathered = cluster(cells, "source", prefix, descriptive_columns(context, "source", field))
-    return f"{span_of_dates(cells, 'source', prefix, field)}{gathered}".strip()
+    columns = descriptive_columns(context, "source", field)
+    return whereabouts(Cells(context, field, sign.shows), "source", columns, field).strip()
 
 
 def _zeros(context: RuleContext, field: Field, sign: Sign) -> Iterator[Claim]:

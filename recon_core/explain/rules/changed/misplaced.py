@@ -1,6 +1,7 @@
 """Amounts or values went to the wrong place: into another column, or from one row to another."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import product
 from math import log2
 
@@ -77,9 +78,22 @@ def values_of_another_column(context: RuleContext, field: Field) -> Iterator[Cla
     cells.columns(list(tests.values()))
     for (column, side), copied in tests.items():
         if _are_taken_from(cells, copied, side):
-            because = f"{context.label(side)} holds the value of `{column.name}` here."
-            yield _claim("copied_column", copied, "The value of another column", because, f"{field.name} {column.name}")
+            yield _copied(context, field, column, side, copied)
             return
+
+
+def _copied(context: RuleContext, field: Field, column: Field, side: SideName, where: Sql) -> Claim:
+    """On a few rows it is a slip. On many, the side fills the column from another by rule."""
+    because = f"{context.label(side)} holds the value of `{column.name}` here."
+    claim = _claim("copied_column", where, "The value of another column", because, f"{field.name} {column.name}")
+    if context.left[field] * 4 < context.counts.matched:
+        return claim
+    return replace(
+        claim,
+        cause=Cause.DEFINITION,
+        where=f"{_text(field, side)} IS NOT DISTINCT FROM {_text(column, side)}",
+        next_step="Agree what the column is meant to hold.",
+    )
 
 
 def cancelling(context: RuleContext, field: Field) -> Iterator[Claim]:

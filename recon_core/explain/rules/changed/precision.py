@@ -42,7 +42,7 @@ def _claim(context: RuleContext, field: Field, *, fixed_decimals: bool) -> Itera
     decimals = Counter(places_of(cells.pairs[row][SIDES.index(side)] or "") for row in rows)
     if rows and not fixed_decimals and not _by_digits(cells, side, rows, decimals):
         return
-    if not rows and len(noisy) < FEWEST:
+    if not rows and (len(noisy) < FEWEST or (not fixed_decimals and _is_cut(cells))):
         return
     example = for_instance(field, *cells.pairs[(rows or noisy)[0]])
     if len(rows) * 5 >= len(noisy) * 4 and rows:
@@ -73,6 +73,12 @@ def _rounded_in(cells: Cells, side: SideName) -> Sql:
     ours, theirs = (f"length(rtrim(split_part({cells.text(each)}, '.', 2), '0'))" for each in (side, other(side)))
     gap = f"abs({cells.number('source')} - {cells.number('target')})"
     return f"({ours} < {theirs} AND {cells.number(side)} <> 0 AND {gap} <= 0.5000001 * pow(10, -{ours}))"
+
+
+def _is_cut(cells: Cells) -> bool:
+    """Whether one side's numbers are mostly the start of the other's, which a relation can say more exactly."""
+    starts = sum(bool(old and new and (old.startswith(new) or new.startswith(old))) for old, new in cells.pairs)
+    return starts * 10 >= len(cells) * 9
 
 
 def _beyond_chance(cells: Cells, rows: list[int]) -> bool:

@@ -10,11 +10,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from itertools import product
 
 from recon_core.agreement import SideName, other
 from recon_core.comparison.aggregates import NotNull
-from recon_core.comparison.columns.types import NumberType
+from recon_core.comparison.columns.types import NumberType, TimeType
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, UNMATCHED_ROWS, prefix_of
 from recon_core.explain.context import Claim, RuleContext
@@ -52,10 +53,7 @@ class _Absent:
 def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
     ours, theirs = context.label(side), context.label(other(side))
     for _ in range(_MOST_SEGMENTS if context.counts.matched else 0):
-        sample = open_rows(context, side)
-        if len(sample) < FEWEST:
-            return
-        found = _SegmentSearch(sample, side).best()
+        found = _best(context, side)
         if found is None:
             return
         segment = found.segment
@@ -80,6 +78,22 @@ def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
             marks=segment.marks,
             remedy=Remedy(f"Leave out the rows of {ours} where {segment.words}", changes) if changes else None,
         )
+
+
+def is_part_of_a_segment(context: RuleContext, side: SideName, rows: int) -> bool:
+    """Whether one absent segment holds nearly all of a side's open rows, where another claim would take only `rows`.
+
+    The newest rows are often a part of a segment, such as the open ones, and one story is shorter than two.
+    """
+    left = context.left[side]
+    found = _best(context, side) if context.counts.matched and rows * 5 < left * 4 else None
+    return bool(found and not found.by_id and found.rows * 20 >= left * 19)
+
+
+def _best(context: RuleContext, side: SideName) -> _Absent | None:
+    left = context.left[side]
+    search = partial(_SegmentSearch, open_rows(context, side), side)
+    return context.once(("segment", side, left), lambda: search().best()) if left >= FEWEST else None
 
 
 def _newest_keys(context: RuleContext, side: SideName, segment: Segment) -> Claim:
@@ -265,6 +279,8 @@ class _SegmentSearch:
             if isinstance(column.form, NumberType):
                 traits.append((labels.count("0"), Among(column, ("0",))))
                 traits.append((sum((each or "").startswith("-") for each in labels), Negative(column)))
+        dates = [each for each in self.context.plan.shown if each.on(self.side) and isinstance(each.form, TimeType)]
+        traits += [(own.count(None), Among(each, (None,))) for each, own in self.sample.labels(dates, ONE_SIDE).items()]
         for seen, part in sorted(traits, key=lambda each: -each[0])[:_MOST_TRAITS]:
             if seen >= FEWEST and not self._arrived(part):
                 rows = self._count(part)

@@ -18,6 +18,7 @@ from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, hypergeomet
 from recon_core.explain.patterns.samples import open_rows
 from recon_core.explain.patterns.segments import Calendar, Segment, Stretch
 from recon_core.explain.remedies import population_without
+from recon_core.explain.rules.unmatched.absent_segment import is_part_of_a_segment
 from recon_core.result import Basis, Cause, Remedy
 from recon_core.text import counted
 
@@ -122,7 +123,8 @@ def _furthest(context: RuleContext, side: SideName, *, late: bool) -> _End | Non
         return None
     found = calendars(open_rows(context, side), side, ONE_SIDE)
     ends = (_end(context, side, each, 4 * len(found), late=late) for each in found)
-    return max(filter(None, ends), key=lambda each: each.beyond.total(), default=None)
+    end = max(filter(None, ends), key=lambda each: each.beyond.total(), default=None)
+    return None if end and is_part_of_a_segment(context, side, end.beyond.total()) else end
 
 
 def _end(context: RuleContext, side: SideName, calendar: Calendar, tried: int, *, late: bool) -> _End | None:

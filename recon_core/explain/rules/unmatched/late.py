@@ -15,6 +15,7 @@ from recon_core.duck import Sql, literal
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.chance import MIN_INFERRED, hypergeometric_tail, is_significant
 from recon_core.explain.remedies import settle_time, window_ending
+from recon_core.explain.rules.unmatched.absent_segment import is_part_of_a_segment
 from recon_core.explain.wording import duration
 from recon_core.result import Basis, Cause, Remedy
 from recon_core.text import counted
@@ -54,6 +55,8 @@ def stops_early(context: RuleContext, side: SideName) -> Iterator[Claim]:
     if late < MIN_INFERRED or (
         matched and not is_significant(hypergeometric_tail(late, late, unexplained, matched + unexplained))
     ):
+        return
+    if is_part_of_a_segment(context, side, late):
         return
     theirs = context.label(other(side))
     when = end.date() if end.time() == time() else end.replace(microsecond=0)
