@@ -95,6 +95,15 @@ def _text_signs(column: Field) -> Iterator[Sign]:
         "garbled", garbled, "Letters garbled", "only accented or foreign letters differ, as after a wrong encoding"
     )
     for side in reversed(SIDES):
+        small, large = (
+            f"TRY_CAST(regexp_extract({column.cell(each)}, '^[0-9]{{1,18}}$') AS HUGEINT)"
+            for each in (side, other(side))
+        )
+        tenth = f"{small} > 0 AND {large} = {small} * 10"
+        yield Sign(
+            "zero_dropped", tenth, "A zero dropped", "the last zero is gone, which divides the number by 10", side=side
+        )
+    for side in reversed(SIDES):
         yield Sign("cut_short", is_cut(column, side), "Cut short", "the text is cut short", side=side)
     words = r"lower(regexp_replace(@, '[\pP\s]', '', 'g'))"
     numbers = alike("regexp_extract_all(@, '-?[0-9]+')")

@@ -109,10 +109,18 @@ def copies_of_rows(context: RuleContext) -> Iterator[Claim]:
     )
     once = f"{keyed} AND {ours} > 1 AND {theirs} = 1"
     copied = f"{once} AND {_identical(context, 'true')}"
-    if context.count_once(f"{AMBIGUOUS_KEYS} WHERE {copied}") >= FEWEST:
-        because = f"{source} has identical copies of these rows, and {target} has each of them once."
-        title = f"Identical copies in {source}"
-        yield claim("copied_in_source", where=copied, title=title, because=because, next_step=next_step)
+    identical, every = (context.count_once(f"{AMBIGUOUS_KEYS} WHERE {each}") for each in (copied, once))
+    if identical >= FEWEST:
+        # A few copies that differ among many that do not were most likely corrected after they were made.
+        nearly = every > identical >= every * 0.9
+        copies = "copies of these rows, nearly all of them identical" if nearly else "identical copies of these rows"
+        yield claim(
+            "copied_in_source",
+            where=once if nearly else copied,
+            title=f"Identical copies in {source}",
+            because=f"{source} has {copies}, and {target} has each of them once.",
+            next_step=next_step,
+        )
     cells = ", ".join(each.column_sql for each in context.plan.compared if not each.terms.sensitive)
     kept = f"SELECT {KEY_ID} FROM {AMBIGUOUS_ROWS} GROUP BY {KEY_ID}, {cells} HAVING min({SIDE}) <> max({SIDE})"
     versions = f"{once} AND {KEY_ID} IN ({kept})"

@@ -17,7 +17,7 @@ from recon_core.explain.patterns.moves import Change, Move, Shift, moved_cells, 
 from recon_core.explain.remedies import for_column
 from recon_core.explain.wording import for_instance, named, shown, some
 from recon_core.result import Basis, Cause, Remedy
-from recon_core.text import counted, exact_duration
+from recon_core.text import counted, exact_duration, listed
 
 _MOST_RENAMED = 50  # values that a remedy translates
 
@@ -98,8 +98,14 @@ def _claim(context: RuleContext, move: Move, table: str) -> Claim:
     if part.terms.sensitive or not (repeats or len(move.changes) <= FEWEST) or move.parts[1:]:
         because = f"{same} {'differ' if move.parts[1:] else 'differs'} between {source} and {target}{example}."
     else:
-        names = some([f"{shown(part, old)} is {shown(part, new)}" for old, new in move.changes])
-        because = f"They are the same rows under another `{part.name}`: {source}'s {names} in {target}."
+        # One name may stand in several parts of the key, as a team does at home and away.
+        alike = [each for each in moved_rows(context) if not each.parts[1:] and each.changes.keys() & move.changes]
+        alike = [each for each in alike if not each.parts[0].terms.sensitive] or [move]
+        changes = dict.fromkeys(change for each in alike for change in each.changes)
+        names = some([f"{shown(part, old)} is {shown(part, new)}" for old, new in changes])
+        columns = listed((f"`{each.parts[0].name}`" for each in alike), "or")
+        because = f"They are the same rows under another {columns}: {source}'s {names} in {target}."
+        story = f"move {alike[0].number}"
     return claim(
         "renamed_key",
         Cause.DEFINITION,

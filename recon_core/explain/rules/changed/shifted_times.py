@@ -8,7 +8,7 @@ from datetime import timedelta
 from recon_core.agreement import SIDES
 from recon_core.comparison.columns.types import NumberType, TimeType
 from recon_core.comparison.plan import Field
-from recon_core.duck import Sql
+from recon_core.duck import Sql, any_of
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.money import name_words
 from recon_core.explain.patterns.cells import Cells, Relation
@@ -24,7 +24,11 @@ _CYCLES = {"hour": 24, "hr": 24, "minute": 60, "weekday": 7, "dow": 7, "month": 
 def shifted_times(cells: Cells) -> Iterator[Relation]:
     if isinstance(cells.field.form, TimeType):
         yield from _by_months(cells)
-        yield from (each for seconds, each in by_seconds(cells) if seconds % _HOUR or abs(seconds) > 14 * _HOUR)
+        shifts = [
+            (seconds, each) for seconds, each in by_seconds(cells) if seconds % _HOUR or abs(seconds) > 14 * _HOUR
+        ]
+        yield from (each for _, each in shifts)
+        yield from _across_summer_time(shifts)
     elif cells.field.form.kind == "time":
         source, target = (f"epoch(TRY_CAST({cells.text(side)} AS TIME))" for side in SIDES)
         gap = f"(({target} - {source} + {_DAY * 3 // 2})::BIGINT % {_DAY} - {_DAY // 2})"
@@ -44,6 +48,20 @@ def by_seconds(cells: Cells) -> Iterator[tuple[int, Relation]]:
         if not rest and (abs(seconds) <= 7 * _DAY or len({cells.pairs[row][1] for row in rows}) > 1):
             words = exact_duration(timedelta(seconds=seconds))
             yield seconds, _relation(cells, f"{gap} = {microseconds}", rows, seconds, words)
+
+
+def _across_summer_time(shifts: list[tuple[int, Relation]]) -> Iterator[Relation]:
+    """A shift by whole days of a local clock is an hour more or less wherever it passes a change of that clock."""
+    for days, whole in ((seconds, each) for seconds, each in shifts if not seconds % _DAY):
+        if near := [each for seconds, each in shifts if abs(seconds - days) == _HOUR]:
+            yield replace(
+                whole,
+                holds=any_of(each.holds for each in (whole, *near)),
+                fitting=whole.fitting.union(*(each.fitting for each in near)),
+                gloss=f"{whole.gloss}, give or take the hour of summer time",
+                marks=(days, "summer time"),
+                length=7,
+            )
 
 
 def _by_months(cells: Cells) -> Iterator[Relation]:
