@@ -132,12 +132,11 @@ class Sentences:
                     ),
                 ]
             )
-        reasons = [
-            f"For {named([each.field for each in same if each.field])}: {same[-1].claim.because}"
-            if len(stories) > 1
-            else same[-1].claim.because
-            for same in stories.values()
-        ]
+        reasons = []
+        for same in stories.values():
+            because, fields = same[-1].claim.because, [each.field for each in same if each.field]
+            names_them = all(named([each]) in because for each in fields)
+            reasons.append(because if names_them or len(stories) == 1 else f"For {named(fields)}: {because}")
         # A column that only follows the others needs no words, if theirs already name it.
         others = dict.fromkeys(
             each.claim.because

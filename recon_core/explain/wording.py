@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 from decimal import Decimal
+from itertools import takewhile
 
 from recon_core.comparison.plan import Field
 from recon_core.result.numbers import EXACT
@@ -50,4 +51,10 @@ def figure(number: Decimal | float) -> str:
 
 def for_instance(field: Field, old: str | None, new: str | None) -> str:
     """One change as an aside, or nothing for a sensitive column."""
-    return "" if field.terms.sensitive else f" (such as {shown(field, old)} against {shown(field, new)})"
+    if field.terms.sensitive:
+        return ""
+    # Long texts are shown from a little before the place at which they part.
+    alike = sum(takewhile(bool, map(str.__eq__, old or "", new or "")))
+    if old and new and alike > _LONGEST // 2 and max(len(old), len(new)) > _LONGEST:
+        old, new = (f"…{each[alike - _LONGEST // 3 :]}" for each in (old, new))
+    return f" (such as {shown(field, old)} against {shown(field, new)})"

@@ -1,22 +1,9 @@
-import re
-
 import pytest
 
 from recon_core.engine import Inputs
 from recon_core.engine.api import run_unstored
-from tests.support.tables import Sql, agreement_for
-
-# Row i of every table here. `pick(n, salt)` is a fixed number below n that looks random.
-ORDERS = """
-    SELECT i AS id, DATE '2026-05-01' + (i * 20 // {rows})::INT AS day,
-        ['web', 'shop', 'phone'][1 + pick(3, 1)] AS channel, ['EUR', 'USD', 'GBP', 'SEK'][1 + pick(4, 2)] AS currency,
-        ['paid', 'open', 'cancelled'][1 + pick(3, 3)] AS status, (1 + pick(90000, 4) * 0.01)::DECIMAL(18, 4) AS amount,
-        (pick(900, 5) * 0.01)::DECIMAL(9, 2) AS tax, TIMESTAMP '2026-03-01' + to_seconds(pick(5000000, 6)) AS seen
-    FROM range({rows}) t(i)"""
-
-
-def _expanded(query):
-    return Sql(re.sub(r"pick\((\d+), (\d+)\)", r"(md5_number(i || '/\2') % \1)::INT", query))
+from tests.support.kinds import selection
+from tests.support.tables import agreement_for
 
 
 class Run:
@@ -49,10 +36,8 @@ def explain(tmp_path):
     """Compares two selections from the orders. Each is what follows SELECT, with `orders` as its table."""
 
     def run(target, source="* FROM orders", terms="", *, more="", rows=400, as_of=None, **sides):
-        orders = f"SELECT *, {more} FROM (SELECT *, id AS i FROM ({ORDERS}))" if more else ORDERS
-        orders = f"SELECT * EXCLUDE (i) FROM ({orders})" if more else orders
-        head = f"WITH orders AS ({orders.replace('{rows}', str(rows))}) SELECT "
-        agreement = agreement_for(tmp_path, _expanded(head + source), _expanded(head + target), terms, **sides)
+        tables = (selection(each, more, rows) for each in (source, target))
+        agreement = agreement_for(tmp_path, *tables, terms, **sides)
         return Run(agreement, as_of)
 
     return run

@@ -6,8 +6,10 @@ from math import isclose
 
 from recon_core.agreement import SideName
 from recon_core.comparison.aggregates import Between
+from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import CHANGED_ROWS
 from recon_core.duck import Sql, literal
+from recon_core.explain.money import money_rank
 from recon_core.explain.patterns.cells import Cells, Relation
 from recon_core.explain.patterns.chance import FEWEST
 from recon_core.explain.patterns.fitting import MOST_PLACES, Factor, Interval, densest, simplest, slack
@@ -18,7 +20,7 @@ from recon_core.result.numbers import plain
 
 _MOST_FACTORS = 3
 _UNITS = {
-    "100": "as between a currency and its cents, or a fraction and a percentage",
+    "100": "as between a fraction and a percentage, or metres and centimetres",
     "1000": "as between units and thousands",
     "1000000": "as between units and millions",
     "12": "as between dozens and pieces, or years and months",
@@ -189,7 +191,7 @@ def _relation(cells: Cells, fit: _Fit) -> Relation:
         cells.opening(fit.start),
         next_step,
         figure=figure.words,
-        gloss=", as when each row is counted more than once" if repeated else _gloss(figure),
+        gloss=", as when each row is counted more than once" if repeated else _gloss(figure, cells.field),
         cause=Cause.TRANSFORMATION if repeated else Cause.DEFINITION,
         idle=(Between(cells.field, -small, small),),
         remedy=f"Convert `{cells.field.name}` in {context.label(fit.start)}",
@@ -209,7 +211,9 @@ def _times_repeated(figure: Factor) -> bool:
     return any(isclose(each, times) for each in (figure.value, 1 / figure.value) for times in (2, 3))
 
 
-def _gloss(figure: Factor) -> str:
+def _gloss(figure: Factor, field: Field) -> str:
+    if figure.number == 100 and money_rank(field) > 1:
+        return ", as between a currency and its cents"
     if units := _UNITS.get(plain(figure.number)):
         return f", {units}"
     percent = (figure.number - 1) * 100

@@ -75,7 +75,7 @@ def _claim(context: RuleContext, field: Field, sign: Sign, basis: Basis = Basis.
     changes = [(old, new) for old, new, _ in found]
     if not changes:
         return
-    happened, story = sign.happened, sign.rule
+    happened, story = sign.happened, "padded" if sign.rule == "spaces_changed" else sign.rule
     if sign.rule not in _LOSSES:
         happened += for_instance(field, *changes[0])
     elif field.terms.sensitive:
@@ -94,6 +94,8 @@ def _claim(context: RuleContext, field: Field, sign: Sign, basis: Basis = Basis.
     # Where the texts follow another convention, their case and punctuation are part of it.
     if sign.rule in _SPELLINGS and any(each.story == edits for each in context.given.values()):
         cause, story, because = Cause.DEFINITION, edits, "In some, only case, spaces or punctuation differ."
+    elif sign.rule == "spaces_changed" and any(each.rule == "padded" for each in context.given.values()):
+        because = "In some, spaces differ inside the text."
     elif sign.terms:
         label = f"Compare `{field.name}` without regard to {listed([_SET_ASIDE[each] for each in sign.terms])}"
         remedy = Remedy(label, for_column(context.plan, field, sign.terms))

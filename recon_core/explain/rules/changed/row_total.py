@@ -12,6 +12,7 @@ from recon_core.duck import Sql
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.cells import Cells, open_cells
 from recon_core.explain.patterns.chance import MIN_INFERRED, earns_its_length
+from recon_core.explain.patterns.fitting import Precision, as_float
 from recon_core.explain.patterns.samples import descriptive_columns, is_code
 from recon_core.explain.wording import named
 from recon_core.result import Basis, Cause
@@ -73,12 +74,13 @@ def _find(cells: Cells, side: SideName) -> _Total | None:
     columns = [each for each in columns if each in nearest]
     if not columns[1:]:
         return None
-    cells.columns([each.form.text(each.cell(side)) for each in columns])
+    texts = cells.columns([each.form.text(each.cell(side)) for each in columns])
+    decimals = [Precision.of([each for each in own if as_float(each) is not None]).places for own in texts]
     values, rows = cells.floats(field, side), list(zip(*(cells.floats(each, side) for each in columns), strict=True))
     for (first, last), mean in product(combinations(range(len(columns)), 2), (False, True)):
         parts = columns[first : last + 1]
-        errors = [0.5 * 10.0**-each.number.scale for each in parts if each.number.scale]
-        room = 0.5 * 10.0**-field.number.scale + sum(errors) / (len(parts) if mean else 1)
+        errors = [0.5 * 10.0**-each for each in decimals[first : last + 1] if each]
+        room = 0.5 * 10.0 ** -cells.numbers(side).of_start.places + sum(errors) / (len(parts) if mean else 1)
         total, screened = _Total(tuple(parts), mean, room), pairs[:_ROWS_SCREENED]
         if sum(total.fits(values[each.row], rows[each.row][first : last + 1]) for each in screened) * 2 < len(screened):
             continue

@@ -16,7 +16,7 @@ from recon_core.explain.wording import for_instance, shown, some
 from recon_core.result import Basis, Cause
 
 _MOST_EDITS = 12
-_LONGEST = 40
+_LONGEST = 100
 _SHORTER_THAN_A_LIST = 8  # from this many values on, the edit is a shorter story than a list of them
 
 

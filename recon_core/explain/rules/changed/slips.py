@@ -177,13 +177,16 @@ def _ratios(cells: Cells) -> Iterator[_Slip]:
         gaps = (abs(pair.end - pair.start) for pair in _pairs(cells) if pair.row in factor.fitting)
         if max(gaps, default=0) < _FEWEST_STEPS * factor.width:
             continue
+        # Among many rates, such as discounts, naming one or two tells nothing.
+        if len(factor.fitting) * 5 < len(cells):
+            continue
         slip = _Slip(
             "same_ratio",
             factor.holds,
             len(factor.fitting),
             saved_bits(cells, factor, factor.fitting) - factor.length,
             "The same factor on some rows",
-            f"{factor.opening} {factor.figure}{factor.gloss}.",
+            f"{factor.opening} {factor.figure}{factor.gloss if factor.cause == Cause.DEFINITION else ''}.",
             "Find out what these rows have in common, and whether the factor is meant for them.",
             factor.marks,
         )

@@ -33,6 +33,7 @@ class _End:
     theirs: str  # the other side's last or first period
     beyond: Counter[str]  # this side's unexplained rows past it
     outliers: int  # the other side's own rows past it
+    in_part: bool  # far more of this side's rows are absent in that period than in the others
 
 
 def ends_earlier(context: RuleContext, side: SideName) -> Iterator[Claim]:
@@ -40,15 +41,20 @@ def ends_earlier(context: RuleContext, side: SideName) -> Iterator[Claim]:
         theirs, calendar = context.label(other(side)), end.calendar
         at = "earlier" if calendar.hidden else f"at {end.theirs}"
         reach = "" if calendar.hidden else f", up to {max(end.beyond)}"
-        later = Stretch(calendar, min(end.beyond), None)
+        later = Stretch(calendar, end.theirs if end.in_part else min(end.beyond), None)
         stops = f"By {calendar.name}, {theirs} stops {at}{_but(end)}"
+        rest = (
+            ", and has that period only in part. All of these lie in it or later"
+            if end.in_part
+            else ", and all of these are later"
+        )
         yield Claim(
             "stops_early",
             Cause.TIMING,
             Basis.INFERRED,
             f"{later.sql(context.plan, ONE_SIDE)} OR {_later_that_day(context, side, end)}",
             f"{theirs} stops early",
-            f"{stops}, and all of these are later{reach}.",
+            f"{stops}{rest}{reach}.",
             f"Run again once {theirs} has caught up, or agree on a window that both sides cover.",
             because_of_one=f"{stops}, and this one is later.",
             story=f"stops early {side}",
@@ -158,7 +164,12 @@ def _end(context: RuleContext, side: SideName, calendar: Calendar, tried: int, *
     log_p = hypergeometric_tail(count, count + outliers, left, matched + left)
     if matched and not (is_significant(log_p, tried) or (fewest == 1 and log_p < _RISK_IN_A_SERIES)):
         return None
-    return _End(calendar, end, beyond, outliers)
+    rest, size = left - count, absent[end] + theirs[end]
+    crowded = hypergeometric_tail(absent[end], size, rest, matched + rest)
+    # The rows of a last day that has times are told apart by those.
+    in_part = late and calendar.fields[0].form.kind != "timestamp" and absent[end] >= MIN_INFERRED
+    in_part = in_part and (is_significant(crowded) or absent[end] == rest)
+    return _End(calendar, end, beyond, outliers, in_part)
 
 
 def _daily(periods: Counter[str]) -> bool:
