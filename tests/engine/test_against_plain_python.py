@@ -101,6 +101,8 @@ def random_case(r):
     if key:
         add_verdict_terms(r, case, kinds)
     add_expression(r, case, kinds)
+    if key and r.random() < 0.4:
+        case.terms.setdefault("nulls", {})["in_key"] = "value"
     return case, kinds
 
 

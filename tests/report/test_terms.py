@@ -75,6 +75,7 @@ TERMS = [
     (fee(tolerance=SIGNED | {"relative": "0.001", "total": "5000"}), "0.1% of its value in Till", True),
     (fee(tolerance=SIGNED | {"seconds": "5"}), "5 seconds in each row. Agreed by Finance", True),
     ({"nulls": {"both": "different"}}, "both sides is a difference", False),
+    ({"nulls": {"in_key": "value"}}, "An empty part of the key is matched", False),
     ({"nulls": {"one": "equal"}}, "one side only counts as equal", True),
     ({"fail_on": ["changed"]}, "rows only in Till and rows only in Ledger", True),
     ({"allow_empty": True}, "neither side has a row", True),

@@ -149,8 +149,16 @@ def strict_nulls():
     return columns, Case(rows, rows, {"key": ["id"], "nulls": {"both": "different"}})
 
 
+def empty_key_parts():
+    columns = {"id": "int", "part": "text", "v": "int"}
+    shared = [(1, None, 1), (None, "x", 2), (None, None, 3), (2, None, 4), (2, None, 4), (6, "x", 0), (6, "", 0)]
+    source, target = [*shared, (3, None, 5), (4, None, 6)], [*shared, (3, None, 7), (None, "y", 8)]
+    terms = {"key": ["id", "part"], "nulls": {"in_key": "value"}}
+    return columns, Case(_rows(columns, source), _rows(columns, target), terms)
+
+
 def _rows(columns, rows):
     return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
-SHAPES = [awkward_keys, whole_rows, wide, empty_side, month_end, rolled_up, strict_nulls]
+SHAPES = [awkward_keys, whole_rows, wide, empty_side, month_end, rolled_up, strict_nulls, empty_key_parts]

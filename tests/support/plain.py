@@ -117,6 +117,11 @@ def state_of(source, target, case, name):
     return "changed"
 
 
+def is_empty(key, case):
+    in_every_part = case.terms.get("nulls", {}).get("in_key") == "value"
+    return (all if in_every_part else any)(part is None for part in key)
+
+
 def compare_plainly(case, names):
     """The counts, each difference as (kind, key, changed columns), and each side's sum of every column of numbers."""
     with localcontext(prec=1000):
@@ -136,9 +141,9 @@ def compare_plainly(case, names):
                 kind = "only_in_source" if len(source) > len(target) else "only_in_target"
                 counts[kind] += abs(len(source) - len(target))
                 differences[kind, (), ()] += abs(len(source) - len(target))
-            elif None in values or len(source) > 1 or len(target) > 1:
+            elif is_empty(values, case) or len(source) > 1 or len(target) > 1:
                 counts.update(ambiguous_keys=1, source_set_aside=len(source), target_set_aside=len(target))
-                differences["null_key" if None in values else "duplicate_key", shown, ()] += 1
+                differences["null_key" if is_empty(values, case) else "duplicate_key", shown, ()] += 1
             elif not (source and target):
                 kind = "only_in_source" if source else "only_in_target"
                 counts[kind] += 1

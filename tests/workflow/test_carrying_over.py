@@ -118,3 +118,22 @@ def test_whether_an_acceptance_carries_does_not_confirm_a_guess_at_a_sensitive_v
     guessed = workflow.run(team.outsider, homes.finished_run(team, orders, by=team.outsider))
     assert (guessed.follow_up.changes.counts[Fate.OPEN], guessed.review.accepted.findings) == (2, 0)
     assert {(note.action, "sensitive" in note.text) for note in guessed.review.notes} == {(NoteAction.LAPSED, True)}
+
+
+def test_an_acceptance_does_not_carry_to_a_finding_that_has_gained_a_column(team):
+    def table(lost):
+        return "order_id,ordered_at,customer,city,amount\n" + "".join(
+            f"A-{n},2024-09-02,{'' if 'customer' in lost and n < 4 else f'C{n}'},"
+            f"{'' if 'city' in lost and n < 4 else f'T{n}'},{n}.50\n"
+            for n in range(40)
+        )
+
+    orders = homes.agreed(team, table([]), table(["customer"]))
+    homes.settle(team, homes.finished_run(team, orders, table([]), table(["customer"])))
+    wider = homes.finished_run(team, orders, table([]), table(["customer", "city"]))
+    run = workflow.run(team.steward, wider)
+    assert [each.columns for each in run.result.findings] == [("customer", "city")]
+    assert work_on(run) == {}
+    homes.settle(team, wider)
+    narrower = homes.finished_run(team, orders, table([]), table(["customer", "city"]))
+    assert work_on(workflow.run(team.steward, narrower)) == {"turned_null": "accepted"}

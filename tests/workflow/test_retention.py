@@ -1,6 +1,7 @@
 """Purging, pruning and archiving."""
 
 from datetime import date
+from decimal import Decimal
 
 import pytest
 
@@ -44,6 +45,8 @@ def test_a_purge_leaves_no_row_value_and_every_figure(team):
         assert (after.digest, after.summary.sign_off_text) == (before.digest, "Signed off with exceptions")
         for figure in ("verdict", "counts", "causes", "totals", "bridge"):
             assert getattr(after.result, figure) == getattr(before.result, figure)
+        assert after.result.unexplained.causes == before.result.unexplained.causes == {Cause.TRANSFORMATION: 1}
+        assert [each.net for each in after.result.unexplained.amounts] == [Decimal("1.05")]
         assert after.result.caveats[0].code == "purged" and after.review.accepted.findings == 2
     with pytest.raises(NotFound, match="revoked"):
         workflow.open_share(home, early.token)
