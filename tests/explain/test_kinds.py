@@ -19,8 +19,9 @@ def test_a_kind_is_told_in_one_finding(explain, name):
     assert kind.says in run.findings[0].text
     assert run.findings[0].differences == run.result.counts.differences
     assert run.result.unexplained.differences == 0
-    # No remedy may let a fault pass. Spaces at the ends are a matter of spelling.
-    assert run.findings[0].remedy is None or kind.cause in ("definition", "scope") or kind.rule == "padded"
+    # No remedy may let a fault pass. Case and spaces at the ends are a matter of spelling.
+    spelling = kind.rule in ("padded", "case_changed")
+    assert run.findings[0].remedy is None or kind.cause in ("definition", "scope") or spelling
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -35,6 +36,7 @@ def test_what_is_said_of_a_sensitive_column_names_none_of_its_values(explain, na
 
 
 _LUCK = "pick(100, 9)"
+_LAST_EVEN = "day = '2026-05-20' AND id % 2 = 0"
 _DAYS = "i % 4 AS land, DATE '2026-01-01' + (i // 4)::INT AS on_day"
 
 
@@ -50,6 +52,19 @@ _DAYS = "i % 4 AS land, DATE '2026-01-01' + (i // 4)::INT AS on_day"
         ),
         pytest.param(scattered(amount=f"amount + 1 + {_LUCK} * 0.37"), {}, id="revisions at all dates are not late"),
         pytest.param(changed(amount=f"round(amount * (0.8 + {_LUCK} / 250), 2)"), {}, id="a ratio for no group"),
+        pytest.param(
+            changed(name="if(id = 7, 'Chris', name)"),
+            {"more": "if(i = 7, 'Christopher', 'Anna ' || i) AS name"},
+            id="a short form of a name was not cut off",
+        ),
+        pytest.param(
+            changed(
+                id="if(day = '2026-05-20' AND id % 2 = 0, -id, id)",
+                amount="amount + (day = '2026-05-20' AND id % 2 = 0)::INT",
+            ),
+            {"terms": "key: [id]\ncompare: listed\ncolumns: {amount: {}, day: {}}"},
+            id="each side lacks some of the other's newest rows",
+        ),
         pytest.param(changed(amount="if(id IN (7, 150), -amount, amount)"), {}, id="two flipped signs"),
         pytest.param(
             scattered(4, units=f"greatest(units + {_LUCK} % 5 - 2, 0)"),
@@ -107,3 +122,16 @@ def test_a_remedy_for_a_definition_or_a_scope_removes_the_finding(explain, name)
     kind = KINDS[name]
     run = explain(kind.target, kind.source, f"key: [{kind.key}]", more=kind.more)
     assert run.remedied(kind.rule).result.verdict == "reconciled"
+
+
+def test_a_running_total_that_is_a_little_lower_was_not_multiplied(explain):
+    lower = changed(running="running - if(id >= 100, 1 + id // 250, 0)")
+    run = explain(lower, more="i * 6 + pick(5, 8) AS running")
+    assert run.findings
+    assert not [each.text for each in run.findings if " times " in each.text]
+
+
+def test_one_edit_in_two_columns_is_one_finding(explain):
+    target = changed(name="name || if(id % 7 = 0, ' Ltd', '')", parent="parent || if(id % 9 = 1, ' Ltd', '')")
+    (finding,) = explain(target, more="'Firm ' || i AS name, 'Group ' || i AS parent").findings
+    assert (finding.rule, finding.columns) == ("same_edit", ("name", "parent"))

@@ -137,6 +137,18 @@ KINDS = {
         "same_ratio", "definition", "`unit` changes with it",
         scattered(amount="round(amount * 33.3, 2)", unit="'kWh'"), more="['kg', 't'][1 + i % 2] AS unit",
     ),
+    "another mark for an unknown value": Kind(
+        "other_placeholder", "definition", "Target writes -999 as -1",
+        scattered(amount="-1"), scattered(amount="-999"),
+    ),
+    "upper case that another column has too": Kind(
+        "case_changed", "transformation", "case", changed(code="iso"),
+        more="'C' || chr(65 + i::INT % 26) || chr(65 + i::INT // 26) AS iso, lower(iso) AS code", secrets="code",
+    ),
+    "notes in brackets dropped": Kind(
+        "same_edit", "definition", "Target drops a note in brackets at the end",
+        ALL, scattered(name="name || ' (' || chr(97 + id::INT % 26) || ')'"), _NAME, secrets="name",
+    ),
     "a cent lost on scattered rows": Kind(
         "same_gap", "transformation", "exactly 0.01 lower", scattered(amount="amount - 0.01")
     ),

@@ -23,7 +23,7 @@ _PAIRED_COLUMNS = 4
 
 class Cluster(NamedTuple):
     sentence: str = ""
-    one_day: bool = False  # all the differences fall on it
+    holds_all: Field | None = None  # the column, if all the differences have the one value
 
 
 def cluster(sample: Sample, side: SideName, prefix: Prefix, fields: Sequence[Field]) -> Cluster:
@@ -55,7 +55,7 @@ def cluster(sample: Sample, side: SideName, prefix: Prefix, fields: Sequence[Fie
                 place = f"on {value} (by `{column.name}`)" if on_day else f"where {Among(column, (value,)).words}"
                 part = f"all {total:,}" if count == total else f"{count:,} of the {total:,}"
                 sentence = f" They cluster {place}: {part}, though only {_share(size, rows)} of all rows are there."
-                best = log_p, Cluster(sentence, bool(on_day) and count == total)
+                best = log_p, Cluster(sentence, column if count == total else None)
     return best[1]
 
 

@@ -14,7 +14,7 @@ from recon_core.explain.patterns.calendars import calendars
 from recon_core.explain.patterns.cells import Cells
 from recon_core.explain.patterns.clusters import Cluster, cluster
 from recon_core.explain.patterns.samples import Sample
-from recon_core.explain.patterns.segments import Stretch
+from recon_core.explain.patterns.segments import Calendar, Stretch
 from recon_core.explain.wording import duration, figure, for_instance, shown
 
 
@@ -22,19 +22,18 @@ def whereabouts(sample: Sample, side: SideName, columns: Sequence[Field], but: F
     """The span of the differences' dates, and the value of one of the `columns` at which they cluster."""
     prefix = prefix_of(side) if sample.table == CHANGED_ROWS else ONE_SIDE
     found = cluster(sample, side, prefix, columns) if sample.context.counts.matched else Cluster()
-    return found.sentence if found.one_day else _span_of_dates(sample, side, prefix, but) + found.sentence
+    dated = next((each for each in calendars(sample, side, prefix, but) if not each.hidden), None)
+    span = _span_of_dates(sample, dated, prefix) if dated and dated.fields != (found.holds_all,) else ""
+    return span + found.sentence
 
 
-def _span_of_dates(sample: Sample, side: SideName, prefix: Prefix, but: Field | None) -> str:
+def _span_of_dates(sample: Sample, calendar: Calendar, prefix: Prefix) -> str:
     plan = sample.context.plan
-    for calendar in [each for each in calendars(sample, side, prefix, but) if not each.hidden][:1]:
-        period, dated = calendar.sql(plan, prefix), Stretch(calendar, None, None).sql(plan, prefix)
-        query = f"SELECT min({period}), max({period}) FROM {sample.table} WHERE {sample.where} AND {dated}"
-        ((first, last),) = sample.context.rows(query)
-        if first:
-            span = f"date is {first}" if first == last else f"dates run from {first} to {last}"
-            return f" By {calendar.name}, the {span}."
-    return ""
+    period, dated = calendar.sql(plan, prefix), Stretch(calendar, None, None).sql(plan, prefix)
+    query = f"SELECT min({period}), max({period}) FROM {sample.table} WHERE {sample.where} AND {dated}"
+    ((first, last),) = sample.context.rows(query)
+    span = f"date is {first}" if first == last else f"dates run from {first} to {last}"
+    return f" By {calendar.name}, the {span}." if first else ""
 
 
 def changes(cells: Cells) -> str:
@@ -70,9 +69,9 @@ def _of_numbers(cells: Cells, rows: Sql, total: int, alike: int) -> list[str]:
     gap = f"({end} - {start})" if number.wide else f"({theirs} - {ours})"
     sentences = _direction(cells, gap, rows, total, ("higher", "lower"))
     ratio, by_ratio = _commonest(
-        cells, [f"round({end} / {start}, 4)"], f"{rows} AND {start} <> 0 AND {end} IS NOT NULL"
+        cells, [f"round({end} / {start}, 4)"], f"{rows} AND isfinite({end} / {start}) AND isfinite({start})"
     )
-    step, by_gap = _commonest(cells, [gap], f"{rows} AND {gap} IS NOT NULL")
+    step, by_gap = _commonest(cells, [gap], f"{rows} AND isfinite({gap}::DOUBLE)")
     if by_gap > max(by_ratio - 1, alike) and _is_many(by_gap, total) and by_gap < total:
         sentences.append(f"In {_part(by_gap, total)}, it is {figure(abs(step))} {'higher' if step > 0 else 'lower'}.")
     elif by_ratio > max(by_gap, alike) and _is_many(by_ratio, total) and ratio != 1:

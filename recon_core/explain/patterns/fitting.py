@@ -35,8 +35,11 @@ class NumberPair(NamedTuple):
 
 
 def as_float(text: str | None) -> float | None:
-    """Text as a float. None for other text, and for a number so large that arithmetic on it could overflow."""
-    return number if text and _NUMBER.fullmatch(text) and abs(number := float(text)) < 1e100 else None
+    """Text as a float. None for other text, and for a number so large or small that arithmetic could overflow."""
+    if not (text and _NUMBER.fullmatch(text)):
+        return None
+    number = float(text)
+    return number if not number or 1e-60 < abs(number) < 1e60 else None
 
 
 def places_of(text: str) -> int:

@@ -12,7 +12,7 @@ from recon_core.explain.rules.changed.following import following
 from recon_core.explain.rules.changed.grouped_ratio import ratio_for_each_group, ratio_for_many_groups
 from recon_core.explain.rules.changed.late_revision import late_revision
 from recon_core.explain.rules.changed.misplaced import cancelling, shifted_row, values_of_another_column
-from recon_core.explain.rules.changed.one_value import one_value
+from recon_core.explain.rules.changed.one_value import one_value, other_placeholder
 from recon_core.explain.rules.changed.other_column import other_column
 from recon_core.explain.rules.changed.precision import fewer_decimals, fewer_digits
 from recon_core.explain.rules.changed.recoding import recoding
@@ -74,6 +74,7 @@ CHANGED: tuple[ChangedRule, ...] = (
         recoding,
         fallback=[two_steps],
     ),
+    other_placeholder,
     ratio_for_each_group,
     fewer_decimals,
     striking_slips,

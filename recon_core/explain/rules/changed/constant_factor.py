@@ -19,6 +19,7 @@ from recon_core.result import Cause
 from recon_core.result.numbers import plain
 
 _MOST_FACTORS = 3
+_FEWEST_STEPS = 5  # of the last decimal, that the largest gap under a factor near 1 must have
 _UNITS = {
     "100": "as between a fraction and a percentage, or metres and centimetres",
     "1000": "as between units and thousands",
@@ -52,7 +53,7 @@ def constant_factor(cells: Cells) -> Iterator[Relation]:
             return
         fit = next((each for each in _fits_of_other_columns(cells, taken) if len(each.rows) >= len(fit.rows)), fit)
         taken |= fit.rows
-        if fit.figure.value not in (1, -1) and not _is_an_offset(cells, fit):
+        if fit.figure.value not in (1, -1) and not (_is_an_offset(cells, fit) or _is_slight(cells, fit)):
             yield _relation(cells, fit)
 
 
@@ -118,6 +119,14 @@ def _is_an_offset(cells: Cells, fit: _Fit) -> bool:
         len({pair.start for pair in pairs}) > 1
         and max(gaps) - min(gaps) <= 1.5 * 10.0**-numbers.of_end.places < abs(gaps[0]) / 2
     )
+
+
+def _is_slight(cells: Cells, fit: _Fit) -> bool:
+    """Whether it moves no value by more than a few of its last digit. Any factor close enough to 1 gives such gaps."""
+    numbers = cells.numbers(fit.start)
+    gaps = (abs(pair.end - pair.start) for pair in numbers.pairs if pair.row in fit.rows)
+    step = 10.0 ** -(numbers.of_end.places if fit.places is None else fit.places)
+    return abs(fit.figure.value - 1) < 0.05 and max(gaps, default=0) < _FEWEST_STEPS * step
 
 
 def _rounded_in_source(cells: Cells, forward: _Fit, backward: _Fit) -> bool:

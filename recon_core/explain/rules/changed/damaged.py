@@ -17,12 +17,14 @@ from recon_core.explain.patterns.descriptions import whereabouts
 from recon_core.explain.patterns.samples import descriptive_columns
 from recon_core.explain.patterns.segments import zero
 from recon_core.explain.remedies import for_column
+from recon_core.explain.rules.changed.same_edit import story_of_edits
 from recon_core.explain.wording import for_instance, shown, some
 from recon_core.result import Basis, Cause, Remedy
 from recon_core.text import listed
 
 _SET_ASIDE = {"ignore_case": "case", "trim": "spaces at the ends"}
 _SPELLINGS = ("case_changed", "spaces_changed", "punctuation_changed")
+_NARROWEST_FIELD = 8  # a text that stops sooner is as likely a short form, as "Chris" is of "Christopher"
 _LOSSES = ("turned_null", "turned_default")
 
 
@@ -89,10 +91,10 @@ def _claim(context: RuleContext, field: Field, sign: Sign, basis: Basis = Basis.
     else:
         lost = some([shown(field, each) for each, _ in changes], "or")
         happened, story = f"{happened}, and it was {'always ' * (found[0][2] > 1)}{lost}", f"lost {lost}"
-    cause, remedy, edits = Cause.TRANSFORMATION, None, f"edits of {field.name}"
+    cause, remedy, edits = Cause.TRANSFORMATION, None, story_of_edits(context, field)
     because = f"In {context.label(sign.side)}, {happened}." if sign.side else f"{happened[0].upper()}{happened[1:]}."
     # Where the texts follow another convention, their case and punctuation are part of it.
-    if sign.rule in _SPELLINGS and any(each.story == edits for each in context.given.values()):
+    if sign.rule in _SPELLINGS and edits:
         cause, story, because = Cause.DEFINITION, edits, "In some, only case, spaces or punctuation differ."
     elif sign.rule == "spaces_changed" and any(each.rule == "padded" for each in context.given.values()):
         because = "In some, spaces differ inside the text."
@@ -153,5 +155,5 @@ def _cut_off(context: RuleContext, field: Field, sign: Sign, side: SideName) -> 
     if widths and widths[0][1] >= FEWEST and widths[0][1] * 2 > sum(count for _, count in widths):
         tests.append(f"length({field.cell(side)}) >= {widths[0][0] - 1} OR {inside_a_word}")
     elif len(widths) <= FEWEST and side == "target":
-        tests.append(inside_a_word)
+        tests.append(f"{inside_a_word} AND length({kept}) >= {_NARROWEST_FIELD}")
     return f"{sign.shows} AND ({' OR '.join(tests)})"

@@ -70,8 +70,11 @@ def values_of_another_column(context: RuleContext, field: Field) -> Iterator[Cla
             yield _claim("shifted_columns", moved, "Values in other columns", _SHIFTED, "")
             return
     unchanged = _nearest(field, (each for each in context.plan.shown if each not in context.changed))
+    # A text that only changed its case or its spaces needs no other column to explain it.
+    old, new = (f"lower(trim({_text(field, side)}))" for side in SIDES)
+    replaced = f"{new} IS NOT NULL AND {old} IS DISTINCT FROM {new}"
     tests = {
-        (column, side): f"({_text(field, side)} = {_text(column, side)} AND {field.cell('target')} IS NOT NULL)"
+        (column, side): f"({_text(field, side)} = {_text(column, side)} AND {replaced})"
         for column, side in product(unchanged, SIDES)
         if column.on(side) and column.form.kind == field.form.kind
     }

@@ -1,5 +1,6 @@
 """One side holds one and the same value where the other holds many: a placeholder, or a value that got stuck."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
@@ -15,6 +16,30 @@ from recon_core.explain.wording import shown
 from recon_core.result import Basis, Cause
 
 _LEAST_SHARE = 0.02  # that a value is taken to have of its column
+_PLACEHOLDER = re.compile(r"-1|-9+([.]9+)?|9{3,}([.]9+)?")
+
+
+def other_placeholder(context: RuleContext, field: Field) -> Iterator[Claim]:
+    """In a column of measures, one value nearly always becomes one other, and either is a mark such as -999."""
+    cells = open_cells(context, field)
+    for (old, new), count in Counter(cells.pairs).most_common(1) if cells.numeric else ():
+        if not (old and new and count >= MIN_INFERRED and as_float(old) is not None):
+            return
+        mark = next(filter(_PLACEHOLDER.fullmatch, (old, new)), None)
+        held = mark and context.tallies.total("source", [Between(field, Decimal(old), Decimal(old))])
+        if not held or count * context.left[field] / len(cells) * 5 < held * 4 or field.terms.sensitive:
+            return
+        yield Claim(
+            "other_placeholder",
+            Cause.DEFINITION,
+            Basis.INFERRED,
+            f"{cells.is_text('source', old)} AND {cells.is_text('target', new)}",
+            "Another mark for an unknown value",
+            f"{context.label('target')} writes {old} as {new}, and {mark} is a usual mark for an unknown value.",
+            "Agree how a value that is not known is to be written.",
+            marks=(old, new),
+            story=repr(("placeholder", old, new)),
+        )
 
 
 def one_value(context: RuleContext, field: Field) -> Iterator[Claim]:

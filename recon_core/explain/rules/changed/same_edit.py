@@ -17,11 +17,12 @@ from recon_core.result import Basis, Cause
 
 _MOST_EDITS = 12
 _LONGEST = 100
+_NOTE = r" *[(\[][^()\[\]]*[)\]]$"
 _SHORTER_THAN_A_LIST = 8  # from this many values on, the edit is a shorter story than a list of them
 
 
 class _Edit(NamedTuple):
-    place: str  # start, end or anywhere
+    place: str  # start, end, anywhere, or brackets: any words in brackets at the end
     removed: str
     added: str
 
@@ -47,11 +48,14 @@ def _claim(context: RuleContext, field: Field, fewest: int) -> Iterator[Claim]:
         if fit and old and new
     }
     found = {pair: edit for pair in sorted(pairs) if (edit := _edit(*pair))}
+    notes = {pair: edit for pair in found if (edit := _note(*pair))}
+    if len({found[pair] for pair in notes}) > 1:
+        found |= notes
     counts = Counter(found.values())
     edits = [each for each, count in counts.most_common(_MOST_EDITS) if _earns(each, count, len(pairs))]
     if sum(counts[each] for each in edits) < fewest:
         return
-    every: list[_Edit] = context.once(("edits", field), list)
+    every = _edits_of(context, field)
     every += edits
     target, hidden = context.label("target"), field.terms.sensitive
     example = for_instance(field, *next(pair for pair, edit in found.items() if edit == edits[0]))
@@ -66,8 +70,20 @@ def _claim(context: RuleContext, field: Field, fewest: int) -> Iterator[Claim]:
         else f"{target} {some([_words(field, each) for each in every])}{example}.",
         "Agree how these texts are to be written.",
         group="any",
-        story=f"edits of {field.name}",
+        story=story_of_edits(context, field),
     )
+
+
+def story_of_edits(context: RuleContext, field: Field) -> str | None:
+    """The story of a column's edits, if it has any. Columns that share their only edit share their story."""
+    edits = _edits_of(context, field)
+    if not edits:
+        return None
+    return repr(edits[0]) if len(edits) == 1 and not field.terms.sensitive else f"edits of {field.name}"
+
+
+def _edits_of(context: RuleContext, field: Field) -> list[_Edit]:
+    return context.once(("edits", field), list)
 
 
 def _earns(edit: _Edit, count: int, pairs: int) -> bool:
@@ -90,6 +106,13 @@ def _edit(old: str, new: str) -> _Edit | None:
     return _Edit("anywhere" if start and end else "end" if start else "start", removed, added)
 
 
+def _note(old: str, new: str) -> _Edit | None:
+    """A note in brackets at the end, which one text has and the other lacks."""
+    if re.sub(_NOTE, "", old) == new:
+        return _Edit("brackets", "(…)", "")
+    return _Edit("brackets", "", "(…)") if re.sub(_NOTE, "", new) == old else None
+
+
 def _alike(ours: list[str], theirs: list[str]) -> int:
     """How many words two lists begin with in common."""
     return sum(takewhile(bool, map(str.__eq__, ours, theirs)))
@@ -98,6 +121,9 @@ def _alike(ours: list[str], theirs: list[str]) -> int:
 def _sql(cells: Cells, edit: _Edit) -> Sql:
     source, target = cells.text("source"), cells.text("target")
     removed, added = literal(edit.removed), literal(edit.added)
+    if edit.place == "brackets":
+        longer, shorter = (source, target) if edit.removed else (target, source)
+        return f"regexp_replace({longer}, {literal(_NOTE)}, '') = {shorter}"
     if edit.place == "end":
         stem = f"left({source}, length({source}) - {len(edit.removed)})"
         return f"ends_with({source}, {removed}) AND {target} = {stem} || {added}"
@@ -107,6 +133,8 @@ def _sql(cells: Cells, edit: _Edit) -> Sql:
 
 
 def _words(field: Field, edit: _Edit) -> str:
+    if edit.place == "brackets":
+        return f"{'drops' if edit.removed else 'adds'} a note in brackets at the end"
     place = "" if edit.place == "anywhere" else f" at the {edit.place}"
     if edit.removed and edit.added:
         return f"writes {shown(field, edit.removed)} as {shown(field, edit.added)}{place}"

@@ -28,7 +28,6 @@ from recon_core.result import Basis, Cause
 _MOST_SLIPS = 4
 _GREATEST_MULTIPLE = 9
 _POWERS_OF_TEN = (10, 100, 1000, 1_000_000)
-_FEWEST_STEPS = 5  # of the last decimal, that the largest gap under a factor must have
 _BITS_OF_A_GAP = 12  # at most, since round sums recur by themselves
 _TRACE = "Take one of the example rows to both systems, and find the step that changes it."
 
@@ -173,10 +172,6 @@ def _ratios(cells: Cells) -> Iterator[_Slip]:
     context = cells.context
     units = [each for each in context.changed if each.form.kind == "text" and names_a_unit(each)]
     for factor in constant_factor(cells):
-        # Any factor that is close enough to 1 gives gaps of a cent.
-        gaps = (abs(pair.end - pair.start) for pair in _pairs(cells) if pair.row in factor.fitting)
-        if max(gaps, default=0) < _FEWEST_STEPS * factor.width:
-            continue
         # Among many rates, such as discounts, naming one or two tells nothing.
         if len(factor.fitting) * 5 < len(cells):
             continue

@@ -89,6 +89,9 @@ def newest_rows(context: RuleContext, side: SideName) -> Iterator[Claim]:
         matched = matched_by_period(context, side, calendar)
         if matched and (last := newest(absent, matched + absent, 2 * len(found))) and last.differing >= MIN_INFERRED:
             stretch = Stretch(calendar, last.first, None)
+            # If each side has rows there that the other lacks, neither is behind: the keys were changed.
+            if _own_rows(context, other(side), stretch) * 2 >= last.differing:
+                return
             yield Claim(
                 "newest_rows",
                 Cause.TIMING,
@@ -99,6 +102,13 @@ def newest_rows(context: RuleContext, side: SideName) -> Iterator[Claim]:
                 f"Run again once {theirs} has caught up.",
             )
             return
+
+
+def _own_rows(context: RuleContext, side: SideName, stretch: Stretch) -> int:
+    """How many rows of a stretch are only in this side."""
+    if not all(each.on(side) for each in stretch.calendar.fields):
+        return 0
+    return context.count_once(f"{UNMATCHED_ROWS} WHERE {SIDE} = '{side}' AND {stretch.sql(context.plan, ONE_SIDE)}")
 
 
 def _later_that_day(context: RuleContext, side: SideName, end: _End) -> Sql:
