@@ -65,6 +65,14 @@ _DAYS = "i % 4 AS land, DATE '2026-01-01' + (i // 4)::INT AS on_day"
             {"terms": "key: [id]\ncompare: listed\ncolumns: {amount: {}, day: {}}"},
             id="each side lacks some of the other's newest rows",
         ),
+        pytest.param(
+            scattered(deaths="deaths - 1"), {"more": "5 + pick(300, 8) AS deaths"}, id="counts revised by one"
+        ),
+        pytest.param(
+            changed(cases=f"cases + 1 + {_LUCK}", rate=f"round((cases + 1 + {_LUCK}) / people, 6)"),
+            {"more": "500 + pick(900, 8) AS cases, 9000 + pick(9000, 11) AS people, round(cases / people, 6) AS rate"},
+            id="a rate that follows its revised count",
+        ),
         pytest.param(changed(amount="if(id IN (7, 150), -amount, amount)"), {}, id="two flipped signs"),
         pytest.param(
             scattered(4, units=f"greatest(units + {_LUCK} % 5 - 2, 0)"),

@@ -149,6 +149,16 @@ KINDS = {
         "same_edit", "definition", "Target drops a note in brackets at the end",
         ALL, scattered(name="name || ' (' || chr(97 + id::INT % 26) || ')'"), _NAME, secrets="name",
     ),
+    "a short code spelled out": Kind(
+        "recoding", "definition", "Target writes “in” as “inch”", changed(unit="if(unit = 'in', 'inch', unit)"),
+        more="['in', 'cm', 'mm'][1 + i % 3] AS unit", secrets="unit",
+    ),
+    "a rate for each store of one kind": Kind(
+        "grouped_ratio", "definition", "They cluster where `kind` is “web”",
+        changed(amount="if(kind = 'web', round(amount * (0.5 + md5_number(store::VARCHAR) % 1000 / 777), 2), amount)"
+                "::DECIMAL(18, 2)"),
+        more="i % 60 AS store, if(store < 20, 'web', 'shop') AS kind", secrets="amount, kind",
+    ),
     "a cent lost on scattered rows": Kind(
         "same_gap", "transformation", "exactly 0.01 lower", scattered(amount="amount - 0.01")
     ),

@@ -46,6 +46,7 @@ class Relation:
     length: float = 2  # in bits: what it takes to state its steps, constants and columns
     constants: int = 0  # that were fitted to the cells, and so use up as many of them
     width: float = 0  # how far apart the values lie that it would accept for one cell, if further than the last decimal
+    slight: bool = False  # it changes so little that it is believed only of a whole column, with few exceptions
     lists_values: bool = False  # it names each value that it changes, so it must bring its own test against chance
 
 

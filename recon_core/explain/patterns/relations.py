@@ -99,6 +99,8 @@ def _needs_no_evidence(cells: Cells, relation: Relation) -> bool:
 
 def _earns(cells: Cells, relation: Relation, located: Located) -> bool:
     """Whether the cells that it takes pay for the relation and its segment together."""
+    if relation.slight and (located.segment.parts or located.score.breaks * 20 > located.score.fits):
+        return False
     if _needs_no_evidence(cells, relation):
         return True
     length, inside = relation.length + located.length, located.segment.sql(cells.context.plan, prefix_of(located.side))

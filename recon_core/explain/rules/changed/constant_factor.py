@@ -53,7 +53,7 @@ def constant_factor(cells: Cells) -> Iterator[Relation]:
             return
         fit = next((each for each in _fits_of_other_columns(cells, taken) if len(each.rows) >= len(fit.rows)), fit)
         taken |= fit.rows
-        if fit.figure.value not in (1, -1) and not (_is_an_offset(cells, fit) or _is_slight(cells, fit)):
+        if fit.figure.value not in (1, -1) and not _is_an_offset(cells, fit):
             yield _relation(cells, fit)
 
 
@@ -212,6 +212,7 @@ def _relation(cells: Cells, fit: _Fit) -> Relation:
         length=5 if known else 2 + figure.bits,
         constants=0 if known else 1,
         width=width,
+        slight=_is_slight(cells, fit),
     )
 
 

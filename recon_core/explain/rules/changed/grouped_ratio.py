@@ -10,6 +10,7 @@ from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.calendars import calendars
 from recon_core.explain.patterns.cells import Cells, open_cells
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, binomial_tail, is_significant
+from recon_core.explain.patterns.clusters import cluster
 from recon_core.explain.patterns.fitting import Interval, NumberPair, densest
 from recon_core.explain.patterns.samples import FEW_VALUES, descriptive_columns
 from recon_core.explain.patterns.segments import Label, filled, label, zero
@@ -47,6 +48,10 @@ def _claim(context: RuleContext, field: Field, fewest_groups: int) -> Iterator[C
     low, high = ratios[len(ratios) // 50], ratios[-1 - len(ratios) // 50]
     span = "" if field.terms.sensitive else f" For `{field.name}`, most lie between {low:.4g} and {high:.4g}."
     by_day = " (by day)" if any(each.form.kind == "timestamp" for each in by) else ""
+    where = ""
+    if context.changed[field] * 2 < context.counts.matched:
+        others = [each for each in descriptive_columns(context, "source", field) if each not in by]
+        where = cluster(cells, "source", prefix_of("source"), others).sentence
     yield Claim(
         "grouped_ratio",
         Cause.DEFINITION,
@@ -58,6 +63,7 @@ def _claim(context: RuleContext, field: Field, fewest_groups: int) -> Iterator[C
         "Find out which rate or base each side uses, and agree on one.",
         marks=(field.name, *(each.name for each in by)),
         story=repr(("grouped ratio", [each.name for each in by], field.terms.sensitive)),
+        details=where.strip(),
     )
 
 

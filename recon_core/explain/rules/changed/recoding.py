@@ -112,7 +112,9 @@ def _without_damage(codes: Codes, pairs: dict[tuple[str, str], tuple[int, str | 
             return found
         # An initial is a code: no column is one letter wide by accident. A name that drops a whole word is a new name.
         drops_a_word = old.startswith(f"{new} ") and widths[len(new)] == 1
-        return None if len(new) == 1 or (new.isupper() and len(old) <= 3) or drops_a_word else found
+        # Values are cut on their way to the target, so one that is longer there was spelled out: "in" as "inch".
+        recoded = len(new) == 1 or (new.isupper() and len(old) <= 3) or (new.startswith(old) and len(codes) < FEWEST)
+        return None if recoded or drops_a_word else found
 
     found = {old: sign(old, new) for old, new in codes.items()}
     if None not in found.values():

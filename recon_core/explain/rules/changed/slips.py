@@ -28,6 +28,7 @@ from recon_core.result import Basis, Cause
 _MOST_SLIPS = 4
 _GREATEST_MULTIPLE = 9
 _POWERS_OF_TEN = (10, 100, 1000, 1_000_000)
+_LARGEST_COUNT = 10_000
 _BITS_OF_A_GAP = 12  # at most, since round sums recur by themselves
 _TRACE = "Take one of the example rows to both systems, and find the step that changes it."
 
@@ -173,7 +174,7 @@ def _ratios(cells: Cells) -> Iterator[_Slip]:
     units = [each for each in context.changed if each.form.kind == "text" and names_a_unit(each)]
     for factor in constant_factor(cells):
         # Among many rates, such as discounts, naming one or two tells nothing.
-        if len(factor.fitting) * 5 < len(cells):
+        if factor.slight or len(factor.fitting) * 5 < len(cells):
             continue
         slip = _Slip(
             "same_ratio",
@@ -252,10 +253,12 @@ def _gaps(cells: Cells) -> Iterator[_Slip]:
     if not _pairs(cells):
         return
     steps, numbers = _steps(cells), cells.numbers()
+    # A count that is revised mostly moves by one.
+    of_a_count = numbers.unit == 1 and max(abs(pair.start) for pair in numbers.pairs) < _LARGEST_COUNT
     for step, count in sorted(steps.items(), key=lambda each: (-each[1], each[0]))[:2]:
         # Small revisions share their gaps by themselves, and then the neighbouring gaps are common too.
         near = sum(own for each, own in steps.items() if each != step and abs(step) / 4 <= abs(each) <= abs(step) * 4)
-        if not step or count < FEWEST or near / min(abs(step), 100) ** 0.5 * 5 > count:
+        if abs(step) <= of_a_count or count < FEWEST or near / min(abs(step), 100) ** 0.5 * 5 > count:
             continue
         each_cell = min(1 + 2 * log2(1 + abs(step)) + 2 * (numbers.unit < 1), _BITS_OF_A_GAP)
         gap = figure(abs(step) * Decimal(f"{numbers.unit:.0e}"))

@@ -131,6 +131,9 @@ def _shares_its_ratios(cells: Cells) -> bool:
     others = [each for each in context.changed if each is not cells.field and isinstance(each.form, NumberType)]
     for column in sorted(others, key=lambda each: abs(each.at - cells.field.at))[:_MOST_COMPARED]:
         theirs = Numbers.read("", "", *cells.columns([column.form.text(column.cell(side)) for side in SIDES]))
+        # A count is not converted by a rate. A figure that is worked out from it shares the ratio of any revision.
+        if 1 in (numbers.unit, theirs.unit):
+            continue
         others_by_row = {pair.row: pair for pair in theirs.pairs}
         tested = met = 0
         for pair in numbers.pairs:
