@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from decimal import Decimal
 from math import isclose
+from statistics import median
 
 from recon_core.agreement import SideName
 from recon_core.comparison.aggregates import Between
@@ -19,7 +20,7 @@ from recon_core.result import Cause
 from recon_core.result.numbers import plain
 
 _MOST_FACTORS = 3
-_FEWEST_STEPS = 5  # of the last decimal, that the largest gap under a factor near 1 must have
+_FEWEST_STEPS = 8  # of the last decimal, that the usual gap under a factor near 1 must have
 _UNITS = {
     "100": "as between a fraction and a percentage, or metres and centimetres",
     "1000": "as between units and thousands",
@@ -121,12 +122,11 @@ def _is_an_offset(cells: Cells, fit: _Fit) -> bool:
     )
 
 
-def _is_slight(cells: Cells, fit: _Fit) -> bool:
-    """Whether it moves no value by more than a few of its last digit. Any factor close enough to 1 gives such gaps."""
+def _is_slight(cells: Cells, fit: _Fit, width: float) -> bool:
+    """Whether it moves most values by only a few of its last digit. Any factor close enough to 1 gives such gaps."""
     numbers = cells.numbers(fit.start)
-    gaps = (abs(pair.end - pair.start) for pair in numbers.pairs if pair.row in fit.rows)
-    step = 10.0 ** -(numbers.of_end.places if fit.places is None else fit.places)
-    return abs(fit.figure.value - 1) < 0.05 and max(gaps, default=0) < _FEWEST_STEPS * step
+    gaps = [abs(pair.end - pair.start) for pair in numbers.pairs if pair.row in fit.rows]
+    return abs(fit.figure.value - 1) < 0.05 and median(gaps or [0]) < _FEWEST_STEPS * width
 
 
 def _rounded_in_source(cells: Cells, forward: _Fit, backward: _Fit) -> bool:
@@ -212,7 +212,7 @@ def _relation(cells: Cells, fit: _Fit) -> Relation:
         length=5 if known else 2 + figure.bits,
         constants=0 if known else 1,
         width=width,
-        slight=_is_slight(cells, fit),
+        slight=_is_slight(cells, fit, width),
     )
 
 
