@@ -8,6 +8,7 @@ import typer
 
 from recon_core import compare
 from recon_core.cli.app import app
+from tests.support.kinds import KINDS
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "docs" / "reference"
@@ -75,6 +76,11 @@ def test_every_command_and_option_is_documented():
     words = [f"recon {name}" for name in commands]
     words += [flag for each in commands.values() for option in each.params for flag in option.opts if "--" in flag]
     assert [word for word in words if word not in MANUAL] == []
+
+
+def test_the_rule_for_each_kind_of_difference_is_documented():
+    page = (REFERENCE / "causes.md").read_text()
+    assert [kind.rule for kind in KINDS.values() if f"`{kind.rule}`" not in page] == []
 
 
 def test_every_field_of_the_result_is_documented(tmp_path):

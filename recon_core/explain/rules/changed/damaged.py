@@ -35,6 +35,10 @@ def damaged(context: RuleContext, field: Field) -> Iterator[Claim]:
     for sign in (each for each, shows in zip(every, seen, strict=True) if any(shows)):
         if sign.rule == "turned_default" and cells.numeric:
             yield from _zeros(context, field, sign)
+        elif sign.rule == "zero_dropped":
+            # One code that is a tenth of another may be chance.
+            ((count,),) = context.rows(f"SELECT count(*) FROM {CHANGED_ROWS} WHERE {cells.where} AND {sign.shows}")
+            yield from _claim(context, field, sign, Basis.INFERRED) if count >= FEWEST else ()
         elif sign.rule == "cut_short" and sign.side:
             yield from _claim(context, field, replace(sign, shows=_cut_off(context, field, sign, sign.side)))
         else:
