@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
+from itertools import islice
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.comparison.plan import ComparisonPlan, Field
@@ -144,7 +145,9 @@ class Sentences:
             if each.claim.rule != lead.claim.rule
             and not (each.claim.rule == "following" and each.field and named([each.field]) in "".join(reasons))
         )
-        return " ".join([*reasons[:_MOST_REASONS], *list(others)[:_MOST_REASONS]])
+        # What is true of one column's rows is true of the story, if those are all its rows.
+        told = (each.claim.details for each in own if each.field and each.count == self.changed and each.claim.details)
+        return " ".join([*reasons[:_MOST_REASONS], *list(others)[:_MOST_REASONS], *islice(told, 1)])
 
 
 def _of(parts: Sequence[Assigned]) -> str:

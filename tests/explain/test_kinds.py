@@ -20,7 +20,7 @@ def test_a_kind_is_told_in_one_finding(explain, name):
     assert run.findings[0].differences == run.result.counts.differences
     assert run.result.unexplained.differences == 0
     # No remedy may let a fault pass. Case and spaces at the ends are a matter of spelling.
-    spelling = kind.rule in ("padded", "case_changed")
+    spelling = kind.rule in ("padded", "case_changed", "respelled_key")
     assert run.findings[0].remedy is None or kind.cause in ("definition", "scope") or spelling
 
 

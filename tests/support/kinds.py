@@ -159,6 +159,15 @@ KINDS = {
                 "::DECIMAL(18, 2)"),
         more="i % 60 AS store, if(store < 20, 'web', 'shop') AS kind", secrets="amount, kind",
     ),
+    "one factor in a column with two values": Kind(
+        "constant_factor", "definition", "times 1,000", changed(amount="amount * 1000", extra="extra * 1000"),
+        more="if(i IN (5, 90), amount + 3, NULL) AS extra", secrets="amount, extra",
+    ),
+    "keys in lower case, some alike but for a dash": Kind(
+        "respelled_key", "transformation", "spelled differently", changed(site="lower(site)"),
+        more="'A' || if(i % 2 = 0, '-', '') || 'B' || chr(65 + i::INT // 2 % 26) || chr(65 + i::INT // 52) AS site",
+        key="site", secrets="site",
+    ),
     "a cent lost on scattered rows": Kind(
         "same_gap", "transformation", "exactly 0.01 lower", scattered(amount="amount - 0.01")
     ),

@@ -10,6 +10,7 @@ from recon_core.explain.context import ChangedRule, Claim, RuleContext
 from recon_core.explain.patterns.cells import Cells, Proposer, Relation, open_cells
 from recon_core.explain.patterns.chance import FEWEST, earns_its_length
 from recon_core.explain.patterns.evidence import saved_bits
+from recon_core.explain.patterns.fitting import Factor
 from recon_core.explain.patterns.locating import MOST_NAMED, Located, locate
 from recon_core.explain.patterns.segments import Among, Beyond, Segment
 from recon_core.explain.remedies import expression
@@ -34,9 +35,17 @@ def relations(*proposers: Proposer, fallback: Sequence[Proposer] = ()) -> Change
         for relation, located in _confirmed(context, field, (proposers, fallback)):
             group = repr((relation.rule, relation.cause, relation.opening, located.side, located.segment.columns))
             groups.setdefault(group, []).append((relation, located))
-            yield replace(_claim(context, field, groups[group]), group=group)
+            claim = replace(_claim(context, field, groups[group]), group=group)
+            if relation.factor and not (located.segment.parts or located.rest or field.terms.sensitive):
+                whole_column_factors(context).setdefault(relation.factor, claim)
+            yield claim
 
     return rule
+
+
+def whole_column_factors(context: RuleContext) -> dict[Factor, Claim]:
+    """The factors that hold throughout some column, each with its first claim."""
+    return context.once("whole column factors", dict)
 
 
 def _confirmed(context: RuleContext, field: Field, tiers: Sequence[Sequence[Proposer]]) -> Iterator[ConfirmedRelation]:

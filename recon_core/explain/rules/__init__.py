@@ -8,7 +8,7 @@ from recon_core.explain.rules.changed.constant_factor import constant_factor
 from recon_core.explain.rules.changed.constant_offset import constant_offset
 from recon_core.explain.rules.changed.damaged import damaged, filled_with_one_value
 from recon_core.explain.rules.changed.flipped_sign import flipped_sign
-from recon_core.explain.rules.changed.following import following
+from recon_core.explain.rules.changed.following import following, same_factor
 from recon_core.explain.rules.changed.grouped_ratio import ratio_for_each_group, ratio_for_many_groups
 from recon_core.explain.rules.changed.late_revision import late_revision
 from recon_core.explain.rules.changed.misplaced import cancelling, shifted_row, values_of_another_column
@@ -74,6 +74,7 @@ CHANGED: tuple[ChangedRule, ...] = (
         recoding,
         fallback=[two_steps],
     ),
+    same_factor,
     other_placeholder,
     ratio_for_each_group,
     fewer_decimals,

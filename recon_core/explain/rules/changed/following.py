@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from recon_core.comparison.plan import Field
+from recon_core.duck import literal
 from recon_core.explain.context import Claim, RuleContext
-from recon_core.explain.patterns.chance import FEWEST, hypergeometric_tail, is_significant
+from recon_core.explain.patterns.cells import open_cells
+from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, hypergeometric_tail, is_significant
 from recon_core.explain.patterns.overlap import SAME_ROWS, overlap, row_sets
+from recon_core.explain.patterns.relations import whole_column_factors
 from recon_core.result import Basis
 
 _MOST_COLUMNS = 12  # the nearest
@@ -41,3 +44,17 @@ def following(context: RuleContext, field: Field) -> Iterator[Claim]:
                     story=claim.story or f"claim {number}",
                 )
                 return
+
+
+def same_factor(context: RuleContext, field: Field) -> Iterator[Claim]:
+    """A column has too few values to show a factor by itself, and all follow the one that holds in another."""
+    factors = whole_column_factors(context)
+    if not factors or field.terms.sensitive or context.left[field] >= MIN_INFERRED:
+        return
+    cells = open_cells(context, field)
+    for factor, claim in factors.items() if cells.numeric else ():
+        numbers = cells.numbers()
+        holds = numbers.gives(f"{numbers.start} * {literal(factor.value)}", numbers.roundings[0])
+        holds += f" AND {numbers.end} <> 0"
+        if all(cells.columns([holds])[0]):
+            yield replace(claim, where=holds, remedy=None, group=None)

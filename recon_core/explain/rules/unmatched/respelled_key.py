@@ -25,6 +25,12 @@ def respelled_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
     if not (counts.only_in_source and counts.only_in_target and any(field.form.kind == "text" for field in key)):
         return
     # The table is kept from the first side to the second, so that both keys of a pair are claimed.
+    # Case and spaces go first, since two keys of one side may differ only in their punctuation.
+    plain = ColumnTerms(trim=True, ignore_case=True)
+    folded = (text_rules(each.column_sql, plain) if each.form.kind == "text" else each.column_sql for each in key)
+    context.db.execute(f"""
+        INSERT INTO {RESPELLED_KEYS} SELECT unnest([min(rowid), max(rowid)]) FROM {UNMATCHED_ROWS} WHERE {FINDING} = 0
+        GROUP BY {", ".join(folded)} HAVING count(*) = 2 AND min({SIDE}) <> max({SIDE})""")
     # The zero in 2026-001 leads on one side only once the dash is gone, so keys get a second try with their zeros.
     for unpad in (True, False):
         context.db.execute(f"""
