@@ -168,6 +168,15 @@ KINDS = {
         more="'A' || if(i % 2 = 0, '-', '') || 'B' || chr(65 + i::INT // 2 % 26) || chr(65 + i::INT // 52) AS site",
         key="site", secrets="site",
     ),
+    "names with the surname first": Kind(
+        "same_edit", "definition", "Target puts the words in another order", changed(name="last || ', ' || first"),
+        more="'Al' || chr(97 + i::INT % 26) AS first, 'Bo' || chr(97 + i::INT // 26) AS last, "
+        "first || ' ' || last AS name", secrets="name",
+    ),
+    "various words dropped at the end": Kind(
+        "same_edit", "definition", "Target drops some words at the end",
+        ALL, scattered(name="name || ' von ' || chr(65 + id::INT % 26) || 'ar'"), _NAME, secrets="name",
+    ),
     "a cent lost on scattered rows": Kind(
         "same_gap", "transformation", "exactly 0.01 lower", scattered(amount="amount - 0.01")
     ),

@@ -174,7 +174,7 @@ class _Search:
                     {keys}, [{", ".join(differing)}] AS differing, {digits} AS digits,
                     {agreeing} - ({count(iter(differing))}) AS likeness
                 FROM pool a JOIN pool b ON a.{value} = b.{value}
-                WHERE ({" OR ".join(differing)}) AND ({agreeing}) * 5 >= ({filled}) * 3
+                WHERE ({" OR ".join(differing)}) AND ({agreeing}) * 2 >= ({filled})
                 QUALIFY count(*) OVER (PARTITION BY first ORDER BY likeness DESC) = 1
             )
             FROM best own WHERE first < second

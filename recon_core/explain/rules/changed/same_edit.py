@@ -10,7 +10,7 @@ from recon_core.comparison.plan import Field
 from recon_core.duck import Sql, any_of, literal
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.cells import Cells, open_cells
-from recon_core.explain.patterns.chance import FEWEST, bits, earns_its_length, log_choose
+from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, bits, earns_its_length, log_choose
 from recon_core.explain.patterns.damage import signs
 from recon_core.explain.wording import for_instance, shown, some
 from recon_core.result import Basis, Cause
@@ -22,9 +22,15 @@ _SHORTER_THAN_A_LIST = 8  # from this many values on, the edit is a shorter stor
 
 
 class _Edit(NamedTuple):
-    place: str  # start, end, anywhere, or brackets: any words in brackets at the end
+    # Start, end or anywhere. Or brackets: any note in brackets at the end; tail: any words at the end; order: the
+    # same words in another order, less those removed and with those added.
+    place: str
     removed: str
     added: str
+
+
+_NONE = _Edit("", "", "")
+_WIDE = ("brackets", "tail", "order")
 
 
 def same_edit_of_many(context: RuleContext, field: Field) -> Iterator[Claim]:
@@ -48,9 +54,17 @@ def _claim(context: RuleContext, field: Field, fewest: int) -> Iterator[Claim]:
         if fit and old and new
     }
     found = {pair: edit for pair in sorted(pairs) if (edit := _edit(*pair))}
-    notes = {pair: edit for pair in found if (edit := _note(*pair))}
-    if len({found[pair] for pair in notes}) > 1:
-        found |= notes
+    for wider in (_note, _tail, _order):
+        # A wider edit is named only where it takes the place of many narrow ones.
+        counts = Counter(found.values())
+        rare = [pair for pair in sorted(pairs) if counts[found.get(pair, _NONE)] * 2 <= len(pairs)]
+        alike = {pair: edit for pair in rare if found.get(pair, _NONE).place not in _WIDE and (edit := wider(*pair))}
+        if len({found.get(pair, pair) for pair in alike}) >= (2 if wider is _note else MIN_INFERRED):
+            found |= {
+                pair: edit
+                for pair in sorted(pairs)
+                if found.get(pair, _NONE).place not in _WIDE and (edit := wider(*pair))
+            }
     counts = Counter(found.values())
     edits = [each for each, count in counts.most_common(_MOST_EDITS) if _earns(each, count, len(pairs))]
     if sum(counts[each] for each in edits) < fewest:
@@ -87,7 +101,7 @@ def _edits_of(context: RuleContext, field: Field) -> list[_Edit]:
 
 
 def _earns(edit: _Edit, count: int, pairs: int) -> bool:
-    each_text = 3 + 2 * min(len(edit.removed + edit.added), 4)
+    each_text = 3 + 2 * (2 if edit.place in ("tail", "order") else min(len(edit.removed + edit.added), 4))
     return count >= FEWEST and earns_its_length((count - 1) * each_text, bits(log_choose(pairs, count)))
 
 
@@ -113,6 +127,21 @@ def _note(old: str, new: str) -> _Edit | None:
     return _Edit("brackets", "", "(…)") if re.sub(_NOTE, "", new) == old else None
 
 
+def _tail(old: str, new: str) -> _Edit | None:
+    """Whole words at the end, which one text has and the other lacks."""
+    if old.startswith(f"{new} "):
+        return _Edit("tail", "words", "")
+    return _Edit("tail", "", "words") if new.startswith(f"{old} ") else None
+
+
+def _order(old: str, new: str) -> _Edit | None:
+    """The words in another order, as "Ames, Ada" has those of "Ada Ames", but for one that comes or goes."""
+    ours, theirs = (re.findall(r"[^\W_]+", each) for each in (old, new))
+    removed, added = (list((Counter(one) - Counter(two)).elements()) for one, two in ((ours, theirs), (theirs, ours)))
+    kept = [[word for word in own if word not in removed + added] for own in (ours, theirs)]
+    return _Edit("order", "".join(removed), "".join(added)) if len(removed + added) < 2 and kept[0] != kept[1] else None
+
+
 def _alike(ours: list[str], theirs: list[str]) -> int:
     """How many words two lists begin with in common."""
     return sum(takewhile(bool, map(str.__eq__, ours, theirs)))
@@ -124,6 +153,14 @@ def _sql(cells: Cells, edit: _Edit) -> Sql:
     if edit.place == "brackets":
         longer, shorter = (source, target) if edit.removed else (target, source)
         return f"regexp_replace({longer}, {literal(_NOTE)}, '') = {shorter}"
+    if edit.place == "tail":
+        return f"starts_with({source}, {target} || ' ')" if edit.removed else f"starts_with({target}, {source} || ' ')"
+    if edit.place == "order":
+        words = (
+            f"list_sort(regexp_extract_all({text} || ' ' || {more}, '[\\pL\\pN]+'))"
+            for text, more in ((source, added), (target, removed))
+        )
+        return " = ".join(words)
     if edit.place == "end":
         stem = f"left({source}, length({source}) - {len(edit.removed)})"
         return f"ends_with({source}, {removed}) AND {target} = {stem} || {added}"
@@ -135,6 +172,12 @@ def _sql(cells: Cells, edit: _Edit) -> Sql:
 def _words(field: Field, edit: _Edit) -> str:
     if edit.place == "brackets":
         return f"{'drops' if edit.removed else 'adds'} a note in brackets at the end"
+    if edit.place == "tail":
+        return f"{'drops' if edit.removed else 'adds'} some words at the end"
+    if edit.place == "order":
+        word = edit.removed or edit.added
+        but = f", {'without' if edit.removed else 'with'} {shown(field, word)}" if word else ""
+        return f"puts the words in another order{but}"
     place = "" if edit.place == "anywhere" else f" at the {edit.place}"
     if edit.removed and edit.added:
         return f"writes {shown(field, edit.removed)} as {shown(field, edit.added)}{place}"
