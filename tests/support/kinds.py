@@ -177,6 +177,11 @@ KINDS = {
         "same_edit", "definition", "Target drops some words at the end",
         ALL, scattered(name="name || ' von ' || chr(65 + id::INT % 26) || 'ar'"), _NAME, secrets="name",
     ),
+    "a word added to names in the key": Kind(
+        "edited_key", "definition", "their keys differ only in some words",
+        "if(id % 9 = 0, name || ' FC', name) AS name, status FROM orders", "name, status FROM orders", _NAME,
+        key="name", secrets="name",
+    ),
     "a cent lost on scattered rows": Kind(
         "same_gap", "transformation", "exactly 0.01 lower", scattered(amount="amount - 0.01")
     ),

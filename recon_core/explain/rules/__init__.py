@@ -30,6 +30,7 @@ from recon_core.explain.rules.moved import moved_in_time, moved_keys, moved_onto
 from recon_core.explain.rules.unexplained import unexplained_change, unexplained_key
 from recon_core.explain.rules.unmatched.absent_load import absent_load
 from recon_core.explain.rules.unmatched.absent_segment import absent_segment
+from recon_core.explain.rules.unmatched.edited_key import edited_key
 from recon_core.explain.rules.unmatched.ends import begins_later, ends_earlier, newest_rows
 from recon_core.explain.rules.unmatched.late import pending, stops_early
 from recon_core.explain.rules.unmatched.out_of_scope import left_out, outside_window
@@ -41,6 +42,7 @@ ONE_SIDED: tuple[OneSidedRule, ...] = (
     outside_window,
     respelled_key,
     moved_keys,
+    edited_key,
     pending,
     stops_early,
     ends_earlier,

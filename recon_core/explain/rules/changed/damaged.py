@@ -90,7 +90,7 @@ def _claim(context: RuleContext, field: Field, sign: Sign, basis: Basis = Basis.
         defaults = some(list(dict.fromkeys(shown(field, each) for _, each in changes)))
         was = f" Each was {shown(field, changes[0][0])}." if not changes[1:] else ""
         happened, story = f"{defaults} stands in place of the value.{was}".removesuffix("."), f"default {defaults}"
-    elif changes[1:] and (changes[FEWEST:] or found[0][2] < FEWEST):
+    elif changes[1:] and (changes[FEWEST:] or found[-1][2] < FEWEST):
         story = ""
     else:
         lost = some([shown(field, each) for each, _ in changes], "or")

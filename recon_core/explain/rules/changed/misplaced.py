@@ -118,7 +118,11 @@ def cancelling(context: RuleContext, field: Field) -> Iterator[Claim]:
         if len(rows) >= FEWEST and earns_its_length(saved, 4 + bits(log_choose(len(cells), len(rows)))):
             both = named(sorted((field, column), key=lambda each: each.at))
             because = f"The changes in {both} are equal and opposite, so they cancel within each row."
-            yield _claim("cancelling", opposite, "Amounts moved between columns", because, both)
+            claim = _claim("cancelling", opposite, "Amounts moved between columns", because, both)
+            # On many rows it is no slip: the sides divide one whole in different ways.
+            if len(rows) / len(cells) * context.left[field] * 5 >= context.counts.matched:
+                claim = replace(claim, cause=Cause.DEFINITION, next_step="Agree how the two are worked out.")
+            yield claim
             return
     gaps = f"SELECT {gap} AS gap FROM {CHANGED_ROWS} WHERE {cells.where}"
     even = f"SELECT abs(gap) AS gap, count(*) AS copies FROM ({gaps}) GROUP BY 1 HAVING sum(gap) = 0 AND max(gap) > 0"

@@ -29,6 +29,7 @@ class _Edit(NamedTuple):
     added: str
 
 
+Change = tuple[str, str]
 _NONE = _Edit("", "", "")
 _WIDE = ("brackets", "tail", "order")
 
@@ -54,17 +55,7 @@ def _claim(context: RuleContext, field: Field, fewest: int) -> Iterator[Claim]:
         if fit and old and new
     }
     found = {pair: edit for pair in sorted(pairs) if (edit := _edit(*pair))}
-    for wider in (_note, _tail, _order):
-        # A wider edit is named only where it takes the place of many narrow ones.
-        counts = Counter(found.values())
-        rare = [pair for pair in sorted(pairs) if counts[found.get(pair, _NONE)] * 2 <= len(pairs)]
-        alike = {pair: edit for pair in rare if found.get(pair, _NONE).place not in _WIDE and (edit := wider(*pair))}
-        if len({found.get(pair, pair) for pair in alike}) >= (2 if wider is _note else MIN_INFERRED):
-            found |= {
-                pair: edit
-                for pair in sorted(pairs)
-                if found.get(pair, _NONE).place not in _WIDE and (edit := wider(*pair))
-            }
+    found = _widened(sorted(pairs), found)
     counts = Counter(found.values())
     edits = [each for each, count in counts.most_common(_MOST_EDITS) if _earns(each, count, len(pairs))]
     if sum(counts[each] for each in edits) < fewest:
@@ -98,6 +89,17 @@ def story_of_edits(context: RuleContext, field: Field) -> str | None:
 
 def _edits_of(context: RuleContext, field: Field) -> list[_Edit]:
     return context.once(("edits", field), list)
+
+
+def _widened(pairs: list[Change], found: dict[Change, _Edit]) -> dict[Change, _Edit]:
+    """The edits, with a wider one wherever it takes the place of several narrow ones that each fit few texts."""
+    for wider, fewest in ((_note, 2), (_tail, MIN_INFERRED), (_order, MIN_INFERRED)):
+        counts = Counter(found.values())
+        alike = {pair: edit for pair in pairs if found.get(pair, _NONE).place not in _WIDE and (edit := wider(*pair))}
+        narrow = {found.get(pair, pair) for pair in alike if counts[found.get(pair, _NONE)] * 2 <= len(pairs)}
+        if len(narrow) >= fewest:
+            found = found | alike
+    return found
 
 
 def _earns(edit: _Edit, count: int, pairs: int) -> bool:

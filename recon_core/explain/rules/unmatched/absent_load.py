@@ -17,6 +17,7 @@ from recon_core.explain.patterns.calendars import matched_by_period
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, hypergeometric_tail, is_significant
 from recon_core.explain.patterns.samples import Sample, descriptive_columns, open_rows
 from recon_core.explain.patterns.segments import Among, Calendar, Segment, label, natural_sort_key
+from recon_core.explain.rules.unmatched.ends import newest_stretch
 from recon_core.explain.wording import shown, some
 from recon_core.result import Basis, Cause
 
@@ -42,6 +43,11 @@ def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
         if field in dates and (weekdays := _weekdays(context, side, field, absent)):
             yield _left_out_weekdays(context, side, field, weekdays)
             continue
+        # Among the newest rows, which came only in part, some days lack all of theirs by themselves.
+        if field in dates and (newest := newest_stretch(context, side)) and newest[1] >= 2 * gaps[field].total():
+            absent = [day for day in absent if day < (newest[0].first or "")]
+            if not absent:
+                continue
         one, many = ("day", "days") if field in dates else ("batch", "batches")
         values = "" if field.terms.sensitive else f" {some([shown(field, each) for each in absent])}"
         whole = f"the whole {many if absent[1:] else one}" if values else f"whole {many}"

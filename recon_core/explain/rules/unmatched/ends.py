@@ -82,7 +82,22 @@ def begins_later(context: RuleContext, side: SideName) -> Iterator[Claim]:
 
 def newest_rows(context: RuleContext, side: SideName) -> Iterator[Claim]:
     """The other side has the last periods only in part, as when some of its feeds are slower than others."""
-    sample, theirs = open_rows(context, side), context.label(other(side))
+    if found := newest_stretch(context, side):
+        theirs, stretch = context.label(other(side)), found[0]
+        yield Claim(
+            "newest_rows",
+            Cause.TIMING,
+            Basis.INFERRED,
+            stretch.sql(context.plan, ONE_SIDE),
+            f"{theirs} lacks some of the newest rows",
+            f"They are among the newest rows ({stretch.words}), which {theirs} has only in part.",
+            f"Run again once {theirs} has caught up.",
+        )
+
+
+def newest_stretch(context: RuleContext, side: SideName) -> tuple[Stretch, int] | None:
+    """The last periods, if most of a side's open rows lie in them, and how many do."""
+    sample = open_rows(context, side)
     found = calendars(sample, side, ONE_SIDE) if len(sample) >= MIN_INFERRED and not context.plan.period else []
     for calendar in found:
         absent = rows_by_period(context, f"{UNMATCHED_ROWS} WHERE {sample.where}", ONE_SIDE, calendar)
@@ -90,18 +105,8 @@ def newest_rows(context: RuleContext, side: SideName) -> Iterator[Claim]:
         if matched and (last := newest(absent, matched + absent, 2 * len(found))) and last.differing >= MIN_INFERRED:
             stretch = Stretch(calendar, last.first, None)
             # If each side has rows there that the other lacks, neither is behind: the keys were changed.
-            if _own_rows(context, other(side), stretch) * 2 >= last.differing:
-                return
-            yield Claim(
-                "newest_rows",
-                Cause.TIMING,
-                Basis.INFERRED,
-                stretch.sql(context.plan, ONE_SIDE),
-                f"{theirs} lacks some of the newest rows",
-                f"They are among the newest rows ({stretch.words}), which {theirs} has only in part.",
-                f"Run again once {theirs} has caught up.",
-            )
-            return
+            return (stretch, last.differing) if _own_rows(context, other(side), stretch) * 2 < last.differing else None
+    return None
 
 
 def _own_rows(context: RuleContext, side: SideName, stretch: Stretch) -> int:
