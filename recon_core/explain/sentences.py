@@ -146,8 +146,10 @@ class Sentences:
             and not (each.claim.rule == "following" and each.field and named([each.field]) in "".join(reasons))
         )
         # What is true of one column's rows is true of the story, if those are all its rows.
-        told = (each.claim.details for each in own if each.field and each.count == self.changed and each.claim.details)
-        return " ".join([*reasons[:_MOST_REASONS], *list(others)[:_MOST_REASONS], *islice(told, 1)])
+        details = (
+            each.claim.details for each in own if each.field and each.count == self.changed and each.claim.details
+        )
+        return " ".join([*reasons[:_MOST_REASONS], *list(others)[:_MOST_REASONS], *islice(details, 1)])
 
 
 def _of(parts: Sequence[Assigned]) -> str:

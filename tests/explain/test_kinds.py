@@ -74,8 +74,8 @@ _DAYS = "i % 4 AS land, DATE '2026-01-01' + (i // 4)::INT AS on_day"
             id="a rate that follows its revised count",
         ),
         pytest.param(
-            f"if(id % 9 = 0, 'North ', 'Old ') || id AS id, if(id % 9 = 0, {_LUCK}, 0) AS score FROM orders",
-            {"source": "if(id % 9 = 0, 'South ', 'Old ') || id AS id, -(id % 9 = 0)::INT AS score FROM orders"},
+            f"if(id % 9 = 0, 'North ', 'Old ') || id AS id, if(id % 9 = 0, {_LUCK}, id % 100) AS score FROM orders",
+            {"source": "if(id % 9 = 0, 'South ', 'Old ') || id AS id, id % 100 AS score FROM orders"},
             id="keys that differ by a word, on rows that disagree",
         ),
         pytest.param(changed(amount="if(id IN (7, 150), -amount, amount)"), {}, id="two flipped signs"),

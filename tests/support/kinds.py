@@ -182,6 +182,14 @@ KINDS = {
         "if(id % 9 = 0, name || ' FC', name) AS name, status FROM orders", "name, status FROM orders", _NAME,
         key="name", secrets="name",
     ),
+    "a version changed inside addresses": Kind(
+        "same_edit", "definition", "Target writes “2_2” as “2_3”", scattered(url="replace(url, 'v2_2', 'v2_3')"),
+        more="'feeds/v2_2/city' || i AS url", secrets="url",
+    ),
+    "rows left out whose number is NA": Kind(
+        "absent_segment", "scope", "`age` is “NA”", f"{ALL} WHERE age <> 'NA'",
+        more="if(pick(4, 8) = 0, 'NA', pick(90, 9)::VARCHAR) AS age", secrets="age",
+    ),
     "a cent lost on scattered rows": Kind(
         "same_gap", "transformation", "exactly 0.01 lower", scattered(amount="amount - 0.01")
     ),

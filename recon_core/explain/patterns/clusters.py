@@ -49,7 +49,7 @@ def cluster(sample: Sample, side: SideName, prefix: Prefix, fields: Sequence[Fie
         for (value,), (count,) in counts.items():
             size = matched[value,] + (count if one_sided else 0)
             log_p = hypergeometric_tail(count, size, total, rows)
-            dense = count * (rows - size) >= 2 * (total - count) * size
+            dense = count * (rows - size) >= 2 * (total - count) * size and size * 4 < rows * 3
             if dense and _is_much(count, total) and log_p < best[0] and is_significant(log_p, tried):
                 on_day = isinstance(column.form, TimeType) and value and not column.terms.sensitive
                 place = f"on {value} (by `{column.name}`)" if on_day else f"where {Among(column, (value,)).words}"

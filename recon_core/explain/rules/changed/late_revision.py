@@ -46,6 +46,7 @@ def _newest(context: RuleContext, field: Field, where: Sql, cells: int) -> Stret
     found = [each for each in found if cells >= FEWEST or each.fields[0].role == "key"]
     # A stamp that is itself changed in these rows is new because they changed.
     found = [each for each in found if each.fields[0] is not context.plan.updated_at]
+    found = [each for each in found if context.changed.get(each.fields[0], 0) * 2 < cells]
     for calendar in found:
         tried = 1 if calendar.fields[0].role == "key" else len(found) * len(context.changed)
         changed = rows_by_period(context, f"{CHANGED_ROWS} WHERE {where}", prefix_of("source"), calendar)

@@ -69,7 +69,8 @@ def values_of_another_column(context: RuleContext, field: Field) -> Iterator[Cla
         if _are_taken_from(cells, moved := f"({moved} AND {column.finding_column} >= 0)"):
             yield _claim("shifted_columns", moved, "Values in other columns", _SHIFTED, "")
             return
-    unchanged = _nearest(field, (each for each in context.plan.shown if each not in context.changed))
+    steady = (each for each in context.plan.shown if context.changed.get(each, 0) * 5 < context.left[field])
+    unchanged = _nearest(field, steady)
     # A text that only changed its case or its spaces needs no other column to explain it.
     old, new = (f"lower(trim({_text(field, side)}))" for side in SIDES)
     replaced = f"{new} IS NOT NULL AND {old} IS DISTINCT FROM {new}"

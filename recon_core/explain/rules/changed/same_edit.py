@@ -115,6 +115,10 @@ def _edit(old: str, new: str) -> _Edit | None:
     removed, added = ("".join(each[start : len(each) - end]) for each in (ours, theirs))
     # One word or sign that is replaced wherever it stands.
     first = (ours[start], theirs[start]) if start < min(len(ours), len(theirs)) else ("", "")
+    if start > 1 and end and (removed + added).isdigit() and re.search(r"[^\W\d]{2}", "".join(ours[:start])):
+        # A number inside a text, such as a version in an address, is known by what stands before it.
+        before = "".join(ours[start - 2 : start])
+        return _Edit("anywhere", before + removed, before + added)
     if start and end and first[0] and old.replace(*first) == new:
         return _Edit("anywhere", *first)
     if not (start or end) or len(removed + added) > _LONGEST or (removed + added).isdigit():

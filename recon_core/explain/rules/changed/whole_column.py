@@ -21,12 +21,12 @@ _MOST_COMPARED = 6  # other columns
 
 
 def taken_apart(context: RuleContext, field: Field) -> Iterator[Claim]:
-    """Each side stamps all its rows with one date, as an export does."""
+    """Each side stamps all or many of its rows with one date, as an export does."""
     cells = open_cells(context, field)
     if (
         not isinstance(field.form, TimeType)
         or len(cells) < MIN_INFERRED
-        or context.left[field] < context.counts.matched
+        or context.left[field] * 3 < context.counts.matched
     ):
         return
     ((old, new), *others) = set(cells.pairs)
@@ -40,8 +40,8 @@ def taken_apart(context: RuleContext, field: Field) -> Iterator[Claim]:
             Cause.TIMING,
             Basis.INFERRED,
             f"{cells.is_text('source', old)} AND {cells.is_text('target', new)}",
-            "Each side has its own date on every row",
-            f"Each side has one date on all its rows{dates}, as when they were taken at different moments.",
+            "Each side has a date of its own",
+            f"Each side has one date on all these rows{dates}, as when they were taken at different moments.",
             "If the column only tells when a side was taken, agree to ignore it.",
         )
 

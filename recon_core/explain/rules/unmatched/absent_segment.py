@@ -170,6 +170,8 @@ class _SegmentSearch:
     def _odd_values(self, columns: list[Field], tried: int) -> Iterator[_Absent]:
         """Absent values that stand out in a column of single things, as "TOTAL" does among precincts."""
         counts = {each: Counter(filter(None, self.labels[each])) for each in columns if each.form.kind == "text"}
+        for each in (each for each in columns if each.form.has_unparsed_cells and isinstance(each.form, NumberType)):
+            counts[each] = Counter(own for own in self.labels[each] if own and as_float(own) is None)
         tops = [(count, each, value) for each, own in counts.items() for value, count in own.most_common(1)]
         for count, column, value in sorted(tops, key=lambda each: -each[0])[:_MOST_TRAITS]:
             if count < FEWEST or count * 10 < len(self.sample) or _DOCUMENT.search(column.name):
