@@ -44,6 +44,14 @@ def parse_moment(value: Any) -> date | datetime:
         raise ValueError(f"`{value}` is not a date. Write it like 2026-09-01 or 2026-09-01 06:00") from None
 
 
+def parse_positions(text: str) -> slice:
+    """The characters of a line that a column takes. `7-18` is the 7th to the 18th."""
+    found = re.fullmatch(r" *([1-9][0-9]{0,5}) *(?:- *([1-9][0-9]{0,5}) *)?", text)
+    if not found or int(found[1]) > int(found[2] or found[1]):
+        raise ValueError(f"`{text}` is not a range of positions. Write the first and the last, like 7-18")
+    return slice(int(found[1]) - 1, int(found[2] or found[1]))
+
+
 def _check_zone(name: str) -> None:
     try:
         ZoneInfo(name)
@@ -100,6 +108,7 @@ Zone = Annotated[str, _checked(_check_zone)]
 PeriodName = Annotated[str, _checked(_check_period)]
 Encoding = Annotated[str, _checked(_check_encoding)]
 Duration = Annotated[str, _checked(parse_duration)]
+Positions = Annotated[str, _checked(parse_positions)]
 Delimiter = Annotated[str, AfterValidator(_delimiter)]
 EmailAddress = Annotated[str, AfterValidator(_email)]
 ParsedMoment = Annotated[datetime | date, BeforeValidator(parse_moment)]

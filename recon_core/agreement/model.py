@@ -8,7 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from recon_core.agreement import yaml_text
 from recon_core.agreement.fields import (
@@ -20,17 +20,25 @@ from recon_core.agreement.fields import (
     NonEmptyText,
     ParsedMoment,
     PeriodName,
+    Positions,
     ToleranceBound,
     Zone,
     parse_duration,
 )
-from recon_core.agreement.problems import BrokenRule, invalid_terms
+from recon_core.agreement.problems import BrokenRule, validated
 from recon_core.errors import AgreementError, did_you_mean
 
 SideName = Literal["source", "target"]
 SIDES: tuple[SideName, SideName] = ("source", "target")
 FailingKind = Literal["only_in_source", "only_in_target", "changed"]
 ALL_KINDS: tuple[FailingKind, ...] = ("only_in_source", "only_in_target", "changed")
+InputName = str  # a side, or what `lookup_input` gives
+_LOOKUP = "lookup:"
+
+
+def lookup_input(name: str) -> InputName:
+    """The name under which a lookup table's file is given, beside `source` and `target`."""
+    return f"{_LOOKUP}{name}"
 
 
 def other(side: SideName) -> SideName:
@@ -67,19 +75,35 @@ class ReadOptions(_Terms):
     decimal: Literal[".", ","] | None = None
     nulls: Names = ()
     total_row: bool | None = None
+    negative: Literal["DR", "CR"] | None = None
+    earliest_year: int | None = Field(None, ge=1800, le=2100)
+    header: bool = True
+    names: Names = ()
+    positions: dict[NonEmptyText, Positions] = Field(default_factory=dict)
+    skip_lines: Names = ()
+    keep_lines: bool = False
+
+    @property
+    def has_header(self) -> bool:
+        return self.header and not self.names and not (self.positions and self.header_row is None)
+
+    @model_validator(mode="after")
+    def _one_way_to_name_columns(self) -> Self:
+        if self.header_row and (self.names or not self.header):
+            raise BrokenRule("cannot have a {header_row} for a file with no header")
+        if self.positions and (self.names or self.delimiter):
+            raise BrokenRule("takes its columns from {positions}, so it can have neither {names} nor a {delimiter}")
+        return self
 
 
-class Side(_Terms):
-    label: NonEmptyText | None = None
-    owner: EmailAddress | None = None
+class _Located(_Terms):
+    """A table, in a file or behind a connection."""
+
     file: NonEmptyText | None = None
     read: ReadOptions = Field(default_factory=lambda: ReadOptions())
     connection: NonEmptyText | None = None
     table: NonEmptyText | None = None
     query: NonEmptyText | None = None
-    population: NonEmptyText | None = None
-    timezone: Zone | None = None
-    roll_up: dict[str, Literal["sum", "min", "max", "count"]] | None = None
 
     @model_validator(mode="after")
     def _one_location(self) -> Self:
@@ -88,6 +112,65 @@ class Side(_Terms):
         if (self.file is None) == (self.connection is None):
             raise BrokenRule("needs a {connection} with a {table} or {query}, and none with a {file}")
         return self
+
+
+class LookupTable(_Located):
+    pinned: bool = False
+
+
+class LookupStep(_Terms):
+    """Adds columns to a side from a lookup table. Each mapping leads from the side's name to the table's."""
+
+    table: NonEmptyText
+    by: dict[NonEmptyText, NonEmptyText] = Field(default_factory=dict)
+    as_of: dict[NonEmptyText, NonEmptyText] = Field(default_factory=dict)
+    within: Duration | None = None
+    take: dict[NonEmptyText, NonEmptyText]
+    when_absent: Literal["report", "empty"] = "report"
+
+    @model_validator(mode="after")
+    def _finds_a_row(self) -> Self:
+        if not (self.take and (self.by or self.as_of)):
+            raise BrokenRule("needs a column to {take}, and {by} or {as_of} to find its row")
+        if len(self.as_of) > 1 or (self.within and not self.as_of):
+            raise BrokenRule("can have one date under {as_of}, and {within} only beside it")
+        return self
+
+
+class Unpivot(_Terms):
+    keep: Names = ()
+    names_to: NonEmptyText
+    values_to: NonEmptyText
+    columns: Names = ()
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        names = [fold_name(each) for each in (*self.keep, self.names_to, self.values_to)]
+        if len(set(names)) < len(names) or not set(map(fold_name, self.columns)).isdisjoint(map(fold_name, self.keep)):
+            raise BrokenRule("names a column twice among {keep}, {columns}, {names_to} and {values_to}")
+        return self
+
+
+class _Named(_Terms):
+    label: NonEmptyText | None = None
+    owner: EmailAddress | None = None
+
+
+class Side(_Located, _Named):
+    unpivot: Unpivot | None = None
+    look_up: tuple[LookupStep, ...] = ()
+    population: NonEmptyText | None = None
+    timezone: Zone | None = None
+    roll_up: dict[str, Literal["sum", "min", "max", "count"]] | None = None
+
+    @property
+    def is_shaped(self) -> bool:
+        return bool(self.unpivot or self.look_up)
+
+    @property
+    def taken(self) -> list[str]:
+        """The columns that its lookups add."""
+        return [name for step in self.look_up for name in step.take]
 
 
 class Window(_Terms):
@@ -163,6 +246,7 @@ class Agreement(_Terms):
     description: str | None = None
     grain: NonEmptyText | None = None
     timezone: Zone = "UTC"
+    lookups: dict[str, LookupTable] = Field(default_factory=dict)
     source: Side
     target: Side
     key: Names | None = None
@@ -177,6 +261,7 @@ class Agreement(_Terms):
     nulls: NullPolicy = Field(default_factory=lambda: NullPolicy())
     fail_on: tuple[FailingKind, ...] = ALL_KINDS
     allow_empty: bool = False
+    absent_is_zero: bool = False
     assignee: EmailAddress | None = None
     tags: Names = ()
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -206,6 +291,13 @@ class Agreement(_Terms):
         for name in self.key or ():
             if self.terms(name).role != "compare" or self.terms(name).tolerance:
                 raise ValueError(f"`{name}` is part of the key, so it can have neither a role nor a tolerance")
+        for name in self.lookups:
+            if not re.fullmatch(r"[\w][\w -]{0,59}", name):
+                raise ValueError(f"the lookup `{name}` may be named only with letters, digits, spaces and dashes")
+        for step in (*self.source.look_up, *self.target.look_up):
+            if step.table not in self.lookups:
+                hint = did_you_mean(step.table, self.lookups) or "Add it under `lookups`."
+                raise ValueError(f"`{step.table}` is not a lookup of this agreement. {hint}")
         if self.key == ():
             self._check_keyless()
         return self
@@ -215,6 +307,7 @@ class Agreement(_Terms):
             "a tolerance": any(terms.tolerance for terms in self.columns.values()),
             "{roll_up}": self.source.roll_up is not None or self.target.roll_up is not None,
             "`fail_on: [changed]`": set(self.fail_on) == {"changed"},
+            "{absent_is_zero}": self.absent_is_zero,
             "a NULL policy": self.nulls != NullPolicy(),
             "a one-sided window": self.window is not None and self.window.applies_to != "both",
         }
@@ -240,10 +333,7 @@ class Agreement(_Terms):
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        try:
-            return cls.model_validate(data)
-        except ValidationError as invalid:
-            raise invalid_terms(invalid) from None
+        return validated(cls, data)
 
     def to_dict(self) -> dict[str, Any]:
         """The terms as JSON values. Defaults are left out, so that a new field never changes an old digest."""
@@ -254,7 +344,11 @@ class Agreement(_Terms):
 
     def amended(self, changes: Mapping[str, Any]) -> Self:
         """A copy with `changes` merged in at any depth. None takes a term out."""
-        agreement = self.from_dict(_merged(self.to_dict(), changes))
+        return self.with_terms(_merged(self.to_dict(), changes))
+
+    def with_terms(self, terms: Mapping[str, Any]) -> Self:
+        """An agreement of these terms, whose files are found where this one's are."""
+        agreement = self.from_dict(terms)
         agreement._folder = self._folder
         return agreement
 
@@ -269,15 +363,23 @@ class Agreement(_Terms):
     def side(self, name: SideName) -> Side:
         return self.source if name == "source" else self.target
 
-    def label(self, side: SideName) -> str:
-        return self.side(side).label or side.capitalize()
+    @property
+    def inputs(self) -> dict[InputName, Side | LookupTable]:
+        """Every table that a run reads: the sides, and then the lookups."""
+        lookups = {lookup_input(name): terms for name, terms in self.lookups.items()}
+        return {"source": self.source, "target": self.target, **lookups}
+
+    def label(self, side: InputName) -> str:
+        if side not in SIDES:
+            return f"the lookup `{side.removeprefix(_LOOKUP)}`"
+        return (self.source if side == "source" else self.target).label or side.capitalize()
 
     def zone(self, side: SideName) -> str:
         """The zone of this side's timestamps that carry none."""
         return self.side(side).timezone or self.timezone
 
-    def path(self, side: SideName) -> Path:
-        return self._folder / (self.side(side).file or "")
+    def path(self, side: InputName) -> Path:
+        return self._folder / (self.inputs[side].file or "")
 
     def terms(self, column: str) -> ColumnTerms:
         wanted = fold_name(column)

@@ -1,16 +1,18 @@
 """Turns pydantic's validation errors for an agreement into problems that a steward can read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from string import Formatter
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from recon_core.errors import AgreementError
 
 TermPath = tuple[str, ...]  # of one term, such as ("columns", "amount", "round")
 
+M = TypeVar("M", bound=BaseModel)
 _MOST_PROBLEMS = 10
 _PHRASES = {
     "missing": "is missing. Add it",
@@ -54,6 +56,14 @@ class InvalidTerms(AgreementError):
     def __init__(self, message: str, problems: Sequence[TermProblem] = ()) -> None:
         super().__init__(message)
         self.problems = tuple(problems)
+
+
+def validated(model: type[M], data: Mapping[str, Any]) -> M:
+    """Raises `InvalidTerms`."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as invalid:
+        raise invalid_terms(invalid) from None
 
 
 def invalid_terms(invalid: ValidationError) -> InvalidTerms:

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from recon_core.agreement import SIDES, Agreement
+from recon_core.agreement import Agreement
 from recon_core.agreement.fields import parse_moment
 from recon_core.cli import batch
 from recon_core.cli.output import show, terminal_progress
@@ -124,7 +124,7 @@ def _run_one(
     differences: Path | None,
 ) -> int:
     terms = Agreement.load(agreement) if no_store or os.path.isfile(agreement) else None  # noqa: PTH113
-    _check_output(differences, *(terms.path(side) for side in SIDES if terms and terms.side(side).file))
+    _check_output(differences, *(terms.path(name) for name, own in terms.inputs.items() if own.file) if terms else ())
     runner = batch.unstored_runner(terms) if terms and no_store else batch.stored_runner(agreement, require_agreed)
     began = time.monotonic()
     with terminal_progress() as progress:

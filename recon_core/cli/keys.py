@@ -32,9 +32,9 @@ def keys(
 
     if alone := other is None and not table.lower().endswith((".yaml", ".yml")):
         other = table
-    agreement = _between(table, other) if other else Agreement.load(table)
+    agreement = between(table, other) if other else Agreement.load(table)
     connections = {}
-    if not no_store and any(agreement.side(side).connection for side in SIDES):
+    if not no_store and any(terms.connection for terms in agreement.inputs.values()):
         from recon_core.workflow import connections_for_command
 
         connections = connections_for_command(agreement)
@@ -42,7 +42,7 @@ def keys(
     print(json.dumps(encode(report), indent=2) if as_json else keys_text(report, agreement, alone=alone))
 
 
-def _between(source: str, target: str) -> Agreement:
+def between(source: str, target: str) -> Agreement:
     """An agreement between two files or CONNECTION:TABLE names. An existing file is preferred to a table."""
     agreement, _ = without_agreement(source, target, None)
     for side, given in zip(SIDES, (source, target), strict=True):

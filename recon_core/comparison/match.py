@@ -4,10 +4,11 @@ It creates the four tables that hold every difference, which `comparison.tables`
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from recon_core.agreement import SIDES
+from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.prepare import same_row
 from recon_core.comparison.tables import (
@@ -23,6 +24,7 @@ from recon_core.comparison.tables import (
     REPEATED_KEYS,
     SIDE,
     UNMATCHED_ROWS,
+    ZERO_ROWS,
     row_count_column,
 )
 from recon_core.duck import Database, Sql, all_of, any_of, at_once, has_rows, literal, literals, one_row
@@ -50,6 +52,7 @@ class MatchSummary:
     changed_by_column: dict[Field, int]
     absorbed_fields: list[Field]  # columns with cells that the terms let pass
     settled: dict[str, int]  # differences that are not pending, by kind
+    zeros: Both[int] = Both(0, 0)  # noqa: RUF009  # one-sided keys that `absent_is_zero` took out of scope
 
 
 def match_rows(
@@ -79,7 +82,26 @@ def match_rows(
     for table, order in orders.items():
         if 1 < one_row(db, f"SELECT count(*) FROM {table}")[0] <= MOST_IN_ORDER:
             db.execute(f"CREATE OR REPLACE TABLE {table} AS FROM {table} ORDER BY {', '.join(order)}")
-    return _count(db, plan, rows)
+    zeros = _set_zeros_aside(db, plan)
+    return replace(_count(db, plan, Both(*(rows[side] - zeros[side] for side in SIDES))), zeros=zeros)
+
+
+def has_only_zeros(plan: ComparisonPlan) -> Sql:
+    """A condition on one side's row. An empty cell beside a zero is no amount, and one that is no number may be any."""
+    numbers = [each for each in dict.fromkeys((*plan.compared, *plan.totalled)) if isinstance(each.form, NumberType)]
+    zeros = {each: f"{each.number.typed(each.column_sql)} = {each.number.cast('0')}" for each in numbers}
+    nothing = all_of(f"{each.column_sql} IS NULL OR {zero}" for each, zero in zeros.items())
+    return f"coalesce({any_of(zeros.values())} AND {nothing}, false)"
+
+
+def _set_zeros_aside(db: Database, plan: ComparisonPlan) -> Both[int]:
+    """Create ZERO_ROWS."""
+    is_zero = has_only_zeros(plan) if plan.agreement.absent_is_zero else "false"
+    db.execute(f"CREATE TABLE {ZERO_ROWS} AS FROM {UNMATCHED_ROWS} WHERE {is_zero}")
+    counts = dict(db.execute(f"SELECT {SIDE}, count(*) FROM {ZERO_ROWS} GROUP BY 1").fetchall())
+    if counts:
+        db.execute(f"DELETE FROM {UNMATCHED_ROWS} WHERE {is_zero}")
+    return Both(*(counts.get(side, 0) for side in SIDES))
 
 
 def key_parts(db: Database, plan: ComparisonPlan, rows: Both[Sql], sizes: Both[int]) -> list[list[Sql]]:

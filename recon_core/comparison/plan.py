@@ -1,6 +1,6 @@
 """Everything that is decided before a row is compared: each column's role, common type and SQL on both sides."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -77,6 +77,8 @@ class ComparisonPlan:
     ambiguities: tuple[Ambiguity, ...]
     guessed: tuple[str, ...]  # as in `Layout`
     made_at: datetime
+    populations_before_lookups: Both[Sql | None]  # without the conditions on columns that are looked up
+    amounts_before_lookups: Mapping[tuple[SideName, int], Sql]  # by side and field: a row's amount without them
 
     @property
     def agreement(self) -> Agreement:

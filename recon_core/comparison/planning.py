@@ -1,12 +1,12 @@
 """Makes the plan: parses each needed column, applies the steward's SQL and maps, and checks the terms against types."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
-from recon_core.agreement import SIDES, Agreement, Period, SideName, other
+from recon_core.agreement import SIDES, Agreement, Period, SideName, fold_name, other
 from recon_core.comparison.columns import parsing
 from recon_core.comparison.columns.ambiguity import ambiguities_to_resolve
 from recon_core.comparison.columns.conventions import Observations, SideColumn
@@ -71,6 +71,13 @@ def make_plan(
         tuple(observed.ambiguities),
         inference.conventions.guessed(),
         datetime.now(UTC),
+        Both(
+            *(
+                planner.population(side, but=pairing.agreement.side(side).taken) if tables[side].looked_up else None
+                for side in SIDES
+            )
+        ),
+        {(side, each.at): own for side in SIDES for each in fields if (own := planner.own_amount(each, side))},
     )
 
 
@@ -114,12 +121,29 @@ class _Planner:
             fields.append(self._field(pair, both, normaliser, pair.at in summed, pair.at in dating))
         return fields
 
-    def population(self, side: SideName) -> Sql | None:
-        text = self.agreement.side(side).population
-        if text is None or self.tables[side].computed is not None:
-            return self.tables[side].kept
+    def population(self, side: SideName, but: Collection[str] = ()) -> Sql | None:
+        """`but` names columns whose conditions are left out."""
+        text, table = self.agreement.side(side).population, self.tables[side]
+        if text is None or table.computed is not None:
+            return table.kept
         steward, checked = self._steward_sql(side, text, f"The population of {self.agreement.label(side)}")
-        return steward.population(checked)
+
+        def is_open(part: "CheckedSql") -> bool:
+            used = set(map(fold_name, part.columns))
+            return used.isdisjoint(map(fold_name, but)) and not (table.filtered_by and used <= table.filtered_by)
+
+        return steward.population(list(filter(is_open, checked.conjuncts())))
+
+    def own_amount(self, field: Field, side: SideName) -> Sql | None:
+        """A totalled column's value, or where its expression needs a lookup, the first number that it works from."""
+        if not (field.totalled and self.tables[side].looked_up and (parsed := field.parsed[side])):
+            return None
+        taken = set(map(fold_name, self.agreement.side(side).taken))
+        if not (text := field.terms.sql(side)):
+            return None if fold_name(field.names[side] or "") in taken or parsed.kind != "number" else parsed.value
+        used = self._named(side, self._steward_sql(side, text, field.name)[1])
+        own = [each.value for name, each in used.items() if each.kind == "number" and fold_name(name) not in taken]
+        return parsed.value if taken.isdisjoint(map(fold_name, used)) else next(iter(own), None)
 
     def _roll_up(self, side: SideName) -> dict[int, str]:
         return self.pairing.roll_up(side) or {}
@@ -165,7 +189,8 @@ class _Planner:
         from recon_core.sources.sql.guard import check_expression
 
         steward = StewardSql(self.db, self.tables[side].relation, self.parameters, partial(self._named, side))
-        return steward, check_expression(text, "duckdb", where)
+        # A side that was copied out of its database keeps that database's dialect in the terms.
+        return steward, replace(check_expression(text, self.tables[side].dialect, where), dialect="duckdb")
 
     def _named(self, side: SideName, checked: "CheckedSql") -> dict[str, ParsedColumn]:
         """Parse the columns that a steward's SQL names."""

@@ -81,7 +81,7 @@ def normalised(plan: ComparisonPlan, side: SideName, raw: Sql) -> Sql:
     values += "".join(f", {lost} AS {loss_column(each.at)}" for each in plan.fields if (lost := each.losses[side]))
     moment = moment_of(plan, side)
     return (
-        f"SELECT {values}, {moment} AS {MOMENT}, {_pending(plan, side)} AS {PENDING}, {_scope_status(plan, side)} AS "
+        f"SELECT {values}, {moment} AS {MOMENT}, {_pending(plan, side)} AS {PENDING}, {scope_status(plan, side)} AS "
         f"{SCOPE_STATUS} FROM {raw}"
     )
 
@@ -138,7 +138,7 @@ def _rolled_up(plan: ComparisonPlan, combined: dict[int, str], rows: Sql) -> Sql
     return f"SELECT {renamed}, first AS {MOMENT}, young AS {PENDING} FROM ({grouped} GROUP BY {', '.join(groups)})"
 
 
-def _scope_status(plan: ComparisonPlan, side: SideName) -> Sql:
+def scope_status(plan: ComparisonPlan, side: SideName) -> Sql:
     branches = []
     if population := plan.populations[side]:
         branches.append(f"WHEN NOT {population} THEN {ScopeStatus.POPULATION}")

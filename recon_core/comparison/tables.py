@@ -78,7 +78,7 @@ def loss_column(at: int) -> Sql:
 # Each side, before matching (made by `comparison.prepare`)
 
 
-def raw_table(side: SideName) -> Sql:
+def raw_table(side: str) -> Sql:
     """The rows as they were read from a file or fetched from a database: raw columns."""
     return f"{side}_raw"
 
@@ -103,6 +103,8 @@ AMBIGUOUS_KEYS = "ambiguous_keys"
 AMBIGUOUS_ROWS = "ambiguous_rows"
 # Matched rows that are not identical: both sides' values, MOMENT, PENDING and each compared field's finding column.
 CHANGED_ROWS = "changed_rows"
+# The one-sided keys that `absent_is_zero` takes out of scope, with the columns of UNMATCHED_ROWS.
+ZERO_ROWS = "zero_rows"
 # A step on the way to AMBIGUOUS_KEYS: KEY_ID and the key's values.
 REPEATED_KEYS = "repeated_keys"
 

@@ -1,13 +1,14 @@
 """Totals by partition, and at three levels: all rows in scope, unambiguous keys, and matched keys."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import TypeVar
 
-from recon_core.agreement import SIDES
-from recon_core.comparison.aggregates import Bucket, read_buckets
+from recon_core.agreement import SIDES, SideName
+from recon_core.comparison.aggregates import Bucket, partition, read_buckets
 from recon_core.comparison.plan import ComparisonPlan
-from recon_core.comparison.tables import SIDE
+from recon_core.comparison.tables import SIDE, ZERO_ROWS
 from recon_core.duck import Database, has_rows
 from recon_core.result import Both, Group, Partition, Totals
 from recon_core.result.numbers import add, subtract
@@ -21,6 +22,18 @@ def buckets_of(db: Database, plan: ComparisonPlan, table: str) -> Buckets:
     """The sums of UNMATCHED_ROWS or of AMBIGUOUS_ROWS, by side and group."""
     found = read_buckets(db, plan, table, SIDE, plan.group()) if has_rows(db, table) else []
     return Both(*([each for each in found if each.partition == side] for side in SIDES))
+
+
+def without_zeros(db: Database, plan: ComparisonPlan, in_scope: Buckets) -> Buckets:
+    """The buckets without the rows that `absent_is_zero` took out, which add nothing to any sum."""
+
+    def less(side: SideName) -> list[Bucket]:
+        found = read_buckets(db, plan, f"{ZERO_ROWS} WHERE {SIDE} = '{side}'", partition(plan), plan.group())
+        zeros = {(each.partition, each.group): each.rows for each in found}
+        left = (replace(each, rows=each.rows - zeros.pop((each.partition, each.group), 0)) for each in in_scope[side])
+        return [each for each in left if each.rows]
+
+    return Both(less("source"), less("target"))
 
 
 def levels(plan: ComparisonPlan, in_scope: Buckets, ambiguous: Buckets, unmatched: Buckets) -> dict[str, Totals]:

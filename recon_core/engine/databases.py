@@ -2,44 +2,117 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 
 from recon_core import duck
-from recon_core.agreement import SIDES, Agreement, Period, SideName
-from recon_core.comparison.columns.pairing import Pairing
+from recon_core.agreement import SIDES, Agreement, InputName, Period, SideName, fold_name
+from recon_core.comparison.columns.pairing import Pairing, pair_columns
 from recon_core.comparison.columns.parsing import as_text
 from recon_core.comparison.tables import PREVIEW, raw_column
-from recon_core.engine.inputs import Inputs, Parameters, placeholder_parameters
-from recon_core.engine.surveying import PREVIEW_ROWS
+from recon_core.engine.describing import PREVIEW_ROWS
+from recon_core.engine.inputs import Inputs, Parameters, placeholder_parameters, run_moment, run_period
 from recon_core.errors import SourceError, did_you_mean
-from recon_core.result import SideSurvey
+from recon_core.result import Both, Caveat, SideSurvey
 from recon_core.sources.databases import Connection, RemoteTable, Session, environment_names
-from recon_core.sources.sql.guard import check_query
+from recon_core.sources.sql.guard import check_expression, check_query
+from recon_core.sources.table import Table
 from recon_core.strategies.remote import RemoteSide
-from recon_core.survey.remote import recent
+from recon_core.survey.remote import RemoteSample, recent
 
 Databases = dict[SideName, tuple[Session, RemoteTable]]
 
 
 @contextmanager
-def open_databases(agreement: Agreement, inputs: Inputs) -> Iterator[Databases]:
-    """Open each database side. Two sides behind one connection share a session, and so one point in time."""
+def open_databases(agreement: Agreement, inputs: Inputs) -> Iterator[dict[InputName, tuple[Session, RemoteTable]]]:
+    """Open each input that is in a database. Those behind one connection share a session, and so one point in time."""
     parameters = placeholder_parameters(agreement, inputs.parameters)
     with ExitStack() as stack:
         sessions: dict[str, Session] = {}
-        opened: Databases = {}
-        for side in SIDES:
-            terms = agreement.side(side)
+        opened = {}
+        for name, terms in agreement.inputs.items():
             if terms.connection is None:
                 continue
             connection = find_connection(terms.connection, inputs)
             # Checked before any login, so that a mistake in it is reported as such.
-            where = f"The query of {agreement.label(side)}"
+            where = f"The query of {agreement.label(name)}"
             query = check_query(terms.query, connection.sql_dialect, where).sql(parameters) if terms.query else None
             if terms.connection not in sessions:
                 sessions[terms.connection] = stack.enter_context(connection.open(interactive=inputs.interactive))
             session = sessions[terms.connection]
-            opened[side] = session, session.query(query) if query else session.table(terms.table or "")
+            opened[name] = session, session.query(query) if query else session.table(terms.table or "")
         yield opened
+
+
+@dataclass(frozen=True)
+class CopiedInput:
+    """A lookup table, or a side that is shaped. Shaping is done in DuckDB, so it is copied with all its columns.
+
+    The database applies the window, and each condition of the population that needs no shaped column.
+    """
+
+    agreement: Agreement
+    inputs: Inputs
+    name: InputName
+    session: Session
+    relation: RemoteTable
+    survey: bool = False
+
+    @property
+    def _side(self) -> SideName | None:
+        return next((side for side in SIDES if side == self.name), None)
+
+    @property
+    def _own_columns(self) -> frozenset[str]:
+        """The columns that are the same before and after shaping."""
+        unpivot = self.agreement.side(self._side).unpivot if self._side else None
+        return frozenset(map(fold_name, unpivot.keep if unpivot else (each.name for each in self.relation.columns)))
+
+    def remote(self) -> RemoteSide:
+        agreement, side = self.agreement, self._side
+        terms = agreement.side(side) if side else None
+        place = {"file": "table", "label": agreement.label(self.name), "timezone": terms and terms.timezone}
+        window = None if self.survey else self._window()
+        plain = {"name": agreement.name, "timezone": agreement.timezone, "source": place, "target": place}
+        names = [each.name for each in self.relation.columns]
+        pairing = pair_columns(Agreement.from_dict({**plain, "window": window}), Both(names, names), ())
+        period = run_period(agreement, self.inputs, run_moment(agreement, self.inputs)) if window else None
+        parameters = placeholder_parameters(agreement, self.inputs.parameters)
+        remote = RemoteSide(side or "source", self.session, self.relation, pairing, period, parameters)
+        if terms and terms.population:
+            where = f"The population of {agreement.label(self.name)}"
+            parts = check_expression(terms.population, self.session.connection.sql_dialect, where).conjuncts()
+            remote.keep_only([each for each in parts if set(map(fold_name, each.columns)) <= self._own_columns])
+        return remote
+
+    def _window(self) -> dict[str, object] | None:
+        window, side = self.agreement.window, self._side
+        if window is None or side is None or window.applies_to not in ("both", side):
+            return None
+        terms = self.agreement.terms(window.column)
+        column = window.column if side == "source" else window.target_column or terms.target or window.column
+        if terms.sql(side) or terms.map or terms.type or fold_name(column) not in self._own_columns:
+            return None
+        return window.model_dump(exclude={"target_column", "applies_to"}) | {"column": column}
+
+    def fetch(self, db: duck.Database, relation: str) -> tuple[Table, bool]:
+        """The rows, and whether they are all there."""
+        remote, is_whole = self.remote(), True
+        remote.raw = relation
+        if self.survey and self._side:
+            sample = RemoteSample.take(db, remote)
+            fetched, is_whole = sample.table, sample.whole
+        else:
+            rows = remote.rows_where(remote.within_reach(), remote.population)
+            fetched = remote.fetch_into(db, [rows], f"Copy the rows of {remote.label}")
+        caveats = list(fetched.caveats)
+        if self._side:
+            left = " Rows outside its population stayed there, and are not counted." if remote.population else ""
+            text = f"{remote.label} was copied out of its database, since Recon shapes a side itself.{left}"
+            caveats.append(Caveat("copied_to_shape", " ".join(filter(None, [text, remote.describe_reach()]))))
+        columns = fetched.columns[: len(remote.values)]
+        return replace(
+            fetched, columns=columns, computed=None, filtered_by=self._own_columns, caveats=caveats
+        ), is_whole
 
 
 def find_connection(name: str, inputs: Inputs) -> Connection:

@@ -7,7 +7,7 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recon_core.agreement import SIDES, Agreement, Period, SideName, fold_name, resolve_window
+from recon_core.agreement import SIDES, Agreement, InputName, Period, SideName, fold_name, resolve_window
 from recon_core.agreement.window import instant
 from recon_core.errors import AgreementError, did_you_mean
 from recon_core.result import Both, Layout
@@ -23,7 +23,7 @@ Parameters = dict[str, Decimal | str | date]
 
 @dataclass(frozen=True)
 class SuppliedFile:
-    """A file that stands in for a side's `file`. Its format is told from its content and from `name`."""
+    """A file that stands in for the `file` of a side or a lookup. Its content and its `name` tell its format."""
 
     path: Path
     name: str
@@ -32,7 +32,7 @@ class SuppliedFile:
 
 @dataclass(frozen=True)
 class Inputs:
-    files: Mapping[SideName, SuppliedFile] = field(default_factory=dict)
+    files: Mapping[InputName, SuppliedFile] = field(default_factory=dict)
     frames: Mapping[SideName, Any] = field(default_factory=dict)  # pandas DataFrames or Arrow tables
     # False for an agreement that came through a page: its `file` is then only a name, never a path to open.
     open_paths: bool = True
@@ -51,7 +51,7 @@ class Inputs:
     # Keys the tokens that stand for sensitive values, so that they are alike from run to run. Random by default.
     mask_key: str | None = None
     from_first_run: bool = False  # `recorded` is what the version's first run found, so its owners never saw it
-    files_before: Mapping[SideName, SuppliedFile] = field(default_factory=dict)  # of the last run; never opened
+    files_before: Mapping[InputName, SuppliedFile] = field(default_factory=dict)  # of the last run; never opened
     confirmed_sides: bool = False  # someone has said that the files are the right way round
     token_salt: str | None = None  # scrambles the tokens of this run, which only the holder of `mask_key` can undo
 

@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.agreement import SIDES, Agreement, SideName, lookup_input
 from recon_core.comparison import totals
 from recon_core.comparison.aggregates import Bucket, local_buckets
-from recon_core.comparison.columns.pairing import pair_columns
 from recon_core.comparison.match import match_rows, moved_during_run
 from recon_core.comparison.plan import ComparisonPlan
 from recon_core.comparison.planning import make_plan
@@ -19,6 +17,14 @@ from recon_core.duck import at_once, one_row
 from recon_core.engine import verdict
 from recon_core.engine.caveats import equal_only_as_numbers, schema_notes
 from recon_core.engine.inputs import Inputs, Parameters, Progress, run_key, run_moment, run_parameters, run_period
+from recon_core.engine.shaping import (
+    ENTRIES_FILE,
+    OpenedLookup,
+    lookup_caveats,
+    lookup_layout,
+    unapproved_lookups,
+    write_entries,
+)
 from recon_core.engine.sides import OpenedSides, open_sides
 from recon_core.engine.swapped import SwapCheck
 from recon_core.errors import AgreementError
@@ -28,6 +34,7 @@ from recon_core.explain.context import RuleContext
 from recon_core.explain.differences_writer import write_differences, write_no_differences
 from recon_core.explain.findings import make_findings
 from recon_core.explain.masking import Mask
+from recon_core.explain.money import main_money
 from recon_core.explain.stories import join_stories
 from recon_core.result import (
     Both,
@@ -36,13 +43,17 @@ from recon_core.result import (
     Counts,
     Layout,
     LeftOut,
+    LookupScope,
     Result,
     RunWindow,
     Scope,
     SideScope,
+    Statement,
     Transfer,
 )
 from recon_core.result.numbers import add
+from recon_core.shaping.absent_entries import lookup_doubts
+from recon_core.sources.table import Table
 from recon_core.strategies.candidates import Candidates, all_rows
 
 if TYPE_CHECKING:
@@ -59,36 +70,46 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
     parameters = run_parameters(agreement, inputs.parameters)
     folder.mkdir(parents=True, exist_ok=True)
     swap = SwapCheck(agreement, inputs)
-    with swap.reporting_a_swap(), open_sides(agreement, inputs, progress, folder) as opened:
+    with swap.reporting_a_swap(), open_sides(agreement, replace(inputs, as_of=as_of), progress, folder) as opened:
         swap.columns = opened.names()
-        pairing = pair_columns(agreement, opened.names(), run_key(agreement, opened.primary_keys()), inputs.recorded)
-        planner = partial(
-            make_plan,
-            opened.db,
-            pairing,
-            parameters=parameters,
-            period=period,
-            as_of=inputs.settle_from or as_of,
-            recorded=inputs.recorded,
-            approved=inputs.layout_approved,
-        )
+        pairing = opened.pair(agreement, run_key(agreement, opened.primary_keys()), inputs.recorded)
+
+        def planner(tables: Both[Table]) -> ComparisonPlan:
+            plan = make_plan(
+                opened.db,
+                pairing,
+                tables,
+                parameters=parameters,
+                period=period,
+                as_of=inputs.settle_from or as_of,
+                recorded=inputs.recorded,
+                approved=inputs.layout_approved,
+            )
+            doubts = (*plan.not_checked, *lookup_doubts(opened.db, plan, main_money(plan)))
+            return replace(plan, not_checked=tuple({each.id: each for each in doubts}.values()))
+
         remotes: Mapping[SideName, RemoteSide] = {}
+        was_copied = any(side in opened.connected for side in opened.tables)
         if opened.databases:
             from recon_core.engine.databases import remote_sides
             from recon_core.strategies.choice import select_candidates
             from recon_core.strategies.sides import Sides
 
             remotes = remote_sides(opened.databases, pairing, period, parameters)
-            candidates = select_candidates(Sides(opened.db, opened.tables, remotes, planner, progress), inputs.strategy)
-        elif inputs.strategy in (None, "copy"):
+            asked = None if inputs.strategy == "join" and was_copied else inputs.strategy
+            candidates = select_candidates(Sides(opened.db, opened.tables, remotes, planner, progress), asked)
+        elif inputs.strategy in (None, "copy") or was_copied:
             progress("Working out what each column holds", 0.22)
-            candidates = all_rows(opened.db, planner(Both(**opened.tables)), "Both sides are files.")
+            reason = "A side that is shaped is copied." if was_copied else "Both sides are files."
+            candidates = all_rows(opened.db, planner(Both(**opened.tables)), reason)
         else:
             raise AgreementError(f"The `{inputs.strategy}` strategy needs a database. Files are compared by `copy`.")
         if unreadable := [each for each in candidates.plan.ambiguities if each.blocking and each.guess is None]:
             raise AgreementError(unreadable[0].question(agreement).text)
         result = _Run(opened, candidates, inputs, parameters, as_of, progress, remotes).result()
-        (opened.scratch / DIFFERENCES_FILE).replace(folder / DIFFERENCES_FILE)
+        write_entries(opened.db, candidates.plan, opened.lookups, opened.scratch / ENTRIES_FILE)
+        for name in (name for name in (DIFFERENCES_FILE, ENTRIES_FILE) if (opened.scratch / name).exists()):
+            (opened.scratch / name).replace(folder / name)
     result = replace(result, not_checked=(*swap.doubts(), *result.not_checked))
     result = result.with_rows(folder.resolve() / DIFFERENCES_FILE)
     if result.counts.differences:
@@ -100,11 +121,13 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
 
 def layout_of(plan: ComparisonPlan, opened: OpenedSides) -> Layout:
     readings = Both(plan.tables.source.reading, plan.tables.target.reading)
-    return Layout(tuple(field.layout for field in plan.fields), readings, opened.connections(), plan.guessed)
+    lookups = tuple(lookup_layout(plan.agreement, each) for each in opened.lookups.values())
+    return Layout(tuple(field.layout for field in plan.fields), readings, opened.connections(), plan.guessed, lookups)
 
 
-def caveats_of(plan: ComparisonPlan) -> tuple[Caveat, ...]:
-    return tuple(dict.fromkeys((*plan.tables.source.caveats, *plan.tables.target.caveats, *plan.caveats)))
+def caveats_of(plan: ComparisonPlan, opened: OpenedSides) -> tuple[Caveat, ...]:
+    of_tables = (*plan.tables.source.caveats, *plan.tables.target.caveats, *lookup_caveats(opened.lookups))
+    return tuple(dict.fromkeys((*of_tables, *plan.caveats)))
 
 
 @dataclass(frozen=True)
@@ -135,13 +158,16 @@ class _Run:
             causes=dict.fromkeys(Cause, 0),
             totals=totals.levels(plan, in_scope, in_scope, nothing),
             findings=(),
-            caveats=(*caveats_of(plan), *changes[:10]),
+            caveats=(*caveats_of(plan, self.opened), *changes[:10]),
             strategy=self.candidates.strategy,
             scope=self._scope(in_scope, left_out),
             failing=tuple(verdict.failing_totals(plan, partitions)),
             not_checked=(
                 *verdict.unchecked_columns(plan),
                 *plan.not_checked,
+                *unapproved_lookups(
+                    plan.agreement, self.opened.lookups, self.inputs.recorded, seen=not self.inputs.from_first_run
+                ),
                 *verdict.lost_values(self.opened.db, plan, self.remotes),
                 *verdict.unchecked_rows(plan, left_out, self.opened.origins, self.inputs.recorded),
             ),
@@ -161,7 +187,23 @@ class _Run:
         closing = self.candidates.close()
         moved = (*closing.not_checked, *verdict.moved_files(plan, self.opened.origins))
         caveats, not_checked = result.caveats + closing.caveats, moved + result.not_checked
-        return replace(result, transfer=closing.transfer, caveats=caveats, not_checked=not_checked)
+        return replace(result, transfer=self._with_copies(closing.transfer), caveats=caveats, not_checked=not_checked)
+
+    def _with_copies(self, transfer: Transfer) -> Transfer:
+        """Add what was asked of the databases of shaped sides and lookups, which no strategy has seen."""
+        opened, listed = self.opened, {id(each.session) for each in self.remotes.values()}
+        statements, rows = list(transfer.statements), transfer.data_rows
+        for name, (session, _) in opened.connected.items():
+            side: SideName = "target" if name == "target" else "source"
+            if id(session) not in listed:
+                statements += (
+                    Statement(side, sent.purpose, sent.sql, sent.rows, sent.bytes) for sent in session.statements
+                )
+                listed.add(id(session))
+            if name == side and side not in self.remotes:
+                rows += opened.tables[side].steps[0].rows
+        rows += sum(each.rows for each in opened.lookups.values() if each.connection)
+        return Transfer(transfer.reason, tuple(statements), rows)
 
     def _in_scope(self) -> totals.Buckets:
         plan, aggregates = self.candidates.plan, self.candidates.aggregates
@@ -179,6 +221,9 @@ class _Run:
         matches = match_rows(
             db, plan, candidates.suspects, sizes, rows, lambda done: self.progress("Matching rows", 0.45 + 0.3 * done)
         )
+        if matches.zeros.source or matches.zeros.target:
+            in_scope = totals.without_zeros(db, plan, in_scope)
+            result = replace(result, partitions=totals.partitions(plan, in_scope) if result.partition_by else ())
         self.progress("Finding causes", 0.78)
         context = RuleContext(db, plan, matches.counts, candidates.aggregates, candidates.count_updated)
         stories = join_stories(context, assign(context, matches.changed_by_column))
@@ -219,7 +264,13 @@ class _Run:
             version=self.inputs.version,
             agreed=self.inputs.agreed,
             token_salt=self.inputs.token_salt if self.inputs.mask_key else None,
+            lookups=tuple(map(self._lookup, self.opened.lookups.values())),
         )
+
+    def _lookup(self, lookup: OpenedLookup) -> LookupScope:
+        origin = self.opened.origins[lookup_input(lookup.name)]
+        sha256 = origin.digest.result() if origin.digest else None
+        return LookupScope(lookup.name, lookup.table.name, lookup.rows, lookup.entries, sha256, origin.supplied_by)
 
     def _side(self, side: SideName, in_scope: Sequence[Bucket], left_out: dict[ScopeStatus, Bucket]) -> SideScope:
         plan, origin = self.candidates.plan, self.opened.origins[side]
@@ -240,6 +291,8 @@ class _Run:
             last_day=max((each.last_day for each in in_scope if each.last_day), default=None),
             left_by_population=left(ScopeStatus.POPULATION),
             left_by_window=left(ScopeStatus.WINDOW, ScopeStatus.UNDATED),
+            files=plan.tables[side].parts,
+            steps=tuple(plan.tables[side].steps),
         )
 
 

@@ -16,15 +16,18 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from recon_core import duck
-from recon_core.agreement import SIDES, Agreement, SideName, fold_name
+from recon_core.agreement import SIDES, Agreement, InputName, SideName, fold_name, lookup_input
+from recon_core.comparison.columns.pairing import Pairing, pair_columns
 from recon_core.comparison.tables import raw_table
 from recon_core.engine.inputs import Inputs, Progress, SuppliedFile
+from recon_core.engine.shaping import OpenedLookup, key_in_file, opened_lookup, shaped
 from recon_core.errors import AgreementError, Cancelled, ReconError, SourceError
-from recon_core.result import Both
-from recon_core.sources.files import open_file
-from recon_core.sources.files.formats import sha256
+from recon_core.result import Both, Layout
+from recon_core.shaping.stacking import Stack, open_files
 from recon_core.sources.files.parquet import Parquet
-from recon_core.sources.table import Source, Table
+from recon_core.sources.files.parts import digest
+from recon_core.sources.table import FILE_COLUMN, Source, Table
+from recon_core.text import listed
 
 if TYPE_CHECKING:
     from recon_core.sources.databases import RemoteTable, Session
@@ -56,13 +59,16 @@ class SideOrigin:
 
 @dataclass(frozen=True)
 class OpenedSides:
-    """Both sides, ready to compare. Each is in `tables` if it is a file, and else in `databases`."""
+    """Both sides, ready to compare. Each is in `tables` if it is a file or was shaped, and else in `databases`."""
 
     db: duck.Database
     tables: dict[SideName, Table]
     databases: "dict[SideName, tuple[Session, RemoteTable]]"
-    origins: Both[SideOrigin]
+    origins: Mapping[InputName, SideOrigin]
     scratch: Path
+    connected: "Mapping[InputName, tuple[Session, RemoteTable]]"  # every input that is in a database
+    lookups: dict[str, OpenedLookup] = field(default_factory=dict)
+    sampled: set[InputName] = field(default_factory=set)  # of which only the first rows were copied
 
     def names(self) -> Both[Sequence[str]]:
         return Both(*([column.name for column in self._described(side).columns] for side in SIDES))
@@ -71,7 +77,14 @@ class OpenedSides:
         return Both(*(self._described(side).primary_key for side in SIDES))
 
     def connections(self) -> Both[str | None]:
-        return Both(*(self.databases[s][0].connection.identity if s in self.databases else None for s in SIDES))
+        return Both(*map(self.connection, SIDES))
+
+    def connection(self, name: InputName) -> str | None:
+        return self.connected[name][0].connection.identity if name in self.connected else None
+
+    def pair(self, agreement: Agreement, key: Sequence[str], recorded: Layout | None) -> Pairing:
+        context = [FILE_COLUMN] if any(each.parts for each in self.tables.values()) else []
+        return pair_columns(agreement, self.names(), key, recorded, context)
 
     def _described(self, side: SideName) -> "Table | RemoteTable":
         return self.tables[side] if side in self.tables else self.databases[side][1]
@@ -79,39 +92,53 @@ class OpenedSides:
 
 @contextmanager
 def open_sides(
-    agreement: Agreement, inputs: Inputs, progress: Progress, folder: Path | None = None
+    agreement: Agreement, inputs: Inputs, progress: Progress, folder: Path | None = None, *, survey: bool = False
 ) -> Iterator[OpenedSides]:
-    """Load the files and connect to the databases. Errors inside the block become Recon's own."""
+    """Load the files, connect to the databases and shape the sides. Errors inside the block become Recon's own.
+
+    For a `survey`, a database side that has to be copied is only sampled, and no window applies.
+    """
     with ExitStack() as stack:
         try:
             scratch = Path(stack.enter_context(TemporaryDirectory(prefix="recon-", dir=folder))).resolve()
             hashing = stack.enter_context(ThreadPoolExecutor(len(SIDES)))
-            local = [side for side in SIDES if agreement.side(side).connection is None]
-            files = {side: _open(agreement, inputs, side, scratch, hashing) for side in local}
+            relations = {
+                name: raw_table(name if name in SIDES else f"lookup{at}") for at, name in enumerate(agreement.inputs)
+            }
+            local = [name for name, terms in agreement.inputs.items() if terms.connection is None]
+            files = {name: _open(agreement, inputs, name, scratch / relations[name], hashing) for name in local}
             paths = [path for source, _ in files.values() for path in source.paths]
             memory = os.environ.get("RECON_MEMORY_LIMIT") or DEFAULT_MEMORY_LIMIT
-            parquet = any(isinstance(source, Parquet) for source, _ in files.values())
+            parquet = any(isinstance(source, Parquet | Stack) for source, _ in files.values())
             db = duck.connect(files=paths, scratch=scratch, memory_limit=memory, foreign_parquet=parquet)
             stack.callback(db.close)
-            origins = {side: origin for side, (_, origin) in files.items()}
-            databases = {}
-            if len(local) < len(SIDES):
+            origins = {name: origin for name, (_, origin) in files.items()}
+            connected = {}
+            if len(local) < len(relations):
                 from recon_core.engine.databases import open_databases
 
                 progress("Connecting", 0.01)
-                databases = stack.enter_context(open_databases(agreement, inputs))
-                for side, (session, relation) in databases.items():
-                    identity = (
-                        session.connection.identity,
-                        relation.sql if agreement.side(side).query else relation.name,
-                    )
-                    origins[side] = SideOrigin(identity, datetime.now(UTC))
-            opened = OpenedSides(db, {}, databases, Both(**origins), scratch)
+                connected = stack.enter_context(open_databases(agreement, inputs))
+                for name, (session, relation) in connected.items():
+                    table = relation.sql if agreement.inputs[name].query else relation.name
+                    origins[name] = SideOrigin((session.connection.identity, table), datetime.now(UTC))
+            remote = {
+                side: connected[side] for side in SIDES if side in connected and not agreement.side(side).is_shaped
+            }
+            opened = OpenedSides(db, {}, remote, origins, scratch, connected)
             stack.enter_context(_interrupting_on_cancel(inputs.cancelled, opened))
             if files:
-                progress(f"Reading {' and '.join(map(agreement.label, files))}", 0.02)
-            loaded = duck.at_once(db, local, lambda cursor, side: files[side][0].load(cursor, raw_table(side)))
-            opened.tables.update(zip(local, loaded, strict=True))
+                progress(f"Reading {listed(map(agreement.label, files))}", 0.02)
+            loaded = duck.at_once(db, local, lambda cursor, name: files[name][0].load(cursor, relations[name]))
+            tables = dict(zip(local, loaded, strict=True))
+            for name in (name for name in connected if name not in remote):
+                from recon_core.engine.databases import CopiedInput
+
+                progress(f"Copying the rows of {agreement.label(name)}", 0.1)
+                copied = CopiedInput(agreement, inputs, name, *connected[name], survey=survey)
+                tables[name], is_whole = copied.fetch(db, relations[name])
+                opened.sampled.update([] if is_whole else [name])
+            _shape(opened, agreement, tables, inputs.recorded if inputs.layout_approved else None)
             yield opened
         except SourceError as refusal:
             # A database's own message may quote the value that a steward's SQL failed on.
@@ -121,6 +148,17 @@ def open_sides(
             if (error := plain_error(problem, agreement)) is None:
                 raise
             raise error from None
+
+
+def _shape(
+    opened: OpenedSides, agreement: Agreement, tables: Mapping[InputName, Table], approved: Layout | None
+) -> None:
+    opened.tables.update(
+        {side: shaped(opened.db, agreement, side, tables, approved) for side in SIDES if side in tables}
+    )
+    for name in agreement.lookups:
+        own = lookup_input(name)
+        opened.lookups[name] = opened_lookup(opened.db, agreement, name, tables[own], opened.connection(own))
 
 
 def plain_error(problem: duckdb.Error | OSError, agreement: Agreement) -> ReconError | None:
@@ -156,7 +194,7 @@ def _interrupting_on_cancel(cancelled: Callable[[], bool] | None, opened: Opened
     def watch() -> None:
         while cancelled and not ended.wait(_ASK_SECONDS):
             if cancelled():
-                for session, _ in opened.databases.values():
+                for session, _ in opened.connected.values():
                     session.cancel()
                 duck.interrupt(opened.db)
 
@@ -170,26 +208,25 @@ def _interrupting_on_cancel(cancelled: Callable[[], bool] | None, opened: Opened
 
 
 def _open(
-    agreement: Agreement, inputs: Inputs, side: SideName, scratch: Path, hashing: ThreadPoolExecutor
+    agreement: Agreement, inputs: Inputs, name: InputName, scratch: Path, hashing: ThreadPoolExecutor
 ) -> tuple[Source, SideOrigin]:
-    terms, now = agreement.side(side), datetime.now(UTC)
-    if side in inputs.frames:
+    terms, now = agreement.inputs[name], datetime.now(UTC)
+    if (frame := next((frame for side, frame in inputs.frames.items() if side == name), None)) is not None:
         from recon_core.sources.arrow import Frame
 
-        return Frame(inputs.frames[side], terms.file or side), SideOrigin(id(inputs.frames[side]), now)
-    file = inputs.files.get(side)
+        return Frame(frame, terms.file or name), SideOrigin(id(frame), now)
+    file = inputs.files.get(name)
     if file is None and not (inputs.open_paths and terms.file):
-        raise SourceError(f"This run has no file for {agreement.label(side)}. Upload one.")
-    file = file or SuppliedFile(agreement.path(side), agreement.path(side).name)
-    (scratch / side).mkdir()
-    key = [fold_name((side == "target" and agreement.terms(name).target) or name) for name in agreement.key or ()]
+        raise SourceError(f"This run has no file for {agreement.label(name)}. Upload one.")
+    file = file or SuppliedFile(agreement.path(name), agreement.path(name).name)
+    scratch.mkdir()
     stamps = {file.path: _stamp(file.path)}
-    source = open_file(file.path, file.name, terms.read, scratch / side, key)
+    source = open_files(file.path, file.name, terms.read, scratch, list(map(fold_name, key_in_file(agreement, name))))
     # An upload never changes, though the same content may be uploaded over it.
     stamps = {} if file.supplied_by else {path: _stamp(path) for path in source.paths} | stamps
     # Uploads with the same content share a path, so for them the name tells two tables apart.
-    identity = (file.path.resolve(), file.name if side in inputs.files else None)
-    return source, SideOrigin(identity, now, hashing.submit(sha256, file.path), file.supplied_by, stamps)
+    identity = (file.path.resolve(), file.name if name in inputs.files else None)
+    return source, SideOrigin(identity, now, hashing.submit(digest, file.path), file.supplied_by, stamps)
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from recon_core.agreement import SIDES, SideName, fold_name, other
+from recon_core.agreement import SIDES, InputName, SideName, fold_name, other
 from recon_core.agreement.model import ALL_KINDS
 from recon_core.comparison.aggregates import Bucket, SideAggregates
 from recon_core.comparison.columns.types import NumberType
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from recon_core.strategies.remote import RemoteSide
 
 
+Origins = Mapping[InputName, SideOrigin]
 _FEW_ROWS = 5
 _ALLOW_EMPTY = Remedy("Two empty sides count as reconciled", {"allow_empty": True})
 TOTALS_ONLY = NotChecked("totals_only", "Only totals were compared, and equal totals can hide differences.", True)
@@ -93,7 +94,7 @@ def _with_new_sheets(doubt: NotChecked, plan: ComparisonPlan, side: SideName, re
 
 
 def unchecked_rows(
-    plan: ComparisonPlan, left_out: Both[dict[ScopeStatus, Bucket]], origins: Both[SideOrigin], recorded: Layout | None
+    plan: ComparisonPlan, left_out: Both[dict[ScopeStatus, Bucket]], origins: Origins, recorded: Layout | None
 ) -> Iterator[NotChecked]:
     agreement = plan.agreement
     for side in SIDES:
@@ -114,10 +115,9 @@ def unchecked_rows(
         yield NotChecked("same_table", text, blocking=True)
 
 
-def moved_files(plan: ComparisonPlan, origins: Both[SideOrigin]) -> Iterator[NotChecked]:
-    for side in SIDES:
-        if origins[side].moved:
-            yield NotChecked(f"moved:{side}", f"The file of {plan.agreement.label(side)} changed during the run.", True)
+def moved_files(plan: ComparisonPlan, origins: Origins) -> Iterator[NotChecked]:
+    for name in (name for name, origin in origins.items() if origin.moved):
+        yield NotChecked(f"moved:{name}", f"The file of {plan.agreement.label(name)} changed during the run.", True)
 
 
 def lost_values(db: Database, plan: ComparisonPlan, remotes: "Mapping[SideName, RemoteSide]") -> Iterator[NotChecked]:
@@ -167,6 +167,13 @@ def unchecked_differences(
         if kind not in plan.agreement.fail_on:
             text = f"The terms let this kind of difference pass: {_kind(plan, kind, matches.settled[kind])}."
             yield NotChecked(f"fail_on:{kind}", text, blocking=False)
+    if zeros := [
+        f"{counted(matches.zeros[side], 'key')} only in {plan.agreement.label(side)}"
+        for side in SIDES
+        if matches.zeros[side]
+    ]:
+        text = f"The terms take an absent row for zero, and so leave out {listed(zeros)}, whose amounts are all zero."
+        yield NotChecked("absent_is_zero", text, blocking=False)
     if counts.pending:
         text = f"{counted(counts.pending, 'difference')} too young to count yet, by the agreed time to settle."
         yield NotChecked("pending", text, blocking=False)
@@ -212,12 +219,13 @@ def _mostly_young(source: SideAggregates, young: YoungerThanSettle) -> bool:
     return not settled or (fresh > settled and fresh >= _FEW_ROWS)
 
 
-def _same_table(plan: ComparisonPlan, origins: Both[SideOrigin]) -> bool:
+def _same_table(plan: ComparisonPlan, origins: Origins) -> bool:
     """Whether both sides are the same table, population and columns, so that they could not differ."""
 
     def selection(side: SideName) -> object:
         reading, population = plan.tables[side].reading, plan.agreement.side(side).population
-        return origins[side].identity, reading and reading.sheet, "".join((population or "").lower().split())
+        shape = plan.agreement.side(side).unpivot, plan.agreement.side(side).look_up
+        return origins[side].identity, reading and reading.sheet, shape, "".join((population or "").lower().split())
 
     same_columns = all(
         fold_name(field.names.source or "") == fold_name(field.names.target or "")

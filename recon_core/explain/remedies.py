@@ -147,7 +147,11 @@ def _test(plan: ComparisonPlan, side: SideName, part: Part, *, inside: bool) -> 
         )
     if isinstance(part, Stretch):
         # A timestamp's day depends on the time zone.
-        if part.calendar.fields[1:] or field.types[side] not in ("date", "number", "text"):
+        if (
+            part.calendar.fields[1:]
+            or part.calendar.names_months
+            or field.types[side] not in ("date", "number", "text")
+        ):
             return None
         return within(
             *((sign, end) for sign, end in ((Operator.AT_LEAST, part.first), (Operator.AT_MOST, part.last)) if end)

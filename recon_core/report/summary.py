@@ -29,7 +29,7 @@ def summary_text(result: Result) -> str:
     sections = {
         "Why it fails": _bullets(result.failing),
         "Could not be checked": [line for each in result.not_checked if each.blocking for line in _doubt(each)],
-        "Not covered by this verdict": _bullets(each.text for each in result.not_checked if not each.blocking),
+        "Not covered by this verdict": _bullets(each.in_full for each in result.not_checked if not each.blocking),
         "Checks": [_wrapped(f"{c.question} {c.mark.name}. {c.answer}", "  - ") for c in checks(result)],
         "Findings": findings + _more(len(result.findings) - _MOST_FINDINGS, "more finding") + overlap,
         "Bridge": ["\n\n".join(moving[:_MOST_BRIDGES]), *_more(len(moving) - _MOST_BRIDGES, "more total")],
@@ -55,7 +55,7 @@ def _doubt(unchecked: NotChecked) -> list[str]:
     `recon compare` takes those under `read` as --read.
     """
     answers = (f"{remedy.label} ({' '.join(_settings(remedy.changes))})" for remedy in unchecked.remedies)
-    return [*_bullets([unchecked.text]), *(_wrapped(answer, "      * ") for answer in answers)]
+    return [*_bullets([unchecked.in_full]), *(_wrapped(answer, "      * ") for answer in answers)]
 
 
 def _settings(changes: Mapping[str, object], under: str = "") -> Iterator[str]:
@@ -97,7 +97,11 @@ def _drawn(table: TextTable) -> str:
 
 def keys_text(report: KeyReport, agreement: Agreement, *, alone: bool) -> str:
     """The candidate keys as text. With `alone`, both sides are one table, which is shown once."""
-    lines = [f"Best key: {', '.join(report.proposed)}" if report.proposed else "No key identifies the rows."]
+    lines = ["No key identifies the rows."]
+    for best in (each for each in report.candidates if each.columns == report.proposed):
+        faults = " and ".join(dict.fromkeys(best.checks[side].status for side in SIDES if not best.checks[side].unique))
+        columns = ", ".join(best.columns)
+        lines = [f"Best key: {columns}" if best.usable else f"No key is sound. The nearest, {columns}, {faults}."]
     for each in report.candidates:
         lines += ["", f"{', '.join(each.columns)} ({each.origin})"]
         if alone:

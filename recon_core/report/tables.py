@@ -7,10 +7,10 @@ from decimal import Decimal
 from recon_core.agreement import SIDES
 from recon_core.report.marks import ABSORBED, CAUSES, UNEXPLAINED, Mark, by_mark
 from recon_core.report.wording import left_out_text, moment, only_totals, reading_text
-from recon_core.result import Both, Partition, Result, Scope, Totals
+from recon_core.result import Both, LookupScope, Partition, Result, Scope, Totals
 from recon_core.result.numbers import subtract
 from recon_core.result.values import TOLERANCE
-from recon_core.text import grouped, rate
+from recon_core.text import counted, grouped, rate
 
 TableCell = str | Mark
 
@@ -158,16 +158,33 @@ def inputs_table(scope: Scope, *, from_rows: bool = True) -> TextTable:
             "Connection": scope.layout.connections[name],
             "Supplied by": side.supplied_by,
             "Read at": moment(side.read_at, zone),
-            "Read as": reading and reading_text(reading).replace("`", '"'),
+            "Read as": reading and _plain(reading_text(reading)),
             "Dates in scope": f"{side.first_day} to {side.last_day}" if side.first_day and from_rows else None,
             "Left out by its population": scope.agreement.side(name).population
             and left_out_text(scope, name, "population"),
             "Left out by the window": scope.window and left_out_text(scope, name, "window"),
             "SHA-256": side.sha256,
+            "Files": "; ".join(f"{each.name} ({counted(each.rows, 'row')})" for each in side.files),
+            **{
+                f"Step {at}": f"{_plain(each.text)}: {counted(each.rows, 'row')}"
+                for at, each in enumerate(side.steps, 1)
+            },
         }
+        used = {step.table for step in scope.agreement.side(name).look_up}
+        known |= {f"Lookup {each.name}": _lookup_text(each) for each in scope.lookups if each.name in used}
         for topic, text in known.items():
             facts.setdefault(topic, ["", ""])[at] = text or ""
     return TextTable(["", *map(scope.label, SIDES)], [[topic, *both] for topic, both in facts.items() if any(both)], 3)
+
+
+def _plain(sentence: str) -> str:
+    return sentence.replace("`", '"')
+
+
+def _lookup_text(lookup: LookupScope) -> str:
+    supplier = lookup.supplied_by and f"supplied by {lookup.supplied_by}"
+    parts = (lookup.origin, counted(lookup.rows, "row"), supplier, lookup.sha256 and f"SHA-256 {lookup.sha256}")
+    return ", ".join(filter(None, parts))
 
 
 def _splits(result: Result) -> list[tuple[str | None, dict[str, Totals]]]:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from recon_core.agreement import SIDES, Agreement, SideName, fold_name
 from recon_core.comparison.columns.ambiguity import READ_WITH
 from recon_core.report import wording
-from recon_core.report.terms_facts import Fact, facts
+from recon_core.report.input_facts import Fact
+from recon_core.report.terms_facts import facts
 from recon_core.report.wording import names, reading_text
 from recon_core.result import ColumnLayout, Layout, Scope
 
@@ -17,6 +18,8 @@ TOPICS = (
     "Name",
     "Purpose",
     "Sides",
+    "Lookups",
+    "Shape",
     "Owners",
     "Grain",
     "Key",
@@ -125,6 +128,13 @@ def _recorded(agreement: Agreement, layout: Layout) -> Iterator[Fact]:
             yield Fact(f"{side}.reading", "Sides", f"The {side} file was read as {reading_text(reading)}.")
         if connection := layout.connections[side]:
             yield Fact(f"{side}.connection", "Sides", f"The {side} is read from {connection}.")
+    for lookup in layout.lookups:
+        if lookup.connection:
+            text = f"The lookup `{lookup.name}` is read from {lookup.connection}."
+            yield Fact(f"lookup:{lookup.name}.connection", "Lookups", text)
+        if lookup.pinned:
+            text = f"The entries of `{lookup.name}` have the fingerprint `{lookup.pinned[:12]}`."
+            yield Fact(f"lookup:{lookup.name}.entries", "Lookups", text)
     for column in layout.columns:
         yield Fact(f"recorded.{fold_name(column.name)}", "Columns", _recorded_column(agreement, column))
 

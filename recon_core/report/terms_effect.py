@@ -14,7 +14,10 @@ def same_inputs(first: Result, second: Result) -> bool:
     apart.
     """
     one, two = first.scope, second.scope
-    sides = all(_input(one, side) == _input(two, side) for side in SIDES)
+    entries = {each.name: each.sha256 or each.origin for each in one.lookups}
+    sides = all(_input(one, side) == _input(two, side) for side in SIDES) and all(
+        entries.get(each.name) in (None, each.sha256 or each.origin) for each in two.lookups
+    )
     given = all(two.parameters.get(name, value) == value for name, value in one.parameters.items())
     return sides and given and (one.window == two.window or one.terms.get("window") != two.terms.get("window"))
 

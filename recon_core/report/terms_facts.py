@@ -1,17 +1,16 @@
 """An agreement as a list of facts, one sentence each, from which every account of its terms is drawn."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
-from recon_core.agreement import SIDES, Agreement, ColumnTerms, ReadOptions, SideName, Tolerance, fold_name, other
-from recon_core.agreement.fields import LAST_DAYS, parse_duration
+from recon_core.agreement import SIDES, Agreement, ColumnTerms, SideName, Tolerance, fold_name, other
+from recon_core.agreement.fields import LAST_DAYS
 from recon_core.agreement.model import ALL_KINDS, FailingKind
-from recon_core.report.wording import listed, names, reading_text
-from recon_core.result import FileReading
+from recon_core.report.input_facts import Fact, duration_words, named, place, reading_facts, shaping_facts
+from recon_core.report.wording import listed
 from recon_core.result.numbers import EXACT
-from recon_core.sources.sql import conditions
+from recon_core.sources.sql import conditions, formulas
 from recon_core.text import counted, exact_duration, grouped
 
 PERIOD_WORDS = {
@@ -36,37 +35,21 @@ TYPE_WORDS = {
 _COUNTS = {True: "counts as equal", False: "is a difference"}
 
 
-@dataclass(frozen=True)
-class Fact:
-    """One term of an agreement as a sentence, under a topic."""
-
-    id: str  # the same in every version that speaks of the same term
-    topic: str
-    text: str
-    lenient: bool = False  # it lets something pass that an exact comparison of every row would not
-
-
-def named(columns: Iterable[str]) -> str:
-    return names(columns, most=None)
-
-
-def duration_words(duration: str) -> str:
-    return exact_duration(parse_duration(duration))
-
-
 def _kind_words(agreement: Agreement, kind: FailingKind) -> str:
     if kind == "changed":
         return "changed values"
     return f"rows only in {agreement.label('source' if kind == 'only_in_source' else 'target')}"
 
 
-def _settings(read: ReadOptions) -> str:
-    stated = reading_text(FileReading(format="", **read.model_dump(exclude={"nulls"})))
-    return ", ".join(filter(None, [stated, "no total row" if read.total_row is False else ""]))
-
-
 def facts(agreement: Agreement) -> list[Fact]:
-    found = [*_subject(agreement), *_identity(agreement), *_rows(agreement), *_window(agreement), *_extent(agreement)]
+    found = [
+        *_subject(agreement),
+        *shaping_facts(agreement),
+        *_identity(agreement),
+        *_rows(agreement),
+        *_window(agreement),
+        *_extent(agreement),
+    ]
     for name, terms in agreement.columns.items():
         found += _column(agreement, name, terms)
     return [*found, *_verdict(agreement), *_housekeeping(agreement)]
@@ -78,20 +61,9 @@ def _subject(agreement: Agreement) -> Iterator[Fact]:
         yield Fact("description", "Purpose", agreement.description)
     for name in SIDES:
         side, label = agreement.side(name), agreement.label(name)
-        if side.file:
-            place = f"a file such as `{side.file}`"
-        else:
-            place = f"the table `{side.table}`" if side.table else f"the query `{side.query}`"
-            place += f" on the connection `{side.connection}`"
         journey = "starts in" if name == "source" else "should arrive in"
-        yield Fact(f"{name}.place", "Sides", f"The data {journey} {label}, {place}.", bool(side.query))
-    for name in SIDES:
-        side, label = agreement.side(name), agreement.label(name)
-        if settings := _settings(side.read):
-            yield Fact(f"{name}.read", "Sides", f"{label} is read with these settings: {settings}.")
-        if side.read.nulls:
-            words = " or ".join(f"“{word}”" for word in side.read.nulls)
-            yield Fact(f"{name}.nulls", "Sides", f"In {label}, a cell that says {words} counts as empty.", True)
+        yield Fact(f"{name}.place", "Sides", f"The data {journey} {label}, {place(side)}.", bool(side.query))
+    yield from reading_facts(agreement)
     for name in SIDES:
         owner, label = agreement.side(name).owner, agreement.label(name)
         yield Fact(
@@ -190,7 +162,8 @@ def _column(agreement: Agreement, name: str, terms: ColumnTerms) -> Iterator[Fac
     side: SideName
     for side in SIDES:
         if sql := terms.sql(side):
-            yield fact(f"{side}_sql", f"In {agreement.label(side)}, {column} is worked out as `{sql}`.")
+            how = formula.text if (formula := formulas.from_sql(sql)) else f"`{sql}`"
+            yield fact(f"{side}_sql", f"In {agreement.label(side)}, {column} is worked out as {how}.")
     if terms.trim:
         yield fact("trim", f"Spaces at the ends of {column} do not count.")
     if terms.ignore_case:
@@ -251,6 +224,9 @@ def _verdict(agreement: Agreement) -> Iterator[Fact]:
         yield Fact("fail_on", "Verdict", "Every kind of difference fails a run.")
     if agreement.allow_empty:
         yield Fact("allow_empty", "Verdict", "A run in which neither side has a row counts as reconciled.", True)
+    if agreement.absent_is_zero:
+        text = "A key that only one side has is left out if its compared numbers are all zero."
+        yield Fact("absent_is_zero", "Verdict", text, True)
     if agreement.settle:
         age = agreement.updated_at or (agreement.window.column if agreement.window else "")
         text = f"A difference in a row younger than {duration_words(agreement.settle)}, by `{age}`, is pending"

@@ -96,9 +96,11 @@ def coverage(scope: Scope) -> str:
 
 
 def _rewritten(agreement: Agreement) -> Iterator[str]:
-    """Names every expression and map, since what they change was not compared as the side holds it."""
+    """Names every lookup, expression and map, since what they change was not compared as the side holds it."""
     columns = {name: terms for name, terms in agreement.columns.items() if terms.role == "compare"}
     for side in SIDES:
+        for step in agreement.side(side).look_up:
+            yield f"In {agreement.label(side)}, the lookup `{step.table}` gave {names(step.take, None)}."
         if worked_out := [name for name, terms in columns.items() if terms.sql(side)]:
             yield f"In {agreement.label(side)}, an expression first changed {names(worked_out, None)}."
     if mapped := [name for name, terms in columns.items() if terms.map]:

@@ -66,7 +66,7 @@ def _summary(result: Result, *, filtered: bool) -> TextTable:
         ("Scope", wording.coverage(result.scope)),
         *((side.capitalize(), result.scope.label(side)) for side in SIDES),
         *([("Filter", "This workbook holds only the differences that matched a filter.")] if filtered else []),
-        *(("Not checked", each.text) for each in result.not_checked),
+        *(("Not checked", each.in_full) for each in result.not_checked),
         *((f"{mark_of(each.cause, each.unexplained).name}: {each.id}", each.text) for each in result.findings),
         *(("Caveat", each.text) for each in result.caveats),
     ]

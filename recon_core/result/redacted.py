@@ -27,7 +27,7 @@ def without_row_values(result: Result) -> Result:
         strategy=result.strategy,
         scope=result.scope,
         failing=result.failing,
-        not_checked=result.not_checked,
+        not_checked=tuple(replace(each, details="") for each in result.not_checked),
         schema=result.schema,
         partition_by=result.partition_by,
         partitions=(),

@@ -42,6 +42,16 @@ class FileReading:
 
 
 @dataclass(frozen=True)
+class LookupLayout:
+    """What a version records of a lookup table."""
+
+    name: str
+    reading: FileReading | None = None
+    connection: str | None = None
+    pinned: str | None = None  # the digest of its entries, if any change to them needs approval
+
+
+@dataclass(frozen=True)
 class Layout:
     """What a version compares. A version records it, and each run is checked against that record."""
 
@@ -49,6 +59,7 @@ class Layout:
     readings: Both[FileReading | None]
     connections: Both[str | None]  # host, database and role, never a secret
     guessed: tuple[str, ...] = ()  # the readings that nothing in their file showed, such as "source.day_first"
+    lookups: tuple[LookupLayout, ...] = ()
 
     def named(self, *roles: ColumnRole) -> list[str]:
         return [column.name for column in self.columns if column.role in roles]
@@ -58,6 +69,23 @@ class Layout:
 class LeftOut:
     rows: int = 0
     totals: dict[str, Decimal] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """One of the files that make up a side."""
+
+    name: str
+    sha256: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class ShapingStep:
+    """One thing that was done to a side before it was compared, and how many rows it had afterwards."""
+
+    text: str
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -71,6 +99,20 @@ class SideScope:
     last_day: str | None = None
     left_by_population: LeftOut = field(default_factory=LeftOut)
     left_by_window: LeftOut = field(default_factory=LeftOut)
+    files: tuple[InputFile, ...] = ()  # where it is made of several
+    steps: tuple[ShapingStep, ...] = ()  # none for a plain table
+
+
+@dataclass(frozen=True)
+class LookupScope:
+    """The lookup table that a run read."""
+
+    name: str
+    origin: str  # the name of its file or table
+    rows: int
+    entries: str  # a digest of the cells that the terms use, in any order of rows
+    sha256: str | None = None
+    supplied_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +135,7 @@ class Scope:
     version: int | None = None
     agreed: bool = False
     token_salt: str | None = None  # with which the tokens of sensitive values were scrambled
+    lookups: tuple[LookupScope, ...] = ()
 
     @property
     def agreement(self) -> Agreement:

@@ -2,10 +2,33 @@
 
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
-from recon_core.result.scope import FileReading, Layout
+from recon_core.result.scope import FileReading, Layout, ShapingStep
 from recon_core.result.values import Both, Caveat, NotChecked, Remedy
+
+LineKind = Literal["subtotal", "total", "balance", "count", "heading", "note", "header", "rule", "agreed"]
+LINE_WORDS: dict[LineKind, tuple[str, str]] = {
+    "subtotal": ("subtotal", "subtotals"),
+    "total": ("total", "totals"),
+    "balance": ("balance", "balances"),
+    "count": ("count of rows", "counts of rows"),
+    "heading": ("heading", "headings"),
+    "note": ("note", "notes"),
+    "header": ("repeated header", "repeated headers"),
+    "rule": ("line of dashes", "lines of dashes"),
+    "agreed": ("line that the terms leave out", "lines that the terms leave out"),
+}
+
+
+@dataclass(frozen=True)
+class SetAsideLine:
+    """A line of a file that is no data."""
+
+    row: int
+    kind: LineKind
+    cells: tuple[str, ...]
+    file: str | None = None  # where the side has several
 
 
 @dataclass(frozen=True)
@@ -32,6 +55,12 @@ class SideSurvey:
     shortfall: str | None = None  # why the preview is not the rows that were asked for
     doubts: tuple[NotChecked, ...] = ()  # about how it was read, each with its answers
     usual_days: dict[str, tuple[date, date]] = field(default_factory=dict)  # `days`, less a few strays at either end
+    set_aside: tuple[SetAsideLine, ...] = ()  # the first of them, without their cells if any column is sensitive
+    steps: tuple[ShapingStep, ...] = ()
+    columns_as_read: tuple[str, ...] = ()  # where it is unpivoted, and `columns` are those afterwards
+    files: int = 1  # that it is made of
+    # The first rows of each column that an expression works out, by its name. `preview` has the side's own values.
+    worked_out: dict[str, tuple[str | None, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -44,6 +73,15 @@ class ProposedPair:
 
 
 @dataclass(frozen=True)
+class Reshaping:
+    """Terms that would bring the sides nearer to one shape."""
+
+    label: str
+    changes: dict[str, Any]
+    guess: str | None = None  # what a person should check, where the data did not settle it
+
+
+@dataclass(frozen=True)
 class Survey:
     sides: Both[SideSurvey]
     layout: Layout
@@ -51,6 +89,11 @@ class Survey:
     caveats: tuple[Caveat, ...]
     vanished: tuple[NotChecked, ...] = ()  # columns that the terms or the agreed version have, and neither side
     swapped: tuple[NotChecked, ...] = ()  # one, if the files seem to be in each other's places
+    lookups: dict[str, SideSurvey] = field(default_factory=dict)
+    lacking: tuple[NotChecked, ...] = ()  # the rows for which a lookup has no entry
+    reshaping: tuple[Reshaping, ...] = ()  # the first to apply comes first
+    unsettled: tuple[str, ...] = ()  # where several proposals were as good as each other, and none was made
+    currency: str | None = None  # a compared column that names the currency of the amounts
 
 
 @dataclass(frozen=True)

@@ -214,7 +214,7 @@ class Caveat:
 
 @dataclass(frozen=True)
 class NotChecked:
-    """Something that the verdict does not cover. It holds no row values.
+    """Something that the verdict does not cover. Only its `details` hold row values.
 
     If `blocking`, the terms required the check, so the run cannot be reconciled. Otherwise the terms let it pass.
     """
@@ -223,6 +223,11 @@ class NotChecked:
     text: str
     blocking: bool
     remedies: tuple[Remedy, ...] = ()  # the possible answers, where it is a question that a change of terms settles
+    details: str = ""
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.text} {self.details}".rstrip()
 
 
 @dataclass(frozen=True)

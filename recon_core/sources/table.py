@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 from recon_core.agreement import fold_name
 from recon_core.duck import Database, Sql
 from recon_core.errors import SourceError
-from recon_core.result import Caveat, FileReading, NotChecked
+from recon_core.result import Caveat, FileReading, InputFile, NotChecked, SetAsideLine, ShapingStep
 from recon_core.sources import limits
 
 ColumnKind = Literal["text", "number", "date", "timestamp", "time", "boolean", "uuid", "json", "bytes", "empty"]
@@ -18,6 +18,7 @@ INTEGER_DIGITS = {
     "TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19, "HUGEINT": 39,
     "UTINYINT": 3, "USMALLINT": 5, "UINTEGER": 10, "UBIGINT": 20, "UHUGEINT": 39,
 }  # fmt: skip
+FILE_COLUMN = "_file"  # holds the name of each row's file, in a table that is made of several
 FLOATS = ("FLOAT", "DOUBLE")
 _KINDS: dict[str, ColumnKind] = {
     "BOOLEAN": "boolean", "DATE": "date", "TIME": "time", "TIME_NS": "time", "UUID": "uuid", "JSON": "json",
@@ -50,6 +51,14 @@ class Column:
         return cls(name, "timestamp" if storage.startswith("TIMESTAMP") else _KINDS.get(storage, "text"), storage)
 
 
+@dataclass(frozen=True)
+class LookedUp:
+    """What one step of a side's `look_up` left to be reported."""
+
+    lacking: Sql  # a further column: the row's key as text where the lookup has no entry for it, and else NULL
+    doubts: tuple[NotChecked, ...]
+
+
 @dataclass
 class Table:
     relation: Sql
@@ -65,6 +74,13 @@ class Table:
     kept: Sql | None = None  # and, if rows outside the population came too, what tells those inside it
     caveats: list[Caveat] = field(default_factory=list)
     not_checked: list[NotChecked] = field(default_factory=list)  # their remedies change the side's own terms
+    set_aside: list[SetAsideLine] = field(default_factory=list)
+    parts: tuple[InputFile, ...] = ()  # where it is made of several files
+    steps: list[ShapingStep] = field(default_factory=list)
+    names_as_read: tuple[str, ...] = ()  # of a table that was unpivoted
+    looked_up: tuple[LookedUp, ...] = ()
+    # Of a side that was copied to be shaped: its database has applied each condition that uses only these columns.
+    filtered_by: frozenset[str] | None = None
 
     @property
     def names(self) -> Sequence[str]:

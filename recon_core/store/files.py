@@ -1,8 +1,8 @@
 """What a home keeps on disk.
 
 uploads/SHA256       each uploaded file, once
-runs/ID/             result.json and differences.parquet of a finished run, and summary.json, which holds nothing
-                     drawn from rows. A purge leaves the summary, and adds purged.json
+runs/ID/             result.json, differences.parquet and lookups.parquet of a finished run, and summary.json, which
+                     holds nothing drawn from rows. A purge leaves the summary, and adds purged.json
 scratch/             work in progress, on the same disk so that it moves into place in one step
 """
 
@@ -26,6 +26,7 @@ from recon_core.store.database import StoreError
 MAX_UPLOAD_BYTES = 20 * 2**30
 RESULT = "result.json"
 DIFFERENCES = "differences.parquet"
+LOOKUPS = "lookups.parquet"  # the entries of a run's lookup tables, if it has any
 SUMMARY = "summary.json"
 PURGED = "purged.json"  # the figures that a review's changes of cause had moved, which need rows to work out
 FOLLOW_UP = "follow_up.parquet"  # derived, and holds no row values
@@ -123,7 +124,10 @@ class Files:
             for name, kept in ((RESULT, result), (SUMMARY, without_row_values(result))):
                 (whole / name).write_text(json.dumps(kept.to_dict(), separators=(",", ":")), encoding="ascii")
             result.rows.path.replace(whole / DIFFERENCES)
-            digests = {name: file_sha256(whole / name) for name in (RESULT, SUMMARY, DIFFERENCES)}
+            if (entries := whole.parent / LOOKUPS).exists():
+                entries.replace(whole / LOOKUPS)
+            names = (name for name in (RESULT, SUMMARY, DIFFERENCES, LOOKUPS) if (whole / name).exists())
+            digests = {name: file_sha256(whole / name) for name in names}
             for name in digests:
                 _restrict_and_sync(whole / name)
             sync(whole)

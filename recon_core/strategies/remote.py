@@ -26,6 +26,7 @@ class RemoteSide:
     period: Period | None
     parameters: Mapping[str, Parameter]
     data_rows: int = 0  # rows of the table itself that were fetched
+    raw: str = field(init=False)  # the DuckDB table that holds the rows that were fetched
     values: dict[int, Value] = field(init=False)  # of each needed column, by its pair's position
     population: Sql | None = field(init=False)
     window: Value | None = field(init=False)  # the window's column, if the database can test it
@@ -34,7 +35,7 @@ class RemoteSide:
     )  # parts of the population that even the search for keys out of scope stays within
 
     def __post_init__(self) -> None:
-        self.values = self._values()
+        self.raw, self.values = raw_table(self.side), self._values()
         text, label = self.pairing.agreement.side(self.side).population, self.pairing.agreement.label(self.side)
         checked = self._check(text, f"The population of {label}") if text else None
         self.population = self._sql(checked) if checked else None
@@ -46,6 +47,11 @@ class RemoteSide:
             [self._sql(part) for part in checked.conjuncts() if self._prunes(part)] if checked else []
         )
 
+    def keep_only(self, conditions: Sequence[CheckedSql]) -> None:
+        """Take these conditions for the population."""
+        self.population = all_of(map(self._sql, conditions)) if conditions else None
+        self.pruning_conditions = [self._sql(each) for each in conditions if self._prunes(each)]
+
     @property
     def dialect(self) -> Dialect:
         return self.session.dialect
@@ -53,11 +59,6 @@ class RemoteSide:
     @property
     def label(self) -> str:
         return self.pairing.agreement.label(self.side)
-
-    @property
-    def raw(self) -> str:
-        """The DuckDB table that holds the rows that were fetched."""
-        return raw_table(self.side)
 
     @property
     def has_scope_filter(self) -> bool:

@@ -10,6 +10,7 @@ from recon_core.comparison.tables import population_table
 from recon_core.duck import Database, one_row
 from recon_core.result import Both, KeyCandidate, KeyCheck, Remedy
 from recon_core.survey.key_names import Key, KeyOrigin, holds_load_metadata, holds_measure
+from recon_core.survey.pairs import free_fields
 
 _ORIGIN_WORDS = {
     KeyOrigin.IN_USE: "the key in use",
@@ -112,7 +113,9 @@ def _roll_up(db: Database, plan: ComparisonPlan, key: Key, side: SideName) -> Re
             f"FROM {population_table(other(side))} LIMIT {_ROWS_FOR_ROLL_UP}) USING ({columns})",
         )
         summed = [field for field, adds_up in zip(numbers, found, strict=True) if adds_up]
-    details = {each.name: {"role": "ignore"} for each in plan.fields if each.role == "unpaired" and each.on(side)}
+    details = {
+        each.name: {"role": "ignore" if each.role == "unpaired" else each.role} for each in free_fields(plan, side)
+    }
     if not summed and not details:
         return None  # the rows are plain copies, which a roll-up would only hide
     names = [field.name for field in key]

@@ -69,6 +69,15 @@ def report_keys(
             break
         for side in SIDES:
             samples[side] += probe.repeats(side, refuted)
+    if not any(each.usable for each in found.values()):
+        # The other side may be at a finer grain, and could then be rolled up to this one's key.
+        coarse = min(filter(None, samples.values()), key=len, default=[])
+        sides = [coarse] if len({len(each) for each in samples.values()}) > 1 else list(samples.values())
+        alone = (key for sample in sides for key, unique in search(fields, [sample]) if unique and key not in found)
+        new = list(dict.fromkeys(alone))
+        for key, (checks, shared) in zip(new, probe.check(new) if new else (), strict=True):
+            origins[key] = KeyOrigin.FOUND_IN_DATA
+            found[key] = candidate(plan, key, origins[key], checks, shared)
     ranked = sorted(found.items(), key=lambda item: rank(item[1], origins[item[0]]))
     candidates = tuple(each for _, each in ranked)
     usable = any(each.usable for each in candidates)

@@ -87,10 +87,14 @@ from recon_core.workflow.agreements.setup import (
     DATE_TYPES,
     AnswerCache,
     DraftForm,
+    Proposal,
     SetupReport,
     Surveyor,
     TermPath,
+    lookup_name,
+    propose_agreement,
     propose_terms,
+    shapes,
 )
 from recon_core.workflow.base.errors import LoginError, NotAllowed, NotFound, Refused, Stale
 from recon_core.workflow.base.events import events
@@ -120,7 +124,7 @@ from recon_core.workflow.review.findings import (
     reopen_not_checked,
 )
 from recon_core.workflow.review.remedies import try_remedy
-from recon_core.workflow.review.results import compare_runs, compared_differences, open_since, run
+from recon_core.workflow.review.results import changed_lookups, compare_runs, compared_differences, open_since, run
 from recon_core.workflow.review.sharing import open_share, preview_share, revoke_share, share
 from recon_core.workflow.review.signing import decline, sign_off, withdraw
 from recon_core.workflow.runs.listing import history, trends
@@ -136,7 +140,7 @@ from recon_core.workflow.schedules.setting import (
 from recon_core.workflow.schedules.starting import start_due
 from recon_core.workflow.status import overview, undelivered_notices, waiting_for
 from recon_core.workflow.versions.sides import sensitive_columns
-from recon_core.workflow.versions.uploads import upload
+from recon_core.workflow.versions.uploads import upload, upload_several
 from recon_core.workflow.views.admin import (
     Channel,
     Delivery,
@@ -164,6 +168,7 @@ from recon_core.workflow.views.agreements import (
 )
 from recon_core.workflow.views.results import (
     About,
+    LookupChange,
     Note,
     NoteAction,
     Outcome,
@@ -228,6 +233,7 @@ __all__ = [
     "Home",
     "Login",
     "LoginError",
+    "LookupChange",
     "MailServer",
     "NotAllowed",
     "NotFound",
@@ -240,6 +246,7 @@ __all__ = [
     "PasswordLink",
     "Person",
     "Policies",
+    "Proposal",
     "Pruned",
     "Purge",
     "Reconciliation",
@@ -295,6 +302,7 @@ __all__ = [
     "cancel_run",
     "change_cause",
     "change_password",
+    "changed_lookups",
     "check_setup_token",
     "close_finding",
     "coming_ticks",
@@ -329,6 +337,7 @@ __all__ = [
     "log_in_with_sso",
     "log_out",
     "login_instructions",
+    "lookup_name",
     "my_drafts",
     "needs_first_admin",
     "new_draft",
@@ -341,6 +350,7 @@ __all__ = [
     "people",
     "policies",
     "preview_share",
+    "propose_agreement",
     "propose_draft",
     "propose_terms",
     "prune",
@@ -378,6 +388,7 @@ __all__ = [
     "set_visibility",
     "set_webhook",
     "setup_token",
+    "shapes",
     "share",
     "sign_off",
     "sso_provider",
@@ -392,6 +403,7 @@ __all__ = [
     "undelivered_notices",
     "unlink_sso",
     "upload",
+    "upload_several",
     "use_password_link",
     "user_for",
     "verify_home",

@@ -4,7 +4,18 @@ from pathlib import Path
 
 import pytest
 
-from recon_core.agreement import Agreement, ColumnTerms, NullPolicy, ReadOptions, Side, Tolerance, Window
+from recon_core.agreement import (
+    Agreement,
+    ColumnTerms,
+    LookupStep,
+    LookupTable,
+    NullPolicy,
+    ReadOptions,
+    Side,
+    Tolerance,
+    Unpivot,
+    Window,
+)
 from recon_core.errors import AgreementError
 
 BASE = "name: Fees\nsource: {file: a.csv}\ntarget: {file: b.csv}\n"
@@ -129,6 +140,17 @@ def test_the_references_examples_load(example):
 
 
 def test_the_reference_names_every_field():
-    models = (Agreement, Side, ReadOptions, Window, ColumnTerms, Tolerance, NullPolicy)
+    models = (
+        Agreement,
+        Side,
+        ReadOptions,
+        Window,
+        ColumnTerms,
+        Tolerance,
+        NullPolicy,
+        LookupTable,
+        LookupStep,
+        Unpivot,
+    )
     assert EXAMPLES
     assert [name for model in models for name in model.model_fields if f"`{name}`" not in DOC] == []

@@ -87,7 +87,9 @@ def test_differences_are_paged_filtered_and_exact(team, open_tab):
     )
     assert "1 to 50 of 120" in shown(app)
     labelled(app.selectbox, "Changed column").select("amount")
-    assert "k000 Changed ▲ Transformation 1234567890123456.10 ≠ 1234567890123456.11" in shown(again(app, "Differences"))
+    assert "k000 Changed △ Changed, unexplained 1234567890123456.10 ≠ 1234567890123456.11" in shown(
+        again(app, "Differences")
+    )
     labelled(app.text_input, "Key contains").input("k119")
     assert "No difference fits" in shown(again(app, "Differences"))
 
@@ -108,7 +110,7 @@ def test_a_changed_cause_moves_the_bridge_and_keeps_the_computed_one(team, open_
     labelled(app.selectbox, "New cause").select(Cause.SCOPE)
     labelled(app.text_input, "Why is that the cause?").input("A test order")
     text = shown(press(app, "Change the cause", "Findings"))
-    assert "computed as missing" in text
+    assert "no rule fits" in text
     assert "Scope -20.20 20.20" in text
 
 

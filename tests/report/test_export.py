@@ -74,7 +74,7 @@ def test_jsonl_lines_hold_what_the_differences_do(tmp_path, key):
         text = "\n".join(line for (line,) in db.execute(lines_query(rows, None)).fetchall())
     for line, difference in zip(map(json.loads, text.splitlines()), rows.stream(), strict=True):
         assert line == {name: getattr(difference, name) for name in line}
-        assert len(line) == 12 + (difference.rows is not None)
+        assert len(line) == 13 + (difference.rows is not None)
 
 
 def test_a_filter_holds_in_every_format(mixed, tmp_path):

@@ -10,7 +10,7 @@ import xlsxwriter
 import xlwt
 
 from recon_core import ReconError
-from recon_core.sources.files import sheets
+from recon_core.sources.files.workbooks import sheets
 from tests.sources.test_files import read, workbook
 from tests.support.tables import blocking, changed_keys, codes, run_tables
 

@@ -61,6 +61,21 @@ def _series(rule, cause, says, where="true", *, target=None, secrets="land"):
 
 
 KINDS = {
+    "long keys that a spreadsheet rounded": Kind(
+        "rounded_key", "transformation", "Target has only the first digits of the keys in Source",
+        "printf('%.5E', ref::DOUBLE) AS ref, amount FROM orders", "ref, amount FROM orders",
+        "(4000003456789007 + i * 10000000000)::VARCHAR AS ref", key="ref", secrets="ref",
+    ),
+    "dormant accounts that one side lists": Kind(
+        "only_zeros", "scope", "Source lists them with nothing but zeros",
+        "id, balance FROM orders WHERE balance <> 0 OR id % 2 = 0", "id, balance FROM orders",
+        "if(pick(8, 61) = 0, 0, amount) AS balance", secrets="id",
+    ),
+    "dates in a spelling that cannot be read": Kind(
+        "unreadable", "transformation", "Source holds dates, and Target holds text that Recon cannot read as dates",
+        "id, amount, strftime(due, 'day %j of %Y') AS due FROM orders", "id, amount, due FROM orders",
+        "DATE '2026-01-01' + pick(300, 62) AS due", secrets="due",
+    ),
     "a later extract": Kind(
         "stops_early", "timing", "Target stops at 2026-05-17, and all of these are later",
         f"{ALL} WHERE day < '2026-05-18'", secrets="day",
@@ -189,6 +204,28 @@ KINDS = {
     "rows left out whose number is NA": Kind(
         "absent_segment", "scope", "`age` is “NA”", f"{ALL} WHERE age <> 'NA'",
         more="if(pick(4, 8) = 0, 'NA', pick(90, 9)::VARCHAR) AS age", secrets="age",
+    ),
+    "a later extract, by months in words": Kind(
+        "stops_early", "timing", "Target stops at 2025-07", "id, month, tax FROM orders WHERE id < 380",
+        "id, month, tax FROM orders",
+        "strftime(DATE '2024-01-01' + to_months(i // 20), '%b-%y') AS month",
+        secrets="month",
+    ),
+    "a later extract, by quarters": Kind(
+        "stops_early", "timing", "Target stops at 2024-Q3", "id, year, quarter FROM orders WHERE id < 380",
+        "id, year, quarter FROM orders", "2020 + i // 80 AS year, 1 + i // 20 % 4 AS quarter", secrets="year",
+    ),
+    "whole rows in thousands": Kind(
+        "scattered_factor", "definition", "times 1,000", scattered(amount="amount * 1000", b="b * 1000", c="c * 1000"),
+        more="amount + 7 AS b, amount + 11 AS c", secrets="amount, b, c",
+    ),
+    "a column that only the target fills": Kind(
+        "empty_column", "transformation", "Source leaves it empty", ALL, changed(channel="NULL::VARCHAR"),
+        secrets="channel",
+    ),
+    "rows entered twice and then merged": Kind(
+        "merged_in_target", "transformation", "which differ in `tax`", scattered(tax="tax + 2"),
+        f"{ALL} UNION ALL SELECT {changed(tax='tax + 1')} WHERE pick(12, 77) = 0", secrets="tax",
     ),
     "a cent lost on scattered rows": Kind(
         "same_gap", "transformation", "exactly 0.01 lower", scattered(amount="amount - 0.01")

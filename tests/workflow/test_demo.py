@@ -23,6 +23,8 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
     assert states == {
         "Card payouts": (VersionState.AGREED, Verdict.RECONCILED),
         "Customer balances": (VersionState.AGREED, Verdict.DIFFERENT),
+        "Foreign sales": (VersionState.AGREED, Verdict.RECONCILED),
+        "Trial balance": (VersionState.AGREED, Verdict.DIFFERENT),
         "Monthly orders": (VersionState.AGREED, Verdict.DIFFERENT),
         "Supplier invoices": (VersionState.AWAITING, Verdict.DIFFERENT),
         "Shop migration: customers": (VersionState.AGREED, Verdict.RECONCILED),
@@ -52,6 +54,11 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
         14,
     )
     assert sorted(note.action for note in balances.review.findings.values()) == ["accepted", "assigned"]
+    books = next(run for run in runs if run.summary.name == "Trial balance").result
+    assert [(each.key["account"], each.kind) for each in books.rows.stream()] == [
+        ("6300", "changed"),
+        ("6600", "changed"),
+    ]
     invoices = next(run for run in runs if run.summary.trial).result
     assert (invoices.causes[Cause.DEFINITION], invoices.causes[Cause.TRANSFORMATION]) == (237, 3)
     assert workflow.open_share(home, signed.shares[0].token).summary.sign_off_text == "Signed off with exceptions"

@@ -146,7 +146,7 @@ def test_the_sql_holds_the_terms_and_what_was_sent(team, run_id):
 
 def test_a_row_that_is_in_several_findings_counts_once_and_the_workbook_says_so(team, tmp_path):
     source = "order_id,a,b,c\n1,red,red,red\n2,blue,blue,blue\n3,pink,pink,pink\n"
-    target = "order_id,a,b,c\n1,one,two,three\n2,blue,blue,blue\n"
+    target = "order_id,a,b,c\n1,RED,red ,three\n2,blue,blue,blue\n"
     run_id = homes.finished_run(team, homes.agreed(team, source, target), source, target)
     by_column = {each.column: each.id for each in workflow.run(team.steward, run_id).result.findings}
 

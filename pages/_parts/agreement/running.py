@@ -9,7 +9,7 @@ from pages._ui import showing_errors, tables, text
 from pages._ui.cache import tab_cache
 from pages._ui.tables import run_table
 from recon_core import workflow
-from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.agreement import SIDES, Agreement, InputName
 from recon_core.errors import ReconError
 from recon_core.workflow import Reconciliation, Version, connections
 
@@ -53,27 +53,22 @@ def runs(me: workflow.User, reconciliation: Reconciliation, total: int) -> None:
     run_table(found.runs, named=False)
 
 
-def _files(me: workflow.User, reconciliation: Reconciliation, terms: Agreement) -> dict[SideName, str]:
+def _files(me: workflow.User, reconciliation: Reconciliation, terms: Agreement) -> dict[InputName, str]:
     """The ids of the files for a run. Each is kept as it arrives, so that its dates can be read."""
     ids = {}
-    for side in SIDES:
-        if not terms.side(side).file:
-            continue
-        label = text.escaped(f"File of {terms.label(side)}")
-        if file := st.file_uploader(label, key=f"run_{side}", help=sides.FORMATS):
-            kept = st.session_state.setdefault("run_uploads", {})
-            if file.file_id not in kept:
-                kept[file.file_id] = workflow.upload(me, file.name, file).id
-            ids[side] = kept[file.file_id]
-        # Never by default: last month's file against this month's would be a silent mistake.
-        elif (last := reconciliation.last_files.get(side)) and st.checkbox(
-            text.escaped(f"Use `{last.name}` again"), key=f"again_{side}"
-        ):
-            ids[side] = last.id
+    for name in (name for name, own in terms.inputs.items() if own.file):
+        last, label = reconciliation.last_files.get(name), f"File of {terms.label(name)}"
+        if last and name not in SIDES:
+            label = f"A newer file for {terms.label(name)}, if there is one. Otherwise `{last.name}` is used."
+        if file := sides.ask_for_files(me, f"run_{name}", text.escaped(label)):
+            ids[name] = file.id
+        # Never a side by default: last month's file against this month's would be a silent mistake.
+        elif last and (name not in SIDES or st.checkbox(text.escaped(f"Use `{last.name}` again"), key=f"again_{name}")):
+            ids[name] = last.id
     return ids
 
 
-def _period_of(me: workflow.User, version: Version, files: dict[SideName, str]) -> connections.Days | None:
+def _period_of(me: workflow.User, version: Version, files: dict[InputName, str]) -> connections.Days | None:
     window = version.agreement.window
     if files and window and window.period == "chosen":
         # A file that cannot be read suggests nothing, and its run says why.

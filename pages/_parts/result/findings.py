@@ -24,7 +24,7 @@ def show(run: Run) -> None:
             text.plain("There are no differences to explain.")
         else:
             text.plain("No difference is listed, yet this run is not reconciled.")
-            text.bullets([*result.failing, *(each.text for each in result.not_checked if each.blocking)])
+            text.bullets([*result.failing, *(each.in_full for each in result.not_checked if each.blocking)])
         _link_to_sign_off(run)
         with st.container(width=640):
             _bridge(run)

@@ -25,6 +25,7 @@ def show(run: Run, seen: str) -> None:
         text.heading("Signatures")
         theme.draw("signatures.html", run=run)
         _not_checked(run)
+        _changed_lookups(run)
         text.heading("What is signed")
         tables.table(inputs_table(run.result.scope), "rc-even")
         text.prose(f"Digest: `{run.digest}`", quiet=True)
@@ -95,6 +96,16 @@ def _not_checked(run: Run) -> None:
         reopen = (lambda me: workflow.reopen_not_checked(me, run.id, list(run.review.not_checked)),)
         st.button("Reopen what was not checked", on_click=form.send, args=reopen)
     form.show_refusal()
+
+
+def _changed_lookups(run: Run) -> None:
+    for change in workflow.changed_lookups(current_user(), run.id) if run.result.scope.lookups else ():
+        if change.entries:
+            text.heading(f"What changed in the lookup “{change.name}” since the last signed run")
+            rows = [[each.key or "", each.before or "No entry", each.after or "No entry"] for each in change.entries]
+            tables.grid(tables.TextTable(["Entry", "Then", "Now"], rows, 3), height=min(35 * len(rows) + 38, 283))
+            if (total := sum((change.counts or {}).values())) > len(rows):
+                text.plain(f"The first {len(rows):,} of {total:,}, with new entries last.", quiet=True)
 
 
 def _notes(run: Run) -> None:

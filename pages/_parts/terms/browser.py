@@ -1,4 +1,4 @@
-"""Choosing a side in a database: a table or view from its catalog, or a query, each seen before it is used."""
+"""Choosing a table in a database: one from its catalog, or a query, each seen before it is used."""
 
 import streamlit as st
 
@@ -6,7 +6,6 @@ from pages._parts.terms import reading
 from pages._parts.terms.editor import Editor
 from pages._ui import text
 from recon_core import workflow
-from recon_core.agreement import SideName
 from recon_core.sources.databases import CatalogEntry
 from recon_core.text import counted
 from recon_core.workflow import connections
@@ -15,8 +14,8 @@ _FEW_SCHEMAS = 12  # with more, listing them all takes long enough that it waits
 _MOST_LISTED = 2_000
 
 
-def choose(me: workflow.User, editor: Editor, side: SideName, name: str) -> dict[str, str] | None:
-    """The side's `table` or `query`, once the steward has taken one."""
+def choose(me: workflow.User, editor: Editor, side: str, name: str) -> dict[str, str] | None:
+    """The `table` or `query`, once the steward has taken one."""
     key = f"{side}.{name}"
     with st.container(horizontal=True, vertical_alignment="center"):
         writes = st.toggle("Write a query", key=f"{key}.writes")

@@ -36,6 +36,7 @@ def verdict(draft: DraftForm, columns: Sequence[str]) -> None:
         binding = fields.bound(f"fail_on.{kind}", fails, partial(set_failing, kind))
         st.checkbox(text.escaped(f"{label} fails the run"), **binding)
     fields.tick(draft, ("allow_empty",), "Two empty sides count as reconciled")
+    fields.tick(draft, ("absent_is_zero",), "A key that one side lacks counts as zero, like a dormant account")
     first, second = st.columns(2)
     with first:
         words = {None: "Counts as equal", "different": "Is a difference"}

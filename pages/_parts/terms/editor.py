@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages._ui.cache import new_cache
 from recon_core import workflow
-from recon_core.agreement import SideName
+from recon_core.agreement import SIDES, InputName, SideName
 from recon_core.errors import AgreementError
 from recon_core.workflow import AnswerCache, DraftForm, SetupReport, Surveyor, propose_terms
 
@@ -30,7 +30,7 @@ class Editor:
             raise AgreementError("Choose both sides first.")
         return self.stored
 
-    def save(self, me: workflow.User, files: Mapping[SideName, str | None] | None = None) -> None:
+    def save(self, me: workflow.User, files: Mapping[InputName, str | None] | None = None) -> None:
         """Store the form if it has changed, and `files` (upload ids). Choosing the first side creates the draft."""
         if self.stored is None and files:
             self.stored = workflow.new_draft(me)
@@ -62,7 +62,8 @@ class Editor:
         self.may_scan = True
 
     def _file_names(self) -> dict[SideName, str]:
-        return {side: file.name for side, file in self.stored.files.items()} if self.stored else {}
+        files = self.stored.files if self.stored else {}
+        return {side: files[side].name for side in SIDES if side in files}
 
 
 def open_editor(me: workflow.User) -> Editor:

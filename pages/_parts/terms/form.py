@@ -8,10 +8,12 @@ from pages._parts.terms import (
     details,
     keys,
     labels,
+    lookups,
     population,
     preview,
     reading,
     request,
+    shape,
     sides,
     tolerances,
     window,
@@ -36,7 +38,8 @@ def show(me: workflow.User, editor: Editor) -> None:
             st.markdown(f"**{states.SIDE_HEADINGS[side]}**")
             sides.choose(me, editor, side, usable)
     # What was read before a grant was taken away must not be shown again.
-    named = (connections.normalise_name(name) for side in SIDES if (name := draft.get((side, "connection"))))
+    inputs = (*(draft.get((side,), {}) for side in SIDES), *draft.get(("lookups",), {}).values())
+    named = (connections.normalise_name(each["connection"]) for each in inputs if each.get("connection"))
     if lost := set(named) - {each.name for each in usable}:
         raise workflow.NotAllowed(f"You may not use the connection `{min(lost)}`. Ask an admin, or replace that side.")
     if not all(map(editor.location, SIDES)):
@@ -44,6 +47,9 @@ def show(me: workflow.User, editor: Editor) -> None:
             with card:
                 sides.preview_alone(me, editor, side)
         return
+    shaping = st.expander(
+        "Use a lookup table, turn months into rows, or work out a column", key="section_shape", type="compact"
+    )
     # One container for all that comes and goes, so that the sections below keep their place and stay open.
     with st.container():
         setup = editor.propose_terms(me)
@@ -61,11 +67,21 @@ def show(me: workflow.User, editor: Editor) -> None:
         with card:
             with st.container():
                 if survey:
-                    reading.summary(draft, side, survey.sides[side], setup.focus)
-                    reading.preview(survey.sides[side])
+                    found, focus = survey.sides[side], setup.focus
+                    reading.summary(draft, found, focus if focus and focus.side == side else None)
+                    if setup.fits:
+                        reading.steps(draft, side, found, setup.key)
+                    reading.preview(found)
+                    reading.set_aside(found, side)
             if not draft.get((side, "connection")):
                 with st.expander("Correct how it is read", key=f"reading_{side}", type="compact"):
-                    reading.settings(draft, side, survey.sides[side].reading if survey else None)
+                    reading.settings(draft, (side,), survey.sides[side].reading if survey else None)
+    with shaping:
+        lookups.section(me, editor, survey, usable)
+        if survey:
+            for side, place in zip(SIDES, st.columns(2, gap="large"), strict=True):
+                with place:
+                    shape.section(draft, side, survey)
     if survey:
         _terms(me, editor, agreement, survey, setup)
     if isinstance(obstacle, AgreementError):

@@ -7,7 +7,7 @@ import streamlit as st
 from pages._parts.terms import fields
 from pages._ui import text
 from recon_core.agreement import SIDES, SideName
-from recon_core.report.terms_facts import named
+from recon_core.report.input_facts import named
 from recon_core.result import KeyCandidate, KeyCheck, KeyReport, Layout
 from recon_core.text import counted
 from recon_core.workflow import DraftForm

@@ -32,8 +32,16 @@ def show(editor: Editor, agreement: Agreement | None, survey: Survey, setup: Set
     elif key == []:
         lines.append(("Key", "None: whole rows are compared."))
     sentences = describe_terms(agreement) if agreement else []
-    lines += [("Roll-up", sentence) for topic, sentence in sentences if topic == "Roll-up"]
+    lines += [(topic, sentence) for topic, sentence in sentences if topic in ("Roll-up", "Totals")]
     text.facts([*lines, *_columns(draft, survey), ("Rows", _rows(draft, survey, setup))])
+    for doubt in survey.lacking:
+        reading.ask(draft, doubt)
+    for sentence in setup.unsettled:
+        text.notice(sentence, marks.PARTLY)
+    for at, offer in enumerate(survey.reshaping[:1]):
+        st.button(
+            text.escaped(offer.label), key=f"reshape.{at}", on_click=draft.amend, args=(offer.changes,), wrap=True
+        )
     _proposed_window(draft, setup)
     _offered_window(draft, setup)
     _offered_period(draft, setup)
@@ -57,6 +65,7 @@ def show(editor: Editor, agreement: Agreement | None, survey: Survey, setup: Set
 def _not_asked_elsewhere(survey: Survey) -> list[str]:
     """The caveats, less those that a side's own card shows as a question."""
     asked = {each.text for side in SIDES for each in survey.sides[side].doubts}
+    asked |= {each.text for lookup in survey.lookups.values() for each in lookup.doubts}
     asked |= {each.text for side in SIDES for each in survey.sides[side].questions}
     return [caveat.text for caveat in survey.caveats if caveat.text not in asked]
 

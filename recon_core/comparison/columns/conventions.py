@@ -151,7 +151,7 @@ class Conventions:
         """Whether an ambiguous cell equals a differently written number on the other side, as 25.000 does 25."""
 
         def values(own: SideColumn) -> Sql:
-            point, comma = (numbers.canonical(numbers.parse("cell", mark)) for mark in ".,")
+            point, comma = (numbers.canonical(numbers.parse("cell", mark, self.style(own))) for mark in ".,")
             distinct = f"SELECT DISTINCT {own.text} AS cell FROM {self.observed.tables[own.side].relation}"
             spelling = "regexp_replace(cell, '[^0-9.,]', '', 'g')"
             return f"(SELECT {spelling} AS spelling, {point} AS point, {comma} AS comma FROM ({distinct}))"
@@ -163,8 +163,9 @@ class Conventions:
 
     def _mark_that_agrees(self, cells: SideColumn, partner: SideColumn) -> str | None:
         profile, theirs = self.observed.profile(cells), self.read(partner, "number").value
+        style = self.style(cells)
         by_values = self._by_values(
-            cells, (".", ","), lambda each: parsing.read_number(cells.text, profile, each, None).value, theirs
+            cells, (".", ","), lambda each: parsing.read_number(cells.text, profile, each, None, style).value, theirs
         )
         return by_values or (self.known_mark(partner) if partner.column.kind == "text" else None)
 
@@ -173,10 +174,24 @@ class Conventions:
             return earlier, "an earlier file"
         return theirs, None if theirs is None else self.observed.agreement.label(other(cells.side))
 
+    def style(self, cells: SideColumn, partner: SideColumn | None = None) -> numbers.Style:
+        """How the column writes amounts. A dash means the same on both sides."""
+        profile = self.observed.profile(cells)
+        both = [profile, *([self.observed.profile(partner)] if partner and partner.column.kind == "text" else [])]
+        dash_is_zero = bool(profile.dashes) and any(each.accounting and each.dashes for each in both)
+        stated = self.observed.agreement.side(cells.side).read.negative
+        # A mark that only some amounts have sets them against the rest. With both marks, it is a bank's statement.
+        only_credits = not profile.debits and 0 < profile.credits < max(profile.point, profile.comma)
+        style = numbers.Style(profile.lettered, dash_is_zero, stated or ("CR" if only_credits else "DR"))
+        if (profile.debits or profile.credits) and not stated:
+            text = f"In {self.observed.name(cells)}, the amounts marked {style.negative} were read as negative."
+            self.observed.note("debit_and_credit", f"{text} Set `negative` if it is the other way round.")
+        return style
+
     def read_time(self, cells: SideColumn, day_first: bool) -> ParsedColumn:
-        return parsing.read_time(
-            cells.text, self.observed.profile(cells), day_first, self.observed.agreement.zone(cells.side)
-        )
+        agreement, profile = self.observed.agreement, self.observed.profile(cells)
+        earliest_year = agreement.side(cells.side).read.earliest_year
+        return parsing.read_time(cells.text, profile, day_first, agreement.zone(cells.side), earliest_year)
 
     def _known_order(self, cells: SideColumn) -> bool | None:
         answers = (

@@ -1,7 +1,7 @@
 """Binds a steward's population or expression to a file: column names become SQL for the parsed values."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, product
@@ -37,16 +37,13 @@ class StewardSql:
     parameters: Mapping[str, Parameter]
     read: Callable[[CheckedSql], Mapping[str, ParsedColumn]]  # the columns that a piece of SQL names
 
-    def population(self, checked: CheckedSql) -> Sql:
-        """The population as a condition. A row with an unparsed cell in it stays in scope, where it can be seen."""
-        used = self.read(checked)
+    def population(self, parts: Sequence[CheckedSql]) -> Sql:
+        """All the conditions as one. A row with an unparsed cell in it stays in scope, where it can be seen."""
         conditions = []
-        for part in checked.conjuncts():
-            bound = self._bind(part, used, rounds=False)
+        for part in parts:
+            bound = self._bind(part, self.read(part), rounds=False)
             if bound.storage not in ("BOOLEAN", '"NULL"'):
-                raise AgreementError(
-                    f"{checked.where} must be a condition that is true or false, such as `amount > 0`."
-                )
+                raise AgreementError(f"{part.where} must be a condition that is true or false, such as `amount > 0`.")
             conditions.append(any_of([f"coalesce({bound.sql}, false)", f"{bound.unparsed or 'NULL'} IS NOT NULL"]))
         return all_of(conditions)
 

@@ -7,9 +7,9 @@ from recon_core.comparison.columns import parsing
 from recon_core.comparison.columns.ambiguity import Ambiguity
 from recon_core.comparison.columns.conventions import Conventions, Observations, SideColumn
 from recon_core.comparison.columns.parsing import ParsedColumn
-from recon_core.duck import Sql, one_row
+from recon_core.duck import Sql, has_rows, one_row
 from recon_core.result import Both, Layout
-from recon_core.sources.spelling import numbers
+from recon_core.sources.spelling import dates, numbers
 from recon_core.sources.spelling.dates import SERIAL
 from recon_core.sources.spelling.numbers import matches
 from recon_core.sources.table import ColumnKind
@@ -130,7 +130,8 @@ class Inference:
         return True
 
     def _spellings(self, cells: SideColumn) -> Sql:
-        value = numbers.canonical(numbers.parse("cell", self.conventions.known_mark(cells) or "."))
+        mark = self.conventions.known_mark(cells) or "."
+        value = numbers.canonical(numbers.parse("cell", mark, self.conventions.style(cells)))
         distinct = f"SELECT DISTINCT {cells.text} AS cell FROM {self.observed.tables[cells.side].relation}"
         return f"SELECT cell, {value} AS value FROM ({distinct})"
 
@@ -150,6 +151,8 @@ class Inference:
         as_text: dict[SideName, ColumnKind] = dict.fromkeys(SIDES, "text")
         if set(kinds.values()) == {"empty"}:
             return kinds
+        if both_text and self._are_respelled_months(pair):
+            return dict.fromkeys(SIDES, "date")
         if both_text and key and not {"date", "timestamp", "uuid"} & set(kinds.values()):
             return as_text
         if comparable(kinds["source"], kinds["target"]) and not {"text", "uuid"} <= set(kinds.values()):
@@ -168,6 +171,14 @@ class Inference:
             if wanted == "boolean" and not one_row(self.observed.db, self._count_unless_boolean(ours))[0]:
                 return {**kinds, side: wanted}
         return as_text if both_text or "text" in kinds.values() else kinds
+
+    def _are_respelled_months(self, pair: Both[SideColumn]) -> bool:
+        """Whether both sides name months, and spell some month in two ways, as Jan 2026 and 2026-01."""
+        if not all(pair[side].column.untyped and self.observed.profile(pair[side]).of_months for side in SIDES):
+            return False
+        cells = (f"SELECT {pair[side].text} AS cell FROM {self.observed.tables[side].relation}" for side in SIDES)
+        months = f"SELECT {dates.month('cell')} AS month FROM ({' UNION '.join(cells)})"
+        return has_rows(self.observed.db, f"({months}) WHERE month NOTNULL GROUP BY month HAVING count(*) > 1")
 
     def _serial_kind(self, cells: SideColumn) -> ColumnKind | None:
         """Date or timestamp, if most cells of a spreadsheet's column could be one of Excel's day numbers."""
@@ -206,7 +217,8 @@ class Inference:
             return parsing.read_declared(column, cells.sql)
         if kind == "number":
             mark = self.conventions.mark(cells, partner, matters=stakes.matters, exact=stakes.exact)
-            return parsing.read_number(cells.text, self.observed.profile(cells), mark, stakes.currency)
+            style = self.conventions.style(cells, partner)
+            return parsing.read_number(cells.text, self.observed.profile(cells), mark, stakes.currency, style)
         if kind in ("date", "timestamp"):
             if not self.observed.profile(cells).readable(kind) and (serial := self._serial_kind(cells)):
                 text = f"{self.observed.name(cells)} holds numbers such as 45000, which were read as Excel's dates."

@@ -1,7 +1,7 @@
 """Pairs the source's columns with the target's, and gives each pair its role. It looks at names, not at values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
@@ -96,9 +96,16 @@ def not_a_column(name: str, agreement: Agreement, side: SideName, term: str, nam
 
 
 def pair_columns(
-    agreement: Agreement, names: Both[Sequence[str]], key: Sequence[str], recorded: Layout | None = None
+    agreement: Agreement,
+    names: Both[Sequence[str]],
+    key: Sequence[str],
+    recorded: Layout | None = None,
+    context: Collection[str] = (),
 ) -> Pairing:
-    """Pair the columns, and check that the terms name columns that exist. `recorded` is the version's layout."""
+    """Pair the columns, and check that the terms name columns that exist.
+
+    `recorded` is the version's layout, and `context` names columns that are not compared unless the terms list them.
+    """
     listed = {fold_name(name): terms for name, terms in agreement.columns.items()}
     if recorded and recorded.columns and any(terms.sensitive for terms in listed.values()):
         _check_headers(agreement, names, recorded)
@@ -120,12 +127,13 @@ def pair_columns(
             role = "key"
         elif role == "compare" and folded not in listed and folded not in grouping:
             evidence_only = agreement.compare == "listed" or folded == fold_name(agreement.updated_at or "")
-            role = "context" if evidence_only else "compare"
+            is_spare = folded in context or (None in (own.source, own.target) and _is_taken(agreement, own))
+            role = "context" if evidence_only or is_spare else "compare"
         if role == "compare" and None in (own.source, own.target):
             role = "unpaired"
         pairs.append(ColumnPair(at, name, role, own, terms))
 
-    pairs = _spread_sensitivity(pairs)
+    pairs = _spread_sensitivity(agreement, pairs)
     by_name = {fold_name(pair.name): pair for pair in pairs}
     for name in key:
         found = by_name.get(fold_name(name))
@@ -173,12 +181,25 @@ def _match(agreement: Agreement, names: Both[Sequence[str]]) -> list[tuple[str, 
     return matches + [(f"{name} ({label})" if at in taken else name, Both(None, name)) for at, name in free.items()]
 
 
-def _spread_sensitivity(pairs: list[ColumnPair]) -> list[ColumnPair]:
+def _is_taken(agreement: Agreement, names: Both[str | None]) -> bool:
+    return any(fold_name(names[side] or "") in map(fold_name, agreement.side(side).taken) for side in SIDES)
+
+
+def _spread_sensitivity(agreement: Agreement, pairs: list[ColumnPair]) -> list[ColumnPair]:
     """Also mark as sensitive each column that might reveal a sensitive column's values."""
 
     def uses(user: ColumnPair, used: ColumnPair) -> bool:
         named = ((user.terms.sql(side), used.names[side]) for side in SIDES)
-        return any(sql and name and mentions(sql, name) for sql, name in named)
+        return any(sql and name and mentions(sql, name) for sql, name in named) or is_found_by(user, used)
+
+    def is_found_by(taken: ColumnPair, key: ColumnPair) -> bool:
+        """A lookup needs no approval, and one that gives each key back would show it."""
+        return any(
+            fold_name(taken.names[side] or "") in map(fold_name, step.take)
+            and fold_name(key.names[side] or "") in map(fold_name, (*step.by, *step.as_of))
+            for side in SIDES
+            for step in agreement.side(side).look_up
+        )
 
     def mentions(sql: str, name: str) -> bool:
         spellings = {name, name.replace('"', '""'), name.replace("`", "``")}

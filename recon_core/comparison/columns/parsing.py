@@ -98,12 +98,12 @@ def read_declared(column: Column, cell: Sql) -> ParsedColumn:
     return ParsedColumn(column.kind, text, text)
 
 
-def read_number(text: Sql, profile: Profile, mark: str, currency: str | None) -> ParsedColumn:
+def read_number(text: Sql, profile: Profile, mark: str, currency: str | None, style: numbers.Style) -> ParsedColumn:
     """Parse text as numbers. With `currency`, a cell with another sign stays unparsed, so that $5 never equals €5."""
     if profile.simple == "integer" or (profile.simple == "decimal" and mark == "."):
         return ParsedColumn("number", _unless_empty(text, profile), text)
-    value, sign = numbers.parse(text, mark), numbers.currency(text)
-    unparsed = f"if({numbers.matches(text, numbers.pattern(mark))}, NULL, {numbers.not_finite(_filled(text))})"
+    value, sign = numbers.parse(text, mark, style), numbers.currency(text, style)
+    unparsed = f"if({numbers.matches(text, numbers.pattern(mark, style))}, NULL, {numbers.not_finite(_filled(text))})"
     if currency:
         foreign = f"{sign} <> {literal(currency)}"
         unparsed = f"coalesce({unparsed}, if({foreign}, {sign} || ' ' || {numbers.canonical(value)}, NULL))"
@@ -111,19 +111,21 @@ def read_number(text: Sql, profile: Profile, mark: str, currency: str | None) ->
     return ParsedColumn("number", value, text, unparsed=unparsed)
 
 
-def read_time(text: Sql, profile: Profile, day_first: bool, zone: str) -> ParsedColumn:
+def read_time(text: Sql, profile: Profile, day_first: bool, zone: str, earliest_year: int | None) -> ParsedColumn:
     """Parse text as dates or timestamps. Where only some cells give an offset, the others are in `zone`."""
     kind = profile.time_kind
     if profile.simple in ("date", "timestamp"):
         return ParsedColumn(kind, f"{_unless_empty(text, profile)}::{kind.upper()}", text, kind.upper())
-    if profile.compact and not (profile.day_first or profile.month_first):
+    if profile.of_months:
+        value = dates.month(text, earliest_year)
+    elif profile.compact and not (profile.day_first or profile.month_first):
         value = f"try_strptime({text}, '%Y%m%d')::DATE"
     else:
-        value = dates.day(text, day_first)
+        value = dates.day(text, day_first, earliest_year)
     if profile.timed:
         value = f"({value} + {dates.clock(text)})"
     if profile.zoned:
-        value = f"coalesce({value} - {dates.offset(text)}, {to_utc(value, zone)})"
+        value = f"if({dates.part(text, 'zone')} = '', {to_utc(value, zone)}, {dates.in_utc(text, value, zone)})"
     return ParsedColumn(
         kind,
         value,

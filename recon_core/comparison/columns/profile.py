@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from recon_core.duck import Database, Sql, in_batches, one_row
+from recon_core.duck import Database, Sql, in_batches, literal, one_row
 from recon_core.sources.spelling import dates, numbers
 from recon_core.sources.spelling.numbers import matches
 from recon_core.sources.table import ColumnKind
@@ -51,6 +51,12 @@ class Profile:
     zoned: int = 0
     nanos: int = 0
     compact: int = 0  # such as 20260904
+    months: int = 0  # such as Jan 2026
+    debits: int = 0  # marked DR
+    credits: int = 0
+    dashes: int = 0
+    accounting: bool = False  # it has padded dashes, brackets or currency signs, so that a bare dash is zero
+    lettered: bool = False  # as in `numbers.Style`
     booleans: int = 0
     placeholders: int = 0
     codes: int = 0  # such as AB7 or 12E3
@@ -72,12 +78,18 @@ class Profile:
     def time_kind(self) -> ColumnKind:
         return "timestamp" if self.timed else "date"
 
+    @property
+    def of_months(self) -> bool:
+        """Whether its cells name months, and none a day. They are dates only where the other side or a term asks."""
+        return self.months * 2 > self.filled and not (self.day_first or self.month_first)
+
     def readable(self, kind: ColumnKind) -> int:
         """How many cells can be read as this kind."""
         if kind == "number":
             return 0 if self.leading_zeros else max(self.point, self.comma)
         if kind in ("date", "timestamp"):
-            return max(self.day_first, self.month_first) or (self.compact if self.compact * 2 > self.filled else 0)
+            others = max(self.compact, self.months)
+            return max(self.day_first, self.month_first) or (others if others * 2 > self.filled else 0)
         return self.booleans if kind == "boolean" else self.filled
 
     @property
@@ -91,7 +103,7 @@ class Profile:
         kind: ColumnKind
         for kind in ("number", self.time_kind, "boolean"):
             count = self.readable(kind)
-            if count and count * 2 >= meant and not (kind == "date" and self.compact):
+            if count and count * 2 >= meant and not (kind == "date" and (self.compact or self.of_months)):
                 return kind
         return "text"
 
@@ -161,7 +173,7 @@ def _guess(cells: list[str]) -> SimpleFormat | None:
 
 def _fits(cell: Sql, guess: SimpleFormat | None) -> Sql:
     if guess is None:
-        return matches(cell, f"{numbers.EITHER_MARK}|(?:{dates.PATTERN})|(?:{_BOOLEAN})")
+        return matches(cell, f"{numbers.EITHER_MARK}|(?:{dates.PATTERN})|(?:{dates.MONTH})|(?:{_BOOLEAN})")
     # A cast that gives the same text back is quicker than a pattern.
     if guess == "date":
         return f"strlen({cell}) = 10 AND TRY_CAST({cell} AS DATE)::VARCHAR = {cell}"
@@ -184,7 +196,7 @@ def _simple(guess: SimpleFormat, filled: int) -> Profile:
     )
 
 
-def _thorough(db: Database, relation: Sql, cell: Sql) -> Profile:
+def _thorough(db: Database, relation: Sql, cell: Sql, style: numbers.Style = numbers.BASIC) -> Profile:
     """Profile a column by trying every format on each distinct cell."""
 
     def dated(day_first: bool) -> Sql:
@@ -203,10 +215,18 @@ def _thorough(db: Database, relation: Sql, cell: Sql) -> Profile:
         "month_first": "first_month IS NOT NULL",
         "two_orders": "first_day <> first_month",
         "dotted": "first_day <> first_month AND regexp_matches(cell, '^ *[0-9]+[.] ?[0-9]+[.]')",
-        "timed": f"{a_date} AND contains(cell, ':')",
+        "timed": f"{a_date} AND {dates.part('cell', 'hour')} <> ''",
         "zoned": f"{a_date} AND {dates.part('cell', 'zone')} <> ''",
         "nanos": f"{a_date} AND {dates.nanoseconds('cell')} > 0",
         "compact": matches("cell", dates.COMPACT),
+        "months": matches("cell", dates.MONTH),
+        "debits": f"(point OR comma) AND regexp_matches(cell, {literal(numbers.DEBIT)})",
+        "credits": f"(point OR comma) AND regexp_matches(cell, {literal(numbers.CREDIT)})",
+        "dashes": matches("cell", numbers.DASH),
+        "accounting": f"(point OR comma) AND regexp_matches(cell, '[(\\p{{Sc}}]') OR {matches('cell', ' +- +|- {2,}')}",
+        "padded": matches("cell", numbers.PADDED_AMOUNT),
+        "lettered": f"NOT (point OR comma) AND regexp_matches(cell, '{numbers.LETTERED_AMOUNT}') "
+        f"AND {matches('cell', numbers.EITHER_MARK)} AND regexp_matches(cell, '\\pL')",
         "booleans": matches("cell", _BOOLEAN),
         "placeholders": placeholder,
         "codes": f"{word} AND {matches('cell', _CODE)} OR {matches('cell', _LIKE_AN_EXPONENT)}",
@@ -214,12 +234,17 @@ def _thorough(db: Database, relation: Sql, cell: Sql) -> Profile:
     }
     sums = ", ".join(f"coalesce(sum(CASE WHEN {condition} THEN copies END), 0)" for condition in conditions.values())
     by_sign = db.execute(f"""
-        SELECT CASE WHEN point OR comma THEN {numbers.currency("cell")} END, {sums}
+        SELECT CASE WHEN point OR comma THEN {numbers.currency("cell", style)} END, {sums}
         FROM (
-            SELECT *, {matches("cell", numbers.pattern("."))} AS point,
-                {matches("cell", numbers.pattern(","))} AS comma,
+            SELECT *, {matches("cell", numbers.pattern(".", style))} AS point,
+                {matches("cell", numbers.pattern(",", style))} AS comma,
                 {dated(True)} AS first_day, {dated(False)} AS first_month
             FROM (SELECT {cell} AS cell, count(*) AS copies FROM {relation} GROUP BY 1) WHERE trim(cell) <> ''
         ) GROUP BY 1""").fetchall()
     counts: dict[str, Any] = {name: sum(row[at] for row in by_sign) for at, name in enumerate(conditions, 1)}
+    if counts["lettered"] and not style.lettered:
+        return _thorough(db, relation, cell, numbers.LETTERED)
+    if counts.pop("padded"):
+        counts["leading_zeros"] = 0
+    counts |= {"lettered": style.lettered, "accounting": bool(counts["accounting"])}
     return Profile(**counts, currencies={row[0]: row[1] for row in by_sign if row[0]})

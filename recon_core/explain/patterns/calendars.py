@@ -14,7 +14,7 @@ from recon_core.explain.context import RuleContext
 from recon_core.explain.money import name_words
 from recon_core.explain.patterns.chance import hypergeometric_tail, is_significant
 from recon_core.explain.patterns.samples import Sample
-from recon_core.explain.patterns.segments import Calendar, Label
+from recon_core.explain.patterns.segments import Calendar, Label, month_of
 from recon_core.explain.patterns.tallies import Values
 
 _MOST = 3
@@ -40,6 +40,8 @@ def calendars(sample: Sample, side: SideName, prefix: Prefix, but: Field | None 
     for field, own in labels.items():
         if is_period(field, own):
             found.append(Calendar((field, *_finer(labels)) if _all_match(_YEAR, own) else (field,)))
+        elif any(own) and all(map(month_of, filter(None, own))):
+            found.append(Calendar((field,), names_months=True))
     dated = plan.dated_by(side)
     return sorted(found, key=lambda each: (each.fields[0] is not dated, each.fields[0].role != "key"))[:_MOST]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 
 from recon_core.comparison.aggregates import Between, NotNull, holds
@@ -10,6 +11,7 @@ from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import Prefix, value_column
 from recon_core.duck import Sql, all_of, any_of, literal, literals
 from recon_core.explain.wording import named, shown, some
+from recon_core.sources.spelling import dates
 from recon_core.text import grouped
 
 Label = str | None  # a value as `Field.label` writes it
@@ -20,6 +22,15 @@ _PERIOD = re.compile("(1[0-9]{3}|20[0-8][0-9]|209[0-8])")  # from 2099 on, a dat
 def label(plan: ComparisonPlan, field: Field, prefix: Prefix) -> Sql:
     """SQL for `Field.label` of the field's column with this prefix."""
     return field.label(value_column(field.at, prefix), plan.agreement.timezone)
+
+
+def month_of(text: Label) -> Label:
+    """Feb-25 as 2025-02, and None for any other text."""
+    found = re.fullmatch(r"([^\W\d]+)[-/ .]+([0-9]{2}|[0-9]{4})", text or "")
+    if not found or found[1].lower() not in dates.MONTHS:
+        return None
+    year = datetime.strptime(found[2], "%y" if len(found[2]) == 2 else "%Y").year
+    return f"{year}-{int(dates.MONTHS[found[1].lower()]):02}"
 
 
 def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
@@ -127,17 +138,29 @@ class Calendar:
     """What places a row in time: a column of dates, years or months, or a year's column together with a month's."""
 
     fields: tuple[Field, ...]
+    names_months: bool = False  # as Feb-25 does
 
     def sql(self, plan: ComparisonPlan, prefix: Prefix) -> Sql:
         """A text that sorts in the order of time."""
         first, *rest = (label(plan, each, prefix) for each in self.fields)
-        return " || '-' || ".join([first, *(f"lpad({each}, 2, '0')" for each in rest)])
+        if self.names_months:
+            return f"strftime({dates.month(first)}, '%Y-%m')"
+        finer = (f"'{self._letter}' || {each}" if self._letter else f"lpad({each}, 2, '0')" for each in rest)
+        return " || '-' || ".join([first, *finer])
 
     def period(self, values: Sequence[Label]) -> Label:
         """The same text, from the columns' labels. None for a placeholder, or anything else that is no period."""
+        if self.names_months:
+            return month_of(values[0])
         if None in values or not _PERIOD.match(values[0] or ""):
             return None
-        return "-".join((each or "").rjust(2, "0") for each in values)
+        finer = (f"{self._letter}{each}".rjust(2, "0") for each in values[1:])
+        return "-".join([values[0] or "", *finer])
+
+    @property
+    def _letter(self) -> str:
+        """What keeps a quarter from reading as a month."""
+        return "Q" if self.fields[1:] and re.search("(?i)quarter|qtr", self.fields[1].name) else ""
 
     @property
     def name(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from recon_core.agreement import SideName
 from recon_core.comparison.aggregates import RowCondition, SideAggregates, holds, read_tally
 from recon_core.comparison.plan import ComparisonPlan, Field
-from recon_core.comparison.tables import AMBIGUOUS_ROWS, ONE_SIDE, SIDE, UNMATCHED_ROWS, Prefix
+from recon_core.comparison.tables import AMBIGUOUS_ROWS, ONE_SIDE, SIDE, UNMATCHED_ROWS, ZERO_ROWS, Prefix
 from recon_core.duck import Database, Sql, all_of
 from recon_core.explain.patterns.segments import Among, Label, label
 from recon_core.result import Both
@@ -116,10 +116,8 @@ class Tallies:
             return None
         columns = "".join(f", {each.column_sql}" for each in dict.fromkeys(by))
         own = f"{SIDE} = '{side}' AND {self.sql(where, ONE_SIDE)}"
-        unmatched = (
-            f"(SELECT {SIDE}{columns} FROM {UNMATCHED_ROWS} WHERE {own} UNION ALL SELECT {SIDE}{columns} "
-            f"FROM {AMBIGUOUS_ROWS} WHERE {own})"
-        )
+        tables = (UNMATCHED_ROWS, AMBIGUOUS_ROWS, *([ZERO_ROWS] if self.plan.agreement.absent_is_zero else []))
+        unmatched = f"({' UNION ALL '.join(f'SELECT {SIDE}{columns} FROM {table} WHERE {own}' for table in tables)})"
         return Counter(in_scope) - Counter(read_tally(self.db, self.plan, unmatched, by))
 
 

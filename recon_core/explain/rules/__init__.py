@@ -6,7 +6,7 @@ from recon_core.explain.rules.ambiguous import copies_of_rows, empty_key_parts, 
 from recon_core.explain.rules.changed.coarser_rounding import coarser_rounding
 from recon_core.explain.rules.changed.constant_factor import constant_factor
 from recon_core.explain.rules.changed.constant_offset import constant_offset
-from recon_core.explain.rules.changed.damaged import damaged, filled_with_one_value
+from recon_core.explain.rules.changed.damaged import damaged, empty_throughout, filled_with_one_value
 from recon_core.explain.rules.changed.flipped_sign import flipped_sign
 from recon_core.explain.rules.changed.following import following, same_factor
 from recon_core.explain.rules.changed.grouped_ratio import ratio_for_each_group, ratio_for_many_groups
@@ -24,7 +24,7 @@ from recon_core.explain.rules.changed.slips import repeated_gaps, repeated_ratio
 from recon_core.explain.rules.changed.stale import stale, stale_after_all
 from recon_core.explain.rules.changed.time_zone import time_zone
 from recon_core.explain.rules.changed.two_steps import two_steps
-from recon_core.explain.rules.changed.whole_column import other_measure, row_numbers, taken_apart
+from recon_core.explain.rules.changed.whole_column import other_measure, row_numbers, taken_apart, unreadable
 from recon_core.explain.rules.folded import folded_amounts, folded_rows
 from recon_core.explain.rules.moved import moved_in_time, moved_keys, moved_onto_one_key, values_of_other_rows
 from recon_core.explain.rules.unexplained import unexplained_change, unexplained_key
@@ -33,22 +33,26 @@ from recon_core.explain.rules.unmatched.absent_segment import absent_segment
 from recon_core.explain.rules.unmatched.edited_key import edited_key
 from recon_core.explain.rules.unmatched.ends import begins_later, ends_earlier, newest_rows
 from recon_core.explain.rules.unmatched.late import pending, stops_early
+from recon_core.explain.rules.unmatched.only_zeros import only_zeros
 from recon_core.explain.rules.unmatched.out_of_scope import left_out, outside_window
 from recon_core.explain.rules.unmatched.respelled_key import respelled_key
+from recon_core.explain.rules.unmatched.rounded_key import rounded_key
 from recon_core.explain.rules.unmatched.series_gap import series_gap
 
 ONE_SIDED: tuple[OneSidedRule, ...] = (
     left_out,
     outside_window,
     respelled_key,
-    moved_keys,
+    rounded_key,
     edited_key,
+    moved_keys,
     pending,
     stops_early,
     ends_earlier,
     begins_later,
     folded_rows,
     absent_load,
+    only_zeros,
     absent_segment,
     newest_rows,
     series_gap,
@@ -84,8 +88,10 @@ CHANGED: tuple[ChangedRule, ...] = (
     stale_after_all,
     values_of_other_rows,
     same_edit,
+    unreadable,
     damaged,
     filled_with_one_value,
+    empty_throughout,
     taken_apart,
     row_total,
     other_measure,

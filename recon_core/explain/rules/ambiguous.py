@@ -16,7 +16,7 @@ from recon_core.comparison.tables import (
 )
 from recon_core.duck import Sql, all_of, any_of
 from recon_core.explain.context import Claim, RuleContext
-from recon_core.explain.patterns.chance import FEWEST
+from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED
 from recon_core.explain.wording import named
 from recon_core.result import Basis, Cause, Remedy
 from recon_core.text import listed
@@ -136,6 +136,16 @@ def copies_of_rows(context: RuleContext) -> Iterator[Claim]:
             because=f"{source} has several versions of these rows{_told_apart(context, versions)}, and {target} has "
             "one of them. Most other keys have one row.",
             next_step=f"Agree which version counts, and find out why {source} keeps the others.",
+        )
+
+    elif MIN_INFERRED <= every - identical <= context.counts.matched / 5 and identical < FEWEST and cells:
+        yield claim(
+            "merged_in_target",
+            where=once,
+            title=f"Several rows of {source} are one in {target}",
+            because=f"{source} has several rows for these keys{_told_apart(context, once)}, and {target} has one. "
+            "Most other keys have one row.",
+            next_step=f"Find out why {source} has these keys more than once, and how {target} makes one row of them.",
         )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from recon_core.agreement import ReadOptions
 from recon_core.errors import SourceError
-from recon_core.sources.files.formats import identify
+from recon_core.sources.files.formats import STATEMENTS, identify
 from recon_core.sources.table import Source
 
 
@@ -30,10 +30,18 @@ def open_file(path: Path, name: str, options: ReadOptions, scratch: Path, key: C
         from recon_core.sources.files.json_lines import JsonLines
 
         return JsonLines(path, name, options, scratch)
+    if file_format in STATEMENTS:
+        from recon_core.sources.files.statements.reading import BankStatements
+
+        return BankStatements(path, name, options, scratch, file_format)
+    if file_format == "text" and options.positions:
+        from recon_core.sources.files.fixed_width import FixedWidth
+
+        return FixedWidth(path, name, options, scratch, key)
     if file_format == "text":
         from recon_core.sources.files.delimited import Delimited
 
         return Delimited(path, name, options, scratch, key)
-    from recon_core.sources.files.workbook import Workbook
+    from recon_core.sources.files.workbooks.reading import Workbook
 
     return Workbook(path, name, options, scratch, file_format, key)

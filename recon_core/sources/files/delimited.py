@@ -20,9 +20,8 @@ from recon_core.sources import limits
 from recon_core.sources.files import grid
 from recon_core.sources.files.encoding import as_utf8, chunks
 from recon_core.sources.files.formats import alias, empty
-from recon_core.sources.files.header import SAMPLE_ROWS, filled, find_header, looks_like_value, usual_width
+from recon_core.sources.files.header import SAMPLE_ROWS, Head, filled, find_header, looks_like_value, usual_width
 from recon_core.sources.table import Table
-from recon_core.text import counted
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -30,8 +29,9 @@ if TYPE_CHECKING:
 DELIMITERS = "\t;,|\x1f\x01^~"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*')
 _UNQUOTED = re.compile(rb'[\t\n]"[^"\t\n]*"[^"\t\r\n]')  # as in: "Best" shop
+_COMMA_NUMBER = re.compile(r"\s*(?:-?[0-9.]+,[0-9]+)?\s*")
 _BLANK_LINE = re.compile(rb"\n[\n\r]")
-_RULE = re.compile(r"[-=+| ]*(?:---|===)[-=+| ]*")
+_MOST_LONG_LINES = 1000  # that may yet turn out to be notes
 csv.field_size_limit(limits.MAX_CELL_CHARACTERS)
 
 
@@ -42,17 +42,24 @@ class _CsvDialect:
     delimiter: str
     quote: str = '"'
     padded: bool = False  # a space follows each delimiter
-    backslashes: bool = False  # a quote inside a cell is written \" and not ""
+    backslashes: bool = False  # a backslash stands before a quote, a delimiter or a line break inside a cell
 
     def split(self, lines: Iterable[str], *, strict: bool) -> "Reader":
         return csv.reader(
-            (line.replace('\\"', '""') for line in lines) if self.backslashes else lines,
+            (self._escaped(line) for line in lines) if self.backslashes else lines,
+            escapechar="\\" if self.backslashes else None,
             delimiter=self.delimiter,
             quotechar=self.quote or None,
             skipinitialspace=self.padded,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
             strict=strict,
         )
+
+    def _escaped(self, line: str) -> str:
+        """The line with each backslash doubled that escapes nothing, as in a path. \\N stands for an empty cell."""
+        delimiter = re.escape(self.delimiter)
+        line = re.sub(rf"(?<![^{delimiter}])\\N(?![^{delimiter}\r\n])", "", line)
+        return re.sub(rf'(\\[\\"\r\n{delimiter}])|\\', lambda found: found[1] or "\\\\", line)
 
 
 @dataclass(frozen=True)
@@ -70,63 +77,53 @@ class Delimited:
     def load(self, db: Database, relation: str) -> Table:
         encoding, path = as_utf8(self.path, self.name, self.options.encoding, self.scratch)
         style = self._detect(path)
+        reading = FileReading("csv", encoding=encoding, delimiter=style.delimiter)
         try:
-            head, empty_rows = self._store(db, relation, path, style)
+            table, _ = self._store(db, relation, path, style).table(self.options, reading, self.key)
         except SourceError:
-            if any(b'\\"' in chunk for chunk in chunks(path)):
+            if any(f"\\{style.delimiter}".encode() in chunk or b'\\"' in chunk for chunk in chunks(path)):
                 style = replace(style, backslashes=True)
             elif style.delimiter == "\t" and any(_UNQUOTED.search(chunk) for chunk in chunks(path)):
                 style = replace(style, quote="")
             else:
                 raise
-            head, empty_rows = self._store(db, relation, path, style)
-        reading = FileReading("csv", encoding=encoding, delimiter=style.delimiter)
-        table = grid.finish(db, relation, self.name, head, self.options, reading, empty_rows, self.key)
+            table, _ = self._store(db, relation, path, style).table(self.options, reading, self.key)
         if encoding == "windows-1252" and not self.options.encoding:
             text = f"{self.name} is not UTF-8, and was read as Windows-1252. If letters look wrong, set `encoding`."
             table.caveats.append(Caveat("encoding", text))
         return table
 
-    def _store(self, db: Database, relation: str, path: Path, style: _CsvDialect) -> tuple[grid.Head, int]:
-        """Load the rows. Returns the header, and the number of empty rows that were skipped."""
-        head, rows = grid.split_head(self._rows(path, style), self.name, self.options.header_row, self.key)
+    def _store(self, db: Database, relation: str, path: Path, style: _CsvDialect) -> grid.Grid:
+        head, rows = grid.split_head(self._rows(path, style), self.name, self.options, self.key)
         width = len(head.cells)
         if style == _CsvDialect(style.delimiter) and (trailing := _trailing_blank_lines(path, head.line)) >= 0:
             try:
-                source = alias(path, self.scratch / "link.csv") if head.line == 1 else self._from_header(path, head)
-                grid.load_csv(db, relation, source, width, style.delimiter)
-                return head, trailing if width > 1 else 0
+                source = alias(path, self.scratch / "link.csv") if head.line <= 1 else self._from_header(path, head)
+                grid.load_csv(db, relation, source, width, style.delimiter, skip=min(head.line, 1))
+                return grid.Grid(db, relation, self.name, head, trailing if width > 1 else 0)
             except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException):
                 pass
-        skipped: list[int] = []
-        grid.load_rows(db, relation, self._checked(rows, head, skipped), width, self.scratch)
-        return head, len(skipped)
+        misfits: dict[int, int] = {}
+        grid.load_rows(db, relation, self._fitted(rows, head, misfits), width, self.scratch)
+        return grid.Grid(db, relation, self.name, head, misfits=misfits)
 
-    def _from_header(self, path: Path, head: grid.Head) -> Path:
+    def _from_header(self, path: Path, head: Head) -> Path:
         with path.open("rb") as file, (self.scratch / "body.csv").open("wb") as body:
             _skip_lines(file, head.line - 1)
             shutil.copyfileobj(file, body)
         return self.scratch / "body.csv"
 
-    def _checked(self, rows: grid.NumberedRows, head: grid.Head, skipped: list[int]) -> Iterator[list[str]]:
-        """The rows at the header's width.
-
-        The lines of empty rows and rules are added to `skipped`, and any other misfit is an error.
-        """
-        width = len(head.cells)
+    def _fitted(self, rows: grid.NumberedRows, head: Head, misfits: dict[int, int]) -> Iterator[list[str]]:
+        """The rows at the header's width. Those with too few or too many cells are noted in `misfits`."""
+        width, too_long = len(head.cells), []
         named = max(at for at, cell in enumerate(head.cells) if cell.strip()) + 1
-        for line, cells in rows:
-            if len(cells) == width:
-                yield cells
-            elif not filled(cells) or (len(cells) == 1 and _RULE.fullmatch(cells[0])):
-                skipped.append(line)
-            elif len(cells) >= named and not filled(cells[width:]):
-                yield cells[:width] + [""] * (width - len(cells))
-            else:
-                raise SourceError(
-                    f"{self.name} has {counted(len(cells), 'cell')} on line {line:,}, but its header on line "
-                    f"{head.line} has {width}. Mend that line, or set `delimiter` or `header_row` under `read`."
-                )
+        for at, (line, cells) in enumerate(rows):
+            if len(cells) != width and filled(cells) and (len(cells) < named or filled(cells[width:])):
+                misfits[at] = len(cells)
+                too_long += [(line, len(cells))] if len(cells) > width else []
+                if len(too_long) > _MOST_LONG_LINES:
+                    raise grid.misfit(self.name, head, *too_long[0])
+            yield cells if len(cells) == width else cells[:width] + [""] * (width - len(cells))
 
     def _rows(self, path: Path, style: _CsvDialect) -> grid.NumberedRows:
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -167,7 +164,10 @@ class Delimited:
         choices = self.options.delimiter or (hint[1] if hint and hint[1] != '"' else DELIMITERS)
         present = [each for each in choices if each in sample] or [choices[0]]
         delimiter = max(present, key=lambda each: _fit(lines, each, self.key))
-        if len(choices) > 1 and not _fit(lines, delimiter, self.key)[0]:
+        named, rows_alike, width = _fit(lines, delimiter, self.key)
+        # A comma in each line of a single column may be a decimal mark.
+        is_table = width > 1 and rows_alike > 1 and not all(map(_COMMA_NUMBER.fullmatch, lines[1:]))
+        if len(choices) > 1 and not (named or (is_table and _is_even(lines, delimiter))):
             delimiter = next((each for each in DELIMITERS if each not in sample), delimiter)
         rows = list(_CsvDialect(delimiter).split(lines, strict=False))
         header = rows[find_header(rows) or 0] if rows else []
@@ -182,6 +182,12 @@ def _fit(lines: list[str], delimiter: str, key: Collection[str]) -> tuple[bool, 
     header = rows[find_header(rows, key) or 0] if rows else []
     width, count = usual_width(rows)
     return len(header) > 1 and not all(map(looks_like_value, header[:1] + header[-1:])), count, width
+
+
+def _is_even(lines: list[str], delimiter: str) -> bool:
+    """Whether the first line has as many cells as most others."""
+    rows = [each for each in _CsvDialect(delimiter).split(lines, strict=False) if filled(each)]
+    return len(rows[0]) == usual_width(rows)[0]
 
 
 def _skip_lines(file: BinaryIO, count: int) -> bytes:

@@ -34,9 +34,13 @@ def partition(file: Path, folder: Path) -> dict[str, str | None]:
     return {unquote(name): None if value == _NULL_PARTITION else unquote(value) for name, value in named}
 
 
-def refuse_logged_tables(folder: Path, name: str) -> None:
-    """Refuse a folder that is, holds or lies in a table whose files alone do not give its rows."""
-    paths = [folder, *(path for part in folder_parts(folder) for path in (part, part.resolve()))]
+def refuse_logged_tables(folder: Path, name: str, *, whole: bool = True) -> None:
+    """Refuse a folder that is, holds or lies in a table whose files alone do not give its rows.
+
+    Without `whole`, only some of its files are read, so what it holds does not matter.
+    """
+    parts = folder_parts(folder) if whole else []
+    paths = [folder, folder.resolve(), *(path for part in parts for path in (part, part.resolve()))]
     places = {folder, *(above for path in paths for above in path.parents)}
     for place in sorted(places):
         if table := _logged_table(place):

@@ -9,11 +9,12 @@ from recon_core.duck import Database, Sql, all_of, any_of, has_rows, literal, on
 from recon_core.result import Caveat, NotChecked, Remedy
 from recon_core.result.numbers import EXACT, add
 from recon_core.sources.files.header import looks_like_value
+from recon_core.sources.files.lines import Lines
 from recon_core.sources.spelling import numbers
 from recon_core.sources.table import Table
 from recon_core.text import counted
 
-_LABEL = re.compile(
+TOTAL_LABEL = re.compile(
     r"(?i)\W*(?:(?:grand|overall|report|control) )?"
     r"(?:totals?|sum|summe|gesamt(?:summe|betrag|ergebnis)?|insgesamt|(?:eind)?totaal|totale|totalt|summa|suma|razem|合計|合计)"
     r"(?: (?:général|general|generale|geral|amount|all|[a-z]{3}|\(?[0-9,.]+ [a-z]+\)?))?\W*"
@@ -32,22 +33,18 @@ class _Figure:
     terms: int = 0  # where it is a nonzero sum, of how many nonzero numbers
 
 
-def take_total_row(db: Database, table: Table, key: Collection[str], *, stated: bool) -> bool:
+def take_total_row(lines: Lines, key: Collection[str], *, stated: bool) -> bool:
     """Take the last row off if it is a total. Where it disagrees with the rows, the run cannot be reconciled.
 
     `stated` says that the agreement expects a total. Less evidence is then enough, but not none, since the same terms
     also read later exports, which may have no total.
     """
-    last = db.execute(
-        f"SELECT rowid, * FROM {table.relation} WHERE rowid = (SELECT max(rowid) FROM {table.relation})"
-    ).fetchall()
+    db, table, last = lines.db, lines.table, lines.last(1)
     if not last:
         return False
-    rowid, *cells = last[0]
-    # Reports put dashes where a total has nothing to say.
-    written = {at: cell.strip() for at, cell in enumerate(cells) if cell and cell.strip().strip("-–—")}
+    rowid, cells, written = last[0].at, last[0].cells, last[0].written
     first = min(written, default=0)
-    label = written.pop(first) if _LABEL.fullmatch(written.get(first, "")) else None
+    label = written.pop(first) if TOTAL_LABEL.fullmatch(written.get(first, "")) else None
     if not (stated or label or first > 0):
         return False
     others = f"{table.relation} WHERE rowid <> {rowid}"
@@ -85,7 +82,7 @@ def take_total_row(db: Database, table: Table, key: Collection[str], *, stated: 
     if not is_total:
         return False
 
-    db.execute(f"DELETE FROM {table.relation} WHERE rowid = {rowid}")
+    lines.set_aside("total", last)
     if wrong:
         text = (
             f"The total at the foot of {table.name} disagrees with its rows in {', '.join(wrong)}, so rows may be "
@@ -132,8 +129,9 @@ def _figure(db: Database, others: Sql, at: int, cell: str) -> _Figure | None:
     cells = f"SELECT r{at} AS cell, count(*) AS copies FROM {others} GROUP BY ALL"
     readings = []
     for mark in ".,":
-        if (stated := one_row(db, f"SELECT {numbers.parse(literal(cell), mark)}")[0]) is not None:
-            values = db.execute(f"SELECT {numbers.parse('cell', mark)} AS v, copies FROM ({cells}) WHERE v IS NOT NULL")
+        if (stated := one_row(db, f"SELECT {numbers.parse(literal(cell), mark, numbers.LETTERED)}")[0]) is not None:
+            value = numbers.parse("cell", mark, numbers.LETTERED)
+            values = db.execute(f"SELECT {value} AS v, copies FROM ({cells}) WHERE v IS NOT NULL")
             readings.append((Decimal(stated), [(Decimal(value), copies) for value, copies in values.fetchall()]))
     # Under the wrong decimal mark, the cells that cannot be read would drop out of the sum.
     most = max((len(values) for _, values in readings), default=0)

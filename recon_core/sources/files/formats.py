@@ -2,8 +2,12 @@
 
 import gzip
 import hashlib
+import os
+import re
 import zipfile
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import IO
 
@@ -13,17 +17,25 @@ from recon_core.sources.files.folders import folder_parts
 
 _BY_ENDING = {
     ".csv": "text", ".tsv": "text", ".tab": "text", ".psv": "text", ".jsonl": "jsonl", ".ndjson": "jsonl",
-    ".json": "jsonl", ".xlsx": "xlsx", ".xlsm": "xlsx", ".xls": "xls", ".parquet": "parquet", ".pq": "parquet",
-    ".gz": "gzip", ".zip": "zip",
+    ".json": "jsonl", ".xlsx": "xlsx", ".xlsm": "xlsx", ".xlsb": "xlsb", ".xls": "xls", ".ods": "ods",
+    ".parquet": "parquet", ".pq": "parquet", ".gz": "gzip", ".zip": "zip",
 }  # fmt: skip
 _BY_START = {b"PAR1": "parquet", b"PK\x03\x04": "zip", b"PK\x05\x06": "zip", b"\x1f\x8b": "gzip"}
 _NOT_TABLES = {
     b"%PDF-": "a PDF", b"\x89PNG": "a picture", b"\xff\xd8\xff": "a picture", b"SQLite format": "a SQLite database",
     b"<!doctype": "a web page", b"<html": "a web page", b"<table": "a web page", b"<?xml": "an XML document",
 }  # fmt: skip
+STATEMENTS = {"camt": "a CAMT statement", "mt940": "an MT940 statement", "bai2": "a BAI2 report", "ofx": "an OFX file"}
+_STATEMENT_STARTS = {
+    "camt": rb"(?s)\s*<.*<(?:\w+:)?BkToCstmr(?:Stmt|AcctRpt|DbtCdtNtfctn)\b",
+    "ofx": rb"(?s)\s*(?:OFXHEADER|<).*<OFX>|\s*<OFX>",
+    "mt940": rb"(?s)(?:[^\n]*\n){0,8}:20:.*\n:25:.*\n:(?:60[FM]?|61|34F):",
+    "bai2": rb"\s*01,(?:[^,\n]*,){7}2 */ *\r?\n(?:88,.*\n)*(?:02|99),",
+}
 _DESCRIPTIONS = {
     "text": "plain text", "jsonl": "JSON", "xlsx": "an Excel workbook (.xlsx)", "xls": "an older Excel workbook (.xls)",
-    "parquet": "Parquet", "gzip": "a gzip archive", "zip": "a zip archive",
+    "xlsb": "a binary Excel workbook (.xlsb)", "ods": "an OpenDocument spreadsheet (.ods)", "parquet": "Parquet",
+    "gzip": "a gzip archive", "zip": "a zip archive", **STATEMENTS,
 }  # fmt: skip
 _OFFICE = b"\xd0\xcf\x11\xe0"
 
@@ -38,7 +50,7 @@ def identify(path: Path, name: str, scratch: Path, *, packed: bool = False) -> t
     claimed = _BY_ENDING.get(PurePath(name).suffix.lower())
     if found == "text" and (claimed == "jsonl" or (claimed is None and _start(path).lstrip().startswith(b'{"'))):
         return "jsonl", path
-    if claimed not in (None, found):
+    if claimed not in (None, found) and not (claimed == "text" and found in STATEMENTS):
         raise SourceError(
             f"{name} is named like {_DESCRIPTIONS[claimed]}, but it holds {_DESCRIPTIONS[found]}. "
             "Give it the right ending, or export it again."
@@ -63,7 +75,7 @@ def sha256(path: Path) -> str:
 
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(64)
+        return file.read(4096)
 
 
 def _content(path: Path, name: str) -> str:
@@ -79,6 +91,9 @@ def _content(path: Path, name: str) -> str:
                 if "EncryptedPackage".encode("utf-16-le") in chunk:
                     raise protected(name)
         return "xls"
+    for file_format, pattern in _STATEMENT_STARTS.items():
+        if re.match(pattern, start.removeprefix(b"\xef\xbb\xbf")):
+            return file_format
     for magic, words in _NOT_TABLES.items():
         if start.removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith(magic.lower()):
             raise SourceError(f"{name} is {words}, not a table. Export the table as CSV, Excel or Parquet.")
@@ -88,31 +103,54 @@ def _content(path: Path, name: str) -> str:
     try:
         with zipfile.ZipFile(path) as archive:
             limits.check_unpacked(sum(each.file_size for each in archive.infolist()), path.stat().st_size, name)
-            return "xlsx" if "[Content_Types].xml" in archive.namelist() else "zip"
+            parts = archive.namelist()
+            if "[Content_Types].xml" in parts:
+                return "xlsb" if "xl/workbook.bin" in parts else "xlsx"
+            return "ods" if "content.xml" in parts and "META-INF/manifest.xml" in parts else "zip"
     except (zipfile.BadZipFile, NotImplementedError):
         raise damaged(name) from None
 
 
+def is_parquet(file: Path) -> bool:
+    return file.is_file() and _start(file).startswith(b"PAR1")
+
+
+def archived_files(path: Path, name: str) -> list[zipfile.ZipInfo]:
+    """The files in a zip archive, but for hidden ones. None are in any other kind of file."""
+    if not (os.path.isfile(path) and _start(path).startswith(b"PK") and _content(path, name) == "zip"):  # noqa: PTH113
+        return []
+    with zipfile.ZipFile(path) as archive:
+        files = [each for each in archive.infolist() if not each.is_dir()]
+    hidden = re.compile(r"(?:^|/)(?:\.|__MACOSX|_SUCCESS$)")
+    return sorted((each for each in files if not hidden.search(each.filename)), key=lambda each: each.filename)
+
+
+def unzip(path: Path, name: str, places: Mapping[zipfile.ZipInfo, Path]) -> None:
+    if any(each.flag_bits & 1 for each in places):
+        raise protected(name)
+    with _refusing_damage(name), zipfile.ZipFile(path) as archive:
+        for member, to in places.items():
+            with archive.open(member) as content:
+                _copy(content, to, path, name)
+
+
 def _unpack(path: Path, name: str, file_format: str, to: Path) -> str:
     """Unpack the archive's one file, and give its name."""
+    if file_format == "gzip":
+        with _refusing_damage(name), path.open("rb") as file, gzip.GzipFile(fileobj=file) as content:
+            _copy(content, to, path, name)
+        return name[:-3] if name.lower().endswith(".gz") else name
+    members = archived_files(path, name)
+    if len(members) != 1:
+        raise SourceError(f"{name} holds {len(members)} files. Unpack it, and give the files themselves.")
+    unzip(path, name, {members[0]: to})
+    return members[0].filename
+
+
+@contextmanager
+def _refusing_damage(name: str) -> Iterator[None]:
     try:
-        if file_format == "gzip":
-            with path.open("rb") as file, gzip.GzipFile(fileobj=file) as content:
-                _copy(content, to, path, name)
-            return name[:-3] if name.lower().endswith(".gz") else name
-        with zipfile.ZipFile(path) as archive:
-            members = [
-                each
-                for each in archive.infolist()
-                if not each.is_dir() and not any(p.startswith((".", "__MACOSX")) for p in each.filename.split("/"))
-            ]
-            if len(members) != 1:
-                raise SourceError(f"{name} holds {len(members)} files. Zip only the one to compare.")
-            if members[0].flag_bits & 1:
-                raise protected(name)
-            with archive.open(members[0]) as member:
-                _copy(member, to, path, name)
-            return members[0].filename
+        yield
     except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, NotImplementedError):
         raise damaged(name) from None
 

@@ -19,6 +19,17 @@ _DATE_WITH_MONTH_NAME = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class Head:
+    """The header, and what stands above it. A file with no header has the agreed names, on line 0."""
+
+    cells: RowCells
+    line: int = 0
+    above: Sequence[RowCells] = ()  # the lines that are not empty
+    empty: int = 0
+    doubtful: tuple[int, ...] = ()  # the lines above that could be data
+
+
 def filled(cells: RowCells) -> int:
     """The number of cells that are not blank."""
     return sum(bool(cell.strip()) for cell in cells)
@@ -94,7 +105,7 @@ class Shape:
         values = set()
         for at in range(len(header)):
             column = [cells[at] for cells in written if at in cells]
-            if sum(map(_is_number_or_date, column)) * 2 > len(column):
+            if sum(map(is_number_or_date, column)) * 2 > len(column):
                 values.add(at)
         fillings = frozenset(map(frozenset, written or [_written(header)]))
         spellings = Counter((at, _outline(cell)) for cells in written for at, cell in cells.items())
@@ -143,6 +154,29 @@ class Shape:
             return not any(under_values)
         return len(row) > self.width
 
+    def is_a_row(self, header: RowCells) -> bool:
+        """Whether a supposed header has a number or date above each column of those, as a row of data would.
+
+        Years, dates and 1, 2, 3 are also how reports name their columns.
+        """
+        cells = _written(header)
+        above = {at: cell for at, cell in cells.items() if at in self.values}
+        if not above or not all(map(is_number_or_date, above.values())) or len(above) < len(self.values):
+            return False
+        names = [
+            cell for at, cell in above.items() if re.fullmatch("(19|20)[0-9]{2}", cell) or not self._spells(at, cell)
+        ]
+        counting = [each for each in above.values() if each.isdigit()] == [str(n + 1) for n in range(len(above))]
+        return len(names) < len(above) and not (counting and len(above) > 2)
+
+    def _spells(self, at: int, cell: str) -> bool:
+        """Whether some cell of the column is written like this one, but for signs and decimals."""
+
+        def bare(outline: str) -> str:
+            return re.sub(r"^-|[.,]9$", "", outline)
+
+        return any(place == at and bare(outline) == bare(_outline(cell)) for place, outline in self.spellings)
+
     def is_laid_out_alike(self, row: RowCells) -> bool:
         """Whether the row fills the same columns as one of the table's, and does not start with a word among codes."""
         cells = _written(row)
@@ -154,7 +188,7 @@ class Shape:
         """`padded` says that the row has an empty cell for each of the other columns."""
         if at in self.values:
             # A date alone at the left edge is a title, and an amount further right is a row without its key.
-            return _is_number_or_date(cell) and at > self.indent
+            return is_number_or_date(cell) and at > self.indent
         if apart:
             return False
         spelling, alone = (at, _outline(cell)), frozenset([at])
@@ -165,7 +199,7 @@ class Shape:
     def _under_values(self, cells: dict[int, str]) -> list[bool]:
         """For each cell in a column of numbers or dates, whether it is one too, or a placeholder such as n/a."""
         found = (cell for at, cell in cells.items() if at in self.values)
-        return [_is_number_or_date(cell) or bool(_PLACEHOLDER.fullmatch(cell)) for cell in found]
+        return [is_number_or_date(cell) or bool(_PLACEHOLDER.fullmatch(cell)) for cell in found]
 
     def _starts_with_code(self, cells: dict[int, str]) -> bool:
         """Whether the first cell has digits where others of its column do: keys and dates often, titles seldom."""
@@ -173,7 +207,7 @@ class Shape:
         return "9" in _outline(cells[at]) and (at, _outline(cells[at])) in self.spellings
 
 
-def _is_number_or_date(cell: str) -> bool:
+def is_number_or_date(cell: str) -> bool:
     """As `looks_like_value`, but also with a currency code or a month's name: CHF 30.00, 3 Sep 2024."""
     if (date := _DATE_WITH_MONTH_NAME.fullmatch(cell)) and (date[1] or date[2]).lower() in MONTHS:
         return True

@@ -12,7 +12,7 @@ from recon_core.duck import Database, Sql, has_rows, literals, path_list
 from recon_core.errors import SourceError
 from recon_core.result import FileReading, NotChecked
 from recon_core.sources.files.folders import folder_parts, hidden_parts, partition, refuse_logged_tables
-from recon_core.sources.files.formats import alias, damaged
+from recon_core.sources.files.formats import alias, damaged, is_parquet
 from recon_core.sources.table import INTEGER_DIGITS, Column, Table, distinct_names, raw_names
 from recon_core.text import counted
 
@@ -64,10 +64,10 @@ class Parquet:
         for file in files:
             if not file.exists():
                 raise SourceError(f"{file.name} in the folder {name} links to nothing. Mend or remove the link.")
-            if not _is_parquet(file):
+            if not is_parquet(file):
                 raise SourceError(f"{file.name} in the folder {name} is not Parquet. Move it out of the folder.")
         scanned = [alias(file, scratch / "parts" / f"{at}.parquet") for at, file in enumerate(files)]
-        return cls(files, scanned, name, folder, sum(map(_is_parquet, hidden_parts(folder))) if folder else 0)
+        return cls(files, scanned, name, folder, sum(map(is_parquet, hidden_parts(folder))) if folder else 0)
 
     @property
     def paths(self) -> Sequence[Path]:
@@ -100,7 +100,8 @@ class Parquet:
     def _group_by_schema(self, db: Database) -> list[tuple[list[int], bool]]:
         """The files' positions, grouped by their columns and types, each group with whether DuckDB reads it exactly.
 
-        DuckDB takes decimals of more than 38 digits as floats, and durations as bare numbers.
+        DuckDB takes decimals of more than 38 digits as floats, and durations as bare numbers. It cannot read decimals
+        in the encoding BYTE_STREAM_SPLIT.
         """
         files = path_list(dict.fromkeys(self.scanned))
         field = "(name, type, type_length, num_children, converted_type, scale, precision, logical_type, duckdb_type)"
@@ -111,6 +112,12 @@ class Parquet:
         schemas = {file: (schema, wide) for file, schema, wide in described.fetchall()}
         by_arrow = db.execute(f"SELECT file_name FROM parquet_kv_metadata({files}) WHERE key = 'ARROW:schema'")
         durations = {file: _durations(file) for (file,) in by_arrow.fetchall()}
+        split = "type = 'FIXED_LEN_BYTE_ARRAY' AND contains(encodings, 'BYTE_STREAM_SPLIT')"
+        fixed = [file for file, (schema, _) in schemas.items() if "FIXED_LEN_BYTE_ARRAY" in schema]
+        found = (
+            db.execute(f"SELECT file_name FROM parquet_metadata([{literals(fixed)}]) WHERE {split}") if fixed else None
+        )
+        schemas |= {file: (schemas[file][0], True) for (file,) in (found.fetchall() if found else ())}
         groups: dict[tuple[str, bool, str], list[int]] = {}
         for at, file in enumerate(map(str, self.scanned)):
             groups.setdefault((*schemas[file], durations.get(file, "")), []).append(at)
@@ -183,13 +190,6 @@ class Parquet:
                 "exactly. Export them again with one type."
             )
         return united
-
-
-def _is_parquet(file: Path) -> bool:
-    if not file.is_file():
-        return False
-    with file.open("rb") as content:
-        return content.read(4) == b"PAR1"
 
 
 def _durations(file: str) -> str:

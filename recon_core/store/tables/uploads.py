@@ -1,10 +1,13 @@
 """Uploaded files, and the rows that name them."""
 
+import json
+from collections.abc import Mapping
 from datetime import datetime
 
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import ColumnElement, or_
+from sqlalchemy.orm import InstrumentedAttribute, Mapped, mapped_column, relationship
 
-from recon_core.agreement import SideName
+from recon_core.agreement import SIDES, InputName
 from recon_core.store.tables.base import Count, Id, PersonId, Stamp, StoreModel, UploadId
 from recon_core.store.tables.people import PersonRow
 
@@ -22,16 +25,26 @@ class UploadRow(StoreModel):
 
 
 class WithFiles:
-    """A row that names an upload for each side."""
+    """A row that names an upload for each side, and for each lookup table."""
 
     source_upload_id: Mapped[UploadId | None]
     target_upload_id: Mapped[UploadId | None]
+    lookup_uploads: Mapped[str | None]  # a JSON object of ids, as text so that any store can search it for one
 
     @property
-    def upload_ids(self) -> dict[SideName, str]:
-        ids: dict[SideName, str | None] = {"source": self.source_upload_id, "target": self.target_upload_id}
-        return {side: found for side, found in ids.items() if found}
+    def upload_ids(self) -> dict[InputName, str]:
+        ids = {"source": self.source_upload_id, "target": self.target_upload_id}
+        return {side: found for side, found in ids.items() if found} | dict(json.loads(self.lookup_uploads or "{}"))
 
     @upload_ids.setter
-    def upload_ids(self, ids: dict[SideName, str]) -> None:
+    def upload_ids(self, ids: Mapping[InputName, str]) -> None:
         self.source_upload_id, self.target_upload_id = ids.get("source"), ids.get("target")
+        lookups = {name: found for name, found in ids.items() if name not in SIDES}
+        self.lookup_uploads = json.dumps(lookups, sort_keys=True) if lookups else None
+
+    @classmethod
+    def uses(cls, upload_id: str | InstrumentedAttribute[str]) -> ColumnElement[bool]:
+        """An SQL condition for the rows that name this upload."""
+        return or_(
+            cls.source_upload_id == upload_id, cls.target_upload_id == upload_id, cls.lookup_uploads.contains(upload_id)
+        )

@@ -173,7 +173,7 @@ def _summary(run: Outcome, cut_at: int | None) -> list[tuple[str, str]]:
         ("Sign-off", run.summary.sign_off_text + signers),
         ("Scope", wording.coverage(result.scope)),
         ("Period", wording.period(result.scope.window)),
-        *(("Not checked", each.text) for each in result.not_checked),
+        *(("Not checked", each.in_full) for each in result.not_checked),
         *((each.question, f"{each.mark.name}. {each.answer}") for each in checks(result)),
         *(("Warning", each.text) for each in run.warnings),
         *(("Schema", each.text) for each in result.schema),

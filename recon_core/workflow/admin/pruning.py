@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, Select, and_, delete, func, or_, select, union, update
+from sqlalchemy import Select, and_, delete, func, select, union, update
 from sqlalchemy.orm import Session, aliased
 
-from recon_core.agreement import SIDES
 from recon_core.store import Home, trail
 from recon_core.store.files import disk_errors
 from recon_core.store.tables import (
@@ -29,7 +28,7 @@ from recon_core.workflow.base.current_run import FINISHED, SELECTION
 from recon_core.workflow.base.errors import Refused
 from recon_core.workflow.base.notes import OPEN_FINDINGS
 from recon_core.workflow.runs.queue import ACTIVE
-from recon_core.workflow.versions.uploads import REMOVAL, last_uploads, removed_uploads
+from recon_core.workflow.versions.uploads import REMOVAL, last_uploads, removed_uploads, standing_lookups
 from recon_core.workflow.views.runs import RunState
 
 PRUNE = "run.pruned"
@@ -66,7 +65,7 @@ def prune(home: Home, *, runs: int | None, uploads: int | None, dry_run: bool = 
 
 
 def files_of_active_runs() -> Select[str]:
-    return select(UploadRow.sha256).join(RunRow, _uses(RunRow)).where(RunRow.state.in_(ACTIVE))
+    return select(UploadRow.sha256).join(RunRow, RunRow.uses(UploadRow.id)).where(RunRow.state.in_(ACTIVE))
 
 
 def mark_removed(db: Session, actor: str | None, digests: Collection[str]) -> None:
@@ -75,8 +74,8 @@ def mark_removed(db: Session, actor: str | None, digests: Collection[str]) -> No
         for upload in db.scalars(select(UploadRow).filter_by(sha256=digest, removed_at=None)).all():
             upload.removed_at = now()
             trail.append(db, actor, REMOVAL, upload.id, name=upload.name, sha256=digest)
-            for column in (f"{side}_upload_id" for side in SIDES):
-                db.execute(update(DraftRow).filter_by(**{column: upload.id}).values({column: None}))
+            for draft in db.scalars(select(DraftRow).where(DraftRow.uses(upload.id))).all():
+                draft.upload_ids = {name: each for name, each in draft.upload_ids.items() if each != upload.id}
 
 
 def delete_removed_uploads(home: Home) -> None:
@@ -173,14 +172,24 @@ def _old_uploads(db: Session, before: datetime) -> set[str]:
     kept = select(UploadRow.sha256).filter_by(removed_at=None).group_by(UploadRow.sha256)
     live = db.scalars(select(ReconciliationRow.id).filter_by(archived_at=None)).all()
     last = [db.get_one(UploadRow, each).sha256 for row in live for each in last_uploads(db, row).values()]
-    in_drafts = db.execute(select(UploadRow.sha256, DraftRow).join(DraftRow, _uses(DraftRow))).all()
+    agreed = db.scalars(
+        select(VersionRow)
+        .join(ReconciliationRow)
+        .where(
+            VersionRow.number == ReconciliationRow.agreed,
+            VersionRow.lookup_uploads.is_not(None),
+            ReconciliationRow.archived_at.is_(None),
+        )
+    )
+    last += [
+        db.get_one(UploadRow, each).sha256
+        for version in agreed.all()
+        for each in standing_lookups(db, version).values()
+    ]
+    in_drafts = db.execute(select(UploadRow.sha256, DraftRow).join(DraftRow, DraftRow.uses(UploadRow.id))).all()
     drafted = [digest for digest, draft in in_drafts if not is_obsolete(db, draft)]
     needed = {*last, *drafted, *db.scalars(files_of_active_runs())}
     return set(db.scalars(kept.having(func.max(UploadRow.at) < before))) - needed
-
-
-def _uses(table: type[RunRow] | type[DraftRow]) -> ColumnElement[bool]:
-    return or_(table.source_upload_id == UploadRow.id, table.target_upload_id == UploadRow.id)
 
 
 def _size(path: Path) -> int:

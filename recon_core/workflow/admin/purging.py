@@ -114,10 +114,10 @@ def _erase_review(home: Home, db: Session, actor: str | None, run: RunRow, reaso
 
 def _view(db: Session, run: RunRow) -> Purge:
     event, read = _event(db, run), _digests(db, run)
-    uploaded = select(UploadRow.id).where(UploadRow.sha256.in_(read))
+    uploaded = db.scalars(select(UploadRow.id).where(UploadRow.sha256.in_(read))).all()
     same_files = or_(
         *(column.in_(read) for column in (RunRow.source_sha256, RunRow.target_sha256)),
-        *(column.in_(uploaded) for column in (RunRow.source_upload_id, RunRow.target_upload_id)),
+        *map(RunRow.uses, uploaded),
     )
     # A note or a reply that is carried keeps its author and its time, through any number of runs.
     own = union(*(select(t.person_id, t.at).filter_by(run_id=run.id).correlate(None) for t in (NoteRow, ReplyRow)))

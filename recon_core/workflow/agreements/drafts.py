@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from recon_core import engine
-from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.agreement import SIDES, Agreement, InputName
 from recon_core.agreement.yaml_text import MAX_CHARACTERS
 from recon_core.errors import AgreementError
 from recon_core.result import KeyReport, Survey
@@ -86,7 +86,7 @@ def save_draft(
     revision: int,
     *,
     terms: Terms | None = None,
-    files: Mapping[SideName, str | None] | None = None,
+    files: Mapping[InputName, str | None] | None = None,
     form: Terms | None = None,
 ) -> Draft:
     """Replace its terms, or the files of the sides named (None takes one away).
@@ -189,13 +189,13 @@ def draft_sides(
     return agreement, sides.inputs_for(tx, agreement, row.upload_ids, row.reconciliation_id)
 
 
-def _change(tx: UserTransaction, row: DraftRow, terms: Json, ids: dict[SideName, str]) -> None:
+def _change(tx: UserTransaction, row: DraftRow, terms: Json, ids: dict[InputName, str]) -> None:
     if (terms, ids) != (row.terms, row.upload_ids):
         row.terms, row.upload_ids = terms, ids
         row.revision, row.editor_id, row.edited_at = row.revision + 1, tx.person.id, now()
 
 
-def _add(tx: UserTransaction, terms: Terms, ids: dict[SideName, str]) -> DraftRow:
+def _add(tx: UserTransaction, terms: Terms, ids: dict[InputName, str]) -> DraftRow:
     tx.require_steward("write an agreement")
     row = DraftRow(author_id=tx.person.id, editor_id=tx.person.id, terms=_as_json(terms))
     row.upload_ids = ids

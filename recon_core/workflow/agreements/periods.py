@@ -96,11 +96,13 @@ def _span(agreement: Agreement, layout: Layout | None, side: SideName, file: eng
     if window is None or window.applies_to == other(side):
         return None
     terms = agreement.terms(window.column)
-    if terms.sensitive or terms.sql(side):
+    if terms.sensitive or terms.sql(side) or fold_name(window.column) in map(fold_name, agreement.side(side).taken):
         return None
     column = window.column if side == "source" else window.target_column or terms.target or window.column
     # The file stands on both sides, so that it is read exactly as a run would read it, and nothing else is.
-    own = agreement.side(side).model_dump(include={"label", "file", "read", "timezone"}, exclude_defaults=True)
+    own = agreement.side(side).model_dump(
+        include={"label", "file", "read", "unpivot", "timezone"}, exclude_defaults=True
+    )
     alone = {"name": agreement.name, "timezone": agreement.timezone, "source": own, "target": own}
     alone["columns"] = {column: {"type": terms.type}}
     recorded = layout and replace(layout, columns=(), readings=Both(layout.readings[side], layout.readings[side]))

@@ -112,7 +112,7 @@ def normalise_name(name: str) -> str:
 
 def connections_in(agreement: Agreement) -> list[str]:
     """The normalised names of the connections that an agreement reads."""
-    return sorted({normalise_name(name) for side in SIDES if (name := agreement.side(side).connection)})
+    return sorted({normalise_name(name) for terms in agreement.inputs.values() if (name := terms.connection)})
 
 
 def connections_used_by(db: Session, reconciliation_id: str) -> list[str]:

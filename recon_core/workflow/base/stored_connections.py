@@ -43,7 +43,7 @@ def get(home: Home, db: Session, name: str) -> Connection:
 
 
 def for_agreement(home: Home, db: Session, agreement: Agreement) -> dict[str, Connection]:
-    return {name: get(home, db, name) for side in SIDES if (name := agreement.side(side).connection)}
+    return {name: get(home, db, name) for terms in agreement.inputs.values() if (name := terms.connection)}
 
 
 def build_connection(

@@ -102,7 +102,7 @@ def orders(month: date, faults: Faults) -> Tables:
             "country": random.choices(["DE", "FR", "NL", "AT", "PL"], [9, 4, 3, 2, 2])[0],
             "channel": random.choices(["web", "app", "store", "partner"], [10, 6, 3, 1])[0],
             "status": random.choices(["paid", "shipped", "invoiced"], [7, 2, 1])[0],
-            "amount": _cents(random.randint(900, 9_000) * random.choice([1, 1, 1, 2, 3, 8])),
+            "amount": cents(random.randint(900, 9_000) * random.choice([1, 1, 1, 2, 3, 8])),
         }
         for number, at in enumerate(_moments(random, month, random.randint(1_700, 2_100)), start=1)
     ]
@@ -118,13 +118,13 @@ def orders(month: date, faults: Faults) -> Tables:
         return [next(unused) for _ in range(count)]
 
     for at in some(random.randint(20, 40)):
-        warehouse[at]["amount"] += _cents(random.choice([-1, 1]))
+        warehouse[at]["amount"] += cents(random.choice([-1, 1]))
     for at in some(faults.cancelled):
         warehouse[at]["status"] = "cancelled"
     for at in some(faults.mispriced):
-        warehouse[at]["amount"] -= _cents(random.randint(50, 850))
+        warehouse[at]["amount"] -= cents(random.randint(50, 850))
     for at in some(faults.split):
-        deposit = _rounded(billing[at]["amount"] * Decimal("0.3"))
+        deposit = rounded(billing[at]["amount"] * Decimal("0.3"))
         billing.append({**billing[at], "amount": deposit})
         billing[at]["amount"] -= deposit
     warehouse += [dict(warehouse[at]) for at in some(faults.doubled)]
@@ -137,9 +137,9 @@ def payouts(month: date) -> Tables:
     random = Random(f"payouts {month}")
     rows = []
     for number, at in enumerate(_moments(random, month, random.randint(280, 320)), start=1):
-        gross = _cents(random.randint(20_000, 150_000))
+        gross = cents(random.randint(20_000, 150_000))
         scheme = random.choice(["credit", "debit", "wallet"])
-        fee = _rounded(gross * Decimal("0.014"))
+        fee = rounded(gross * Decimal("0.014"))
         rows.append(
             {
                 "payout_id": f"PO-{month:%y%m}{number:03}",
@@ -161,13 +161,13 @@ def invoices(month: date) -> Tables:
             "invoiced_on": at.date(),
             "supplier_id": f"S{random.randint(200, 260)}",
             "cost_centre": random.choice(["Logistics", "Marketing", "Facilities", "IT"]),
-            "amount": _cents(random.randint(8_000, 600_000)),
+            "amount": cents(random.randint(8_000, 600_000)),
         }
         for number, at in enumerate(_moments(random, month, 240), start=1)
     ]
-    report = [{**row, "amount": _rounded(row["amount"] * Decimal("1.19"))} for row in purchasing]
+    report = [{**row, "amount": rounded(row["amount"] * Decimal("1.19"))} for row in purchasing]
     for row in random.sample(report, 3):
-        row["amount"] += _cents(random.randint(2_000, 30_000))
+        row["amount"] += cents(random.randint(2_000, 30_000))
     return purchasing, report
 
 
@@ -177,10 +177,10 @@ def balances(week: int) -> Tables:
     ledger, dunning = [], []
     for number in range(1, 401):
         random = Random(f"balance {number} {0 if number in (*absent, *wrong) else week}")
-        row = {"customer_id": f"C{10_000 + number}", "balance": _cents(random.randint(0, 900_000))}
+        row = {"customer_id": f"C{10_000 + number}", "balance": cents(random.randint(0, 900_000))}
         ledger.append(row)
         if number not in absent:
-            dunning.append(row | {"balance": _cents(random.randint(0, 900_000))} if number in wrong else row)
+            dunning.append(row | {"balance": cents(random.randint(0, 900_000))} if number in wrong else row)
     return ledger, dunning
 
 
@@ -200,9 +200,9 @@ def _moments(random: Random, month: date, count: int) -> list[datetime]:
     )
 
 
-def _cents(count: int) -> Decimal:
+def cents(count: int) -> Decimal:
     return Decimal(count).scaleb(-2)
 
 
-def _rounded(amount: Decimal) -> Decimal:
+def rounded(amount: Decimal) -> Decimal:
     return amount.quantize(Decimal("0.01"), ROUND_HALF_UP)

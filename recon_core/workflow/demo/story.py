@@ -6,7 +6,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from recon_core import workflow
-from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.agreement import SIDES, Agreement, InputName
 from recon_core.engine import Progress
 from recon_core.result import Cause
 from recon_core.store import Home, trail
@@ -14,7 +14,7 @@ from recon_core.store.home import STORE_FILE, empty
 from recon_core.store.tables import EventRow, SettingRow
 from recon_core.workflow.accounts.managing import add_person
 from recon_core.workflow.base.settings import DEMO
-from recon_core.workflow.demo import data, migration
+from recon_core.workflow.demo import books, data, migration
 from recon_core.workflow.demo.data import Faults
 
 PEOPLE = (
@@ -32,7 +32,7 @@ ORDER_FAULTS = (
     Faults(lost=9, late=12, cancelled=15, split=5, mispriced=6, doubled=3),
 )
 PAYOUT_MONTHS = 2
-RUNS = len(ORDER_FAULTS) + PAYOUT_MONTHS + 1 + len(data.BALANCE_FAULTS) + migration.RUNS
+RUNS = len(ORDER_FAULTS) + PAYOUT_MONTHS + 3 + len(data.BALANCE_FAULTS) + migration.RUNS
 ACCEPTED_BECAUSE = {
     Cause.TIMING: "Placed in the last hour of the month. The warehouse counts them in the next one.",
     Cause.SCOPE: "Cancelled after they were invoiced. The credit notes follow next month.",
@@ -96,6 +96,8 @@ class _Story:
         self._sign(self.owners[0], payouts[-1])
 
         self._weekly(today)
+        self._shaped(books.TRIAL_BALANCE, books.trial_balance(months[-3:]), months[-1])
+        self._shaped(books.FOREIGN_SALES, books.foreign_sales(months[-1]), months[-1])
         self._monthly(data.INVOICES, {months[-1]: data.invoices(months[-1])}, agreed=False)
 
         tables = {month: data.orders(month, faults) for month, faults in zip(months, ORDER_FAULTS, strict=True)}
@@ -116,6 +118,10 @@ class _Story:
         version = self._agree(agreement, files[min(files)], agreed=agreed)
         return [self._run(version, f"{month:%B %Y}", data.month_after(month), ids) for month, ids in files.items()]
 
+    def _shaped(self, text: str, files: books.Files, month: date) -> None:
+        ids = {name: workflow.upload(self.steward, *file).id for name, file in files.items()}
+        self._run(self._agree(Agreement.from_yaml(text), ids), f"{month:%B %Y}", data.month_after(month), ids)
+
     def _weekly(self, today: date) -> None:
         """The same table week after week, so that differences age and the work on them is carried forward."""
         agreement, weeks = Agreement.from_yaml(data.BALANCES), range(len(data.BALANCE_FAULTS))
@@ -132,21 +138,21 @@ class _Story:
                     workflow.assign_finding(self.steward, run_id, finding.id, data.WAREHOUSE, "Please trace these.")
                     workflow.link_ticket(self.steward, run_id, finding.id, "https://tickets.example.com/DATA-1")
 
-    def _agree(self, agreement: Agreement, files: dict[SideName, str], *, agreed: bool = True) -> workflow.Version:
+    def _agree(self, agreement: Agreement, files: dict[InputName, str], *, agreed: bool = True) -> workflow.Version:
         version = workflow.save_agreement(self.steward, agreement, files=files)
         workflow.set_visibility(self.steward, version.reconciliation_id, everyone=True)
         for owner in self.owners if agreed else ():
             workflow.approve(owner, version.reconciliation_id, version.number, "These are the terms we discussed.")
         return version
 
-    def _upload(self, agreement: Agreement, period: str, tables: data.Tables) -> dict[SideName, str]:
+    def _upload(self, agreement: Agreement, period: str, tables: data.Tables) -> dict[InputName, str]:
         names = (f"{agreement.path(side).stem}_{period}.csv" for side in SIDES)
         return {
             side: workflow.upload(self.steward, name, data.as_csv(rows)).id
             for side, name, rows in zip(SIDES, names, tables, strict=True)
         }
 
-    def _run(self, version: workflow.Version, period: str, as_of: date, files: dict[SideName, str]) -> str:
+    def _run(self, version: workflow.Version, period: str, as_of: date, files: dict[InputName, str]) -> str:
         if self.progress:
             self.progress(f"{version.agreement.name}, {period}", self.runs / RUNS)
         self.runs += 1

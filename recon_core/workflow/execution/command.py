@@ -9,9 +9,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from recon_core import engine
-from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.agreement import SIDES, Agreement, InputName, SideName
 from recon_core.errors import did_you_mean
-from recon_core.result import Both
+from recon_core.result import Both, Layout
 from recon_core.sources.databases import Connection
 from recon_core.store import Home
 from recon_core.store.tables import ReconciliationRow, VersionRow
@@ -21,7 +21,7 @@ from recon_core.workflow.base.errors import NotFound, Refused
 from recon_core.workflow.execution.running import execute
 from recon_core.workflow.runs.starting import RunRequest, add_run
 from recon_core.workflow.versions import uploads
-from recon_core.workflow.versions.layouts import agreed_layout, record
+from recon_core.workflow.versions.layouts import agreed_layout, layout_of, record
 from recon_core.workflow.versions.saving import add_version, agreement_of, find_named, require_no_lockout
 from recon_core.workflow.views.runs import CommandRun, RunState
 
@@ -30,7 +30,7 @@ from recon_core.workflow.views.runs import CommandRun, RunState
 class _PreparedRun:
     version_id: str
     sides: engine.Inputs
-    upload_ids: dict[SideName, str]
+    upload_ids: dict[InputName, str]
 
 
 def run_from_command(
@@ -92,7 +92,7 @@ def _plan_name(home: Home, name: str, inputs: engine.Inputs, require_agreed: boo
             return _PreparedRun(version.id, _with_files_in(Path(version.folder), agreement, inputs), {})
         wanted = _unsupplied(agreement, inputs)
         ids = {side: found for side, found in uploads.last_uploads(db, reconciliation.id).items() if side in wanted}
-        uploads.require_files(agreement, ids | {side: "" for side in SIDES if side not in wanted})
+        uploads.require_files(agreement, ids | {name: "" for name in agreement.inputs if name not in wanted})
         return _PreparedRun(
             version.id, replace(inputs, files={**inputs.files, **uploads.supplied_files(home, db, ids)}), ids
         )
@@ -108,14 +108,17 @@ def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: boo
         if require_agreed and not version and (moved := _with_terms(db, agreement)) and moved.agreed_at:
             stored_connections.require_same_database(moved, connections)
         _check_agreed(path, version, require_agreed)
-        if version:
+        # Other entries in a pinned lookup make another version, which only reading them can tell.
+        is_pinned = any(each.pinned for each in agreement.lookups.values()) and not require_agreed
+        if version and not is_pinned:
             return _PreparedRun(version.id, sides, {})
         named = find_named(db, agreement.name)
-        _require_same_reconciliation(db, named, agreement, folder)
+        if version is None:
+            _require_same_reconciliation(db, named, agreement, folder)
         recorded = agreed_layout(db, named.id if named else None)
     found = record(agreement, replace(sides, recorded=recorded, agreed=True))
     with home.write() as db:
-        if (version := _with_terms(db, agreement, identities)) is None:
+        if (version := _with_terms(db, agreement, identities, found.layout)) is None:
             if named := find_named(db, agreement.name):
                 _require_same_reconciliation(db, named, agreement, folder)
                 require_no_lockout(db, named, agreement)
@@ -157,22 +160,30 @@ def _place(agreement: Agreement, side: SideName) -> object:
     return agreement.side(side).model_dump(include={"file", "connection", "table", "query"})
 
 
-def _with_terms(db: Session, agreement: Agreement, identities: Both[str | None] | None = None) -> VersionRow | None:
-    """The stored version that has exactly these terms, preferring an agreed one."""
+def _with_terms(
+    db: Session, agreement: Agreement, identities: Both[str | None] | None = None, layout: Layout | None = None
+) -> VersionRow | None:
+    """The stored version with exactly these terms and the pinned lookups of `layout`. An agreed one comes first."""
     agreed_first = (VersionRow.agreed_at.is_(None), VersionRow.number.desc())
     # One that was replaced can never be approved, so a file that goes back to its terms needs a new one.
     open_to_owners = (VersionRow.number == ReconciliationRow.latest) | (VersionRow.number == ReconciliationRow.proposed)
     usable = select(VersionRow).join(ReconciliationRow).where(VersionRow.agreed_at.is_not(None) | open_to_owners)
     alike = db.scalars(usable.where(VersionRow.terms_digest == agreement.digest).order_by(*agreed_first)).all()
+    alike = [each for each in alike if not _pins(layout) or _pins(layout) == _pins(layout_of(each))]
     return next((each for each in alike if identities in (None, stored_connections.recorded_identities(each))), None)
 
 
-def _unsupplied(agreement: Agreement, inputs: engine.Inputs) -> list[SideName]:
-    return [side for side in SIDES if agreement.side(side).file and side not in (*inputs.files, *inputs.frames)]
+def _pins(layout: Layout | None) -> dict[str, str]:
+    return {each.name: each.pinned for each in (layout.lookups if layout else ()) if each.pinned}
+
+
+def _unsupplied(agreement: Agreement, inputs: engine.Inputs) -> list[InputName]:
+    given = (*inputs.files, *inputs.frames)
+    return [name for name, terms in agreement.inputs.items() if terms.file and name not in given]
 
 
 def _with_files_in(folder: Path, agreement: Agreement, inputs: engine.Inputs) -> engine.Inputs:
-    paths = {side: folder / (agreement.side(side).file or "") for side in _unsupplied(agreement, inputs)}
+    paths = {side: folder / (agreement.inputs[side].file or "") for side in _unsupplied(agreement, inputs)}
     beside = {side: engine.SuppliedFile(path, path.name) for side, path in paths.items()}
     return replace(inputs, files={**inputs.files, **beside})
 

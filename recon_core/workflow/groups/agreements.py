@@ -14,6 +14,7 @@ from recon_core.result import Both, Layout
 from recon_core.sources.databases import RemoteTable
 from recon_core.store.tables import MemberRow, ReconciliationRow, VersionRow
 from recon_core.workflow.agreements.approvals import propose
+from recon_core.workflow.agreements.setup import propose_agreement
 from recon_core.workflow.base import decisions
 from recon_core.workflow.base.access import UserTransaction, find_version, read_as, write_as
 from recon_core.workflow.base.errors import Refused, Stale
@@ -175,8 +176,10 @@ def _still_waiting(tx: UserTransaction, group_id: str, member_id: str, work: _Wo
 def _make(me: User, group_id: str, member_id: str, chosen: tuple[str, ...] | None) -> None:
     work = _work(me, group_id, member_id)
     tables = work.described()
-    key, origin = _proposed_key(work, tables) if chosen is None else (chosen, f"chosen by {me.name}")
-    agreement = work.agreement(tables, key)
+    if chosen is None:
+        agreement, origin = _proposed(work, tables)
+    else:
+        agreement, origin = work.agreement(tables, chosen), f"chosen by {me.name}"
     layout = engine.survey(agreement, work.inputs).layout
     with write_as(me) as tx:
         member = _still_waiting(tx, group_id, member_id, work)
@@ -188,17 +191,17 @@ def _make(me: User, group_id: str, member_id: str, chosen: tuple[str, ...] | Non
         rows.note_problem(member, None)
 
 
-def _proposed_key(work: _Work, tables: Both[RemoteTable]) -> tuple[tuple[str, ...], str]:
-    shared = _shared(tables)
-    for side in SIDES:
-        declared = list(map(fold_name, tables[side].primary_key))
-        if declared and all(name in shared for name in declared):
-            return tuple(shared[name] for name in declared), "the declared primary key"
-    report = engine.find_keys(work.agreement(tables, None), work.inputs)
-    if report.proposed:
-        return report.proposed, next(each.origin for each in report.candidates if each.columns == report.proposed)
+def _proposed(work: _Work, tables: Both[RemoteTable]) -> tuple[Agreement, str]:
+    """The proposed terms, and where their key came from."""
+    shared = _shared(tables).keys()
+    declared = any(own and shared >= set(map(fold_name, own)) for own in (tables[side].primary_key for side in SIDES))
+    proposal = propose_agreement(work.agreement(tables, None), work.inputs, scan=not declared)
+    report, key = proposal.report, proposal.agreement.key
+    if key:
+        grain = {"grain": work.agreement(tables, key).grain}
+        return proposal.agreement.amended(grain), report.key.origin if report.key else "the declared primary key"
     nearest = " If the table is empty, choose the key that it will have."
-    for best in report.candidates[:1]:
+    for best in report.keys.candidates[:1] if report.keys else ():
         faults = (
             f"it {c.status} in {work.template.plan.side(s).name}" for s in SIDES if not (c := best.checks[s]).unique
         )

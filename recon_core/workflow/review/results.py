@@ -17,10 +17,11 @@ from recon_core.workflow.base import stored_runs
 from recon_core.workflow.base.access import read_as
 from recon_core.workflow.base.errors import NotAllowed, Refused
 from recon_core.workflow.base.notes import assignments, note_rows, replies_of, tickets
-from recon_core.workflow.base.stored_runs import summary_view
+from recon_core.workflow.base.stored_runs import result_of, summary_view
 from recon_core.workflow.base.validation import one_of
 from recon_core.workflow.base.waiting import open_declines
 from recon_core.workflow.review.findings import may_reply, review_obstacle
+from recon_core.workflow.review.lookup_changes import lookup_changes
 from recon_core.workflow.review.outcome import finished_run, outcome, reviewed_result
 from recon_core.workflow.review.sharing import shares_of
 from recon_core.workflow.review.signing import signing_obstacle
@@ -29,7 +30,7 @@ from recon_core.workflow.runs.follow_up import follow_up_file, run_differences, 
 from recon_core.workflow.versions.sides import untrusted_supplier
 from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.agreements import Action
-from recon_core.workflow.views.results import Run
+from recon_core.workflow.views.results import LookupChange, Run
 from recon_core.workflow.views.runs import Changes, DifferenceStatus, Followed, FollowUp, RunComparison
 
 _CHANGES = "changes.json"
@@ -61,6 +62,13 @@ def run(me: User, run_id: str, *, rows: bool = True) -> Run:
             replies=replies,
             may_reply={finding: each.holder for finding, each in assigned.items() if may_reply(tx, row, each)},
         )
+
+
+def changed_lookups(me: User, run_id: str) -> tuple[LookupChange, ...]:
+    """The entries in which a run's lookup tables differ from those of the last signed run before it."""
+    with read_as(me) as tx:
+        row = finished_run(tx, run_id)
+        return lookup_changes(me.home, tx.db, row, result_of(me.home, row, rows=False))
 
 
 def open_since(me: User, run_id: str, differences: Sequence[int]) -> dict[int, datetime | None]:

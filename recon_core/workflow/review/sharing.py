@@ -180,7 +180,8 @@ class _Redactor:
         result = redacted.without_row_values(self._result)
         findings = tuple(replace(each, id=self._findings[each.id]) for each in result.findings)
         # A server's address and user are no business of whoever holds a plain link.
-        layout = replace(result.scope.layout, connections=Both(None, None))
+        lookups = tuple(replace(each, connection=None) for each in result.scope.layout.lookups)
+        layout = replace(result.scope.layout, connections=Both(None, None), lookups=lookups)
         return replace(result, findings=findings, scope=replace(result.scope, layout=layout))
 
     def review(self, review: Review) -> Review:

@@ -9,7 +9,7 @@ from datetime import timedelta
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from recon_core.agreement import SIDES
+from recon_core.agreement import SIDES, lookup_input
 from recon_core.errors import Cancelled, SourceError
 from recon_core.result import Result
 from recon_core.result.encoding import encode
@@ -80,6 +80,7 @@ def finish(home: Home, run_id: str, result: Result) -> Result:
             prepared_by=run.preparer and run.preparer.email,
             verdict=result.verdict,
             evidence=digests,
+            **({"lookups": scope.lookups} if scope.lookups else {}),
         )
         run.digest = sha256(run.record)
         trail.append(db, None, "run.finished", run.id, verdict=result.verdict, digest=run.digest, evidence=digests)
@@ -130,7 +131,9 @@ def sweep(home: Home) -> None:
 
 
 def _check_uploads(db: Session, run: RunRow, result: Result) -> None:
-    for side, upload_id in run.upload_ids.items():
+    read = {lookup_input(each.name): each.sha256 for each in result.scope.lookups}
+    read |= {side: result.scope.sides[side].sha256 for side in SIDES}
+    for name, upload_id in run.upload_ids.items():
         upload = db.get_one(UploadRow, upload_id)
-        if result.scope.sides[side].sha256 not in (None, upload.sha256):
+        if read.get(name) not in (None, upload.sha256):
             raise SourceError(f"The stored copy of {upload.name} is not the file that was uploaded. Upload it again.")

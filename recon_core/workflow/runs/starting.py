@@ -58,7 +58,8 @@ def start_run(
 ) -> RunSummary:
     """Queue a run of version `number`: by default the newest agreed one, else the newest.
 
-    `files` holds an upload's id for each side. To use a file again, pass its id from `Reconciliation.last_files`.
+    `files` holds an upload's id for each side, and as `lookup:NAME` for each lookup table that has a new file. To use a
+    file again, pass its id from `Reconciliation.last_files`.
     """
     with write_as(me) as tx:
         tx.require_steward("start a run")
@@ -76,7 +77,7 @@ def run_again(me: User, run_id: str, *, swapped: bool | None = None) -> RunSumma
     with write_as(me) as tx:
         old = tx.run(run_id)
         tx.require_steward("start a run")
-        if swapped is not None and (old.state in queue.ACTIVE or len(old.upload_ids) < len(SIDES)):
+        if swapped is not None and (old.state in queue.ACTIVE or not old.upload_ids.keys() >= set(SIDES)):
             raise Refused("Only a run of two uploaded files that has ended can be run with them swapped or confirmed.")
         if swapped is None and old.state not in (RunState.FAILED, RunState.CANCELLED):
             raise Refused(
@@ -104,13 +105,15 @@ def cancel_run(me: User, run_id: str) -> RunSummary:
 
 
 def enqueue(tx: UserTransaction, version: VersionRow, ids: UploadIds, request: RunRequest) -> RunRow:
+    ids = sides.of_files(agreement_of(version), {**uploads.standing_lookups(tx.db, version), **ids})
     sides.check_run(tx, version, ids)
     return add_run(tx.db, tx.person, version, ids, request, RunState.QUEUED)
 
 
 def repeat(tx: UserTransaction, old: RunRow, version: VersionRow, *, swapped: bool | None = None) -> RunRow:
     """Queue an earlier run's period, parameters and files under this version."""
-    given = {other(side) if swapped else side: upload for side, upload in old.upload_ids.items()}
+    given = old.upload_ids
+    given |= {other(side): given[side] for side in SIDES} if swapped else {}
     ids = sides.of_files(agreement_of(version), given)
     sides.check_run(tx, version, ids)
     request, origin = RunRequest.from_json(old.request), summary_view(old).origin

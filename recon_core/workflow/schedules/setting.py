@@ -21,6 +21,7 @@ from recon_core.workflow.schedules import starting
 from recon_core.workflow.schedules.starting import overdue_since, request_for, why_unschedulable
 from recon_core.workflow.versions import sides
 from recon_core.workflow.versions.saving import agreement_of
+from recon_core.workflow.versions.uploads import standing_lookups
 from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.runs import Origin, RunState, RunSummary, Schedule, Scheduling
 
@@ -123,7 +124,16 @@ def backfill(me: User, reconciliation_id: str, first: date, last: date) -> tuple
         requests = (request_for(db, schedule, at) for each, at in periods.items() if (each.start, each.end) not in have)
         return tuple(
             summary_view(
-                add_run(db, tx.person, version, {}, each, RunState.QUEUED, Origin.BACKFILL, schedule.ask_owners)
+                add_run(
+                    db,
+                    tx.person,
+                    version,
+                    standing_lookups(db, version),
+                    each,
+                    RunState.QUEUED,
+                    Origin.BACKFILL,
+                    schedule.ask_owners,
+                )
             )
             for each in requests
         )

@@ -26,6 +26,7 @@ from recon_core.workflow.base.validation import MAX_NAME, clean_text
 from recon_core.workflow.runs import queue
 from recon_core.workflow.runs.starting import RunRequest, add_run, add_unstartable_run
 from recon_core.workflow.versions.saving import agreement_of
+from recon_core.workflow.versions.uploads import sides_without_files, standing_lookups
 from recon_core.workflow.views.runs import Origin, RunState
 
 _ADVICE = "Give minute, hour, day of the month, month and day of the week, such as `0 2 * * *` for 02:00 every day."
@@ -106,6 +107,8 @@ def why_unschedulable(db: Session, reconciliation: ReconciliationRow) -> str | N
             f"Someone has to supply a file for {listed(files)} for each run. Read both sides through connections "
             "to schedule it, or call `recon run` from the job that makes the files."
         )
+    if unkept := sides_without_files(agreement, standing_lookups(db, find_version(db, reconciliation))):
+        return f"No file is kept for {listed(map(agreement.label, unkept))}. Run it once with one, then schedule it."
     if agreement.window and agreement.window.period == "chosen":
         return "Its period is chosen for each run. Agree a rolling one, such as the previous day, to schedule it."
     if not reconciliation.agreed:
@@ -156,7 +159,16 @@ def _start(db: Session, schedule: ScheduleRow, at: datetime) -> list[str]:
     for tick in periods[-MOST_CAUGHT_UP:]:
         try:
             request = request_for(db, schedule, tick)
-            run = add_run(db, None, version, {}, request, RunState.QUEUED, Origin.SCHEDULE, schedule.ask_owners)
+            run = add_run(
+                db,
+                None,
+                version,
+                standing_lookups(db, version),
+                request,
+                RunState.QUEUED,
+                Origin.SCHEDULE,
+                schedule.ask_owners,
+            )
         except ReconError as problem:
             run = add_unstartable_run(db, version, tick)
             queue.end(db, run, RunState.FAILED, f"The schedule could not start this run. {problem}")

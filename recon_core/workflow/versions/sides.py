@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from recon_core.agreement import SIDES, Agreement, SideName, fold_name
+from recon_core.agreement import SIDES, Agreement, InputName, fold_name
 from recon_core.engine import Inputs, SuppliedFile
 from recon_core.engine.swapped import SWAPPED
 from recon_core.errors import ReconError
@@ -41,7 +41,7 @@ def inputs_for(tx: UserTransaction, agreement: Agreement, ids: UploadIds, reconc
     inputs = unchecked_inputs(tx.home, tx.db, agreement, ids)
     if reconciliation_id is None:
         return inputs
-    before = _files_before(tx, agreement, reconciliation_id) if len(inputs.files) == len(SIDES) else {}
+    before = _files_before(tx, agreement, reconciliation_id) if inputs.files.keys() >= set(SIDES) else {}
     return replace(inputs, recorded=agreed_layout(tx.db, reconciliation_id), agreed=True, files_before=before)
 
 
@@ -60,9 +60,9 @@ def check_run(tx: UserTransaction, version: VersionRow, ids: UploadIds) -> None:
     stored_connections.require_same_database(version, inputs.connections)
 
 
-def of_files(agreement: Agreement, ids: UploadIds) -> dict[SideName, str]:
-    """The uploads of only the file sides, without one that is left over from when its side was a file."""
-    return {side: ids[side] for side in SIDES if side in ids and agreement.side(side).file}
+def of_files(agreement: Agreement, ids: UploadIds) -> dict[InputName, str]:
+    """The uploads of only the inputs that are files, without one that is left over from other terms."""
+    return {name: ids[name] for name, terms in agreement.inputs.items() if name in ids and terms.file}
 
 
 def sensitive_columns(terms: Mapping[str, Any]) -> set[str]:
@@ -103,8 +103,9 @@ def untrusted_supplier(home: Home, db: Session, first: RunRow, second: RunRow) -
     """
 
     def suppliers(run: RunRow) -> list[PersonRow | None]:
-        """One for each file side. None stands for a file that the command line read."""
-        files = (run.upload_ids.get(side) for side in SIDES if run.version.terms[side].get("file"))
+        """One for each file. None stands for a file that the command line read."""
+        inputs = Agreement.from_dict(run.version.terms).inputs
+        files = (run.upload_ids.get(name) for name, terms in inputs.items() if terms.file)
         return [db.get_one(UploadRow, each).person if each else None for each in files]
 
     for own, others in permutations(map(suppliers, (first, second))):
@@ -115,7 +116,7 @@ def untrusted_supplier(home: Home, db: Session, first: RunRow, second: RunRow) -
     return None
 
 
-def _files_before(tx: UserTransaction, agreement: Agreement, reconciliation_id: str) -> dict[SideName, SuppliedFile]:
+def _files_before(tx: UserTransaction, agreement: Agreement, reconciliation_id: str) -> dict[InputName, SuppliedFile]:
     """The files of the newest run in which they were not swapped, unless the terms have named other files since."""
     finished = select(RunRow).filter_by(reconciliation_id=reconciliation_id, state=RunState.FINISHED)
     for run in tx.db.scalars(finished.order_by(RunRow.created_at.desc()).limit(_RUNS_LOOKED_AT)).all():

@@ -2,18 +2,23 @@
 
 import io
 import re
-from collections.abc import Mapping
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.agreement import SIDES, Agreement, InputName, lookup_input
 from recon_core.engine import SuppliedFile
 from recon_core.result import Verdict
 from recon_core.store import Home
+from recon_core.store.files import disk_errors
 from recon_core.store.tables import (
     DraftRow,
     RunRow,
@@ -26,19 +31,16 @@ from recon_core.workflow.base.validation import clean_text, storable
 from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.agreements import Upload
 
-UploadIds = Mapping[SideName, str]
+UploadIds = Mapping[InputName, str]
 REMOVAL = "file.removed"  # the event
 
 
 def upload(me: User, name: str, content: IO[bytes] | bytes) -> Upload:
     """Store a file. Its `id` can then be given to a draft or a run."""
-    name = clean_text(re.split(r"[/\\]", name)[-1], "file's name", limit=255)
+    name = _plain_name(name)
     with read_as(me) as tx:
         tx.require_steward("upload files")
-    stream = io.BytesIO(content) if isinstance(content, bytes) else content
-    if stream.seekable():
-        stream.seek(0)
-    sha256, size = me.home.files.add_upload(name, stream)
+    sha256, size = me.home.files.add_upload(name, _rewound(content))
     with write_as(me) as tx:
         tx.require_steward("upload files")
         row = UploadRow(sha256=sha256, name=name, size=size, person=tx.person)
@@ -48,15 +50,55 @@ def upload(me: User, name: str, content: IO[bytes] | bytes) -> Upload:
         return _view(row)
 
 
-def upload_views(db: Session, ids: UploadIds) -> dict[SideName, Upload]:
+def upload_several(me: User, files: Sequence[tuple[str, IO[bytes] | bytes]]) -> Upload:
+    """Store files that make up one table, each with its name. They are kept as one archive, named like a pattern."""
+    if len(files) == 1:
+        return upload(me, *files[0])
+    with read_as(me) as tx:
+        tx.require_steward("upload files")
+    named = {_plain_name(name): content for name, content in files}
+    if len(named) < len(files) or not files:
+        raise Refused("Each of the files needs a name of its own. Leave out or rename those that share one.")
+    with disk_errors("The files could not be saved"), tempfile.TemporaryFile(dir=me.home.files.scratch) as packed:
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name in sorted(named):
+                # With no date in it, the same files give the same archive.
+                with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                    shutil.copyfileobj(_rewound(named[name]), member)
+        return upload(me, _as_a_pattern(list(named)), packed)
+
+
+def _plain_name(name: str) -> str:
+    return clean_text(re.split(r"[/\\]", name)[-1], "file's name", limit=255)
+
+
+def _rewound(content: IO[bytes] | bytes) -> IO[bytes]:
+    stream = io.BytesIO(content) if isinstance(content, bytes) else content
+    if stream.seekable():
+        stream.seek(0)
+    return stream
+
+
+def _as_a_pattern(names: list[str]) -> str:
+    """What the names begin and end with, less the digits that next month's will not share."""
+    start = _common_start(names)
+    return f"{start}*{_common_start([name[len(start) :][::-1] for name in names])[::-1]}"
+
+
+def _common_start(texts: list[str]) -> str:
+    alike = takewhile(lambda each: len(set(each)) == 1 and not each[0].isdigit(), zip(*texts, strict=False))
+    return "".join(each[0] for each in alike)
+
+
+def upload_views(db: Session, ids: UploadIds) -> dict[InputName, Upload]:
     return {side: _view(db.get_one(UploadRow, upload_id)) for side, upload_id in ids.items()}
 
 
-def usable(tx: UserTransaction, ids: UploadIds, reconciliation_id: str | None) -> dict[SideName, str]:
+def usable(tx: UserTransaction, ids: UploadIds, reconciliation_id: str | None) -> dict[InputName, str]:
     """Return `ids`, after checking that each is the person's own upload or one that this reconciliation holds."""
     for side, upload_id in ids.items():
-        if side not in SIDES:
-            raise Refused(f"`{side}` is not a side. Give a file for `source` or `target`.")
+        if side not in SIDES and not side.startswith(lookup_input("")):
+            raise Refused(f"`{side}` is not a side. Give a file for `source`, `target` or `lookup:NAME`.")
         row = tx.db.get(UploadRow, storable(upload_id))
         if row is None or not (row.person_id == tx.person.id or _held(tx.db, row.id, reconciliation_id)):
             raise NotFound(f"The {side}'s file is not one that you uploaded. Upload it again.")
@@ -64,12 +106,12 @@ def usable(tx: UserTransaction, ids: UploadIds, reconciliation_id: str | None) -
     return dict(ids)
 
 
-def last_uploads(db: Session, reconciliation_id: str, *, sound: bool = False) -> dict[SideName, str]:
-    """For each side, the upload that was most recently run or saved with a version, if it is still kept.
+def last_uploads(db: Session, reconciliation_id: str, *, sound: bool = False) -> dict[InputName, str]:
+    """For each side and lookup, the upload that was most recently run or saved with a version, if it is still kept.
 
     With `sound`, a run counts only if it could compare its files: not if it failed or was incomplete.
     """
-    found: dict[SideName, str] = {}
+    found: dict[InputName, str] = {}
     for side in SIDES:
         uses: list[tuple[datetime, str]] = []
         for table in (RunRow, VersionRow):
@@ -81,20 +123,42 @@ def last_uploads(db: Session, reconciliation_id: str, *, sound: bool = False) ->
             uses += [(at, upload_id) for at, upload_id in db.execute(newest) if upload_id]
         if uses and not db.get_one(UploadRow, max(uses)[1]).removed_at:
             found[side] = max(uses)[1]
-    return found
+    return found | _last_lookups(db, reconciliation_id, sound=sound)
 
 
-def sides_without_files(agreement: Agreement, ids: UploadIds) -> list[SideName]:
-    return [side for side in SIDES if agreement.side(side).file and side not in ids]
+def _last_lookups(db: Session, reconciliation_id: str, *, sound: bool) -> dict[InputName, str]:
+    rows: list[RunRow | VersionRow] = []
+    for table in (RunRow, VersionRow):
+        query = select(table).filter_by(reconciliation_id=reconciliation_id).where(table.lookup_uploads.is_not(None))
+        if sound and table is RunRow:
+            query = query.where(RunRow.verdict.in_([Verdict.RECONCILED, Verdict.DIFFERENT]))
+        rows += cast(Iterable[RunRow | VersionRow], db.scalars(query.order_by(table.created_at.desc()).limit(1)))
+    ids = {name: each for row in sorted(rows, key=lambda row: row.created_at) for name, each in row.upload_ids.items()}
+    return {
+        name: each for name, each in ids.items() if name not in SIDES and not db.get_one(UploadRow, each).removed_at
+    }
+
+
+def standing_lookups(db: Session, version: VersionRow) -> dict[InputName, str]:
+    """The lookup files for a run that nobody gives any: those of its version's last run, or else of the version."""
+    last = select(RunRow).filter_by(version_id=version.id).where(RunRow.lookup_uploads.is_not(None))
+    sound = last.where(RunRow.verdict.in_([Verdict.RECONCILED, Verdict.DIFFERENT]))
+    run = db.scalar(sound.order_by(RunRow.created_at.desc()).limit(1)) if version.terms.get("lookups") else None
+    return {name: each for name, each in (run or version).upload_ids.items() if name not in SIDES}
+
+
+def sides_without_files(agreement: Agreement, ids: UploadIds) -> list[InputName]:
+    """The sides and lookups that are files, and have none."""
+    return [name for name, terms in agreement.inputs.items() if terms.file and name not in ids]
 
 
 def require_files(agreement: Agreement, ids: UploadIds) -> None:
     if missing := sides_without_files(agreement, ids):
         labels = " or ".join(map(agreement.label, missing))
-        raise Refused(f"There is no file for {labels} yet. Upload {'one' if len(missing) == 1 else 'both'}.")
+        raise Refused(f"There is no file for {labels} yet. Upload {('one', 'both', 'them')[min(len(missing), 3) - 1]}.")
 
 
-def supplied_files(home: Home, db: Session, ids: UploadIds) -> dict[SideName, SuppliedFile]:
+def supplied_files(home: Home, db: Session, ids: UploadIds) -> dict[InputName, SuppliedFile]:
     for upload_id in ids.values():
         _require_kept(db.get_one(UploadRow, upload_id))
     return {
@@ -132,8 +196,8 @@ def _held(db: Session, upload_id: str, reconciliation_id: str | None) -> bool:
 
 
 def _names(db: Session, table: type[DraftRow | VersionRow | RunRow], upload_id: str, reconciliation_id: str) -> bool:
-    either = (table.source_upload_id == upload_id) | (table.target_upload_id == upload_id)
-    return db.scalar(select(table.id).filter_by(reconciliation_id=reconciliation_id).where(either).limit(1)) is not None
+    named = select(table.id).filter_by(reconciliation_id=reconciliation_id).where(table.uses(upload_id))
+    return db.scalar(named.limit(1)) is not None
 
 
 def _view(row: UploadRow) -> Upload:

@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from recon_core.agreement import SIDES, Agreement, SideName
+from recon_core.agreement import SIDES, Agreement, InputName, SideName
 from recon_core.result import Both, Layout
 from recon_core.workflow.views.admin import Person
 
@@ -26,7 +26,7 @@ class Draft:
     id: str
     revision: int  # pass it back with each change
     terms: dict[str, Any]  # shaped like `Agreement.to_dict()`, but may be incomplete or invalid
-    files: dict[SideName, Upload]
+    files: dict[InputName, Upload]
     reconciliation_id: str | None  # None until it is first tried or proposed
     outdated: bool  # a version was added by other means since this draft was started
     edited_by: Person
@@ -161,7 +161,7 @@ class Reconciliation:
     has_files: bool  # without, the grants alone decide who sees it
     everyone: bool  # everyone who can log in may see it
     viewers: tuple[Person, ...]  # added beside its author, its owners and the admins
-    last_files: dict[SideName, Upload]  # the newest upload for each side, which a run can use again
+    last_files: dict[InputName, Upload]  # the newest upload for each side, which a run can use again
     draft_id: str | None  # of a draft that holds work; only for those who may edit
     may_edit: bool  # and run
     may_set_visibility: bool

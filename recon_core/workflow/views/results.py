@@ -121,6 +121,22 @@ class SignOff:
 
 
 @dataclass(frozen=True)
+class ChangedEntry:
+    key: str | None
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
+class LookupChange:
+    """How a lookup table differs from that of the last signed run."""
+
+    name: str
+    counts: dict[str, int] | None  # of the entries changed, removed and added. None where they are not kept
+    entries: tuple[ChangedEntry, ...]  # the first of them
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What both the Result page and a share link show of a finished run."""
 

@@ -64,6 +64,26 @@ def filled_with_one_value(context: RuleContext, field: Field) -> Iterator[Claim]
             )
 
 
+def empty_throughout(context: RuleContext, field: Field) -> Iterator[Claim]:
+    """The source leaves the whole column empty. The other way round, each cell is a lost value."""
+    source = context.label("source")
+    if (
+        context.left[field] >= FEWEST
+        and open_cells(context, field).pairs[0][0] is None
+        and context.tallies.total("source", [NotNull(field)]) == 0
+    ):
+        yield Claim(
+            "empty_column",
+            Cause.TRANSFORMATION,
+            Basis.INFERRED,
+            "true",
+            f"{source} has no values",
+            f"{source} leaves it empty in every matched row, so {context.label('target')} fills it from elsewhere.",
+            f"Find out where the values come from, and whether {source} should have them.",
+            story="empty in the source",
+        )
+
+
 def _all_gaps_filled(cells: Cells) -> bool:
     """Whether most of the source's empty cells were filled. If only some were, they may be values that came late."""
     context, field = cells.context, cells.field

@@ -131,7 +131,7 @@ def _decimal_points(cells: Cells) -> Iterator[_Slip]:
             moved = [
                 pair for pair in numbers.pairs if pair.end and abs(pair.start / power - pair.end) <= half * 1.000001
             ]
-            yield _Slip(
+            slip = _Slip(
                 "scattered_factor",
                 f"({numbers.end} <> 0 AND abs({numbers.start} / {power} - {numbers.end}) <= {half * 1.000001!r})",
                 len(moved),
@@ -141,6 +141,21 @@ def _decimal_points(cells: Cells) -> Iterator[_Slip]:
                 "Find out which unit these rows were entered in, and the step that converts them.",
                 (larger, power),
             )
+            if len(moved) >= FEWEST and _others_follow(cells, moved, power if larger == "target" else 1 / power):
+                slip = replace(slip, title="Another unit on some rows", cause=Cause.DEFINITION)
+            yield slip
+
+
+def _others_follow(cells: Cells, pairs: list[NumberPair], factor: float) -> bool:
+    """Whether two more columns have the factor in these rows. Then they are in another unit, which is no slip."""
+
+    def follows(column: Field) -> bool:
+        starts, ends = (cells.floats(column, side) for side in SIDES)
+        own = ((starts[pair.row], ends[pair.row]) for pair in pairs)
+        return sum(bool(start and end and abs(end / start / factor - 1) < 0.01) for start, end in own) * 2 > len(pairs)
+
+    others = [each for each in cells.context.changed if each is not cells.field and each.form.kind == "number"]
+    return sum(map(follows, sorted(others, key=lambda each: abs(each.at - cells.field.at))[:4])) >= 2
 
 
 def _multiples(cells: Cells) -> Iterator[_Slip]:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import correlation
 
-from recon_core.agreement import SIDES
+from recon_core.agreement import SIDES, other
+from recon_core.comparison.columns.profile import profile_columns
 from recon_core.comparison.columns.types import NumberType, TimeType
 from recon_core.comparison.plan import Field
+from recon_core.comparison.tables import CHANGED_ROWS
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.cells import Cells, open_cells
 from recon_core.explain.patterns.chance import MIN_INFERRED
@@ -17,6 +19,8 @@ from recon_core.result import Basis, Cause
 from recon_core.text import listed
 
 _FEWEST_CELLS = 2 * MIN_INFERRED
+_CELLS_READ = 2000
+_KINDS = {"number": "numbers", "date": "dates", "timestamp": "times"}
 _MOST_COMPARED = 6  # other columns
 
 
@@ -43,6 +47,38 @@ def taken_apart(context: RuleContext, field: Field) -> Iterator[Claim]:
             "Each side has a date of its own",
             f"Each side has one date on all these rows{dates}, as when they were taken at different moments.",
             "If the column only tells when a side was taken, agree to ignore it.",
+        )
+
+
+def unreadable(context: RuleContext, field: Field) -> Iterator[Claim]:
+    """One side holds numbers or dates, and the other spells nearly all of its own in a way that cannot be read."""
+    if context.left[field] * 2 < context.counts.matched or not (
+        field.form.kind == "text" or field.form.has_unparsed_cells
+    ):
+        return
+    texts = {side: field.form.text(field.cell(side)) for side in SIDES}
+    rows = f"(FROM {CHANGED_ROWS} WHERE {field.finding_column} = 0 LIMIT {_CELLS_READ})"
+    profiles = dict(zip(SIDES, profile_columns(context.db, rows, list(texts.values())), strict=True))
+    for side in SIDES:
+        kind, own = _KINDS.get(profiles[other(side)].kind), profiles[side]
+        if not kind or own.kind != "text" or own.readable(profiles[other(side)].kind):
+            continue
+        with_digits = f"{field.cell(other(side))} NOTNULL AND regexp_matches({texts[side]}, '[0-9]')"
+        ((count, values, example),) = context.rows(
+            f"SELECT count(*), count(DISTINCT {texts[side]}), min({texts[side]}) FROM {rows} WHERE {with_digits}"
+        )
+        if values < 2 or count < 0.9 * min(context.left[field], _CELLS_READ):
+            continue
+        such_as = "" if field.terms.sensitive else f", such as “{example[:60]}”"
+        yield Claim(
+            "unreadable",
+            Cause.TRANSFORMATION,
+            Basis.INFERRED,
+            with_digits,
+            f"Cannot be read as {kind} in {context.label(side)}",
+            f"{context.label(other(side))} holds {kind}, and {context.label(side)} holds text that Recon cannot "
+            f"read as {kind}{such_as}. So it cannot tell which of them agree.",
+            f"Export `{field.names[side]}` in a usual form, or work it out as a column.",
         )
 
 

@@ -16,7 +16,7 @@ from recon_core.explain.patterns.absence import identifies_loads, is_absent
 from recon_core.explain.patterns.calendars import matched_by_period
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, hypergeometric_tail, is_significant
 from recon_core.explain.patterns.samples import Sample, descriptive_columns, open_rows
-from recon_core.explain.patterns.segments import Among, Calendar, Segment, label, natural_sort_key
+from recon_core.explain.patterns.segments import Among, Calendar, Segment, label, month_of, natural_sort_key
 from recon_core.explain.rules.unmatched.ends import newest_stretch
 from recon_core.explain.wording import shown, some
 from recon_core.result import Basis, Cause
@@ -104,7 +104,10 @@ def _gaps(sample: Sample, side: SideName, field: Field, columns: int) -> Counter
     found = tallies.differing(f"{UNMATCHED_ROWS} WHERE {sample.where}", ONE_SIDE, [(field,)], ["true"])[field,]
     left = {value: count for (value,), (count,) in found.items()}
     unexplained = sum(left.values())
-    values = sorted({value for (value,) in (*matched, *found) if value is not None}, key=natural_sort_key)
+    values = sorted(
+        {value for (value,) in (*matched, *found) if value is not None},
+        key=lambda each: natural_sort_key(month_of(each) or each),
+    )
     runs = [(absent, list(run)) for absent, run in groupby(values, lambda value: not matched[value,])]
     gaps: Counter[str] = Counter()
     for absent, run in runs[1:-1]:

@@ -13,14 +13,14 @@ from recon_core.comparison.tables import FINDING, FOUND_ROWS, ONE_SIDE, SIDE, UN
 from recon_core.duck import Sql, all_of, literal
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED
-from recon_core.explain.patterns.moves import found_in, next_search
+from recon_core.explain.patterns.moves import found_in, moved_rows, next_search
 from recon_core.explain.patterns.samples import open_rows
 from recon_core.explain.wording import for_instance
 from recon_core.result import Basis, Cause
 
 _MOST_WORDS = 3  # of each side
 _MOST_COLUMNS = 24
-_WORD = re.compile(r"\b[A-Za-z]{2,}\b")
+_WORD = re.compile(r"\b[A-Za-z]{2}[A-Za-z0-9]*\b")
 
 
 def edited_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
@@ -33,11 +33,13 @@ def _find(context: RuleContext) -> Claim | None:
     fewest = min(context.left[side] for side in SIDES)
     if not parts or fewest < MIN_INFERRED or not (words := _telling_words(context, parts)):
         return None
+    # Where the rows' values show the same pairs, that rule can also name the old and the new keys.
+    by_values = sum(each.pairs for each in moved_rows(context))
     # Each word is left out where it stands, or else the key ends before the commonest.
     for pattern in (rf" ?\b(?:{'|'.join(words)})\b", rf" {words[0]}\b.*"):
         pairs = _pairs(context, parts, pattern)
         ((count, agreeing),) = context.rows(f"SELECT count(*), count(*) FILTER (agree) FROM {pairs}")
-        if agreeing >= MIN_INFERRED and agreeing * 5 >= count * 4 and agreeing * 2 >= fewest:
+        if agreeing >= max(MIN_INFERRED, by_values * 1.25) and agreeing * 5 >= count * 4 and agreeing * 2 >= fewest:
             return _claim(context, parts, pairs)
     return None
 

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import dropwhile, groupby, islice
+from importlib import import_module
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +19,15 @@ from recon_core.result import Caveat, FileReading, NotChecked, Remedy
 from recon_core.sources import limits
 from recon_core.sources.files import grid
 from recon_core.sources.files.formats import damaged
-from recon_core.sources.files.header import SAMPLE_ROWS, RowCells, Shape, filled
-from recon_core.sources.files.sheets import MOST_ROWS, Formulas, SheetCell, SheetReaders, open_xls, open_xlsx
+from recon_core.sources.files.header import SAMPLE_ROWS, Head, RowCells, Shape, filled
+from recon_core.sources.files.workbooks.sheets import MOST_ROWS, Rows, Sheet, SheetReaders
 from recon_core.sources.spelling.dates import write_duration
 from recon_core.sources.table import Column, Table
 from recon_core.text import counted, listed
 
-Rows = list[list[Any]]
 _DECIMAL_COMMA = re.compile(r"[^a-z]*[0-9],(?:[0-9]{1,2}|[0-9]{4,})[^0-9a-z.,]*|.*[0-9]\.[0-9]{3},[0-9].*")
 _CONTINUED = r"\W*[ _(-](?i:(?:part |page )?[0-9]{1,2}|cont(?:inued|'?d)?)\W*"  # as in: Orders (2)
+_NUMBERS = frozenset((int, float))
 _CALCULATE = "Open the workbook in Excel, save it, and use that copy."
 
 
@@ -41,95 +42,85 @@ class Workbook:
     paths: Sequence[Path] = ()
 
     def load(self, db: Database, relation: str) -> Table:
-        with self._opened() as sheets:
-            sheet, rows, formulas = self._choose(sheets)
-            others = {name: _top(cells(Formulas())) for name, cells in sheets.items() if name != sheet}
-        if formulas.count and len(formulas.uncalculated) == formulas.count:
-            cell = formulas.uncalculated[0]
+        with self._refusing_damage():
+            opener = getattr(import_module(f"{__package__}.{self.format}"), f"open_{self.format}")
+            sheets: SheetReaders = opener(self.path, self.name, self.scratch)
+            tops: dict[str, list[RowCells]] = {}
+            title, sheet = self._choose(sheets, tops)
+            others = {
+                name: tops[name] if name in tops else _top(read()) for name, read in sheets.items() if name != title
+            }
+        if sheet.formulas and len(sheet.uncalculated) == sheet.formulas:
+            cell = sheet.uncalculated[0]
             raise SourceError(f"{self.name} has a formula in {cell} whose value was never calculated. {_CALCULATE}")
 
-        width = max(map(len, rows), default=0)
-        texts = [[_text(cell) for cell in row] + [""] * (width - len(row)) for row in rows]
-        if any(len(text) > limits.MAX_CELL_CHARACTERS for row in texts for text in row):
-            raise limits.cell_too_long(self.name)
-        head, _ = grid.split_head(enumerate(texts, 1), self.name, self.options.header_row, self.key)
-        table = self._store(
-            db, relation, head, rows, texts, FileReading(self.format, sheet=sheet, sheets=tuple(sheets))
-        )
-        if formulas.uncalculated:
+        texts = (list(map(_text, row)) for row in sheet.rows)
+        head, below = grid.split_head(enumerate(texts, 1), self.name, self.options, self.key)
+        reading = FileReading(self.format, sheet=title, sheets=tuple(sheets))
+        table = self._store(db, relation, head, sheet.rows[head.line :], reading)
+        if sheet.uncalculated:
             text = (
-                f"{self.name} has {counted(len(formulas.uncalculated), 'formula')} that may never have been "
-                f"calculated, in {listed(formulas.uncalculated, most=4)}. {_CALCULATE}"
+                f"{self.name} has {counted(len(sheet.uncalculated), 'formula')} that may never have been "
+                f"calculated, in {listed(sheet.uncalculated, most=4)}. {_CALCULATE}"
             )
             table.not_checked.append(NotChecked(f"formulas:{table.side}", text, blocking=True))
         # Some programs start a new sheet one row short of the limit.
-        if len(rows) >= MOST_ROWS[self.format] - 1:
-            self._note_full_sheet(table, sheet, [name for name in sheets if name == sheet or others[name]])
+        if len(sheet.rows) >= MOST_ROWS[self.format] - 1:
+            self._note_full_sheet(table, title, [name for name in sheets if name == title or others[name]])
         if others:
-            self._note_other_sheets(table, sheet, head.cells, texts[head.line :][:SAMPLE_ROWS], others)
+            self._note_other_sheets(table, title, head.cells, [row for _, row in islice(below, SAMPLE_ROWS)], others)
         return table
 
     @contextmanager
-    def _opened(self) -> Iterator[SheetReaders]:
+    def _refusing_damage(self) -> Iterator[None]:
         try:
-            with open_xlsx(self.path) if self.format == "xlsx" else open_xls(self.path, self.name) as sheets:
-                yield sheets
-        except (ReconError, MemoryError):
+            yield
+        except (ReconError, MemoryError, KeyboardInterrupt, SystemExit):
             raise
-        except Exception:  # the readers raise whatever the damaged part happens to cause
+        except BaseException:  # the readers raise whatever the damaged part causes, and a panic in Rust is no Exception
             raise damaged(self.name) from None
 
-    def _choose(self, sheets: SheetReaders) -> tuple[str, Rows, Formulas]:
-        """The stated sheet, or else the first that holds the key or a table and not just a cover note."""
+    def _choose(self, sheets: SheetReaders, tops: dict[str, list[RowCells]]) -> tuple[str, Sheet]:
+        """The stated sheet, or else the first that holds the key or a table and not just a cover note.
+
+        `tops` is given the first rows of each sheet that was looked at.
+        """
         if (stated := self.options.sheet) is not None:
             alike = (name for name in sheets if fold_name(name) == fold_name(stated))
             found = stated if stated in sheets else next(alike, None)
             if found is None:
                 raise SourceError(f"{self.name} has no sheet `{stated}`. {did_you_mean(stated, sheets)}")
-            return self._read(sheets, found)
+            return found, sheets[found]()
         longest = None
-        for name in sheets:
-            read = _, rows, _ = self._read(sheets, name)
-            top = [[fold_name(_text(cell)) for cell in row] for row in rows[:SAMPLE_ROWS]]
-            keyed = any(set(self.key) <= set(row) for row in top)
+        for name, read in sheets.items():
+            choice = name, read()
+            top = tops[name] = _top(choice[1])
+            keyed = any(set(self.key) <= set(map(fold_name, row)) for row in top)
             if keyed and sum(filled(row) > 1 for row in top) > (0 if self.key else 3):
-                return read
-            longest = max(longest or read, read, key=lambda choice: len(choice[1]))
+                return choice
+            longest = max(longest or choice, choice, key=lambda each: len(each[1].rows))
         if longest is None:
             raise damaged(self.name)
         return longest
 
-    def _read(self, sheets: SheetReaders, name: str) -> tuple[str, Rows, Formulas]:
-        """A sheet's rows, each as far as its last filled cell."""
-        rows: Rows = []
-        formulas = Formulas()
-        for line, column, value in sheets[name](formulas):
-            limits.check_columns(column, self.name)
-            if not 0 < line <= MOST_ROWS["xlsx"]:
-                raise SourceError(f"{self.name} has more rows than Excel allows. Export it as CSV or Parquet.")
-            if line > len(rows):
-                rows.extend([] for _ in range(line - len(rows)))
-            row = rows[line - 1]
-            row += [None] * (column - len(row))
-            if row[column - 1] not in (None, value):
-                raise damaged(self.name)  # two values for one cell
-            row[column - 1] = value
-        return name, rows, formulas
-
-    def _store(
-        self, db: Database, relation: str, head: grid.Head, rows: Rows, texts: list[list[str]], reading: FileReading
-    ) -> Table:
-        body, cells = texts[head.line :], rows[head.line :]
-        marks = [self._unify_numbers(at, cells, body) for at in range(len(head.cells))]
-        kept = [at for at, cell in enumerate(head.cells) if cell.strip() or any(row[at].strip() for row in body)]
-        grid.load_rows(db, relation, ([row[at] for at in kept] for row in body), len(kept), self.scratch)
-        head = replace(head, cells=[head.cells[at] for at in kept])
-        table = grid.finish(db, relation, self.name, head, self.options, reading, 0, self.key)
-        data = [row for row, written in zip(cells, body, strict=True) if filled(written)]
-        if table.reading and table.reading.total_row:
-            data.pop()
+    def _store(self, db: Database, relation: str, head: Head, body: Rows, reading: FileReading) -> Table:
+        cells = list(zip(*body, strict=True)) or [() for _ in head.cells]
+        used = [at for at, own in enumerate(cells) if head.cells[at].strip() or own.count("") < len(own)]
+        cells = [cells[at] for at in used]
+        texts = list(map(_texts, cells))
+        if any(max(map(len, own), default=0) > limits.MAX_CELL_CHARACTERS for own in texts):
+            raise limits.cell_too_long(self.name)
+        marks = list(map(self._unify_numbers, cells, texts))
+        grid.load_rows(db, relation, zip(*texts, strict=True), len(used), self.scratch)
+        head = replace(head, cells=[head.cells[at] for at in used])
+        table, kept = grid.Grid(db, relation, self.name, head).table(self.options, reading, self.key)
+        aside = {each.row - head.line - 1 for each in table.set_aside}
         table.columns = [
-            _column(column, marks[at], [row[at] for row in data if at < len(row)])
+            _column(
+                column,
+                marks[at],
+                [cell for row, cell in enumerate(cells[at]) if row not in aside] if aside else cells[at],
+            )
             for column, at in zip(table.columns, kept, strict=True)
         ]
         return table
@@ -171,26 +162,28 @@ class Workbook:
                 NotChecked(f"other_sheets:{table.side}", text, blocking=True, remedies=tuple(answers))
             )
 
-    def _unify_numbers(self, at: int, cells: Rows, texts: list[list[str]]) -> str | None:
+    def _unify_numbers(self, cells: Sequence[Any], texts: list[str]) -> str | None:
         """Write a column's real numbers with the decimal mark of its numbers typed as text, and give that mark."""
-        real = {line for line, row in enumerate(cells) if at < len(row) and _is_number(row[at])}
-        typed = [row[at] for line, row in enumerate(texts) if line not in real and re.search("[0-9]", row[at])]
-        if not real or (typed and not any("." in texts[line][at] for line in real)):
+        if _NUMBERS.isdisjoint(kinds := _kinds(cells)):
+            return None
+        if kinds <= _NUMBERS:
+            return "."
+        real = {line for line, cell in enumerate(cells) if type(cell) in _NUMBERS}
+        typed = [text for line, text in enumerate(texts) if line not in real and re.search("[0-9]", text)]
+        if typed and not any("." in texts[line] for line in real):
             return None
         if not typed or not (self.options.decimal == "," or any(map(_DECIMAL_COMMA.fullmatch, typed))):
             return "."
         for line in real:
-            texts[line][at] = texts[line][at].replace(".", ",")
+            texts[line] = texts[line].replace(".", ",")
         return ","
 
 
-def _top(cells: Iterable[SheetCell]) -> list[RowCells]:
-    """A sheet's first filled rows, as text."""
-    top: list[RowCells] = []
-    for _, found in islice(groupby(cells, key=lambda cell: cell[0]), SAMPLE_ROWS):
-        row = {column: _text(value) for _, column, value in found}
-        top.append([row.get(column, "") for column in range(1, max(row) + 1)])
-    return [row for row in top if filled(row)]
+def _top(sheet: Sheet) -> list[RowCells]:
+    """A sheet's first filled rows as text, each as far as its last filled cell."""
+    texts = (list(map(_text, row)) for row in sheet.rows if row.count("") < len(row))
+    trimmed = (row[: max((at + 1 for at, cell in enumerate(row) if cell), default=0)] for row in texts)
+    return list(islice(filter(filled, trimmed), SAMPLE_ROWS))
 
 
 def _has_like_header(top: Sequence[RowCells], header: RowCells) -> bool:
@@ -221,21 +214,37 @@ def _mostly_fit(top: Sequence[RowCells], shape: Shape) -> bool:
     return bool(rows) and fitting * 2 >= len(rows)
 
 
-def _is_number(cell: Any) -> bool:
-    return isinstance(cell, int | float) and not isinstance(cell, bool)
+def _kinds(cells: Sequence[Any]) -> set[type]:
+    """The types of the cells that are not empty."""
+    counts = Counter(map(type, cells))
+    return set(counts) - ({str} if counts[str] and counts[str] == cells.count("") else set())
 
 
-def _column(column: Column, mark: str | None, cells: list[Any]) -> Column:
-    present = [cell for cell in cells if cell not in (None, "")]
-    if present and all(map(_is_number, present)):
+def _column(column: Column, mark: str | None, cells: Sequence[Any]) -> Column:
+    kinds = _kinds(cells)
+    if kinds and kinds <= _NUMBERS:
         return Column(column.name, "number", decimal=".")
-    return replace(column, decimal=mark, quoted=bool(present) and all(isinstance(cell, str) for cell in present))
+    return replace(column, decimal=mark, quoted=kinds == {str})
+
+
+def _texts(cells: Sequence[Any]) -> list[str]:
+    """A column as text. The commonest cells are dealt with here, as a call for each would double the time."""
+    kinds = set(map(type, cells))
+    if kinds <= {str}:
+        return list(cells)
+    if float in kinds:
+        short = [f"{cell:.15g}" if type(cell) is float else "e" for cell in cells]
+        return [
+            text if len(text) <= 12 and "e" not in text else _text(cell)
+            for text, cell in zip(short, cells, strict=True)
+        ]
+    return [cell if type(cell) is str else cell.isoformat() if type(cell) is date else _text(cell) for cell in cells]
 
 
 def _text(cell: Any) -> str:
     match cell:
-        case None:
-            return ""
+        case str():
+            return cell
         case bool():
             return str(cell).lower()
         case float():

@@ -26,6 +26,7 @@ class ProposedTerms:
 
     basis: object
     terms: dict[TermPath, Any] = field(default_factory=dict)
+    guesses: list[str] = field(default_factory=list)  # about what it proposed on little evidence
 
 
 @dataclass
@@ -156,6 +157,16 @@ class DraftForm:
         self.proposals[topic] = ProposedTerms(basis, deepcopy(unset))
         for path, value in unset.items():
             self.set(path, value)
+
+    def extend(self, topic: str, changes: Mapping[str, Any]) -> bool:
+        """Add all of `changes` to a topic's proposal. False, with nothing added, if one would replace a term."""
+        proposed, leaves = self.proposals[topic].terms, dict(self._leaves(changes))
+        if any(self.get(path) not in (None, proposed.get(path)) for path in leaves):
+            return False
+        is_new = any(self.get(path) != value for path, value in leaves.items())
+        proposed |= deepcopy(leaves)
+        self.amend(changes)
+        return is_new
 
     def _leaves(self, changes: Mapping[str, Any], under: TermPath = ()) -> Iterator[tuple[TermPath, Any]]:
         for name, change in changes.items():

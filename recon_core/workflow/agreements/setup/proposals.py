@@ -1,7 +1,7 @@
 """Proposes names, column pairs, a key and a grain. Each fills in only terms that the steward has left unset."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import count
 from typing import Any
 
@@ -9,6 +9,8 @@ from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.result import Both, KeyReport, Survey
 from recon_core.text import listed
 from recon_core.workflow.agreements.setup.form import DraftForm, ProposalBasis, ProposedTerms
+
+_MOST_SHAPING_STEPS = 8
 
 
 def names(form: DraftForm, locations: Both[str], taken: Collection[str]) -> None:
@@ -26,6 +28,32 @@ def names(form: DraftForm, locations: Both[str], taken: Collection[str]) -> None
     for side in SIDES:
         changes[side] = {"label": labels[side]} | ({} if connections[side] else {"file": locations[side]})
     form.propose("names", (locations, connections), changes)
+
+
+def lookup_name(file_name: str) -> str:
+    """A name for a lookup table, from that of its file or table, less any date."""
+    stem = re.sub(r"(\.[A-Za-z]\w{1,6}){1,2}$", "", file_name)
+    return "_".join(re.findall(r"[^\W\d_]+", stem.lower()))[:60] or "lookup"
+
+
+def shape(form: DraftForm, basis: ProposalBasis, survey: Callable[[], Survey]) -> None:
+    """Propose an unpivot, lookups and worked-out columns, one at a time, since each changes what the next one sees."""
+    if _has_same_columns(form.proposals.get("shape"), basis):
+        return
+    for topic in ("totals", "key", "window", "pairs", "shape"):
+        form.reconsider(topic, None)
+    form.propose("shape", basis, {})
+    for _ in range(_MOST_SHAPING_STEPS):
+        found = survey()
+        if not (taken := next((each for each in found.reshaping if form.extend("shape", each.changes)), None)):
+            break
+        form.proposals["shape"].guesses += filter(None, [taken.guess])
+
+
+def totals(form: DraftForm, survey: Survey, *, wanted: bool) -> None:
+    """Keep the totals of each currency apart."""
+    if form.reconsider("totals", [survey.currency]):
+        form.propose("totals", [survey.currency], {"total_by": [survey.currency]} if survey.currency and wanted else {})
 
 
 def withdraw_outdated(form: DraftForm, basis: ProposalBasis) -> None:
@@ -64,7 +92,7 @@ def key(form: DraftForm, basis: ProposalBasis, survey: Survey, report: KeyReport
     elif form.get(("key",)) is None and report:
         keyed = next((offer.changes for offer in report.offers if offer.changes.get("key")), {})
         changes = {"key": report.proposed or keyed.get("key") or _unique_on_one_side(report)}
-        if not report.proposed and _is_clear_roll_up(keyed):
+        if _is_clear_roll_up(keyed) and (not report.proposed or _is_coarsened(form, keyed["key"])):
             changes = keyed
     # Finding no key settles nothing: a later term, such as a pair or a condition, may reveal one.
     if changes.get("key") or form.get(("key",)) is not None:
@@ -112,6 +140,13 @@ def _unique_on_one_side(report: KeyReport) -> tuple[str, ...] | None:
     """A key that is unique on one side at least. If the other side was loaded twice, a run with it shows that."""
     sound = (each for each in report.candidates if each.shared and not each.doubt)
     return next((each.columns for each in sound if any(each.checks[side].unique for side in SIDES)), None)
+
+
+def _is_coarsened(form: DraftForm, key: list[str]) -> bool:
+    """Whether a part of the key is worked out or looked up, like a month or an account. Then repeats are expected."""
+    steps = (step for side in SIDES for step in form.get((side, "look_up"), ()))
+    taken = {fold_name(name) for step in steps for name in step.get("take", ())}
+    return any(fold_name(n) in taken or form.get(form.column(n, f"{side}_sql")) for n in key for side in SIDES)
 
 
 def _is_clear_roll_up(roll_up: dict[str, Any]) -> bool:

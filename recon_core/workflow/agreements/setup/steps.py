@@ -1,4 +1,4 @@
-"""The steps of automatic set-up, in order: names, column pairs, window, key and grain."""
+"""The steps of automatic set-up, in order: names, shape, column pairs, window, key and grain."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -9,7 +9,7 @@ from recon_core.errors import ReconError
 from recon_core.result import Both, KeyCandidate, KeyReport, Survey
 from recon_core.workflow.agreements.periods import Days, Focus
 from recon_core.workflow.agreements.setup import proposals, windows
-from recon_core.workflow.agreements.setup.form import DraftForm
+from recon_core.workflow.agreements.setup.form import DraftForm, ProposalBasis
 from recon_core.workflow.agreements.setup.surveyor import Surveyor
 from recon_core.workflow.agreements.setup.windows import ProposedWindow, SharedPeriod
 
@@ -29,6 +29,7 @@ class SetupReport:
     proposed_window: ProposedWindow | None = None
     offered_window_column: str | None = None  # a date by which two tables could be limited
     shared_period: SharedPeriod | None = None  # to which two files could be limited
+    unsettled: tuple[str, ...] = ()  # what was guessed, and what was not proposed because there were equal choices
 
 
 def propose_terms(
@@ -60,19 +61,22 @@ def propose_terms(
         proposed_window=windows.proposed(form, report.survey),
         offered_window_column=windows.offered_column(form, report.survey),
         shared_period=windows.shared_period(form, report.survey),
+        unsettled=(*(each for own in form.proposals.values() for each in own.guesses), *report.survey.unsettled),
     )
 
 
 def _propose_from_data(form: DraftForm, surveyor: Surveyor, scan: bool, errors: list[ReconError]) -> SetupReport:
     """Propose the pairs, the window and the key. A failure of the key finder alone is added to `errors`."""
-    focus = _propose_pairs_and_window(form, surveyor)
+    key_is_open = form.get(("key",)) is None or "key" in form.proposals
+    focus, basis = _propose_columns_and_window(form, surveyor, key_is_open)
     survey = surveyor.survey(form, focus)
+    proposals.totals(form, survey, wanted=key_is_open)
     if form.get(("key",)) == []:
         return SetupReport(survey, fits=True, focus=focus)
     keys, large = None, _large_sides(form, survey, focus)
     scan = scan or not large
     try:
-        proposals.key(form, surveyor.basis(form, survey), survey, surveyor.key_report(form, focus, scan=scan))
+        proposals.key(form, basis, survey, surveyor.key_report(form, focus, scan=scan))
         keys = surveyor.key_report(form, focus, scan=scan)
     except ReconError as problem:
         errors.append(problem)
@@ -86,23 +90,30 @@ def _propose_from_data(form: DraftForm, surveyor: Surveyor, scan: bool, errors: 
     )
 
 
-def _propose_pairs_and_window(form: DraftForm, surveyor: Surveyor) -> Focus | None:
-    """Returns the rows of a table to which the later steps are limited."""
-    key_is_open = form.get(("key",)) is None or "key" in form.proposals
+def _propose_columns_and_window(
+    form: DraftForm, surveyor: Surveyor, key_is_open: bool
+) -> tuple[Focus | None, ProposalBasis]:
+    """Returns the rows of a table to which the later steps are limited, and what the proposals rest on."""
     if not (key_is_open or windows.file_side(form)):
         survey = surveyor.survey(form, None)
-        basis = surveyor.basis(form, survey)
+        basis = surveyor.shaped_basis(form, survey)
         proposals.withdraw_outdated(form, basis)
         proposals.pairs(form, basis, survey)
-        return None
+        return None, basis
     bare = surveyor.bare_survey(form)
-    basis = surveyor.basis(form, bare)
+    if key_is_open:
+        proposals.shape(form, surveyor.basis(form, bare), lambda: surveyor.survey(form, _first_focus(form, bare)))
+    basis = surveyor.shaped_basis(form, bare)
     proposals.withdraw_outdated(form, basis)
-    focus = windows.focus(form, bare)
-    if "window" not in form.proposals and form.get(("key",)) is None and form.get(("window",)) is None:
-        focus = windows.first_focus(form, bare)
+    focus = _first_focus(form, bare)
     proposals.pairs(form, basis, surveyor.survey(form, focus))
     windows.propose(form, basis, bare, surveyor.survey(form, focus))
+    return windows.focus(form, bare), basis
+
+
+def _first_focus(form: DraftForm, bare: Survey) -> Focus | None:
+    if "window" not in form.proposals and form.get(("key",)) is None and form.get(("window",)) is None:
+        return windows.first_focus(form, bare)
     return windows.focus(form, bare)
 
 

@@ -7,9 +7,9 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
-from recon_core.agreement import SIDES, SideName, fold_name
+from recon_core.agreement import SIDES, InputName, SideName, fold_name
 from recon_core.errors import AgreementError, SourceError
-from recon_core.result import Both, KeyReport, Layout, Survey
+from recon_core.result import Both, KeyReport, Layout, SideSurvey, Survey
 from recon_core.workflow.agreements.periods import Focus
 from recon_core.workflow.agreements.setup.form import DraftForm, ProposalBasis
 from recon_core.workflow.versions.sides import sensitive_columns
@@ -19,9 +19,12 @@ T = TypeVar("T")
 _CACHE_SIZE = 24
 # The terms that can change what is found. Any other can be edited without reading the sides again.
 _LOCATION_TERMS = ("file", "read", "connection", "table", "query")
-_SIDE_TERMS = (*_LOCATION_TERMS, "population", "timezone")
+_SHAPE_TERMS = ("unpivot", "look_up")
+_SIDE_TERMS = (*_LOCATION_TERMS, *_SHAPE_TERMS, "population", "timezone")
 _COLUMN_TERMS = ("target", "type", "role", "sensitive", "source_sql", "target_sql")
 _SURVEY_COLUMN_TERMS = (*_COLUMN_TERMS, "total")
+_WITH_AN_EXPRESSION = ("round",)  # one that divides cannot be worked out without it
+_WITH_A_LOOKUP = ("trim", "ignore_case")  # they apply to the search for an entry
 _KEY_COLUMN_TERMS = (*_COLUMN_TERMS, "trim", "ignore_case", "map", "round", "truncate")
 
 
@@ -64,7 +67,7 @@ class Surveyor:
     run_survey: Callable[[Mapping[str, Any], Focus | None], Survey]  # given the terms
     run_key_finder: Callable[[Mapping[str, Any], Sequence[str] | None, Focus | None], KeyReport]  # and name patterns
     file_names: Mapping[SideName, str]  # of the sides that are files
-    file_checksums: Mapping[SideName, str] = field(default_factory=dict)  # needed if the cache outlives the files
+    file_checksums: Mapping[InputName, str] = field(default_factory=dict)  # needed if the cache outlives the files
     recorded_layout: Callable[[], Layout | None] = lambda: None  # of the version that is being edited
     cache: AnswerCache = field(default_factory=AnswerCache)
 
@@ -86,8 +89,8 @@ class Surveyor:
             # In a file that has lost its header, the names are the values of a row.
             if any(known.isdisjoint(map(fold_name, bare.sides[side].columns)) for side in SIDES):
                 return None
-        emptied = (replace(bare.sides[side], preview=(), choices={}, days={}, usual_days={}) for side in SIDES)
-        return replace(bare, sides=Both(*emptied))
+        lookups = {name: _emptied(each) for name, each in bare.lookups.items()}
+        return replace(bare, sides=Both(*(_emptied(bare.sides[side]) for side in SIDES)), lookups=lookups, reshaping=())
 
     def key_report(self, form: DraftForm, focus: Focus | None, *, scan: bool) -> KeyReport | None:
         """The candidate keys, with the form's own key among them. Without `scan`, only a cached report."""
@@ -105,24 +108,48 @@ class Surveyor:
             return find("Checking the key", terms | {"key": key})
         return report
 
-    def basis(self, form: DraftForm, survey: Survey) -> ProposalBasis:
-        columns = [list(survey.sides[side].columns) for side in SIDES]
+    def basis(self, form: DraftForm, bare: Survey) -> ProposalBasis:
+        """`bare` has the columns before any shaping."""
+        columns = [list(bare.sides[side].columns) for side in SIDES]
+        columns += [[name, *each.columns] for name, each in bare.lookups.items()]
         return ProposalBasis(columns, deepcopy([self.file_checksums, _relevant_terms(form, _LOCATION_TERMS)]))
+
+    def shaped_basis(self, form: DraftForm, bare: Survey) -> ProposalBasis:
+        """As `basis`, with the terms that add columns."""
+        unshaped = self.basis(form, bare)
+        shapes = [json.dumps(_only(form.get((side,), {}), _SHAPE_TERMS), sort_keys=True) for side in SIDES]
+        expressions = {name: found for name, own in form.get(("columns",), {}).items() if (found := _expressions(own))}
+        return ProposalBasis([*unshaped.columns, shapes], [unshaped.data, expressions])
 
     def _survey(self, form: DraftForm, terms: dict[str, Any], focus: Focus | None) -> Survey:
         inputs = [self.file_names, self.file_checksums, terms, focus]
         return self.cache.get("Reading both sides", inputs, lambda: self.run_survey(_labelled(form, terms), focus))
 
 
+def _emptied(found: SideSurvey) -> SideSurvey:
+    return replace(found, preview=(), choices={}, days={}, usual_days={}, set_aside=())
+
+
 def _relevant_terms(form: DraftForm, of_a_side: Sequence[str], of_a_column: Sequence[str] = ()) -> dict[str, Any]:
     terms: dict[str, Any] = {side: _only(form.get((side,), {}), of_a_side) for side in SIDES}
+    if lookups := form.get(("lookups",)):
+        terms["lookups"] = {name: _only(own, _LOCATION_TERMS) for name, own in lookups.items()}
     if of_a_column:
         terms |= _only(form.terms, ("timezone", "parameters", "compare", "updated_at"))
+        terms |= {"nulls": {"in_key": in_key}} if (in_key := form.get(("nulls", "in_key"))) else {}
         listing_matters = form.get(("compare",)) == "listed" or form.get(("updated_at",))
-        columns = {name: _only(own, of_a_column) for name, own in form.get(("columns",), {}).items()}
+        always = (*of_a_column, *(_WITH_A_LOOKUP if lookups else ()))
+        columns = {
+            name: _only(own, (*always, *(_WITH_AN_EXPRESSION if _expressions(own) else ())))
+            for name, own in form.get(("columns",), {}).items()
+        }
         if columns := {name: own for name, own in columns.items() if own or listing_matters}:
             terms["columns"] = columns
     return terms
+
+
+def _expressions(column: Mapping[str, Any]) -> dict[str, Any]:
+    return _only(column, [f"{side}_sql" for side in SIDES])
 
 
 def _labelled(form: DraftForm, terms: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,91 @@
+"""The stored lines of a text file or a sheet, from which those that are no data are taken one kind at a time."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property
+
+from recon_core.duck import Database, Sql, literal, literals, one_row
+from recon_core.result import SetAsideLine
+from recon_core.result.survey import LineKind
+from recon_core.sources.files.header import SAMPLE_ROWS, Head
+from recon_core.sources.spelling import numbers
+from recon_core.sources.table import Table
+
+_AMOUNT = re.compile(r"[^0-9]{0,6}[0-9][0-9.,'’\s]*[^0-9]{0,6}")
+_DOTTED_DATE = re.compile(r"\s*[0-9]{1,4}\.[0-9]{1,2}\.[0-9]{1,4}\s*")
+
+
+@dataclass(frozen=True)
+class Line:
+    at: int  # its rowid. A gap before it is an empty line, or one that was set aside
+    cells: tuple[str, ...]
+
+    @property
+    def written(self) -> dict[int, str]:
+        """The cells that say something, by position. Reports put dashes where a line has nothing to say."""
+        return {at: cell.strip() for at, cell in enumerate(self.cells) if cell.strip().strip("-–—")}
+
+
+@dataclass
+class Lines:
+    db: Database
+    table: Table
+    head: Head
+    misfits: dict[int, int] = field(default_factory=dict)  # by rowid, the cells of each line that has too few or many
+
+    @property
+    def width(self) -> int:
+        return len(self.table.columns)
+
+    def number(self, at: int) -> int:
+        """The row of the file, as a spreadsheet counts."""
+        return self.head.line + 1 + at
+
+    def count(self) -> int:
+        return int(one_row(self.db, f"SELECT count(*) FROM {self.table.relation}")[0])
+
+    def select(self, rest: Sql) -> list[Line]:
+        found = self.db.execute(f"SELECT rowid, * FROM {self.table.relation} {rest}").fetchall()
+        return sorted((Line(at, tuple(cell or "" for cell in cells)) for at, *cells in found), key=lambda each: each.at)
+
+    def first(self, count: int) -> list[Line]:
+        return self.select(f"LIMIT {count}")
+
+    def last(self, count: int) -> list[Line]:
+        ((end,),) = self.db.execute(f"SELECT coalesce(max(rowid), 0) FROM {self.table.relation}").fetchall()
+        return self.select(f"WHERE rowid > {end - 4 * count}")[-count:]
+
+    def set_aside(self, kind: LineKind, lines: Iterable[Line]) -> None:
+        if found := list(lines):
+            self.db.execute(f"DELETE FROM {self.table.relation} WHERE rowid IN ({literals(each.at for each in found)})")
+            self.table.set_aside += (SetAsideLine(self.number(each.at), kind, each.cells) for each in found)
+        for each in found:
+            self.misfits.pop(each.at, None)
+
+    def rewrite(self, line: Line) -> None:
+        cells = ", ".join(f"r{at} = {literal(cell or None)}" for at, cell in enumerate(line.cells))
+        self.db.execute(f"UPDATE {self.table.relation} SET {cells} WHERE rowid = {line.at}")
+
+    @cached_property
+    def marks(self) -> dict[int, str]:
+        """The columns that hold mostly amounts, each with the decimal mark under which most of them can be read."""
+        sample, marks = self.first(SAMPLE_ROWS), {}
+        for at in range(self.width):
+            cells = [each.written[at] for each in sample if at in each.written]
+            amounts = [cell for cell in cells if _AMOUNT.fullmatch(cell) and not _DOTTED_DATE.fullmatch(cell)]
+            if len(amounts) * 2 >= len(cells) > 0:
+                read = {mark: sum(each is not None for each in self.parse(amounts, mark)) for mark in ".,"}
+                if max(read.values()) * 2 >= len(cells):
+                    marks[at] = max(read, key=read.__getitem__)
+        return marks
+
+    def parse(self, cells: list[str], mark: str) -> list[Decimal | None]:
+        query = f"SELECT {self.amount('cell', mark)} FROM unnest([{literals(cells)}]::VARCHAR[]) t(cell)"
+        return [None if each is None else Decimal(each) for (each,) in self.db.execute(query).fetchall()]
+
+    @staticmethod
+    def amount(cell: Sql, mark: str) -> Sql:
+        """The cell as plain decimal text, or NULL. A percentage is no amount."""
+        return f"if(contains({cell}, '%'), NULL, {numbers.parse(cell, mark, numbers.LETTERED)})"

@@ -1,0 +1,71 @@
+"""The files that make up one table: those of a pattern, a folder or a zip archive."""
+
+import glob
+import hashlib
+import os
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from recon_core.errors import SourceError
+from recon_core.sources.files import formats
+from recon_core.sources.files.folders import folder_parts, refuse_logged_tables
+from recon_core.sources.limits import MAX_FILES
+
+
+@dataclass(frozen=True)
+class Part:
+    path: Path
+    name: str
+
+
+def find_parts(path: Path, name: str, scratch: Path) -> list[Part] | None:
+    """None where the path is one file, or a folder of Parquet files, which are read as they are."""
+    if is_pattern(path):
+        files = matching_files(path)
+        if not files:
+            raise SourceError(f"No file fits the pattern {path}. Check it, and that the files have arrived.")
+        refuse_logged_tables(files[0].parent, files[0].parent.name, whole=False)
+        parts = _named(files)
+    elif os.path.isdir(path):  # noqa: PTH112
+        refuse_logged_tables(path.resolve(), name)
+        files = folder_parts(path)
+        if not files or any(map(formats.is_parquet, files)):
+            return None
+        parts = _named(files)
+    elif len(members := formats.archived_files(path, name)) > 1:
+        parts = _unpacked(path, name, members[: MAX_FILES + 1], scratch)
+    else:
+        return None
+    if len(parts) > MAX_FILES:
+        raise SourceError(f"{name} stands for more than {MAX_FILES:,} files. Join them, or choose fewer.")
+    return parts
+
+
+def is_pattern(path: Path) -> bool:
+    return any(each in str(path) for each in "*?") and not os.path.lexists(path)
+
+
+def matching_files(pattern: Path) -> list[Path]:
+    """Only `*` and `?` are special. Files whose names start with a dot or an underscore are passed over."""
+    found = map(Path, glob.glob(str(pattern).replace("[", "[[]"), recursive=True))  # noqa: PTH207
+    return sorted(each for each in found if not each.is_dir() and not each.name.startswith((".", "_", "~$")))
+
+
+def digest(path: Path) -> str:
+    """As `formats.sha256`, and for a pattern, of its files' names and digests."""
+    if not is_pattern(path):
+        return formats.sha256(path)
+    listing = "".join(f"{formats.sha256(each.path)}  {each.name}\n" for each in _named(matching_files(path)))
+    return hashlib.sha256(listing.encode()).hexdigest()
+
+
+def _named(files: list[Path]) -> list[Part]:
+    top = os.path.commonpath([each.parent for each in files]) if files else ""
+    return [Part(each, each.relative_to(top).as_posix()) for each in files]
+
+
+def _unpacked(path: Path, name: str, members: list[zipfile.ZipInfo], scratch: Path) -> list[Part]:
+    parts = [Part(scratch / f"member{at}", each.filename) for at, each in enumerate(members)]
+    formats.unzip(path, name, dict(zip(members, (each.path for each in parts), strict=True)))
+    return parts

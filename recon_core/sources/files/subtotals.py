@@ -1,0 +1,161 @@
+"""Finds the subtotals of a report: lines whose figures are the sums of the rows above them. A label is no proof."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Context, Decimal
+
+from recon_core.duck import any_of, has_rows, literal
+from recon_core.result import NotChecked, Remedy
+from recon_core.result.numbers import EXACT
+from recon_core.sources.files.footer import TOTAL_LABEL
+from recon_core.sources.files.lines import Line, Lines
+from recon_core.text import counted, listed
+
+_MOST_ROWS = 250_000  # a longer table is an extract, not a report
+_LABEL_COLUMNS = 4
+_LEVELS = 60  # how many earlier starts of a block a subtotal may reach back to, beside the first
+_WORDS = (
+    "sub-? ?totals?|totals?|sum|(?:zwischen)?summe|gesamt\\w*|ergebnis|sous-total|(?:sub)?totaal|(?:sub)?totale|小計"
+)
+_LABEL = rf"(?i)^\W*(?:grand )?(?:{_WORDS})(?:\W|$)|\W(?:{_WORDS})\W*$"
+_ROUNDING = Context(prec=EXACT.prec, rounding=ROUND_HALF_UP)
+_ARE_DATA = Remedy("Every line is data", {"read": {"keep_lines": True}})
+
+Sums = tuple[Decimal, ...]  # for each column of amounts
+
+
+@dataclass(frozen=True)
+class _Start:
+    """A place at which a block of rows may begin, with the running figures up to it."""
+
+    rows: int
+    sums: Sums
+
+
+@dataclass(frozen=True)
+class _Subtotal:
+    line: Line
+    labelled: bool
+    terms: int  # the rows that it adds up. None do where it disagrees with them
+
+
+def take_subtotals(lines: Lines) -> None:
+    """Set aside subtotals and the headings of their sections. A grand total in the last line is left for the footer."""
+    relation, first = lines.table.relation, range(min(lines.width - 1, _LABEL_COLUMNS))
+    if not first or lines.count() > _MOST_ROWS:
+        return
+    labelled = any_of(f"regexp_matches(r{at}, {literal(_LABEL)})" for at in first)
+    inner = f"{relation} WHERE rowid < (SELECT max(rowid) FROM {relation})"
+    few_lack_a_key = f"(SELECT count(*) FILTER (r0 IS NULL) * 2 < count(*) FROM {relation})"
+    if not has_rows(lines.db, f"{inner} AND ({labelled} OR r0 IS NULL AND {few_lack_a_key})") or not lines.marks:
+        return
+    every = lines.select("")
+    found = _search(lines, every)
+    # One row often equals the sum of one or two others by chance, so such a line needs the company of other subtotals.
+    sound = [each for each in found if each.terms]
+    sums = [each for each in sound if each.terms > 1]
+    if not (any(each.terms >= 3 or (each.labelled and each.terms == 2) for each in sound) or sums[1:]):
+        sound = [each for each in sound if each.labelled and _among_codes(each.line, every, found)]
+    if not sound:
+        return
+    taken = [each.line for each in found if each in sound or (each.labelled and _is_like(each, sound))]
+    if taken[-1] == every[-1] and _is_grand_total(found[-1], len(every) - len(taken)):
+        taken.pop()
+    lines.set_aside("subtotal", taken)
+    lines.set_aside("heading", _headings(every, taken))
+    if wrong := [lines.number(each.line.at) for each in found if not each.terms and each.line in taken]:
+        text = (
+            f"{lines.table.name} has {counted(len(wrong), 'subtotal')} that the rows above do not add up to, in row "
+            f"{listed(map(str, wrong), most=4)}, so rows may be missing from the file. Export it again in full."
+        )
+        lines.table.not_checked.append(NotChecked(f"subtotal:{lines.table.side}", text, True, (_ARE_DATA,)))
+
+
+def _search(lines: Lines, every: Sequence[Line]) -> list[_Subtotal]:
+    """Go down the lines with running sums, and test each that is labelled as a total or lacks its first cell."""
+    columns = list(lines.marks)
+    amounts = ", ".join(lines.amount(f"r{at}", mark) for at, mark in lines.marks.items())
+    parsed = lines.db.execute(f"SELECT {amounts} FROM {lines.table.relation} ORDER BY rowid").fetchall()
+    now = _Start(0, (Decimal(0),) * len(columns))
+    starts, found, above = [now], [], None
+    keyed = sum(0 in each.written for each in every) * 2 > len(every)
+    for line, texts in zip(every, parsed, strict=True):
+        figures = {at: Decimal(each) for at, each in zip(columns, texts, strict=True) if each is not None}
+        words = {at: cell for at, cell in line.written.items() if at not in figures and "%" not in cell}
+        label = next((at for at, cell in words.items() if at < _LABEL_COLUMNS and re.search(_LABEL, cell)), None)
+        # Beside its label, a subtotal may only repeat what the rows of its block say.
+        own = [at for at, cell in words.items() if not (above and above.written.get(at) == cell)]
+        is_candidate = (
+            own == [label] or (label is not None and not own) or (keyed and 0 not in line.written and not own[1:])
+        )
+        if is_candidate and figures and above:
+            repeated = {at for at in figures if above.written.get(at) == line.written[at]}
+            terms = _terms(figures, columns, repeated, now, [starts[0], *starts[-_LEVELS:]])
+            if terms > (label is None) or label is not None:
+                found.append(_Subtotal(line, label is not None, terms))
+                starts.append(now)
+                continue
+        if not figures or (above and line.at > above.at + 1):
+            starts.append(now)
+        if figures:
+            sums = (EXACT.add(total, figures.get(at, 0)) for at, total in zip(columns, now.sums, strict=True))
+            now, above = _Start(now.rows + 1, tuple(sums)), line
+    return found
+
+
+def _terms(
+    figures: dict[int, Decimal], columns: list[int], repeated: set[int], now: _Start, starts: list[_Start]
+) -> int:
+    """How many rows above add up to these figures, or 0. A figure may also be their mean, count or code."""
+    for start in (each for each in reversed(starts) if each.rows < now.rows):
+        rows, sums = now.rows - start.rows, []
+        for at, figure in figures.items():
+            place = columns.index(at)
+            total = EXACT.subtract(now.sums[place], start.sums[place])
+            if _shows(figure, total):
+                sums.append(figure)
+            elif not (at in repeated or figure == rows or _shows(figure, _ROUNDING.divide(total, rows))):
+                break
+        else:
+            if any(sums) or len(sums) == len(figures):
+                return rows if any(sums) else 1
+    return 0
+
+
+def _shows(figure: Decimal, exact: Decimal) -> bool:
+    """Whether a figure is the exact value, to the decimals that it has."""
+    return figure == (exact if int(figure.as_tuple().exponent) >= 0 else _ROUNDING.quantize(exact, figure))
+
+
+def _among_codes(line: Line, every: Sequence[Line], found: Sequence[_Subtotal]) -> bool:
+    """Whether it has no first cell, or words there, while every row starts with a digit."""
+    totals = {each.line for each in found}
+    starts = [each.cells[0].strip()[:1] for each in every if each not in totals and len(each.written) > 1]
+    return all(map(str.isdigit, starts)) and not line.cells[0].strip()[:1].isdigit()
+
+
+def _is_like(wrong: _Subtotal, sound: Sequence[_Subtotal]) -> bool:
+    return any(each.labelled and each.line.written.keys() == wrong.line.written.keys() for each in sound)
+
+
+def _is_grand_total(last: _Subtotal, rows: int) -> bool:
+    return bool(TOTAL_LABEL.fullmatch(next(iter(last.line.written.values())))) and last.terms in (0, rows)
+
+
+def _headings(every: Sequence[Line], subtotals: Sequence[Line]) -> list[Line]:
+    """The lines of one cell that a subtotal names, or that are words where each row has a code."""
+    labels = [cell.casefold() for each in subtotals for cell in each.written.values()]
+    totals = set(subtotals)
+    rows = [each for each in every if len(each.written) > 1 and each not in totals]
+    coded = all(re.search("[0-9]", each.cells[0]) for each in rows)
+
+    def is_heading(line: Line) -> bool:
+        ((at, cell),) = line.written.items()
+        named = any(cell.casefold() in label for label in labels)
+        return named or (coded and (at > 0 or not re.search("[0-9]", cell)))
+
+    end = max((each.at for each in subtotals), default=0)
+    return [
+        each for each in every if len(each.written) == 1 and each.at < end and each not in totals and is_heading(each)
+    ]
