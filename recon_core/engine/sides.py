@@ -174,6 +174,11 @@ def plain_error(problem: duckdb.Error | OSError, agreement: Agreement) -> ReconE
         return SourceError(f"A file could not be read or written ({message}). Check the files and the disk.")
     if isinstance(problem, duckdb.ParserException) and "memory" in message.lower():
         return ReconError("RECON_MEMORY_LIMIT is not a size. Write it like 8GB.")
+    if "Int96 timestamp is out of range" in message:
+        return SourceError(
+            "A Parquet file holds a time that no calendar has, in the old INT96 type. Correct that value, or export "
+            "its column as text."
+        )
     # The Parquet reader passes some of its complaints on with no class of their own.
     if _DAMAGE.search(message) or type(problem) is duckdb.Error:
         return SourceError("A Parquet file is damaged inside. Export or download it again.")

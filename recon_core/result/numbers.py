@@ -6,6 +6,7 @@ from functools import reduce
 
 # Python's default context rounds to 28 digits. This one is wide enough for any float, and raises if it ever rounds.
 EXACT = Context(prec=4000, traps=[Inexact])
+MOST_DIGITS = 900  # of an amount, before or after its point. A product of two still fits
 ZERO = Decimal(0)
 
 

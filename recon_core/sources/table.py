@@ -35,6 +35,7 @@ class Column:
     storage: str = "VARCHAR"
     untyped: bool = False  # text whose side declares no type, so its values decide
     quoted: bool = False  # untyped, but its format has numbers and every value is stored as text all the same
+    padded: bool = False  # untyped, and its leading zeros may be padding, as in a folder called month=01
     decimal: str | None = None  # the decimal mark, where the reader itself wrote the numbers
     never_empty: bool = False  # an empty cell was read as NULL
     scale: int | None = None  # declared by a database, for a number that is stored as text

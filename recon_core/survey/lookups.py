@@ -18,6 +18,7 @@ from recon_core.result import Reshaping
 from recon_core.sources.spelling import dates
 from recon_core.sources.table import Table
 from recon_core.survey.key_names import holds_measure, names_load_metadata, words
+from recon_core.survey.pairs import free_fields
 from recon_core.text import listed
 
 _MOST_COLUMNS = 40
@@ -91,6 +92,10 @@ def _propose(db: Database, plan: ComparisonPlan, name: str, table: Table) -> Res
         if len(numbers or spare) != 1:
             return f"The lookup `{name}` can be searched by `{link.own}`. Say which of its columns to take."
         take = {_new_name(plan, link.side, (numbers or spare)[0]): (numbers or spare)[0]}
+    searched = (
+        each for each in free_fields(plan, link.side) if each.names[link.side] in (link.own, *step.get("as_of", ()))
+    )
+    columns = {each.name: {"role": "context"} for each in searched} | columns
     steps = [each.model_dump(mode="json", exclude_defaults=True) for each in plan.agreement.side(link.side).look_up]
     label = (
         f"In {plan.agreement.label(link.side)}, take {listed(f'`{each}`' for each in take)} from the lookup `{name}`"
@@ -122,7 +127,7 @@ def _mapped(
         return {}, {}
     _, name, column = max(found)
     new = _new_name(plan, side, name)
-    columns: dict[str, Any] = {} if searched.on(other(side)) else {searched.name: {"role": "context"}}
+    columns: dict[str, Any] = {}
     if new != name and side == "source":
         columns = {new: {"target": name}, link.own: {"role": "context"}}
     elif new != name:

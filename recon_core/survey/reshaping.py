@@ -25,7 +25,7 @@ from recon_core.text import listed
 
 _MONEY_OUT = re.compile(r"(?i)d|dr|db|dbit|debit|s|soll|-|out|withdrawal")
 _MONEY_IN = re.compile(r"(?i)c|cr|crdt|credit|h|haben|\+|in|deposit")
-_CLEARLY_BETTER = 0.2  # of a score from 0 to 2
+_CLEARLY_BETTER = 0.2  # of a score from 0 to 3
 
 
 def propose_reshaping(db: Database, plan: ComparisonPlan, lookups: Mapping[str, Table]) -> Iterator[Reshaping | str]:
@@ -76,7 +76,9 @@ class _Amount:
 
 def _amounts(db: Database, plan: ComparisonPlan) -> Iterator[Reshaping | str]:
     ways = [each for side in SIDES for find in (_differences, _signed, _converted) for each in find(db, plan, side)]
-    ranked = sorted(((_score(db, each), each) for each in ways[:24]), key=lambda each: -each[0])
+    ranked = sorted(
+        ((_score(db, each) + _like_sums(db, plan, each), each) for each in ways[:24]), key=lambda each: -each[0]
+    )
     if not ranked:
         return
     (score, best), rival = ranked[0], ranked[1][0] if ranked[1:] else 0
@@ -105,6 +107,20 @@ def _score(db: Database, way: _Amount) -> float:
     # Books that balance add up to zero with either sign.
     is_telling = total and own is not None and abs(total) > size * 1e-6
     return float(shared or 0) + (max(1 - 5 * abs(own - total) / abs(total), 0) if is_telling else 0)
+
+
+def _like_sums(db: Database, plan: ComparisonPlan, way: _Amount) -> float:
+    """The share of a paired column's values, such as accounts, for which it adds up to what the other side has."""
+    shares = [0.0]
+    for by in [each for each in plan.shown if all(map(each.on, SIDES)) and not holds_measure(each)][:4]:
+        ours, theirs = (
+            f"(SELECT {by.column_sql} AS label, sum({value}) AS total FROM {population_table(side)} GROUP BY 1)"
+            for side, value in ((way.side, way.value), (other(way.side), _float(way.counterpart)))
+        )
+        alike = "avg((abs(ours.total - theirs.total) <= abs(theirs.total) / 100)::INTEGER)"
+        query = f"SELECT {alike} FROM {ours} ours JOIN {theirs} theirs USING (label) WHERE abs(theirs.total) > 0.001"
+        shares.append(one_row(db, query)[0] or 0)
+    return max(shares)
 
 
 def _numbers(fields: list[Field], side: SideName) -> list[Field]:

@@ -2,7 +2,18 @@ from dataclasses import replace
 
 import pytest
 
-from recon_core.agreement import Agreement, ColumnTerms, NullPolicy, ReadOptions, Side, Tolerance, Window
+from recon_core.agreement import (
+    Agreement,
+    ColumnTerms,
+    LookupStep,
+    LookupTable,
+    NullPolicy,
+    ReadOptions,
+    Side,
+    Tolerance,
+    Unpivot,
+    Window,
+)
 from recon_core.report.terms import Change, describe_changes, describe_terms, lets_pass
 from recon_core.result import Both, ColumnLayout, FileReading, Layout
 
@@ -16,6 +27,15 @@ PLAIN = Agreement.from_dict(
 )
 SIGNED = {"agreed_by": "Finance", "reason": "Card rounding"}
 MONTH = {"column": "day", "period": "previous_month"}
+
+
+RATES = {"lookups": {"rates": {"file": "rates.csv"}}}
+ACROSS = {"keep": ["id"], "names_to": "month", "values_to": "fee"}
+
+
+def rate(**terms):
+    step = {"table": "rates", "by": {"currency": "ccy"}, "take": {"eur": "rate"}}
+    return RATES | {"source": {"look_up": [step | terms]}}
 
 
 def fee(**terms):
@@ -42,6 +62,27 @@ TERMS = [
     ({"source": {"read": {"day_first": False, "decimal": ","}}}, "decimal comma, month before day", False),
     ({"source": {"read": {"total_row": False}}}, "no total row", False),
     ({"source": {"read": {"nulls": ["-"]}}}, "“-” counts as empty", True),
+    (
+        {"source": {"read": {"negative": "CR", "earliest_year": 1950}}},
+        "CR means minus, two-digit years run from 1950",
+        False,
+    ),
+    ({"source": {"read": {"header": False, "names": ["id", "fee"]}}}, "no header, columns named `id` and `fee`", False),
+    ({"source": {"read": {"positions": {"id": "1-4"}}}}, "`id` at 1-4", False),
+    ({"source": {"read": {"keep_lines": True}}}, "every line is data", False),
+    ({"source": {"read": {"skip_lines": ["Page"]}}}, "begins with “Page” is left out", True),
+    ({"source": {"file": "till_*.csv"}}, "files such as `till_*.csv`", False),
+    (RATES, "The entries of `rates` may change with no approval", True),
+    ({"lookups": {"rates": {"file": "r.csv", "pinned": True}}}, "Any change to the entries of `rates` needs", False),
+    ({"lookups": {"rates": {"file": "r.csv", "read": {"decimal": ","}}}}, "The lookup `rates` is read with", False),
+    ({"lookups": {"rates": {"connection": "books", "query": "SELECT 2"}}}, "`rates` is the query `SELECT 2`", True),
+    (rate(), "takes `rate` as `eur` from the entry of `rates` whose `ccy` is the row's `currency`", False),
+    (rate(as_of={"day": "on"}, within="5d"), "`on` is the latest on or before the row's `day`, at most 5 days", False),
+    (rate(when_absent="empty"), "A row with no entry gets an empty value", True),
+    ({"source": {"unpivot": ACROSS}}, "all columns but `id` become rows, with the header as `month`", False),
+    ({"source": {"unpivot": ACROSS | {"columns": ["May"]}}}, "All other columns but `id` are left out", True),
+    ({"absent_is_zero": True}, "left out if its compared numbers are all zero", True),
+    (fee(source_sql='COALESCE("in", 0) - COALESCE("out", 0)'), "worked out as `in` less `out`", True),
     ({"window": MONTH}, "`day` falls in the previous month", True),
     ({"window": {"column": "day", "period": "last_7_days"}}, "7 days before", True),
     ({"window": {"column": "d", "start": "2026-01-01", "end": "2026-02-01"}}, "01-01 and before 2026-02-01", True),
@@ -96,10 +137,22 @@ def test_a_term_is_described_listed_and_noticed(changes, words, lenient):
 
 def test_the_cases_cover_every_field():
     def names(data):
-        return {*data, *(name for value in data.values() if isinstance(value, dict) for name in names(value))}
+        values = (each for value in data.values() for each in (value if isinstance(value, list) else [value]))
+        return {*data, *(name for value in values if isinstance(value, dict) for name in names(value))}
 
     covered = set().union(*(names(changes) for changes, _, _ in TERMS))
-    models = (Agreement, Side, ReadOptions, Window, ColumnTerms, Tolerance, NullPolicy)
+    models = (
+        Agreement,
+        Side,
+        ReadOptions,
+        Window,
+        ColumnTerms,
+        Tolerance,
+        NullPolicy,
+        LookupTable,
+        LookupStep,
+        Unpivot,
+    )
     assert {name for model in models for name in model.model_fields} - covered == {"name"}
 
 

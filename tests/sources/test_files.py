@@ -296,7 +296,7 @@ REFUSED = {
     "page.xls": ("<html><table></table></html>", "a web page"),
     "locked.xlsx": (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "password"),
     "locked.zip": (locked_zip(), "password"),
-    "two.zip": (zipped(a_csv=CLEAN, b_csv=CLEAN), "holds 2 files"),
+    "two.zip": (zipped(a_csv=CLEAN, b_csv=CLEAN), "b.csv is the very same file as a.csv"),
     "nested.zip": (zipped(a_zip=zipped(a_csv=CLEAN)), "archive inside an archive"),
     "uncalculated.xlsx": (workbook(S=[["id", "v"], [1, "=1+1"]]), "formula in B2"),
 }

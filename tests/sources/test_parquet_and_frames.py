@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from recon_core import ReconError, compare
-from tests.support.tables import blocking, changed_keys, run_tables
+from tests.support.tables import Sql, blocking, changed_keys, run_tables
 
 
 def part(path, **columns):
@@ -188,3 +188,29 @@ def test_an_index_with_no_name_is_data_unless_it_counts_rows(ours, theirs, chang
     for other in (target, tmp_path / "b.parquet"):
         result = compare(source, other, key="id")
         assert (changed_keys(result), blocking(result)) == (changed, set())
+
+
+def test_a_padded_partition_equals_a_declared_number_but_no_other_code(tmp_path):
+    for month in ("01", "11"):
+        (folder := tmp_path / "parts" / f"month={month}").mkdir(parents=True)
+        pq.write_table(pa.table({"id": [int(month)]}), folder / "a.parquet")
+    numbers = Sql("FROM (VALUES (1, 1), (11, 11)) t(id, month)")
+    assert run_tables(tmp_path, tmp_path / "parts", numbers).verdict == "reconciled"
+    assert run_tables(tmp_path, tmp_path / "parts", "id,month\n1,001\n11,11\n").counts.changed == 1
+
+
+def test_decimals_in_split_streams_are_read(tmp_path):
+    table = pa.table({"id": [1], "v": pa.array([Decimal("1.50")], pa.decimal128(20, 2))})
+    pq.write_table(table, tmp_path / "a.parquet", use_dictionary=False, column_encoding={"v": "BYTE_STREAM_SPLIT"})
+    assert run_tables(tmp_path, tmp_path / "a.parquet", "id,v\n1,1.5\n").verdict == "reconciled"
+
+
+@pytest.mark.parametrize("day", [2**31 - 1, 2**32 - 1, 200_000_000])
+def test_an_int96_time_beyond_any_calendar_gets_a_plain_answer(day, tmp_path):
+    table = pa.table({"id": [1], "at": pa.array([0], pa.timestamp("us"))})
+    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    pq.write_table(table, path := tmp_path / "a.parquet", use_deprecated_int96_timestamps=True, **plain)
+    epoch = (2_440_588).to_bytes(4, "little")
+    path.write_bytes(path.read_bytes().replace(epoch, day.to_bytes(4, "little")))
+    with pytest.raises(ReconError, match="holds a time that no calendar has"):
+        run_tables(tmp_path, path, "id,at\n1,1970-01-01 00:00:00\n")

@@ -53,6 +53,7 @@ FOR_ADMINS = {
 FOR_STEWARDS = {
     "new_draft": lambda it: (),
     "upload": lambda it: ("a.csv", b"id\n1\n"),
+    "upload_several": lambda it: ([("a.csv", b"id\n1\n"), ("b.csv", b"id\n2\n")],),
     "connections.usable": lambda it: (),
 }
 FOR_STEWARDS_WITH_A_GRANT = {
@@ -122,6 +123,7 @@ FOR_THOSE_WHO_WORK_ON_IT = {
     "traces.save": lambda it: ("Another", [it.orders, it.table.reconciliation_id]),
 }
 FOR_THOSE_WHO_SEE_IT = {
+    "changed_lookups": lambda it: (it.run,),
     "compare_runs": lambda it: (it.run, it.later),
     "compared_differences": lambda it: (it.run, it.later, "open"),
     "open_since": lambda it: (it.later, [1]),

@@ -76,10 +76,10 @@ def _step(draft: DraftForm, side: SideName, at: int, step: dict[str, Any]) -> No
     def let_pass(passes: bool) -> None:
         shapes.set_step(draft, side, at, step | {"when_absent": "empty" if passes else None})
 
-    with st.container(horizontal=True, vertical_alignment="center"):
+    sentence, action = st.columns([6, 1], vertical_alignment="center")
+    with sentence:
         text.prose(look_up_text(draft.label(side), LookupStep.model_validate(step)))
-        remove = partial(shapes.set_step, draft, side, at, None)
-        st.button("Do not use it so", key=f"{key}.remove", type="tertiary", on_click=remove)
+    action.button("Change this", key=f"{key}.remove", on_click=partial(shapes.set_step, draft, side, at, None))
     binding = fields.bound(f"{key}.when_absent", step.get("when_absent") == "empty", let_pass)
     st.checkbox("Let a row with no entry pass, with an empty value", **binding)
 

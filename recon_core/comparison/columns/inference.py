@@ -166,7 +166,8 @@ class Inference:
             if not may_follow or wanted == "text" or (wanted == "number" and kinds[side] != "text"):
                 continue
             profile = self.observed.profile(ours) if wanted in _SPELLED else None
-            if profile is None or profile.readable(wanted) or not profile.filled:
+            is_padded = ours.column.padded and theirs.column.kind == "number"
+            if profile is None or profile.readable(wanted) or not profile.filled or is_padded:
                 return {**kinds, side: wanted}
             if wanted == "boolean" and not one_row(self.observed.db, self._count_unless_boolean(ours))[0]:
                 return {**kinds, side: wanted}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from recon_core.comparison.columns.profile import Profile
 from recon_core.duck import Database, Sql, in_batches, literal, one_row
+from recon_core.result.numbers import MOST_DIGITS
 from recon_core.sources.spelling import dates, numbers
 from recon_core.sources.table import FLOATS, INTEGER_DIGITS, Column, ColumnKind
 
@@ -216,7 +217,16 @@ def _measure(db: Database, relation: Sql, columns: Sequence[ParsedColumn]) -> li
             measured[at] = replace(measured[at], digits=digits, scale=scale, least_scale=least)
         if old.declared_scale is not None:
             measured[at] = replace(measured[at], scale=max(scale, old.declared_scale), least_scale=old.declared_scale)
+        if old.kind == "number" and digits + scale > 2 * MOST_DIGITS:
+            (measured[at],) = _measure(db, relation, [_without_long_numbers(old)])
     return measured
+
+
+def _without_long_numbers(parsed: ParsedColumn) -> ParsedColumn:
+    """A number too long to add up is compared as it is written, like a word among amounts."""
+    too_long = f"strlen({parsed.value}) > {MOST_DIGITS}"
+    unparsed = f"if({too_long}, {parsed.written}, {parsed.unparsed or 'NULL'})"
+    return replace(parsed, value=f"if({too_long}, NULL, {parsed.value})", unparsed=unparsed)
 
 
 def _oversized(parsed: ParsedColumn) -> bool:

@@ -21,6 +21,7 @@ from recon_core.sources.files import grid
 from recon_core.sources.files.encoding import as_utf8, chunks
 from recon_core.sources.files.formats import alias, empty
 from recon_core.sources.files.header import SAMPLE_ROWS, Head, filled, find_header, looks_like_value, usual_width
+from recon_core.sources.files.lines import Misfit
 from recon_core.sources.table import Table
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ class Delimited:
                 return grid.Grid(db, relation, self.name, head, trailing if width > 1 else 0)
             except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotImplementedException):
                 pass
-        misfits: dict[int, int] = {}
+        misfits: dict[int, Misfit] = {}
         grid.load_rows(db, relation, self._fitted(rows, head, misfits), width, self.scratch)
         return grid.Grid(db, relation, self.name, head, misfits=misfits)
 
@@ -113,16 +114,16 @@ class Delimited:
             shutil.copyfileobj(file, body)
         return self.scratch / "body.csv"
 
-    def _fitted(self, rows: grid.NumberedRows, head: Head, misfits: dict[int, int]) -> Iterator[list[str]]:
+    def _fitted(self, rows: grid.NumberedRows, head: Head, misfits: dict[int, Misfit]) -> Iterator[list[str]]:
         """The rows at the header's width. Those with too few or too many cells are noted in `misfits`."""
         width, too_long = len(head.cells), []
         named = max(at for at, cell in enumerate(head.cells) if cell.strip()) + 1
         for at, (line, cells) in enumerate(rows):
             if len(cells) != width and filled(cells) and (len(cells) < named or filled(cells[width:])):
-                misfits[at] = len(cells)
-                too_long += [(line, len(cells))] if len(cells) > width else []
+                misfits[at] = Misfit(line, len(cells))
+                too_long += [misfits[at]] if len(cells) > width else []
                 if len(too_long) > _MOST_LONG_LINES:
-                    raise grid.misfit(self.name, head, *too_long[0])
+                    raise grid.misfit(self.name, head, too_long[0])
             yield cells if len(cells) == width else cells[:width] + [""] * (width - len(cells))
 
     def _rows(self, path: Path, style: _CsvDialect) -> grid.NumberedRows:

@@ -7,7 +7,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 from recon_core.duck import Database, Sql, all_of, any_of, has_rows, literal, one_row
 from recon_core.result import Caveat, NotChecked, Remedy
-from recon_core.result.numbers import EXACT, add
+from recon_core.result.numbers import EXACT, MOST_DIGITS, add
 from recon_core.sources.files.header import looks_like_value
 from recon_core.sources.files.lines import Lines
 from recon_core.sources.spelling import numbers
@@ -124,13 +124,11 @@ def _always_filled(db: Database, others: Sql, columns: Collection[int]) -> bool:
 
 def _figure(db: Database, others: Sql, at: int, cell: str) -> _Figure | None:
     """Compare the cell with its column. None if it is not a number that a column could add up to."""
-    if "%" in cell:
-        return None
     cells = f"SELECT r{at} AS cell, count(*) AS copies FROM {others} GROUP BY ALL"
     readings = []
     for mark in ".,":
-        if (stated := one_row(db, f"SELECT {numbers.parse(literal(cell), mark, numbers.LETTERED)}")[0]) is not None:
-            value = numbers.parse("cell", mark, numbers.LETTERED)
+        if (stated := one_row(db, f"SELECT {Lines.amount(literal(cell), mark)}")[0]) is not None:
+            value = f"if(strlen(cell) <= {MOST_DIGITS}, {numbers.parse('cell', mark, numbers.LETTERED)}, NULL)"
             values = db.execute(f"SELECT {value} AS v, copies FROM ({cells}) WHERE v IS NOT NULL")
             readings.append((Decimal(stated), [(Decimal(value), copies) for value, copies in values.fetchall()]))
     # Under the wrong decimal mark, the cells that cannot be read would drop out of the sum.

@@ -28,7 +28,7 @@ from recon_core.sources.files.header import (
     is_number_or_date,
     usual_width,
 )
-from recon_core.sources.files.lines import Lines
+from recon_core.sources.files.lines import Lines, Misfit
 from recon_core.sources.files.subtotals import take_subtotals
 from recon_core.sources.table import Column, Table, distinct_names
 from recon_core.text import counted, listed
@@ -121,7 +121,7 @@ class Grid:
     name: str
     head: Head
     empty_rows: int = 0  # at its end, which were not stored
-    misfits: Mapping[int, int] = field(default_factory=dict)  # as in `Lines`
+    misfits: Mapping[int, Misfit] = field(default_factory=dict)  # as in `Lines`
 
     def table(self, options: ReadOptions, reading: FileReading, key: Collection[str]) -> tuple[Table, list[int]]:
         """Make a table of the rows that are data. Returns it with the position of each of its columns in the file."""
@@ -201,10 +201,10 @@ def _check_misfits(lines: Lines) -> None:
     if not lines.misfits:
         return
     rows = {each.at for each in lines.last(1)}
-    widths = Counter(lines.misfits.values())
-    for at, cells in lines.misfits.items():
-        if cells > lines.width or (at in rows and widths[cells] == 1) or len(lines.misfits) == lines.count():
-            raise misfit(lines.table.name, lines.head, lines.number(at), cells)
+    widths, is_every_row = Counter(each.cells for each in lines.misfits.values()), len(lines.misfits) == lines.count()
+    for at, each in lines.misfits.items():
+        if each.cells > lines.width or (at in rows and widths[each.cells] == 1) or is_every_row:
+            raise misfit(lines.table.name, lines.head, each)
     text = (
         f"{lines.table.name} has {counted(len(lines.misfits), 'row')} with too few cells, from row "
         f"{lines.number(min(lines.misfits)):,}. The missing cells at the end were read as empty."
@@ -212,7 +212,8 @@ def _check_misfits(lines: Lines) -> None:
     lines.table.caveats.append(Caveat("short_rows", text))
 
 
-def misfit(name: str, head: Head, line: int, cells: int) -> SourceError:
+def misfit(name: str, head: Head, row: Misfit) -> SourceError:
+    line, cells = row.line, row.cells
     usual = f"its header on line {head.line} has" if head.line else "most lines have"
     remedy = (
         "Put quotes around a cell that holds the delimiter"

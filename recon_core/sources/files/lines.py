@@ -8,6 +8,7 @@ from functools import cached_property
 
 from recon_core.duck import Database, Sql, literal, literals, one_row
 from recon_core.result import SetAsideLine
+from recon_core.result.numbers import MOST_DIGITS
 from recon_core.result.survey import LineKind
 from recon_core.sources.files.header import SAMPLE_ROWS, Head
 from recon_core.sources.spelling import numbers
@@ -28,12 +29,20 @@ class Line:
         return {at: cell.strip() for at, cell in enumerate(self.cells) if cell.strip().strip("-–—")}
 
 
+@dataclass(frozen=True)
+class Misfit:
+    """A row of a text file with too few or too many cells."""
+
+    line: int  # where it starts
+    cells: int
+
+
 @dataclass
 class Lines:
     db: Database
     table: Table
     head: Head
-    misfits: dict[int, int] = field(default_factory=dict)  # by rowid, the cells of each line that has too few or many
+    misfits: dict[int, Misfit] = field(default_factory=dict)  # by rowid
 
     @property
     def width(self) -> int:
@@ -88,4 +97,5 @@ class Lines:
     @staticmethod
     def amount(cell: Sql, mark: str) -> Sql:
         """The cell as plain decimal text, or NULL. A percentage is no amount."""
-        return f"if(contains({cell}, '%'), NULL, {numbers.parse(cell, mark, numbers.LETTERED)})"
+        is_none = f"contains({cell}, '%') OR strlen({cell}) > {MOST_DIGITS}"
+        return f"if({is_none}, NULL, {numbers.parse(cell, mark, numbers.LETTERED)})"

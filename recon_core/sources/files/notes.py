@@ -25,12 +25,12 @@ _PRINTED = re.compile(
 
 
 def take_agreed_lines(lines: Lines, patterns: Sequence[str]) -> None:
-    """Set aside the lines whose first filled cell fits a pattern, in which `*` stands for any text."""
+    """Set aside the lines whose first filled cell begins like a pattern, in which `*` stands for any text."""
     if patterns:
         cells = ", ".join(f"nullif(trim(r{at}), '')" for at in range(lines.width))
         first = f"coalesce({cells})"
         starts = any_of(f"starts_with({first}, {literal(re.split('[*?[]', each)[0])})" for each in patterns)
-        fits = re.compile("|".join(map(translate, patterns)))
+        fits = re.compile("|".join(translate(f"{each}*") for each in patterns))
         found = lines.select(f"WHERE {starts}")
         lines.set_aside(
             "agreed", (each for each in found if fits.match(next(filter(None, map(str.strip, each.cells)))))

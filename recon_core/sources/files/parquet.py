@@ -148,7 +148,7 @@ class Parquet:
                 if not has_rows(db, f"{rows} WHERE {differs}"):
                     continue
             # A folder's name such as month=2026-09 declares no type.
-            columns.append((Column(name, "text", untyped=True), value))
+            columns.append((Column(name, "text", untyped=True, padded=True), value))
         return _FileGroup(rows, columns, in_memory=not exact)
 
     def _joined(self, db: Database, groups: list[_FileGroup]) -> tuple[list[Column], Sql]:

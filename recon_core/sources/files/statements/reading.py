@@ -120,7 +120,8 @@ def _doubts(table: Table, found: Sequence[Statement]) -> Iterator[NotChecked]:
 
 def _has_a_gap(statements: Sequence[Statement]) -> bool:
     """One account may be kept in several currencies, and each has a first statement."""
-    currencies = {entry.currency for each in statements for entry in each.entries}
-    return (Counter(each.opening for each in statements) - Counter(each.closing for each in statements)).total() > max(
-        len(currencies), 1
-    )
+    chains = max(len({entry.currency for each in statements for entry in each.entries}), 1)
+    moving = [each for each in statements if each.opening != each.closing]
+    openings, closings = Counter(each.opening for each in moving), Counter(each.closing for each in moving)
+    idle = {each.opening for each in statements} - {*openings, *closings}
+    return (openings - closings).total() + len(idle) > chains

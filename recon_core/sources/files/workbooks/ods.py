@@ -17,7 +17,7 @@ _CELL = re.compile(rb"<table:(?:covered-)?table-cell\b([^>]*)>")
 _ROWS_REPEATED = re.compile(rb'(table:number-rows-repeated=")([0-9]+)')
 _COLUMNS_REPEATED = re.compile(rb'table:number-columns-repeated="([0-9]+)')
 _ERROR = re.compile(rb'<table:table-cell\b[^>]*calcext:value-type="error"[^>]*>')
-_STORED_VALUE = re.compile(rb' office:(?:string-)?value(?:-type)?="[^"]*"')
+_STORED_VALUE = re.compile(rb' (?:office|calcext):(?:string-)?value(?:-type)?="[^"]*"')
 _DURATION = re.compile(r"(-?)PT([0-9]+)H([0-9]+)M([0-9.]+)S")
 _LONGEST_GAP = 50
 

@@ -57,7 +57,7 @@ class Workbook:
         texts = (list(map(_text, row)) for row in sheet.rows)
         head, below = grid.split_head(enumerate(texts, 1), self.name, self.options, self.key)
         reading = FileReading(self.format, sheet=title, sheets=tuple(sheets))
-        table = self._store(db, relation, head, sheet.rows[head.line :], reading)
+        table = self._store(db, relation, head, sheet.as_excel_shows()[head.line :], reading)
         if sheet.uncalculated:
             text = (
                 f"{self.name} has {counted(len(sheet.uncalculated), 'formula')} that may never have been "

@@ -1,5 +1,6 @@
 """A workbook's sheets as rows of Python values, and the part of reading them that the zipped formats share."""
 
+import re
 import shutil
 import zipfile
 from collections.abc import Callable, Mapping
@@ -25,6 +26,14 @@ class Sheet:
     rows: Rows = field(default_factory=list)
     formulas: int = 0
     uncalculated: list[str] = field(default_factory=list)  # cells such as B2, with no value or only a placeholder
+    results: set[float] = field(default_factory=set)  # of formulas
+
+    def as_excel_shows(self) -> Rows:
+        """The rows, with each formula's result at the 15 digits that Excel shows and exports. No cent is lost so."""
+        shown = {each: own for each in self.results if abs(each) < 1e12 and (own := float(f"{each:.15g}")) != each}
+        if not shown:
+            return self.rows
+        return [[shown.get(cell, cell) if type(cell) is float else cell for cell in row] for row in self.rows]
 
 
 SheetReaders = dict[str, Callable[[], Sheet]]  # visible sheets first
@@ -75,6 +84,14 @@ def with_parts(path: Path, parts: Mapping[str, bytes | None], to: Path) -> Path:
             elif (content := parts[name]) is not None:
                 new.writestr(name, content)
     return to
+
+
+def check_parts(archive: zipfile.ZipFile) -> None:
+    """Raise if a part that all sheets share is damaged. python-calamine stops short of its checksum."""
+    for each in (each for each in archive.infolist() if not re.search("/(worksheets|media)/[^/]*$", each.filename)):
+        with archive.open(each) as part:
+            while part.read(1 << 22):
+                pass
 
 
 def related_parts(archive: zipfile.ZipFile, part: str) -> dict[str, str]:

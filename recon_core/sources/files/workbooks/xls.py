@@ -41,7 +41,7 @@ def open_xls(path: Path, name: str, scratch: Path) -> SheetReaders:
         )
     except xlrd.XLRDError as problem:
         raise (protected(name) if "encrypted" in str(problem) else damaged(name)) from None
-    elapsed = {key for key, each in book.format_map.items() if _ELAPSED.search(each.format_str)}
+    elapsed = {key for key, each in book.format_map.items() if _ELAPSED.search(each.format_str or "")}
     durations = {style.xf_index for style in book.xf_list if style.format_key in elapsed}
     return {sheet.name: partial(read, sheet) for sheet in sorted(book.sheets(), key=lambda sheet: sheet.visibility)}
 
@@ -56,6 +56,8 @@ def _note_formulas(stream: bytes, position: int, sheet: Sheet) -> None:
         if record[0] == _FORMULA_RECORD:
             sheet.formulas += 1
             row, column, result, chain = struct.unpack_from("<HH2x8s2xI", stream, position + 4)
+            if not result.endswith(_BLANK_RESULT[-2:]):
+                sheet.results.update(struct.unpack("<d", result))
             if result == _BLANK_RESULT and not chain:  # Excel notes in `chain` what it calculated next
                 blank.append(address(row + 1, column + 1))
         position += 4 + record[1]

@@ -12,7 +12,7 @@ from pathlib import Path
 from recon_core.sources.files.workbooks import sheets
 from recon_core.sources.files.workbooks.sheets import Sheet, SheetReaders
 
-_ROW, _FIRST_CELL, _LAST_CELL, _SHEET = 0, 2, 11, 156
+_ROW, _FIRST_CELL, _NUMBER_RESULT, _LAST_CELL, _SHEET = 0, 2, 9, 11, 156
 _ERROR_RECORDS = (3, 11)  # a constant, and a formula's result
 _ERRORS = {0x00: "#NULL!", 0x07: "#DIV/0!", 0x0F: "#VALUE!", 0x17: "#REF!", 0x1D: "#NAME?", 0x24: "#NUM!", 0x2A: "#N/A"}
 _BOOK = "xl/workbook.bin"
@@ -20,6 +20,7 @@ _BOOK = "xl/workbook.bin"
 
 def open_xlsb(path: Path, name: str, scratch: Path) -> SheetReaders:
     with zipfile.ZipFile(path) as archive:
+        sheets.check_parts(archive)
         book, related = archive.read(_BOOK), sheets.related_parts(archive, _BOOK)
     parts = {}
     for start in (start for kind, start in _records(book) if kind == _SHEET):
@@ -32,7 +33,7 @@ def _read(path: Path, name: str, title: str, part: str, scratch: Path) -> Sheet:
     with zipfile.ZipFile(path) as archive:
         content = archive.read(part)
     row = height = width = filled = 0
-    errors = {}
+    errors, results = {}, set[float]()
     for kind, start in _records(content):
         if kind == _ROW:
             (row,) = struct.unpack_from("<I", content, start)
@@ -41,6 +42,8 @@ def _read(path: Path, name: str, title: str, part: str, scratch: Path) -> Sheet:
             height, width, filled = max(height, row + 1), max(width, column + 1), filled + 1
             if kind in _ERROR_RECORDS:
                 errors[row, column] = _ERRORS.get(content[start + 8], "#ERROR!")
+            elif kind == _NUMBER_RESULT:
+                results.update(struct.unpack_from("<d", content, start + 8))
     if sheets.is_sparse(height, width, filled * 10):
         raise sheets.too_sparse(name)
     rows = sheets.read_office_rows(path, title, scratch)
@@ -48,7 +51,7 @@ def _read(path: Path, name: str, title: str, part: str, scratch: Path) -> Sheet:
         rows = [each + [""] * (width - len(each)) for each in (*rows, *[[]] * (height - len(rows)))]
     for (row, column), text in errors.items():
         rows[row][column] = text
-    return Sheet(rows)
+    return Sheet(rows, results=results)
 
 
 def _records(content: bytes) -> Iterator[tuple[int, int]]:

@@ -22,11 +22,13 @@ _FORMULA = re.compile(
     _TAG + rb"c(\s[^>]*)?>\s*" + _TAG + rb"f(?:\s[^>]*)?(?:/>|>[^<]*</(?:\w+:)?f>)\s*"
     rb"(" + _TAG + rb"(?:v|is)\b[^>]*?(?:/>|>([^<]*)))?"
 )
+_NUMBER = re.compile(rb"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _LONGEST_GAP = 50  # empty rows that are kept between two filled ones, in a sheet that is drawn together
 
 
 def open_xlsx(path: Path, name: str, scratch: Path) -> SheetReaders:
     with zipfile.ZipFile(path) as archive:
+        sheets.check_parts(archive)
         book = next(
             each for each in sheets.related_parts(archive, "").values() if each.lower().endswith("workbook.xml")
         )
@@ -62,6 +64,8 @@ def _note_formulas(xml: bytes, on_load: bool, sheet: Sheet) -> None:
     for found in _FORMULA.finditer(xml):
         sheet.formulas += 1
         attributes, saved, value = found[1] or b"", found[2], (found[3] or b"").strip()
+        if len(value) > 15 and _NUMBER.fullmatch(value):
+            sheet.results.add(float(value))
         if value and not (on_load and value in (b"0", b"0.0")):
             continue
         kind = re.search(rb"""\bt=["'](\w+)""", attributes)

@@ -9,4 +9,4 @@ down_revision = "0003"
 
 def upgrade() -> None:
     for table in ("drafts", "versions", "runs"):
-        op.add_column(table, sa.Column("lookup_uploads", sa.String()))
+        op.add_column(table, sa.Column("lookup_uploads", sa.Text()))

@@ -76,6 +76,10 @@ def pairs(form: DraftForm, basis: ProposalBasis, survey: Survey) -> None:
         return
     # Terms that already have a key were gone through before, and a pair that they lack was not wanted.
     found = survey.proposed if form.get(("key",)) is None else ()
+    for path in (form.column(name, "role") for pair in found for name in (pair.source, pair.target)):
+        # A column that shaping used up is compared after all, if it has a partner.
+        if "shape" in form.proposals and form.proposals["shape"].terms.pop(path, None) == form.get(path):
+            form.set(path, None)
     form.propose("pairs", basis, {"columns": {pair.source: {"target": pair.target} for pair in found}})
     if earlier:
         form.proposals["pairs"].terms |= earlier.terms

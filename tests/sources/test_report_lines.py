@@ -1,0 +1,149 @@
+"""A report's lines that are no data are set aside on evidence, checked against the rows, and never taken from them."""
+
+import pytest
+
+from recon_core import ReconError
+from recon_core.engine import Inputs, survey
+from tests.sources.test_files import read, workbook
+from tests.support.tables import agreement_for, blocking, codes, run_tables
+
+HEADER = "id,name,amount\n"
+LINES = ["4000,Sales,10.00\n", "4100,Fees,2.50\n", "4200,Other,1.25\n", "5000,Goods,-4.00\n", "5100,Wages,-3.10\n"]
+ROWS, REVENUE, COSTS = "".join(LINES), "".join(LINES[:3]), "".join(LINES[3:])
+CLEAN = HEADER + ROWS
+REPORTS = {
+    "subtotals": (f"{HEADER}{REVENUE}Total revenue,,13.75\n{COSTS}Total costs,,-7.10\nGrand total,,6.65\n", "subtotal"),
+    "bare subtotals": (f"{HEADER}{REVENUE},,13.75\n{COSTS},,-7.10\n", "subtotal"),
+    "headings": (f"{HEADER}Revenue,,\n{REVENUE}Revenue total,,13.75\nCosts,,\n{COSTS}Costs total,,-7.10\n", "heading"),
+    "rules": (f"{HEADER}----,-----,------\n{ROWS}====,=====,======\n", "rule"),
+    "a header on each page": (f"{HEADER}{REVENUE}{HEADER}{COSTS}", "header"),
+    "a count": (f"{CLEAN}\n(5 rows affected)\n", "count"),
+    "a labelled count": (f"{CLEAN}Record count:,5\n", "count"),
+    "notes": (f"{CLEAN}\nAmounts are in euros and unaudited\nPrinted on 3 October, 2026\n", "note"),
+    "balances": (f"{HEADER},Opening balance,100.00\n{ROWS},Closing balance,106.65\n", "balance"),
+    "a short total": (f"{CLEAN}Total,6.65\n", "total"),
+}
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_a_report_reads_like_its_rows_and_shows_what_was_set_aside(name, tmp_path):
+    report, kind = REPORTS[name]
+    result = run_tables(tmp_path, report, CLEAN)
+    assert (result.verdict, result.counts.equal) == ("reconciled", 5)
+    lines = survey(agreement_for(tmp_path, report, CLEAN), Inputs()).sides.source.set_aside
+    assert kind in {each.kind for each in lines}
+    assert all(report.splitlines()[each.row - 1].startswith(each.cells[0]) for each in lines)
+
+
+@pytest.mark.parametrize(
+    ("name", "doubt"),
+    [("subtotals", "subtotal"), ("a count", "row_count"), ("a labelled count", "row_count"), ("balances", "balance")],
+)
+def test_a_row_that_both_sides_lost_is_noticed_by_the_control_figures(name, doubt, tmp_path):
+    result = run_tables(tmp_path, REPORTS[name][0].replace(LINES[4], ""), CLEAN.replace(LINES[4], ""))
+    assert result.verdict == "incomplete"
+    assert f"{doubt}:source" in blocking(result)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "4300,Total Petroleum,9.99\n",
+        "4300,Total,13.75\n",
+        "4300,Closing balance,77.00\n",
+        "4300,Printed matter,5.00\n",
+        "4300,5 rows,1.00\n",
+        "4300,---,0.00\n",
+        "4300,,\n",
+    ],
+)
+@pytest.mark.parametrize("last", [False, True])
+def test_a_row_that_only_looks_like_no_data_is_compared(row, last, tmp_path):
+    result = run_tables(tmp_path, f"{CLEAN}{row}" if last else f"{HEADER}{REVENUE}{row}{COSTS}", CLEAN)
+    assert (result.verdict, result.counts.only_in_source) == ("different", 1)
+
+
+def test_the_terms_override_the_choice_either_way(tmp_path):
+    kept = run_tables(tmp_path, REPORTS["subtotals"][0], CLEAN, on_source="read: {keep_lines: true}")
+    assert kept.counts.only_in_source == 3
+    paged = f"{HEADER}{REVENUE}Page 1 of 2,,7\n{COSTS}"
+    assert run_tables(tmp_path, paged, CLEAN).verdict == "different"
+    skipped = run_tables(tmp_path, paged, CLEAN, on_source="read: {skip_lines: [Page]}")
+    assert skipped.verdict == "reconciled"
+    assert [each.text for each in skipped.not_checked] == ["The terms leave out 1 line of source.csv, in row 5."]
+
+
+def test_a_short_row_between_whole_ones_has_empty_cells(tmp_path):
+    result = run_tables(tmp_path, f"{HEADER}{REVENUE}4300,Idle\n{COSTS}", f"{CLEAN}4300,Idle,\n")
+    assert (result.verdict, result.counts.equal) == ("reconciled", 6)
+    assert "short_rows" in codes(result)
+
+
+def test_a_file_with_no_header_says_so_and_has_a_setting(tmp_path):
+    with pytest.raises(ReconError, match=r"seems to have no header.*`header: false` or `names`"):
+        run_tables(tmp_path, ROWS, CLEAN)
+    assert run_tables(tmp_path, ROWS, CLEAN, on_source="read: {names: [id, name, amount]}").counts.equal == 5
+    both = dict.fromkeys(("on_source", "on_target"), "read: {header: false}")
+    assert run_tables(tmp_path, ROWS, ROWS, "key: [column_1]", **both).counts.equal == 5
+
+
+def test_subtotals_of_a_workbook_are_set_aside_too(tmp_path):
+    rows = [[int(id_), name, float(amount)] for id_, name, amount in (each.split(",") for each in LINES)]
+    sheet = [["Accounts"], [], HEADER.strip().split(","), *rows[:3], ["Subtotal", None, 13.75], *rows[3:]]
+    result = read(tmp_path, "a.xlsx", workbook(S=[*sheet, ["Subtotal", None, -7.1]]), CLEAN)
+    assert (result.verdict, result.counts.equal) == ("reconciled", 5)
+
+
+def test_fixed_positions_are_read_and_text_outside_them_is_not_passed_over(tmp_path):
+    text = "".join(f"{id_}{name:<8}{amount.strip():>7}\n" for id_, name, amount in (each.split(",") for each in LINES))
+    positions = "read: {positions: {id: 1-4, name: 5-12, amount: 13-19}}"
+    assert run_tables(tmp_path, text, CLEAN, on_source=positions).verdict == "reconciled"
+    signed = run_tables(tmp_path, text.replace("2.50", "2.50-"), CLEAN, on_source=positions)
+    assert blocking(signed) == {"positions:source"}
+
+
+@pytest.mark.parametrize(
+    ("written", "plain", "read_with"),
+    [
+        ("04-SEP-26 01.05.09.000000 PM", "2026-09-04 13:05:09", ""),
+        ("2026-09-04-13.05.09.250000", "2026-09-04 13:05:09.25", ""),
+        ("2026-09-04 13:05:09 CEST", "2026-09-04 11:05:09Z", ""),
+        ("Jan-26", "2026-01-01", ""),
+        ("04-SEP-49", "1949-09-04", "earliest_year: 1940"),
+        ("12.50 DR", "-12.5", ""),
+        ("12.50 CR", "-12.5", "negative: CR"),
+        ("CHF 1'234.50", "1234.5", ""),
+        ("R$ 12.50", "12.5", ""),
+        ("12.50 zł", "12.5", ""),
+        ("-0000012.50", "-12.5", ""),
+        ('"=""0041"""', "0041", ""),
+    ],
+)
+def test_a_spelling_equals_its_value_and_no_other(written, plain, read_with, tmp_path):
+    other = plain.replace("12", "13").replace("09-04", "09-05").replace("01-01", "02-01").replace("41", "42")
+    source, options = f"id,v\n1,{written}\n2,{written}\n", {"on_source": f"read: {{{read_with}}}"}
+    counts = run_tables(tmp_path, source, f"id,v\n1,{plain}\n2,{other}\n", **options).counts
+    assert (counts.equal, counts.changed) == (1, 1)
+
+
+def test_an_abbreviation_of_several_zones_is_not_guessed(tmp_path):
+    for plain in ("2026-01-05 18:00:00Z", "2026-01-05 04:00:00Z", "2026-01-05 12:00:00"):
+        assert run_tables(tmp_path, "id,v\n1,2026-01-05 12:00:00 CST\n", f"id,v\n1,{plain}\n").verdict != "reconciled"
+
+
+def test_the_accounting_dash_is_zero_only_among_amounts(tmp_path):
+    amounts = 'id,v\n1,"1,200.50"\n2,-\n3,(4.00)\n'
+    assert run_tables(tmp_path, amounts, "id,v\n1,1200.5\n2,0\n3,-4\n").verdict == "reconciled"
+    assert run_tables(tmp_path, "id,v\n1,a\n2,-\n", "id,v\n1,a\n2,0\n").verdict == "different"
+
+
+def test_backslash_escapes_are_read(tmp_path):
+    escaped = 'id,v\n1,"a \\"b\\" c"\n2,x\\,y\n3,C:\\temp\n'
+    assert run_tables(tmp_path, escaped, 'id,v\n1,"a ""b"" c"\n2,"x,y"\n3,C:\\temp\n').verdict == "reconciled"
+
+
+def test_a_number_of_5000_digits_gets_a_plain_answer(tmp_path):
+    same, other = (f"id,v\n1,{'7' * 4999}{last}.5\n2,1.5\n" for last in "12")
+    assert run_tables(tmp_path, same, same).counts.equal == 2
+    assert run_tables(tmp_path, same, other).counts.changed == 1
+    assert run_tables(tmp_path, f"{same}Total,3\n", same).verdict != "reconciled"
