@@ -81,6 +81,7 @@ def parquet():
 
 FORMS = {
     "mark.csv": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "text for Excel.xls": CLEAN.replace(",", "\t").encode("utf-16"),
     "mac.csv": CLEAN.replace("\n", "\r").encode(),
     "mixed ends.csv": CLEAN.replace("\n", "\r\n", 2).rstrip().encode(),
     "wide.tsv": CLEAN.replace(",", "\t").encode("utf-16"),

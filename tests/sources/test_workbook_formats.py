@@ -156,3 +156,9 @@ def test_a_formula_has_the_digits_that_excel_exports_and_a_stored_number_all_of_
         sheet.write_formula("B4", "=12345678901234+0.56", None, 12345678901234.56)
     exported = "id,v\n1,0.333333333333333\n2,0.123456789012346\n3,12345678901234.6\n"
     assert changed_keys(read(tmp_path, "a.xlsx", content.getvalue(), exported)) == ["2", "3"]
+
+
+def test_parts_that_are_named_with_backslashes_are_found(tmp_path):
+    with zipfile.ZipFile(io.BytesIO(xlsx(table()))) as archive:
+        parts = {name.replace("/", "\\"): archive.read(name) for name in archive.namelist()}
+    assert read(tmp_path, "a.xlsx", packed(parts), CLEAN).verdict == "reconciled"

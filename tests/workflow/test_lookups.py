@@ -79,7 +79,7 @@ def test_it_is_in_the_evidence_and_the_backup_until_it_is_purged(team, tmp_path)
     workflow.purge(team.admin, signed.id, "Asked for")
     assert not (team.home.files.uploads / lookup.sha256).exists()
     assert not list((team.home.files.runs / signed.id).glob("lookups*"))
-    assert not workflow.verify_home(team.admin).problems
+    assert not workflow.verify_home(team.admin).faults
 
 
 def test_several_uploads_are_one_side_and_keep_their_names(team):

@@ -50,7 +50,9 @@ def identify(path: Path, name: str, scratch: Path, *, packed: bool = False) -> t
     claimed = _BY_ENDING.get(PurePath(name).suffix.lower())
     if found == "text" and (claimed == "jsonl" or (claimed is None and _start(path).lstrip().startswith(b'{"'))):
         return "jsonl", path
-    if claimed not in (None, found) and not (claimed == "text" and found in STATEMENTS):
+    # Banks and SAP call a text file .xls, so that Excel opens it.
+    is_usual = (claimed == "text" and found in STATEMENTS) or (claimed, found) == ("xls", "text")
+    if claimed not in (None, found) and not is_usual:
         raise SourceError(
             f"{name} is named like {_DESCRIPTIONS[claimed]}, but it holds {_DESCRIPTIONS[found]}. "
             "Give it the right ending, or export it again."

@@ -60,6 +60,7 @@ WORK = {
     "rivals": partial(files, partial(data.orders, 10 * MILLION), tools.datadiffer, tools.datacompy),
     "all-differ": partial(files, partial(data.orders, 10 * MILLION, every_row=True), tools.baseline, few_differ),
     "csv": partial(files, partial(data.orders, MILLION, "csv"), tools.baseline),
+    "workbooks": partial(files, data.workbooks, tools.calamine),
     "wide": partial(files, data.wide, tools.baseline),
     "postgres": partial(databases, "changed"),
     "postgres-equal": partial(databases, "same"),

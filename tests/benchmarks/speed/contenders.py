@@ -63,6 +63,12 @@ def baseline(source, target, *limit):
     return Contender("baseline", [sys.executable, HERE / "baseline.py", source, target, KEY, *limit])
 
 
+def calamine(*paths):
+    """It only reads both files."""
+    read = "[p.CalamineWorkbook.from_path(each).get_sheet_by_index(0).to_python() for each in sys.argv[1:]]"
+    return Contender("python-calamine", [sys.executable, "-c", f"import sys, python_calamine as p; {read}", *paths])
+
+
 def imports():
     return Contender("import", [sys.executable, "-c", "import duckdb, pyarrow"])
 

@@ -56,6 +56,14 @@ def orders(rows, ending="parquet", *, every_row=False):
     return source(rows, ending), _made(f"target_{rows}{'_all' * every_row}.{ending}", lambda: query)
 
 
+def workbooks(rows=200_000):
+    paths = [FOLDER / f"{side}_{rows}.xlsx" for side in ("source", "target")]
+    for table, path in zip(orders(rows), paths, strict=True):
+        if not path.exists():
+            subprocess.run([sys.executable, Path(__file__).with_name("as_workbook.py"), table, path], check=True)
+    return paths
+
+
 def wide(rows=100_000, columns=500):
     kinds = (
         "(hash(i, {0}) % 100000)::BIGINT",

@@ -15,8 +15,12 @@ logging.getLogger("mt940").setLevel(logging.CRITICAL)  # it would log the lines 
 
 
 def statements(text: str) -> Iterator[Statement]:
+    # ASN Bank writes longer references than the standard allows.
+    tags: dict[int | str, mt940.tags.Tag] = {}
+    if re.search(r"(?m)^:25:NL[0-9]{2}ASNB", text):
+        tags[mt940.tags.StatementASNB.id] = mt940.tags.StatementASNB()
     # Without its options, the parser gives a reversed credit the wrong sign.
-    found = mt940.parse_statements(io.StringIO(text), options=mt940.Options.all())
+    found = mt940.parse_statements(io.StringIO(text), tags=tags, options=mt940.Options.all())
     if sum(map(len, found)) != len(re.findall(r"(?m)^:61:", text)):
         raise ValueError("some entries were not read")
     for each in found:

@@ -12,6 +12,9 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from recon_core.agreement import ReadOptions, fold_name
 from recon_core.duck import Database
 from recon_core.errors import ReconError, SourceError, did_you_mean
@@ -27,6 +30,7 @@ from recon_core.text import counted, listed
 
 _DECIMAL_COMMA = re.compile(r"[^a-z]*[0-9],(?:[0-9]{1,2}|[0-9]{4,})[^0-9a-z.,]*|.*[0-9]\.[0-9]{3},[0-9].*")
 _CONTINUED = r"\W*[ _(-](?i:(?:part |page )?[0-9]{1,2}|cont(?:inued|'?d)?)\W*"  # as in: Orders (2)
+_ARROW_TYPES = {float: pa.float64(), date: pa.date32()}
 _NUMBERS = frozenset((int, float))
 _CALCULATE = "Open the workbook in Excel, save it, and use that copy."
 
@@ -98,7 +102,7 @@ class Workbook:
             keyed = any(set(self.key) <= set(map(fold_name, row)) for row in top)
             if keyed and sum(filled(row) > 1 for row in top) > (0 if self.key else 3):
                 return choice
-            longest = max(longest or choice, choice, key=lambda each: len(each[1].rows))
+            longest = max(longest or choice, choice, key=lambda each: (len(tops[each[0]]), len(each[1].rows)))
         if longest is None:
             raise damaged(self.name)
         return longest
@@ -107,22 +111,20 @@ class Workbook:
         cells = list(zip(*body, strict=True)) or [() for _ in head.cells]
         used = [at for at, own in enumerate(cells) if head.cells[at].strip() or own.count("") < len(own)]
         cells = [cells[at] for at in used]
-        texts = list(map(_texts, cells))
-        if any(max(map(len, own), default=0) > limits.MAX_CELL_CHARACTERS for own in texts):
+        kinds = list(map(_kinds, cells))
+        texts = list(map(_texts, cells, kinds))
+        if any((pc.max(pc.utf8_length(own)).as_py() or 0) > limits.MAX_CELL_CHARACTERS for own in texts):
             raise limits.cell_too_long(self.name)
-        marks = list(map(self._unify_numbers, cells, texts))
-        grid.load_rows(db, relation, zip(*texts, strict=True), len(used), self.scratch)
+        marks: list[str | None] = [None if _NUMBERS.isdisjoint(each) else "." for each in kinds]
+        for at in (at for at, mark in enumerate(marks) if mark and not kinds[at] <= _NUMBERS):
+            marks[at], texts[at] = self._unify_numbers(cells[at], texts[at].to_pylist())
+        _load(db, relation, texts)
         head = replace(head, cells=[head.cells[at] for at in used])
         table, kept = grid.Grid(db, relation, self.name, head).table(self.options, reading, self.key)
         aside = {each.row - head.line - 1 for each in table.set_aside}
-        table.columns = [
-            _column(
-                column,
-                marks[at],
-                [cell for row, cell in enumerate(cells[at]) if row not in aside] if aside else cells[at],
-            )
-            for column, at in zip(table.columns, kept, strict=True)
-        ]
+        for at in kept if aside else ():
+            kinds[at] = _kinds([cell for row, cell in enumerate(cells[at]) if row not in aside])
+        table.columns = [_column(column, marks[at], kinds[at]) for column, at in zip(table.columns, kept, strict=True)]
         return table
 
     def _note_full_sheet(self, table: Table, sheet: str, filled_sheets: list[str]) -> None:
@@ -162,21 +164,25 @@ class Workbook:
                 NotChecked(f"other_sheets:{table.side}", text, blocking=True, remedies=tuple(answers))
             )
 
-    def _unify_numbers(self, cells: Sequence[Any], texts: list[str]) -> str | None:
+    def _unify_numbers(self, cells: Sequence[Any], texts: list[str]) -> tuple[str | None, pa.Array]:
         """Write a column's real numbers with the decimal mark of its numbers typed as text, and give that mark."""
-        if _NUMBERS.isdisjoint(kinds := _kinds(cells)):
-            return None
-        if kinds <= _NUMBERS:
-            return "."
         real = {line for line, cell in enumerate(cells) if type(cell) in _NUMBERS}
         typed = [text for line, text in enumerate(texts) if line not in real and re.search("[0-9]", text)]
+        mark: str | None = "."
         if typed and not any("." in texts[line] for line in real):
-            return None
-        if not typed or not (self.options.decimal == "," or any(map(_DECIMAL_COMMA.fullmatch, typed))):
-            return "."
-        for line in real:
-            texts[line] = texts[line].replace(".", ",")
-        return ","
+            mark = None
+        elif typed and (self.options.decimal == "," or any(map(_DECIMAL_COMMA.fullmatch, typed))):
+            mark = ","
+            texts = [text.replace(".", ",") if line in real else text for line, text in enumerate(texts)]
+        return mark, pa.array(texts, pa.large_string())
+
+
+def _load(db: Database, relation: str, texts: Sequence[pa.Array]) -> None:
+    names = [f"r{at}" for at in range(len(texts))]
+    db.register(f"{relation}_cells", pa.table(texts, names=names))
+    cells = ", ".join(f"nullif({each}, '') AS {each}" for each in names)
+    db.execute(f"CREATE OR REPLACE TABLE {relation} AS SELECT {cells} FROM {relation}_cells")
+    db.unregister(f"{relation}_cells")
 
 
 def _top(sheet: Sheet) -> list[RowCells]:
@@ -216,29 +222,27 @@ def _mostly_fit(top: Sequence[RowCells], shape: Shape) -> bool:
 
 def _kinds(cells: Sequence[Any]) -> set[type]:
     """The types of the cells that are not empty."""
-    counts = Counter(map(type, cells))
-    return set(counts) - ({str} if counts[str] and counts[str] == cells.count("") else set())
+    kinds = set(map(type, cells))
+    return kinds - {str} if str in kinds and not any(cell for cell in cells if type(cell) is str) else kinds
 
 
-def _column(column: Column, mark: str | None, cells: Sequence[Any]) -> Column:
-    kinds = _kinds(cells)
+def _column(column: Column, mark: str | None, kinds: set[type]) -> Column:
     if kinds and kinds <= _NUMBERS:
         return Column(column.name, "number", decimal=".")
     return replace(column, decimal=mark, quoted=kinds == {str})
 
 
-def _texts(cells: Sequence[Any]) -> list[str]:
-    """A column as text. The commonest cells are dealt with here, as a call for each would double the time."""
-    kinds = set(map(type, cells))
+def _texts(cells: Sequence[Any], kinds: set[type]) -> pa.Array:
+    """A column as text. Arrow writes the commonest cells, as a call for each would double the time."""
     if kinds <= {str}:
-        return list(cells)
-    if float in kinds:
-        short = [f"{cell:.15g}" if type(cell) is float else "e" for cell in cells]
-        return [
-            text if len(text) <= 12 and "e" not in text else _text(cell)
-            for text, cell in zip(short, cells, strict=True)
-        ]
-    return [cell if type(cell) is str else cell.isoformat() if type(cell) is date else _text(cell) for cell in cells]
+        return pa.array(cells, pa.large_string())
+    usual = float if float in kinds else date
+    written = pa.array([cell if type(cell) is usual else None for cell in cells], _ARROW_TYPES[usual]).cast(
+        "large_string"
+    )
+    is_odd = pc.fill_null(pc.or_(pc.greater(pc.binary_length(written), 12), pc.match_substring(written, "e")), True)
+    odd = [_text(cells[at]) for at in pc.indices_nonzero(is_odd).to_pylist()]
+    return pc.replace_with_mask(written, is_odd, pa.array(odd, pa.large_string()))
 
 
 def _text(cell: Any) -> str:

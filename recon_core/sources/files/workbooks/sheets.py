@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import time, timedelta
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -53,11 +54,10 @@ def read_rows(path: Path, sheet: str) -> Rows:
 def read_office_rows(path: Path, sheet: str, scratch: Path) -> Rows:
     """As `read_rows`, but a duration keeps its microseconds, and a number below zero does not become a time of day."""
     rows = read_rows(path, sheet)
-    timed = [
-        at for at, column in enumerate(zip(*rows, strict=True)) if not {time, timedelta}.isdisjoint(map(type, column))
-    ]
-    if not timed:
+    if {time, timedelta}.isdisjoint(map(type, chain.from_iterable(rows))):
         return rows
+    columns = enumerate(zip(*rows, strict=True))
+    timed = [at for at, column in columns if not {time, timedelta}.isdisjoint(map(type, column))]
     unstyled = with_parts(path, dict.fromkeys(("xl/styles.xml", "xl/styles.bin")), scratch / "unstyled")
     for row, stored in zip(rows, read_rows(unstyled, sheet), strict=True):
         for at in (at for at in timed if isinstance(stored[at], int | float)):
@@ -79,7 +79,7 @@ def with_parts(path: Path, parts: Mapping[str, bytes | None], to: Path) -> Path:
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(to, "w") as new:
         for name in old.namelist():
             if name not in parts:
-                with old.open(name) as source, new.open(name, "w", force_zip64=True) as copy:
+                with old.open(name) as source, new.open(name.replace("\\", "/"), "w", force_zip64=True) as copy:
                     shutil.copyfileobj(source, copy)
             elif (content := parts[name]) is not None:
                 new.writestr(name, content)

@@ -28,6 +28,9 @@ _LONGEST_GAP = 50  # empty rows that are kept between two filled ones, in a shee
 
 def open_xlsx(path: Path, name: str, scratch: Path) -> SheetReaders:
     with zipfile.ZipFile(path) as archive:
+        if any("\\" in each for each in archive.namelist()):  # as some programs for Windows write them
+            path = sheets.with_parts(path, {}, scratch / "renamed")
+    with zipfile.ZipFile(path) as archive:
         sheets.check_parts(archive)
         book = next(
             each for each in sheets.related_parts(archive, "").values() if each.lower().endswith("workbook.xml")
