@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import combinations
 from math import log, log2
+from operator import add
 
 from recon_core.agreement import SideName
 from recon_core.comparison.aggregates import NotNull
@@ -35,6 +36,7 @@ _MOST_GROUPINGS = 16
 _COLUMNS_SCREENED = 5
 _MOST_THRESHOLDS = 4  # columns
 _ROWS_FOR_A_THRESHOLD = 20
+_MANY_FITS = 100
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,10 @@ class Score:
     fits: int = 0
     open: int = 0  # of those that fit, the ones with no finding yet
     taken: int = 0  # that do not fit, but follow another relation
+    agreeing: int = 0  # that are equal on both sides
 
     def __add__(self, other: "Score") -> "Score":
-        return Score(self.rows + other.rows, self.fits + other.fits, self.open + other.open, self.taken + other.taken)
+        return Score(*map(add, vars(self).values(), vars(other).values()))
 
     @property
     def breaks(self) -> int:
@@ -145,7 +148,12 @@ class _RelationCheck:
     def _beyond_chance(self, located: Located, whole: Score) -> bool:
         score = located.score
         log_p = hypergeometric_tail(score.fits, score.rows - score.taken, whole.fits, whole.rows - score.taken)
-        return score.matters and score.holds and is_significant(log_p + located.length * log(2))
+        # Where a stretch of dates has changed throughout and the rest has not, another relation may overlap this one.
+        stands_out = (
+            score.fits >= max(_MANY_FITS, score.agreeing * 20, score.breaks) and whole.agreeing * 3 >= whole.rows
+        )
+        holds = score.holds or (stands_out and all(isinstance(each, Stretch) for each in located.segment.parts))
+        return score.matters and holds and is_significant(log_p + located.length * log(2))
 
     def _by_values(self) -> Iterator[Located]:
         """Segments of one column or two. In one of two columns, one has a single value."""
@@ -185,7 +193,7 @@ class _RelationCheck:
             return False
         first, last = own[len(own) // 4], own[len(own) * 3 // 4]
         changed = sum(first <= (each or "") <= last for each in periods)
-        if changed > len(own):
+        if changed > 2 * sum(first <= each <= last for each in own):
             return False
         matched = matched_by_period(self.context, self.side, calendar)
         rows = sum(count for period, count in matched.items() if first <= period <= last)
@@ -284,10 +292,10 @@ class _RelationCheck:
             testing = tallies.matched(self.side, by, self.needs)
             unmoved = tallies.matched(self.side, by, (*self.needs, *self.idle)) if self.idle else Counter[Values]()
             if testing is not None and unmoved is not None:
-                found[by] = {values: Score(count) for values, count in (testing - unmoved).items()}
+                found[by] = {values: Score(count, agreeing=count) for values, count in (testing - unmoved).items()}
                 for values, (replaced, changed, fits, still_open, taken) in counts.items():
                     agreeing = max(testing[values] - unmoved[values] - replaced, 0)
-                    found[by][values] = Score(agreeing + changed, fits, still_open, taken)
+                    found[by][values] = Score(agreeing + changed, fits, still_open, taken, agreeing)
         return found
 
     def _tests(self, prefix: Prefix) -> Sql:

@@ -9,7 +9,11 @@ from recon_core.explain.rules.changed.constant_offset import constant_offset
 from recon_core.explain.rules.changed.damaged import damaged, empty_throughout, filled_with_one_value
 from recon_core.explain.rules.changed.flipped_sign import flipped_sign
 from recon_core.explain.rules.changed.following import following, same_factor
-from recon_core.explain.rules.changed.grouped_ratio import ratio_for_each_group, ratio_for_many_groups
+from recon_core.explain.rules.changed.grouped_ratio import (
+    ratio_and_a_column,
+    ratio_for_each_group,
+    ratio_for_many_groups,
+)
 from recon_core.explain.rules.changed.late_revision import late_revision
 from recon_core.explain.rules.changed.misplaced import cancelling, shifted_row, values_of_another_column
 from recon_core.explain.rules.changed.one_value import one_value, other_placeholder
@@ -83,6 +87,7 @@ CHANGED: tuple[ChangedRule, ...] = (
     same_factor,
     other_placeholder,
     ratio_for_each_group,
+    ratio_and_a_column,
     fewer_decimals,
     striking_slips,
     stale_after_all,

@@ -61,9 +61,9 @@ def main():
     options = parser.parse_args()
     first = options.first_seed
     met = [
+        not options.rows or quick(options.rows),
         not options.scenarios or accuracy(range(first, first + options.scenarios), options.verbose),
         not options.noise or calm(range(first, first + options.noise)),
-        not options.rows or quick(options.rows),
     ]
     return 0 if all(met) else 1
 

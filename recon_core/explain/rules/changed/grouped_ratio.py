@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 
 from recon_core.comparison.plan import Field
@@ -11,7 +12,7 @@ from recon_core.explain.patterns.calendars import calendars
 from recon_core.explain.patterns.cells import Cells, open_cells
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, binomial_tail, is_significant
 from recon_core.explain.patterns.clusters import cluster
-from recon_core.explain.patterns.fitting import Interval, NumberPair, densest
+from recon_core.explain.patterns.fitting import Interval, NumberPair, Numbers, densest
 from recon_core.explain.patterns.samples import FEW_VALUES, descriptive_columns
 from recon_core.explain.patterns.segments import Label, filled, label, zero
 from recon_core.explain.patterns.tallies import Grouping
@@ -20,6 +21,21 @@ from recon_core.result import Basis, Cause
 
 _MOST_COLUMNS = 10
 _PAIRED_COLUMNS = 7
+_MOST_MISSES = 0.2
+_MANY = 100  # cells that meet their group's ratio. With so many, most others may follow something else
+
+
+@dataclass(frozen=True)
+class _Fit:
+    by: Grouping
+    tested: int
+    met: int
+    ratios: int  # how many different ones
+
+    @property
+    def misses(self) -> float:
+        """Of the cells that test their group's ratio, the share that miss it."""
+        return 1 - self.met / self.tested
 
 
 def ratio_for_many_groups(context: RuleContext, field: Field) -> Iterator[Claim]:
@@ -32,23 +48,48 @@ def ratio_for_each_group(context: RuleContext, field: Field) -> Iterator[Claim]:
         yield from _claim(context, field, FEWEST)
 
 
-def _claim(context: RuleContext, field: Field, fewest_groups: int) -> Iterator[Claim]:
-    cells = open_cells(context, field)
-    by, groups = context.once((cells.field, context.left[field], "ratios"), lambda: _grouping(cells))
-    if not by or groups < fewest_groups:
+def ratio_and_a_column(context: RuleContext, field: Field) -> Iterator[Claim]:
+    """A rate for each group, and then a fee or a tax that stands in another column."""
+    if context.left[field] < _MANY or context.changed[field] * 2 < context.counts.matched or not field.totalled:
         return
-    ratio, room = cells.numbers().ratios_sql()
-    labels = ", ".join(label(context.plan, each, prefix_of("source")) for each in by)
-    fits = f"""SELECT rowid FROM {CHANGED_ROWS} WHERE {cells.where} AND {ratio} IS NOT NULL
-        WINDOW own AS (PARTITION BY {labels})
-        QUALIFY abs({ratio} - quantile_disc({ratio}, 0.5) OVER own) <= {room} + 2 * median({room}) OVER own"""
+    amounts = (each for each in context.plan.totalled if each is not field and not each.terms.sensitive)
+    for column in sorted(amounts, key=lambda each: abs(each.at - field.at))[:2]:
+        for sign in (1, -1):
+            yield from _claim(context, field, FEWEST, (column, sign))
+
+
+def _without(cells: Cells, column: Field, sign: int) -> Numbers:
+    """The pairs as they were before the column was added to their ends, or taken from them."""
+    numbers, added = cells.numbers(), cells.floats(column, "source")
+    end = f"({numbers.end} - {sign} * coalesce({column.number.approximate(column.cell('source'))}, 0))"
+    pairs = [pair._replace(end=pair.end - sign * (added[pair.row] or 0)) for pair in numbers.pairs]
+    return replace(numbers, end=end, pairs=pairs)
+
+
+def _claim(
+    context: RuleContext, field: Field, fewest_groups: int, added: tuple[Field, int] | None = None
+) -> Iterator[Claim]:
+    if not (cells := open_cells(context, field)).numeric:
+        return
+    numbers = _without(cells, *added) if added else cells.numbers()
+    fit = context.once((field, context.left[field], added, "ratios"), lambda: _grouping(cells, numbers))
+    if not fit or fit.ratios < fewest_groups:
+        return
+    by, (ratio, room) = fit.by, numbers.ratios_sql()
+    group = f"PARTITION BY {', '.join(label(context.plan, each, prefix_of('source')) for each in by)}"
+    is_usual = f"abs({ratio} - quantile_disc({ratio}, 0.5) OVER own) <= {room} + 2 * median({room}) OVER own"
+    if fit.misses >= _MOST_MISSES:  # the middle of a group may then be any cell
+        alike = f"count(*) OVER ({group} ORDER BY {ratio} RANGE BETWEEN 2 * {room} PRECEDING AND 2 * {room} FOLLOWING)"
+        is_usual = f"{alike} >= greatest({FEWEST}, count(*) OVER own / 5)"
+    rows = f"{CHANGED_ROWS} WHERE {cells.where} AND {ratio} IS NOT NULL"
+    fits = f"SELECT rowid FROM {rows} WINDOW own AS ({group}) QUALIFY {is_usual}"
     if not _whole_groups(cells, by):
         return
-    ratios = sorted(pair.end / pair.start for pair in cells.numbers().pairs if pair.start)
+    ratios = sorted(pair.end / pair.start for pair in numbers.pairs if pair.start)
     low, high = ratios[len(ratios) // 50], ratios[-1 - len(ratios) // 50]
     span = "" if field.terms.sensitive else f" For `{field.name}`, most lie between {low:.4g} and {high:.4g}."
     by_day = " (by day)" if any(each.form.kind == "timestamp" for each in by) else ""
-    where = ""
+    where, then = "", f" and then {'plus' if added[1] > 0 else 'minus'} `{added[0].name}`" if added else ""
     if context.changed[field] * 2 < context.counts.matched:
         others = [each for each in descriptive_columns(context, "source", field) if each not in by]
         where = cluster(cells, "source", prefix_of("source"), others).sentence
@@ -58,25 +99,25 @@ def _claim(context: RuleContext, field: Field, fewest_groups: int) -> Iterator[C
         Basis.INFERRED,
         f"rowid IN ({fits})",
         "One ratio for each group",
-        f"{cells.opening()} times one ratio for each {named(by)}{by_day}, as when the sides use other rates or "
-        f"another base.{span}",
+        f"{cells.opening()} times one ratio for each {named(by)}{by_day}{then}, as when the sides use other "
+        f"rates or another base.{span}",
         "Find out which rate or base each side uses, and agree on one.",
-        marks=(field.name, *(each.name for each in by)),
-        story=repr(("grouped ratio", [each.name for each in by], field.terms.sensitive)),
+        marks=(field.name, *(each.name for each in by), *((added[0].name, added[1]) if added else ())),
+        story=repr(("grouped ratio", [each.name for each in by], field.terms.sensitive, then)),
         details=where.strip(),
     )
 
 
-def _grouping(cells: Cells) -> tuple[Grouping, int]:
-    """The fewest columns whose groups each keep to one ratio in the sample, and the number of different ratios."""
+def _grouping(cells: Cells, numbers: Numbers) -> _Fit | None:
+    """The fewest columns whose groups each keep to one ratio in the sample."""
     context = cells.context
-    pairs = [pair for pair in cells.numbers().pairs if pair.start and pair.end] if cells.numeric else []
+    pairs = [pair for pair in numbers.pairs if pair.start and pair.end]
     if len(pairs) < 2 * MIN_INFERRED:
-        return (), 0
-    spans = {pair: cells.numbers().ratios(pair) for pair in pairs}
+        return None
+    spans = {pair: numbers.ratios(pair) for pair in pairs}
     chance = sum(_meet(spans[first], spans[second]) for first, second in pairwise(pairs)) / len(pairs)
     if chance > 0.5:
-        return (), 0
+        return None
     dates = [
         each.fields[0] for each in calendars(cells, "source", prefix_of("source")) if each.fields[0].form.kind != "text"
     ]
@@ -91,20 +132,24 @@ def _grouping(cells: Cells) -> tuple[Grouping, int]:
     columns = sorted(columns, key=lambda each: (each in context.changed, each.role != "key", each not in dates))[
         :_MOST_COLUMNS
     ]
-    best: tuple[Grouping, int] = (), 0
-    misses = 0.2  # of the cells that test a group's ratio, the share that may miss it
-    for size, choices in ((1, columns), (2, columns[:_PAIRED_COLUMNS])):
-        found = []
-        for by in combinations(choices, size):
-            tested, met, ratios = _agreement(spans, [labels[each] for each in by])
-            unlikely = is_significant(binomial_tail(met, tested, max(chance, 0.02)), len(choices) ** size)
-            if met >= MIN_INFERRED and tested - met < misses * tested and unlikely:
-                found.append((met, tested, by, ratios))
-        if found:
-            met, tested, by, ratios = max(found, key=lambda each: each[0])
-            # A second column has to remove most of the misses that one leaves.
-            best, misses = (by, ratios), (tested - met) / tested / 2 - 0.01
-    return best
+
+    def best_of(choices: Sequence[Grouping]) -> _Fit | None:
+        fits = (_Fit(by, *_agreement(spans, [labels[each] for each in by])) for by in choices)
+        chances = ((each, binomial_tail(each.met, each.tested, max(chance, 0.02))) for each in fits)
+        sound = [each for each, risk in chances if each.met >= MIN_INFERRED and is_significant(risk, len(choices) * 2)]
+        return max(sound, key=lambda each: (each.misses < _MOST_MISSES, each.met), default=None)
+
+    found = [best_of([(each,) for each in columns]), best_of(list(combinations(columns[:_PAIRED_COLUMNS], 2)))]
+    # Another relation on a part of the rows, such as a flipped sign, splits each group in two.
+    if (pair := found[1]) and all(each.misses >= _MOST_MISSES for each in found if each):
+        found.append(best_of([(*pair.by, each) for each in columns if each not in pair.by]))
+    best, most = None, _MOST_MISSES
+    for each in filter(None, found):
+        if each.misses < most:
+            # One more column has to remove most of the misses that the others leave.
+            best, most = each, each.misses / 2 - 0.01
+    strong = (each for each in found if each and each.met >= _MANY and 1 - each.misses >= max(0.3, 5 * chance))
+    return best or next(strong, None)
 
 
 def _agreement(spans: dict[NumberPair, Interval], labels: Sequence[Sequence[Label]]) -> tuple[int, int, int]:
