@@ -1,7 +1,7 @@
 """What has to be true for two sides to be compared: the model, its YAML, its digest and window arithmetic."""
 
+from recon_core.agreement.matching import Match, MatchPass
 from recon_core.agreement.model import (
-    SIDES,
     Agreement,
     ColumnTerms,
     InputName,
@@ -10,14 +10,12 @@ from recon_core.agreement.model import (
     NullPolicy,
     ReadOptions,
     Side,
-    SideName,
     Tolerance,
     Unpivot,
     Window,
-    fold_name,
     lookup_input,
-    other,
 )
+from recon_core.agreement.terms import SIDES, SideName, fold_name, other
 from recon_core.agreement.window import Period, resolve_window
 
 __all__ = [
@@ -27,6 +25,8 @@ __all__ = [
     "InputName",
     "LookupStep",
     "LookupTable",
+    "Match",
+    "MatchPass",
     "NullPolicy",
     "Period",
     "ReadOptions",

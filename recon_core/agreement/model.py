@@ -8,7 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from recon_core.agreement import yaml_text
 from recon_core.agreement.fields import (
@@ -25,11 +25,11 @@ from recon_core.agreement.fields import (
     Zone,
     parse_duration,
 )
+from recon_core.agreement.matching import Match, MatchPass
 from recon_core.agreement.problems import BrokenRule, validated
+from recon_core.agreement.terms import SIDES, SideName, Terms, fold_name
 from recon_core.errors import AgreementError, did_you_mean
 
-SideName = Literal["source", "target"]
-SIDES: tuple[SideName, SideName] = ("source", "target")
 FailingKind = Literal["only_in_source", "only_in_target", "changed"]
 ALL_KINDS: tuple[FailingKind, ...] = ("only_in_source", "only_in_target", "changed")
 InputName = str  # a side, or what `lookup_input` gives
@@ -41,30 +41,7 @@ def lookup_input(name: str) -> InputName:
     return f"{_LOOKUP}{name}"
 
 
-def other(side: SideName) -> SideName:
-    return "target" if side == "source" else "source"
-
-
-def fold_name(name: str) -> str:
-    """A column's name as it is paired: without regard to case, or to spaces at the ends."""
-    return name.strip().casefold()
-
-
-class _Terms(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_fields(cls, data: Any) -> Any:
-        if not isinstance(data, Mapping):
-            return data
-        for name in data:
-            if name not in cls.model_fields:
-                raise ValueError(f"`{name}` is not a known field. {did_you_mean(str(name), cls.model_fields)}")
-        return {name: value for name, value in data.items() if value is not None}
-
-
-class ReadOptions(_Terms):
+class ReadOptions(Terms):
     """How a file is read. Whatever is left unset is detected."""
 
     sheet: str | None = None
@@ -96,7 +73,7 @@ class ReadOptions(_Terms):
         return self
 
 
-class _Located(_Terms):
+class _Located(Terms):
     """A table, in a file or behind a connection."""
 
     file: NonEmptyText | None = None
@@ -118,7 +95,7 @@ class LookupTable(_Located):
     pinned: bool = False
 
 
-class LookupStep(_Terms):
+class LookupStep(Terms):
     """Adds columns to a side from a lookup table. Each mapping leads from the side's name to the table's."""
 
     table: NonEmptyText
@@ -137,7 +114,7 @@ class LookupStep(_Terms):
         return self
 
 
-class Unpivot(_Terms):
+class Unpivot(Terms):
     keep: Names = ()
     names_to: NonEmptyText
     values_to: NonEmptyText
@@ -151,7 +128,7 @@ class Unpivot(_Terms):
         return self
 
 
-class _Named(_Terms):
+class _Named(Terms):
     label: NonEmptyText | None = None
     owner: EmailAddress | None = None
 
@@ -173,7 +150,7 @@ class Side(_Located, _Named):
         return [name for step in self.look_up for name in step.take]
 
 
-class Window(_Terms):
+class Window(Terms):
     column: NonEmptyText
     target_column: NonEmptyText | None = None
     start: ParsedMoment | None = None
@@ -190,7 +167,7 @@ class Window(_Terms):
         return self
 
 
-class Tolerance(_Terms):
+class Tolerance(Terms):
     absolute: ToleranceBound | None = None
     relative: ToleranceBound | None = None
     seconds: ToleranceBound | None = None
@@ -208,7 +185,7 @@ class Tolerance(_Terms):
         return self
 
 
-class ColumnTerms(_Terms):
+class ColumnTerms(Terms):
     target: NonEmptyText | None = None
     role: Literal["compare", "context", "ignore"] = "compare"
     type: Literal["text", "number", "date", "timestamp", "boolean", "json"] | None = None
@@ -233,13 +210,13 @@ class ColumnTerms(_Terms):
         return self
 
 
-class NullPolicy(_Terms):
+class NullPolicy(Terms):
     both: Literal["equal", "different"] = "equal"
     one: Literal["equal", "different"] = "different"
     in_key: Literal["ambiguous", "value"] = "ambiguous"
 
 
-class Agreement(_Terms):
+class Agreement(Terms):
     """What has to be true for two sides to be compared. docs/reference/agreement.md describes each field."""
 
     name: NonEmptyText
@@ -250,6 +227,7 @@ class Agreement(_Terms):
     source: Side
     target: Side
     key: Names | None = None
+    match: Match | None = None
     window: Window | None = None
     parameters: dict[str, Literal["number", "text", "date"]] = Field(default_factory=dict)
     updated_at: NonEmptyText | None = None
@@ -298,9 +276,27 @@ class Agreement(_Terms):
             if step.table not in self.lookups:
                 hint = did_you_mean(step.table, self.lookups) or "Add it under `lookups`."
                 raise ValueError(f"`{step.table}` is not a lookup of this agreement. {hint}")
-        if self.key == ():
+        if self.match:
+            self._check_match()
+        elif self.key == ():
             self._check_keyless()
         return self
+
+    def _check_match(self) -> None:
+        if not (self.key or self.passes):
+            raise BrokenRule("{match} needs passes, or a {key} to match by")
+        has_roll_up = self.source.roll_up is not None or self.target.roll_up is not None
+        if has_roll_up and not self.key:
+            raise BrokenRule("{roll_up} needs a {key}. To add rows up with no key, give a pass a `group`")
+        unfit = {
+            "{absent_is_zero}": self.absent_is_zero,
+            "a one-sided window": self.window is not None and self.window.applies_to != "both",
+            "`compare: totals`": self.compare == "totals",
+            "a total of a part of the key": any(self.terms(name).total for name in self.key or ()),
+        }
+        for term, present in unfit.items():
+            if present:
+                raise BrokenRule(term + " cannot go with {match}. Take one of them out")
 
     def _check_keyless(self) -> None:
         needs_key = {
@@ -355,6 +351,15 @@ class Agreement(_Terms):
     @property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(self.to_dict(), sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+    @property
+    def passes(self) -> tuple[MatchPass, ...]:
+        return self.match.passes if self.match else ()
+
+    @property
+    def days_carried(self) -> int | None:
+        """The age up to which an open item clears by itself."""
+        return parse_duration(self.match.carry_forward).days if self.match and self.match.carry_forward else None
 
     @property
     def settle_time(self) -> timedelta | None:

@@ -19,7 +19,7 @@ from recon_core.engine import Inputs, Strategy
 from recon_core.engine.api import run_unstored, without_agreement
 from recon_core.errors import ReconError
 from recon_core.report.batch import Item
-from recon_core.report.export import check_differences_path
+from recon_core.report.export import check_differences_path, write_matches
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 DifferencesFile = Annotated[
@@ -74,6 +74,9 @@ def run(
     strategy: Annotated[Strategy | None, typer.Option(help="Override the automatic choice.")] = None,
     as_json: AsJson = False,
     differences: DifferencesFile = None,
+    matches: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write every match and suggestion, in the same forms.")
+    ] = None,
 ) -> int:
     """Run an agreement, a folder of them or all that have a tag, and store the runs."""
     if not agreement and tag is None:
@@ -95,9 +98,10 @@ def run(
     items: list[Item] = []
     try:
         if folder is None and tag is None:
-            return _run_one(agreement or "", inputs, items, no_store, require_agreed, as_json, differences)
-        if differences:
-            raise ReconError("--differences takes the run of one agreement. Run that one alone to get its rows.")
+            return _run_one(agreement or "", inputs, items, no_store, require_agreed, as_json, differences, matches)
+        if differences or matches:
+            option = "--differences" if differences else "--matches"
+            raise ReconError(f"{option} takes the run of one agreement. Run that one alone to get its rows.")
         if folder:
             jobs = batch.in_folder(folder, tag, store=not no_store, require_agreed=require_agreed)
         elif agreement or no_store:
@@ -122,26 +126,35 @@ def _run_one(
     require_agreed: bool,
     as_json: bool,
     differences: Path | None,
+    matches: Path | None,
 ) -> int:
     terms = Agreement.load(agreement) if no_store or os.path.isfile(agreement) else None  # noqa: PTH113
-    _check_output(differences, *(terms.path(name) for name, own in terms.inputs.items() if own.file) if terms else ())
+    read = [terms.path(name) for name, own in terms.inputs.items() if own.file] if terms else []
+    _check_output(differences, *read)
+    _check_output(matches, *read, what="matches")
+    if matches and differences and matches.resolve() == differences.resolve():
+        raise ReconError(f"--matches and --differences both name {matches}. Give each a file of its own.")
+    if matches and terms and not terms.match:
+        raise ReconError("--matches needs an agreement with `match`. `recon propose` suggests passes for one.")
     runner = batch.unstored_runner(terms) if terms and no_store else batch.stored_runner(agreement, require_agreed)
     began = time.monotonic()
     with terminal_progress() as progress:
         result, url = runner(inputs, progress)
     items.append(replace(Item.of(result.scope.agreement.name, result, url), seconds=time.monotonic() - began))
+    if matches:
+        write_matches(result, matches)
     code = show(result, as_json=as_json, differences=differences)
     if url:
         print(f"Stored as {url}", file=sys.stderr)
     return code
 
 
-def _check_output(differences: Path | None, *inputs: Path) -> None:
-    if differences is None:
+def _check_output(output: Path | None, *inputs: Path, what: str = "differences") -> None:
+    if output is None:
         return
-    check_differences_path(differences)
-    if differences.resolve() in (path.resolve() for path in inputs):
-        raise ReconError(f"{differences} is one of the files being compared. Write the differences to another.")
+    check_differences_path(output, what)
+    if output.resolve() in (path.resolve() for path in inputs):
+        raise ReconError(f"{output} is one of the files being compared. Write the {what} to another.")
 
 
 def _moment(option: str, text: str) -> date | datetime:

@@ -70,11 +70,16 @@ def match_rows(
     """
     if not plan.identity:
         raise AgreementError("With no key, at least one column must be compared. Pair a column, or name a key.")
-    _find_ambiguous(db, plan, suspects, sizes)
+    find_ambiguous(db, plan, suspects, sizes, by_key=bool(plan.key))
     if plan.key:
         _match(db, plan, suspects, key_parts(db, plan, suspects, sizes), step)
     else:
         _match_whole_rows(db, plan, suspects)
+    return summarise(db, plan, rows)
+
+
+def summarise(db: Database, plan: ComparisonPlan, rows: Both[int]) -> MatchSummary:
+    """Put the tables of differences in order, and count them. `rows` counts the rows in scope, a match's as one."""
     orders = {
         UNMATCHED_ROWS: [SIDE, *(field.column_sql for field in plan.identity)],
         CHANGED_ROWS: [field.cell("source") for field in plan.identity],
@@ -132,11 +137,11 @@ def moved_during_run() -> SourceError:
     return SourceError("The rows did not add up, so a side must have changed while it was read. Run it again.")
 
 
-def _find_ambiguous(db: Database, plan: ComparisonPlan, suspects: Both[Sql], sizes: Both[int]) -> None:
-    """Create AMBIGUOUS_KEYS and AMBIGUOUS_ROWS."""
+def find_ambiguous(db: Database, plan: ComparisonPlan, suspects: Both[Sql], sizes: Both[int], *, by_key: bool) -> None:
+    """Create AMBIGUOUS_KEYS and AMBIGUOUS_ROWS, which stay empty unless rows are matched `by_key` alone."""
     key = ", ".join(field.column_sql for field in plan.identity)
     db.execute(f"CREATE TABLE {REPEATED_KEYS} AS SELECT {key} FROM {suspects.source} LIMIT 0")
-    if plan.key:
+    if by_key:
         for found in at_once(db, SIDES, lambda cursor, side: repeated_keys(cursor, plan, suspects[side], sizes[side])):
             db.execute(f"INSERT INTO {REPEATED_KEYS} {found}")
     db.execute(
@@ -203,8 +208,8 @@ def _joined(plan: ComparisonPlan, source: Sql, target: Sql) -> Sql:
         f"s.{field.column_sql} AS {field.cell('source')}, t.{field.column_sql} AS {field.cell('target')}"
         for field in plan.shown
     )
-    states = "".join(f", {_state(plan, field)} AS {field.finding_column}" for field in plan.compared)
-    unlike = any_of(_unlike(plan, f"s.{field.column_sql}", f"t.{field.column_sql}") for field in plan.compared)
+    states = "".join(f", {cell_state(plan, field)} AS {field.finding_column}" for field in plan.compared)
+    unlike = any_of(is_unlike(plan, f"s.{field.column_sql}", f"t.{field.column_sql}") for field in plan.compared)
     equals = "IS NOT DISTINCT FROM" if plan.agreement.nulls.in_key == "value" else "="
     on = all_of(f"s.{field.column_sql} {equals} t.{field.column_sql}" for field in plan.key)
     # Spelled out where they are constant, since the join would carry them for every row.
@@ -219,16 +224,16 @@ def _joined(plan: ComparisonPlan, source: Sql, target: Sql) -> Sql:
         )"""
 
 
-def _unlike(plan: ComparisonPlan, source: Sql, target: Sql) -> Sql:
+def is_unlike(plan: ComparisonPlan, source: Sql, target: Sql) -> Sql:
     if plan.agreement.nulls.both == "different":
         return f"coalesce({source} <> {target}, true)"
     return f"{source} IS DISTINCT FROM {target}"
 
 
-def _state(plan: ComparisonPlan, field: Field) -> Sql:
+def cell_state(plan: ComparisonPlan, field: Field) -> Sql:
     """SQL for the first value of a field's finding column: NULL, ABSORBED, or 0 for a changed cell."""
     source, target = field.cell("source"), field.cell("target")
-    branches = [f"WHEN {SIDE} IS NOT NULL OR NOT ({_unlike(plan, source, target)}) THEN NULL"]
+    branches = [f"WHEN {SIDE} IS NOT NULL OR NOT ({is_unlike(plan, source, target)}) THEN NULL"]
     if plan.agreement.nulls.one == "equal":
         branches.append(f"WHEN ({source} IS NULL) <> ({target} IS NULL) THEN {ABSORBED}")
     if tolerance := field.terms.tolerance:

@@ -30,6 +30,7 @@ class Field(ColumnPair):
     spellings: Both[Sql] | None = None
     # Over a file's raw relation: the rows in which the side's expression gives NULL by accident.
     losses: Both[Sql | None] = Both(None, None)  # noqa: RUF009
+    brought: Both[Sql] = Both("NULL", "NULL")  # noqa: RUF009  # like `values`, over the side's `brought_table`
 
     @property
     def column_sql(self) -> Sql:
@@ -97,8 +98,12 @@ class ComparisonPlan:
 
     @cached_property
     def identity(self) -> list[Field]:
-        """What makes two rows the same row: the key, or with no key, every compared column."""
-        return self.key or self.compared
+        """What makes two rows the same row: the key, else every compared column, or under `match` all that it shows."""
+        return self.key or (self.shown if self.agreement.match else self.compared)
+
+    @cached_property
+    def ids(self) -> list[Field]:
+        return list(dict.fromkeys(self.fields[pair.at] for side in SIDES if (pair := self.pairing.id_of(side))))
 
     @property
     def null_key(self) -> Sql:
@@ -134,8 +139,14 @@ class ComparisonPlan:
         return self.fields[pair.at] if pair else None
 
     def dated_by(self, side: SideName) -> Field | None:
-        """The field that gives this side's rows their MOMENT: the window's, else `partition_by`, else a key's date."""
+        """The field that gives this side's rows their MOMENT: the window's, else `partition_by`, else a key's date.
+
+        Under `match` any date will do, and one that a pass uses comes first.
+        """
         choices = [self.window(side), *(self.window(each) for each in SIDES), self.partition_by, *self.key]
+        if self.agreement.match:
+            choices += [self.fields[pair.at] for pair in self.pairing.of_passes()]
+            choices += sorted(self.shown, key=lambda each: not all(map(each.on, SIDES)))
         dated = (each for each in choices if each and each.on(side) and isinstance(each.form, TimeType))
         return next((each for each in dated if not each.terms.sensitive), None)
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from functools import partial
+from datetime import UTC, datetime, timedelta
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from recon_core.agreement import SIDES, Agreement, Period, SideName, fold_name, other
+from recon_core.agreement.matching import parse_bounds
 from recon_core.comparison.columns import parsing
 from recon_core.comparison.columns.ambiguity import ambiguities_to_resolve
+from recon_core.comparison.columns.brought import BroughtRows, read_brought
 from recon_core.comparison.columns.conventions import Observations, SideColumn
 from recon_core.comparison.columns.inference import Inference, comparable
 from recon_core.comparison.columns.normalise import Normaliser, as_written, counted_rows, text_rules
@@ -41,15 +43,16 @@ def make_plan(
     as_of: datetime,
     recorded: Layout | None,
     approved: bool = False,
+    brought: Mapping[SideName, BroughtRows] | None = None,
 ) -> ComparisonPlan:
     """Plan the comparison of two tables.
 
     `approved` says that the owners agreed to the layout `recorded`, so that its settings decide what a file leaves
-    ambiguous.
+    ambiguous. `brought` holds the open items of an earlier run, which the common types must fit too.
     """
     observed = Observations(db, pairing.agreement, tables)
     inference = Inference(observed, recorded, approved)
-    planner = _Planner(db, pairing, tables, parameters, inference, ExactFunctions(db))
+    planner = _Planner(db, pairing, tables, parameters, inference, ExactFunctions(db), brought or {})
     fields = planner.fields()
     populations = Both(planner.population("source"), planner.population("target"))
     unsettled = ambiguities_to_resolve(pairing.agreement, observed.ambiguities)
@@ -89,6 +92,7 @@ class _Planner:
     parameters: "Mapping[str, Parameter]"
     inference: Inference
     exact: ExactFunctions
+    brought: Mapping[SideName, BroughtRows]
     _inherited: dict[tuple[SideName, int], Sql] = field(default_factory=dict)  # unparsed cells that an expression used
     _losses: dict[tuple[SideName, int], Sql] = field(default_factory=dict)  # as `Field.losses`
 
@@ -106,6 +110,9 @@ class _Planner:
             by = self.pairing.find(self.agreement.partition_by, "A term")
             kinds = (self.inference.observed.own_kind(cells) for side in SIDES if (cells := self._cells(by, side)))
             dating |= {by.at for kind in kinds if kind in ("date", "timestamp")}
+        for each in self.agreement.passes:
+            timed = (name for name, bounds in each.near.items() if isinstance(parse_bounds(bounds)[0], timedelta))
+            dating |= {self.pairing.find(name, "A term").at for name in timed}
         summed = {at for side in SIDES for at, how in self._roll_up(side).items() if how in ("sum", "count")}
         read = {pair.at: self._read(pair, pair.at in dating, pair.at in summed) for pair in needed}
         measured: dict[SideName, dict[int, ParsedColumn]] = {}
@@ -208,13 +215,12 @@ class _Planner:
         cells = Both(self._cells(pair, "source"), self._cells(pair, "target"))
         counting = {side for side in SIDES if self._roll_up(side).get(pair.at) == "count"}
         apart = Both(*(None if side in counting else cells[side] for side in SIDES))
-        compared = pair.role in ("key", "compare")
+        compared = pair.role in ("key", "compare") or pair in self._of_passes
+        terms = pair.terms.model_copy(update={"type": "text"}) if self._is_label(pair) and not dating else pair.terms
         key = pair.role == "key" and pair.terms.round is None
         # A rule for times takes the column for dates, as the window does.
         timed = bool(pair.terms.truncate or (pair.terms.tolerance and pair.terms.tolerance.seconds is not None))
-        both = self.inference.read_pair(
-            apart, pair.terms, key=key, dating=dating or timed, compared=compared, summed=summed
-        )
+        both = self.inference.read_pair(apart, terms, key=key, dating=dating or timed, compared=compared, summed=summed)
 
         def finished(side: SideName) -> ParsedColumn | None:
             own, parsed = cells[side], both[side]
@@ -228,6 +234,20 @@ class _Planner:
             return parsed
 
         return Both(finished("source"), finished("target"))
+
+    @cached_property
+    def _of_passes(self) -> list[ColumnPair]:
+        return self.pairing.of_passes()
+
+    def _is_label(self, pair: ColumnPair) -> bool:
+        """Whether `match` uses it only as an id or as a mention, which are taken as they are written."""
+        labels = [self.pairing.id_of(side) for side in SIDES]
+        values: list[ColumnPair | None] = []
+        for each in self.agreement.passes:
+            for name, sides in each.columns():
+                is_mention = len(sides) == 1 and name in each.mentions.values()
+                (labels if is_mention else values).append(self.pairing.find(name, "A term", *sides))
+        return pair in labels and pair not in values and pair.role == "context" and not pair.terms.type
 
     def _field(
         self, pair: ColumnPair, both: Both[ParsedColumn | None], normaliser: Normaliser, summed: bool, dating: bool
@@ -246,8 +266,11 @@ class _Planner:
                     f"{types.target} in {self.agreement.label('target')}. Give it a `type` or an expression."
                 )
                 self.inference.observed.not_checked.append(NotChecked(f"types:{pair.name}", text, blocking=True))
-        form, values = normaliser.column(usable, pair.terms, summed=summed)
-        present = [parsed for side in SIDES if (parsed := usable[side]) and parsed.kind != "empty"]
+        earlier = read_brought(self.db, self.brought, pair, usable)
+        roomy = self.agreement.match is not None and (role == "compare" or pair in self._of_passes)
+        form, (values, brought) = normaliser.columns([usable, earlier], pair.terms, summed=summed, roomy=roomy)
+        parts = (each[side] for each in (usable, earlier) for side in SIDES)
+        present = [parsed for parsed in parts if parsed and parsed.kind != "empty"]
         if present and (role == pair.role != "ignore" or dating or summed):
             self._check_fit(pair, form, summed, dating)
         has_decimals = any(parsed.scale or parsed.fractional for parsed in present)
@@ -256,9 +279,8 @@ class _Planner:
         totalled = bool(wanted) and isinstance(form, NumberType)
         losses = Both(*(self._losses.get((side, pair.at)) for side in SIDES))
         spellings = self._spellings(pair, usable) if role == "compare" and not summed else None
-        return Field(
-            pair.at, pair.name, role, pair.names, pair.terms, usable, form, values, types, totalled, spellings, losses
-        )
+        made = Field(pair.at, pair.name, role, pair.names, pair.terms, usable, form, values, types, totalled)
+        return replace(made, spellings=spellings, losses=losses, brought=brought)
 
     def _spellings(self, pair: ColumnPair, both: Both[ParsedColumn | None]) -> Both[Sql] | None:
         """`Field.spellings`, for a column of text that is compared as numbers but might hold codes."""
@@ -290,7 +312,7 @@ class _Planner:
             "a sum in `roll_up`": (summed, NumberType),
             "its tolerance": (bool(tolerance), TimeType if tolerance and tolerance.seconds is not None else NumberType),
             "`truncate`": (bool(terms.truncate), TimeType),
-            "the window or `updated_at`": (dating, TimeType),
+            "the window, `updated_at` or a pass's days": (dating, TimeType),
         }
         for term, (stated, fitting) in needs.items():
             if stated and not isinstance(form, fitting):

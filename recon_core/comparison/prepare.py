@@ -10,6 +10,7 @@ from recon_core.comparison.columns.parsing import ParsedColumn, wall_clock
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import (
+    LINE,
     MOMENT,
     PENDING,
     SCOPE_STATUS,
@@ -55,9 +56,9 @@ def prepare(db: Database, plan: ComparisonPlan) -> None:
         db.execute(f"CREATE {'TABLE' if materialised else 'VIEW'} {normalised_table(side)} AS {rows}")
         if materialised:
             db.execute(f"DROP TABLE {table.relation}")
-        rolled_up = plan.pairing.roll_up(side) is not None
+        stored = plan.pairing.roll_up(side) is not None or plan.agreement.match is not None
         db.execute(
-            f"CREATE {'TABLE' if rolled_up else 'VIEW'} {in_scope_table(side)} AS "
+            f"CREATE {'TABLE' if stored else 'VIEW'} {in_scope_table(side)} AS "
             f"{in_scope_rows(plan, side, normalised_table(side))}"
         )
 
@@ -79,6 +80,7 @@ def normalised(plan: ComparisonPlan, side: SideName, raw: Sql) -> Sql:
         f", hash({each.spellings[side]}) AS {spelling_column(each.at)}" for each in plan.fields if each.spellings
     )
     values += "".join(f", {lost} AS {loss_column(each.at)}" for each in plan.fields if (lost := each.losses[side]))
+    values += f", row_number() OVER () AS {LINE}" if plan.agreement.match else ""
     moment = moment_of(plan, side)
     return (
         f"SELECT {values}, {moment} AS {MOMENT}, {_pending(plan, side)} AS {PENDING}, {scope_status(plan, side)} AS "
@@ -98,7 +100,8 @@ def in_scope_rows(plan: ComparisonPlan, side: SideName, rows: Sql) -> Sql:
     if (combined := plan.pairing.roll_up(side)) is not None:
         rows = f"({_rolled_up(plan, combined, rows)})"
     values = (f"{rounded(plan, field, field.column_sql)} AS {field.column_sql}" for field in plan.fields)
-    return f"SELECT {', '.join(values)}, {MOMENT}, {PENDING} FROM {rows}"
+    line = f", {LINE}" if plan.agreement.match else ""
+    return f"SELECT {', '.join(values)}, {MOMENT}, {PENDING}{line} FROM {rows}"
 
 
 def rounded(plan: ComparisonPlan, field: Field, stored: Sql) -> Sql:
@@ -134,6 +137,9 @@ def _rolled_up(plan: ComparisonPlan, combined: dict[int, str], rows: Sql) -> Sql
                 value = f"coalesce({groups[-1]}, {value})"
         values.append(f"{value} AS rolled{field.at}")
     renamed = ", ".join(f"rolled{field.at} AS {field.column_sql}" for field in plan.fields)
+    if plan.agreement.match:
+        values.append(f"min({LINE}) AS first_line")
+        renamed += f", first_line AS {LINE}"
     grouped = f"SELECT {', '.join(values)}, min({MOMENT}) AS first, bool_or({PENDING}) AS young FROM {rows}"
     return f"SELECT {renamed}, first AS {MOMENT}, young AS {PENDING} FROM ({grouped} GROUP BY {', '.join(groups)})"
 

@@ -20,6 +20,7 @@ SCOPE_STATUS = "place"  # a `ScopeStatus`
 FINDING = "finding"  # the number of the difference's finding, and 0 until a rule gives it one
 KEY_ID = "id"  # numbers the ambiguous keys
 NULL_KEY = "null_key"  # whether a part of the key is NULL
+LINE = "line"  # under `match`: the row's place in its side, from 1. An item that was brought forward has one below 0
 ROW_ID = "row"  # the rowid of the unmatched or changed row that this row is about
 
 ABSORBED = -1  # in a `finding_column`: the cells differ, but the terms let that pass
@@ -89,13 +90,31 @@ def normalised_table(side: SideName) -> Sql:
 
 
 def in_scope_table(side: SideName) -> Sql:
-    """The rows in scope, rolled up and rounded as agreed: values, MOMENT and PENDING."""
+    """The rows in scope, rolled up and rounded as agreed: values, MOMENT and PENDING, and under `match` LINE."""
     return f"{side}_rows"
+
+
+# Matching under the terms of `match` (made by `matching`, whose steps have tables of their own in `matching.tables`)
+
+# A row for each row that is in a match: its MATCH, that one's PASS (a position) and STATE, the row's SIDE and LINE.
+MATCHED_ROWS = "matched_rows"
+# The same for the matches that a tie leaves possible, of which a row can be in several.
+CANDIDATE_ROWS = "candidate_rows"
+# The SIDE and LINE of each unmatched row that has a possible partner left.
+TIED_ROWS = "tied_rows"
+MATCH, PASS, STATE = "match_number", "pass", "state"
+SINCE = "since"  # the day from which an open item ages
+FIRST_RUN = "first_run"  # the id of the run in which an item was first open
+
+
+def brought_table(side: SideName) -> Sql:
+    """The open items of an earlier run: LINE, MOMENT, SINCE, FIRST_RUN, and a raw column of text for each field."""
+    return f"{side}_brought"
 
 
 # The differences (made by `comparison.match`)
 
-# A row for each key that only one side has: SIDE, values, MOMENT, PENDING and FINDING.
+# A row for each key that only one side has: SIDE, values, MOMENT, PENDING and FINDING, and under `match` LINE.
 UNMATCHED_ROWS = "unmatched_rows"
 # A row for each key that repeats or is NULL: KEY_ID, the key's values, NULL_KEY, both row counts, MOMENT and FINDING.
 AMBIGUOUS_KEYS = "ambiguous_keys"

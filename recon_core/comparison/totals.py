@@ -15,6 +15,7 @@ from recon_core.result.numbers import add, subtract
 
 T = TypeVar("T")
 Buckets = Both[Sequence[Bucket]]
+NOTHING: Buckets = Both((), ())
 MOST_KEPT_PARTITIONS = 2_000
 
 
@@ -36,21 +37,27 @@ def without_zeros(db: Database, plan: ComparisonPlan, in_scope: Buckets) -> Buck
     return Both(less("source"), less("target"))
 
 
-def levels(plan: ComparisonPlan, in_scope: Buckets, ambiguous: Buckets, unmatched: Buckets) -> dict[str, Totals]:
-    """Each column's totals: in scope, then less the ambiguous rows, then less the unmatched rows too."""
-    totals = {}
+def levels(
+    plan: ComparisonPlan, in_scope: Buckets, ambiguous: Buckets, unmatched: Buckets, brought: Buckets = NOTHING
+) -> dict[str, Totals]:
+    """Each column's totals: in scope, then less the ambiguous rows, then less the unmatched rows too.
+
+    Items that were `brought` forward count from the second on.
+    """
+    totals, every = {}, Both[Sequence[Bucket]](*([*in_scope[side], *brought[side]] for side in SIDES))
     for name in (field.name for field in plan.totalled):
-        whole = _sums(in_scope, name)
-        unambiguous = _less(whole, _sums(ambiguous, name))
-        totals[name] = Totals(whole, unambiguous, _less(unambiguous, _sums(unmatched, name)))
+        unambiguous = _less(_sums(every, name), _sums(ambiguous, name))
+        totals[name] = Totals(_sums(in_scope, name), unambiguous, _less(unambiguous, _sums(unmatched, name)))
     return totals
 
 
-def groups(plan: ComparisonPlan, in_scope: Buckets, ambiguous: Buckets, unmatched: Buckets) -> tuple[Group, ...]:
-    split = [_split(buckets, lambda bucket: bucket.group) for buckets in (in_scope, ambiguous, unmatched)]
+def groups(
+    plan: ComparisonPlan, in_scope: Buckets, ambiguous: Buckets, unmatched: Buckets, brought: Buckets = NOTHING
+) -> tuple[Group, ...]:
+    split = [_split(each, lambda bucket: bucket.group) for each in (in_scope, ambiguous, unmatched, brought)]
     return tuple(
-        Group(name, rows(split[0][name]), levels(plan, *(each.get(name, Both((), ())) for each in split)))
-        for name in sorted(name for name in split[0] if name is not None)
+        Group(name, rows(split[0].get(name, NOTHING)), levels(plan, *(each.get(name, NOTHING) for each in split)))
+        for name in sorted(name for name in {*split[0], *split[-1]} if name is not None)
     )
 
 

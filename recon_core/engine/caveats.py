@@ -20,7 +20,7 @@ def schema_notes(plan: ComparisonPlan, recorded: Layout | None) -> tuple[SchemaN
 def equal_only_as_numbers(db: Database, plan: ComparisonPlan) -> Iterator[Caveat]:
     """A caveat for each column with matched cells that are equal but written with other digits, as 1.50 and 1.5 are."""
     fields = [field for field in plan.compared if field.spellings]
-    if not fields:
+    if not fields or plan.agreement.passes:
         return
     identity = ", ".join(f"{rounded(plan, field, field.column_sql)} AS k{field.at}" for field in plan.identity)
     keys = ", ".join(f"k{field.at}" for field in plan.identity)

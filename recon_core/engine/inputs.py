@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from recon_core.agreement import SIDES, Agreement, InputName, Period, SideName, fold_name, resolve_window
 from recon_core.agreement.window import instant
 from recon_core.errors import AgreementError, did_you_mean
+from recon_core.matching.decisions import HandDecision
+from recon_core.matching.open_items import FindEarlier
 from recon_core.result import Both, Layout
 from recon_core.strategies.candidates import Strategy
 
@@ -54,6 +56,8 @@ class Inputs:
     files_before: Mapping[InputName, SuppliedFile] = field(default_factory=dict)  # of the last run; never opened
     confirmed_sides: bool = False  # someone has said that the files are the right way round
     token_salt: str | None = None  # scrambles the tokens of this run, which only the holder of `mask_key` can undo
+    decisions: Sequence[HandDecision] = ()  # what stewards have matched or kept apart, the oldest first
+    find_earlier: FindEarlier | None = None  # the run whose open items `carry_forward` brings into this one
 
     @property
     def layout_approved(self) -> bool:
@@ -110,11 +114,14 @@ def run_key(agreement: Agreement, primary_keys: Both[Sequence[str]]) -> tuple[st
     """The agreed key, or else a declared primary key."""
     if agreement.key is not None:
         return agreement.key
+    if agreement.passes:
+        return ()
     if (declared := declared_key(agreement, primary_keys)) or agreement.compare == "totals":
         return declared
     raise AgreementError(
         "No `key` is given, and neither side declares a primary key. Name the columns that identify a row "
-        "(`recon keys` lists candidates), or compare whole rows with `key: []`."
+        "(`recon keys` lists candidates), give `match` passes (`recon propose` suggests some), "
+        "or compare whole rows with `key: []`."
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from recon_core.duck import at_once, one_row
 from recon_core.engine import verdict
 from recon_core.engine.caveats import equal_only_as_numbers, schema_notes
 from recon_core.engine.inputs import Inputs, Parameters, Progress, run_key, run_moment, run_parameters, run_period
+from recon_core.engine.matching import MatchRun, brought_buckets
 from recon_core.engine.shaping import (
     ENTRIES_FILE,
     OpenedLookup,
@@ -51,6 +53,7 @@ from recon_core.result import (
     Statement,
     Transfer,
 )
+from recon_core.result.matches import MATCHES_FILE
 from recon_core.result.numbers import add
 from recon_core.shaping.absent_entries import lookup_doubts
 from recon_core.sources.table import Table
@@ -74,8 +77,13 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
         swap.columns = opened.names()
         pairing = opened.pair(agreement, run_key(agreement, opened.primary_keys()), inputs.recorded)
 
+        matching = MatchRun(opened, inputs, pairing) if agreement.match else None
+        if matching and inputs.strategy not in (None, "copy"):
+            raise AgreementError(f"`match` needs every row at hand, so the `{inputs.strategy}` strategy cannot run it.")
+
         def planner(tables: Both[Table]) -> ComparisonPlan:
-            plan = make_plan(
+            make = partial(
+                make_plan,
                 opened.db,
                 pairing,
                 tables,
@@ -85,6 +93,7 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
                 recorded=inputs.recorded,
                 approved=inputs.layout_approved,
             )
+            plan = matching.plan(lambda brought: make(brought=brought)) if matching else make()
             doubts = (*plan.not_checked, *lookup_doubts(opened.db, plan, main_money(plan)))
             return replace(plan, not_checked=tuple({each.id: each for each in doubts}.values()))
 
@@ -93,11 +102,14 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
         if opened.databases:
             from recon_core.engine.databases import remote_sides
             from recon_core.strategies.choice import select_candidates
+            from recon_core.strategies.copy import copied
             from recon_core.strategies.sides import Sides
 
             remotes = remote_sides(opened.databases, pairing, period, parameters)
             asked = None if inputs.strategy == "join" and was_copied else inputs.strategy
-            candidates = select_candidates(Sides(opened.db, opened.tables, remotes, planner, progress), asked)
+            sides = Sides(opened.db, opened.tables, remotes, planner, progress)
+            copy = "`match` needs every row at hand, so the rows in scope were copied."
+            candidates = copied(sides, copy) if matching else select_candidates(sides, asked)
         elif inputs.strategy in (None, "copy") or was_copied:
             progress("Working out what each column holds", 0.22)
             reason = "A side that is shaped is copied." if was_copied else "Both sides are files."
@@ -106,9 +118,11 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
             raise AgreementError(f"The `{inputs.strategy}` strategy needs a database. Files are compared by `copy`.")
         if unreadable := [each for each in candidates.plan.ambiguities if each.blocking and each.guess is None]:
             raise AgreementError(unreadable[0].question(agreement).text)
-        result = _Run(opened, candidates, inputs, parameters, as_of, progress, remotes).result()
+        result = _Run(opened, candidates, inputs, parameters, as_of, progress, remotes, matching).result()
         write_entries(opened.db, candidates.plan, opened.lookups, opened.scratch / ENTRIES_FILE)
-        for name in (name for name in (DIFFERENCES_FILE, ENTRIES_FILE) if (opened.scratch / name).exists()):
+        for name in (
+            name for name in (DIFFERENCES_FILE, ENTRIES_FILE, MATCHES_FILE) if (opened.scratch / name).exists()
+        ):
             (opened.scratch / name).replace(folder / name)
     result = replace(result, not_checked=(*swap.doubts(), *result.not_checked))
     result = result.with_rows(folder.resolve() / DIFFERENCES_FILE)
@@ -139,6 +153,7 @@ class _Run:
     as_of: datetime
     progress: Progress
     remotes: "Mapping[SideName, RemoteSide]"
+    matching: MatchRun | None
 
     def result(self) -> Result:
         plan, aggregates = self.candidates.plan, self.candidates.aggregates
@@ -150,13 +165,12 @@ class _Run:
         changes = [Caveat("schema_changed", note.text) for note in schema if note.code == "changed_since_agreed"]
         partitions = totals.partitions(plan, in_scope)
         dated = plan.partition_by or (plan.dated_by("source") if plan.period and plan.dated_by("target") else None)
-        nothing: totals.Buckets = Both((), ())
         # As far as totals go. No row has been matched yet, so each counts as ambiguous.
         result = Result(
             counts=Counts(rows.source, rows.target, source_set_aside=rows.source, target_set_aside=rows.target),
             changed_by_column={},
             causes=dict.fromkeys(Cause, 0),
-            totals=totals.levels(plan, in_scope, in_scope, nothing),
+            totals=totals.levels(plan, in_scope, in_scope, totals.NOTHING),
             findings=(),
             caveats=(*caveats_of(plan, self.opened), *changes[:10]),
             strategy=self.candidates.strategy,
@@ -174,7 +188,7 @@ class _Run:
             schema=schema,
             partition_by=dated.name if dated else None,
             partitions=partitions if dated else (),
-            groups=totals.groups(plan, in_scope, in_scope, nothing),
+            groups=totals.groups(plan, in_scope, in_scope, totals.NOTHING),
             absorbed=(),
             days=(),
             transfer=Transfer(""),
@@ -217,10 +231,21 @@ class _Run:
         sizes = rows
         if candidates.strategy != "copy":
             sizes = Both(*(one_row(db, f"SELECT count(*) FROM {candidates.suspects[side]}")[0] for side in SIDES))
+        mask = Mask(self.inputs.mask_key, self.inputs.token_salt) if self.inputs.mask_key else Mask()
         self.progress("Matching rows", 0.45)
-        matches = match_rows(
-            db, plan, candidates.suspects, sizes, rows, lambda done: self.progress("Matching rows", 0.45 + 0.3 * done)
-        )
+        if self.matching:
+            matches, matching = self.matching.match(plan, in_scope, mask, self.progress)
+            candidates = replace(candidates, count_updated=cache(partial(self.matching.count_updated, plan)))
+            result = replace(result, matching=matching, not_checked=(*result.not_checked, *self.matching.doubts))
+        else:
+            matches = match_rows(
+                db,
+                plan,
+                candidates.suspects,
+                sizes,
+                rows,
+                lambda done: self.progress("Matching rows", 0.45 + 0.3 * done),
+            )
         if matches.zeros.source or matches.zeros.target:
             in_scope = totals.without_zeros(db, plan, in_scope)
             result = replace(result, partitions=totals.partitions(plan, in_scope) if result.partition_by else ())
@@ -228,23 +253,23 @@ class _Run:
         context = RuleContext(db, plan, matches.counts, candidates.aggregates, candidates.count_updated)
         stories = join_stories(context, assign(context, matches.changed_by_column))
         amounts = amounts_by_finding(db, plan, [*matches.changed_by_column, *matches.absorbed_fields])
-        mask = Mask(self.inputs.mask_key, self.inputs.token_salt) if self.inputs.mask_key else Mask()
         self.progress("Writing the differences", 0.9)
         write_differences(db, plan, stories, mask, self.opened.scratch / DIFFERENCES_FILE)
         ambiguous, unmatched = (totals.buckets_of(db, plan, table) for table in (AMBIGUOUS_ROWS, UNMATCHED_ROWS))
+        brought = brought_buckets(result.matching)
         return replace(
             result,
             counts=matches.counts,
             changed_by_column={field.name: count for field, count in matches.changed_by_column.items()},
-            totals=totals.levels(plan, in_scope, ambiguous, unmatched),
+            totals=totals.levels(plan, in_scope, ambiguous, unmatched, brought),
             caveats=(*result.caveats, *equal_only_as_numbers(db, plan)),
             findings=make_findings(db, plan, stories, amounts),
-            failing=tuple(verdict.failing(db, plan, matches)),
+            failing=(*verdict.failing(db, plan, matches), *verdict.unconfirmed(plan, result.matching)),
             not_checked=(
                 *result.not_checked,
                 *verdict.unchecked_differences(db, plan, matches, candidates.aggregates.source),
             ),
-            groups=totals.groups(plan, in_scope, ambiguous, unmatched),
+            groups=totals.groups(plan, in_scope, ambiguous, unmatched, brought),
             absorbed=amounts.get(ABSORBED, ()),
         )
 

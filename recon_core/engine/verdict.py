@@ -17,6 +17,7 @@ from recon_core.duck import Database, one_row
 from recon_core.engine.sides import SideOrigin
 from recon_core.explain.amounts import absorbed_gross
 from recon_core.result import Both, Layout, NotChecked, Partition, Remedy
+from recon_core.result.matching import Matching
 from recon_core.text import counted, grouped, listed
 
 if TYPE_CHECKING:
@@ -41,6 +42,13 @@ def failing(db: Database, plan: ComparisonPlan, matches: MatchSummary) -> Iterat
         if cap is not None and (gross := absorbed_gross(db, field)) > cap:
             amount = "" if field.terms.sensitive else f" {grouped(gross)},"
             yield f"the tolerance on `{field.name}` absorbed{amount} more than its total of {grouped(cap)}"
+
+
+def unconfirmed(plan: ComparisonPlan, matching: Matching | None) -> Iterator[str]:
+    """A suggestion fails the run even where the terms let its rows pass as one-sided."""
+    lenient = not {"only_in_source", "only_in_target"} <= set(plan.agreement.fail_on)
+    if matching and matching.suggested and lenient:
+        yield counted(matching.suggested, "suggested match to confirm", "suggested matches to confirm")
 
 
 def failing_totals(plan: ComparisonPlan, partitions: Sequence[Partition]) -> Iterator[str]:
@@ -155,7 +163,9 @@ def unchecked_differences(
     counts = matches.counts
     if not counts.matched:
         empty = not (counts.source_rows or counts.target_rows)
-        reason = "Neither side has a row in scope" if empty else "No key matched"
+        reason = (
+            "Neither side has a row in scope" if empty else f"No {'row' if plan.agreement.passes else 'key'} matched"
+        )
         text = f"{reason}, so no values were compared."
         if not empty:
             yield NotChecked("nothing_matched", text, blocking=True)

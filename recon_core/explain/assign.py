@@ -74,7 +74,7 @@ def assign(context: RuleContext, changed: dict[Field, int]) -> list[Assigned]:
 
     create_rule_tables(context.db)
     for side in SIDES:
-        if context.left[other(side)]:
+        if context.left[other(side)] and (context.plan.key or not context.plan.agreement.match):
             context.aggregates[side].find_keys_out_of_scope()
     for rule, side in product(rules.ONE_SIDED, SIDES):
         if context.left[side]:

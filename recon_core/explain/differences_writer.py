@@ -26,7 +26,7 @@ from recon_core.result.differences import MOST_IN_ORDER
 
 _NO_TEXT = "NULL::VARCHAR"
 _TABLES = (AMBIGUOUS_KEYS, UNMATCHED_ROWS, CHANGED_ROWS)
-_WRITING = (
+WRITING = (
     "FORMAT parquet, PARQUET_VERSION v2, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 4096, "
     "WRITE_BLOOM_FILTER false"
 )
@@ -86,7 +86,7 @@ def write_differences(db: Database, plan: ComparisonPlan, stories: Sequence[Stor
     )
     rows = " UNION ALL ".join(part for part, size in zip(parts, sizes, strict=True) if size)
     ordered = max(unmatched, changed) <= MOST_IN_ORDER
-    db.execute(f"COPY ({rows}) TO {literal(str(path))} ({_WRITING}, PRESERVE_ORDER {ordered})")
+    db.execute(f"COPY ({rows}) TO {literal(str(path))} ({WRITING}, PRESERVE_ORDER {ordered})")
 
 
 def write_no_differences(db: Database, plan: ComparisonPlan, path: Path) -> None:

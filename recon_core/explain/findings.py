@@ -100,6 +100,10 @@ def _ranked(plan: ComparisonPlan, findings: list[Finding]) -> tuple[Finding, ...
 
 def _examples(db: Database, plan: ComparisonPlan, assigned: Assigned) -> tuple[dict[str, str | None], ...]:
     fields, prefix = plan.key or plan.compared[:4], prefix_of("source") if assigned.field else ONE_SIDE
+    if plan.agreement.passes:
+        side = assigned.side or "source"
+        named = (*plan.key, *plan.ids, plan.dated_by(side), *plan.compared, *plan.shown)
+        fields = [each for each in dict.fromkeys(named) if each and each.on(side) and each.role != "ignore"][:4]
     texts = ((field, field.form.text(value_column(field.at, prefix))) for field in fields)
     values = ", ".join(
         f"if({text} IS NULL, NULL, '{MASK}')" if field.terms.sensitive else text for field, text in texts

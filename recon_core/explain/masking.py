@@ -36,6 +36,10 @@ class Mask:
             token = self._scrambled(token, _tweak(number, column.at, side if copy and column.role != "key" else None))
         return f"'{MASK} ' || {token}"
 
+    def disguised(self, fingerprint: Sql, side: Sql, line: Sql) -> Sql:
+        """A row's fingerprint as it is stored, so that two runs' files do not show which rows they share, and back."""
+        return f"xor({fingerprint}, md5_number_lower({literal(f'{self.key}/{self.salt}/')} || {side} || {line}))"
+
     def unscrambled(self, layout: Layout, rows: Sql) -> Sql:
         """A relation like the differences file `rows`, with tokens that are alike from run to run."""
         shown = [(at, column) for at, column in enumerate(layout.columns) if column.role != "ignore"]

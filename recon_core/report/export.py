@@ -1,4 +1,4 @@
-"""Every difference of a result as a CSV, Excel, Parquet or JSON Lines file."""
+"""Every difference of a result, or every match, as a CSV, Excel, Parquet or JSON Lines file."""
 
 import codecs
 import json
@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,55 +26,90 @@ _NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _LINE_ENDS = "\x85\u2028\u2029"
 
 
-def check_differences_path(path: Path) -> None:
+@dataclass(frozen=True)
+class _Export:
+    """Rows to write, from one of a result's Parquet files."""
+
+    file: Path
+    table: Callable[[], Sql]
+    lines: Callable[[], Sql]  # a query for lines of JSON
+    workbook: Callable[[Path], None]
+    in_order: bool = True
+
+
+def check_differences_path(path: Path, what: str = "differences") -> None:
     """Refuse a path that could not be written, before any time is spent on a run."""
     if path.suffix.lower() not in _WRITERS:
         raise ReconError(f"Cannot tell what to write to {path}. End its name in one of {', '.join(_WRITERS)}.")
     if path.is_dir():
-        raise ReconError(f"{path} is a folder. Give the name of a file for the differences.")
+        raise ReconError(f"{path} is a folder. Give the name of a file for the {what}.")
     if not path.parent.is_dir():
-        raise ReconError(f"The folder {path.parent} does not exist. Create it, or write the differences elsewhere.")
+        raise ReconError(f"The folder {path.parent} does not exist. Create it, or write the {what} elsewhere.")
     if not os.access(path.parent, os.W_OK):
-        raise ReconError(f"You may not write in {path.parent}. Write the differences elsewhere.")
+        raise ReconError(f"You may not write in {path.parent}. Write the {what} elsewhere.")
 
 
 def write_differences(result: Result, path: Path, where: Filter | None = None) -> None:
     """Write the differences in the format that the path's ending names. The file appears whole or not at all."""
-    check_differences_path(path)
+
+    def workbook(partial: Path) -> None:
+        from recon_core.report.workbook import write_workbook
+
+        write_workbook(result, partial, where)
+
+    rows, in_order = result.rows, result.counts.differences <= MOST_IN_ORDER
+    export = _Export(rows.path, lambda: rows.table_query(where), lambda: lines_query(rows, where), workbook, in_order)
+    _write(export, path, "differences")
+
+
+def write_matches(result: Result, path: Path) -> None:
+    """The same for the matches and suggestions of a run under `match`."""
+
+    def workbook(partial: Path) -> None:
+        from recon_core.report.workbook import write_matches_book
+
+        write_matches_book(result, partial)
+
+    matches = result.matches
+    lines = f"SELECT {_on_one_line('line')} FROM ({matches.lines_query()})"
+    _write(_Export(matches.path, matches.table_query, lambda: lines, workbook), path, "matches")
+
+
+def _write(export: _Export, path: Path, what: str) -> None:
+    check_differences_path(path, what)
     try:
         with TemporaryDirectory(prefix=".recon-", dir=path.parent.resolve()) as folder:
-            partial = Path(folder) / f"differences{path.suffix.lower()}"
-            _WRITERS[partial.suffix](result, partial, where)
+            partial = Path(folder) / f"{what}{path.suffix.lower()}"
+            _WRITERS[partial.suffix](export, partial)
             partial.replace(path)
     except (OSError, duckdb.IOException) as problem:
         reason = getattr(problem, "strerror", None) or problem
-        raise ReconError(f"Cannot write the differences to {path}: {reason}. Check the folder and its space.") from None
+        raise ReconError(f"Cannot write the {what} to {path}: {reason}. Check the folder and its space.") from None
 
 
-def _reading(result: Result, path: Path) -> AbstractContextManager[Database]:
-    return closing(duck.connect(files=[result.rows.path], scratch=path.parent))
+def _reading(export: _Export, path: Path) -> AbstractContextManager[Database]:
+    return closing(duck.connect(files=[export.file], scratch=path.parent))
 
 
-def _copy(result: Result, query: Sql, path: Path, options: Sql) -> Sql:
-    in_order = result.counts.differences <= MOST_IN_ORDER
-    return f"COPY ({query}) TO {literal(str(path))} ({options}, PRESERVE_ORDER {in_order})"
+def _copy(export: _Export, query: Sql, path: Path, options: Sql) -> Sql:
+    return f"COPY ({query}) TO {literal(str(path))} ({options}, PRESERVE_ORDER {export.in_order})"
 
 
-def _write_parquet(result: Result, path: Path, where: Filter | None) -> None:
-    with _reading(result, path) as db:
-        db.execute(_copy(result, result.rows.table_query(where), path, "FORMAT parquet"))
+def _write_parquet(export: _Export, path: Path) -> None:
+    with _reading(export, path) as db:
+        db.execute(_copy(export, export.table(), path, "FORMAT parquet"))
 
 
-def _write_csv(result: Result, path: Path, where: Filter | None) -> None:
-    query = result.rows.table_query(where)
-    with _reading(result, path) as db:
+def _write_csv(export: _Export, path: Path) -> None:
+    query = export.table()
+    with _reading(export, path) as db:
         names = [row[0] for row in db.execute(f"DESCRIBE {query}").fetchall()]
         header = duck.one_row(db, f"SELECT {', '.join(_escape_formula(literal(name)) for name in names)}")
         cells = ", ".join(
             f"{_escape_formula(f'found.{identifier(name)}::VARCHAR')} AS {identifier(title)}"
             for name, title in zip(names, header, strict=True)
         )
-        db.execute(_copy(result, f"SELECT {cells} FROM ({query}) AS found", path, "FORMAT csv, HEADER"))
+        db.execute(_copy(export, f"SELECT {cells} FROM ({query}) AS found", path, "FORMAT csv, HEADER"))
     _mark_as_utf8(path)
 
 
@@ -95,22 +131,16 @@ def _escape_formula(text: Sql) -> Sql:
     return f"if({risky}, '''' || {text}, {text})"
 
 
-def _write_jsonl(result: Result, path: Path, where: Filter | None) -> None:
-    with _reading(result, path) as db, path.open("w", encoding="utf-8", newline="\n") as file:
-        cursor = db.execute(lines_query(result.rows, where))
+def _write_jsonl(export: _Export, path: Path) -> None:
+    with _reading(export, path) as db, path.open("w", encoding="utf-8", newline="\n") as file:
+        cursor = db.execute(export.lines())
         while lines := cursor.fetchmany(2048):
             file.writelines(f"{line}\n" for (line,) in lines)
 
 
-def _write_xlsx(result: Result, path: Path, where: Filter | None) -> None:
-    from recon_core.report.workbook import write_workbook
-
-    write_workbook(result, path, where)
-
-
-_WRITERS: dict[str, Callable[[Result, Path, Filter | None], None]] = {
+_WRITERS: dict[str, Callable[[_Export, Path], None]] = {
     ".csv": _write_csv,
-    ".xlsx": _write_xlsx,
+    ".xlsx": lambda export, path: export.workbook(path),
     ".parquet": _write_parquet,
     ".jsonl": _write_jsonl,
 }
@@ -154,10 +184,14 @@ def lines_query(rows: Differences, where: Filter | None) -> Sql:
     ambiguous = f"kind IN ({literals([Kind.DUPLICATE_KEY, Kind.NULL_KEY])})"
     copies = _object((side, _copies(rows, side)) for side in SIDES)
     whole = f"""if({ambiguous}, left(line, -1) || ',"rows":' || {copies} || '}}', line)"""
-    for end in _LINE_ENDS:
-        whole = f"replace({whole}, {literal(end)}, {literal(json.dumps(end)[1:-1])})"
     found = f"SELECT *, {own_cause}::VARCHAR AS own_cause FROM ({rows.query(where)})"
-    return f"SELECT {whole} FROM (SELECT *, {line}::VARCHAR AS line FROM ({found}))"
+    return f"SELECT {_on_one_line(whole)} FROM (SELECT *, {line}::VARCHAR AS line FROM ({found}))"
+
+
+def _on_one_line(text: Sql) -> Sql:
+    for end in _LINE_ENDS:
+        text = f"replace({text}, {literal(end)}, {literal(json.dumps(end)[1:-1])})"
+    return text
 
 
 def _values(rows: Differences, side: SideName) -> Sql:

@@ -17,6 +17,7 @@ from recon_core.report import wording
 from recon_core.report.marks import VERDICTS, mark_of
 from recon_core.report.tables import TextTable
 from recon_core.result import Filter, Result
+from recon_core.result.matches import UNMATCHED
 
 SHEET_ROWS = 1_048_576
 SHEET_COLUMNS = 16_384
@@ -38,12 +39,20 @@ def write_workbook(result: Result, path: Path, where: Filter | None) -> None:
         writer.tables({"Summary": [_summary(result, filtered=where not in (None, Filter()))]})
 
 
+def write_matches_book(result: Result, path: Path) -> None:
+    with _writing(path) as writer:
+        writer.matches(result)
+        writer.tables({"Summary": [_summary(result, filtered=False)]})
+
+
 def write_evidence_book(result: Result, path: Path, before: TablesBySheet, after: TablesBySheet, *, most: int) -> None:
     """Write a workbook with the given sheets around the first `most` differences, if those are still kept."""
     with _writing(path) as writer:
         writer.tables(before)
         if result.has_rows:
             writer.differences(result, None, most)
+        if result.has_rows and result.matching:
+            writer.matches(result, most)
         writer.tables(after)
 
 
@@ -78,6 +87,7 @@ def _numeric(result: Result, header: Sequence[str]) -> set[int]:
     columns = result.scope.layout.columns
     numbers = {f"{side}.{column.name}" for column in columns for side in SIDES if column.types[side] == "number"}
     numbers |= {f"gap.{column.name}" for column in columns} | {f"{side}_count" for side in SIDES}
+    numbers |= {"match", "row"} if header[0] == "match" and result.matching else set()
     return {at for at, name in enumerate(header) if name in numbers}
 
 
@@ -109,13 +119,21 @@ class _Writer:
             sheet.autofilter(0, 0, line, len(header) - 1)
 
     def differences(self, result: Result, where: Filter | None, most: int | None = None) -> None:
-        with closing(duck.connect(files=[result.rows.path])) as db:
-            cursor = db.execute(result.rows.table_query(where))
+        self._rows(result, "Differences", result.rows.path, result.rows.table_query(where), most)
+
+    def matches(self, result: Result, most: int | None = None) -> None:
+        matches = result.matches
+        self._rows(result, "Matches", matches.path, matches.table_query(), most)
+        self._rows(result, "Open items", matches.path, matches.table_query(UNMATCHED), most)
+
+    def _rows(self, result: Result, name: str, file: Path, query: duck.Sql, most: int | None) -> None:
+        with closing(duck.connect(files=[file])) as db:
+            cursor = db.execute(query)
             header = [column[0] for column in cursor.description]
             if len(header) > SHEET_COLUMNS:
-                raise ReconError(f"Excel cannot hold {len(header):,} columns. Write the differences as CSV or Parquet.")
+                raise ReconError(f"Excel cannot hold {len(header):,} columns. Write the rows as CSV or Parquet.")
             rows = chain.from_iterable(iter(lambda: cursor.fetchmany(2048), []))
-            self.sheets("Differences", header, islice(rows, most), _numeric(result, header))
+            self.sheets(name, header, islice(rows, most), _numeric(result, header))
 
     def tables(self, sheets: TablesBySheet) -> None:
         for name, tables in sheets.items():

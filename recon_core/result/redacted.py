@@ -38,6 +38,7 @@ def without_row_values(result: Result) -> Result:
         moved={cause: numbered(result, amounts) for cause, amounts in result.moved.items()},
         unexplained_causes=result.unexplained.causes,
         moved_unexplained={cause: numbered(result, amounts) for cause, amounts in result.moved_unexplained.items()},
+        matching=result.matching and result.matching.with_group_names(lambda name: names.get(name, "Other")),
     )
 
 

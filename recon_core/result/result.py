@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any, Self
 from recon_core.errors import ReconError
 from recon_core.result.differences import Differences, Filter
 from recon_core.result.encoding import decode, encode
+from recon_core.result.matches import MATCHES_FILE, Matches
+from recon_core.result.matching import Matching
 from recon_core.result.numbers import add
 from recon_core.result.recounting import recount
 from recon_core.result.scope import Scope, Transfer
 from recon_core.result.values import (
     BRIDGE_STEPS,
+    BROUGHT_FORWARD,
     TOLERANCE,
     Amount,
     Cause,
@@ -66,6 +69,7 @@ class Result:
     unexplained_causes: dict[Cause, int] | None = field(default=None, compare=False)
     # The part of `moved` that was taken from unexplained findings.
     moved_unexplained: dict[Cause, tuple[Amount, ...]] = field(default_factory=dict, compare=False)
+    matching: Matching | None = None  # under `match`
 
     @property
     def verdict(self) -> Verdict:
@@ -83,12 +87,18 @@ class Result:
         if self.scope.terms.get("compare") == "totals":
             return {}
         steps: list[tuple[str, tuple[Amount, ...]]] = [(finding.cause, finding.amounts) for finding in self.findings]
-        parts: dict[str, dict[str, list[Decimal]]] = {name: {s: [] for s in BRIDGE_STEPS} for name in self.totals}
+        names = (BROUGHT_FORWARD, *BRIDGE_STEPS) if self.carries_forward else BRIDGE_STEPS
+        parts: dict[str, dict[str, list[Decimal]]] = {name: {s: [] for s in names} for name in self.totals}
+        steps.append((BROUGHT_FORWARD, self.matching.open_items.bridged if self.matching else ()))
         for step, amounts in (*steps, *self.moved.items(), (TOLERANCE, self.absorbed)):
             for amount in amounts:
                 if group in (None, amount.group):
                     parts[amount.column][step].append(amount.gross if gross else amount.net)
         return {name: {step: add(values) for step, values in column.items()} for name, column in parts.items()}
+
+    @property
+    def carries_forward(self) -> bool:
+        return "carry_forward" in self.scope.terms.get("match", {})
 
     @property
     def unexplained(self) -> Unexplained:
@@ -116,6 +126,13 @@ class Result:
         if not isinstance(self._rows, Differences):
             raise ReconError("This result's differences are no longer kept. Run the comparison again to see them.")
         return self._rows
+
+    @property
+    def matches(self) -> Matches:
+        """Every row with its match, for a run under `match`."""
+        if self.matching is None:
+            raise ReconError("This run has no matches to list, since its agreement has no `match`.")
+        return Matches(self.rows.path.with_name(MATCHES_FILE), self.scope, self.rows.owner)
 
     @property
     def has_rows(self) -> bool:

@@ -29,6 +29,7 @@ class Cause(StrEnum):
 # A changed row takes the first of these among its cells. Only a steward gives a cell one of the last two.
 ROW_PRECEDENCE = (Cause.TRANSFORMATION, Cause.DEFINITION, Cause.TIMING, Cause.SCOPE, Cause.MISSING)
 TOLERANCE = "tolerance"
+BROUGHT_FORWARD = "brought_forward"  # a further step, the first, of a run that carries open items forward
 BRIDGE_STEPS = (*map(str, Cause), TOLERANCE)
 
 
@@ -72,6 +73,14 @@ class Counts:
     within_tolerance: int = 0
     null_keys: int = 0  # of the ambiguous keys, those with a NULL part
     pending: int = 0
+    # `matched` counts matches, and these their rows. They differ from it only under `match`.
+    matched_source_rows: int = -1
+    matched_target_rows: int = -1
+
+    def __post_init__(self) -> None:
+        for name in ("matched_source_rows", "matched_target_rows"):
+            if getattr(self, name) < 0:  # not given, as in a result of release 0.1.0
+                object.__setattr__(self, name, self.matched)
 
     @property
     def differences(self) -> int:

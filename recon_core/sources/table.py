@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
@@ -78,6 +79,7 @@ class Table:
     set_aside: list[SetAsideLine] = field(default_factory=list)
     parts: tuple[InputFile, ...] = ()  # where it is made of several files
     steps: list[ShapingStep] = field(default_factory=list)
+    balances: list[tuple[Decimal, Decimal]] = field(default_factory=list)  # an opening and a closing one, as stated
     names_as_read: tuple[str, ...] = ()  # of a table that was unpivoted
     looked_up: tuple[LookedUp, ...] = ()
     # Of a side that was copied to be shaped: its database has applied each condition that uses only these columns.

@@ -1,8 +1,8 @@
 """What a home keeps on disk.
 
 uploads/SHA256       each uploaded file, once
-runs/ID/             result.json, differences.parquet and lookups.parquet of a finished run, and summary.json, which
-                     holds nothing drawn from rows. A purge leaves the summary, and adds purged.json
+runs/ID/             result.json, differences.parquet, lookups.parquet and matches.parquet of a finished run, and
+                     summary.json, which holds nothing drawn from rows. A purge leaves the summary, and adds purged.json
 scratch/             work in progress, on the same disk so that it moves into place in one step
 """
 
@@ -19,6 +19,7 @@ from typing import IO
 
 from recon_core.errors import SourceError
 from recon_core.result import Caveat, Result
+from recon_core.result.matches import MATCHES_FILE
 from recon_core.result.redacted import without_row_values
 from recon_core.store.canonical import file_sha256
 from recon_core.store.database import StoreError
@@ -27,6 +28,7 @@ MAX_UPLOAD_BYTES = 20 * 2**30
 RESULT = "result.json"
 DIFFERENCES = "differences.parquet"
 LOOKUPS = "lookups.parquet"  # the entries of a run's lookup tables, if it has any
+MATCHES = MATCHES_FILE  # of a run under `match`
 SUMMARY = "summary.json"
 PURGED = "purged.json"  # the figures that a review's changes of cause had moved, which need rows to work out
 FOLLOW_UP = "follow_up.parquet"  # derived, and holds no row values
@@ -124,9 +126,9 @@ class Files:
             for name, kept in ((RESULT, result), (SUMMARY, without_row_values(result))):
                 (whole / name).write_text(json.dumps(kept.to_dict(), separators=(",", ":")), encoding="ascii")
             result.rows.path.replace(whole / DIFFERENCES)
-            if (entries := whole.parent / LOOKUPS).exists():
-                entries.replace(whole / LOOKUPS)
-            names = (name for name in (RESULT, SUMMARY, DIFFERENCES, LOOKUPS) if (whole / name).exists())
+            for name in (name for name in (LOOKUPS, MATCHES) if (whole.parent / name).exists()):
+                (whole.parent / name).replace(whole / name)
+            names = (name for name in (RESULT, SUMMARY, DIFFERENCES, LOOKUPS, MATCHES) if (whole / name).exists())
             digests = {name: file_sha256(whole / name) for name in names}
             for name in digests:
                 _restrict_and_sync(whole / name)
@@ -177,7 +179,9 @@ class Files:
         if not (rows and path.is_file()):
             return result
         # They can be gigabytes, which must not be read again for each turn of a page.
-        self.check_run(run_id, {DIFFERENCES: digests[DIFFERENCES]}, by_stamp=True)
+        self.check_run(
+            run_id, {name: digests[name] for name in (DIFFERENCES, MATCHES) if name in digests}, by_stamp=True
+        )
         return result.with_rows(path)
 
     def purge_run(self, run_id: str, figures: str) -> None:

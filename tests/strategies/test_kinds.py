@@ -31,4 +31,6 @@ def test_each_kind_is_told_alike_under_every_strategy(name, database, reconcile_
     assert [each.rule for each in copied.findings] == [kind.rule]
     for result in others:
         assert comparable(result) == comparable(copied)
-        assert result.strategy != "copy" or "DOUBLE" in types_of(kind.tables), result.transfer.reason
+        # A database cannot write a float, or text that Recon cannot read, as it is compared.
+        must_copy = "DOUBLE" in types_of(kind.tables) or kind.rule == "unreadable"
+        assert result.strategy != "copy" or must_copy, result.transfer.reason

@@ -1,6 +1,6 @@
 """Chooses a column's common type from both sides, and converts each side's values to it under the agreed terms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from recon_core.agreement import SIDES, Agreement, ColumnTerms, SideName
@@ -15,6 +15,7 @@ from recon_core.sources.table import ColumnKind
 
 _BIGINTS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER")
 _ROLL_UP_DIGITS = 10
+SideColumns = Sequence[tuple[SideName, ParsedColumn]]
 ValueWriter = Callable[[SideName, ParsedColumn], Sql]
 
 
@@ -34,45 +35,51 @@ class Normaliser:
         self, both: Both[ParsedColumn | None], terms: ColumnTerms, *, summed: bool
     ) -> tuple[CommonType, Both[Sql]]:
         """The common type, and SQL for each side's values in that type, before any roll-up or rounding."""
-        columns = {side: each for side in SIDES if (each := both[side]) and each.kind != "empty"}
-        kinds = {parsed.kind for parsed in columns.values()}
-        has_unparsed = any(parsed.unparsed for parsed in columns.values())
+        form, (values,) = self.columns([both], terms, summed=summed)
+        return form, values
+
+    def columns(
+        self, parts: Sequence[Both[ParsedColumn | None]], terms: ColumnTerms, *, summed: bool, roomy: bool = False
+    ) -> tuple[CommonType, list[Both[Sql]]]:
+        """The same for a column whose rows are in several tables. With `roomy`, a type of numbers can hold sums."""
+        columns = [(side, each) for both in parts for side in SIDES if (each := both[side]) and each.kind != "empty"]
+        kinds = {parsed.kind for _, parsed in columns}
+        has_unparsed = any(parsed.unparsed for _, parsed in columns)
         form: CommonType
         if "number" in kinds or (not kinds and (terms.total or summed)):
-            form, write = self._number(columns, terms, has_unparsed, summed)
+            form, write = self._number(columns, terms, has_unparsed, summed or roomy)
         elif kinds & {"date", "timestamp"}:
             form, write = self._time(columns, terms, has_unparsed)
         else:
             form, write = self._other(min(kinds, default="text"), terms, has_unparsed)
 
-        def values(side: SideName) -> Sql:
-            parsed = columns.get(side)
-            if parsed is None and form.kind == "text" and (blank := both[side]):
-                parsed = as_written(blank)
+        def values(side: SideName, parsed: ParsedColumn | None) -> Sql:
+            if parsed and parsed.kind == "empty":
+                parsed = as_written(parsed) if form.kind == "text" else None
             if parsed is None:
                 return form.null
             return form.with_unparsed(write(side, parsed), parsed.unparsed and text_rules(parsed.unparsed, terms))
 
-        return form, Both(values("source"), values("target"))
+        return form, [Both(*(values(side, both[side]) for side in SIDES)) for both in parts]
 
     def _number(
-        self, columns: dict[SideName, ParsedColumn], terms: ColumnTerms, has_unparsed: bool, summed: bool
+        self, columns: SideColumns, terms: ColumnTerms, has_unparsed: bool, summed: bool
     ) -> tuple[CommonType, ValueWriter]:
-        scale = max((parsed.scale for parsed in columns.values()), default=0)
-        digits = max((parsed.digits or 1 for parsed in columns.values()), default=1)
+        scale = max((parsed.scale for _, parsed in columns), default=0)
+        digits = max((parsed.digits or 1 for _, parsed in columns), default=1)
         precision = digits + scale
         if summed:
             precision += _ROLL_UP_DIGITS
         if terms.round is not None:
             precision += 1  # rounding up can carry into another digit
-        fits = precision <= 18 or all(parsed.storage in _BIGINTS for parsed in columns.values())
+        fits = precision <= 18 or all(parsed.storage in _BIGINTS for _, parsed in columns)
         if fits and not scale and not summed and terms.round is None:
             storage_type = "BIGINT"
         else:
             storage_type = f"DECIMAL({precision},{scale})" if precision <= MAX_PRECISION else "VARCHAR"
 
         def shown(side: SideName) -> int:
-            written = columns[side].least_scale if side in columns else 0
+            written = next((parsed.least_scale for own, parsed in columns if own == side), 0)
             return written if terms.round is None else min(max(terms.round, 0), scale)
 
         form = NumberType(
@@ -80,11 +87,9 @@ class Normaliser:
         )
         return form, lambda _, each: form.cast(f"{each.value}::INTEGER" if each.kind == "boolean" else each.value)
 
-    def _time(
-        self, columns: dict[SideName, ParsedColumn], terms: ColumnTerms, has_unparsed: bool
-    ) -> tuple[CommonType, ValueWriter]:
+    def _time(self, columns: SideColumns, terms: ColumnTerms, has_unparsed: bool) -> tuple[CommonType, ValueWriter]:
         zone, own_zone = self.agreement.timezone, self.agreement.zone
-        stamps = {side: parsed for side, parsed in columns.items() if parsed.kind == "timestamp"}
+        stamps = [(side, parsed) for side, parsed in columns if parsed.kind == "timestamp"]
         if not stamps or terms.truncate == "day" or terms.type == "date":
             return (
                 TimeType("date", "DATE", has_unparsed, zone),
@@ -92,9 +97,9 @@ class Normaliser:
                     each.value if each.kind == "date" else f"{wall_clock(each, own_zone(side), zone)}::DATE"
                 ),
             )
-        frames = {None if parsed.zoned else own_zone(side) for side, parsed in stamps.items()}
+        frames = {None if parsed.zoned else own_zone(side) for side, parsed in stamps}
         frame = frames.pop() if len(frames) == 1 else None
-        nanos = terms.truncate is None and any(parsed.nanos for parsed in stamps.values())
+        nanos = terms.truncate is None and any(parsed.nanos for _, parsed in stamps)
 
         def write(side: SideName, parsed: ParsedColumn) -> Sql:
             value = f"{parsed.value}::TIMESTAMP"

@@ -24,6 +24,15 @@ class ColumnPair:
     def on(self, side: SideName) -> bool:
         return self.names[side] is not None
 
+    def uses(self, column: "ColumnPair") -> bool:
+        """Whether one of its expressions names another column."""
+        for side in SIDES:
+            if (sql := self.terms.sql(side)) and (name := column.names[side]):
+                spellings = map(fold_name, {name, name.replace('"', '""'), name.replace("`", "``")})
+                if any(re.search(rf"(?<!\w){re.escape(each)}(?!\w)", sql.casefold()) for each in spellings):
+                    return True
+        return False
+
     @property
     def computed_on_both(self) -> bool:
         """Whether it is compared between two expressions, which can both go wrong in the same way."""
@@ -61,6 +70,16 @@ class Pairing:
             return self.find(window.target_column, "The window's `target_column`", "target")
         found = self.find(window.column, "The window's column")
         return found if found.on(side) else self.find(window.column, "The window's column", side)
+
+    def id_of(self, side: SideName) -> ColumnPair | None:
+        """The column that names a row of this side under `match`."""
+        name = self.agreement.match.ids.get(side) if self.agreement.match else None
+        return self.find(name, "`ids`", side) if name else None
+
+    def of_passes(self) -> list[ColumnPair]:
+        """The columns that the passes use."""
+        named = ((each, name, sides) for each in self.agreement.passes for name, sides in each.columns())
+        return [self.find(name, f"The pass “{each.name}”", *sides) for each, name, sides in named]
 
     def unchecked_operands(self, side: SideName, names: Sequence[str]) -> list[str]:
         """Those of `names`, columns of one side, that are not also compared directly."""
@@ -133,7 +152,7 @@ def pair_columns(
             role = "unpaired"
         pairs.append(ColumnPair(at, name, role, own, terms))
 
-    pairs = _spread_sensitivity(agreement, pairs)
+    pairs = _spread_sensitivity(agreement, _with_roles_for_matching(agreement, pairs))
     by_name = {fold_name(pair.name): pair for pair in pairs}
     for name in key:
         found = by_name.get(fold_name(name))
@@ -181,6 +200,18 @@ def _match(agreement: Agreement, names: Both[Sequence[str]]) -> list[tuple[str, 
     return matches + [(f"{name} ({label})" if at in taken else name, Both(None, name)) for at, name in free.items()]
 
 
+def _with_roles_for_matching(agreement: Agreement, pairs: list[ColumnPair]) -> list[ColumnPair]:
+    """Each side has ids of its own, so they are not compared. Nor is a column of one side that a pass uses."""
+    pairing, listed = Pairing(agreement, tuple(pairs), (), ()), set(map(fold_name, agreement.columns))
+    ids, used = [pair for side in SIDES if (pair := pairing.id_of(side))], pairing.of_passes()
+    for pair in (pair for pair in (*ids, *used) if pair.role == "ignore"):
+        raise AgreementError(f"`match` uses `{pair.name}`, which is ignored. Give it the role `context`.")
+    asked_for = listed | set(map(fold_name, agreement.total_by))
+    shown = [pair for pair in (*ids, *used) if pair.role == "unpaired" and not pair.terms.target]
+    shown += [pair for pair in ids if pair.role == "compare" and fold_name(pair.name) not in asked_for]
+    return [replace(pair, role="context") if pair in shown else pair for pair in pairs]
+
+
 def _is_taken(agreement: Agreement, names: Both[str | None]) -> bool:
     return any(fold_name(names[side] or "") in map(fold_name, agreement.side(side).taken) for side in SIDES)
 
@@ -189,8 +220,7 @@ def _spread_sensitivity(agreement: Agreement, pairs: list[ColumnPair]) -> list[C
     """Also mark as sensitive each column that might reveal a sensitive column's values."""
 
     def uses(user: ColumnPair, used: ColumnPair) -> bool:
-        named = ((user.terms.sql(side), used.names[side]) for side in SIDES)
-        return any(sql and name and mentions(sql, name) for sql, name in named) or is_found_by(user, used)
+        return user.uses(used) or is_found_by(user, used)
 
     def is_found_by(taken: ColumnPair, key: ColumnPair) -> bool:
         """A lookup needs no approval, and one that gives each key back would show it."""
@@ -200,10 +230,6 @@ def _spread_sensitivity(agreement: Agreement, pairs: list[ColumnPair]) -> list[C
             for side in SIDES
             for step in agreement.side(side).look_up
         )
-
-    def mentions(sql: str, name: str) -> bool:
-        spellings = {name, name.replace('"', '""'), name.replace("`", "``")}
-        return any(re.search(rf"(?<!\w){re.escape(fold_name(each))}(?!\w)", sql.casefold()) for each in spellings)
 
     def reveals(pair: ColumnPair, secret: ColumnPair) -> bool:
         repeat = re.fullmatch(rf"(?i){re.escape(secret.name)}_[0-9]+", pair.name)

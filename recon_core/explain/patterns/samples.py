@@ -113,6 +113,7 @@ def descriptive_columns(context: RuleContext, side: SideName, changed: Field | N
         for each in context.plan.shown
         if each.on(side)
         and each is not changed
+        and not (changed and each.form.kind == "number" and changed.uses(each))
         and each.form.kind in _PLAIN_KINDS
         and not isinstance(each.form, TimeType)
         and context.plan.key != [each]

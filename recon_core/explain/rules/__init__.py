@@ -38,12 +38,14 @@ from recon_core.explain.rules.unmatched.edited_key import edited_key
 from recon_core.explain.rules.unmatched.ends import begins_later, ends_earlier, newest_rows
 from recon_core.explain.rules.unmatched.late import pending, stops_early
 from recon_core.explain.rules.unmatched.only_zeros import only_zeros
+from recon_core.explain.rules.unmatched.open_items import in_transit, still_open, undecided
 from recon_core.explain.rules.unmatched.out_of_scope import left_out, outside_window
 from recon_core.explain.rules.unmatched.respelled_key import respelled_key
 from recon_core.explain.rules.unmatched.rounded_key import rounded_key
 from recon_core.explain.rules.unmatched.series_gap import series_gap
 
 ONE_SIDED: tuple[OneSidedRule, ...] = (
+    undecided,
     left_out,
     outside_window,
     respelled_key,
@@ -51,6 +53,8 @@ ONE_SIDED: tuple[OneSidedRule, ...] = (
     edited_key,
     moved_keys,
     pending,
+    in_transit,
+    still_open,
     stops_early,
     ends_earlier,
     begins_later,

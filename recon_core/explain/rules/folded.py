@@ -91,7 +91,7 @@ def _links(context: RuleContext, side: SideName) -> list[Link]:
     links: list[Link] = [tuple((each, each) for each in plan.key if each is not part) for part in plan.key[:3]]
     for column in varied[:2]:
         links.append(((column, column),))
-        if not plan.key[1:] and column.form.kind == plan.key[0].form.kind:
+        if len(plan.key) == 1 and column.form.kind == plan.key[0].form.kind:
             links.append(((column, plan.key[0]),))
     return sorted(list(dict.fromkeys(links))[:_MOST_LINKS], key=lambda link: not link)
 

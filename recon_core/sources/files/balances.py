@@ -46,6 +46,7 @@ def take_balances(lines: Lines) -> None:
     movements = set(_movements(lines, own)) - ({Decimal(0)} if len(rows) < 2 or not first else set())
     if len(rows) > (not first) and any(subtract(end, start) in movements for start in starts for end in finishes):
         lines.set_aside("balance", own)
+        table.balances += [(start, end) for start in starts for end in finishes if subtract(end, start) in movements]
         text = f"The rows of {table.name} lead to its closing balance{' from its opening one' * bool(first)}."
         table.caveats.append(Caveat("control_total", text))
     elif last and finishes and all(_is_no_row(lines, each, own) for each in own):

@@ -43,7 +43,7 @@ def _shifted_rows(context: RuleContext) -> int | None:
     moved = f"[each FOR each IN list_intersect({old}, {new}) IF length(trim(each, '-0.')) > 1]"
     test = f"len({moved}) >= {FEWEST} AND len({moved}) * 2 >= least(len({old}), len({new}))"
     changed = " + ".join(f"coalesce({each.finding_column} = 0, false)::INTEGER" for each in columns)
-    key = ", ".join(_text(each, "source") for each in context.plan.key)
+    key = ", ".join(_text(each, "source") for each in context.plan.identity)
     rows = f"(SELECT *, rowid FROM {CHANGED_ROWS} WHERE {changed} >= {FEWEST})"
     some = f"(FROM {rows} WHERE rowid IN (SELECT rowid FROM {rows} ORDER BY hash({key}) LIMIT {_ROWS_SCREENED}))"
     ((screened, shifted),) = context.rows(f"SELECT count(*), count(*) FILTER ({test}) FROM {some}")
@@ -70,7 +70,7 @@ def values_of_another_column(context: RuleContext, field: Field) -> Iterator[Cla
             yield _claim("shifted_columns", moved, "Values in other columns", _SHIFTED, "")
             return
     steady = (each for each in context.plan.shown if context.changed.get(each, 0) * 5 < context.left[field])
-    unchanged = _nearest(field, steady)
+    unchanged = _nearest(field, (each for each in steady if not field.uses(each)))
     # A text that only changed its case or its spaces needs no other column to explain it.
     old, new = (f"lower(trim({_text(field, side)}))" for side in SIDES)
     replaced = f"{new} IS NOT NULL AND {old} IS DISTINCT FROM {new}"

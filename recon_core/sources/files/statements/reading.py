@@ -47,6 +47,8 @@ class BankStatements:
         )
         grid.apply_nulls(db, table, self.options.nulls)
         table.not_checked += _doubts(table, found)
+        if all(map(_adds_up, found)):
+            table.balances.append(_first_and_last(found))
         if checked := sum(_adds_up(each) is True for each in found):
             text = f"In {counted(checked, 'statement')} of {self.name}, the entries lead from the opening balance"
             table.caveats.append(Caveat("control_total", f"{text} to the closing one."))
@@ -88,6 +90,14 @@ def _adds_up(statement: Statement) -> bool | None:
     if statement.opening is None or statement.closing is None:
         return None
     return add([statement.opening, *(each.amount or Decimal(0) for each in statement.entries)]) == statement.closing
+
+
+def _first_and_last(found: Sequence[Statement]) -> tuple[Decimal, Decimal]:
+    """The opening and the closing balance of all statements together, without those that lead from one to the next."""
+    openings, closings = (Counter(getattr(each, end) for each in found) for end in ("opening", "closing"))
+    if openings == closings:
+        return min(openings), min(openings)
+    return add((openings - closings).elements()), add((closings - openings).elements())
 
 
 def _doubts(table: Table, found: Sequence[Statement]) -> Iterator[NotChecked]:
