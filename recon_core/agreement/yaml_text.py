@@ -74,7 +74,9 @@ def _decimal(dumper: _Dumper, number: Decimal) -> yaml.ScalarNode:
 
 
 def _tuple(dumper: _Dumper, items: tuple[Any, ...]) -> yaml.SequenceNode:
-    return dumper.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=True)
+    return dumper.represent_sequence(
+        "tag:yaml.org,2002:seq", items, flow_style=not any(isinstance(each, dict) for each in items)
+    )
 
 
 _Dumper.add_representer(Decimal, _decimal)

@@ -2,7 +2,18 @@
 
 from recon_core.engine.inputs import Inputs, Progress, SuppliedFile
 from recon_core.engine.reconciling import run
-from recon_core.engine.surveying import estimate, find_keys, survey
+from recon_core.engine.surveying import estimate, find_keys, propose_passes, survey, try_passes
 from recon_core.strategies.candidates import Strategy
 
-__all__ = ["Inputs", "Progress", "Strategy", "SuppliedFile", "estimate", "find_keys", "run", "survey"]
+__all__ = [
+    "Inputs",
+    "Progress",
+    "Strategy",
+    "SuppliedFile",
+    "estimate",
+    "find_keys",
+    "propose_passes",
+    "run",
+    "survey",
+    "try_passes",
+]

@@ -64,7 +64,7 @@ def _between_sides(plan: ComparisonPlan) -> Iterator[SchemaNote]:
     for field in plan.fields:
         source, target = field.parsed.source, field.parsed.target
         for side in SIDES:
-            if not field.on(other(side)):
+            if not field.on(other(side)) and not (plan.agreement.passes and field.role == "context"):
                 yield SchemaNote(f"only_in_{side}", field.name, f"`{field.names[side]}` is only in {label(side)}.")
         kinds = (field.types.source, field.types.target)
         if source and target and kinds[0] != kinds[1] and "empty" not in kinds:

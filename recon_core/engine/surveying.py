@@ -25,13 +25,14 @@ from recon_core.engine.reconciling import caveats_of, layout_of
 from recon_core.engine.sides import OpenedSides, open_sides
 from recon_core.engine.swapped import SwapCheck
 from recon_core.explain.money import currency_of, main_money
-from recon_core.result import Both, Caveat, KeyReport, NotChecked, Survey
+from recon_core.result import Both, Caveat, KeyReport, NotChecked, PassReport, Reshaping, Survey
 from recon_core.shaping.absent_entries import lookup_doubts
 from recon_core.survey.pairs import propose_pairs
-from recon_core.survey.reshaping import propose_reshaping
 
 if TYPE_CHECKING:
     from recon_core.survey.remote import RemoteSample
+
+_MOST_LOOKS = 4  # one each for the amount, the date, a reference and the passes
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class _Inspection:
 
 def survey(agreement: Agreement, inputs: Inputs) -> Survey:
     """Read both sides under terms that need no key or period yet. A large database side is only sampled."""
+    from recon_core.survey.reshaping import propose_reshaping
+
     with _inspecting(agreement, inputs) as inspection:
         db, plan = inspection.opened.db, inspection.plan
         unchecked = (*plan.tables.source.not_checked, *plan.tables.target.not_checked, *plan.not_checked)
@@ -101,6 +104,45 @@ def find_keys(agreement: Agreement, inputs: Inputs, patterns: Sequence[str] | No
         return report_keys(db, inspection.plan, _declared_key(agreement, inspection.opened), patterns, probe)
 
 
+def propose_passes(agreement: Agreement, inputs: Inputs) -> Reshaping | None:
+    """The terms for matching by passes, or None if the agreement's key, or having none, does about as well."""
+    from recon_core.survey.matching import propose_matching, take_rows
+
+    key, terms = agreement.key or (), agreement.amended({"key": []})
+    for _ in range(_MOST_LOOKS):
+        with _inspecting(terms, inputs) as inspection:
+            take_rows(inspection.opened.db, inspection.plan)
+            changes, is_last, notes = propose_matching(inspection.opened.db, inspection.plan, key)
+        terms = terms.amended(changes)
+        if is_last and changes:
+            found = _changes(agreement.to_dict(), terms.amended({"key": None}).to_dict())
+            return Reshaping("Match the rows in passes", found, " ".join(notes) or None)
+        if is_last:
+            break
+    return None
+
+
+def try_passes(agreement: Agreement, inputs: Inputs) -> PassReport:
+    """How many rows each pass of the agreement takes."""
+    from recon_core.survey.matching import count_passes, take_rows
+
+    with _inspecting(agreement, inputs) as inspection:
+        opened, sampled = inspection.opened, any(not each.whole for each in inspection.samples.values())
+        whole = take_rows(opened.db, inspection.plan) and not (sampled or opened.sampled)
+        return count_passes(opened.db, inspection.plan, whole=whole)
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """What `Agreement.amended` needs to make the new terms of the old."""
+    found: dict[str, Any] = {}
+    for name in {**old, **new}:
+        if isinstance(before := old.get(name), dict) and isinstance(after := new.get(name, {}), dict):
+            found |= {name: inner} if (inner := _changes(before, after)) else {}
+        elif old.get(name) != new.get(name):
+            found[name] = new.get(name)
+    return found
+
+
 def estimate(agreement: Agreement, inputs: Inputs) -> dict[SideName, int]:
     """For each side whose database bills by bytes, what one reading of its rows would be billed. It needs no file."""
     from recon_core.engine.databases import CopiedInput, find_connection, open_databases, remote_sides
@@ -134,7 +176,9 @@ def _inspecting(agreement: Agreement, inputs: Inputs) -> Iterator[_Inspection]:
     with swap.reporting_a_swap(), open_sides(agreement, inputs, lambda step, done: None, survey=True) as opened:
         swap.columns = opened.names()
         db, tables = opened.db, dict(opened.tables)
-        key = _declared_key(agreement, opened) if agreement.key is None else agreement.key
+        key = (
+            _declared_key(agreement, opened) if agreement.key is None and not agreement.passes else agreement.key or ()
+        )
         pairing = replace(opened.pair(agreement, key, inputs.recorded), reads_ignored=True)
         parameters, samples = placeholder_parameters(agreement, inputs.parameters), {}
         if opened.databases:

@@ -21,6 +21,7 @@ from recon_core.result import Both
 MOST_PAIRS = 30_000_000
 FEW_PAIRS_PER_CLASS = 8  # up to here, testing every pair is quicker than any preparation
 _MOST_BUCKETED = 3
+_LEFT = Both(*map(left_table, SIDES))
 
 
 class TooManyCandidates(Exception):
@@ -63,6 +64,7 @@ class Candidates:
     plan: ComparisonPlan
     rule: Pass
     added: Sequence[Field]
+    rows: Both[Sql] = _LEFT
 
     def find(self) -> None:
         """Create each side's units, classes and members, and EDGES. Raises `TooManyCandidates`."""
@@ -104,7 +106,7 @@ class Candidates:
             yield "mention", field.form.text(field.column_sql, side)
 
     def _make_classes(self, side: SideName) -> None:
-        rows, units = left_table(side), units_table(side)
+        rows, units = self.rows[side], units_table(side)
         if by := self.rule.group.get(side):
             values = ", ".join(f"{combined(each, self.added)} AS v{each.at}" for each in self.plan.shown)
             names = ", ".join(f"v{each.at} AS {each.column_sql}" for each in self.plan.shown)

@@ -28,6 +28,7 @@ from recon_core.matching.decisions import HandDecision, apply_decisions
 from recon_core.matching.pairs import match_pairs
 from recon_core.matching.passes import Pass, added_fields, bound_passes
 from recon_core.matching.tables import CLASS, FOUND, KEPT_APART, TIE_MEMBERS, TIES, UNIT, left_table
+from recon_core.result import Both
 from recon_core.result.matching import DecisionOutcome, MatchState
 
 MOST_CANDIDATES = 5_000
@@ -58,6 +59,8 @@ class Matcher:
             CREATE TYPE IF NOT EXISTS match_state AS ENUM ({literals(MatchState)});
             CREATE OR REPLACE TABLE {MATCHED_ROWS}(
                 {MATCH} BIGINT, {PASS} TINYINT, {STATE} match_state, {SIDE} side, {LINE} BIGINT);
+            CREATE OR REPLACE TABLE {FOUND}({MATCH} BIGINT, {SIDE} side, {LINE} BIGINT);
+            CREATE OR REPLACE TABLE {KEPT_APART} AS FROM {FOUND};
             CREATE OR REPLACE TABLE {TIES}({PASS} TINYINT, source BIGINT, target BIGINT);
             CREATE OR REPLACE TABLE {TIE_MEMBERS}(
                 {PASS} TINYINT, {SIDE} side, {CLASS} BIGINT, {UNIT} BIGINT, {LINE} BIGINT)""")
@@ -72,14 +75,15 @@ class Matcher:
             self._match_keys()
         for done, each in enumerate(self.passes):
             step(f"Matching rows: {each.name}", done / len(self.passes))
-            self.apply(each)
+            self.search(each)
+            self.take(each)
         self._list_ties()
 
-    def apply(self, rule: Pass) -> None:
-        """Run one more pass. After one that had to stop, a looser one would take the rows that were meant for it."""
+    def search(self, rule: Pass) -> None:
+        """Create FOUND for the next pass. After one that had to stop, a looser one would take the rows meant for it."""
         number, search = len(self.names), Candidates(self.db, self.plan, rule, self.added)
+        self.db.execute(f"DELETE FROM {FOUND}")
         if self.stopped or not all(has_rows(self.db, left_table(side)) for side in SIDES):
-            self.names.append(rule.name)
             return
         try:
             search.find()
@@ -91,9 +95,13 @@ class Matcher:
                 match_pairs(search, number)
         except TooManyCandidates as refusal:
             self.stopped = number, refusal.pairs
-            self.db.execute(f"DELETE FROM {FOUND}")
         search.drop()
+
+    def take(self, rule: Pass) -> None:
         self._take(rule.name, MatchState.SUGGESTED if rule.suggests else MatchState.MATCHED)
+
+    def rows_left(self) -> Both[int]:
+        return Both(*(one_row(self.db, f"SELECT count(*) FROM {left_table(side)}")[0] for side in SIDES))
 
     def _match_keys(self) -> None:
         key = ", ".join(each.column_sql for each in self.plan.key)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import NamedTuple
@@ -103,21 +104,13 @@ def summarise(
             for (side, group), buckets in sorted(found.items(), key=lambda item: (item[0][0], item[0][1] or ""))
         )
 
-    def of_pass(number: int, name: str) -> PassOutcome:
-        suggested = counts.get((number, True), 0)
-        stopped = matcher.stopped is not None and number >= matcher.stopped[0]
-        taken = tallies(lambda place: place.number == number)
-        return PassOutcome(name, counts.get((number, False), 0), suggested, taken, stopped, matcher.cut.get(number, 0))
+    def with_totals(outcome: PassOutcome) -> PassOutcome:
+        return replace(outcome, taken=tallies(lambda place: place.number == matcher.names.index(outcome.name)))
 
     def of_band(band: int) -> AgeBand:
         least, most = BAND_ENDS[band - 1] + 1 if band else 0, BAND_ENDS[band] if band < len(BAND_ENDS) else None
         return AgeBand(least, most, tallies(lambda place: place.is_open and place.band == band))
 
-    numbers = (
-        f"SELECT {PASS}, {STATE} = '{MatchState.SUGGESTED}', count(DISTINCT {MATCH}) FROM {MATCHED_ROWS} GROUP BY ALL"
-    )
-    counts = {(number, suggested): count for number, suggested, count in db.execute(numbers).fetchall()}
-    passes = (of_pass(number, name) for number, name in enumerate(matcher.names))
     items = OpenItems(
         matcher.aged_at,
         earlier_run,
@@ -128,7 +121,7 @@ def summarise(
         over_age=sum(bucket.rows for _, place, bucket in places if place.is_open and place.over_age),
     )
     return Matching(
-        tuple(each for each in passes if each.name != BY_HAND or each.matched),
+        tuple(map(with_totals, passes_alone(matcher))),
         tuple(matcher.decisions),
         absent,
         Both(*(one_row(db, f"SELECT count(*) FROM {TIED_ROWS} WHERE {SIDE} = '{side}'")[0] for side in SIDES)),
@@ -138,6 +131,20 @@ def summarise(
         Both(*(_balance(plan, side, own[side], money) for side in SIDES)),
         middle_days(db, [f"(FROM {in_scope_table(side)} WHERE {LINE} > 0)" for side in SIDES]),
     )
+
+
+def passes_alone(matcher: Matcher) -> tuple[PassOutcome, ...]:
+    """What each pass took, in rows but with no totals."""
+    sides = f"count(*) FILTER ({SIDE} = 'source'), count(*) FILTER ({SIDE} = 'target')"
+    query = f"SELECT {PASS}, {STATE} = '{MatchState.SUGGESTED}', count(DISTINCT {MATCH}), {sides} FROM {MATCHED_ROWS}"
+    counts = {(row[0], row[1]): row[2:] for row in matcher.db.execute(f"{query} GROUP BY ALL").fetchall()}
+    found = []
+    for number, name in enumerate(matcher.names):
+        sure, suggested = (counts.get((number, each), (0, 0, 0)) for each in (False, True))
+        taken = tuple(Tally(side, None, sure[at] + suggested[at], {}) for at, side in enumerate(SIDES, 1))
+        stopped = matcher.stopped is not None and number >= matcher.stopped[0]
+        found.append(PassOutcome(name, sure[0], suggested[0], taken, stopped, matcher.cut.get(number, 0)))
+    return tuple(each for each in found if each.name != BY_HAND or each.matched)
 
 
 def doubts(matcher: Matcher) -> Iterator[NotChecked]:

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from recon_core.agreement import SIDES
 from recon_core.report.marks import FAILED, PARTLY, PASSED, SKIPPED, Mark
-from recon_core.report.wording import listed, names, only_totals
+from recon_core.report.wording import by_passes, listed, names, only_totals
 from recon_core.result import Both, Result
 from recon_core.result.numbers import subtract
 from recon_core.text import counted, grouped, rate
@@ -24,7 +24,9 @@ def checks(result: Result) -> list[Check]:
     return [
         Check("Can the sides be compared?", *_comparable(result)),
         Check("Do the totals agree?", *_totals(result)),
-        Check("Do they hold the same keys?" if result.scope.key else "Do they hold the same rows?", *_keys(result)),
+        Check("Does every row have a partner?", *_partners(result))
+        if by_passes(result.scope)
+        else Check(f"Do they hold the same {'keys' if result.scope.key else 'rows'}?", *_keys(result)),
         Check("Do the values agree?", *_values(result)),
     ]
 
@@ -39,13 +41,15 @@ def _comparable(result: Result) -> tuple[Mark, str]:
         paired += f", with {counted(len(result.schema), 'note')} on the schema"
     if doubts:
         return PARTLY, f"{paired}, but {listed(doubts)}."
-    return PASSED, f"{paired}{', and every key is unique' if result.scope.key and not only_totals(result) else ''}."
+    by_key = result.scope.key and not (only_totals(result) or by_passes(result.scope))
+    return PASSED, f"{paired}{', and every key is unique' if by_key else ''}."
 
 
 def _totals(result: Result) -> tuple[Mark, str]:
     counts, target = result.counts, result.scope.label("target")
     gaps = []
-    if surplus := counts.target_rows - counts.source_rows:
+    # Under `match`, one row may stand for several.
+    if not result.matching and (surplus := counts.target_rows - counts.source_rows):
         gaps.append(f"{target} has {counted(abs(surplus), 'more row' if surplus > 0 else 'fewer row')}")
     # Where totals are split, a sum over all groups would add euros to yen.
     splits = [group.totals for group in result.groups] or [result.totals]
@@ -58,7 +62,13 @@ def _totals(result: Result) -> tuple[Mark, str]:
             gaps.append(f"`{name}` is {grouped(gap.copy_abs())} {'higher' if gap > 0 else 'lower'} in {target}")
     if gaps:
         sentence = listed(gaps)
-        return FAILED, f"{'T' + sentence[1:] if sentence.startswith('the totals') else sentence}."
+        sentence = "T" + sentence[1:] if sentence.startswith("the totals") else sentence
+        if result.matching and result.matching.open_items.brought and not counts.differences:
+            return PARTLY, f"{sentence}, since open items of an earlier period have cleared in this one."
+        return FAILED, f"{sentence}."
+    if result.matching:
+        same = f"Both have the same total of {names(result.totals, _MOST_TOTALS)}."
+        return (PASSED, same) if result.totals else (SKIPPED, "No column is totalled.")
     agreed = f"Both have {counted(counts.source_rows, 'row')}"
     agreed += f" and the same total of {names(result.totals, _MOST_TOTALS)}" if result.totals else ""
     if apart := sum(not partition.agrees for partition in result.partitions):
@@ -85,16 +95,29 @@ def _keys(result: Result) -> tuple[Mark, str]:
     return (PASSED, f"{shared}, and none in only one.") if counts.matched else (SKIPPED, "Neither side has a row.")
 
 
+def _partners(result: Result) -> tuple[Mark, str]:
+    counts, labels = result.counts, list(map(result.scope.label, SIDES))
+    rows = (counts.matched_source_rows, counts.matched_target_rows)
+    held = listed(f"{counted(count, 'row')} of {label}" for count, label in zip(rows, labels, strict=True))
+    matched = f"{held} are in {counted(counts.matched, 'match', 'matches')}"
+    alone = zip((counts.only_in_source, counts.only_in_target), labels, strict=True)
+    if not (left := [f"{count:,} in {label}" for count, label in alone if count]):
+        return (PASSED, f"{matched}.") if counts.matched else (SKIPPED, "Neither side has a row.")
+    suggested = result.matching.suggested if result.matching else 0
+    waiting = f", with {counted(suggested, 'suggestion')} to confirm" if suggested else ""
+    return FAILED, f"{matched}. That leaves {listed(left)}{waiting}."
+
+
 def _values(result: Result) -> tuple[Mark, str]:
     counts = result.counts
     if only_totals(result):
         return SKIPPED, "Only totals were compared."
-    if not result.scope.key:
+    if not (result.scope.key or result.matching):
         return SKIPPED, "With no key, a changed row counts as one row only in each side."
     if not counts.matched:
-        return SKIPPED, "No key matched, so no values were compared."
+        return SKIPPED, f"No {'row' if by_passes(result.scope) else 'key'} matched, so no values were compared."
     if not result.scope.layout.named("compare"):
-        return SKIPPED, "No column is compared beside the key."
+        return SKIPPED, f"No column is compared{' beside the key' if result.scope.key else ''}."
     tolerated = f", {counts.within_tolerance:,} of them within tolerance" if counts.within_tolerance else ""
     if not counts.changed:
         return PASSED, f"{counted(counts.equal, 'matched row is', 'matched rows are')} equal{tolerated}."

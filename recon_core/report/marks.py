@@ -48,6 +48,7 @@ UNEXPLAINED = {
     ),
 }
 
+BROUGHT = Mark("Brought forward", "»", NEUTRAL, "Open items of an earlier period, which joined this one.")
 ABSORBED = Mark("Tolerance", "≈", NEUTRAL, "Absorbed by agreed tolerances and the NULL policy.")
 
 _BASES = {

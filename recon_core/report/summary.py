@@ -7,6 +7,7 @@ from recon_core.agreement import SIDES, Agreement
 from recon_core.report import wording
 from recon_core.report.checks import checks
 from recon_core.report.marks import VERDICTS, mark_of
+from recon_core.report.matching import matching_tables
 from recon_core.report.tables import TextTable, bridges
 from recon_core.result import Basis, Finding, KeyCheck, KeyReport, NotChecked, Result
 from recon_core.text import counted, harmless
@@ -31,6 +32,7 @@ def summary_text(result: Result) -> str:
         "Could not be checked": [line for each in result.not_checked if each.blocking for line in _doubt(each)],
         "Not covered by this verdict": _bullets(each.in_full for each in result.not_checked if not each.blocking),
         "Checks": [_wrapped(f"{c.question} {c.mark.name}. {c.answer}", "  - ") for c in checks(result)],
+        **{title: ["\n\n".join(map(_drawn, own[:_MOST_BRIDGES]))] for title, own in matching_tables(result).items()},
         "Findings": findings + _more(len(result.findings) - _MOST_FINDINGS, "more finding") + overlap,
         "Bridge": ["\n\n".join(moving[:_MOST_BRIDGES]), *_more(len(moving) - _MOST_BRIDGES, "more total")],
         "Schema": _bullets(note.text for note in result.schema),

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from recon_core.agreement import SIDES
-from recon_core.report.marks import ABSORBED, CAUSES, UNEXPLAINED, Mark, by_mark
-from recon_core.report.wording import left_out_text, moment, only_totals, reading_text
+from recon_core.report.marks import ABSORBED, BROUGHT, CAUSES, UNEXPLAINED, Mark, by_mark
+from recon_core.report.wording import by_passes, left_out_text, moment, only_totals, reading_text
 from recon_core.result import Both, LookupScope, Partition, Result, Scope, Totals
+from recon_core.result.matching import rows_in
 from recon_core.result.numbers import subtract
-from recon_core.result.values import TOLERANCE
+from recon_core.result.values import BROUGHT_FORWARD, TOLERANCE
 from recon_core.text import counted, grouped, rate
 
 TableCell = str | Mark
@@ -76,7 +77,8 @@ def bridges(result: Result) -> list[BridgeSteps]:
                     steps[cause] = Step(
                         CAUSES[cause], subtract(net[cause], part.net), subtract(gross[cause], part.gross)
                     )
-            every = (*steps.values(), *apart, Step(ABSORBED, net[TOLERANCE], gross[TOLERANCE]))
+            earlier = [Step(BROUGHT, net[step], gross[step]) for step in net if step == BROUGHT_FORWARD]
+            every = (*earlier, *steps.values(), *apart, Step(ABSORBED, net[TOLERANCE], gross[TOLERANCE]))
             moving = tuple(each for each in every if each.net or each.gross)
             found.append(BridgeSteps(column, group, labels, totals[column].in_scope, moving))
     return found
@@ -100,8 +102,16 @@ def totals_table(result: Result) -> TextTable:
     counts = result.counts
     levels = ("All rows in scope", "Unambiguous keys", "Matched keys")
     kept = Both(counts.source_rows - counts.source_set_aside, counts.target_rows - counts.target_set_aside)
+    brought = result.matching.open_items.brought if result.matching else ()
+    own = Both(counts.source_rows - rows_in(brought, "source"), counts.target_rows - rows_in(brought, "target"))
+    if result.matching:
+        levels = (
+            levels[0],
+            "With open items brought forward" if by_passes(result.scope) else levels[1],
+            "Matched rows",
+        )
     figures: list[tuple[str, Sequence[Both[Decimal] | Both[int]]]] = [
-        ("Rows", (Both(counts.source_rows, counts.target_rows), kept, Both(counts.matched, counts.matched)))
+        ("Rows", (own, kept, Both(counts.matched_source_rows, counts.matched_target_rows)))
     ]
     for group, totals in _splits(result):
         figures += [
@@ -113,6 +123,7 @@ def totals_table(result: Result) -> TextTable:
         [name if level == levels[0] else "", level, *_compared(both)]
         for name, values in figures
         for level, both in zip(shown, values, strict=False)
+        if level != levels[1] or brought or not by_passes(result.scope)
     ]
     return TextTable(["Total", "Over", *map(result.scope.label, SIDES), "Difference"], rows, labels=2)
 

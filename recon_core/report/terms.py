@@ -23,6 +23,7 @@ TOPICS = (
     "Owners",
     "Grain",
     "Key",
+    "Matching",
     "Roll-up",
     "Population",
     "Window",

@@ -1,10 +1,12 @@
 """How many differences, and what amounts, the terms keep out of a verdict, measured from runs."""
 
+from collections.abc import Iterator
 from decimal import Decimal
 
 from recon_core.agreement import SIDES, SideName
+from recon_core.report.matching import pass_text
 from recon_core.report.wording import amounts_text, left_out_text, listed, moment
-from recon_core.result import Cause, Result, Scope
+from recon_core.result import Both, Cause, Result, Scope
 from recon_core.result.numbers import add, subtract
 from recon_core.text import counted, grouped
 
@@ -68,12 +70,23 @@ def passed_in(result: Result) -> list[str]:
             for by in left
             if left[by].rows
         ]
+    sentences += _taken_by_passes(result)
     if rows := result.counts.within_tolerance:
         amounts = amounts_text(result.absorbed)
         sentences.append(f"{counted(rows, 'row')} passed within tolerance{amounts and ': '}{amounts}.")
     if result.counts.pending:
         sentences.append(f"{counted(result.counts.pending, 'difference')} passed as pending.")
     return sentences
+
+
+def _taken_by_passes(result: Result) -> Iterator[str]:
+    labels, money = Both(*map(result.scope.label, SIDES)), result.matching.money if result.matching else None
+    for each in result.matching.passes if result.matching and result.scope.agreement.passes else ():
+        own = [tally for tally in each.taken if tally.side == "source" and money]
+        sums = listed(f"{grouped(tally.totals[money or ''])} {tally.group or ''}".strip() for tally in own)
+        yield pass_text(each, labels).removesuffix(".") + (
+            f", with {sums} of `{money}` in {labels.source}." if own else "."
+        )
 
 
 def _gross_difference_by_column(result: Result, group: str | None) -> dict[str, Decimal]:

@@ -8,6 +8,7 @@ from recon_core.agreement import SIDES, Agreement, ColumnTerms, SideName, Tolera
 from recon_core.agreement.fields import LAST_DAYS
 from recon_core.agreement.model import ALL_KINDS, FailingKind
 from recon_core.report.input_facts import Fact, duration_words, named, place, reading_facts, shaping_facts
+from recon_core.report.matching import match_facts
 from recon_core.report.wording import listed
 from recon_core.result.numbers import EXACT
 from recon_core.sources.sql import conditions, formulas
@@ -46,6 +47,7 @@ def facts(agreement: Agreement) -> list[Fact]:
         *_subject(agreement),
         *shaping_facts(agreement),
         *_identity(agreement),
+        *match_facts(agreement),
         *_rows(agreement),
         *_window(agreement),
         *_extent(agreement),
@@ -83,6 +85,8 @@ def _identity(agreement: Agreement) -> Iterator[Fact]:
             yield Fact(f"{name}.roll_up", "Roll-up", f"{text} The rows are not checked one by one.", True)
     if agreement.key:
         yield Fact("key", "Key", f"Rows are matched by {named(agreement.key)}.")
+    elif agreement.passes:
+        yield Fact("key", "Key", "The sides share no key.")
     elif agreement.key is None:
         yield Fact("key", "Key", "Rows are matched by the table's declared primary key.")
     else:
@@ -142,7 +146,8 @@ def _extent(agreement: Agreement) -> Iterator[Fact]:
         yield Fact("compare", "Columns", "Only totals are compared, not rows, so no run can be reconciled.", True)
     elif agreement.compare == "listed":
         chosen = named(name for name, terms in agreement.columns.items() if terms.role == "compare")
-        yield Fact("compare", "Columns", f"No column is compared but the key{chosen and ' and these: '}{chosen}.", True)
+        but = f"the key{chosen and ' and these: '}{chosen}" if agreement.key or not agreement.passes else chosen
+        yield Fact("compare", "Columns", f"No column is compared{but and ' but '}{but}.", True)
     else:
         yield Fact("compare", "Columns", "Every column is compared exactly, unless these terms say otherwise.")
 

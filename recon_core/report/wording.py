@@ -44,10 +44,14 @@ def only_totals(result: Result) -> bool:
     return result.scope.terms.get("compare") == "totals"
 
 
+def by_passes(scope: Scope) -> bool:
+    return "passes" in scope.terms.get("match", {})
+
+
 def headline(result: Result) -> str:
     """The verdict in one sentence. It holds nothing drawn from rows."""
     counts, sides = result.counts, listed(map(result.scope.label, SIDES))
-    noun = "key" if result.scope.key else "row"
+    noun = "item" if by_passes(result.scope) else "key" if result.scope.key else "row"
     if result.verdict == Verdict.INCOMPLETE:
         gaps = counted(sum(each.blocking for each in result.not_checked), "thing")
         return f"{sides} cannot be called reconciled: {gaps} could not be checked."
@@ -86,7 +90,10 @@ def coverage(scope: Scope) -> str:
         parts.append("by totals only")
     else:
         matching = f"matched by {names(scope.key)}" if scope.key else "as whole rows with no key"
-        parts += [matching, f"comparing {counted(len(compared), 'column')}" if compared else "comparing keys only"]
+        if passes := agreement.passes:
+            matching = f"{f'{matching} and' if scope.key else 'matched'} in {counted(len(passes), 'pass', 'passes')}"
+        nothing = "comparing no values" if passes else "comparing keys only"
+        parts += [matching, f"comparing {counted(len(compared), 'column')}" if compared else nothing]
     if scope.window:
         dates = period(scope.window)
         parts.append(f"for `{scope.window.column}` {dates[0].lower()}{dates[1:]}")

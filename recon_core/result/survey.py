@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
+from recon_core.result.matching import PassOutcome
 from recon_core.result.scope import FileReading, Layout, ShapingStep
 from recon_core.result.values import Both, Caveat, NotChecked, Remedy
 
@@ -133,3 +134,13 @@ class KeyReport:
     candidates: tuple[KeyCandidate, ...]  # the best first
     proposed: tuple[str, ...] | None  # the key to start from, which may have a few repeats
     offers: tuple[Remedy, ...]  # when no candidate is usable: a roll-up, or comparing with no key
+
+
+@dataclass(frozen=True)
+class PassReport:
+    """What the passes of `match` take, tried with no window."""
+
+    passes: tuple[PassOutcome, ...]
+    left: Both[int]
+    whole: bool  # else only some rows of a large side were tried
+    notes: tuple[str, ...] = ()

@@ -67,9 +67,11 @@ from recon_core.workflow.agreements.drafts import (
     my_drafts,
     new_draft,
     propose_draft,
+    propose_passes,
     save_draft,
     survey,
     try_draft,
+    try_passes,
 )
 from recon_core.workflow.agreements.reconciliations import (
     ArchiveStatus,
@@ -352,6 +354,7 @@ __all__ = [
     "preview_share",
     "propose_agreement",
     "propose_draft",
+    "propose_passes",
     "propose_terms",
     "prune",
     "purge",
@@ -398,6 +401,7 @@ __all__ = [
     "survey",
     "trends",
     "try_draft",
+    "try_passes",
     "try_remedy",
     "unarchive",
     "undelivered_notices",

@@ -12,7 +12,7 @@ from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, InputName
 from recon_core.agreement.yaml_text import MAX_CHARACTERS
 from recon_core.errors import AgreementError
-from recon_core.result import KeyReport, Survey
+from recon_core.result import KeyReport, PassReport, Reshaping, Survey
 from recon_core.result.encoding import encode
 from recon_core.store.tables import DraftRow, Json, ReconciliationRow, VersionRow, now
 from recon_core.workflow.agreements.approvals import ask_owners, version_view
@@ -127,6 +127,15 @@ def find_keys(
 ) -> KeyReport:
     """Check candidate keys in the draft's sides, which are read as `survey` reads them."""
     return engine.find_keys(*_sides_to_survey(me, draft_id, terms, focus), patterns)
+
+
+def propose_passes(me: User, draft_id: str, terms: Terms | None = None, focus: Focus | None = None) -> Reshaping | None:
+    """The terms for matching the draft's sides in passes, or None if its key does about as well."""
+    return engine.propose_passes(*_sides_to_survey(me, draft_id, terms, focus))
+
+
+def try_passes(me: User, draft_id: str, terms: Terms | None = None, focus: Focus | None = None) -> PassReport:
+    return engine.try_passes(*_sides_to_survey(me, draft_id, terms, focus))
 
 
 def try_draft(me: User, draft_id: str, revision: int, request: RunRequest | None = None) -> RunSummary:

@@ -195,7 +195,7 @@ def _proposed(work: _Work, tables: Both[RemoteTable]) -> tuple[Agreement, str]:
     """The proposed terms, and where their key came from."""
     shared = _shared(tables).keys()
     declared = any(own and shared >= set(map(fold_name, own)) for own in (tables[side].primary_key for side in SIDES))
-    proposal = propose_agreement(work.agreement(tables, None), work.inputs, scan=not declared)
+    proposal = propose_agreement(work.agreement(tables, None), work.inputs, scan=not declared, passes=False)
     report, key = proposal.report, proposal.agreement.key
     if key:
         grain = {"grain": work.agreement(tables, key).grain}

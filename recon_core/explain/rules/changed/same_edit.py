@@ -54,6 +54,7 @@ def _claim(context: RuleContext, field: Field, fewest: int) -> Iterator[Claim]:
         for (old, new), fit in zip(cells.pairs, cells.columns([sound])[0], strict=True)
         if fit and old and new
     }
+    pairs -= _cut_to_one_width(pairs)
     found = {pair: edit for pair in sorted(pairs) if (edit := _edit(*pair))}
     found = _widened(sorted(pairs), found)
     counts = Counter(found.values())
@@ -89,6 +90,15 @@ def story_of_edits(context: RuleContext, field: Field) -> str | None:
 
 def _edits_of(context: RuleContext, field: Field) -> list[_Edit]:
     return context.once(("edits", field), list)
+
+
+def _cut_to_one_width(pairs: set[Change]) -> set[Change]:
+    """Texts that were cut to fit a column. Some of them end with a whole word, as if the rest had been dropped."""
+    cut = {pair: min(pair, key=len) for pair in pairs if max(pair, key=len).startswith(min(pair, key=len))}
+    widths = Counter(len(short) for pair, short in cut.items() if max(pair, key=len)[len(short) - 1 :][:2].isalpha())
+    usual = {width for width, count in widths.most_common(1) if count >= max(FEWEST, 0.9 * widths.total())}
+    alike = {pair for pair, short in cut.items() if len(short) in usual}
+    return alike if len({_edit(*pair) for pair in alike}) > FEWEST else set()
 
 
 def _widened(pairs: list[Change], found: dict[Change, _Edit]) -> dict[Change, _Edit]:

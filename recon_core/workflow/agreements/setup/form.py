@@ -1,6 +1,6 @@
 """An agreement's terms while they are being edited, when they need not be valid yet."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -104,16 +104,38 @@ class DraftForm:
         key = set(map(fold_name, self.get(("key",), ())))
         return next((each for each in report.candidates if set(map(fold_name, each.columns)) == key), None)
 
+    @property
+    def passes(self) -> list[dict[str, Any]]:
+        return list(self.get(("match", "passes"), ()))
+
+    def set_passes(self, passes: Sequence[Mapping[str, Any]]) -> None:
+        """With no pass left, `match` goes too, unless it carries the open items of a key forward."""
+        self.set(("match", "passes"), [dict(each) for each in passes] or None)
+        if not (passes or self.get(("key",))):
+            self.set(("match",), None)
+        elif self.get(("key",)) == []:
+            self.set(("key",), None)
+
     def set_keyless(self, keyless: bool) -> None:
         """Compare whole rows, which also ends any roll-up. False leaves the key to be chosen."""
         self.set(("key",), [] if keyless else None)
         if keyless:
+            self.set(("match",), None)
             for side in SIDES:
                 self.set((side, "roll_up"), None)
 
     def role_of(self, column: ColumnLayout) -> str:
         """A surveyed column's role. Surveys leave out the key, so that choosing another reads nothing again."""
-        return "key" if fold_name(column.name) in map(fold_name, self.get(("key",), ())) else column.role
+        if fold_name(column.name) in map(fold_name, self.get(("key",), ())):
+            return "key"
+        used = [*self.get(("match", "ids"), {}).values()]
+        if column.role == "unpaired":
+            used += [name for each in self.passes for name in each.get("mentions", {}).values()]
+            used += [name for each in self.passes for names in each.get("group", {}).values() for name in names]
+        elif self.get(self.column(column.name)) is not None:
+            return column.role
+        is_used = not {fold_name(column.names[side] or "") for side in SIDES}.isdisjoint(map(fold_name, used))
+        return "context" if is_used and column.role != "ignore" else column.role
 
     def set_role(self, role: str | None, names: Iterable[str]) -> None:
         for name in names:
@@ -157,6 +179,19 @@ class DraftForm:
         self.proposals[topic] = ProposedTerms(basis, deepcopy(unset))
         for path, value in unset.items():
             self.set(path, value)
+
+    def supersede(self, topic: str, basis: object, changes: Mapping[str, Any]) -> bool:
+        """Propose `changes` in place of other proposals. False, with nothing changed, if a person set one of them."""
+        proposed = {path: value for each in self.proposals.values() for path, value in each.terms.items()}
+        leaves = dict(self._leaves(changes))
+        if any(self.get(path) not in (None, proposed.get(path), value) for path, value in leaves.items()):
+            return False
+        for each in self.proposals.values():
+            each.terms = {path: value for path, value in each.terms.items() if path not in leaves}
+        self.proposals[topic] = ProposedTerms(basis, deepcopy({path: own for path, own in leaves.items() if own}))
+        for path, value in sorted(leaves.items(), key=lambda leaf: leaf[1] is not None):
+            self.set(path, value)
+        return True
 
     def extend(self, topic: str, changes: Mapping[str, Any]) -> bool:
         """Add all of `changes` to a topic's proposal. False, with nothing added, if one would replace a term."""

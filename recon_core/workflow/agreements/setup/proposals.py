@@ -6,11 +6,12 @@ from itertools import count
 from typing import Any
 
 from recon_core.agreement import SIDES, SideName, fold_name
-from recon_core.result import Both, KeyReport, Survey
+from recon_core.result import Both, KeyReport, Reshaping, Survey
 from recon_core.text import listed
 from recon_core.workflow.agreements.setup.form import DraftForm, ProposalBasis, ProposedTerms
 
 _MOST_SHAPING_STEPS = 8
+_MOST_ROWS = 0.8
 
 
 def names(form: DraftForm, locations: Both[str], taken: Collection[str]) -> None:
@@ -75,7 +76,7 @@ def pairs(form: DraftForm, basis: ProposalBasis, survey: Survey) -> None:
     if earlier and earlier.basis == basis:
         return
     # Terms that already have a key were gone through before, and a pair that they lack was not wanted.
-    found = survey.proposed if form.get(("key",)) is None else ()
+    found = survey.proposed if form.get(("key",)) is None and not form.passes else ()
     for path in (form.column(name, "role") for pair in found for name in (pair.source, pair.target)):
         # A column that shaping used up is compared after all, if it has a partner.
         if "shape" in form.proposals and form.proposals["shape"].terms.pop(path, None) == form.get(path):
@@ -103,10 +104,33 @@ def key(form: DraftForm, basis: ProposalBasis, survey: Survey, report: KeyReport
         form.propose("key", basis, changes)
 
 
+def may_need_passes(form: DraftForm, survey: Survey, report: KeyReport) -> bool:
+    """Whether no key was found, or one that few rows share, or one that may be a coincidence between unlike tables."""
+    if (key := form.key_in(report)) is None:
+        return True
+    unlike = any(each.role == "unpaired" for each in survey.layout.columns)
+    is_rolled_up = any(form.get((side, "roll_up")) is not None for side in SIDES)
+    return not is_rolled_up and (unlike or key.shared < _MOST_ROWS * min(key.checks[side].rows for side in SIDES))
+
+
+def passes(form: DraftForm, basis: ProposalBasis, found: Reshaping | None) -> None:
+    if found and form.supersede("match", basis, found.changes):
+        form.proposals["match"].guesses += filter(None, [found.guess])
+        if "shape" in form.proposals:
+            form.proposals["shape"].guesses.clear()  # the partners that were found have shown the sign
+
+
+def withdraw_passes(form: DraftForm, basis: ProposalBasis) -> None:
+    """They stay while the columns are the same, since the steward may have edited them."""
+    if "match" in form.proposals and not _has_same_columns(form.proposals["match"], basis):
+        form.reconsider("match", None)
+
+
 def grain(form: DraftForm) -> None:
     """Propose what one row stands for, from the key."""
     columns = list(form.get(("key",)) or ())
-    words = f"One row per {listed(columns)}" if columns else None
+    words = f"One row per {listed(columns)}" if columns else "One row per item" if form.passes else None
+    columns += ["match"] if form.passes else []
     if form.reconsider("grain", columns):
         form.propose("grain", columns, {"grain": words})
         if words and form.get(("grain",)) == words:  # as proposed before a reload

@@ -1,4 +1,4 @@
-"""The steps of automatic set-up, in order: names, shape, column pairs, window, key and grain."""
+"""The steps of automatic set-up, in order: names, shape, column pairs, window, key or passes, and grain."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.errors import ReconError
-from recon_core.result import Both, KeyCandidate, KeyReport, Survey
+from recon_core.result import Both, KeyCandidate, KeyReport, PassReport, Survey
 from recon_core.workflow.agreements.periods import Days, Focus
 from recon_core.workflow.agreements.setup import proposals, windows
-from recon_core.workflow.agreements.setup.form import DraftForm, ProposalBasis
+from recon_core.workflow.agreements.setup.form import DraftForm, ProposalBasis, ProposedTerms
 from recon_core.workflow.agreements.setup.surveyor import Surveyor
 from recon_core.workflow.agreements.setup.windows import ProposedWindow, SharedPeriod
 
@@ -30,6 +30,7 @@ class SetupReport:
     offered_window_column: str | None = None  # a date by which two tables could be limited
     shared_period: SharedPeriod | None = None  # to which two files could be limited
     unsettled: tuple[str, ...] = ()  # what was guessed, and what was not proposed because there were equal choices
+    passes: PassReport | None = None  # what the form's passes take
 
 
 def propose_terms(
@@ -67,17 +68,26 @@ def propose_terms(
 
 def _propose_from_data(form: DraftForm, surveyor: Surveyor, scan: bool, errors: list[ReconError]) -> SetupReport:
     """Propose the pairs, the window and the key. A failure of the key finder alone is added to `errors`."""
-    key_is_open = form.get(("key",)) is None or "key" in form.proposals
+    if "match" in form.proposals:
+        proposals.withdraw_passes(form, surveyor.basis(form, surveyor.bare_survey(form)))
+    key_is_open = not form.passes and (form.get(("key",)) is None or "key" in form.proposals)
     focus, basis = _propose_columns_and_window(form, surveyor, key_is_open)
     survey = surveyor.survey(form, focus)
     proposals.totals(form, survey, wanted=key_is_open)
-    if form.get(("key",)) == []:
+    if form.get(("key",)) == [] and not form.passes:
         return SetupReport(survey, fits=True, focus=focus)
-    keys, large = None, _large_sides(form, survey, focus)
+    keys, passes, large = None, None, _large_sides(form, survey, focus)
     scan = scan or not large
     try:
-        proposals.key(form, basis, survey, surveyor.key_report(form, focus, scan=scan))
-        keys = surveyor.key_report(form, focus, scan=scan)
+        if not form.passes:
+            proposals.key(form, basis, survey, keys := surveyor.key_report(form, focus, scan=scan))
+        is_proposed = form.get(("key",)) in (None, form.proposals.get("key", ProposedTerms(None)).terms.get(("key",)))
+        if keys and is_proposed and "match" not in form.proposals and proposals.may_need_passes(form, survey, keys):
+            proposals.passes(
+                form, surveyor.basis(form, surveyor.bare_survey(form)), surveyor.proposed_passes(form, focus)
+            )
+        keys = surveyor.key_report(form, focus, scan=scan) if form.get(("key",)) or not form.passes else None
+        passes = surveyor.pass_report(form, focus) if form.passes else None
     except ReconError as problem:
         errors.append(problem)
     return SetupReport(
@@ -86,7 +96,8 @@ def _propose_from_data(form: DraftForm, surveyor: Surveyor, scan: bool, errors: 
         focus=focus,
         keys=keys,
         key=form.key_in(keys) if keys else None,
-        unscanned=() if keys or scan else large,
+        unscanned=() if keys or scan or form.passes else large,
+        passes=passes,
     )
 
 

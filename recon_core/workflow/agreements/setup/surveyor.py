@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from recon_core.agreement import SIDES, InputName, SideName, fold_name
 from recon_core.errors import AgreementError, SourceError
-from recon_core.result import Both, KeyReport, Layout, SideSurvey, Survey
+from recon_core.result import Both, KeyReport, Layout, PassReport, Reshaping, SideSurvey, Survey
 from recon_core.workflow.agreements.periods import Focus
 from recon_core.workflow.agreements.setup.form import DraftForm, ProposalBasis
 from recon_core.workflow.versions.sides import sensitive_columns
@@ -70,6 +70,9 @@ class Surveyor:
     file_checksums: Mapping[InputName, str] = field(default_factory=dict)  # needed if the cache outlives the files
     recorded_layout: Callable[[], Layout | None] = lambda: None  # of the version that is being edited
     cache: AnswerCache = field(default_factory=AnswerCache)
+    # Without these, no passes are proposed or tried.
+    run_pass_finder: Callable[[Mapping[str, Any], Focus | None], Reshaping | None] | None = None
+    run_passes: Callable[[Mapping[str, Any], Focus | None], PassReport] | None = None
 
     def survey(self, form: DraftForm, focus: Focus | None) -> Survey:
         """The sides under the form's terms."""
@@ -107,6 +110,24 @@ class Surveyor:
         if report and key and not form.key_in(report):
             return find("Checking the key", terms | {"key": key})
         return report
+
+    def proposed_passes(self, form: DraftForm, focus: Focus | None) -> Reshaping | None:
+        return self._of_passes("Looking for ways to match the rows", self.run_pass_finder, form, focus)
+
+    def pass_report(self, form: DraftForm, focus: Focus | None) -> PassReport | None:
+        return self._of_passes("Trying the passes", self.run_passes, form, focus)
+
+    def _of_passes(
+        self,
+        step: str,
+        run: Callable[[Mapping[str, Any], Focus | None], T] | None,
+        form: DraftForm,
+        focus: Focus | None,
+    ) -> T | None:
+        terms = _relevant_terms(form, _SIDE_TERMS, (*_KEY_COLUMN_TERMS, "total"))
+        terms |= _only(form.terms, ("key", "match", "total_by"))
+        inputs = [self.file_names, self.file_checksums, terms, focus]
+        return self.cache.get(step, inputs, lambda: run(_labelled(form, terms), focus)) if run else None
 
     def basis(self, form: DraftForm, bare: Survey) -> ProposalBasis:
         """`bare` has the columns before any shaping."""

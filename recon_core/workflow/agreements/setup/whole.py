@@ -6,7 +6,8 @@ from typing import Any
 
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement
-from recon_core.result import Survey
+from recon_core.report.matching import pass_text
+from recon_core.result import Both, Survey
 from recon_core.text import listed
 from recon_core.workflow.agreements.periods import Focus
 from recon_core.workflow.agreements.setup.form import DraftForm
@@ -23,10 +24,13 @@ class Proposal:
     unsettled: tuple[str, ...]  # what a person still has to decide, a sentence each
 
 
-def propose_agreement(start: Agreement, inputs: engine.Inputs, *, named: bool = True, scan: bool = True) -> Proposal:
+def propose_agreement(
+    start: Agreement, inputs: engine.Inputs, *, named: bool = True, scan: bool = True, passes: bool = True
+) -> Proposal:
     """Fill in the terms that `start` leaves unset, as the New page would. Without `named`, its name and labels too.
 
-    Without `scan`, a large table is not searched for keys, and its primary key is taken.
+    Without `scan`, a large table is not searched for keys, and its primary key is taken. Without `passes`, none
+    are proposed.
     """
     form = DraftForm(start.to_dict())
     for path in () if named else (("name",), ("source", "label"), ("target", "label")):
@@ -40,6 +44,8 @@ def propose_agreement(start: Agreement, inputs: engine.Inputs, *, named: bool = 
         lambda terms, focus: engine.survey(*sides(terms, focus)),
         lambda terms, patterns, focus: engine.find_keys(*sides(terms, focus), patterns),
         file_names={side: start.path(side).name for side in SIDES if start.side(side).file},
+        run_pass_finder=(lambda terms, focus: engine.propose_passes(*sides(terms, focus))) if passes else None,
+        run_passes=lambda terms, focus: engine.try_passes(*sides(terms, focus)),
     )
     report = propose_terms(form, surveyor, scan=scan)
     if report.errors or report.survey is None:
@@ -77,7 +83,10 @@ def _open_questions(form: DraftForm, report: SetupReport, survey: Survey) -> Ite
         )
         yield from sorted(asked)
     yield from (each.in_full for each in survey.lacking)
-    if form.get(("key",)) is None:
+    if report.passes:
+        yield from (pass_text(each, Both(*map(form.label, SIDES))) for each in report.passes.passes)
+        yield from report.passes.notes
+    elif form.get(("key",)) is None:
         form.set_keyless(True)
         yield "No columns identify a row on both sides, so whole rows are compared. `recon keys` lists the nearest."
     elif report.key:
