@@ -7,6 +7,7 @@ from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import prefix_of
 from recon_core.explain.context import ChangedRule, Claim, RuleContext
+from recon_core.explain.patterns.categories import singles_out_a_party
 from recon_core.explain.patterns.cells import Cells, Proposer, Relation, open_cells
 from recon_core.explain.patterns.chance import FEWEST, earns_its_length
 from recon_core.explain.patterns.evidence import saved_bits
@@ -164,6 +165,8 @@ def _scope(field: Field, relation: Relation, located: Located) -> Segment:
 
 def _remedy(context: RuleContext, field: Field, found: list[ConfirmedRelation]) -> Remedy | None:
     relation, located = found[-1]
+    if any(singles_out_a_party(part) for _, at in found for part in at.segment.parts):
+        return None
     if len(found) == 1 and relation.terms and not located.segment.parts:
         return Remedy(relation.remedy, relation.terms)
     cases = [(_scope(field, each, at), each.formula[1]) for each, at in found if each.formula]

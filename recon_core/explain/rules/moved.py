@@ -9,6 +9,7 @@ from recon_core.agreement import SideName
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import AMBIGUOUS_KEYS, CHANGED_ROWS, UNMATCHED_ROWS
 from recon_core.explain.context import Claim, RuleContext
+from recon_core.explain.patterns.categories import holds_categories
 from recon_core.explain.patterns.cells import open_cells
 from recon_core.explain.patterns.chance import FEWEST
 from recon_core.explain.patterns.damage import SPREADSHEET_DATE
@@ -156,6 +157,8 @@ def _translated(context: RuleContext, move: Move) -> Remedy | None:
     one_to_one = len(names) == len(set(names.values())) == len(move.changes) <= _MOST_RENAMED
     plain = not (part.terms.sensitive or part.terms.map or part.terms.trim or part.terms.ignore_case)
     if not (one_to_one and plain and part.form.kind == "text" and min(move.changes.values()) > 1):
+        return None
+    if not holds_categories(context, "source", part, more=len(names)):
         return None
     matched = context.tallies.matched("source", (part,))
     # A name that some rows still have on both sides is in use, and translating it would part those rows.

@@ -6,12 +6,14 @@ as a recoding only beside values that were plainly recoded, or when it is cut to
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from recon_core.agreement import SIDES
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.tables import CHANGED_ROWS, prefix_of
 from recon_core.duck import any_of, literal
+from recon_core.explain.patterns.categories import holds_categories, names_parties
 from recon_core.explain.patterns.cells import Cells, Relation
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, binomial_tail, is_significant
 from recon_core.explain.patterns.damage import signs
@@ -20,6 +22,7 @@ from recon_core.explain.patterns.samples import FEW_VALUES, MOST_VALUES, is_code
 from recon_core.explain.patterns.segments import Among
 from recon_core.explain.remedies import TermChanges, for_column
 from recon_core.explain.wording import shown, some
+from recon_core.result import Cause
 
 _MOST_SINGLES = 6
 # Damage that a code can look like: "de" as "DE", "AUS" as "AU", "no" as 0. It counts as one only beside other codes.
@@ -135,7 +138,7 @@ def _relation(cells: Cells, codes: Codes) -> Relation:
         holds = f"({source}, {target}) IN (FROM (VALUES {rows}))"
     else:
         holds = any_of(f"{source} = {literal(old)} AND {target} = {literal(new)}" for old, new in codes.items())
-    return Relation(
+    relation = Relation(
         "recoding",
         holds,
         frozenset(row for row, (old, new) in enumerate(cells.pairs) if old in codes and codes[old or ""] == new),
@@ -149,6 +152,24 @@ def _relation(cells: Cells, codes: Codes) -> Relation:
         terms=_mapped(cells, codes),
         marks=tuple(sorted(codes.items())),
         lists_values=True,
+    )
+    return relation if holds_categories(context, "source", field) else _of_single_things(cells, codes, relation)
+
+
+def _of_single_things(cells: Cells, codes: Codes, relation: Relation) -> Relation:
+    """With no remedy, since the rows may have gone to the wrong one. They have, if both parties are in the source."""
+    context, field = cells.context, cells.field
+    next_step = "Check that the old and the new value stand for the same one. If not, these rows have to be corrected."
+    relation = replace(relation, formula=None, terms=None, next_step=next_step)
+    known = context.tallies.matched("source", (field,)) or Counter()
+    if not (names_parties(field) and all(known[new,] for new in codes.values())):
+        return relation
+    return replace(
+        relation,
+        cause=Cause.TRANSFORMATION,
+        title="Rows under another party",
+        gloss=f", which {context.label('source')} keeps apart",
+        next_step="Find out whom these rows belong to, and correct the side that is wrong.",
     )
 
 

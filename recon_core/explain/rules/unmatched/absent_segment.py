@@ -8,7 +8,7 @@ import re
 from calendar import day_name, month_name
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from itertools import product
@@ -21,6 +21,7 @@ from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, UNMATCHED_ROWS,
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.absence import first_that_passes, identifies_loads, is_absent, rows_on_other_side
 from recon_core.explain.patterns.calendars import calendars
+from recon_core.explain.patterns.categories import is_a_kind_of_row, singles_out_a_party
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, hypergeometric_tail, is_significant
 from recon_core.explain.patterns.clusters import fetch_tallies, groupings
 from recon_core.explain.patterns.fitting import as_float, roundest
@@ -60,14 +61,15 @@ def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
         if found.by_id:
             yield _newest_keys(context, side, segment)
             continue
-        # Leaving out a long list of things would hide their loss for good.
+        # Leaving out a long list of things, or a single customer, would hide their loss for good.
         listed = any(isinstance(part, Among) and len(part.labels) > _MOST_NAMED for part in segment.parts)
-        changes = None if listed else population_without(context.plan, side, segment)
+        of_a_kind = not listed and all(is_a_kind_of_row(context, side, part) for part in segment.parts)
+        changes = population_without(context.plan, side, segment) if of_a_kind else None
         shared = all(part.field.on(other(side)) and part.field.role != "context" for part in segment.parts)
         shared = shared and context.changed.keys().isdisjoint(part.field for part in segment.parts)
         none_there = shared and not rows_on_other_side(context, side, segment)
         absence = f"{theirs} has no such rows" if none_there else f"no such row has a match in {theirs}"
-        yield Claim(
+        claim = Claim(
             "absent_segment",
             Cause.SCOPE,
             Basis.INFERRED,
@@ -78,6 +80,16 @@ def absent_segment(context: RuleContext, side: SideName) -> Iterator[Claim]:
             marks=segment.marks,
             remedy=Remedy(f"Leave out the rows of {ours} where {segment.words}", changes) if changes else None,
         )
+        if any(map(singles_out_a_party, segment.parts)):
+            # Nothing in the rows tells a party that was left out on purpose from one that was lost.
+            claim = replace(
+                claim,
+                cause=Cause.MISSING,
+                basis=Basis.DEFAULT,
+                title=f"A party's rows are missing from {theirs}",
+                next_step=f"Find out why {theirs} lacks them, and whether they were left out on purpose.",
+            )
+        yield claim
 
 
 def is_part_of_a_segment(context: RuleContext, side: SideName, rows: int) -> bool:
