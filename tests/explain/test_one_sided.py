@@ -2,6 +2,8 @@ from datetime import datetime
 
 import pytest
 
+from tests.support.tables import run_tables
+
 MAY = "window: {column: day, start: 2026-05-01, end: 2026-06-01}"
 BY_DAY = "partition_by: day"
 LOST = "id NOT IN (17, 130, 251)"
@@ -223,6 +225,31 @@ def test_a_finer_grain_is_rolled_up_by_its_remedy(explain):
     run = explain(f"* FROM orders WHERE id <> 3 UNION ALL SELECT * EXCLUDE (part) FROM (SELECT {halves})")
     assert "It has several rows in Target" in run.one("finer_grain").text
     assert run.remedied("finer_grain").findings == ()
+
+
+ONE_ROW = "id,currency,amount\n1,EUR,30.00\n2,EUR,5.00\n3,EUR,6.00\n"
+
+
+@pytest.mark.parametrize(
+    ("parts", "rule", "says"),
+    [
+        ("1,EUR,10.00\n1,EUR,20.00\n1,EUR,tbc", "unreadable_in_roll_up", "cannot be read as a number, such as “tbc”"),
+        ("1,EUR,10.00\n1,USD,20.00", "varies_within_key", "rows of one key differ in `currency`"),
+    ],
+)
+def test_rows_that_cannot_be_added_are_no_finer_grain(tmp_path, parts, rule, says):
+    source = ONE_ROW.replace("1,EUR,30.00", parts)
+    (finding,) = run_tables(tmp_path, source, ONE_ROW, on_source="roll_up: {amount: sum}").findings
+    assert (finding.rule, finding.remedy) == (rule, None)
+    assert says in finding.text
+    assert [each.rule for each in run_tables(tmp_path, source, ONE_ROW).findings] == ["repeated_in_source"]
+
+
+def test_a_sensitive_cell_that_cannot_be_added_is_not_quoted(tmp_path):
+    source, terms = f"{ONE_ROW}1,EUR,tbc\n", "columns: {amount: {sensitive: true, total: false}}"
+    findings = run_tables(tmp_path, source, ONE_ROW, terms, on_source="roll_up: {amount: sum}").findings
+    assert [each.rule for each in findings] == ["unreadable_in_roll_up"]
+    assert "tbc" not in repr(findings)
 
 
 def test_one_row_is_spoken_of_in_the_singular(explain):

@@ -111,6 +111,11 @@ def _text_signs(column: Field) -> Iterator[Sign]:
     yield Sign("punctuation_changed", punctuated, "Punctuation changed", "only punctuation differs")
 
 
+def is_unparsed(column: Field) -> Sql:
+    """Whether one side's row holds text that could not be read as the column's type."""
+    return f"({column.column_sql} IS NOT NULL AND {column.form.typed(column.column_sql)} IS NULL)"
+
+
 def is_cut(column: Field, side: SideName) -> Sql:
     """Whether the side's text is the start of the other's, perhaps with an ellipsis."""
     whole, kept = column.cell(other(side)), kept_text(column, side)

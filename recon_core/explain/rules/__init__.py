@@ -2,7 +2,13 @@
 
 from recon_core.explain.context import AmbiguousRule, ChangedRule, OneSidedRule
 from recon_core.explain.patterns.relations import relations
-from recon_core.explain.rules.ambiguous import copies_of_rows, empty_key_parts, finer_grain, repeated_key
+from recon_core.explain.rules.ambiguous import (
+    copies_of_rows,
+    empty_key_parts,
+    finer_grain,
+    repeated_key,
+    split_by_roll_up,
+)
 from recon_core.explain.rules.changed.coarser_rounding import coarser_rounding
 from recon_core.explain.rules.changed.constant_factor import constant_factor
 from recon_core.explain.rules.changed.constant_offset import constant_offset
@@ -66,7 +72,14 @@ ONE_SIDED: tuple[OneSidedRule, ...] = (
     series_gap,
     unexplained_key,
 )
-AMBIGUOUS: tuple[AmbiguousRule, ...] = (moved_onto_one_key, finer_grain, empty_key_parts, copies_of_rows, repeated_key)
+AMBIGUOUS: tuple[AmbiguousRule, ...] = (
+    split_by_roll_up,
+    moved_onto_one_key,
+    finer_grain,
+    empty_key_parts,
+    copies_of_rows,
+    repeated_key,
+)
 CHANGED: tuple[ChangedRule, ...] = (
     moved_in_time,
     folded_amounts,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from recon_core.agreement import SIDES, other
+from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import (
     AMBIGUOUS_KEYS,
@@ -16,8 +16,10 @@ from recon_core.comparison.tables import (
 )
 from recon_core.duck import Sql, all_of, any_of
 from recon_core.explain.context import Claim, RuleContext
+from recon_core.explain.money import names_a_unit
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED
-from recon_core.explain.wording import named
+from recon_core.explain.patterns.damage import is_unparsed
+from recon_core.explain.wording import named, shown, some
 from recon_core.result import Basis, Cause, Remedy
 from recon_core.text import listed
 
@@ -33,15 +35,19 @@ def finer_grain(context: RuleContext) -> Iterator[Claim]:
     adds_up = all_of(f"{source} = {target}" for source, target in sums)
     # Copies of a row of zeros add up too, and prove nothing.
     not_zeros = any_of(f"bool_or({field.number.approximate(field.column_sql)} <> 0)" for field in totalled)
-    for side in SIDES:
+    # Nor does a sum that passes over a cell, or adds currencies together.
+    units = [each for each in context.plan.compared if each in context.plan.total_by or names_a_unit(each)]
+    sound = [f"NOT bool_or({is_unparsed(each)})" for each in totalled if each.form.has_unparsed_cells]
+    for side in (side for side in SIDES if context.plan.pairing.roll_up(side) is None):
         ours, theirs = context.label(side), context.label(other(side))
+        one_unit = (f"count(DISTINCT {each.column_sql}) FILTER ({SIDE} = '{side}') <= 1" for each in units)
         yield Claim(
             "finer_grain",
             Cause.DEFINITION,
             Basis.PROVEN,
             f"NOT {NULL_KEY} AND {row_count_column(side)} > 1 AND {row_count_column(other(side))} = 1 "
             f"AND {KEY_ID} IN (SELECT {KEY_ID} FROM {AMBIGUOUS_ROWS} GROUP BY {KEY_ID} HAVING {adds_up} "
-            f"AND {not_zeros})",
+            f"AND {all_of([not_zeros, *sound, *one_unit])})",
             f"{ours} is at a finer grain",
             f"Each has several rows in {ours} that add up to the single row in {theirs}.",
             f"Agree to add up the rows of {ours} for each key.",
@@ -52,6 +58,56 @@ def finer_grain(context: RuleContext) -> Iterator[Claim]:
                 {side: {"roll_up": {field.name: "sum" for field in totalled}}},
             ),
         )
+
+
+def split_by_roll_up(context: RuleContext) -> Iterator[Claim]:
+    """A side is rolled up, and yet a key keeps several rows: a cell cannot be added, or a compared column varies."""
+    for side in SIDES:
+        if (combined := context.plan.pairing.roll_up(side)) is None:
+            continue
+        split = f"NOT {_no_key(context)} AND {row_count_column(side)} > 1"
+        for field in (each for each in context.plan.shown if each.at in combined and each.form.has_unparsed_cells):
+            yield from _unreadable_part(context, side, field, split)
+        yield from _varying(context, side, [each for each in context.plan.compared if each.at not in combined], split)
+
+
+def _unreadable_part(context: RuleContext, side: SideName, field: Field, split: Sql) -> Iterator[Claim]:
+    ours, rows = context.label(side), f"{AMBIGUOUS_ROWS} WHERE {SIDE} = '{side}' AND {is_unparsed(field)}"
+    still_open = f"{KEY_ID} IN (SELECT {KEY_ID} FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {split})"
+    ((example,),) = context.rows(f"SELECT min({field.form.text(field.column_sql)}) FROM {rows} AND {still_open}")
+    if example is not None:
+        such_as = "" if field.terms.sensitive else f", such as {shown(field, example)}"
+        yield Claim(
+            "unreadable_in_roll_up",
+            Cause.TRANSFORMATION,
+            Basis.PROVEN,
+            f"{split} AND {KEY_ID} IN (SELECT {KEY_ID} FROM {rows})",
+            f"Cells of {ours} cannot be added up",
+            f"In {ours}, `{field.name}` holds text that cannot be read as a {field.form.kind}{such_as}, so the rows "
+            "cannot be combined as agreed.",
+            f"Have these cells corrected in {ours}, and run again.",
+            marks=(side, field.name),
+        )
+
+
+def _varying(context: RuleContext, side: SideName, columns: list[Field], split: Sql) -> Iterator[Claim]:
+    if not (columns := columns[:_MOST_COLUMNS]):
+        return
+    ours, unlike = context.label(side), [f"NOT {_alike(each)}" for each in columns]
+    keys = f"SELECT {KEY_ID} FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {split}"
+    rows = f"{AMBIGUOUS_ROWS} WHERE {SIDE} = '{side}' AND {KEY_ID} IN ({keys}) GROUP BY {KEY_ID}"
+    (found,) = context.rows(f"SELECT bool_or(COLUMNS(*)) FROM (SELECT {', '.join(unlike)} FROM {rows})")
+    names = some([f"`{each.name}`" for each, varies in zip(columns, found, strict=True) if varies], "or")
+    yield Claim(
+        "varies_within_key",
+        Cause.DEFINITION,
+        Basis.PROVEN,
+        f"{KEY_ID} IN (SELECT {KEY_ID} FROM {rows} HAVING {any_of(unlike)})",
+        f"Rows of one key disagree in {ours}",
+        f"In {ours}, rows of one key differ in {names}, so they cannot be combined into one row as agreed.",
+        f"Check {names} in these rows. If they are right, add it to the key, or agree not to compare it.",
+        marks=(side,),
+    )
 
 
 def empty_key_parts(context: RuleContext) -> Iterator[Claim]:
