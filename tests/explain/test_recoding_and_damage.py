@@ -103,3 +103,20 @@ def test_text_that_gained_a_full_stop_was_not_cut_short(explain):
     assert explain("* REPLACE (if(id = 1, status || '.', status) AS status) FROM orders").rules == {
         "punctuation_changed": 1
     }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rule"),
+    [
+        ("2026-03-04", "1926-03-04", "century_changed"),
+        ("2026-03-04 10:00:00.5", "1926-03-04 10:00:00.5", "century_changed"),
+        ("2026-03-04T10:00:00.123456789Z", "1926-03-04 10:00:00.123456789", "century_changed"),
+        ("2026-03-04T11:00:00.123456789+01:00", "2026-03-04 10:00:00.123456", "unexplained_change"),
+        ("2026-03-04 10:00:00.5", "2026-03-04 10:00:00.7", "unexplained_change"),
+        ("2026-03-04 10:00:00.5", "1926-03-04 10:00:00.7", "unexplained_change"),
+        ("2026-03-04 10:00:00.5", "2026-04-03 10:00:00.7", "unexplained_change"),
+    ],
+)
+def test_a_century_or_a_swap_is_claimed_only_where_all_else_is_equal(tmp_path, old, new, rule):
+    agreement = agreement_for(tmp_path, f"id,at\n1,{old}\n", f"id,at\n1,{new}\n")
+    assert [each.rule for each in reconcile(agreement).findings] == [rule]

@@ -38,13 +38,16 @@ def signs(column: Field) -> Iterator[Sign]:
     elif isinstance(form, TimeType):
         ours, theirs = form.typed(source), form.typed(target)
         default = f"{theirs}::DATE::VARCHAR IN ({_DEFAULT_DAYS})"
+        # `typed` drops nanoseconds, so the time of day is taken from the text.
+        same_time = " = ".join(f"regexp_extract({form.text(each)}, ' .*')" for each in (source, target))
         swapped = (
             f"day({ours}) = month({theirs}) AND month({ours}) = day({theirs}) AND day({ours}) <> month({ours}) "
-            f"AND strftime({ours}, '%Y %X') = strftime({theirs}, '%Y %X')"
+            f"AND year({ours}) = year({theirs}) AND {same_time}"
         )
         yield Sign("day_month_swapped", swapped, "Day and month swapped", "day and month are swapped")
-        same_day = f"strftime({ours}, '%m-%d %X') = strftime({theirs}, '%m-%d %X')"
-        centuries = f"(year({ours}) - year({theirs})) % 100 = 0 AND {same_day} AND NOT {default}"
+        same_day = f"strftime({ours}, '%m-%d') = strftime({theirs}, '%m-%d') AND {same_time}"
+        years = f"(year({ours}) - year({theirs}))"
+        centuries = f"{years} <> 0 AND {years} % 100 = 0 AND {same_day} AND NOT {default}"
         yield Sign("century_changed", centuries, "Another century", "only the century differs, as with two-digit years")
     elif form.kind == "text":
         default = f"lower(trim({target})) IN ({_DEFAULT_TEXTS})"
