@@ -188,6 +188,7 @@ def assert_agrees(result, case, names):
     counts, differences, sums = compare_plainly(case, names)
     assert result.verdict in allowed_verdicts(case, names, counts)
     counts["pending"] = counts.pop("pending only_in_source", 0) + counts.pop("pending changed", 0)
+    counts["matched_source_rows"] = counts["matched_target_rows"] = counts["matched"]  # a key matches one row to one
     found = {name: count for name, count in vars(result.counts).items() if name != "null_keys"}
     assert +Counter(found) == +counts
     listed = ((each.kind.value, tuple(each.key.values()), tuple(sorted(each.columns))) for each in result.rows.stream())
