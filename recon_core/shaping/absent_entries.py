@@ -9,7 +9,7 @@ from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.prepare import scope_status
 from recon_core.comparison.tables import ScopeStatus
-from recon_core.duck import Database, Sql
+from recon_core.duck import Database, Sql, has_rows
 from recon_core.result import NotChecked
 from recon_core.result.numbers import add
 from recon_core.text import counted, grouped, listed
@@ -28,7 +28,7 @@ def lookup_doubts(db: Database, plan: ComparisonPlan, money: Field | None) -> It
             yield from done.doubts
             rows = f"{table.relation} WHERE {done.lacking} IS NOT NULL AND {counts}"
             if found := _lacking(db, plan, side, money, done.lacking, rows):
-                yield _note(plan, side, number, step, found)
+                yield _note(plan, side, number, step, found, unfilled=has_rows(db, f"{rows} AND {done.unfilled}"))
 
 
 _Lacking = tuple[str, int, Decimal | None]  # a value with no entry, its rows and their amount
@@ -48,7 +48,9 @@ def _lacking(
     return [(each, count, add(map(Decimal, filter(None, own)))) for each, count, own in db.execute(query).fetchall()]
 
 
-def _note(plan: ComparisonPlan, side: SideName, number: int, step: LookupStep, found: list[_Lacking]) -> NotChecked:
+def _note(
+    plan: ComparisonPlan, side: SideName, number: int, step: LookupStep, found: list[_Lacking], *, unfilled: bool
+) -> NotChecked:
     names = [*step.by, *step.as_of]
     secret = any(
         each.terms.sensitive and fold_name(each.names[side] or "") in map(fold_name, names) for each in plan.fields
@@ -58,7 +60,13 @@ def _note(plan: ComparisonPlan, side: SideName, number: int, step: LookupStep, f
         f"The lookup `{step.table}` has no entry for {counted(len(found), 'value')} of "
         f"{listed(f'`{each}`' for each in names)}, in {counted(sum(rows for _, rows, _ in found), 'row')} of "
         f"{plan.agreement.label(side)}. "
-    ) + ("The terms let that pass." if agreed else f"Add {'them' if found[1:] else 'it'} to the lookup, and run again.")
+    )
+    them = "them" if found[1:] else "it"
+    if unfilled:
+        taken = listed((f"`{each}`" for each in step.take.values()), "or")
+        text += f"An entry counts as none where {taken} is empty or holds the like of #N/A. "
+    remedy = f"Fill {them} in" if unfilled else f"Add {them} to the lookup"
+    text += "The terms let that pass." if agreed else f"{remedy}, and run again."
     values = (
         f"“{value}” ({counted(rows, 'row')}{'' if amount is None else f', {grouped(amount)}'})"
         for value, rows, amount in found

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 from recon_core.agreement import Agreement, ColumnTerms, LookupStep, SideName, fold_name, lookup_input
 from recon_core.agreement.fields import parse_duration
@@ -15,11 +16,19 @@ from recon_core.comparison.columns.normalise import Normaliser, as_written
 from recon_core.comparison.columns.parsing import ParsedColumn
 from recon_core.comparison.columns.types import CommonType, ExactFunctions, TimeType
 from recon_core.comparison.tables import raw_column
-from recon_core.duck import Database, Sql, any_of, has_rows, literal, one_row
+from recon_core.duck import Database, Sql, all_of, any_of, has_rows, literal, one_row
 from recon_core.errors import AgreementError, SourceError, UnknownColumn, did_you_mean
 from recon_core.result import Both, Layout, NotChecked, Remedy, ShapingStep
+from recon_core.sources.spelling.numbers import matches
 from recon_core.sources.table import Column, LookedUp, Table
 from recon_core.text import counted, listed
+
+# What stands in a cell for want of a value: a spreadsheet's error, or a word such as n/a.
+_NO_VALUE = (
+    r"(?i)[\s\x{a0}]*(?:#N/?[AVBD]|#[\pL/0_. ¡¿]+[!?]|#{2,}|Err:[0-9]+|n[/.]a\.?|\(?null\)?|\\N|nan|tb[acd]|[-–—?.]*)"
+    r"[\s\x{a0}]*"
+)
+_NO_NUMBER = r"(?i)\s*(?:na|nd|nat|none|nil|unknown|missing|error|[*x]+)\s*"  # among texts, NA may be Namibia
 
 
 @dataclass(frozen=True)
@@ -54,17 +63,23 @@ class LookupJoin:
         keys = [self._common(inference, own, theirs, dated=False) for own, theirs in step.by.items()]
         days = [self._common(inference, own, theirs, dated=True) for own, theirs in step.as_of.items()]
         taken = [self._taken(inference, own, theirs) for own, theirs in step.take.items()]
-        self._store_entries(keys, days, [sql for _, sql in taken])
+        filled = [self._is_filled(inference, theirs) for theirs in step.take.values()]
+        self._store_entries(
+            keys, days, [f"if({own}, {sql}, NULL)" for own, (_, sql) in zip(filled, taken, strict=True)]
+        )
         relation, lacking = f"{self.side}_looked_up{self.number}", f"lacking{self.number}"
+        unfilled = f"unfilled{self.number}"
         day = days[0][0].typed(days[0][1].source) if days else "NULL"
         found = "entry.key IS NOT NULL"
         if step.within:
             found += f" AND epoch(own.day) - epoch(entry.day) <= {parse_duration(step.within).total_seconds()}"
         values = (f"if({found}, v{at}, NULL) AS {raw_column(len(table.columns) + at)}" for at in range(len(taken)))
+        whole = all_of(f"v{at} IS NOT NULL" for at in range(len(taken)))
         shown = self._shown(self._own(name).text for name in (*step.by, *step.as_of))
         db.execute(f"""
             CREATE TABLE {relation} AS
-            SELECT own.* EXCLUDE (key, day, shown, line), {", ".join(values)}, if({found}, NULL, shown) AS {lacking}
+            SELECT own.* EXCLUDE (key, day, shown, line), {", ".join(values)},
+                if({found} AND {whole}, NULL, shown) AS {lacking}, {found} AND NOT {whole} AS {unfilled}
             FROM (
                 SELECT *, {_key(keys, "source")} AS key, {day} AS day, {shown} AS shown, row_number() OVER () AS line
                 FROM {table.relation}
@@ -81,7 +96,7 @@ class LookupJoin:
             columns=[*table.columns, *(column for column, _ in taken)],
             in_memory=True,
             caveats=[*table.caveats, *observed.caveats],
-            looked_up=(*table.looked_up, LookedUp(lacking, tuple(self._doubts(observed)))),
+            looked_up=(*table.looked_up, LookedUp(lacking, unfilled, tuple(self._doubts(observed)))),
             steps=[
                 *table.steps,
                 ShapingStep(text + (f", which has no entry for {counted(without, 'row')}" if without else ""), rows),
@@ -99,10 +114,10 @@ class LookupJoin:
         return Inference(Observations(self.db, between, Both(self.table, self.lookup)), recorded, recorded is not None)
 
     def _own(self, name: str) -> SideColumn:
-        return _cells(self.table, "source", name, self.agreement.label(self.side))
+        return _cells(self.agreement, self.table, "source", name, self.agreement.label(self.side))
 
     def _theirs(self, name: str) -> SideColumn:
-        return _cells(self.lookup, "target", name, self.title)
+        return _cells(self.agreement, self.lookup, "target", name, self.title)
 
     def _terms(self, name: str) -> ColumnTerms:
         """The terms of one of the side's columns, which the agreement lists under the source's name for it."""
@@ -158,21 +173,33 @@ class LookupJoin:
             return column, f"coalesce({parsed.value}::VARCHAR || {literal('Z' if parsed.zoned else '')}, {cells.sql})"
         return column, cells.sql
 
+    def _is_filled(self, inference: Inference, name: str) -> Sql:
+        cells = self._theirs(name)
+        is_text = inference.observed.own_kind(cells) == "text"
+        marks = (_NO_VALUE,) if is_text else (_NO_VALUE, _NO_NUMBER)
+        return f"NOT coalesce({any_of(matches(cells.text, each) for each in marks)}, true)"
+
     def _store_entries(
         self,
         keys: Sequence[tuple[CommonType, Both[Sql]]],
         days: Sequence[tuple[CommonType, Both[Sql]]],
         values: list[Sql],
     ) -> None:
-        """Store each key's values once. A row with nothing to take is no entry."""
+        """Store each key's values once.
+
+        A row with nothing to take stays, so that `as_of` does not reach past it for an older value, unless it has no
+        date or another row fills its place.
+        """
         db, step = self.db, self.step
         day = days[0][0].typed(days[0][1].target) if days else "NULL"
         columns = ", ".join(f"{each} AS v{at}" for at, each in enumerate(values))
-        filled = any_of(f"trim({self._theirs(name).text}) <> ''" for name in step.take.values())
+        filled = any_of(f"v{at} IS NOT NULL" for at in range(len(values)))
+        dated = "day IS NOT NULL" if days else "true"
         shown = self._shown(self._theirs(name).text for name in (*step.by.values(), *step.as_of.values()))
         db.execute(
-            f"CREATE TABLE lookup_entries AS SELECT {_key(keys, 'target')} AS key, {day} AS day, {columns}, "
-            f"min({shown}) AS shown_as FROM {self.lookup.relation} WHERE {filled} GROUP BY ALL"
+            f"CREATE TABLE lookup_entries AS FROM (SELECT {_key(keys, 'target')} AS key, {day} AS day, {columns}, "
+            f"min({shown}) AS shown_as FROM {self.lookup.relation} GROUP BY ALL) "
+            f"QUALIFY {filled} OR ({dated} AND count(*) OVER (PARTITION BY key, day) = 1)"
         )
         if days and has_rows(db, "lookup_entries WHERE day IS NULL"):
             name = next(iter(step.as_of.values()))
@@ -213,7 +240,7 @@ def used_columns(agreement: Agreement, name: str) -> tuple[list[str], list[str]]
 def entries_query(agreement: Agreement, name: str, lookup: Table) -> Sql:
     """A query for the entries as they are written: each one's `key` and `value`, as lists of text."""
     keys, values = (
-        f"[{', '.join(_cells(lookup, 'target', each, name).text for each in own)}]::VARCHAR[]"
+        f"[{', '.join(_cells(agreement, lookup, 'target', each, name).text for each in own)}]::VARCHAR[]"
         for own in used_columns(agreement, name)
     )
     return f"SELECT DISTINCT {keys} AS key, {values} AS value FROM {lookup.relation}"
@@ -226,10 +253,15 @@ def entries_digest(db: Database, entries: Sql) -> str:
     return digest.hexdigest()
 
 
-def _cells(table: Table, role: SideName, name: str, label: str) -> SideColumn:
+def _cells(agreement: Agreement, table: Table, role: SideName, name: str, label: str) -> SideColumn:
     if (at := table.find(name)) is None:
-        hint = did_you_mean(name, table.names) if table.reading is None or table.reading.header_row else ""
-        raise UnknownColumn(f"`look_up` names `{name}`, which is not a column of {label}. {hint}".rstrip())
+        names = table.names
+        if table.reading:
+            # In a file that has lost its header, the names are the values of a row.
+            secret = any(each.sensitive for each in agreement.columns.values())
+            names = [] if secret else [each for each in names if get_close_matches(name.lower(), [each.lower()])]
+        hint = did_you_mean(name, names) or "Check the name, and that the file has its header."
+        raise UnknownColumn(f"`look_up` names `{name}`, which is not a column of {label}. {hint}")
     return SideColumn(role, table.columns[at], raw_column(at))
 
 

@@ -58,6 +58,7 @@ class LookedUp:
     """What one step of a side's `look_up` left to be reported."""
 
     lacking: Sql  # a further column: the row's key as text where the lookup has no entry for it, and else NULL
+    unfilled: Sql  # another: whether that is because its entry lacks a value
     doubts: tuple[NotChecked, ...]
 
 

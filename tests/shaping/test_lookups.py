@@ -113,3 +113,43 @@ def test_a_taken_column_is_compared_if_the_other_side_has_it(tmp_path):
 def test_a_step_that_cannot_work_says_why(step, message, tmp_path):
     with pytest.raises(ReconError, match=message):
         convert(tmp_path, step=step)
+
+
+KINDS = "code,account,kind\n007,4000,PL\n008,4000,PL\n009,5000,PL\n"
+
+
+def of_a_kind(folder, entry, step=""):
+    terms = f"lookups: {{accounts: {{file: {save(folder, 'accounts', KINDS + entry)}}}}}\n"
+    terms += "key: [account]\ncompare: listed\ncolumns: {amount: }"
+    own = f"look_up: [{{table: accounts, by: {{code: code}}, take: {{account: account, kind: kind}}, {step}}}]"
+    own += ", roll_up: {amount: sum}, population: kind = 'PL' AND account >= 4000"
+    return run_tables(folder, f"{LINES}4,Z9,7.00\n", BALANCES, terms, on_source=own)
+
+
+@pytest.mark.parametrize("values", ["6000,", ",PL", "6000, ", "6000,#N/A", "6000,#REF!", "6000,n/a", "#N/A,#N/A"])
+def test_an_entry_that_lacks_a_value_is_no_entry(values, tmp_path):
+    result = of_a_kind(tmp_path, f"Z9,{values}\n")
+    assert (result.verdict, blocking(result)) == ("incomplete", {"no_entry:source:1"})
+    assert "`account` or `kind` is empty" in lacking(result) and "“Z9” (1 row, 7.00)" in lacking(result)
+    assert of_a_kind(tmp_path, f"Z9,{values}\n", "when_absent: empty").verdict == "reconciled"
+
+
+@pytest.mark.parametrize("entries", ["Z9,6000,NA\n", "Z9,6000,BS\nZ9,,\n", "Z9,6000,BS\nY1,#N/A,\n"])
+def test_a_whole_entry_is_not_doubted_for_its_code_or_its_neighbours(entries, tmp_path):
+    assert of_a_kind(tmp_path, entries).verdict == "reconciled"
+
+
+@pytest.mark.parametrize("rate", ["", "#N/A", "NA", "."])
+def test_an_older_rate_does_not_stand_in_for_one_that_is_not_filled_in(rate, tmp_path):
+    result = convert(tmp_path, rates=f"{RATES}2026-09-08,USD,{rate}\n", booked=BOOKED.replace("9.05", ""))
+    assert (result.verdict, blocking(result)) == ("incomplete", {"no_entry:source:1"})
+    assert "“USD, 2026-09-09” (1 row, 10.05)" in lacking(result)
+
+
+@pytest.mark.parametrize(
+    ("first_row", "columns"), [("Smith,Oslo", ""), ("Smith code,Oslo", "code: {sensitive: true, role: context}")]
+)
+def test_a_lookup_that_lost_its_header_is_not_quoted(first_row, columns, tmp_path):
+    with pytest.raises(ReconError, match="that the file has its header") as refusal:
+        mapped(tmp_path, accounts=f"{first_row}\nJones,Rome\n", columns=columns)
+    assert "Smith" not in str(refusal.value) and "Oslo" not in str(refusal.value)
