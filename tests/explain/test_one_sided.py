@@ -85,6 +85,36 @@ def test_an_empty_side_is_given_no_pattern(explain):
     assert explain("* FROM orders WHERE false", terms=MAY).rules == {"unexplained_key": 400}
 
 
+def months(day="first", amount="amount", count=6):
+    first = "(DATE '2026-01-01' + to_months(id // 20))::DATE AS first"
+    rows = f"(SELECT *, {first} FROM orders) WHERE id < {count * 20}"
+    return f"id % 20 AS account, {day} AS month, {amount} AS amount FROM {rows}"
+
+
+BY_MONTH = "key: [account, month]"
+
+
+@pytest.mark.parametrize("count", [1, 6])
+@pytest.mark.parametrize("days", [("first", "last_day(first)"), ("last_day(first)", "first")])
+@pytest.mark.parametrize(("amount", "left"), [("amount", set()), ("amount + 1", {"constant_offset"})])
+def test_months_dated_by_either_end_are_paired_by_their_remedy(explain, count, days, amount, left):
+    run = explain(months(days[0], amount, count), months(days[1], count=count), BY_MONTH)
+    assert run.rules == {"renamed_key": count * 40}
+    assert "The keys are written differently" in run.one("renamed_key").text
+    assert set(run.remedied("renamed_key").rules) == left
+
+
+def test_a_closing_figure_that_opens_the_next_month_is_shifted(explain):
+    assert set(explain(months("first - 1"), months(), BY_MONTH).rules) == {"shifted_periods"}
+
+
+@pytest.mark.parametrize("day", ["first + 14", "first + 400"])
+def test_sides_that_share_no_key_show_no_timing_and_no_scope(explain, day):
+    run = explain(months(day, "amount + 1"), months(), BY_MONTH)
+    assert run.rules == {"unexplained_key": 240}
+    assert all("No key at all is on both sides" in each.text for each in run.findings)
+
+
 def test_absent_days_make_one_finding(explain):
     run = explain(f"* FROM orders WHERE day(day) NOT IN (4, 9, 10) AND {LOST}", terms=MAY)
     assert run.rules == {"absent_day": 60, "unexplained_key": 3}

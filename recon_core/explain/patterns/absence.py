@@ -4,17 +4,19 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from recon_core.agreement import SideName, other
+from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import (
     AMBIGUOUS_KEYS,
     AMBIGUOUS_ROWS,
     KEY_ID,
+    NULL_KEY,
     ONE_SIDE,
     SIDE,
     UNMATCHED_ROWS,
     row_count_column,
 )
+from recon_core.duck import all_of
 from recon_core.explain.context import RuleContext
 from recon_core.explain.money import name_words
 from recon_core.explain.patterns.segments import Label, Segment
@@ -58,6 +60,17 @@ def identifies_loads(plan: ComparisonPlan, field: Field, labels: Iterable[Label]
     if "batch" in words or (field is plan.partition_by and all(map(_SERIAL.fullmatch, values))):
         return True
     return field.form.kind == "text" and all(map(_CALENDAR.fullmatch, values))
+
+
+def sides_never_meet(context: RuleContext) -> bool:
+    """Whether both sides have rows, and yet no key is on both.
+
+    Then nothing shows that they write their keys alike, and so that a row which finds no partner is absent.
+    """
+    counts, on_both = context.counts, all_of(f"{row_count_column(side)} > 0" for side in SIDES)
+    if counts.matched or not (counts.source_rows and counts.target_rows):
+        return False
+    return not context.count_once(f"{AMBIGUOUS_KEYS} WHERE NOT {NULL_KEY} AND {on_both}")
 
 
 def is_absent(context: RuleContext, side: SideName, segment: Segment, rows: int) -> bool:

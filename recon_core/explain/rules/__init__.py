@@ -43,6 +43,7 @@ from recon_core.explain.rules.unmatched.absent_segment import absent_segment
 from recon_core.explain.rules.unmatched.edited_key import edited_key
 from recon_core.explain.rules.unmatched.ends import begins_later, ends_earlier, newest_rows
 from recon_core.explain.rules.unmatched.late import pending, stops_early
+from recon_core.explain.rules.unmatched.month_ends import month_ends
 from recon_core.explain.rules.unmatched.only_zeros import only_zeros
 from recon_core.explain.rules.unmatched.open_items import in_transit, still_open, undecided
 from recon_core.explain.rules.unmatched.out_of_scope import left_out, outside_window
@@ -57,6 +58,7 @@ ONE_SIDED: tuple[OneSidedRule, ...] = (
     respelled_key,
     rounded_key,
     edited_key,
+    month_ends,
     moved_keys,
     pending,
     in_transit,

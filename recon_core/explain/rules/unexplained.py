@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from recon_core.agreement import SideName, other
 from recon_core.comparison.plan import Field
 from recon_core.explain.context import Claim, RuleContext
+from recon_core.explain.patterns.absence import sides_never_meet
 from recon_core.explain.patterns.cells import open_cells
 from recon_core.explain.patterns.descriptions import changes, whereabouts
 from recon_core.explain.patterns.samples import descriptive_columns, open_rows
@@ -14,6 +15,10 @@ from recon_core.result import Basis, Cause
 def unexplained_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
     ours, theirs = context.label(side), context.label(other(side))
     where = whereabouts(open_rows(context, side), side, descriptive_columns(context, side))
+    next_step = f"Look up the example rows in {ours}, and find out whether {theirs} should have them."
+    if context.plan.key and not context.plan.agreement.match and sides_never_meet(context):
+        where = f" No key at all is on both sides.{where}"
+        next_step = "Check that both sides write the key in the same way, and that they cover the same period."
     yield Claim(
         "unexplained_key",
         Cause.MISSING,
@@ -21,7 +26,7 @@ def unexplained_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
         "true",
         f"Missing from {theirs}",
         f"No pattern shows why {theirs} lacks them.{where}",
-        f"Look up the example rows in {ours}, and find out whether {theirs} should have them.",
+        next_step,
         because_of_one=f"No pattern shows why {theirs} lacks it.{where}",
     )
 

@@ -12,7 +12,7 @@ from recon_core.comparison.prepare import YoungerThanSettle
 from recon_core.comparison.tables import AMBIGUOUS_ROWS, ONE_SIDE, SIDE, UNMATCHED_ROWS
 from recon_core.duck import Sql, literal
 from recon_core.explain.context import Claim, RuleContext
-from recon_core.explain.patterns.absence import first_that_passes
+from recon_core.explain.patterns.absence import first_that_passes, sides_never_meet
 from recon_core.explain.patterns.calendars import calendars, matched_by_period, newest, rows_by_period
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED, hypergeometric_tail, is_significant
 from recon_core.explain.patterns.samples import open_rows
@@ -140,7 +140,7 @@ def _but(end: _End) -> str:
 
 def _furthest(context: RuleContext, side: SideName, *, late: bool) -> _End | None:
     """The end that explains most rows, by any calendar."""
-    if context.plan.period:
+    if context.plan.period or sides_never_meet(context):
         return None
     found = calendars(open_rows(context, side), side, ONE_SIDE)
     ends = (_end(context, side, each, 4 * len(found), late=late) for each in found)

@@ -13,6 +13,7 @@ from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import CHANGED_ROWS, MOMENT, PENDING, UNMATCHED_ROWS, unexplained_on
 from recon_core.duck import Sql, literal
 from recon_core.explain.context import Claim, RuleContext
+from recon_core.explain.patterns.absence import sides_never_meet
 from recon_core.explain.patterns.chance import MIN_INFERRED, hypergeometric_tail, is_significant
 from recon_core.explain.remedies import settle_time, window_ending
 from recon_core.explain.rules.unmatched.absent_segment import is_part_of_a_segment
@@ -43,7 +44,7 @@ def pending(context: RuleContext, side: SideName) -> Iterator[Claim]:
 
 def stops_early(context: RuleContext, side: SideName) -> Iterator[Claim]:
     dated = context.plan.dated_by(side)
-    if dated is None or context.plan.dated_by(other(side)) is None:
+    if dated is None or context.plan.dated_by(other(side)) is None or sides_never_meet(context):
         return
     left = f"{UNMATCHED_ROWS} WHERE {unexplained_on(side)} AND {MOMENT} < {literal(_PLACEHOLDERS)}"
     ((unexplained, last),) = context.rows(f"SELECT count(*), max({MOMENT}) FROM {left}")

@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from recon_core.agreement import SideName, other
 from recon_core.comparison.match import has_only_zeros
 from recon_core.explain.context import Claim, RuleContext
+from recon_core.explain.patterns.absence import sides_never_meet
 from recon_core.result import Basis, Cause, Remedy
 
 
 def only_zeros(context: RuleContext, side: SideName) -> Iterator[Claim]:
     plan = context.plan
+    if sides_never_meet(context):
+        return
     if plan.key and plan.totalled and all(each.form.kind == "number" for each in plan.compared):
         own, theirs = context.label(side), context.label(other(side))
         yield Claim(
