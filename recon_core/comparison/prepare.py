@@ -16,6 +16,7 @@ from recon_core.comparison.tables import (
     SCOPE_STATUS,
     ScopeStatus,
     in_scope_table,
+    lacking_column,
     loss_column,
     normalised_table,
     spelling_column,
@@ -80,6 +81,9 @@ def normalised(plan: ComparisonPlan, side: SideName, raw: Sql) -> Sql:
         f", hash({each.spellings[side]}) AS {spelling_column(each.at)}" for each in plan.fields if each.spellings
     )
     values += "".join(f", {lost} AS {loss_column(each.at)}" for each in plan.fields if (lost := each.losses[side]))
+    for at, step in enumerate(plan.tables[side].looked_up):
+        needed = plan.populations_before_lookups[side] or "true"
+        values += f", if({needed}, {step.lacking}, NULL) AS {lacking_column(at)}"
     values += f", row_number() OVER () AS {LINE}" if plan.agreement.match else ""
     moment = moment_of(plan, side)
     return (

@@ -76,6 +76,11 @@ def loss_column(at: int) -> Sql:
     return f"x{at}"
 
 
+def lacking_column(step: int) -> Sql:
+    """What a step of the side's `look_up` found no entry for. NULL if it found one, or the row needs none."""
+    return f"n{step}"
+
+
 # Each side, before matching (made by `comparison.prepare`)
 
 
@@ -85,7 +90,7 @@ def raw_table(side: str) -> Sql:
 
 
 def normalised_table(side: SideName) -> Sql:
-    """Every row that was read: values, spelling and loss columns, MOMENT, PENDING and SCOPE_STATUS."""
+    """Every row that was read: values, spelling, loss and lacking columns, MOMENT, PENDING and SCOPE_STATUS."""
     return f"{side}_all"
 
 

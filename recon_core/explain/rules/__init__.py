@@ -37,6 +37,12 @@ from recon_core.explain.rules.changed.two_steps import two_steps
 from recon_core.explain.rules.changed.whole_column import other_measure, row_numbers, taken_apart, unreadable
 from recon_core.explain.rules.folded import folded_amounts, folded_rows
 from recon_core.explain.rules.moved import moved_in_time, moved_keys, moved_onto_one_key, values_of_other_rows
+from recon_core.explain.rules.no_entry import (
+    cells_with_no_entry,
+    keys_with_no_entry,
+    rows_that_may_have_no_entry,
+    rows_with_no_entry,
+)
 from recon_core.explain.rules.unexplained import unexplained_change, unexplained_key
 from recon_core.explain.rules.unmatched.absent_load import absent_load
 from recon_core.explain.rules.unmatched.absent_segment import absent_segment
@@ -53,12 +59,14 @@ from recon_core.explain.rules.unmatched.series_gap import series_gap
 
 ONE_SIDED: tuple[OneSidedRule, ...] = (
     undecided,
+    rows_with_no_entry,
     left_out,
     outside_window,
     respelled_key,
     rounded_key,
     edited_key,
     month_ends,
+    rows_that_may_have_no_entry,
     moved_keys,
     pending,
     in_transit,
@@ -75,6 +83,7 @@ ONE_SIDED: tuple[OneSidedRule, ...] = (
     unexplained_key,
 )
 AMBIGUOUS: tuple[AmbiguousRule, ...] = (
+    keys_with_no_entry,
     split_by_roll_up,
     moved_onto_one_key,
     finer_grain,
@@ -83,6 +92,7 @@ AMBIGUOUS: tuple[AmbiguousRule, ...] = (
     repeated_key,
 )
 CHANGED: tuple[ChangedRule, ...] = (
+    cells_with_no_entry,
     moved_in_time,
     folded_amounts,
     stale,
