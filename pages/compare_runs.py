@@ -38,7 +38,7 @@ def choose(run: RunSummary) -> tuple[str, str] | None:
 
 def differences(compared: RunComparison) -> None:
     changes, pair = compared.changes, (compared.earlier.id, compared.later.id)
-    found = [status for status in follow_up.STATUS_MARKS if changes.counts[status]]
+    found = [status for status in follow_up.STATUS_MARKS if changes.counts.get(status)]
     if not found:
         text.plain("Neither run lists a difference.")
         return

@@ -6,6 +6,7 @@ from pages._parts.result import (
     differences,
     findings,
     follow_up,
+    matching,
     next_steps,
     progress,
     scope,
@@ -71,10 +72,12 @@ with st.container():
     st.html(markup.part("checks", checks(run.result)))
     follow_up.show(run)
     next_steps.trial_actions(run.summary)
+    matching.waiting(run)
 
 tabs.show(
     run,
     {
+        **({tabs.MATCHING: lambda: matching.show(run)} if run.result.matching else {}),
         tabs.FINDINGS: lambda: findings.show(run),
         tabs.DIFFERENCES: lambda: differences.show(run),
         "Totals and columns": lambda: totals.show(run.result),

@@ -16,6 +16,9 @@ STATUS_MARKS = {
         GOOD,
         "The later run covered these under the same terms. They now agree, or are gone from both sides.",
     ),
+    DifferenceStatus.CLEARED: Mark(
+        "Cleared", "✓", GOOD, "Only one side had these, and in the later run the other side has them."
+    ),
     DifferenceStatus.UNSURE: Mark(
         "Resolved or left out", "?", NEUTRAL, "These are resolved, or their rows left the population."
     ),
@@ -32,7 +35,7 @@ def marks(changes: Changes) -> list[Mark]:
     return [
         Mark(f"{count:,} {mark.name.lower()}", mark.symbol, mark.colour if count else NEUTRAL)
         for status, mark in STATUS_MARKS.items()
-        if (count := changes.counts[status]) or status in _ALWAYS
+        if (count := changes.counts.get(status, 0)) or status in _ALWAYS
     ]
 
 
@@ -50,6 +53,9 @@ def oldest(changes: Changes, since: datetime, zone: str) -> str:
 def of_finding(changes: Changes, finding: str, zone: str) -> str:
     """A sentence on how many of a finding's differences are new, and how old the oldest is."""
     own = changes.findings.get(finding)
+    if own and own.clearing:
+        rest = f" {own.new:,} new and {own.open:,} still open." if own.new or own.open else ""
+        return f"{counted(own.clearing, 'row clears', 'rows clear')} what the other side had in the run before.{rest}"
     if own is None or own.since is None:
         return "New in this run."
     if own.new + own.open == 1:

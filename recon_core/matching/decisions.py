@@ -60,14 +60,16 @@ def apply_decisions(
     lapsed: dict[int, str | None] = {}
     for at, each in reversed(list(enumerate(decisions))):
         wanted = [(side, own) for side in SIDES for own in each.rows[side]]
-        if not any(row in lines for row in wanted):
+        if each.withheld:  # told whatever its rows are, since even their presence would tell of their values
+            lapsed[at] = each.withheld
+        if each.withheld or not any(row in lines for row in wanted):
             continue
         rows: list[tuple[SideName, int]] = []
         for side, own in wanted:
             copies = [(side, line) for line in lines.get((side, own), ()) if (side, line) not in rows]
             rows += [row for row in copies if each.action != HandAction.MATCH or row not in taken][:1]
         is_there = all(wanted.count(row) <= len(lines.get(row, ())) for row in set(wanted))
-        lapsed[at] = each.withheld or (None if len(rows) == len(wanted) else ROW_TAKEN if is_there else ROW_CHANGED)
+        lapsed[at] = None if len(rows) == len(wanted) else ROW_TAKEN if is_there else ROW_CHANGED
         if not lapsed[at] and each.action == HandAction.MATCH:
             lapsed[at] = _why_no_match(db, plan, added, rows)
             taken.update([] if lapsed[at] else rows)

@@ -44,7 +44,7 @@ class EarlierRun:
     """A stored run, with its matches file if it has one and else its differences file. None if those are gone."""
 
     id: str
-    layout: Layout
+    layout: Layout | None
     aged_at: date
     path: Path | None
     has_matches: bool = True
@@ -74,11 +74,11 @@ def load_open_items(
     """Create each side's `brought_table`, which is empty without an earlier run, and say what could not be brought."""
     brought, lost = {}, []
     for side in SIDES:
-        places = _places(pairing, earlier.layout, side) if earlier and earlier.path else {}
+        places = _places(pairing, earlier.layout, side) if earlier and earlier.layout else {}
         cells = "".join(f", {raw_column(at)} VARCHAR" for at in places)
         db.execute(f"""CREATE TABLE {brought_table(side)}(
             {LINE} BIGINT, {MOMENT} TIMESTAMP, {SINCE} DATE, {FIRST_RUN} VARCHAR{cells})""")
-        if not (earlier and earlier.path):
+        if not (earlier and earlier.layout and earlier.path):
             continue
         with closing(duck.connect(files=[earlier.path])) as stored:
             items: Any = stored.execute(_open_rows(earlier, side, places)).to_arrow_table()

@@ -174,9 +174,11 @@ def age_text(band: AgeBand) -> str:
     return f"{band.least} to {band.most} days old" if band.least else f"up to {band.most} days old"
 
 
-def decision_words(action: HandAction, rows: Both[int], labels: Labels) -> str:
-    parts = listed(f"{counted(rows[side], 'row')} of {labels[side]}" for side in SIDES if rows[side])
-    return f"Matched {parts}" if action == HandAction.MATCH else f"Kept {parts} apart"
+def decision_words(action: str, rows: Both[int], result: Result) -> str:
+    """`action` is a `HandAction`, or else a withdrawal."""
+    parts = listed(f"{counted(rows[side], 'row')} of {_labels(result)[side]}" for side in SIDES if rows[side])
+    words: dict[str, str] = {HandAction.MATCH: "Matched {}", HandAction.KEEP_APART: "Kept {} apart"}
+    return words.get(action, "Took back a decision on {}").format(parts)
 
 
 def matching_tables(result: Result) -> dict[str, list[TextTable]]:

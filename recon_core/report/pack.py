@@ -118,6 +118,8 @@ def _record_faults(records: Mapping[str, Any], manifest: Mapping[str, Any]) -> I
         "The statement is not the one that the manifest names.": signed == manifest["digest"],
         "The run is not the one that was signed.": statement["run"] == _digest(records["run"]),
         "The review is not the one that was signed.": statement["review"] == list(map(_digest, records["review"])),
+        "The decisions by hand are not those of the run.": run.get("decisions", [])
+        == list(map(_digest, records.get("decisions", []))),
         "The terms are not those of the run.": run["version"] == _digest(records["version"]),
         "The manifest does not describe the run.": (manifest["verdict"], manifest["version"])
         == (run["verdict"], version["number"]),

@@ -87,6 +87,7 @@ class Differences:
     changes: CauseChanges = field(default_factory=CauseChanges)
     owner: object = None
     total_by: tuple[str, ...] = ()
+    searched: Sequence[int] = ()  # the positions of the columns in which `Filter.key` looks, if not the usual ones
 
     @property
     def grouping(self) -> list[int]:
@@ -211,7 +212,8 @@ class Differences:
     def _holds(self, text: str, value: Sql) -> Sql:
         """SQL for whether a part of the key contains the text. `value` is a template that takes the part's number."""
         role, text = "key" if self.layout.named("key") else "compare", text.strip()
-        parts = [value.format(at) for at, column in enumerate(self.layout.columns) if column.role == role]
+        usual = [at for at, column in enumerate(self.layout.columns) if column.role == role]
+        parts = map(value.format, self.searched or usual)
         lower = "lower" if text.lower() != text.upper() else ""
         return duck.any_of(f"contains({lower}({part}), {lower}({literal(text)}))" for part in parts)
 

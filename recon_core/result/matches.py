@@ -13,9 +13,10 @@ value_N         the value of the layout's Nth column as text, for every column t
 """
 
 from collections.abc import Collection, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal, InvalidOperation
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from recon_core import duck
 from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.duck import Sql, all_of, any_of, identifier, literal, literals
 from recon_core.result.matching import MatchState
+from recon_core.result.numbers import add, subtract
 from recon_core.result.scope import ColumnLayout, Scope
 from recon_core.result.values import Both
 
@@ -58,6 +60,7 @@ class RowMatch:
 class Matches:
     path: Path
     scope: Scope
+    totalled: Collection[str] = ()
     owner: object = None
 
     @property
@@ -95,26 +98,49 @@ class Matches:
             )
         return found
 
-    def count_unmatched(self, side: SideName, text: str = "") -> int:
-        return int(self._fetch(f"SELECT count(*) FROM {self._unmatched(side, text)}")[0][0])
+    def numbers_with(self, states: Collection[MatchState], lines: Both[set[int]]) -> list[int]:
+        """The matches in these states that have one of these rows."""
+        rows = any_of(f"(side = '{side}' AND {_among(lines[side])})" for side in SIDES)
+        query = f"SELECT DISTINCT number FROM {self.relation} WHERE state IN ({literals(states)}) AND {rows}"
+        return [number for (number,) in self._fetch(query)]
+
+    def count_unmatched(self, side: SideName, text: str = "", *, but: Collection[int] = ()) -> int:
+        return int(self._fetch(f"SELECT count(*) FROM {self._unmatched(side, text, but)}")[0][0])
 
     def unmatched(
-        self, side: SideName, text: str = "", order: str | None = None, *, down: bool = False, limit: int = 500
+        self,
+        side: SideName,
+        text: str = "",
+        order: str | None = None,
+        *,
+        down: bool = False,
+        offset: int = 0,
+        limit: int = 500,
+        but: Collection[int] = (),
     ) -> list[MatchRow]:
         """A side's rows with no partner or only a suggested one, by the column `order`, else the oldest first."""
         by = "since"
         for at, column in self.columns(side).items():
             if column.names[side] == order:
                 by = f"TRY_CAST(value_{at} AS DOUBLE)" if column.types[side] == "number" else f"lower(value_{at})"
-        ordered = f"ORDER BY {by} {'DESC' if down else 'ASC'} NULLS LAST, line LIMIT {limit:d}"
-        return list(map(self._row, self._records(f"FROM {self._unmatched(side, text)} {ordered}")))
+        ordered = f"ORDER BY {by} {'DESC' if down else 'ASC'} NULLS LAST, line LIMIT {limit:d} OFFSET {offset:d}"
+        return list(map(self._row, self._records(f"FROM {self._unmatched(side, text, but)} {ordered}")))
 
     def rows(self, side: SideName, lines: Collection[int]) -> list[MatchRow]:
         return list(map(self._row, self._records(f"FROM {self.at_lines(side, lines)} ORDER BY line")))
 
+    def totals(self, rows: Sequence[MatchRow]) -> dict[str, Decimal]:
+        """The source's rows less the target's, for each column that is totalled and is a number in all of them."""
+        found = {}
+        for column in (each for each in self.scope.layout.columns if each.name in self.totalled):
+            with suppress(InvalidOperation):
+                cells = [(row.side, Decimal(row.values[column.names[row.side] or ""] or 0)) for row in rows]
+                found[column.name] = subtract(*(add(cell for own, cell in cells if own == side) for side in SIDES))
+        return found
+
     def at_lines(self, side: SideName, lines: Collection[int]) -> Sql:
         own = f"side = '{side}' AND state <> '{MatchState.CANDIDATE}'"
-        return f"{self.relation} WHERE {own} AND line IN (SELECT unnest({[int(each) for each in lines]}::BIGINT[]))"
+        return f"{self.relation} WHERE {own} AND {_among(lines)}"
 
     def table_query(self, states: Collection[MatchState] = MATCHES) -> Sql:
         """A query for one flat table under readable names, with a line for each row."""
@@ -142,8 +168,9 @@ class Matches:
         source, target = ("NULL::VARCHAR" if (at := self.id_of(side)) is None else f"value_{at}" for side in SIDES)
         return f"if(side = 'source', {source}, {target})"
 
-    def _unmatched(self, side: SideName, text: str) -> Sql:
-        return f"{self.relation} WHERE side = '{side}' AND state IN ({literals(UNMATCHED)}) AND {self._holds(text)}"
+    def _unmatched(self, side: SideName, text: str, but: Collection[int]) -> Sql:
+        own = f"side = '{side}' AND state IN ({literals(UNMATCHED)}) AND NOT {_among(but)}"
+        return f"{self.relation} WHERE {own} AND {self._holds(text)}"
 
     def _holds(self, text: str) -> Sql:
         """Every word must be in some column. An amount may be typed with its thousands marks."""
@@ -174,3 +201,7 @@ class Matches:
     def _fetch(self, query: Sql) -> list[Any]:
         with closing(duck.connect(files=[self.path])) as db:
             return db.execute(query).fetchall()
+
+
+def _among(lines: Collection[int]) -> Sql:
+    return f"line IN (SELECT unnest({[int(each) for each in lines]}::BIGINT[]))"

@@ -132,7 +132,7 @@ class Result:
         """Every row with its match, for a run under `match`."""
         if self.matching is None:
             raise ReconError("This run has no matches to list, since its agreement has no `match`.")
-        return Matches(self.rows.path.with_name(MATCHES_FILE), self.scope, self.rows.owner)
+        return Matches(self.rows.path.with_name(MATCHES_FILE), self.scope, tuple(self.totals), self.rows.owner)
 
     @property
     def has_rows(self) -> bool:
@@ -145,7 +145,9 @@ class Result:
     def with_rows(self, path: Path, *, keep_alive: object = None) -> Self:
         """This result, reading its differences from `path`. `keep_alive` is the owner of a temporary file."""
         total_by = tuple(self.scope.terms.get("total_by", ()))
-        rows = Differences(path, self.scope.layout, self.findings, owner=keep_alive, total_by=total_by)
+        rows = Differences(
+            path, self.scope.layout, self.findings, owner=keep_alive, total_by=total_by, searched=self.scope.identifying
+        )
         return replace(self, _rows=rows)
 
     def with_causes(self, changes: CauseChanges) -> Self:

@@ -141,6 +141,19 @@ class Scope:
     def agreement(self) -> Agreement:
         return Agreement.from_dict(self.terms)
 
+    @property
+    def has_secrets(self) -> bool:
+        """Whether a column that is shown is sensitive."""
+        return any(column.sensitive and column.role != "ignore" for column in self.layout.columns)
+
+    @property
+    def identifying(self) -> list[int]:
+        """The positions of the columns that tell rows apart: the key, else those compared, or under `match` all."""
+        columns = list(enumerate(self.layout.columns))
+        if not self.key and self.terms.get("match"):
+            return [at for at, column in columns if column.role != "ignore"]
+        return [at for at, column in columns if column.role == ("key" if self.key else "compare")]
+
     def label(self, side: SideName) -> str:
         return self.sides[side].label
 

@@ -156,7 +156,8 @@ def _mentioned(db: Database, plan: ComparisonPlan, but: Sequence[Field]) -> Iter
         ), cells AS MATERIALIZED (
             SELECT pair, cell[1] AS side, cell[2] AS field, cell[3] AS digits, {mentions.spelled("cell[4]")} AS letters
             FROM (SELECT pair, unnest(cells) AS cell FROM pairs))
-        SELECT v.side, v.field, v.digits, x.field, count(*) FILTER (v.pair = x.pair) AS hits, (SELECT max(pair) FROM cells)
+        SELECT v.side, v.field, v.digits, x.field, count(*) FILTER (v.pair = x.pair) AS hits,
+            (SELECT max(pair) FROM cells)
         FROM cells v JOIN (SELECT *, unnest([pair, pair - 1]) AS against FROM cells WHERE NOT digits) x
             ON v.pair = x.against AND v.side <> x.side
         WHERE length(v.letters) >= 3 AND contains(x.letters, v.letters)

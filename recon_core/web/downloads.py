@@ -12,7 +12,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from recon_core import workflow
-from recon_core.report.export import ENDINGS, write_differences
+from recon_core.report.export import ENDINGS, write_differences, write_matches
 from recon_core.result import Cause, Filter, Kind
 from recon_core.web.identity import LOGIN_ENDED, user_of
 from recon_core.web.responses import file_name
@@ -23,6 +23,10 @@ from recon_core.workflow import Home, LoginError, NotFound, Refused, Run, User
 def differences_url(run_id: str, ending: str, where: Filter) -> str:
     query = urlencode({name: value for name, value in asdict(where).items() if value}, doseq=True)
     return f"/download/{run_id}/differences{ending}?{query}".rstrip("?")
+
+
+def matches_url(run_id: str, ending: str) -> str:
+    return f"/download/{run_id}/matches{ending}"
 
 
 def result_url(run_id: str) -> str:
@@ -40,6 +44,16 @@ def _differences(request: Request) -> Response:
     folder = _folder()
     path = Path(folder.name) / file_name(f"{run.summary.name} {run.summary.day} differences", ending)
     write_differences(run.result, path, _filter(request))
+    return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
+
+
+def _matches(request: Request) -> Response:
+    run, ending = _run(request), f".{request.path_params['ending']}"
+    if ending not in ENDINGS or not run.result.matching:
+        raise NotFound(f"Only a run under `match` has matches, and they come as {', '.join(ENDINGS)}.")
+    folder = _folder()
+    path = Path(folder.name) / file_name(f"{run.summary.name} {run.summary.day} matches", ending)
+    write_matches(run.result, path)
     return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
 
 
@@ -86,6 +100,7 @@ def _filter(request: Request) -> Filter:
 
 ROUTES = [
     Route("/download/{run}/differences.{ending}", _differences),
+    Route("/download/{run}/matches.{ending}", _matches),
     Route("/download/{run}/result.json", _result),
     Route("/download/{run}/evidence.zip", _evidence),
 ]

@@ -10,6 +10,7 @@ from starlette.routing import Route
 from recon_core import workflow
 from recon_core.report import tables, wording
 from recon_core.report.checks import checks
+from recon_core.report.matching import matching_tables
 from recon_core.report.terms import lets_pass
 from recon_core.web import states
 from recon_core.web.responses import file_name, page_response, rendered
@@ -29,6 +30,7 @@ def share_html(shared: SharedRun, form: Literal["link", "file", "evidence"]) -> 
         overlap=wording.overlap(result),
         bridges=tables.bridges(result),
         totals=tables.totals_table(result),
+        matching=matching_tables(result),
         inputs=tables.inputs_table(result.scope, from_rows=shared.with_rows),
         terms=states.terms_with_successors(shared),
         lets_pass=lets_pass(result.scope.agreement),

@@ -1,18 +1,23 @@
 """Text and badges for the state of a version, a run, its review and its sign-off."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from itertools import groupby
 from zoneinfo import ZoneInfo
 
 from recon_core.agreement import SIDES, Agreement
 from recon_core.report import wording
 from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, VERDICTS, Mark
+from recon_core.report.matching import decision_words
+from recon_core.report.tables import TextTable
 from recon_core.report.terms import lets_pass, run_terms
-from recon_core.result import Result, RunWindow
+from recon_core.result import Both, Result, RunWindow
 from recon_core.text import counted
 from recon_core.workflow import (
     About,
     Action,
     Decision,
+    MatchDecision,
     Note,
     NoteAction,
     Origin,
@@ -267,3 +272,20 @@ def _tally(tally: Tally) -> str:
     at_most = "at most " if tally.shared is None else ""
     counts = f"{counted(tally.findings, 'finding')} with {at_most}{counted(tally.differences, 'difference')}"
     return f"{counts}: {amounts}" if amounts else counts
+
+
+def decisions_table(decisions: Sequence[MatchDecision], result: Result, zone: str) -> TextTable:
+    """The decisions by hand, with those that were made in one step on one line."""
+    rows = []
+    for (at, by, action, reason, lapsed), group in groupby(
+        decisions, lambda each: (each.at, each.by.name, each.action, each.reason, each.lapsed)
+    ):
+        own = list(group)
+        words = decision_words(action, Both(*(sum(each.rows[side] for each in own) for side in SIDES)), result)
+        words += f", in {len(own):,} decisions" if own[1:] else ""
+        rows.append(
+            [f"{words}. Not applied, since {lapsed}" if lapsed else words, reason, by, wording.moment(at, zone)]
+        )
+    if not any(each.reason for each in decisions):
+        return TextTable(["What", "Who", "When"], [[what, *rest] for what, _, *rest in rows], labels=3)
+    return TextTable(["What", "Why", "Who", "When"], rows, labels=4)

@@ -112,6 +112,13 @@ from recon_core.workflow.notices.channels import (
     set_webhook,
 )
 from recon_core.workflow.notices.delivering import deliver_notices
+from recon_core.workflow.review.by_hand import (
+    confirm_matches,
+    match_rows,
+    reject_matches,
+    repeat_with_decisions,
+    withdraw_decisions,
+)
 from recon_core.workflow.review.findings import (
     accept_finding,
     accept_not_checked,
@@ -171,6 +178,8 @@ from recon_core.workflow.views.agreements import (
 from recon_core.workflow.views.results import (
     About,
     LookupChange,
+    MatchAction,
+    MatchDecision,
     Note,
     NoteAction,
     Outcome,
@@ -237,6 +246,8 @@ __all__ = [
     "LoginError",
     "LookupChange",
     "MailServer",
+    "MatchAction",
+    "MatchDecision",
     "NotAllowed",
     "NotFound",
     "Note",
@@ -310,6 +321,7 @@ __all__ = [
     "coming_ticks",
     "compare_runs",
     "compared_differences",
+    "confirm_matches",
     "connections_for_command",
     "create_first_admin",
     "decline",
@@ -340,6 +352,7 @@ __all__ = [
     "log_out",
     "login_instructions",
     "lookup_name",
+    "match_rows",
     "my_drafts",
     "needs_first_admin",
     "new_draft",
@@ -364,10 +377,12 @@ __all__ = [
     "reconciliation",
     "reconciliation_names",
     "reject",
+    "reject_matches",
     "remove_channel",
     "remove_schedule",
     "reopen_finding",
     "reopen_not_checked",
+    "repeat_with_decisions",
     "request_approval",
     "reset_password",
     "reset_password_from_command",
@@ -413,5 +428,6 @@ __all__ = [
     "verify_home",
     "waiting_for",
     "withdraw",
+    "withdraw_decisions",
     "write_evidence_pack",
 ]

@@ -46,6 +46,11 @@ KINDS = {
         "reply.closed": "Closed a finding",
         "reply.reassigned": "Passed a finding on",
     },
+    "Matches by hand": {
+        "match.match": "Matched rows by hand",
+        "match.keep_apart": "Kept rows apart",
+        "match.withdraw": "Took back a decision on a match",
+    },
     "Groups": {
         "group.made": "Made a group",
         "group.edited": "Edited a group",
@@ -119,7 +124,7 @@ _DIGEST = re.compile(r"[0-9a-f]{64}")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):[\d.]+\+00:00")
 _ABOUT = {"run": "the run", "not_checked": "something that was not checked"}
 _BY_SIDE = ("signatures", "approvals")
-_FOR_VERIFYING = ("evidence", "figures", "files", "note", "reconciliation", "reply")
+_FOR_VERIFYING = ("decisions", "evidence", "figures", "files", "note", "reconciliation", "reply")
 
 
 def did(action: str) -> str:

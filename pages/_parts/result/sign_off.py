@@ -26,6 +26,9 @@ def show(run: Run, seen: str) -> None:
         theme.draw("signatures.html", run=run)
         _not_checked(run)
         _changed_lookups(run)
+        if run.by_hand:
+            text.heading("Decided by hand")
+            tables.table(states.decisions_table(run.by_hand, run.result, text.zone()))
         text.heading("What is signed")
         tables.table(inputs_table(run.result.scope), "rc-even")
         text.prose(f"Digest: `{run.digest}`", quiet=True)

@@ -6,7 +6,7 @@ import streamlit as st
 
 from recon_core.workflow import Run
 
-FINDINGS, DIFFERENCES, SIGN_OFF = "Findings", "Differences", "Sign-off"
+MATCHING, FINDINGS, DIFFERENCES, SIGN_OFF = "Matching", "Findings", "Differences", "Sign-off"
 
 
 def show(run: Run, parts: Mapping[str, Callable[[], None]]) -> None:

@@ -19,9 +19,15 @@ def show(result: Result) -> None:
     text.heading("Totals")
     text.prose("Equal totals alone never make a pass: errors can cancel.", quiet=True)
     _table(figures.totals_table(result))
-    if result.scope.key and result.counts.matched and result.scope.layout.named("compare") and not only_totals(result):
+    matched = result.counts.matched if result.scope.key or result.matching else 0
+    if matched and result.scope.layout.named("compare") and not only_totals(result):
+        over = (
+            counted(matched, "match", "matches")
+            if result.matching
+            else f"{counted(matched, 'key')} that both sides hold"
+        )
         text.heading("Match rate for each column")
-        text.prose(f"Over the {counted(result.counts.matched, 'key')} that both sides hold.", quiet=True)
+        text.prose(f"Over the {over}.", quiet=True)
         _table(figures.match_rates_table(result))
     if result.days:
         _days(result)

@@ -54,9 +54,18 @@ class Editor:
             file_checksums={side: file.sha256 for side, file in stored.files.items()},
             recorded_layout=lambda: workflow.reconciliation(me, parent).current.layout if parent else None,
             cache=self.cache,
+            run_pass_finder=partial(workflow.propose_passes, me, stored.id),
+            run_passes=partial(workflow.try_passes, me, stored.id),
         )
         scan, self.may_scan = self.may_scan, False
         return propose_terms(self.draft, surveyor, [each.name for each in workflow.overview(me)], scan=scan)
+
+    def suggest_passes(self, me: workflow.User, setup: SetupReport) -> None:
+        """Put passes in the key's place, if the data has some that do better."""
+        found = workflow.propose_passes(me, self.kept.id, self.draft.terms | {"key": []}, setup.focus)
+        if found is None:
+            raise AgreementError("No passes were found in the data. Add one, and say what two partners share.")
+        self.draft.amend(found.changes)
 
     def allow_scan(self) -> None:
         self.may_scan = True

@@ -1,5 +1,7 @@
 """The New reconciliation page from top to bottom: the sides, what will be compared, and the other terms."""
 
+from functools import partial
+
 import streamlit as st
 
 from pages._parts.agreement import summary
@@ -9,6 +11,7 @@ from pages._parts.terms import (
     keys,
     labels,
     lookups,
+    passes,
     population,
     preview,
     reading,
@@ -19,7 +22,7 @@ from pages._parts.terms import (
     window,
 )
 from pages._parts.terms.editor import Editor
-from pages._ui import showing_errors, text
+from pages._ui import acting, showing_errors, text
 from pages._ui.errors import show_error
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement
@@ -98,7 +101,7 @@ def _checked(draft: DraftForm) -> tuple[Agreement | None, str | AgreementError |
         agreement = draft.agreement()
     except AgreementError as problem:
         return None, unfinished or problem
-    return agreement, unfinished or ("Choose a key first." if agreement.key is None else None)
+    return agreement, unfinished or ("Choose a key first." if agreement.key is None and not agreement.passes else None)
 
 
 def _terms(me: workflow.User, editor: Editor, agreement: Agreement | None, survey: Survey, setup: SetupReport) -> None:
@@ -111,6 +114,8 @@ def _terms(me: workflow.User, editor: Editor, agreement: Agreement | None, surve
     text.heading("Change the terms")
     with st.expander("Key and roll-up", key="section_key"):
         keys.section(draft, survey.layout, setup.keys)
+    with st.expander(passes.SECTION, key="section_passes"):
+        passes.section(draft, survey.layout, partial(_suggest_passes, me, editor, setup))
     with st.expander("Columns: pairs, roles and rules", key="section_columns"):
         columns.section(draft, survey)
     with st.expander("Which rows count", key="section_population"):
@@ -130,6 +135,11 @@ def _terms(me: workflow.User, editor: Editor, agreement: Agreement | None, surve
     if agreement:
         text.heading("What these terms let pass")
         summary.passing(agreement)
+
+
+def _suggest_passes(me: workflow.User, editor: Editor, setup: SetupReport) -> None:
+    with acting(), st.spinner("Looking for ways to match the rows…"):
+        editor.suggest_passes(me, setup)
 
 
 def _actions(

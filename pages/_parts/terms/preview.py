@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages._parts.terms import keys, reading
+from pages._parts.terms import keys, passes, reading
 from pages._parts.terms.editor import Editor
 from pages._ui import text
 from recon_core.agreement import SIDES, Agreement, other
@@ -29,11 +29,16 @@ def show(editor: Editor, agreement: Agreement | None, survey: Survey, setup: Set
     if key:
         shared = f" The sides share {counted(candidate.shared, 'key')}." if candidate else ""
         lines.append(("Key", f"Rows are matched by {names(key)}.{shared}"))
+    elif draft.passes:
+        lines.append(("Key", f"None is shared, so rows are matched in passes. Change them under “{passes.SECTION}”."))
     elif key == []:
         lines.append(("Key", "None: whole rows are compared."))
+    lines += passes.sentences(draft, setup.passes)
     sentences = describe_terms(agreement) if agreement else []
     lines += [(topic, sentence) for topic, sentence in sentences if topic in ("Roll-up", "Totals")]
     text.facts([*lines, *_columns(draft, survey), ("Rows", _rows(draft, survey, setup))])
+    if draft.passes:
+        passes.offer_carrying(draft)
     for doubt in survey.lacking:
         reading.ask(draft, doubt)
     for sentence in setup.unsettled:
@@ -47,12 +52,12 @@ def show(editor: Editor, agreement: Agreement | None, survey: Survey, setup: Set
     _offered_period(draft, setup)
     if setup.unscanned:
         _offer_scan(editor, listed(map(draft.label, setup.unscanned)))
-    elif key is None:
+    elif key is None and not draft.passes:
         advice = "Take an offer, or choose one" if report and report.offers else "Choose one"
         text.notice(f"No key is chosen yet. {advice} under “Key and roll-up”.", marks.PARTLY)
-    elif problems:
+    elif problems and not draft.passes:
         text.notice(" ".join([*problems, "Other keys are under “Key and roll-up”."]), marks.PARTLY)
-    if report and report.offers and (key is None or problems):
+    if report and report.offers and (key is None or problems) and not draft.passes:
         with st.container(horizontal=True):
             keys.offers(draft, report)
     _unpaired(draft, survey)

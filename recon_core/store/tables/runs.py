@@ -111,6 +111,23 @@ class ReplyRow(StoreModel):
     digest: Mapped[str]
 
 
+class MatchDecisionRow(StoreModel):
+    """Rows that a steward has matched or kept apart, or the withdrawal of such a decision."""
+
+    __tablename__ = "match_decisions"
+    id: Mapped[Serial]
+    reconciliation_id: Mapped[str] = mapped_column(ForeignKey("reconciliations.id"), index=True)
+    run_id: Mapped[RunId]  # on which it was made
+    action: Mapped[str]
+    withdraws: Mapped[str | None]  # the digest of an earlier decision
+    fingerprints: Mapped[str]  # canonical JSON with a keyed hash of each row
+    text: Mapped[str]
+    person_id: Mapped[PersonId]
+    at: Mapped[datetime]
+    record: Mapped[str]
+    digest: Mapped[str] = mapped_column(index=True)
+
+
 class SignatureRow(DecisionColumns, StoreModel):
     """A signature, a refusal to sign, or a withdrawal."""
 

@@ -15,6 +15,7 @@ from recon_core.report import pack, tables, wording
 from recon_core.report.checks import checks
 from recon_core.report.export import write_differences
 from recon_core.report.marks import VERDICTS, basis_text, mark_of
+from recon_core.report.matching import decision_words, matching_tables
 from recon_core.report.statements import sql_text
 from recon_core.report.tables import TextTable
 from recon_core.report.terms import lets_pass, run_terms
@@ -25,6 +26,7 @@ from recon_core.store.anchor import End
 from recon_core.store.files import SUMMARY, disk_errors
 from recon_core.store.tables import ApprovalRow, RunRow, SignatureRow, now
 from recon_core.workflow import verifying
+from recon_core.workflow.base import match_decisions
 from recon_core.workflow.base.access import UserTransaction, read_as, write_as
 from recon_core.workflow.base.errors import Refused, Stale
 from recon_core.workflow.base.notes import note_rows, replies_of, reply_rows
@@ -89,6 +91,10 @@ def sheets(run: SharedRun, cut_at: int | None) -> tuple[TablesBySheet, TablesByS
     }
     if overlap := wording.overlap(result):
         before["Findings"].append(_pairs([("Note", overlap)]))
+    if result.matching:
+        before["Matching"] = [table for own in matching_tables(result).values() for table in own]
+    if run.by_hand:
+        before["By hand"] = [_by_hand(run)]
     after = {"Review": [_review(run)], "Signers": [_signers(run)]}
     return before, (after | {"Replies (not signed)": [_replies(run)]} if run.replies else after)
 
@@ -110,6 +116,8 @@ def _gather(tx: UserTransaction, run: RunRow) -> _PackContents:
         "signatures": db.scalars(signatures).all(),
         "replies": [reply.record for reply in reply_rows(db, run)],
     }
+    if decided := match_decisions.applied(db, run):
+        records["decisions"] = [each.record for each in decided]
     stored = [tx.home.files.runs / run.id / name for name in ([SUMMARY] if run.purged_at else evidence_of(run))]
     shown = replace(as_shared(tx, run, with_rows=True), replies=replies_of(db, run))
     return _PackContents(shown, bool(run.purged_at), stored, records, End.of(db))
@@ -213,6 +221,17 @@ def _review(run: Outcome) -> TextTable:
 
     rows = [[_when(run, e.at), e.by.name, e.by.email, _action(e), subject(e), e.text] for e in run.review.notes]
     return TextTable(["When", "Who", "Email", "What", "About", "Text"], rows, labels=6)
+
+
+def _by_hand(run: Outcome) -> TextTable:
+    rows = [
+        [
+            *(_when(run, each.at), each.by.name, each.by.email, decision_words(each.action, each.rows, run.result)),
+            *(each.reason, each.lapsed or "", str(each.match or "")),
+        ]
+        for each in run.by_hand
+    ]
+    return TextTable(["When", "Who", "Email", "What", "Reason", "Not applied because", "Match"], rows, labels=6)
 
 
 def _replies(run: SharedRun) -> TextTable:

@@ -13,6 +13,7 @@ from recon_core.store.files import disk_errors
 from recon_core.store.tables import (
     DraftRow,
     EventRow,
+    MatchDecisionRow,
     ReconciliationRow,
     RunRow,
     ShareRow,
@@ -122,6 +123,7 @@ def _old_runs(db: Session, before: datetime) -> Select[str]:
         RunRow.state.not_in(ACTIVE),
         RunRow.id.not_in(signed_or_shared),
         RunRow.id.not_in(select(OPEN_FINDINGS.c.run_id)),
+        RunRow.id.not_in(select(MatchDecisionRow.run_id)),
         RunRow.id.not_in(latest),
         ~current_run.FAILED_TICK,
         ~answering,

@@ -9,7 +9,17 @@ from sqlalchemy.orm import Session
 from recon_core.result.redacted import without_row_values
 from recon_core.store import Home, trail
 from recon_core.store.canonical import canonical
-from recon_core.store.tables import EventRow, NoteRow, ReplyRow, RunRow, ShareRow, SignatureRow, UploadRow, now
+from recon_core.store.tables import (
+    EventRow,
+    MatchDecisionRow,
+    NoteRow,
+    ReplyRow,
+    RunRow,
+    ShareRow,
+    SignatureRow,
+    UploadRow,
+    now,
+)
 from recon_core.workflow.admin import pruning
 from recon_core.workflow.base.access import read_as
 from recon_core.workflow.base.errors import NotFound, Refused
@@ -107,7 +117,7 @@ def _erase_review(home: Home, db: Session, actor: str | None, run: RunRow, reaso
     outdated = select(ShareRow).filter_by(run_id=run.id, revoked_at=None).where(ShareRow.notes < last_change)
     for link in db.scalars(outdated).all():
         revoke(db, actor, link)
-    for table in (NoteRow, ReplyRow):
+    for table in (NoteRow, ReplyRow, MatchDecisionRow):
         db.execute(update(table).filter_by(run_id=run.id).values(text=""))
     db.execute(update(SignatureRow).filter_by(run_id=run.id).values(comment=""))
 
@@ -122,7 +132,9 @@ def _view(db: Session, run: RunRow) -> Purge:
     # A note or a reply that is carried keeps its author and its time, through any number of runs.
     own = union(*(select(t.person_id, t.at).filter_by(run_id=run.id).correlate(None) for t in (NoteRow, ReplyRow)))
     carried = RunRow.id.in_(select(NoteRow.run_id).where(tuple_(NoteRow.person_id, NoteRow.at).in_(own)))
-    holding = (same_files | carried, RunRow.state != RunState.CANCELLED, RunRow.purged_at.is_(None))
+    # A later period's run holds the values of the open items that it brought forward.
+    brought = RunRow.record.contains(f'"open_items_from":"{run.id}"')
+    holding = (same_files | carried | brought, RunRow.state != RunState.CANCELLED, RunRow.purged_at.is_(None))
     others = select(RunRow.id).where(*holding).order_by(RunRow.created_at)
     return Purge(event.at, event.actor, event.details["reason"], tuple(db.scalars(others)))
 

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from types import TracebackType
 from typing import Self
 
@@ -22,7 +23,7 @@ from recon_core.workflow.base import access, stored_connections
 from recon_core.workflow.base.access import UserTransaction
 from recon_core.workflow.base.errors import NotAllowed
 from recon_core.workflow.base.stored_runs import result_of
-from recon_core.workflow.runs import queue
+from recon_core.workflow.runs import open_items, queue
 from recon_core.workflow.runs.starting import RunRequest
 from recon_core.workflow.versions.layouts import agreed_layout, layout_of, with_agreed_columns
 from recon_core.workflow.versions.saving import agreement_of
@@ -83,6 +84,8 @@ def _inputs(home: Home, db: Session, run: RunRow, sides: engine.Inputs | None) -
         agreed=version.agreed_at is not None,
         mask_key=home.mask_key,
         token_salt=run.id,
+        decisions=open_items.decisions_for(home, db, run) if version.terms.get("match") else (),
+        find_earlier=partial(open_items.find_earlier, home, run.id),
     )
 
 

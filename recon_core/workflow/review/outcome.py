@@ -14,9 +14,10 @@ from recon_core.result import Amount, Cause, CauseChanges, Caveat, Finding, Resu
 from recon_core.result.numbers import add
 from recon_core.store import Home
 from recon_core.store.canonical import sha256
-from recon_core.store.tables import NoteRow, RunRow, SignatureRow, now
+from recon_core.store.tables import MatchDecisionRow, NoteRow, RunRow, SignatureRow, now
+from recon_core.text import counted
 from recon_core.workflow.agreements.approvals import approvals_of
-from recon_core.workflow.base import decisions
+from recon_core.workflow.base import decisions, match_decisions
 from recon_core.workflow.base.access import UserTransaction
 from recon_core.workflow.base.current_run import OF_AGREED_VERSION, answers, is_replaced, same_rows
 from recon_core.workflow.base.errors import Refused, Stale
@@ -79,6 +80,7 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, 
         warnings=(*lookup_warnings(changed), *signing_warnings(db, run, result, answer)),
         later_runs=later,
         answered_by=answer,
+        by_hand=match_decisions.decisions_in(db, run, result),
     )
 
 
@@ -128,7 +130,7 @@ def sign_off_of(db: Session, run: RunRow, made: Sequence[Decision]) -> SignOff:
 def signing_warnings(db: Session, run: RunRow, result: Result, answer: RunSummary | None) -> tuple[Caveat, ...]:
     """What a signer should know: identical or reused files, a window that was still open, and later runs or terms."""
     reused = (caution for side in SIDES for caution in _used_before(db, run, result, side))
-    return (*_identical(result), *reused, *_timing(run, result), *_superseded(run, answer))
+    return (*_identical(result), *reused, *_timing(run, result), *_by_hand(db, run, result), *_superseded(run, answer))
 
 
 def _on_frozen_review(made: Sequence[Decision], digest: str) -> tuple[Decision, ...]:
@@ -208,6 +210,8 @@ def _used_before(db: Session, run: RunRow, result: Result, side: SideName) -> It
     )
     # A trial of the same window is how this run's terms were found, and its files are meant to be the same.
     same_file = same_file.where(OF_AGREED_VERSION | ~same_window)
+    if result.matching:  # a repeat is how the decisions on a run are applied
+        same_file = same_file.where(RunRow.id.not_in(select(MatchDecisionRow.run_id)) | ~same_window)
     # Last month's file is the graver mistake, so a use for another window is the one to name.
     gravest = same_file.add_columns(same_window).order_by(same_window, RunRow.created_at).limit(1)
     if earlier := db.execute(gravest).first():
@@ -231,6 +235,26 @@ def _timing(run: RunRow, result: Result) -> Iterator[Caveat]:
             f"This run was made as of {_shown(scope.as_of, run)}. Differences that it counts as pending "
             "may since have had all the time they were allowed to settle.",
         )
+
+
+def _by_hand(db: Session, run: RunRow, result: Result) -> Iterator[Caveat]:
+    if not (matching := result.matching):
+        return
+    if made := sum(each.match is not None for each in matching.decisions):
+        text = f"{counted(made, 'match was', 'matches were')} made by hand, and not by the agreed terms."
+        yield Caveat("matched_by_hand", text)
+    if waiting := len(match_decisions.waiting(db, run)):
+        text = f"{counted(waiting, 'decision on matches was', 'decisions on matches were')} made after this run."
+        yield Caveat("decided_since", f"{text} Only a run that was started later holds what was decided.")
+    earlier = db.get(RunRow, matching.open_items.earlier_run) if matching.open_items.earlier_run else None
+    if (
+        earlier
+        and earlier.window_end
+        and (answer := _later_runs(db, earlier)[1])
+        and answer.created_at > run.created_at
+    ):
+        text = f"The period before was run again on {_shown(answer.created_at, run)}, after its open items came here."
+        yield Caveat("earlier_period_run_again", text)
 
 
 def _superseded(run: RunRow, answer: RunSummary | None) -> Iterator[Caveat]:

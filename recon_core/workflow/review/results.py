@@ -13,13 +13,14 @@ from recon_core.result import Filter
 from recon_core.result.encoding import decode, encode
 from recon_core.store.files import FOLLOW_UP, disk_errors
 from recon_core.store.tables import FollowUpRow, RunRow
-from recon_core.workflow.base import stored_runs
+from recon_core.workflow.base import match_decisions, stored_runs
 from recon_core.workflow.base.access import read_as
 from recon_core.workflow.base.errors import NotAllowed, Refused
 from recon_core.workflow.base.notes import assignments, note_rows, replies_of, tickets
 from recon_core.workflow.base.stored_runs import result_of, summary_view
 from recon_core.workflow.base.validation import one_of
 from recon_core.workflow.base.waiting import open_declines
+from recon_core.workflow.review.by_hand import deciding_obstacle, repeating_obstacle
 from recon_core.workflow.review.findings import may_reply, review_obstacle
 from recon_core.workflow.review.lookup_changes import lookup_changes
 from recon_core.workflow.review.outcome import finished_run, outcome, reviewed_result
@@ -47,6 +48,7 @@ def run(me: User, run_id: str, *, rows: bool = True) -> Run:
         shown = outcome(me.home, tx.db, row, rows=rows)
         replies = replies_of(tx.db, row)
         assigned = assignments(shown.review.notes, replies)
+        waiting = match_decisions.waiting(tx.db, row) if shown.result.matching else []
         return Run(
             **vars(shown),
             follow_up=follow_up_of(tx.db, row),
@@ -61,6 +63,9 @@ def run(me: User, run_id: str, *, rows: bool = True) -> Run:
             open_declines=tuple(open_declines(tx.db, row, shown.sign_off)),
             replies=replies,
             may_reply={finding: each.holder for finding, each in assigned.items() if may_reply(tx, row, each)},
+            waiting_decisions=tuple(match_decisions.view(tx.db, each) for each in waiting),
+            cannot_match=deciding_obstacle(tx, row),
+            cannot_repeat=repeating_obstacle(row),
         )
 
 

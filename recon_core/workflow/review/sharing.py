@@ -114,6 +114,7 @@ def without_rows(shown: Outcome) -> Outcome:
         review=names.review(shown.review),
         sign_off=replace(shown.sign_off, decisions=made, standing=decisions.last_decisions(made)),
         approvals=_uncommented(shown.approvals),
+        by_hand=tuple(replace(each, reason="") for each in shown.by_hand),
     )
 
 

@@ -3,7 +3,7 @@
 from recon_core.agreement import SideName
 from recon_core.store.tables import RunRow, SignatureRow, UploadRow
 from recon_core.text import counted
-from recon_core.workflow.base import decisions
+from recon_core.workflow.base import decisions, match_decisions
 from recon_core.workflow.base.access import UserTransaction, read_as, write_as
 from recon_core.workflow.base.errors import NotAllowed, Refused
 from recon_core.workflow.base.notes import note_rows
@@ -68,6 +68,9 @@ def policy_on_signing(tx: UserTransaction, run: RunRow, sign_off: SignOff) -> st
             "You started this run or supplied one of its files, and whoever prepared a run may not sign it here. "
             "Ask someone else to upload the files and run it."
         )
+    matchers = [row.person_id for row in match_decisions.applied(tx.db, run)]
+    if policies_in(tx.db).forbid_preparer_signing and tx.person.id in matchers:
+        return "You decided on this run's matches by hand, and whoever prepared a run may not sign it here."
     return decisions.policy_on_both_sides(tx, run.version, sign_off.standing)
 
 

@@ -58,7 +58,7 @@ class Matched:
 def run_differences(home: Home, run: RunRow, result: Result) -> RunDifferences:
     # A backfill reads today's rows, so it shows nothing about how long ago they differed.
     at = run.created_at if run.request.get("origin") == Origin.BACKFILL else min(result.scope.as_of, run.created_at)
-    return RunDifferences(result, at, follow_up_file(home, run.id), home.mask_key)
+    return RunDifferences(result, at, follow_up_file(home, run.id), home.mask_key, run.id)
 
 
 def follow_up_file(home: Home, run_id: str) -> Path | None:
@@ -99,7 +99,7 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
             if not changes.findings[finding].new
         }
         same: frozenset[str] | None = frozenset()
-        if untrusted and any(map(_has_sensitive_values, (earlier_result, result))):
+        if untrusted and (earlier_result.scope.has_secrets or result.scope.has_secrets):
             same = None
         elif accepted:
             every = [finding for finding, note in standing.items() if note.action == NoteAction.ACCEPTED]
@@ -142,10 +142,6 @@ def carry_forward(db: Session, run: RunRow, result: Result, matched: Matched) ->
     db.add(
         FollowUpRow(run_id=run.id, earlier_id=earlier and earlier.id, changes=encode(matched.changes), remarks=remarks)
     )
-
-
-def _has_sensitive_values(result: Result) -> bool:
-    return any(column.sensitive and column.role != "ignore" for column in result.scope.layout.columns)
 
 
 def _run_to_follow(home: Home, db: Session, run: RunRow, result: Result) -> RunRow | None:

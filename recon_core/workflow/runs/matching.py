@@ -19,7 +19,7 @@ from recon_core.agreement import SIDES, Agreement, fold_name
 from recon_core.duck import Database, Sql, all_of, any_of, literal, literals
 from recon_core.explain.masking import Mask
 from recon_core.report.wording import listed, names, only_totals
-from recon_core.result import ColumnLayout, Result, Scope
+from recon_core.result import ColumnLayout, Kind, Result, Scope
 from recon_core.store import StoreError
 from recon_core.store.files import FOLLOW_UP
 from recon_core.workflow.views.runs import Changes, DifferenceStatus, FindingAge
@@ -27,7 +27,8 @@ from recon_core.workflow.views.runs import Changes, DifferenceStatus, FindingAge
 # Prefixes of the `NotChecked` ids that concern single columns. The layouts tell which columns.
 _OF_COLUMNS = ("unpaired:", "vanished:")
 _MEMORY = "1GB"
-_CLEARED = (DifferenceStatus.RESOLVED, DifferenceStatus.UNSURE)
+_SIDE = f"CASE kind WHEN '{Kind.ONLY_IN_SOURCE}' THEN 1 WHEN '{Kind.ONLY_IN_TARGET}' THEN 2 END"
+_CLEARED = (DifferenceStatus.RESOLVED, DifferenceStatus.CLEARED, DifferenceStatus.UNSURE)
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class RunDifferences:
     at: datetime
     follow_up: Path | None = None  # its own follow-up, which dates those that it took over
     mask_key: str = field(default="", repr=False)
+    id: str | None = None
 
     @property
     def rows(self) -> Sql:
@@ -63,6 +65,10 @@ def match(earlier: RunDifferences, later: RunDifferences, folder: Path) -> Chang
         since = f"least(since, {since})"
         still_open = f"SELECT id, since FROM {_parquet(earlier.follow_up)} WHERE fate = '{DifferenceStatus.OPEN}'"
         dated += f" LEFT JOIN ({still_open}) USING (id)"
+    gone, items = covered.status, later.result.matching and later.result.matching.open_items
+    if items and items.brought and items.earlier_run == earlier.id and not prefix:
+        gone = f"if({_SIDE} IS NULL, {gone}, '{DifferenceStatus.CLEARED}')"
+    is_open = f"fate = '{DifferenceStatus.OPEN}'"
     with _connected(folder, earlier, later) as db:
         db.execute(f"""
             CREATE TYPE fate AS ENUM ({literals(DifferenceStatus)});
@@ -70,19 +76,26 @@ def match(earlier: RunDifferences, later: RunDifferences, folder: Path) -> Chang
             SELECT old.id AS earlier, new.id AS later, old.since::BIGINT AS since, (CASE
                 WHEN old.id IS NULL THEN '{DifferenceStatus.NEW}'
                 WHEN new.id IS NULL THEN old.gone
+                WHEN old.side <> new.side AND old.amounts = new.amounts THEN '{DifferenceStatus.CLEARED}'
                 ELSE '{DifferenceStatus.OPEN}'
             END)::fate AS fate
             FROM (
                 SELECT id, {_match_key(earlier.result, prefix)} AS name, {since} AS since,
-                    ({covered.status})::fate AS gone
+                    ({gone})::fate AS gone, {_one_sided(earlier.result, later.result)}
                 FROM {dated}
-            ) old FULL JOIN (SELECT id, {_match_key(later.result)} AS name FROM {later.rows}) new USING (name);
-            COPY (SELECT fate::VARCHAR AS fate, coalesce(later, earlier) AS id, since FROM pairs
-                ORDER BY pairs.fate, id)
+            ) old FULL JOIN (
+                SELECT id, {_match_key(later.result)} AS name, {_one_sided(later.result, earlier.result)}
+                FROM {later.rows}
+            ) new USING (name);
+            COPY (
+                SELECT fate::VARCHAR AS fate, since,
+                    if(pairs.fate = '{DifferenceStatus.CLEARED}', earlier, coalesce(later, earlier)) AS id
+                FROM pairs ORDER BY pairs.fate, id)
             TO {literal(str(path))} (FORMAT parquet, COMPRESSION zstd)""")
         counts = dict(db.execute("SELECT fate::VARCHAR, count(*) FROM pairs GROUP BY ALL").fetchall())
         ages = db.execute(f"""
-            SELECT finding, count(*) FILTER (earlier IS NULL), count(earlier), min(since)
+            SELECT finding, count(*) FILTER (earlier IS NULL), count(*) FILTER ({is_open}),
+                min(since) FILTER ({is_open}), count(earlier) FILTER (NOT {is_open})
             FROM ({_members(later)}) JOIN pairs ON later = id GROUP BY ALL""").fetchall()
         cleared = db.execute(f"""
             SELECT finding FROM ({_members(earlier)}) JOIN pairs ON earlier = id
@@ -90,7 +103,7 @@ def match(earlier: RunDifferences, later: RunDifferences, folder: Path) -> Chang
         continued = _continued(db, earlier, later)
     return Changes(
         counts={fate: counts.get(fate, 0) for fate in DifferenceStatus},
-        findings={finding: FindingAge(new, still, _moment(first)) for finding, new, still, first in ages},
+        findings={finding: FindingAge(new, still, _moment(first), done) for finding, new, still, first, done in ages},
         cleared=tuple(sorted(finding for (finding,) in cleared)),
         at=later.at,
         reasons=tuple(reason for fate, reason in covered.reasons.items() if counts.get(fate)),
@@ -140,9 +153,8 @@ def first_seen(path: Path, ids: Sequence[int]) -> dict[int, datetime | None]:
 
 
 def identity(scope: Scope) -> dict[str, int]:
-    """The columns by which a difference is recognised, with their positions: the key, else all that are compared."""
-    role = "key" if scope.key else "compare"
-    found = {fold_name(column.name): at for at, column in enumerate(scope.layout.columns) if column.role == role}
+    """The columns by which a difference is recognised, with their positions."""
+    found = {fold_name(scope.layout.columns[at].name): at for at in scope.identifying}
     return dict(sorted(found.items()))
 
 
@@ -277,9 +289,23 @@ def _match_key(result: Result, prefix: str = "") -> Sql:
         parts.append("kind")
     name = f"to_json([{', '.join(parts) or 'NULL'}])::VARCHAR"
     # Rows with no key repeat, and two tokens of a sensitive key can coincide.
-    if not scope.key or has_sensitive_identity(scope):
+    if not scope.key or has_sensitive_identity(scope) or scope.agreement.passes:
         name += f" || row_number() OVER (PARTITION BY {', '.join(parts)} ORDER BY id)"
     return f"{literal(prefix)} || {name}" if prefix else name
+
+
+def _one_sided(own: Result, other: Result) -> Sql:
+    """For a one-sided row, its `side`, and its `amounts` in a form that two runs share. With none, all its values."""
+    compared = [{fold_name(name) for name in each.scope.layout.named("compare")} for each in (own, other)]
+    totalled = [set(map(fold_name, each.totals)) for each in (own, other)]
+    wanted = (totalled[0] & totalled[1]) or (compared[0] & compared[1])
+    cells = []
+    for at, column in sorted(enumerate(own.scope.layout.columns), key=lambda each: fold_name(each[1].name)):
+        if fold_name(column.name) in wanted:
+            cell = f"coalesce(source_{at}, target_{at})"
+            is_number = column.types.source == "number"
+            cells.append(f"if(contains({cell}, '.'), rtrim(rtrim({cell}, '0'), '.'), {cell})" if is_number else cell)
+    return f"{_SIDE} AS side, CASE WHEN {_SIDE} IS NOT NULL THEN [{', '.join(cells)}]::VARCHAR[] END AS amounts"
 
 
 def _values(result: Result) -> dict[str, Sql]:

@@ -81,6 +81,7 @@ def finish(home: Home, run_id: str, result: Result) -> Result:
             verdict=result.verdict,
             evidence=digests,
             **({"lookups": scope.lookups} if scope.lookups else {}),
+            **_matching_facts(result),
         )
         run.digest = sha256(run.record)
         trail.append(db, None, "run.finished", run.id, verdict=result.verdict, digest=run.digest, evidence=digests)
@@ -128,6 +129,15 @@ def sweep(home: Home) -> None:
         with suppress(FileNotFoundError):
             if state_of(home, entry.name) or entry.stat().st_mtime < (now() - SCRATCH_MAX_AGE).timestamp():
                 clean_up(home, entry.name)
+
+
+def _matching_facts(result: Result) -> dict[str, object]:
+    if not (matching := result.matching):
+        return {}
+    return {
+        "decisions": [each.digest for each in matching.decisions],
+        "open_items_from": matching.open_items.earlier_run,
+    }
 
 
 def _check_uploads(db: Session, run: RunRow, result: Result) -> None:

@@ -18,7 +18,7 @@ from recon_core.store.canonical import sha256
 from recon_core.store.tables import ApprovalRow, NoteRow, PersonRow, ReplyRow, RunRow, SignatureRow, VersionRow
 
 Recorded = VersionRow | RunRow | NoteRow | ReplyRow | ApprovalRow | SignatureRow
-_KINDS = ("version.", "side.", "reconciliation.", "run.", "review.", "reply.", "link.", "file.")
+_KINDS = ("version.", "side.", "reconciliation.", "run.", "review.", "reply.", "match.", "link.", "file.")
 
 
 @dataclass(frozen=True, slots=True)

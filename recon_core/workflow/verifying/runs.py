@@ -9,10 +9,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES
-from recon_core.store import Home
+from recon_core.store import Home, StoreError
 from recon_core.store.canonical import sha256
 from recon_core.store.files import PURGED, SUMMARY
 from recon_core.store.tables import NoteRow, PersonRow, ReplyRow, RunRow, ShareRow, SignatureRow
+from recon_core.workflow.base import match_decisions
 from recon_core.workflow.base.notes import note_rows, reply_rows
 from recon_core.workflow.base.stored_runs import unchecked_statement
 from recon_core.workflow.review.outcome import reviewed_result, sign_off_of, signatures_of
@@ -51,6 +52,7 @@ def faults(home: Home, db: Session, ledger: Ledger, run: RunRow) -> Iterator[str
         return
     notes = note_rows(db, run)
     found = [*_files(home, ledger, run, record), *_review(db, ledger, run, notes)]
+    yield from _match_decisions(db, ledger, run)
     yield from found
     yield from _replies(db, ledger, run)
     yield from _signatures(db, ledger, run, notes)
@@ -89,6 +91,19 @@ def _review(db: Session, ledger: Ledger, run: RunRow, notes: Sequence[NoteRow]) 
 def _replies(db: Session, ledger: Ledger, run: RunRow) -> Iterator[str]:
     recorded = [each.details["reply"] for each in ledger.about(run.id, "reply.")]
     return _entries(db, run, "Reply", reply_rows(db, run), recorded, ("action", "finding"))
+
+
+def _match_decisions(db: Session, ledger: Ledger, run: RunRow) -> Iterator[str]:
+    """Those that were made on the run, and those that it applied."""
+    recorded = [digest for each in ledger.about(run.id, "match.") for digest in each.details["decisions"]]
+    rows = match_decisions.made_on(db, run)
+    yield from sequence_faults("Decision", f"run {run.id}", [row.digest for row in rows], recorded)
+    altered = (row for row in rows if not match_decisions.is_intact(db, row))
+    yield from (f"Decision {row.digest[:12]} of run {run.id} was altered." for row in altered)
+    try:
+        match_decisions.applied(db, run)
+    except StoreError:
+        yield f"A decision that run {run.id} applied is missing or was altered."
 
 
 def _entries(

@@ -136,6 +136,28 @@ class LookupChange:
     entries: tuple[ChangedEntry, ...]  # the first of them
 
 
+class MatchAction(StrEnum):
+    MATCH = "match"
+    KEEP_APART = "keep_apart"
+    WITHDRAW = "withdraw"  # takes an earlier decision back
+
+
+@dataclass(frozen=True)
+class MatchDecision:
+    """What a steward decided about some rows under `match`."""
+
+    id: str
+    action: MatchAction
+    rows: Both[int]
+    reason: str
+    by: Person
+    at: datetime
+    withdraws: str | None  # the id of the decision that it takes back
+    lapsed: str | None  # why the run did not apply it
+    match: int | None  # the number of the match that it made in the run
+    lines: Both[tuple[int, ...]]  # of its rows, while it waits on the run on which it was made
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What both the Result page and a share link show of a finished run."""
@@ -150,6 +172,7 @@ class Outcome:
     later_runs: tuple[RunSummary, ...]  # finished runs of the same window, newest first
     # The newest of those that takes its place. A trial never has, nor a run under replaced or lower terms.
     answered_by: RunSummary | None = field(default=None, kw_only=True)
+    by_hand: tuple[MatchDecision, ...] = field(default=(), kw_only=True)  # that are part of the run, oldest first
 
     @property
     def id(self) -> str:
@@ -191,6 +214,9 @@ class Run(Outcome):
     replies: tuple[Reply, ...] = ()  # oldest first
     # By id, the assigned findings to which this person may reply, each with who holds it: None once it is closed.
     may_reply: dict[str, Person | None] = field(default_factory=dict)
+    waiting_decisions: tuple[MatchDecision, ...] = ()  # made on this run, for the next one to apply
+    cannot_match: str | None = None
+    cannot_repeat: str | None = None
 
 
 @dataclass(frozen=True)

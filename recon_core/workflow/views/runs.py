@@ -193,6 +193,7 @@ class DifferenceStatus(StrEnum):
     NEW = "new"
     OPEN = "open"
     RESOLVED = "resolved"  # corrected, or removed from both sides: rows that agree are not kept, so which is not known
+    CLEARED = "cleared"  # a row of one side, which the other side has in the later run
     UNSURE = "unsure"  # resolved, or gone with the rows that a population now leaves out
     LEFT_WINDOW = "left_window"
     NOT_COMPARED = "not_compared"  # the terms that found it changed, or the later run could not check it
@@ -207,6 +208,7 @@ class FindingAge:
     new: int
     open: int
     since: datetime | None  # when the oldest of those still open was first seen
+    clearing: int = 0  # rows that the other side had in the earlier run, with the same key and amounts
 
 
 @dataclass(frozen=True)
