@@ -119,7 +119,8 @@ class _Lack:
     @property
     def narrows_population(self) -> bool:
         population = (self.context.plan.agreement.side(self.side).population or "").casefold()
-        return any(name in population for name in self.taken)
+        # Under `when_absent: empty`, it is agreed that such rows may drop out.
+        return self.step.when_absent != "empty" and any(name in population for name in self.taken)
 
     def rows(self, *places: ScopeStatus) -> Sql:
         among = any_of(f"{SCOPE_STATUS} = {each}" for each in places)
@@ -223,7 +224,7 @@ class _Lack:
             Cause.TRANSFORMATION,
             basis,
             where,
-            f"The lookup `{self.step.table}` lacks entries",
+            f"No value from the lookup `{self.step.table}`",
             f"{self.lacks}, so such rows have no {taken} there.",
             f"Add {'these entries' if self.values[1:] else 'this entry'} to the lookup, and run again.",
             marks=(self.side, self.step.table),
