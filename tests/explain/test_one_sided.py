@@ -115,6 +115,23 @@ def test_sides_that_share_no_key_show_no_timing_and_no_scope(explain, day):
     assert all("No key at all is on both sides" in each.text for each in run.findings)
 
 
+@pytest.mark.parametrize(
+    ("day", "lacks"),
+    [
+        ("first", "month 2026-03"),
+        ("last_day(first)", "month 2026-03"),
+        ("strftime(first, '%Y-%m')", "month “2026-03”"),
+        ("(first + to_months(id // 20 * 2))::DATE", "quarter 2026-Q3"),
+        ("make_date(2020 + id // 20, 12, 31)", "year 2022"),
+        ("DATE '2026-01-05' + (id // 20 * 7)::INT", "week of 2026-01-19"),
+    ],
+)
+def test_an_absent_period_is_called_what_it_is(explain, day, lacks):
+    (finding,) = explain(f"{months(day)} AND id // 20 <> 2", months(day), BY_MONTH).findings
+    assert f"Target lacks the whole {lacks}, though" in finding.text
+    assert finding.title == f"A whole {lacks.split()[0]} is absent from Target"
+
+
 def test_absent_days_make_one_finding(explain):
     run = explain(f"* FROM orders WHERE day(day) NOT IN (4, 9, 10) AND {LOST}", terms=MAY)
     assert run.rules == {"absent_day": 60, "unexplained_key": 3}

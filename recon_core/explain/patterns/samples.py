@@ -8,12 +8,13 @@ from typing import Any
 
 from recon_core.agreement import SideName
 from recon_core.comparison.columns.types import TimeType
-from recon_core.comparison.plan import Field
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import (
     CHANGED_ROWS,
     ONE_SIDE,
     UNMATCHED_ROWS,
     Prefix,
+    in_scope_table,
     prefix_of,
     unexplained_on,
     value_column,
@@ -23,6 +24,7 @@ from recon_core.explain.context import RuleContext
 from recon_core.explain.money import name_words
 from recon_core.explain.patterns.chance import FEWEST, MIN_INFERRED
 from recon_core.explain.patterns.segments import Label, label
+from recon_core.sources.table import FILE_COLUMN
 
 SIZE = 1000
 MOST_VALUES = 1000  # of a column that can mark out a segment
@@ -106,6 +108,18 @@ def is_code(field: Field) -> bool:
     return field.role == "key" or not (field.totalled or _CODE_WORDS.isdisjoint(name_words(field.name)))
 
 
+def file_column(plan: ComparisonPlan, side: SideName) -> Field | None:
+    """The column that names each row's file, in a side that is made of several."""
+    return next((each for each in plan.shown if plan.tables[side].parts and each.names[side] == FILE_COLUMN), None)
+
+
+def _is_blurred(context: RuleContext, side: SideName, field: Field) -> bool:
+    """Whether it names the file, and is empty where a roll-up took rows from several."""
+    if field is not file_column(context.plan, side) or context.plan.pairing.roll_up(side) is None:
+        return False
+    return context.count_once(f"{in_scope_table(side)} WHERE {field.column_sql} IS NULL") > 0
+
+
 def descriptive_columns(context: RuleContext, side: SideName, changed: Field | None = None) -> list[Field]:
     """The columns of a side, other than dates, that may define a segment. For a changed column, only its nearest."""
     fields: Iterable[Field] = (
@@ -117,6 +131,7 @@ def descriptive_columns(context: RuleContext, side: SideName, changed: Field | N
         and each.form.kind in _PLAIN_KINDS
         and not isinstance(each.form, TimeType)
         and context.plan.key != [each]
+        and not _is_blurred(context, side, each)
     )
     if changed is None:
         return list(fields)

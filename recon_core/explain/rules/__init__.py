@@ -43,6 +43,7 @@ from recon_core.explain.rules.no_entry import (
     rows_that_may_have_no_entry,
     rows_with_no_entry,
 )
+from recon_core.explain.rules.repeated_files import keys_in_repeated_files, sums_of_repeated_files, surplus_rows
 from recon_core.explain.rules.unexplained import unexplained_change, unexplained_key
 from recon_core.explain.rules.unmatched.absent_load import absent_load
 from recon_core.explain.rules.unmatched.absent_segment import absent_segment
@@ -60,6 +61,7 @@ from recon_core.explain.rules.unmatched.series_gap import series_gap
 ONE_SIDED: tuple[OneSidedRule, ...] = (
     undecided,
     rows_with_no_entry,
+    surplus_rows,
     left_out,
     outside_window,
     respelled_key,
@@ -84,6 +86,7 @@ ONE_SIDED: tuple[OneSidedRule, ...] = (
 )
 AMBIGUOUS: tuple[AmbiguousRule, ...] = (
     keys_with_no_entry,
+    keys_in_repeated_files,
     split_by_roll_up,
     moved_onto_one_key,
     finer_grain,
@@ -93,6 +96,7 @@ AMBIGUOUS: tuple[AmbiguousRule, ...] = (
 )
 CHANGED: tuple[ChangedRule, ...] = (
     cells_with_no_entry,
+    sums_of_repeated_files,
     moved_in_time,
     folded_amounts,
     stale,

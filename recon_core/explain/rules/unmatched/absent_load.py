@@ -1,6 +1,7 @@
 """A whole day, or a whole load batch, is absent between others that arrived."""
 
-from calendar import day_name
+import re
+from calendar import day_name, monthrange
 from collections import Counter
 from collections.abc import Iterator
 from datetime import date
@@ -22,6 +23,7 @@ from recon_core.explain.wording import shown, some
 from recon_core.result import Basis, Cause
 
 _MOST_COLUMNS = 3  # of dates, and as many of batches
+_DAYS_FOR_A_MONTH = 7  # with fewer, the days themselves are named
 
 
 def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
@@ -40,7 +42,12 @@ def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
         absent = list(_gaps(sample, side, field, len(sizes))) if gaps[field] else []
         if not absent:
             continue
-        if field in dates and (weekdays := _weekdays(context, side, field, absent)):
+        arrived = [value for (value,) in context.tallies.matched(side, (field,)) or () if value]
+        if (
+            field in dates
+            and _periods(absent, arrived)[0] == "day"
+            and (weekdays := _weekdays(context, side, field, absent))
+        ):
             yield _left_out_weekdays(context, side, field, weekdays)
             continue
         # Among the newest rows, which came only in part, some days lack all of theirs by themselves.
@@ -48,19 +55,45 @@ def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
             absent = [day for day in absent if day < (newest[0].first or "")]
             if not absent:
                 continue
-        one, many = ("day", "days") if field in dates else ("batch", "batches")
-        values = "" if field.terms.sensitive else f" {some([shown(field, each) for each in absent])}"
-        whole = f"the whole {many if absent[1:] else one}" if values else f"whole {many}"
+        one, names = _periods(absent, arrived) if field in dates else _batches(field, absent)
+        many = "batches" if one == "batch" else f"{one}s"
+        values = "" if field.terms.sensitive else f" {some(names)}"
+        whole = f"the whole {many if names[1:] else one}" if values else f"whole {many}"
         yield Claim(
-            f"absent_{one}",
+            "absent_day" if field in dates else "absent_batch",
             Cause.MISSING,
             Basis.INFERRED,
             Among(field, tuple(absent)).sql(plan, ONE_SIDE),
-            f"Whole {many} are absent from {theirs}" if absent[1:] else f"A whole {one} is absent from {theirs}",
+            f"Whole {many} are absent from {theirs}" if names[1:] else f"A whole {one} is absent from {theirs}",
             f"By `{field.name}`, {theirs} lacks {whole}{values}, though earlier and later {many} arrived.",
-            f"Ask the owner of {theirs} to load {f'these {many}' if absent[1:] else f'this {one}'} again.",
+            f"Ask the owner of {theirs} to load {f'these {many}' if names[1:] else f'this {one}'} again.",
             marks=(field.name, *(absent if values else ())),
         )
+
+
+def _periods(absent: list[str], arrived: list[str]) -> tuple[str, list[str]]:
+    """What the absent dates stand for, such as months, and the name of each such period."""
+    try:
+        lacking, there = ([date.fromisoformat(each) for each in own] for own in (absent, arrived))
+    except ValueError:
+        return "day", absent
+    days, months = {*lacking, *there}, list(dict.fromkeys(each[:7] for each in absent))
+    is_last = all(each.day == monthrange(each.year, each.month)[1] for each in days)
+    if is_last or len({each.day for each in days}) == 1:
+        if len({each.month for each in days}) == 1:
+            return "year", [str(each.year) for each in lacking]
+        if {each.month % 3 for each in days} == {0 if is_last else 1}:
+            return "quarter", [f"{each.year}-Q{(each.month + 2) // 3}" for each in lacking]
+        return "month", months
+    if len({each.weekday() for each in days}) == 1:
+        return "week", [f"of {each}" for each in absent]
+    whole = len(absent) >= _DAYS_FOR_A_MONTH * len(months) and {each[:7] for each in arrived}.isdisjoint(months)
+    return ("month", months) if whole else ("day", absent)
+
+
+def _batches(field: Field, absent: list[str]) -> tuple[str, list[str]]:
+    are_months = all(month_of(each) or re.fullmatch(r"(19|20)\d\d[-/](0[1-9]|1[0-2])", each) for each in absent)
+    return "month" if are_months else "batch", [shown(field, each) for each in absent]
 
 
 def _weekdays(context: RuleContext, side: SideName, field: Field, absent: list[str]) -> list[int]:
