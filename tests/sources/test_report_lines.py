@@ -21,6 +21,10 @@ REPORTS = {
     "a labelled count": (f"{CLEAN}Record count:,5\n", "count"),
     "notes": (f"{CLEAN}\nAmounts are in euros and unaudited\nPrinted on 3 October, 2026\n", "note"),
     "balances": (f"{HEADER},Opening balance,100.00\n{ROWS},Closing balance,106.65\n", "balance"),
+    "a lone subtotal": (f"{HEADER}{REVENUE}Total revenue,,13.75\n{COSTS}", "subtotal"),
+    "a closing balance": (f"{CLEAN}Closing balance,,106.65\n", "balance"),
+    "a dated note": (f"{CLEAN}Exported:,,2026-10-03\nPrinted at noon, Friday, October 3, 2026\n", "note"),
+    "harmless words": (f"{CLEAN}\nAmounts are truncated to two decimals\nNo rows were omitted\n", "note"),
     "a short total": (f"{CLEAN}Total,6.65\n", "total"),
 }
 
@@ -61,6 +65,113 @@ def test_a_row_that_both_sides_lost_is_noticed_by_the_control_figures(name, doub
 def test_a_row_that_only_looks_like_no_data_is_compared(row, last, tmp_path):
     result = run_tables(tmp_path, f"{CLEAN}{row}" if last else f"{HEADER}{REVENUE}{row}{COSTS}", CLEAN)
     assert (result.verdict, result.counts.only_in_source) == ("different", 1)
+
+
+JOURNAL = (
+    "id,day,text,debit,credit\n1,2026-01-01,Rent,5.00,0.00\n2,2026-01-02,Fees,0.00,7.00\n3,2026-01-03,Tax,2.00,0.00\n"
+)
+NAMES = "id,city,amount\nAcme,Rome,5.00\nB2B Ltd,Oslo,7.00\nCorn,Bern,1.50\n"
+
+
+def with_rows(table, first="", last=""):
+    return table.replace("\n", f"\n{first}", 1) + last
+
+
+@pytest.mark.parametrize(
+    ("table", "first", "last"),
+    [
+        (JOURNAL, "", "4,2026-01-04,Closing balance,9.00,\n"),
+        (JOURNAL, "0,2026-01-01,Opening balance,40.00,0.00\n", "4,2026-01-04,Closing balance,0.00,90.00\n"),
+        (NAMES, "", "New Balance,Boston,9.00\n"),
+        (NAMES, "", "New Balance,,9.00\n"),
+        (NAMES, "New Balance,Boston,13.50\n", ""),
+        (CLEAN, "", "5200,Closing balance,-6.65\n"),
+        (CLEAN, "3000,Opening balance,3.55\n", ""),
+    ],
+)
+def test_a_row_that_is_only_named_like_a_balance_is_compared(table, first, last, tmp_path):
+    result = run_tables(tmp_path, with_rows(table, first, last), table)
+    assert (result.verdict, result.counts.only_in_source) == ("different", bool(first) + bool(last))
+
+
+def test_dated_balances_are_told_by_the_rows_between_them_or_by_moving_nothing(tmp_path):
+    rows = "day,text,amount,balance\n2026-01-02,Rent,-5.00,95.00\n2026-01-03,Fees,7.00,102.00\n"
+    first, last = "2026-01-01,Opening balance,,100.00\n", "2026-01-31,Closing balance,,102.00\n"
+    for statement in (with_rows(rows, first, last), with_rows(rows, first), with_rows(rows, last=last)):
+        assert run_tables(tmp_path, statement, rows, "key: [day]").verdict == "reconciled"
+    short = with_rows(rows, first, last.replace("102", "110"))
+    assert blocking(run_tables(tmp_path, short, rows, "key: [day]")) == {"balance:source"}
+    keyed = with_rows(CLEAN, "1,Opening balance,100.00\n", "9999,Closing balance,106.65\n")
+    assert run_tables(tmp_path, keyed, CLEAN).verdict == "reconciled"
+
+
+@pytest.mark.parametrize("row", ["Adjustment:,,5.00\n", "\nAdjustment:,,(5.00)\n", "Created by hand:,,5 zł\n"])
+def test_a_line_with_an_amount_is_no_note(row, tmp_path):
+    result = run_tables(tmp_path, CLEAN + row, CLEAN)
+    assert (result.verdict, result.counts.only_in_source) == ("different", 1)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Printed Matter Ltd, Inc,Rome,9.00\n",
+        "\nX9,Smith, John,9.00\n",
+        "Late fee for May,Smith, John,waived\n",
+        "Late fee for May, Smith, John, 9.00\n",
+        "Adjustment:,5.00\n",
+    ],
+)
+def test_a_last_row_with_too_many_or_too_few_cells_is_no_note(row, tmp_path):
+    with pytest.raises(ReconError, match=r"has \d cells on line"):
+        run_tables(tmp_path, CLEAN + row, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("note", "words"),
+    [
+        ("export truncated", "export truncated"),
+        ("\nExported data exceeded the allowed volume. Some rows are missing.", "exceeded the allowed volume"),
+        ("ERROR:\nORA-01555: snapshot too old\n\nPrinted on 3 October", "ORA-01555"),
+        ("Warning:,Row limit reached,", "Row limit reached"),
+        ("Sorry, too many rows, try again", "too many rows"),
+        ("Showing 5 of 900 rows,,", "5 of 900 rows"),
+    ],
+)
+@pytest.mark.parametrize("table", [CLEAN, NAMES])
+def test_a_note_that_the_export_was_cut_holds_the_run_up(table, note, words, tmp_path):
+    result = run_tables(tmp_path, f"{table}{note}\n", table)
+    assert (result.verdict, blocking(result)) == ("incomplete", {"cut_short:source"})
+    assert f"“{words}”" in result.not_checked[0].text and "Export it again" in result.not_checked[0].text
+
+
+def test_a_cut_is_noticed_in_a_title_and_excused_only_by_its_own_words(tmp_path):
+    assert blocking(run_tables(tmp_path, f"Results limited to 5 rows\n\n{CLEAN}", CLEAN)) == {"cut_short:source"}
+    for pattern, verdict in (("Export", "incomplete"), ("Export truncated", "reconciled")):
+        skipping = f"read: {{skip_lines: [{pattern}]}}"
+        assert run_tables(tmp_path, f"{CLEAN}Export truncated\n", CLEAN, on_source=skipping).verdict == verdict
+    log = f"{CLEAN}5200,Export failed,1.00\n"
+    assert run_tables(tmp_path, log, log).verdict == "reconciled"
+
+
+@pytest.mark.parametrize(
+    ("above", "row", "below"),
+    [
+        (HEADER + REVENUE, ",Sundry,13.75\n", COSTS),
+        (HEADER + REVENUE, ",,13.75\n", COSTS),
+        (HEADER + REVENUE, ",Total Energies,13.75\n", COSTS),
+        (NAMES, "Total Energies,,13.50\n", "Yew,Oslo,2.00\n"),
+        (NAMES, "Total Energies,Bern,13.50\n", "Yew,Oslo,2.00\n"),
+    ],
+)
+def test_one_row_that_equals_the_sum_above_it_is_data(above, row, below, tmp_path):
+    result = run_tables(tmp_path, above + row + below, above + below)
+    assert result.verdict == "different" and "lone_sum" in codes(result)
+
+
+@pytest.mark.parametrize(("label", "foot"), [("Subtotal", ""), ("Total Europe", "Total,,15.50\n")])
+def test_a_lone_subtotal_among_names_is_told_by_its_word_or_by_the_total(label, foot, tmp_path):
+    last = "Yew,Oslo,2.00\n"
+    assert run_tables(tmp_path, f"{NAMES}{label},,13.50\n{last}{foot}", NAMES + last).verdict == "reconciled"
 
 
 def test_the_terms_override_the_choice_either_way(tmp_path):

@@ -120,7 +120,7 @@ class Delimited:
         named = max(at for at, cell in enumerate(head.cells) if cell.strip()) + 1
         for at, (line, cells) in enumerate(rows):
             if len(cells) != width and filled(cells) and (len(cells) < named or filled(cells[width:])):
-                misfits[at] = Misfit(line, len(cells))
+                misfits[at] = Misfit(line, len(cells), tuple(cells[width:]))
                 too_long += [misfits[at]] if len(cells) > width else []
                 if len(too_long) > _MOST_LONG_LINES:
                     raise grid.misfit(self.name, head, too_long[0])

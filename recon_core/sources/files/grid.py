@@ -172,8 +172,9 @@ def _set_lines_aside(lines: Lines, options: ReadOptions, key: Collection[str]) -
     notes.take_agreed_lines(lines, options.skip_lines)
     if not options.keep_lines:
         notes.take_rules_and_headers(lines)
+        notes.check_for_cuts(lines, options.skip_lines)
         counts = notes.take_notes(lines)
-        take_balances(lines)
+        take_balances(lines, key)
         take_subtotals(lines)
     wants_total = not options.keep_lines if options.total_row is None else options.total_row
     has_total = wants_total and take_total_row(lines, key, stated=bool(options.total_row))

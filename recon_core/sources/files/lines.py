@@ -35,6 +35,7 @@ class Misfit:
 
     line: int  # where it starts
     cells: int
+    beyond: tuple[str, ...] = ()  # the cells that the table has no column for
 
 
 @dataclass

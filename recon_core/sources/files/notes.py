@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from fnmatch import translate
+from fnmatch import fnmatchcase, translate
+from functools import partial
+from itertools import takewhile
 
 from recon_core.duck import all_of, any_of, literal
 from recon_core.result import NotChecked
 from recon_core.sources.files.balances import names_a_balance
+from recon_core.sources.files.cuts import words_of_a_cut
 from recon_core.sources.files.footer import TOTAL_LABEL
-from recon_core.sources.files.header import SAMPLE_ROWS, Shape, is_number_or_date
+from recon_core.sources.files.header import SAMPLE_ROWS, RowCells, Shape, filled, is_number_or_date
 from recon_core.sources.files.lines import Line, Lines
-from recon_core.text import counted
+from recon_core.text import counted, listed
 
 _MOST_NOTES = 40
 _ROWS = r"(?:rows?|records?|lines?|items?|entries|transactions?|zeilen|datensätze|lignes|filas|registros)"
@@ -68,11 +71,37 @@ def take_notes(lines: Lines) -> list[int]:
             lines.set_aside("count", [line])
         elif _is_total(line):
             _align(lines, line)
-        elif body and _is_note(lines, line, shape, last[max(start - 1, 0) : place + 1]):
+        elif _may_be_a_row(lines, line, body):
+            break
+        elif _says_cut(lines, line, shape) or (
+            body and _is_note(lines, line, shape, last[max(start - 1, 0) : place + 1])
+        ):
             lines.set_aside("note", [line])
         else:
             break
     return counts
+
+
+def check_for_cuts(lines: Lines, patterns: Sequence[str]) -> None:
+    """Look above the header and at the foot for a line that says the export is not whole.
+
+    A pattern under `skip_lines` excuses such a line only if it holds those words itself.
+    """
+    table, last = lines.table, lines.last(_MOST_NOTES)
+    foot = list(takewhile(partial(_stands_out, lines), reversed(last)))
+    shape = Shape.of(lines.head.cells, (each.cells for each in lines.first(SAMPLE_ROWS) if each not in foot))
+    texts = [_text(lines, each) for each in foot if _says_cut(lines, each, shape)]
+    texts += [" ".join(each) for each in lines.head.above]
+    texts += [" ".join(each.cells) for each in table.set_aside if each.kind == "agreed" and filled(each.cells) == 1]
+    excused = [each for each in patterns if words_of_a_cut(each)]
+    open_ones = (text for text in texts if not any(fnmatchcase(text.strip(), f"{each}*") for each in excused))
+    if words := list(dict.fromkeys(filter(None, map(words_of_a_cut, open_ones)))):
+        text = (
+            f"A note in {table.name} says {listed((f'“{each}”' for each in words), most=3)}, so the export was cut "
+            "short or failed, and rows may be missing. Export it again in full, or in several smaller files. If the "
+            "note means something else, list it under `skip_lines`."
+        )
+        table.not_checked.append(NotChecked(f"cut_short:{table.side}", text, blocking=True))
 
 
 def check_row_counts(lines: Lines, counts: Sequence[int]) -> None:
@@ -101,7 +130,56 @@ def _stands_out(lines: Lines, line: Line) -> bool:
     words = list(line.written.values())
     sparse = lines.width > 1 and (len(words) <= 1 or words[0].endswith(":") or bool(_PRINTED.fullmatch(words[0])))
     is_count = bool(_row_count(line)) and len(words) < max(lines.width, 2)
-    return sparse or is_count or line.at in lines.misfits or _is_total(line)
+    is_warning = (len(words) == 1 or _is_sentence(lines, line)) and bool(words_of_a_cut(_text(lines, line)))
+    return sparse or is_count or is_warning or line.at in lines.misfits or _is_total(line)
+
+
+def _all_cells(lines: Lines, line: Line) -> tuple[str, ...]:
+    return line.cells + (lines.misfits[line.at].beyond if line.at in lines.misfits else ())
+
+
+def _text(lines: Lines, line: Line) -> str:
+    return ",".join(filter(None, _all_cells(lines, line))).replace(":,", ": ")
+
+
+def _is_sentence(lines: Lines, line: Line) -> bool:
+    """Whether its cells are the parts of a sentence, which has a space after each comma."""
+    return all(cell.startswith(" ") for cell in _all_cells(lines, line)[1:] if cell)
+
+
+def _says_cut(lines: Lines, line: Line, shape: Shape) -> bool:
+    """A row may hold such words too, as in a log of jobs."""
+    is_row = len(line.written) > 1 and shape.could_hold(line.cells) and not _is_sentence(lines, line)
+    return not is_row and bool(words_of_a_cut(_text(lines, line)))
+
+
+def _may_be_a_row(lines: Lines, line: Line, body: Sequence[RowCells]) -> bool:
+    """Whether it has a number that may be an amount, or looks like a row with a delimiter in one of its cells."""
+    cells, fits = _all_cells(lines, line), line.at not in lines.misfits
+    if len(cells) > lines.width and not (_is_sentence(lines, line) or _is_printed_list(cells[0])):
+        return True
+
+    def holds_words(at: int) -> bool:
+        column = [each[at] for each in body if each[at].strip()]
+        return bool(column) and not _has_number(lines, column)
+
+    # The commas of a sentence cut it into cells, and the year of a date may then stand under the amounts.
+    dated = _PRINTED.fullmatch(cells[0])
+    figures = (
+        at
+        for at, cell in enumerate(cells)
+        if not (dated and re.fullmatch(" (19|20)[0-9]{2}", cell)) and _has_number(lines, [cell])
+    )
+    return any(not (fits and holds_words(at)) for at in figures)
+
+
+def _has_number(lines: Lines, cells: Sequence[str]) -> bool:
+    digits = [each for each in cells if re.search("[0-9]", each)]
+    return bool(digits) and any(each is not None for mark in ".," for each in lines.parse(digits, mark))
+
+
+def _is_printed_list(cell: str) -> bool:
+    return ":" in cell and bool(_PRINTED.fullmatch(cell))
 
 
 def _is_note(lines: Lines, line: Line, shape: Shape, since_the_rows: Sequence[Line]) -> bool:
@@ -111,7 +189,6 @@ def _is_note(lines: Lines, line: Line, shape: Shape, since_the_rows: Sequence[Li
     labelled = first.endswith(":")
     values = any(place in shape.values and is_number_or_date(cell) for place, cell in line.written.items())
     is_prose = len(first.split()) > 2 or labelled
-    # The commas of a sentence cut it into cells, and a year may then stand under the amounts.
     cut_up = line.at in lines.misfits and bool(_PRINTED.fullmatch(first))
     if (values and not labelled and not cut_up) or (shape.could_hold(line.cells, apart=True) and not cut_up):
         return False

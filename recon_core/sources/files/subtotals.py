@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from recon_core.duck import any_of, has_rows, literal
-from recon_core.result import NotChecked, Remedy
+from recon_core.result import Caveat, NotChecked, Remedy
 from recon_core.result.numbers import EXACT
 from recon_core.sources.files.footer import TOTAL_LABEL
 from recon_core.sources.files.lines import Line, Lines
@@ -19,6 +19,7 @@ _WORDS = (
     "sub-? ?totals?|totals?|sum|(?:zwischen)?summe|gesamt\\w*|ergebnis|sous-total|(?:sub)?totaal|(?:sub)?totale|小計"
 )
 _LABEL = rf"(?i)^\W*(?:grand )?(?:{_WORDS})(?:\W|$)|\W(?:{_WORDS})\W*$"
+_ONLY_A_SUBTOTAL = r"(?i)\W*(?:sub-? ?tota(?:l|al|le)|zwischensumme|sous-total|小計)\W*"  # nobody's name
 _ROUNDING = Context(prec=EXACT.prec, rounding=ROUND_HALF_UP)
 _ARE_DATA = Remedy("Every line is data", {"read": {"keep_lines": True}})
 
@@ -52,11 +53,16 @@ def take_subtotals(lines: Lines) -> None:
         return
     every = lines.select("")
     found = _search(lines, every)
-    # One row often equals the sum of one or two others by chance, so such a line needs the company of other subtotals.
     sound = [each for each in found if each.terms]
-    sums = [each for each in sound if each.terms > 1]
-    if not (any(each.terms >= 3 or (each.labelled and each.terms == 2) for each in sound) or sums[1:]):
-        sound = [each for each in sound if each.labelled and _among_codes(each.line, every, found)]
+    if not _confirm_each_other(found, every):
+        chance = [each for each in sound if not _is_plainly_no_row(each, every, found)]
+        sound = [each for each in sound if each not in chance]
+        if rows := [f"{lines.number(each.line.at):,}" for each in chance if each.terms > 1 and each.line != every[-1]]:
+            text = (
+                f"Row {rows[0]} of {lines.table.name} equals the sum of the rows above it, which may be chance, so it "
+                "is read as data. If it is a subtotal, list how it begins under `skip_lines`."
+            )
+            lines.table.caveats.append(Caveat("lone_sum", text))
     if not sound:
         return
     taken = [each.line for each in found if each in sound or (each.labelled and _is_like(each, sound))]
@@ -128,11 +134,31 @@ def _shows(figure: Decimal, exact: Decimal) -> bool:
     return figure == (exact if int(figure.as_tuple().exponent) >= 0 else _ROUNDING.quantize(exact, figure))
 
 
-def _among_codes(line: Line, every: Sequence[Line], found: Sequence[_Subtotal]) -> bool:
-    """Whether it has no first cell, or words there, while every row starts with a digit."""
-    totals = {each.line for each in found}
-    starts = [each.cells[0].strip()[:1] for each in every if each not in totals and len(each.written) > 1]
-    return all(map(str.isdigit, starts)) and not line.cells[0].strip()[:1].isdigit()
+def _confirm_each_other(found: Sequence[_Subtotal], every: Sequence[Line]) -> bool:
+    """One row may equal the sum of the rows above by chance, so such a line needs the company of another.
+
+    A like line that disagrees will do, since it keeps the run from being reconciled.
+    """
+    sums = [each for each in found if each.terms > 1]
+    of_one_row = (each for each in found if each.terms == 1 and each.labelled)
+    wrong = (each for each in found if not each.terms and each.line != every[-1])
+    return bool(sums[1:]) or any(_is_like(each, sums) for each in (*of_one_row, *wrong))
+
+
+def _is_plainly_no_row(subtotal: _Subtotal, every: Sequence[Line], found: Sequence[_Subtotal]) -> bool:
+    """Whether its label can be nobody's name: it stands in place of a code, repeats a heading, or says Subtotal."""
+    if not subtotal.labelled:
+        return False
+    line, totals = subtotal.line, {each.line for each in found}
+    at, label = next((at, cell) for at, cell in line.written.items() if re.search(_LABEL, cell))
+    firsts = [each.cells[0].strip() for each in every if each not in totals and len(each.written) > 1]
+    among_codes = any(
+        all(re.search(code, each) for each in firsts) and not re.search(code, line.cells[0].strip())
+        for code in ("^[0-9]", "[0-9]")
+    )
+    rest = re.sub(_LABEL, "", label).strip().casefold()
+    has_heading = any([each.casefold() for each in own.written.values()] == [rest] for own in every if own.at < line.at)
+    return bool(re.fullmatch(_ONLY_A_SUBTOTAL, label)) or has_heading or (among_codes and (at == 0 or not rest))
 
 
 def _is_like(wrong: _Subtotal, sound: Sequence[_Subtotal]) -> bool:
