@@ -3,6 +3,7 @@
 It creates the four tables that hold every difference, which `comparison.tables` describes.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -31,7 +32,13 @@ from recon_core.duck import Database, Sql, all_of, any_of, at_once, has_rows, li
 from recon_core.errors import AgreementError, SourceError
 from recon_core.result import Both, Counts
 from recon_core.result.differences import MOST_IN_ORDER
+from recon_core.sources.spelling.numbers import matches
 
+_NAMES_AN_AMOUNT = re.compile(
+    r"(?i)amount|betrag|montant|(?:^|[\W_])(?:amt|balance|saldo|debit|credit|total|value|net|gross|fees?|tax|vat|price"
+    r"|cost|qty|quantity)(?:[\W_]+(?:usd|eur|gbp|chf))?\W*$"
+)
+_LIKE_AN_AMOUNT = r"\s*(?:#N/A|#[\pL/0]+[!?]|#{2,}|\D{0,4}[0-9][0-9.,' ]*[.,][0-9]{2}\D{0,4})\s*"  # or an error
 _CELLS_PER_PART = 56_000_000
 # Each part may read both sides again. Beyond this many it is quicker to let the parts grow, and spill to disk.
 _MOST_PARTS = 12
@@ -96,7 +103,17 @@ def has_only_zeros(plan: ComparisonPlan) -> Sql:
     numbers = [each for each in dict.fromkeys((*plan.compared, *plan.totalled)) if isinstance(each.form, NumberType)]
     zeros = {each: f"{each.number.typed(each.column_sql)} = {each.number.cast('0')}" for each in numbers}
     nothing = all_of(f"{each.column_sql} IS NULL OR {zero}" for each, zero in zeros.items())
-    return f"coalesce({any_of(zeros.values())} AND {nothing}, false)"
+    no_amount = all_of(_is_no_amount(each) for each in plan.compared if each.form.kind == "text")
+    return f"coalesce({any_of(zeros.values())} AND {nothing} AND {no_amount}, false)"
+
+
+def _is_no_amount(field: Field) -> Sql:
+    """A column of amounts is taken for text where too few of its cells can be read, so text may hide an amount too."""
+    cell, names = f"coalesce({field.column_sql}, '')", (field.names[side] or "" for side in SIDES)
+    is_zero = matches(cell, r"\s*(?:[-+]?0+(?:[.,]0*)?)?\s*")
+    if any(field.types[side] in ("number", "empty") for side in SIDES) or any(map(_NAMES_AN_AMOUNT.search, names)):
+        return is_zero
+    return f"{is_zero} OR NOT {matches(cell, _LIKE_AN_AMOUNT)}"
 
 
 def _set_zeros_aside(db: Database, plan: ComparisonPlan) -> Both[int]:
