@@ -12,7 +12,7 @@ from recon_core.result import Caveat, FileReading, InputFile, ShapingStep
 from recon_core.shaping.uniting import pieces, unite
 from recon_core.sources.files import open_file
 from recon_core.sources.files.formats import sha256
-from recon_core.sources.files.parts import Part, find_parts
+from recon_core.sources.files.parts import Part, find_parts, is_pattern, near_misses
 from recon_core.sources.table import FILE_COLUMN, Column, Source, Table, raw_names
 from recon_core.text import counted, listed
 
@@ -31,7 +31,7 @@ def open_files(path: Path, name: str, options: ReadOptions, scratch: Path, key: 
     for at, part in enumerate(parts):
         (own := scratch / f"part{at}").mkdir()
         sources.append(open_file(part.path, part.name, options, own, key))
-    return Stack(name, parts, sources, options)
+    return Stack(name, parts, sources, options, near_misses(path, parts) if is_pattern(path) else ())
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Stack:
     parts: Sequence[Part]
     sources: Sequence[Source]
     options: ReadOptions
+    passed_over: Sequence[str] = ()  # the files that nearly fit its pattern
 
     @property
     def paths(self) -> Sequence[Path]:
@@ -65,6 +66,12 @@ class Stack:
             db.execute(f"{into} SELECT {cells}, {literal(file.name)} FROM {table.relation}")
             db.execute(f"DROP {'TABLE' if table.in_memory else 'VIEW'} {table.relation}")
         caveats = [each for table in tables for each in table.caveats]
+        if self.passed_over:
+            text = (
+                f"Not read: {listed(self.passed_over, most=5)}, which the pattern {self.name} nearly fits. Rename what "
+                "belongs to this side, or widen the pattern."
+            )
+            caveats.append(Caveat("near_pattern", text))
         return Table(
             relation,
             columns,

@@ -101,3 +101,32 @@ def test_only_a_key_with_nothing_but_zeros_leaves_the_scope(row, left_out, tmp_p
     assert result.verdict == ("reconciled" if left_out else "different")
     assert [each.id for each in result.not_checked] == ["absent_is_zero"] * left_out
     assert result.counts.target_rows == 4 - left_out
+
+
+@pytest.mark.parametrize(
+    ("column", "usual", "cell", "left_out"),
+    [
+        ("march", "", "see note", False),
+        ("march", "", "#REF!", False),
+        ("amount", "pending", "twelve", False),
+        ("march", "pending", "12.50*", False),
+        ("amount", "pending", "0.00", True),
+        ("name", "Sales", "Dormant since 2019", True),
+    ],
+)
+def test_an_amount_in_a_column_that_reads_as_text_is_no_zero(column, usual, cell, left_out, tmp_path):
+    shared = f"id,{column},count\n1,{usual},2\n2,{usual},3\n"
+    result = run_tables(tmp_path, shared, f"{shared}9,{cell},0\n", "absent_is_zero: true")
+    assert result.verdict == ("reconciled" if left_out else "different")
+
+
+@pytest.mark.parametrize("name", ["sales_2026-09_late.csv", "Sales_2026-09-02.CSV", "sales_2026-09-02.csv.gz"])
+def test_a_file_that_nearly_fits_the_pattern_is_named(name, tmp_path):
+    for each in ("sales_2026-09-01.csv", "sales_2026-08-31.csv", "sales_2026-09-01.log", "refunds_2026-09-01.csv"):
+        (tmp_path / each).write_text("id,amount\n1,1.00\n")
+    pattern = tmp_path / "sales_2026-09-??.csv"
+    assert "near_pattern" not in codes(run_tables(tmp_path, pattern, "id,amount\n1,1\n"))
+    (tmp_path / name).write_text("id,amount\n2,1.00\n")
+    caveats = run_tables(tmp_path, pattern, "id,amount\n1,1\n").caveats
+    (text,) = (each.text for each in caveats if each.code == "near_pattern")
+    assert text.startswith(f"Not read: {name}, which")

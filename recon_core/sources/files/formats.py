@@ -20,6 +20,7 @@ _BY_ENDING = {
     ".json": "jsonl", ".xlsx": "xlsx", ".xlsm": "xlsx", ".xlsb": "xlsb", ".xls": "xls", ".ods": "ods",
     ".parquet": "parquet", ".pq": "parquet", ".gz": "gzip", ".zip": "zip",
 }  # fmt: skip
+TABLE_ENDINGS = frozenset([*_BY_ENDING, ".txt"])
 _BY_START = {b"PAR1": "parquet", b"PK\x03\x04": "zip", b"PK\x05\x06": "zip", b"\x1f\x8b": "gzip"}
 _NOT_TABLES = {
     b"%PDF-": "a PDF", b"\x89PNG": "a picture", b"\xff\xd8\xff": "a picture", b"SQLite format": "a SQLite database",

@@ -3,7 +3,9 @@
 import glob
 import hashlib
 import os
+import re
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +52,23 @@ def matching_files(pattern: Path) -> list[Path]:
     """Only `*` and `?` are special. Files whose names start with a dot or an underscore are passed over."""
     found = map(Path, glob.glob(str(pattern).replace("[", "[[]"), recursive=True))  # noqa: PTH207
     return sorted(each for each in found if not each.is_dir() and not each.name.startswith((".", "_", "~$")))
+
+
+def near_misses(pattern: Path, parts: Sequence[Part]) -> list[str]:
+    """The tables beside a pattern's files that would fit it but for case, separators, the ending or an addition."""
+    stem, ending = pattern.stem.lower(), pattern.suffix.lower()
+    words = re.findall(r"[^\W_]+|[*?]+", stem)
+    loose = re.sub(r"(?:\.\*)+", ".*", "".join(".*" if each[0] in "*?" else each for each in words) + ".*")
+    # A pattern such as *.csv says nothing of names, so only its own ending counts.
+    endings = {ending, *formats.TABLE_ENDINGS} if len(loose.replace(".*", "")) >= 3 else {ending}
+
+    def is_near(file: Path) -> bool:
+        name = Path(file.name.lower().removesuffix(".gz"))
+        return name.suffix in endings and re.fullmatch(loose, re.sub(r"[\W_]", "", name.stem)) is not None
+
+    read = {each.path for each in parts}
+    beside = (each for folder in {own.parent for own in read} for each in matching_files(folder / "*"))
+    return sorted(each.name for each in beside if each not in read and is_near(each))
 
 
 def digest(path: Path) -> str:
