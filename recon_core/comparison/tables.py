@@ -140,6 +140,8 @@ KEYS_ELSEWHERE = "elsewhere"
 RESPELLED_KEYS = "respelled"
 # Pairs of differing rows that hold the same values under other keys, while `explain.patterns.moves` looks at them.
 LOOKALIKE_ROWS = "lookalike_rows"
+# Unmatched rows that differ only in their currency: the `old` and the `new` one, and both rowids as `places`.
+CURRENCY_PAIRS = "currency_pairs"
 # The rows that each search found: its NUMBER, the table that the row is in (ORIGIN), and its ROW_ID or KEY_ID there.
 FOUND_ROWS = "found_rows"
 NUMBER, ORIGIN = "number", "origin"

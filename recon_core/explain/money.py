@@ -48,8 +48,12 @@ def currency_of(plan: ComparisonPlan, money: Field) -> Field | None:
     """The column that says which currency the money is in, unless the totals are already split by it."""
     if re.search(r"\b(usd|eur|gbp|chf|dollars?|euros?|base|home)\b", " ".join(name_words(money.name))):
         return None
-    named = (each for each in plan.shown if each.form.kind == "text" and _CURRENCY.intersection(name_words(each.name)))
+    named = (each for each in plan.shown if each.form.kind == "text" and names_a_currency(each))
     return next((each for each in named if each not in plan.total_by and not each.terms.sensitive), None)
+
+
+def names_a_currency(field: Field) -> bool:
+    return not _CURRENCY.isdisjoint(name_words(field.name))
 
 
 def names_a_unit(field: Field) -> bool:

@@ -41,6 +41,8 @@ class Sentences:
         parts = self.story.parts
         sides = [self._unmatched(side, own) for side in SIDES if (own := [each for each in parts if each.side == side])]
         facts = [f"{', and '.join(sides)}.{self._mixed([each for each in parts if each.side])}"] if sides else []
+        if sides and parts[0].claim.rule == "other_currency":  # no money is on one side only
+            facts = [f"{counted(parts[0].count, 'row')} of each side could not be matched."]
         if own := [each for each in parts if not (each.side or each.field)]:
             facts.append(self._ambiguous(own))
         if own := [each for each in parts if each.field]:

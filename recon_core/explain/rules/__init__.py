@@ -43,6 +43,7 @@ from recon_core.explain.rules.no_entry import (
     rows_that_may_have_no_entry,
     rows_with_no_entry,
 )
+from recon_core.explain.rules.other_currency import cells_in_another_currency, rows_in_another_currency
 from recon_core.explain.rules.repeated_files import keys_in_repeated_files, sums_of_repeated_files, surplus_rows
 from recon_core.explain.rules.unexplained import unexplained_change, unexplained_key
 from recon_core.explain.rules.unmatched.absent_load import absent_load
@@ -65,6 +66,7 @@ ONE_SIDED: tuple[OneSidedRule, ...] = (
     left_out,
     outside_window,
     respelled_key,
+    rows_in_another_currency,
     rounded_key,
     edited_key,
     month_ends,
@@ -102,6 +104,7 @@ CHANGED: tuple[ChangedRule, ...] = (
     stale,
     shifted_row,
     values_of_another_column,
+    cells_in_another_currency,
     row_numbers,
     relations(time_zone, shifted_times),
     carried_over,

@@ -16,6 +16,7 @@ from recon_core.explain.patterns.damage import SPREADSHEET_DATE
 from recon_core.explain.patterns.fitting import as_float
 from recon_core.explain.patterns.moves import Change, Move, Shift, moved_cells, moved_rows
 from recon_core.explain.remedies import for_column
+from recon_core.explain.rules.other_currency import are_two_currencies
 from recon_core.explain.wording import for_instance, named, shown, some
 from recon_core.result import Basis, Cause, Remedy
 from recon_core.text import counted, exact_duration, listed
@@ -157,6 +158,8 @@ def _translated(context: RuleContext, move: Move) -> Remedy | None:
     one_to_one = len(names) == len(set(names.values())) == len(move.changes) <= _MOST_RENAMED
     plain = not (part.terms.sensitive or part.terms.map or part.terms.trim or part.terms.ignore_case)
     if not (one_to_one and plain and part.form.kind == "text" and min(move.changes.values()) > 1):
+        return None
+    if any(are_two_currencies(part, old or "", new or "") for old, new in move.changes):
         return None
     if not holds_categories(context, "source", part, more=len(names)):
         return None

@@ -21,6 +21,7 @@ from recon_core.explain.patterns.fitting import as_float, places_of
 from recon_core.explain.patterns.samples import FEW_VALUES, MOST_VALUES, is_code
 from recon_core.explain.patterns.segments import Among
 from recon_core.explain.remedies import TermChanges, for_column
+from recon_core.explain.rules.other_currency import are_two_currencies
 from recon_core.explain.wording import shown, some
 from recon_core.result import Cause
 
@@ -153,6 +154,8 @@ def _relation(cells: Cells, codes: Codes) -> Relation:
         marks=tuple(sorted(codes.items())),
         lists_values=True,
     )
+    if any(are_two_currencies(field, *pair) for pair in codes.items()):
+        return replace(relation, formula=None, terms=None, next_step="Agree which currency the amounts are to be in.")
     return relation if holds_categories(context, "source", field) else _of_single_things(cells, codes, relation)
 
 
