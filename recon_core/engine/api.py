@@ -45,7 +45,7 @@ def without_agreement(
     """The plainest terms for two tables: every column compared exactly."""
     tables = dict(zip(SIDES, (source, target), strict=True))
     paths = {side: os.fspath(table) for side, table in tables.items() if isinstance(table, str | os.PathLike)}
-    names = {side: Path(path).name for side, path in paths.items()}
+    names = {side: _label(Path(path)) for side, path in paths.items()}
     labels = names if len(set(names.values())) == len(names) else {}
     sides = {
         str(side): {"file": paths.get(side, f"the {side} table"), "label": labels.get(side) or None} for side in SIDES
@@ -55,6 +55,12 @@ def without_agreement(
         raise AgreementError(f"`{side}` is not a side. Give the settings for `source` or `target`.")
     agreement = agreement.amended({side: {"read": settings} for side, settings in (read or {}).items()})
     return agreement, Inputs(frames={side: table for side, table in tables.items() if side not in paths})
+
+
+def _label(path: Path) -> str:
+    """A file's name, or its folder's for a pattern such as `*.csv` that names nothing."""
+    names = (path.name, path.parent.name)
+    return next((each for each in names if each.partition(".")[0].strip("*?") or not {"*", "?"} & set(each)), "")
 
 
 def run_unstored(agreement: Agreement, inputs: Inputs, progress: Progress | None = None) -> Result:

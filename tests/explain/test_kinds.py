@@ -148,3 +148,18 @@ def test_one_edit_in_two_columns_is_one_finding(explain):
     target = changed(name="name || if(id % 7 = 0, ' Ltd', '')", parent="parent || if(id % 9 = 1, ' Ltd', '')")
     (finding,) = explain(target, more="'Firm ' || i AS name, 'Group ' || i AS parent").findings
     assert (finding.rule, finding.columns) == ("same_edit", ("name", "parent"))
+
+
+@pytest.mark.parametrize(
+    ("new", "says"),
+    [
+        ("if(id = 7, -amount, amount)", "in Target, so only the sign is turned round."),
+        ("if(id IN (7, 150), -amount, amount)", "In all of them, only the sign is turned round."),
+        ("if(id IN (7, 150), -amount, amount + (id = 9)::INT)", "In 2 of them, only the sign is turned round."),
+        ("if(id IN (7, 150), -2 * amount, amount)", "2 times the value in Source, with the opposite sign."),
+    ],
+)
+def test_a_sign_that_is_turned_round_on_too_few_rows_is_described_in_words(explain, new, says):
+    text = explain(changed(amount=new)).one("unexplained_change").text
+    assert says in text
+    assert not re.search(r"-[\d.]+ times", text)

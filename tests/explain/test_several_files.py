@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from recon_core import compare
 from tests.support.tables import run_tables
 
 HEADER = "id,day,amount\n"
@@ -51,3 +52,12 @@ def test_a_file_that_was_left_out_is_a_month_and_not_its_days(folder):
     (folder / "sales_2.csv").unlink()
     (finding,) = run_tables(folder, WHOLE, FILES).findings
     assert "Target lacks the whole month 2026-02, though earlier and later months arrived" in finding.text
+
+
+@pytest.mark.parametrize("pattern", ["*", "*.csv"])
+def test_a_side_that_is_a_bare_pattern_is_named_by_its_folder(tmp_path, pattern):
+    (tmp_path / "sales").mkdir()
+    (tmp_path / "sales" / "january.csv").write_text(HEADER + month(1))
+    (tmp_path / "ledger.csv").write_text(f"{HEADER}{month(1)}9,2026-01-05,1.00\n")
+    (finding,) = compare(tmp_path / "sales" / pattern, tmp_path / "ledger.csv", key="id").findings
+    assert finding.title == "Missing from sales"

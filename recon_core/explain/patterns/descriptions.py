@@ -46,7 +46,8 @@ def changes(cells: Cells) -> str:
     old, new, count = _commonest(cells, [cells.text(side) for side in SIDES], rows)
     pair = f"{shown(field, old)} in {source} and {shown(field, new)} in {target}"
     if count == total:
-        return f" {'It' if total == 1 else 'Each'} is {pair}."
+        turned = ", so only the sign is turned round" if cells.numeric and _turned_round(cells, rows) else ""
+        return f" {'It' if total == 1 else 'Each'} is {pair}{turned}."
     sentences = [f"In {_part(count, total)}, it is {pair}."] if _is_many(count, total) else []
     ((empty,),) = context.rows(f"SELECT count(*) FROM {rows} AND {field.cell('source')} IS NULL")
     if empty and not (sentences and old is None):
@@ -68,18 +69,27 @@ def _of_numbers(cells: Cells, rows: Sql, total: int, alike: int) -> list[str]:
     ours, theirs = (f"{number.typed(cells.column_sql(side))}::DECIMAL(38, {number.scale})" for side in SIDES)
     gap = f"({end} - {start})" if number.wide else f"({theirs} - {ours})"
     sentences = _direction(cells, gap, rows, total, ("higher", "lower"))
-    ratio, by_ratio = _commonest(
-        cells, [f"round({end} / {start}, 4)"], f"{rows} AND isfinite({end} / {start}) AND isfinite({start})"
-    )
+    if turned := _turned_round(cells, rows):
+        sentences.insert(0, f"In {_part(turned, total)}, only the sign is turned round.")
+    ratios = f"{rows} AND isfinite({end} / {start}) AND isfinite({start}) AND round({end} / {start}, 4) <> -1"
+    ratio, by_ratio = _commonest(cells, [f"round({end} / {start}, 4)"], ratios)
     step, by_gap = _commonest(cells, [gap], f"{rows} AND isfinite({gap}::DOUBLE)")
     if by_gap > max(by_ratio - 1, alike) and _is_many(by_gap, total) and by_gap < total:
         sentences.append(f"In {_part(by_gap, total)}, it is {figure(abs(step))} {'higher' if step > 0 else 'lower'}.")
     elif by_ratio > max(by_gap, alike) and _is_many(by_ratio, total) and ratio != 1:
-        what = f"{figure(ratio)} times the value in {source}" if ratio else "zero, or nearly so"
+        what = f"{figure(abs(ratio))} times the value in {source}" if ratio else "zero, or nearly so"
+        what += ", with the opposite sign" if ratio < 0 else ""
         if not ratio and cells.field.at in (cells.context.plan.pairing.roll_up("target") or ()):
             what = "zero once its rows are added up, as when a charge and its refund cancel"
         sentences.append(f"In {_part(by_ratio, total)}, {target} is {what}.")
     return sentences
+
+
+def _turned_round(cells: Cells, rows: Sql) -> int:
+    """How many cells have the same digits and the opposite sign."""
+    digits = " = ".join(f"ltrim({cells.text(side)}, '-')" for side in SIDES)
+    opposite = f"{cells.number('source')} = -{cells.number('target')}"
+    return int(cells.context.rows(f"SELECT count(*) FROM {rows} AND {opposite} AND {digits}")[0][0])
 
 
 def _direction(cells: Cells, gap: Sql, rows: Sql, total: int, words: tuple[str, str]) -> list[str]:

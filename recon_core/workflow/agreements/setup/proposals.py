@@ -157,7 +157,7 @@ def _table_name(location: str) -> str:
 
 def _labels(stems: Both[str]) -> Both[str]:
     """The names without their dates, which next month's will not share, as long as they still differ."""
-    for noise in (r"[\W_]+|(?<![^\W\d_])\d+|\d{4,}", r"[\s_]+"):
+    for noise in (r"[\W_]+|(?<![^\W\d_])\d+|\d{4,}", r"[\s_*?]+"):
         source, target = (" ".join(re.sub(noise, " ", stems[side]).split())[:60] for side in SIDES)
         if source and target and fold_name(source) != fold_name(target):
             return Both(source[0].upper() + source[1:], target[0].upper() + target[1:])
