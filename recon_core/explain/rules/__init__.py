@@ -35,6 +35,7 @@ from recon_core.explain.rules.changed.stale import stale, stale_after_all
 from recon_core.explain.rules.changed.time_zone import time_zone
 from recon_core.explain.rules.changed.two_steps import two_steps
 from recon_core.explain.rules.changed.whole_column import other_measure, row_numbers, taken_apart, unreadable
+from recon_core.explain.rules.error_cells import cells_with_errors, keys_with_errors, rows_with_errors
 from recon_core.explain.rules.folded import folded_amounts, folded_rows
 from recon_core.explain.rules.moved import moved_in_time, moved_keys, moved_onto_one_key, values_of_other_rows
 from recon_core.explain.rules.no_entry import (
@@ -61,6 +62,7 @@ from recon_core.explain.rules.unmatched.series_gap import series_gap
 
 ONE_SIDED: tuple[OneSidedRule, ...] = (
     undecided,
+    rows_with_errors,
     rows_with_no_entry,
     surplus_rows,
     left_out,
@@ -87,6 +89,7 @@ ONE_SIDED: tuple[OneSidedRule, ...] = (
     unexplained_key,
 )
 AMBIGUOUS: tuple[AmbiguousRule, ...] = (
+    keys_with_errors,
     keys_with_no_entry,
     keys_in_repeated_files,
     split_by_roll_up,
@@ -97,6 +100,7 @@ AMBIGUOUS: tuple[AmbiguousRule, ...] = (
     repeated_key,
 )
 CHANGED: tuple[ChangedRule, ...] = (
+    cells_with_errors,
     cells_with_no_entry,
     sums_of_repeated_files,
     moved_in_time,
