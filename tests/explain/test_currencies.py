@@ -31,3 +31,31 @@ def test_converted_amounts_are_a_definition_with_no_map_between_currencies(expla
 def test_a_sensitive_currency_is_not_named(explain):
     run = explain(changed(currency="if(id = 7, 'CHF', currency)"), terms="columns: {currency: {sensitive: true}}")
     assert "CHF" not in repr(run.one("other_currency"))
+
+
+_MONTH_END = "(1 + md5_number(currency) % 100 * 0.01)::DECIMAL(9, 4)"
+_DAILY = "(closing * (0.98 + md5_number(currency || day) % 400 * 0.0001))::DECIMAL(9, 4)"
+RATES = f"{_MONTH_END} AS closing, {_DAILY} AS rate"
+
+
+def booked(value, shown):
+    return f"id, day, currency, {shown}, round({value}, 2)::DECIMAL(18, 2) AS booked_amount FROM orders"
+
+
+@pytest.mark.parametrize(("shown", "rows"), [("rate", 30), ("rate", 400), ("amount", 400)])
+@pytest.mark.parametrize("single", ["Source", "Target"])
+def test_a_month_end_rate_against_daily_rates(explain, shown, rows, single):
+    sides = [booked(f"amount * {rate}", shown) for rate in ("closing", "rate")]
+    (finding,) = explain(*(sides if single == "Target" else sides[::-1]), more=RATES, rows=rows).findings
+    assert finding.cause == "definition"
+    assert f"{single} converts each `currency` at a single rate for the month" in finding.text
+
+
+def test_a_tax_rate_is_no_exchange_rate(explain):
+    sides = (booked(f"amount * {rate}", "rate AS tax_rate") for rate in ("closing", "rate"))
+    assert not any("single rate" in each.text for each in explain(*sides, more=RATES).findings)
+
+
+def test_a_fee_on_top_of_one_rate_is_no_daily_rate(explain):
+    sides = (booked(f"amount * closing{fee}", "amount") for fee in (" + tax", ""))
+    assert not any("single rate" in each.text for each in explain(*sides, more=RATES).findings)

@@ -30,6 +30,7 @@ from recon_core.explain.rules.changed.repeated_change import repeated_change
 from recon_core.explain.rules.changed.row_total import row_total
 from recon_core.explain.rules.changed.same_edit import same_edit, same_edit_of_many
 from recon_core.explain.rules.changed.shifted_times import carried_over, shifted_times
+from recon_core.explain.rules.changed.single_rate import single_rate
 from recon_core.explain.rules.changed.slips import repeated_gaps, repeated_ratios, striking_slips
 from recon_core.explain.rules.changed.stale import stale, stale_after_all
 from recon_core.explain.rules.changed.time_zone import time_zone
@@ -113,6 +114,7 @@ CHANGED: tuple[ChangedRule, ...] = (
     relations(time_zone, shifted_times),
     carried_over,
     fewer_digits,
+    single_rate,
     ratio_for_many_groups,
     same_edit_of_many,
     relations(

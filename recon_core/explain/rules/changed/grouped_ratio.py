@@ -83,7 +83,7 @@ def _claim(
         is_usual = f"{alike} >= greatest({FEWEST}, count(*) OVER own / 5)"
     rows = f"{CHANGED_ROWS} WHERE {cells.where} AND {ratio} IS NOT NULL"
     fits = f"SELECT rowid FROM {rows} WINDOW own AS ({group}) QUALIFY {is_usual}"
-    if not _whole_groups(cells, by):
+    if not whole_groups(cells, by):
         return
     ratios = sorted(pair.end / pair.start for pair in numbers.pairs if pair.start)
     low, high = ratios[len(ratios) // 50], ratios[-1 - len(ratios) // 50]
@@ -174,7 +174,7 @@ def _meet(first: Interval, second: Interval) -> bool:
     return first[0] <= second[1] and second[0] <= first[1]
 
 
-def _whole_groups(cells: Cells, by: Grouping) -> bool:
+def whole_groups(cells: Cells, by: Grouping) -> bool:
     """Whether most rows of the groups changed, leaving aside the empty ones and zeros, which no ratio changes."""
     context, field = cells.context, cells.field
     numbers, zeros = (context.tallies.matched("source", by, [test]) for test in (filled(field), zero(field)))
