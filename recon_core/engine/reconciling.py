@@ -16,6 +16,7 @@ from recon_core.comparison.planning import make_plan
 from recon_core.comparison.tables import ABSORBED, AMBIGUOUS_ROWS, UNMATCHED_ROWS, ScopeStatus
 from recon_core.duck import at_once, one_row
 from recon_core.engine import verdict
+from recon_core.engine.balances import unequal_balances
 from recon_core.engine.caveats import equal_only_as_numbers, schema_notes
 from recon_core.engine.inputs import Inputs, Parameters, Progress, run_key, run_moment, run_parameters, run_period
 from recon_core.engine.matching import MatchRun, brought_buckets
@@ -200,7 +201,8 @@ class _Run:
             result = replace(result, not_checked=(verdict.TOTALS_ONLY, *result.not_checked))
         closing = self.candidates.close()
         moved = (*closing.not_checked, *verdict.moved_files(plan, self.opened.origins))
-        caveats, not_checked = result.caveats + closing.caveats, moved + result.not_checked
+        balances = tuple(unequal_balances(plan, in_scope, left_out, result.matching))
+        caveats, not_checked = result.caveats + closing.caveats, moved + result.not_checked + balances
         return replace(result, transfer=self._with_copies(closing.transfer), caveats=caveats, not_checked=not_checked)
 
     def _with_copies(self, transfer: Transfer) -> Transfer:

@@ -13,7 +13,7 @@ from recon_core.shaping.uniting import pieces, unite
 from recon_core.sources.files import open_file
 from recon_core.sources.files.formats import sha256
 from recon_core.sources.files.parts import Part, find_parts, is_pattern, near_misses
-from recon_core.sources.table import FILE_COLUMN, Column, Source, Table, raw_names
+from recon_core.sources.table import FILE_COLUMN, Column, Source, Table, joined_balances, likeliest_balances, raw_names
 from recon_core.text import counted, listed
 
 _MOST_ALIKE = 3  # caveats of one kind
@@ -72,6 +72,7 @@ class Stack:
                 "belongs to this side, or widen the pattern."
             )
             caveats.append(Caveat("near_pattern", text))
+        stated = [likeliest_balances(each.balances) for each in tables if each.balances]
         return Table(
             relation,
             columns,
@@ -84,6 +85,8 @@ class Stack:
             ],
             set_aside=[replace(each, file=table.name) for table in tables for each in table.set_aside],
             parts=files,
+            balances=[joined_balances(stated)] if len(stated) == len(tables) else [],
+            closing=None if tables[1:] else tables[0].closing,
             steps=[ShapingStep(f"Read from {counted(len(files), 'file')}", sum(each.rows for each in files))],
         )
 

@@ -1,6 +1,7 @@
 """What every side looks like once it is in DuckDB: a relation whose columns are r0, r1, and so on."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -12,6 +13,7 @@ from recon_core.agreement import fold_name
 from recon_core.duck import Database, Sql
 from recon_core.errors import SourceError
 from recon_core.result import Caveat, FileReading, InputFile, NotChecked, SetAsideLine, ShapingStep
+from recon_core.result.numbers import add
 from recon_core.sources import limits
 
 ColumnKind = Literal["text", "number", "date", "timestamp", "time", "boolean", "uuid", "json", "bytes", "empty"]
@@ -81,6 +83,7 @@ class Table:
     parts: tuple[InputFile, ...] = ()  # where it is made of several files
     steps: list[ShapingStep] = field(default_factory=list)
     balances: list[tuple[Decimal, Decimal]] = field(default_factory=list)  # an opening and a closing one, as stated
+    closing: Decimal | None = None  # a closing balance that is stated with no opening one
     names_as_read: tuple[str, ...] = ()  # of a table that was unpivoted
     looked_up: tuple[LookedUp, ...] = ()
     # Of a side that was copied to be shaped: its database has applied each condition that uses only these columns.
@@ -110,6 +113,22 @@ class Source(Protocol):
         """The files that DuckDB must be allowed to read."""
 
     def load(self, db: Database, relation: str) -> Table: ...
+
+
+def likeliest_balances(stated: Sequence[tuple[Decimal, Decimal]]) -> tuple[Decimal, Decimal]:
+    """A line of balances may hold zeros and totals too. The balance stands to their right."""
+    return next((each for each in reversed(stated) if any(each)), stated[-1])
+
+
+def joined_balances(stated: Sequence[tuple[Decimal, Decimal]]) -> tuple[Decimal, Decimal]:
+    """The opening and the closing balance of several statements, without those that lead from one to the next.
+
+    Where they end as they began, the first is taken for the earliest.
+    """
+    openings, closings = Counter(each for each, _ in stated), Counter(each for _, each in stated)
+    if openings == closings:
+        return stated[0][0], stated[0][0]
+    return add((openings - closings).elements()), add((closings - openings).elements())
 
 
 def raw_names(count: int) -> Sql:

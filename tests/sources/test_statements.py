@@ -1,10 +1,15 @@
 """One statement in each bank format gives the same entries, and is checked against its own balances."""
 
+from datetime import date
+
 import pytest
 
 from recon_core import ReconError
+from recon_core.engine import Inputs, run
+from recon_core.matching.open_items import EarlierRun
+from recon_core.result.matches import MATCHES_FILE
 from tests.sources.test_files import read
-from tests.support.tables import blocking, codes
+from tests.support.tables import agreement_for, blocking, codes, run_tables
 
 LEDGER = "reference,booking_date,amount\n1001,2026-09-04,-250.10\nINV7,2026-09-07,1000.00\n"
 TERMS = "key: [reference]\ncompare: listed\ncolumns: {amount: , booking_date: }"
@@ -90,3 +95,85 @@ def test_entities_in_a_statement_are_not_expanded(tmp_path):
     with_entity = camt().replace("<Document", '<!DOCTYPE d [<!ENTITY r "INV7">]><Document').replace(">INV7<", ">&r;<")
     with pytest.raises(ReconError):
         read(tmp_path, "a.xml", with_entity, LEDGER, terms=TERMS)
+
+
+def book(opening, closing, rows=LEDGER):
+    rows = rows.replace("\n", f"\nOpening balance,,{opening}\n", 1) if opening else rows
+    return f"{rows}Closing balance,,{closing}\n"
+
+
+def balances(result):
+    return next(each for each in result.not_checked if each.id == "stated_balances")
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("has_opening", [True, False])
+def test_equal_rows_with_unequal_balances_cannot_reconcile(name, has_opening, tmp_path):
+    assert run_tables(tmp_path, FILES[name], book(has_opening and "100.00", "849.90"), TERMS).verdict == "reconciled"
+    result = run_tables(tmp_path, FILES[name], book(has_opening and "130.00", "879.90"), TERMS)
+    assert (result.verdict, blocking(result)) == ("incomplete", {"stated_balances"})
+    assert balances(result).details == "Source closes at 849.90 and Target at 879.90, which leaves 30.00 unexplained."
+
+
+@pytest.mark.parametrize("name", ["a.sta", "a.qfx"])
+@pytest.mark.parametrize(
+    ("opening", "closing", "verdict"),
+    [
+        ("-100.00", "-849.90", "reconciled"),
+        ("", "-849.90", "reconciled"),
+        ("100.00", "-649.90", "incomplete"),
+        ("", "849.90", "incomplete"),
+    ],
+)
+def test_a_balance_takes_the_sign_of_its_amounts(name, opening, closing, verdict, tmp_path):
+    turned = book(opening, closing, LEDGER.replace("-250", "250").replace("1000.00", "-1000.00"))
+    terms = TERMS.replace("amount: ", "amount: {target_sql: -amount}")
+    assert run_tables(tmp_path, FILES[name], turned, terms).verdict == verdict
+
+
+def test_balances_are_compared_where_debits_and_credits_cancel_or_stand_apart(tmp_path):
+    def journal(opening, closing, credit):
+        rows = f"1,5.00,,\n2,,{credit},\n3,1.00,,\n"
+        first, last = f"Opening balance,0.00,0.00,{opening}\n", f"Closing balance,6.00,{credit},{closing}\n"
+        return f"id,debit,credit,balance\n{first}{rows}{last}"
+
+    for credit, closing in (("2.00", "14.00"), ("6.00", "10.00")):
+        ours, theirs = journal("10.00", closing, credit), journal("110.00", f"1{closing}", credit)
+        assert run_tables(tmp_path, ours, ours).verdict == "reconciled"
+        assert blocking(run_tables(tmp_path, ours, theirs)) == {"stated_balances"}
+
+
+def test_balances_that_differ_by_a_missing_row_are_not_blamed_on_the_period_before(tmp_path):
+    result = run_tables(tmp_path, mt940(), book("100.00", "-150.10", LEDGER.partition("INV7")[0]), TERMS)
+    assert (result.verdict, blocking(result)) == ("different", set())
+
+
+def test_balances_are_not_compared_for_a_part_of_the_rows_nor_shown_if_sensitive(tmp_path):
+    other, part = book("130.00", "879.90"), "population: amount > 0"
+    result = run_tables(tmp_path, mt940(), other, TERMS, on_source=part, on_target=part)
+    assert result.verdict == "reconciled" and "were not compared" in balances(result).text
+    result = run_tables(tmp_path, mt940(), other, TERMS.replace("amount: ", "amount: {sensitive: true}"))
+    assert result.verdict == "incomplete" and "879.90" not in str(result.to_dict())
+
+
+def test_the_balances_of_several_files_are_joined(tmp_path):
+    header, first, second = LEDGER.splitlines(True)
+    for start, verdict in (("1", "reconciled"), ("11", "incomplete")):
+        middle, end = ("-150.10", "849.90") if start == "1" else ("849.90", "1849.90")
+        (tmp_path / "day1.csv").write_text(book(f"{start}00.00", middle, header + first))
+        (tmp_path / "day2.csv").write_text(book(middle, end, header + second))
+        assert run_tables(tmp_path, mt940(), tmp_path / "day*.csv", TERMS).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing", "doubts"), [("90.00", "95.00", set()), ("91.00", "96.00", {"stated_balances"})]
+)
+def test_an_open_item_explains_its_part_of_the_opening_balances(opening, closing, doubts, tmp_path):
+    header, terms = "id,day,amount\n", "match: {carry_forward: 90d}"
+    august = (f"{header}1,2026-08-03,7.00\n{more}" for more in ("", "2,2026-08-30,-10.00\n"))
+    before = run(agreement_for(tmp_path, *august, terms), Inputs(), tmp_path / "august")
+    earlier = EarlierRun("august", before.scope.layout, date(2026, 8, 31), tmp_path / "august" / MATCHES_FILE)
+    bank = book("100.00", "95.00", f"{header}2,2026-08-30,-10.00\n3,2026-09-04,5.00\n")
+    ledger = book(opening, closing, f"{header}3,2026-09-04,5.00\n")
+    result = run_tables(tmp_path, bank, ledger, terms, find_earlier=lambda rows: earlier)
+    assert (blocking(result), result.counts.differences) == (doubts, 0)

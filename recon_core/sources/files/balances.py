@@ -72,6 +72,8 @@ def _take(lines: Lines, named: Sequence[Line], ends: Sequence[Line], keyed: Sequ
                 f"The rows of {table.name} do not lead from its opening balance to its closing one, so some may be "
                 "missing from the file. Export it again in full."
             )
+        else:
+            table.closing = next(filter(None, reversed(finishes)), finishes[-1])
         table.not_checked.append(NotChecked(f"balance:{table.side}", text, blocking=bool(first)))
     return False
 

@@ -12,12 +12,12 @@ from recon_core.agreement import ReadOptions
 from recon_core.duck import Database
 from recon_core.errors import SourceError
 from recon_core.result import Caveat, FileReading, NotChecked
-from recon_core.result.numbers import add
+from recon_core.result.numbers import ZERO, add
 from recon_core.sources.files import grid
 from recon_core.sources.files.encoding import as_utf8
 from recon_core.sources.files.formats import STATEMENTS
 from recon_core.sources.files.statements.values import Entry, Statement, Trade
-from recon_core.sources.table import Column, Table
+from recon_core.sources.table import Column, Table, joined_balances
 from recon_core.text import counted, listed
 
 
@@ -49,6 +49,8 @@ class BankStatements:
         table.not_checked += _doubts(table, found)
         if all(map(_adds_up, found)):
             table.balances.append(_first_and_last(found))
+        elif len({each.account for each in found if each.opening is None and each.closing is not None}) == len(found):
+            table.closing = add(each.closing or ZERO for each in found)
         if checked := sum(_adds_up(each) is True for each in found):
             text = f"In {counted(checked, 'statement')} of {self.name}, the entries lead from the opening balance"
             table.caveats.append(Caveat("control_total", f"{text} to the closing one."))
@@ -93,11 +95,12 @@ def _adds_up(statement: Statement) -> bool | None:
 
 
 def _first_and_last(found: Sequence[Statement]) -> tuple[Decimal, Decimal]:
-    """The opening and the closing balance of all statements together, without those that lead from one to the next."""
-    openings, closings = (Counter(getattr(each, end) for each in found) for end in ("opening", "closing"))
-    if openings == closings:
-        return min(openings), min(openings)
-    return add((openings - closings).elements()), add((closings - openings).elements())
+    """The opening and the closing balance of all accounts together."""
+    accounts: dict[object, list[tuple[Decimal, Decimal]]] = {}
+    for each in sorted(found, key=lambda own: min((e.booking_date or date.max for e in own.entries), default=date.max)):
+        accounts.setdefault(each.account, []).append((each.opening or ZERO, each.closing or ZERO))
+    ends = list(map(joined_balances, accounts.values()))
+    return add(each for each, _ in ends), add(each for _, each in ends)
 
 
 def _doubts(table: Table, found: Sequence[Statement]) -> Iterator[NotChecked]:
