@@ -13,6 +13,7 @@ from recon_core.comparison.prepare import normalised
 from recon_core.comparison.tables import SCOPE_STATUS, ScopeStatus, key_values_table, population_table
 from recon_core.duck import Sql
 from recon_core.engine import verdict
+from recon_core.engine.cautions import cautions, currency_to_keep
 from recon_core.engine.describing import describe_lookup, describe_side
 from recon_core.engine.inputs import (
     Inputs,
@@ -80,7 +81,7 @@ def survey(agreement: Agreement, inputs: Inputs) -> Survey:
             lookups={name: describe_lookup(db, plan, each) for name, each in opened.lookups.items()},
             lacking=tuple(doubts.values()),
             reshaping=tuple(each for each in reshaping if not isinstance(each, str)),
-            unsettled=tuple(each for each in (*reshaping, *pairs) if isinstance(each, str)),
+            unsettled=tuple(each for each in (*reshaping, *pairs, *cautions(db, plan)) if isinstance(each, str)),
             currency=_currency(plan),
         )
 
@@ -101,7 +102,8 @@ def find_keys(agreement: Agreement, inputs: Inputs, patterns: Sequence[str] | No
             from recon_core.survey.remote import RemoteProbe
 
             probe = RemoteProbe(db, inspection.plan, partial)
-        return report_keys(db, inspection.plan, _declared_key(agreement, inspection.opened), patterns, probe)
+        plan, declared = inspection.plan, _declared_key(agreement, inspection.opened)
+        return report_keys(db, plan, declared, patterns, probe, currency_to_keep(plan))
 
 
 def propose_passes(agreement: Agreement, inputs: Inputs) -> Reshaping | None:

@@ -5,9 +5,9 @@ from typing import Any
 
 from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.columns.types import NumberType
-from recon_core.comparison.plan import ComparisonPlan
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import population_table
-from recon_core.duck import Database, one_row
+from recon_core.duck import Database, has_rows, one_row
 from recon_core.result import Both, KeyCandidate, KeyCheck, Remedy
 from recon_core.survey.key_names import Key, KeyOrigin, holds_load_metadata, holds_measure
 from recon_core.survey.pairs import free_fields
@@ -70,11 +70,13 @@ def proposed(ranked: Sequence[tuple[Key, KeyCandidate]], origins: Mapping[Key, K
     return next((each for each in named if each.shared >= 0.9 * best.shared), best).columns
 
 
-def offers(db: Database, plan: ComparisonPlan, ranked: Sequence[tuple[Key, KeyCandidate]]) -> Iterator[Remedy]:
+def offers(
+    db: Database, plan: ComparisonPlan, ranked: Sequence[tuple[Key, KeyCandidate]], currency: Field | None
+) -> Iterator[Remedy]:
     """Remedies for when no key is usable: a roll-up if one side is at a finer grain, and comparing whole rows."""
     for key, each in ranked:
         finer = [side for side in SIDES if each.checks[side].duplicate_groups and each.checks[other(side)].unique]
-        if finer and each.doubt is None and (offer := _roll_up(db, plan, key, finer[0])):
+        if finer and each.doubt is None and (offer := _roll_up(db, plan, key, finer[0], currency)):
             yield offer
             break
     tolerant = {name: {"tolerance": None} for name, terms in plan.agreement.columns.items() if terms.tolerance}
@@ -83,13 +85,19 @@ def offers(db: Database, plan: ComparisonPlan, ranked: Sequence[tuple[Key, KeyCa
     yield Remedy("Compare whole rows, with no key", changes)
 
 
+def varies_within(db: Database, field: Field, key: Sequence[Field], side: SideName) -> bool:
+    """Whether the rows of some key, or with no key all rows, hold several of its values."""
+    groups = f"SELECT 1 FROM {population_table(side)} GROUP BY ({', '.join(each.column_sql for each in key)})"
+    return has_rows(db, f"({groups} HAVING count(DISTINCT {field.column_sql}) > 1)")
+
+
 def _faults(each: KeyCandidate) -> float:
     """The share of a side's rows that would be ambiguous under the key."""
     checks = [each.checks[side] for side in SIDES]
     return max((check.repeated_rows + check.null_rows) / max(check.rows, 1) for check in checks)
 
 
-def _roll_up(db: Database, plan: ComparisonPlan, key: Key, side: SideName) -> Remedy | None:
+def _roll_up(db: Database, plan: ComparisonPlan, key: Key, side: SideName, currency: Field | None) -> Remedy | None:
     """A remedy that rolls a side up by the key.
 
     It sums each number, unless the other side's value shows that the number belongs to the key and is only repeated.
@@ -118,8 +126,12 @@ def _roll_up(db: Database, plan: ComparisonPlan, key: Key, side: SideName) -> Re
     }
     if not summed and not details:
         return None  # the rows are plain copies, which a roll-up would only hide
-    names = [field.name for field in key]
+    names, mixed = [field.name for field in key], ""
+    if summed and currency and currency.name in details and varies_within(db, currency, key, side):
+        # It stays unpaired, so that no run is reconciled before someone has decided on it.
+        del details[currency.name]
+        mixed = f", although `{currency.name}` varies among them"
     return Remedy(
-        f"Add up the rows of {plan.agreement.label(side)} for each {' and '.join(names)}",
+        f"Add up the rows of {plan.agreement.label(side)} for each {' and '.join(names)}{mixed}",
         {"key": names, side: {"roll_up": {field.name: "sum" for field in summed}}, "columns": details},
     )

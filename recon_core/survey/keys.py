@@ -48,6 +48,7 @@ def report_keys(
     declared: Sequence[str],
     patterns: Sequence[str] | None,
     probe: Probe | None = None,
+    currency: Field | None = None,
 ) -> KeyReport:
     """Propose keys by name and from samples, check them against the whole sides, and rank them."""
     probe = probe or LocalProbe(db, paired(plan), plan)
@@ -81,7 +82,7 @@ def report_keys(
     ranked = sorted(found.items(), key=lambda item: rank(item[1], origins[item[0]]))
     candidates = tuple(each for _, each in ranked)
     usable = any(each.usable for each in candidates)
-    return KeyReport(candidates, proposed(ranked, origins), () if usable else tuple(offers(db, plan, ranked)))
+    return KeyReport(candidates, proposed(ranked, origins), () if usable else tuple(offers(db, plan, ranked, currency)))
 
 
 @dataclass(frozen=True)

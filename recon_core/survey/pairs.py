@@ -21,6 +21,7 @@ _MOST_BY_CONTENT = 300
 # What the two columns of a ledger or a statement are called, as `words` spells them.
 DEBIT = re.compile(r"(^|_)(debits?|dr|soll|débit|debet|debe|dare|withdrawals?|(paid|money)_out|outflow)(_|$)")
 CREDIT = re.compile(r"(^|_)(credits?|cr|haben|crédit|kredit|haber|avere|deposits?|(paid|money)_in|inflow)(_|$)")
+_AT_A_BANK = re.compile(r"withdrawal|deposit|(paid|money)_|flow")
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,38 @@ def halves(fields: Sequence[Field], side: SideName) -> tuple[Field, Field] | Non
     return (debits[0], credits[0]) if len(debits) == len(credits) == 1 and debits != credits else None
 
 
+def half_of(name: str) -> str | None:
+    found = [half for half, called in (("debit", DEBIT), ("credit", CREDIT)) if called.search(words(name))]
+    return found[0] if len(found) == 1 else None
+
+
+def in_ledger_words(name: str) -> bool:
+    """Money that is paid in is a credit at the bank and a debit in the books, so such a name fits either."""
+    return not _AT_A_BANK.search(words(name))
+
+
+def crossed_halves(db: Database, plan: ComparisonPlan) -> Iterator[str]:
+    """A sentence if debits are paired with credits, or hold their values."""
+    ours, theirs = (halves([each for each in plan.compared if each.on(side)], side) for side in SIDES)
+    if not (ours and theirs and set(ours) == set(theirs)):
+        return
+    source, target = map(plan.agreement.label, SIDES)
+    debit, credit = f"`{ours[0].names.source}` of {source}", f"`{theirs[1].names.target}` of {target}"
+    if ours != theirs:
+        yield (
+            f"{debit} is paired with {credit}, and the other way round. Check that one side is meant to mirror the "
+            "other, as a bank mirrors the books, since that would also hide swapped postings."
+        )
+        return
+    debits, credits = zip(*(_contents(db, side, None, ours) for side in SIDES), strict=True)
+    straight = len(debits[0].sketch & debits[1].sketch) + len(credits[0].sketch & credits[1].sketch)
+    if len(debits[0].sketch & credits[1].sketch) + len(credits[0].sketch & debits[1].sketch) > 2 * straight:
+        yield (
+            f"{debit} holds the values of {credit}, so the postings may be swapped. The columns are paired by name. "
+            "If one side is meant to mirror the other, as a bank mirrors the books, pair them crosswise by hand."
+        )
+
+
 def propose_pairs(db: Database, plan: ComparisonPlan) -> Iterator[ProposedPair | str]:
     """A sentence names columns that fit equally well, of which none is proposed."""
     free = {side: free_fields(plan, side) for side in SIDES}
@@ -71,13 +104,21 @@ def propose_pairs(db: Database, plan: ComparisonPlan) -> Iterator[ProposedPair |
             free["source"].remove(source)
             free["target"].remove(target)
             yield ProposedPair(source.name, target.names.target or "", "The names differ only in spelling.")
+    ours, theirs = (halves(free[side], side) for side in SIDES)
+    named = [each.names[side] or "" for side, own in zip(SIDES, (ours, theirs), strict=True) for each in own or ()]
+    # Pairing these by their values would hide postings that were made the wrong way round.
+    if ours and theirs and all(map(in_ledger_words, named)):
+        for source, target in zip(ours, theirs, strict=True):
+            free["source"].remove(source)
+            free["target"].remove(target)
+            yield ProposedPair(source.name, target.names.target or "", "The names mean the same.")
     if not all(free.values()):
         return
     sources, targets = (
         in_batches(free[side][:_MOST_BY_CONTENT], partial(_contents, db, side, halves(free[side], side)))
         for side in SIDES
     )
-    found = [each for ours in sources for theirs in targets if (each := _candidate(ours, theirs))]
+    found = [each for one in sources for two in targets if (each := _candidate(one, two))]
     found.sort(key=lambda each: -each.evidence - each.names / 2)
     while found:
         best, *others = found

@@ -23,7 +23,7 @@ from recon_core.survey.lookups import propose_lookups
 from recon_core.survey.pairs import free_fields, halves
 from recon_core.text import listed
 
-_MONEY_OUT = re.compile(r"(?i)d|dr|db|dbit|debit|s|soll|-|out|withdrawal")
+MONEY_OUT = re.compile(r"(?i)d|dr|db|dbit|debit|s|soll|-|out|withdrawal")
 _MONEY_IN = re.compile(r"(?i)c|cr|crdt|credit|h|haben|\+|in|deposit")
 _CLEARLY_BETTER = 0.2  # of a score from 0 to 3
 
@@ -162,7 +162,7 @@ def _signed(db: Database, plan: ComparisonPlan, side: SideName) -> Iterator[_Amo
         query = f"SELECT DISTINCT {sign.column_sql} FROM (FROM {rows} LIMIT 5000) ORDER BY 1 LIMIT 3"
         marks = [each for (each,) in db.execute(query).fetchall()]
         out, into = (
-            [each for each in marks if each and name.fullmatch(each.strip())] for name in (_MONEY_OUT, _MONEY_IN)
+            [each for each in marks if each and name.fullmatch(each.strip())] for name in (MONEY_OUT, _MONEY_IN)
         )
         if not (len(marks) == 2 and out and into):
             continue

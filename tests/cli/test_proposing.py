@@ -2,6 +2,7 @@
 
 import sys
 from datetime import date, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -55,7 +56,49 @@ def test_an_amount_is_worked_out_from_two_columns_with_the_sign_that_the_data_sh
     signed = table("id,amount", lambda at, amount: f"K{at},{'-' if bool(at % 3) == bool(sign) else ''}{amount}")
     for files in ({"a": split, "b": signed}, {"a": signed, "b": split}):
         terms, said = propose(**files)
-        assert (reconcile(terms).verdict, said) == ("reconciled", "")
+        assert reconcile(terms).verdict == "reconciled"
+        if (header, sign) == ("Debit,Credit", "-"):
+            assert said.startswith("The sign is turned round") and "`Credit` less `Debit`" in said
+            assert said.count("\n") == 1
+        else:
+            assert said == ""
+
+
+@pytest.mark.parametrize("header", ["debit,credit", "Debit amount,Credit amount", "Dr,Cr"])
+def test_swapped_postings_are_not_hidden_by_pairing_debits_with_credits(header, propose):
+    terms, said = propose(a=postings("debit,credit"), b=postings(header, swapped=True))
+    assert reconcile(terms).verdict == "different"
+    assert "the postings may be swapped" in said
+
+
+def test_a_bank_that_mirrors_the_books_is_paired_crosswise_and_said_to_be(propose):
+    terms, said = propose(a=postings("Debit,Credit"), b=postings("Paid out,Paid in", swapped=True))
+    assert reconcile(terms).verdict == "reconciled"
+    assert "`Debit` of A is paired with `Paid in` of B" in said
+
+
+def postings(header, *, swapped=False):
+    return table(f"id,{header}", lambda at, own: f"K{at},{own}," if bool(at % 3) != swapped else f"K{at},,{own}")
+
+
+def test_a_sign_that_passes_turn_round_is_pointed_out(propose):
+    ours = table("id,day,amount", lambda at, amount: f"K{at},{DAYS[at // 3]},{amount}")
+    theirs = table("line,booked,value", lambda at, amount: f"B{at}x,{DAYS[at // 3]},-{amount}")
+    terms, said = propose(a=ours, b=theirs)
+    assert terms.match and "The sign is turned round" in said
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_roll_up_does_not_add_up_currencies_unnoticed(mixed, propose):
+    def two_lines(at, amount):
+        own, other = ("USD", "EUR") if at % 2 else ("EUR", "USD")
+        return f"K{at},goods,{own},{amount}\nK{at},freight,{other if mixed else own},5.00"
+
+    orders = table("order_id,amount", lambda at, amount: f"K{at},{Decimal(amount) + 5}")
+    terms, said = propose(a=table("order_id,item,currency,amount", two_lines), b=orders)
+    assert terms.source.roll_up == {"amount": "sum"}
+    assert reconcile(terms).verdict == ("incomplete" if mixed else "reconciled")
+    assert ("`currency` holds several currencies in A" in said) == mixed
 
 
 def test_two_sides_that_both_split_their_amounts_are_paired(propose):
