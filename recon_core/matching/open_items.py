@@ -81,7 +81,7 @@ def load_open_items(
         if not (earlier and earlier.layout and earlier.path):
             continue
         with closing(duck.connect(files=[earlier.path])) as stored:
-            items: Any = stored.execute(_open_rows(earlier, side, places)).to_arrow_table()
+            items: Any = stored.sql(_open_rows(earlier, side, places)).to_arrow_table()
         for at, then in places.items():
             if earlier.layout.columns[then].sensitive and items.num_rows:
                 import pyarrow as pa

@@ -77,13 +77,14 @@ class PassProposer:
         ]
         # They come last, so that they take no row from a pass that is sure.
         self.unsafe += [terms["name"] for terms in doubtful if self._add({**terms, "suggest": True})]
+        weeks = {"near": {dated.name: ["-7d", "35d"]}} if dated else {}
         for each in names[:1]:
             terms = {"same": same, "mentions": each.terms, "parts": {each.side: 3}}
             self._add({"name": f"Several of one {each.value.name}", **terms, **spans[-1]})
+            if dated:
+                self._add({"name": f"Several of one {each.value.name}, weeks apart", **terms, **weeks})
         if dated:
-            self._add(
-                {"name": "Amount, weeks apart", "same": same, "near": {dated.name: ["-7d", "35d"]}, "suggest": True}
-            )
+            self._add({"name": "Amount, weeks apart", "same": same, **weeks, "suggest": True})
 
     def for_names(self, identifiers: Sequence[Field]) -> None:
         """For rows with no amounts, such as customers. `identifiers` are paired columns in which rows mostly differ."""

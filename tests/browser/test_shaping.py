@@ -5,13 +5,7 @@ from playwright.sync_api import expect
 from recon_core import workflow
 from tests.support import homes
 from tests.support.books import books
-from tests.support.browser import settled
-
-
-def drop(page, key, *files):
-    given = [{"name": name, "mimeType": "application/octet-stream", "buffer": content} for name, content in files]
-    page.locator(f".st-key-{key} input[type=file]").set_input_files(given)
-    expect(page.get_by_text(files[0][0][:6]).first).to_be_attached()
+from tests.support.browser import drop, settled
 
 
 def test_a_trial_balance_takes_a_few_steps_and_next_month_needs_no_approval(site, visit):

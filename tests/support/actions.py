@@ -4,7 +4,7 @@ import ast
 from importlib import import_module
 from inspect import ismodule
 
-from recon_core.workflow import Action, NoteAction, ReplyAction, RunState
+from recon_core.workflow import Action, MatchAction, NoteAction, ReplyAction, RunState
 from tests.support.browser import ROOT
 
 # What can stand between the braces of an action that is an f-string.
@@ -14,6 +14,7 @@ FILLED = {
     "f'version.{action}'": (Action.APPROVED, Action.REJECTED),
     "f'review.{action}'": tuple(NoteAction),
     "f'reply.{action}'": tuple(ReplyAction),
+    "f'match.{action}'": tuple(MatchAction),
 }
 # These hand on the action that they were given.
 RELAYS = {("recon_core.workflow.base.access", "action"), ("recon_core.store.trail", "action")}

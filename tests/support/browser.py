@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+from playwright.sync_api import expect
 
 from recon_core import workflow
 from recon_core.workflow import Home
@@ -76,6 +77,13 @@ def settled(page):
         page.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
     assert not page.locator("[data-testid=stException]").count(), "The page crashed. See the log beside the home."
     return page
+
+
+def drop(page, key, *files):
+    """Give files, each a name and its content, to the uploader with this key."""
+    given = [{"name": name, "mimeType": "application/octet-stream", "buffer": content} for name, content in files]
+    page.locator(f".st-key-{key} input[type=file]").set_input_files(given)
+    expect(page.get_by_text(files[0][0][:6]).first).to_be_attached()
 
 
 def tab_to(target):

@@ -12,7 +12,8 @@ SLOW = """
     workflow/test_current.py workflow/test_demo.py workflow/test_evidence.py workflow/test_faults.py
     workflow/test_group_actions.py workflow/test_group_changes.py workflow/test_groups.py workflow/test_notices.py
     workflow/test_retention.py workflow/test_run_faults.py workflow/test_schedules.py workflow/test_traces.py
-    workflow/test_views_agree.py
+    workflow/test_views_agree.py workflow/test_matching.py matching/test_against_plain_matcher.py
+    matching/test_proposing.py
 """
 CASES = 3
 

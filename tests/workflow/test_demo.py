@@ -21,6 +21,7 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
     steward = people["Data steward"]
     states = {each.name: (each.version_state, each.last_run.verdict) for each in workflow.overview(people["Auditor"])}
     assert states == {
+        "Bank account": (VersionState.AGREED, Verdict.DIFFERENT),
         "Card payouts": (VersionState.AGREED, Verdict.RECONCILED),
         "Customer balances": (VersionState.AGREED, Verdict.DIFFERENT),
         "Foreign sales": (VersionState.AGREED, Verdict.RECONCILED),
@@ -63,8 +64,12 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
     assert (invoices.causes[Cause.DEFINITION], invoices.causes[Cause.TRANSFORMATION]) == (237, 3)
     assert workflow.open_share(home, signed.shares[0].token).summary.sign_off_text == "Signed off with exceptions"
     assert {(run.summary.name, each.code) for run in runs for each in run.warnings} == {
-        ("Customer balances", "later_run")
+        ("Customer balances", "later_run"),
+        *(("Bank account", code) for code in ("matched_by_hand", "decided_since", "later_run")),
     }
+    now, before, _ = (run for run in runs if run.summary.name == "Bank account")
+    assert (before.summary.sign_off, before.result.counts.differences, len(before.by_hand)) == ("signed", 4, 3)
+    assert [each.rows for each in now.result.matching.open_items.cleared] == [4]
     assert {task.kind for task in workflow.waiting_for(people["Warehouse owner"])} == {"approve", "sign", "finding"}
 
 

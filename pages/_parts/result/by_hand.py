@@ -47,7 +47,7 @@ class _Ticks:
             self.put([*(each for each in self.ticked if each != number), *([number] if st.session_state[key] else [])])
 
         st.session_state[key] = number in self.ticked
-        st.checkbox(label, key=key, on_change=tick, **options)  # type: ignore[arg-type]
+        st.checkbox(label, key=key, on_change=tick, wrap=True, **options)  # type: ignore[arg-type]
 
 
 def _ticks(run: Run, name: str) -> _Ticks:
@@ -112,11 +112,11 @@ def _match_list(run: Run, states: Sequence[MatchState], actions: Mapping[str, Ca
     start = tables.offset(len(numbers), _PAGE, f"page-{key}")
     with st.container(gap=None):
         headings = {side: [(run.result.scope.label(side), "")] for side in SIDES}
-        with st.columns([1, 6])[1]:
+        with st.columns([2, 9])[1]:
             _draw_match(run, headings)
         for match in every.matches(numbers[start : start + _PAGE]):
             with st.container(key=f"match-line-{key}-{match.number}"):
-                box, rows = st.columns([1, 6])
+                box, rows = st.columns([2, 9])
                 with box:
                     ticks.box(match.number, text.escaped(_match_label(match)), disabled=bool(run.cannot_match))
                 with rows:

@@ -115,7 +115,7 @@ def _terms(me: workflow.User, editor: Editor, agreement: Agreement | None, surve
     with st.expander("Key and roll-up", key="section_key"):
         keys.section(draft, survey.layout, setup.keys)
     with st.expander(passes.SECTION, key="section_passes"):
-        passes.section(draft, survey.layout, partial(_suggest_passes, me, editor, setup))
+        passes.section(draft, survey.layout, setup.passes, partial(_suggest_passes, me, editor, setup))
     with st.expander("Columns: pairs, roles and rules", key="section_columns"):
         columns.section(draft, survey)
     with st.expander("Which rows count", key="section_population"):

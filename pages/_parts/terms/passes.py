@@ -58,14 +58,14 @@ def offer_carrying(draft: DraftForm) -> None:
     )
 
 
-def section(draft: DraftForm, layout: Layout, suggest: Callable[[], None]) -> None:
+def section(draft: DraftForm, layout: Layout, report: PassReport | None, suggest: Callable[[], None]) -> None:
     text.plain(
         "Passes run in order, each on the rows that are left. With a key, they take the rows that it leaves.",
         quiet=True,
     )
-    for at, own in enumerate(draft.passes):
+    for at, (own, (_, words)) in enumerate(zip(draft.passes, sentences(draft, report), strict=False)):
         with st.container(border=True):
-            _heading(draft, at, own.get("name", ""))
+            _heading(draft, at, words)
             if st.session_state.get(_OPEN) == at:
                 _PassFields(_PassForm({f"pass{at}": deepcopy(own)}, whole=draft, at=at), layout).draw()
     with st.container(horizontal=True):
@@ -88,7 +88,7 @@ def section(draft: DraftForm, layout: Layout, suggest: Callable[[], None]) -> No
             fields.pick(draft, ("match", "ids", side), label, _own(layout, side), placeholder="Nothing")
 
 
-def _heading(draft: DraftForm, at: int, name: str) -> None:
+def _heading(draft: DraftForm, at: int, words: str) -> None:
     def move(to: int | None) -> None:
         passes = draft.passes
         own = passes.pop(at)
@@ -96,8 +96,8 @@ def _heading(draft: DraftForm, at: int, name: str) -> None:
         st.session_state[_OPEN] = None
 
     is_open, key = st.session_state.get(_OPEN) == at, f"pass{at}"
-    with st.container(horizontal=True, vertical_alignment="center"):
-        text.plain(f"{at + 1}. {name}")
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        text.prose(f"{at + 1}. {words}")
         toggle = partial(st.session_state.__setitem__, _OPEN, None if is_open else at)
         st.button("Close" if is_open else "Edit", key=f"{key}.edit", on_click=toggle)
         for label, to in (("Earlier", at - 1), ("Later", at + 1), ("Remove", None)):
@@ -204,12 +204,18 @@ class _PassFields:
         first, second = st.columns(2)
         binding = fields.selected(self._key("mentions"), shown, choose)
         choices = fields.including(values, filter(None, [shown]))
-        first.selectbox("This value, such as a reference", choices, None, placeholder="None", **binding)
+        first.selectbox(
+            "A value that the other side must mention, such as a reference",
+            choices,
+            None,
+            placeholder="None",
+            **binding,
+        )
         if side:
             with second:
                 names = {name: name for name in _own(self.layout, other(side))}
                 fields.choice(
-                    self.form, (*place, "in"), text.escaped(f"stands in this text of {label(other(side))}"), names
+                    self.form, (*place, "in"), text.escaped(f"It stands in this text of {label(other(side))}"), names
                 )
 
     def _several(self, side: SideName) -> None:

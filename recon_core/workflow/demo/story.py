@@ -9,12 +9,13 @@ from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement, InputName
 from recon_core.engine import Progress
 from recon_core.result import Cause
+from recon_core.result.matching import MatchState
 from recon_core.store import Home, trail
 from recon_core.store.home import STORE_FILE, empty
 from recon_core.store.tables import EventRow, SettingRow
 from recon_core.workflow.accounts.managing import add_person
 from recon_core.workflow.base.settings import DEMO
-from recon_core.workflow.demo import books, data, migration
+from recon_core.workflow.demo import bank, books, data, migration
 from recon_core.workflow.demo.data import Faults
 
 PEOPLE = (
@@ -32,7 +33,7 @@ ORDER_FAULTS = (
     Faults(lost=9, late=12, cancelled=15, split=5, mispriced=6, doubled=3),
 )
 PAYOUT_MONTHS = 2
-RUNS = len(ORDER_FAULTS) + PAYOUT_MONTHS + 3 + len(data.BALANCE_FAULTS) + migration.RUNS
+RUNS = len(ORDER_FAULTS) + PAYOUT_MONTHS + 6 + len(data.BALANCE_FAULTS) + migration.RUNS
 ACCEPTED_BECAUSE = {
     Cause.TIMING: "Placed in the last hour of the month. The warehouse counts them in the next one.",
     Cause.SCOPE: "Cancelled after they were invoiced. The credit notes follow next month.",
@@ -96,6 +97,7 @@ class _Story:
         self._sign(self.owners[0], payouts[-1])
 
         self._weekly(today)
+        self._bank(months[-2:])
         self._shaped(books.TRIAL_BALANCE, books.trial_balance(months[-3:]), months[-1])
         self._shaped(books.FOREIGN_SALES, books.foreign_sales(months[-1]), months[-1])
         self._monthly(data.INVOICES, {months[-1]: data.invoices(months[-1])}, agreed=False)
@@ -121,6 +123,20 @@ class _Story:
     def _shaped(self, text: str, files: books.Files, month: date) -> None:
         ids = {name: workflow.upload(self.steward, *file).id for name, file in files.items()}
         self._run(self._agree(Agreement.from_yaml(text), ids), f"{month:%B %Y}", data.month_after(month), ids)
+
+    def _bank(self, months: list[date]) -> None:
+        """The first month is settled by hand and signed. In the second, its cheques clear."""
+        agreement = Agreement.from_yaml(bank.BANK)
+        first, second = (self._upload(agreement, f"{key:%Y-%m}", own) for key, own in bank.statements(months).items())
+        version = self._agree(agreement, first)
+        run_id = self._run(version, f"{months[0]:%B %Y}", months[1], first)
+        matches = workflow.run(self.steward, run_id).result.matches
+        workflow.confirm_matches(self.steward, run_id, matches.numbers([MatchState.SUGGESTED]), "As on the remittance.")
+        source, target = ([row.line for row in matches.unmatched(side, "loan")] for side in SIDES)
+        workflow.match_rows(self.steward, run_id, source, target, "The bank shows the interest on a line of its own.")
+        run_id = self._run(version, f"{months[0]:%B %Y}", months[1], first)
+        self._sign_off(run_id, because="Cheques that were sent at the end of the month, and are not paid yet.")
+        self._run(version, f"{months[1]:%B %Y}", data.month_after(months[1]), second)
 
     def _weekly(self, today: date) -> None:
         """The same table week after week, so that differences age and the work on them is carried forward."""
@@ -163,10 +179,10 @@ class _Story:
             raise workflow.Refused(f"The demo could not be filled. {error}")
         return run_id
 
-    def _sign_off(self, run_id: str, *, still_open: bool = False) -> None:
+    def _sign_off(self, run_id: str, *, still_open: bool = False, because: str | None = None) -> None:
         run = workflow.run(self.steward, run_id)
         for finding in run.result.findings:
-            if reason := ACCEPTED_BECAUSE.get(finding.cause):
+            if reason := because or ACCEPTED_BECAUSE.get(finding.cause):
                 workflow.accept_finding(self.steward, run_id, finding.id, reason)
             elif still_open:
                 workflow.assign_finding(

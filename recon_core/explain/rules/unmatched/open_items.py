@@ -105,7 +105,9 @@ def still_open(context: RuleContext, side: SideName) -> Iterator[Claim]:
 def _lags(context: RuleContext) -> tuple[int, int] | None:
     """From how many days to how many the target comes after the source: as the passes allow, else as it mostly did."""
     dated = context.plan.dated_by("source")
-    nears = [own for each in bound_passes(context.plan) for own in each.near if own.field is dated and own.step]
+    # A pass that only suggests may look weeks ahead, which says nothing of how long a partner takes.
+    sure = (each for each in bound_passes(context.plan) if not each.suggests)
+    nears = [own for each in sure for own in each.near if own.field is dated and own.step]
     if nears:
         spans = [bound * (each.step or timedelta()) for each in nears for bound in (each.low, each.high)]
         return min(spans) // DAY, -(-max(spans) // DAY)
