@@ -80,3 +80,16 @@ def test_a_key_that_a_missing_entry_splits_is_no_finer_grain(tmp_path):
     terms = "lookups: {accounts: {file: accounts.csv}}\ncolumns: {code: {role: context}}"
     findings = run_tables(tmp_path, source, target, terms, on_source=f"{TO_ACCOUNT}, {ROLLED}").findings
     assert [each.rule for each in findings] == ["no_entry"]
+
+
+def test_under_passes_the_other_sides_rows_are_not_simply_missing(explain, tmp_path):
+    (tmp_path / "rates.csv").write_text(RATES)
+    terms = f"{CONVERTED}\nkey: []\nmatch: {{passes: [{{name: Alike, same: [id, amount]}}]}}"
+    assert set(explain(BOOKED, ALL, terms, on_source=TO_RATE).rules) == {"no_entry", "perhaps_no_entry"}
+
+
+def test_more_rows_than_lack_an_entry_are_not_all_put_down_to_it(explain, tmp_path):
+    (tmp_path / "rates.csv").write_text(RATES)
+    target = f"{BOOKED.replace('id,', 'currency,')} UNION ALL SELECT 'EUR', 1.00"
+    terms = f"{CONVERTED.replace('columns: {', 'columns: {currency: {}, ')}\nkey: []"
+    assert explain(target, ALL, terms, on_source=TO_RATE).rules == {"no_entry": 110, "perhaps_no_entry": 111}

@@ -97,7 +97,10 @@ def _varying(context: RuleContext, side: SideName, columns: list[Field], split: 
     keys = f"SELECT {KEY_ID} FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {split}"
     rows = f"{AMBIGUOUS_ROWS} WHERE {SIDE} = '{side}' AND {KEY_ID} IN ({keys}) GROUP BY {KEY_ID}"
     (found,) = context.rows(f"SELECT bool_or(COLUMNS(*)) FROM (SELECT {', '.join(unlike)} FROM {rows})")
-    names = some([f"`{each.name}`" for each, varies in zip(columns, found, strict=True) if varies], "or")
+    varying = [each for each, varies in zip(columns, found, strict=True) if varies]
+    names = some([f"`{each.name}`" for each in varying], "or")
+    # A unit that is not compared would let the roll-up add currencies together.
+    or_else = "" if any(map(names_a_unit, varying)) else ", or agree not to compare it"
     yield Claim(
         "varies_within_key",
         Cause.DEFINITION,
@@ -105,7 +108,7 @@ def _varying(context: RuleContext, side: SideName, columns: list[Field], split: 
         f"{KEY_ID} IN (SELECT {KEY_ID} FROM {rows} HAVING {any_of(unlike)})",
         f"Rows of one key disagree in {ours}",
         f"In {ours}, rows of one key differ in {names}, so they cannot be combined into one row as agreed.",
-        f"Check {names} in these rows. If they are right, add it to the key, or agree not to compare it.",
+        f"Check {names} in these rows. If they are right, add it to the key{or_else}.",
         marks=(side,),
     )
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from recon_core.agreement import SIDES, LookupStep, SideName, fold_name, other
 from recon_core.comparison.plan import Field
-from recon_core.comparison.prepare import rounded
+from recon_core.comparison.prepare import rounded, same_row
 from recon_core.comparison.tables import (
     AMBIGUOUS_KEYS,
     CHANGED_ROWS,
@@ -38,7 +38,8 @@ def rows_with_no_entry(context: RuleContext, side: SideName) -> Iterator[Claim]:
             continue
         if each.narrows_population:
             yield each.claim(each.has_key(UNMATCHED_ROWS, each.rows(ScopeStatus.POPULATION)))
-        if each.keyless:
+        # Under `match`, only the passes say which rows belong together.
+        if each.keyless and not context.plan.agreement.match:
             yield each.claim(each.counterparts(UNMATCHED_ROWS), Basis.INFERRED)
 
 
@@ -143,12 +144,13 @@ class _Lack:
         """The rows that cannot be matched for it, if there are any."""
         plan = self.context.plan
         rows = self.spoiling(plan.key or plan.compared)
-        return rows if not plan.agreement.match and self.context.count_once(rows) else None
+        return rows if self.context.count_once(rows) else None
 
     @property
     def rest(self) -> list[Field]:
         """What is left of those rows' keys."""
-        return [each for each in self.context.plan.identity if each not in self.fed]
+        plan = self.context.plan
+        return [each for each in plan.key or plan.compared if each not in self.fed]
 
     @cached_property
     def money(self) -> Field | None:
@@ -174,7 +176,7 @@ class _Lack:
         """
         plan, money, theirs = self.context.plan, self.money, other(self.side)
         if not plan.key:
-            return self.has_key(table, self.keyless or "", self.rest) if self.rest else "false"
+            return self._as_many_alike() if self.rest else "false"
         if money is None or money.number.wide:
             return "false"
 
@@ -206,6 +208,18 @@ class _Lack:
                 EXISTS (FROM lacks WHERE place = own.place AND whole AND gap = own.together)
                 OR (alike = 1 AND EXISTS (FROM lacks WHERE place = own.place AND gap = own.gap))
             ))"""
+
+    def _as_many_alike(self) -> Sql:
+        """With no key: the other side's rows that are like these in all else, unless there are more of them."""
+        plan, columns = self.context.plan, ", ".join(each.column_sql for each in self.rest)
+        values = ", ".join(f"{rounded(plan, each, each.column_sql)} AS {each.column_sql}" for each in self.rest)
+        lack = f"SELECT {values}, count(*) AS copies FROM {self.keyless} GROUP BY ALL"
+        own = (
+            f"SELECT rowid AS line, *, count(*) OVER (PARTITION BY {columns}) AS copies FROM {UNMATCHED_ROWS} "
+            f"WHERE {SIDE} = '{other(self.side)}'"
+        )
+        alike = f"{same_row(self.rest, 'own', 'lack')} AND own.copies <= lack.copies"
+        return f"rowid IN (SELECT line FROM ({own}) own JOIN ({lack}) lack ON {alike})"
 
     @property
     def lacks(self) -> str:
