@@ -268,6 +268,7 @@ class _Planner:
                 self.inference.observed.not_checked.append(NotChecked(f"types:{pair.name}", text, blocking=True))
         earlier = read_brought(self.db, self.brought, pair, usable)
         roomy = self.agreement.match is not None and (role == "compare" or pair in self._of_passes)
+        roomy = roomy or self.pairing.adds_rows
         form, (values, brought) = normaliser.columns([usable, earlier], pair.terms, summed=summed, roomy=roomy)
         parts = (each[side] for each in (usable, earlier) for side in SIDES)
         present = [parsed for parsed in parts if parsed and parsed.kind != "empty"]

@@ -112,7 +112,7 @@ def propose_passes(agreement: Agreement, inputs: Inputs) -> Reshaping | None:
 
     key, terms = agreement.key or (), agreement.amended({"key": []})
     for _ in range(_MOST_LOOKS):
-        with _inspecting(terms, inputs) as inspection:
+        with _inspecting(terms, inputs, adds_rows=True) as inspection:
             take_rows(inspection.opened.db, inspection.plan)
             changes, is_last, notes = propose_matching(inspection.opened.db, inspection.plan, key)
         terms = terms.amended(changes)
@@ -173,7 +173,7 @@ def estimate(agreement: Agreement, inputs: Inputs) -> dict[SideName, int]:
 
 
 @contextmanager
-def _inspecting(agreement: Agreement, inputs: Inputs) -> Iterator[_Inspection]:
+def _inspecting(agreement: Agreement, inputs: Inputs, *, adds_rows: bool = False) -> Iterator[_Inspection]:
     swap = SwapCheck(agreement, inputs)
     with swap.reporting_a_swap(), open_sides(agreement, inputs, lambda step, done: None, survey=True) as opened:
         swap.columns = opened.names()
@@ -181,7 +181,7 @@ def _inspecting(agreement: Agreement, inputs: Inputs) -> Iterator[_Inspection]:
         key = (
             _declared_key(agreement, opened) if agreement.key is None and not agreement.passes else agreement.key or ()
         )
-        pairing = replace(opened.pair(agreement, key, inputs.recorded), reads_ignored=True)
+        pairing = replace(opened.pair(agreement, key, inputs.recorded), reads_ignored=True, adds_rows=adds_rows)
         parameters, samples = placeholder_parameters(agreement, inputs.parameters), {}
         if opened.databases:
             from recon_core.engine.databases import remote_sides

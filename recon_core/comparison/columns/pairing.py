@@ -46,6 +46,7 @@ class Pairing:
     key: tuple[str, ...]
     vanished: tuple[str, ...]  # agreed columns that neither side has
     reads_ignored: bool = False
+    adds_rows: bool = False  # any column of numbers may be summed, as when passes are proposed
 
     def find(self, name: str, term: str, *sides: SideName) -> ColumnPair:
         """The column that a term names, by the source's name or else the target's. It must be on `sides`."""

@@ -55,6 +55,16 @@ def few_differ(*_):
     return replace(tools.recon(*data.orders(10 * MILLION)), name="recon, 0.1% differing", counts=lambda output: None)
 
 
+@contextmanager
+def matching():
+    (passes, keyed), (tenth, _) = data.bank(MILLION), data.bank(MILLION // 10)
+    others = {"recon, by a key": keyed, "recon, 100,000 rows": tenth}
+    yield [
+        tools.recon_run(passes, {}),
+        *(replace(tools.recon_run(path, {}), name=name, counts=lambda output: None) for name, path in others.items()),
+    ]
+
+
 WORK = {
     "parquet": partial(files, partial(data.orders, 10 * MILLION), tools.baseline),
     "rivals": partial(files, partial(data.orders, 10 * MILLION), tools.datadiffer, tools.datacompy),
@@ -62,6 +72,7 @@ WORK = {
     "csv": partial(files, partial(data.orders, MILLION, "csv"), tools.baseline),
     "workbooks": partial(files, data.workbooks, tools.calamine),
     "wide": partial(files, data.wide, tools.baseline),
+    "matching": matching,
     "postgres": partial(databases, "changed"),
     "postgres-equal": partial(databases, "same"),
     "start": partial(files, partial(data.orders, 10, "csv"), lambda *_: tools.imports()),

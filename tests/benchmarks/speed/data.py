@@ -74,3 +74,46 @@ def wide(rows=100_000, columns=500):
     ours = _made("source_wide.parquet", lambda: f"SELECT i AS {KEY}, {values} FROM range({rows}) t(i)")
     changed = f"SELECT * REPLACE (if({CHANGED}, v1 + 1, v1)::DECIMAL(12, 2) AS v1) FROM '{ours}' WHERE NOT {LOST}"
     return ours, _made("target_wide.parquet", lambda: f"{changed} ORDER BY hash({KEY} + 1)")
+
+
+BANK_PASSES = """
+compare: listed
+columns: {amount: {total: true}, posted: {role: context}}
+match:
+  ids: {source: entry, target: line}
+  passes:
+    - {name: Reference, same: [amount], mentions: {source: reference, in: text}}
+    - {name: Deposit, group: {source: [slip]}, same: [amount], mentions: {source: slip, in: text}}
+    - {name: Batch, group: {target: [batch]}, same: [amount], near: {posted: [0d, 2d]}}
+    - {name: Amount and day, same: [amount], near: {posted: [0d, 2d]}}
+"""
+
+
+def bank(rows):
+    """Agreements for a ledger and its statement: by passes, and for the same ledger by its key.
+
+    A tenth of the rows share three amounts. Of every 20, two are one deposit, one is paid in two lines, and 12 have
+    their reference in the bank's text.
+    """
+    amount = "if(hash(i, 1) % 10 = 0, [999, 1999, 4900][(1 + hash(i, 2) % 3)::INTEGER], 100 + hash(i, 3) % 50000000)"
+    events = f"""(SELECT i, i % 20 AS kind, DATE '2025-01-01' + (hash(i // 2) % 365)::INTEGER AS posted,
+        ({amount} * 0.01)::DECIMAL(15, 2) AS amount FROM range({rows}) t(i))"""
+    ledger = f"""SELECT 'JE' || i AS entry, posted, if(kind >= 8, 'INV-' || i, NULL) AS reference,
+        if(kind < 2, 'D' || i // 20, NULL) AS slip, amount FROM {events}"""
+    lines = f"""
+        SELECT i, posted, 'TRANSFER PAYER ' || hash(i) % 900 || if(kind >= 8, ' inv ' || i, '') AS text,
+            NULL AS batch, amount FROM {events} WHERE kind > 2
+        UNION ALL SELECT min(i), max(posted), 'DEPOSIT D' || i // 20, NULL, sum(amount) FROM {events}
+            WHERE kind < 2 GROUP BY i // 20
+        UNION ALL SELECT i - part, posted, 'BATCH', 'R' || i, if(part = 0, 1, amount - 1)
+            FROM {events}, range(2) t(part) WHERE kind = 2"""
+    statement = f"""SELECT 'B' || i AS line, posted + (hash(i // 20, 4) % 3)::INTEGER AS posted, text, batch,
+        amount::DECIMAL(15, 2) AS amount FROM ({lines}) ORDER BY hash(i, 5)"""
+    source = _made(f"ledger_{rows}.parquet", lambda: ledger)
+    copy = f"FROM '{source}' WHERE hash(entry) % 2000 > 0 ORDER BY hash(entry, 1)"
+    targets = _made(f"statement_{rows}.parquet", lambda: statement), _made(f"ledger_copy_{rows}.parquet", lambda: copy)
+    for target, terms in zip(targets, (BANK_PASSES, "key: [entry]"), strict=True):
+        target.with_suffix(".yaml").write_text(
+            f"name: Bank\nsource: {{file: {source.name}}}\ntarget: {{file: {target.name}}}\n{terms}"
+        )
+    return [each.with_suffix(".yaml") for each in targets]
