@@ -403,6 +403,8 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
             merged.pop(name, None)
         elif isinstance(change, Mapping) and isinstance(merged.get(name), Mapping):
             merged[name] = _merged(merged[name], change)
+        elif name == "columns" and isinstance(change, Mapping):  # elsewhere, as in a `map`, None can be a value
+            merged[name] = _merged({}, change)
         else:
             merged[name] = change
     return merged

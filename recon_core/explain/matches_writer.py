@@ -41,6 +41,8 @@ def write_matches(matcher: Matcher, mask: Mask, path: Path, *, stored: bool) -> 
         f"SELECT {MATCH} FROM {CHANGED_ROWS} WHERE {any_of(f'{each.finding_column} >= 0' for each in plan.compared)}"
     )
 
+    names = " ".join(f"WHEN {number} THEN {literal(name)}" for number, name in enumerate(matcher.names))
+
     def cell(field: Field, side: SideName) -> Sql:
         own = f"coalesce('match ' || {MATCH}, '{side} ' || {LINE})"
         return mask.shown(field, field.column_sql, own, side) if field.on(side) else "NULL::VARCHAR"
@@ -51,7 +53,7 @@ def write_matches(matcher: Matcher, mask: Mask, path: Path, *, stored: bool) -> 
         known = fingerprint(plan, side, mask.key) if stored else "NULL::UBIGINT"
         plain = ", ".join(f"'{each.at}', {each.form.text(each.column_sql, side)}" for each in secrets)
         sealed = f"if({STATE} IN ({_SETTLED}), NULL, recon_seal(json_object({plain})::VARCHAR))"
-        return f"""SELECT {MATCH} AS number, [{literals(matcher.names)}][{PASS} + 1] AS pass, {STATE}::VARCHAR AS state,
+        return f"""SELECT {MATCH} AS number, CASE {PASS} {names} END AS pass, {STATE}::VARCHAR AS state,
                 '{side}' AS side, {LINE} AS line, {row} AS row, {FIRST_RUN} AS first_run, {MOMENT}::DATE AS day,
                 {SINCE} AS since, {LINE} IN (SELECT {LINE} FROM {TIED_ROWS} WHERE {SIDE} = '{side}') AS tied,
                 coalesce({MATCH} IN ({changed}), false) AS changed,

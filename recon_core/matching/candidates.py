@@ -108,8 +108,10 @@ class Candidates:
     def _make_classes(self, side: SideName) -> None:
         rows, units = self.rows[side], units_table(side)
         if by := self.rule.group.get(side):
-            values = ", ".join(f"{combined(each, self.added)} AS v{each.at}" for each in self.plan.shown)
-            names = ", ".join(f"v{each.at} AS {each.column_sql}" for each in self.plan.shown)
+            paired = (each for each in self.plan.shown if all(map(each.on, SIDES)))
+            used = dict.fromkeys((*paired, *self.added, *self.plan.total_by, *(self.rule.mentions or ())[1:]))
+            values = ", ".join(f"{combined(each, self.added)} AS v{each.at}" for each in used)
+            names = ", ".join(f"v{each.at} AS {each.column_sql}" for each in used)
             self.db.execute(f"""
                 CREATE TABLE {units} AS SELECT {UNIT}, lines, {names} FROM (
                     SELECT min({LINE}) AS {UNIT}, list({LINE}) AS lines, {values} FROM {rows}
@@ -163,13 +165,13 @@ class Candidates:
         source, target = (f"(SELECT {block} AS block, count(*) AS n FROM {rows[side]} GROUP BY 1)" for side in SIDES)
         return int(one_row(self.db, f"SELECT sum(s.n * t.n) FROM {source} s JOIN {target} t USING (block)")[0] or 0)
 
-    def _joined(self, classes: Both[Sql], *more: str, test: Sql = "true") -> Sql:
+    def _joined(self, classes: Both[Sql], *more: str, also: Sql = "") -> Sql:
         rows = self._bucketed(classes)
         on = all_of(f"s.{name} = t.{name}" for name in self._keys(*more))
         # In one expression, so that DuckDB filters the pairs by it and does not join on ranges.
         gaps = (f"t.near{at} - s.near{at} BETWEEN {own.low} AND {own.high}" for at, own in enumerate(self._near))
-        return f"""SELECT s.{CLASS} AS source, t.{CLASS} AS target FROM {rows.source} s JOIN {rows.target} t ON {on}
-            WHERE CASE WHEN {all_of(gaps)} THEN {test} ELSE false END"""
+        return f"""SELECT s.{CLASS} AS source, t.{CLASS} AS target{also}
+            FROM {rows.source} s JOIN {rows.target} t ON {on} WHERE coalesce({all_of(gaps)}, false)"""
 
     def _mentioning(self, classes: Both[Sql], most: int) -> Sql:
         """Test each pair where few rows have the same values, and elsewhere look the values up among the phrases."""
@@ -195,8 +197,13 @@ class Candidates:
         phrases = Both(*(f"{side}_phrases" for side in SIDES))
         if (pairs := self._count_pairs(phrases, "phrase")) > most:
             raise TooManyCandidates(pairs)
-        test = mentions.is_mentioned(*(f"{side[0]}.mention" for side in (holder, other(holder))))
-        return f"{self._joined(few, test=test)} UNION ALL {self._joined(phrases, 'phrase')}"
+        value, text = (f"{side[0]}.mention" for side in (holder, other(holder)))
+        unsettled = f", if({mentions.is_plainly_mentioned(value, text)}, NULL, [{value}, {text}]) AS unsettled"
+        self.db.execute(f"CREATE OR REPLACE TABLE few_pairs AS {self._joined(few, also=unsettled)}")
+        test = mentions.is_mentioned("unsettled[1]", "unsettled[2]")
+        return f"""WITH rest AS MATERIALIZED (FROM few_pairs WHERE unsettled IS NOT NULL)
+            SELECT source, target FROM few_pairs WHERE unsettled IS NULL
+            UNION ALL SELECT source, target FROM rest WHERE {test} UNION ALL {self._joined(phrases, "phrase")}"""
 
     def _first_and_last(self, classes: Both[Sql]) -> Sql:
         """Only each class's first and last partner. If those are two, it is in a tie whatever lies between them."""

@@ -95,10 +95,13 @@ def _several(side: SideName) -> Sql:
 
 def _add_up(db: Database, plan: ComparisonPlan, side: SideName, added: Sequence[Field]) -> None:
     def value(field: Field) -> Sql:
+        stored = field.column_sql
+        if not field.on(side):
+            return f"any_value({stored})"
         if field.role == "compare" or field.form.kind != "text":
             return combined(field, added)
-        every = f"left(string_agg(DISTINCT {field.column_sql}, ', ' ORDER BY {field.column_sql}), {_LONGEST_LIST})"
-        return f"coalesce({combined(field, added)}, {every})"
+        every = f"list_sort(list_distinct(list({stored})))"
+        return f"if(len({every}) < 2, {every}[1], left(array_to_string({every}, ', '), {_LONGEST_LIST}))"
 
     values = ", ".join(f"{value(each)} AS v{each.at}" for each in plan.shown)
     names = ", ".join(f"v{each.at} AS {each.column_sql}" for each in plan.shown)

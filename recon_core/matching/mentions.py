@@ -36,12 +36,17 @@ def phrases(texts: Sql, longest: int, wanted: Sql) -> Sql:
     return f"SELECT DISTINCT * FROM ({found}) WHERE phrase IN (SELECT phrase FROM {wanted})"
 
 
+def is_plainly_mentioned(value: Sql, text: Sql) -> Sql:
+    """A quick test that settles most pairs without cutting the text. Where it fails, `is_mentioned` decides."""
+    has_word = f"(ascii({value}) BETWEEN 48 AND 57 OR ascii({value}) | 32 BETWEEN 97 AND 122)"
+    spaced = (f"' ' || replace(lower({each}), '-', ' ') || ' '" for each in (text, value))
+    return f"(contains({', '.join(spaced)}) AND strlen({value}) <= {LONGEST} AND {has_word})"
+
+
 def is_mentioned(value: Sql, text: Sql) -> Sql:
-    """The same test for one pair. The first branch settles most pairs without cutting the text."""
-    plain = f"regexp_full_match({value}, '[A-Za-z0-9][ -~]{{0,{LONGEST - 1}}}')"
+    """The test of `phrases` for one pair."""
     spans = "[[array_to_string(cut[first:last], '') FOR last IN range(first, len(cut) + 1)] FOR first IN starts]"
     starts = "[place FOR place IN range(1, len(cut) + 1) IF prefix(wanted, cut[place])]"
     exact = f"[list_contains(flatten({spans}), wanted) FOR starts IN [{starts}]][1]"
     checked = f"[if(contains(array_to_string(cut, ''), wanted), {exact}, false) FOR cut IN [{words(text)}]][1]"
-    return f"""CASE WHEN contains(' ' || {text} || ' ', ' ' || {value} || ' ') AND {plain} THEN true
-        ELSE coalesce([{checked} FOR wanted IN [{spelled(value)}]][1], false) END"""
+    return f"coalesce([{checked} FOR wanted IN [{spelled(value)}]][1], false)"

@@ -56,8 +56,8 @@ def few_differ(*_):
 
 
 @contextmanager
-def matching():
-    (passes, keyed), (tenth, _) = data.bank(MILLION), data.bank(MILLION // 10)
+def matching(ending):
+    (passes, keyed), (tenth, _) = data.bank(MILLION, ending), data.bank(MILLION // 10, ending)
     others = {"recon, by a key": keyed, "recon, 100,000 rows": tenth}
     yield [
         tools.recon_run(passes, {}),
@@ -72,7 +72,8 @@ WORK = {
     "csv": partial(files, partial(data.orders, MILLION, "csv"), tools.baseline),
     "workbooks": partial(files, data.workbooks, tools.calamine),
     "wide": partial(files, data.wide, tools.baseline),
-    "matching": matching,
+    "matching": partial(matching, "csv"),
+    "matching-parquet": partial(matching, "parquet"),
     "postgres": partial(databases, "changed"),
     "postgres-equal": partial(databases, "same"),
     "start": partial(files, partial(data.orders, 10, "csv"), lambda *_: tools.imports()),

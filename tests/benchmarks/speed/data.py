@@ -89,7 +89,7 @@ match:
 """
 
 
-def bank(rows):
+def bank(rows, ending):
     """Agreements for a ledger and its statement: by passes, and for the same ledger by its key.
 
     A tenth of the rows share three amounts. Of every 20, two are one deposit, one is paid in two lines, and 12 have
@@ -109,11 +109,14 @@ def bank(rows):
             FROM {events}, range(2) t(part) WHERE kind = 2"""
     statement = f"""SELECT 'B' || i AS line, posted + (hash(i // 20, 4) % 3)::INTEGER AS posted, text, batch,
         amount::DECIMAL(15, 2) AS amount FROM ({lines}) ORDER BY hash(i, 5)"""
-    source = _made(f"ledger_{rows}.parquet", lambda: ledger)
+    source = _made(f"ledger_{rows}.{ending}", lambda: ledger)
     copy = f"FROM '{source}' WHERE hash(entry) % 2000 > 0 ORDER BY hash(entry, 1)"
-    targets = _made(f"statement_{rows}.parquet", lambda: statement), _made(f"ledger_copy_{rows}.parquet", lambda: copy)
+    targets = (
+        _made(f"statement_{rows}.{ending}", lambda: statement),
+        _made(f"ledger_copy_{rows}.{ending}", lambda: copy),
+    )
     for target, terms in zip(targets, (BANK_PASSES, "key: [entry]"), strict=True):
-        target.with_suffix(".yaml").write_text(
+        target.with_suffix(f".{ending}.yaml").write_text(
             f"name: Bank\nsource: {{file: {source.name}}}\ntarget: {{file: {target.name}}}\n{terms}"
         )
-    return [each.with_suffix(".yaml") for each in targets]
+    return [each.with_suffix(f".{ending}.yaml") for each in targets]

@@ -60,7 +60,7 @@ def absent_load(context: RuleContext, side: SideName) -> Iterator[Claim]:
         values = "" if field.terms.sensitive else f" {some(names)}"
         whole = f"the whole {many if names[1:] else one}" if values else f"whole {many}"
         yield Claim(
-            "absent_day" if field in dates else "absent_batch",
+            f"absent_{'day' if field in dates else 'batch'}",
             Cause.MISSING,
             Basis.INFERRED,
             Among(field, tuple(absent)).sql(plan, ONE_SIDE),
