@@ -1,7 +1,8 @@
-"""What waits for the reader, and each reconciliation's latest state."""
+"""What waits for the reader, and where the month's close stands."""
 
 import streamlit as st
 
+from pages._parts.overview import board, tag
 from pages._ui import tables, text, theme
 from pages._ui.session import current_user
 from recon_core import workflow
@@ -9,7 +10,7 @@ from recon_core.text import counted
 from recon_core.web import states
 from recon_core.workflow import Task, groups
 
-_PAGE = 5
+_PAGE = 3
 _VERBS = {
     "approve": "Review the terms",
     "rejected": "Correct the terms",
@@ -29,7 +30,7 @@ def waiting(name: str, sentence: str, label: str, page: str, query: dict[str, st
 
 def task(it: Task) -> None:
     if it.run_id:
-        page, query = "result.py", {"run": it.run_id}
+        page, query = "result.py", {"run": it.run_id, **({"finding": it.finding} if it.finding else {})}
     else:
         page, query = "agreement.py", {"id": it.reconciliation_id, "version": str(it.version)}
     waiting(it.name, f"{it.text} · since {text.when(it.since)}", _VERBS[it.kind], page, query)
@@ -64,8 +65,11 @@ if standings or drafts:
         text.plain("Nothing needs your approval, your signature or your attention.", quiet=True)
 
 if standings:
-    text.heading("Reconciliations")
-    theme.draw("standings.html", standings=standings)
+    chosen = board.choose(me)
+    board.show(chosen)
+    tag.show(me, chosen)
+    with st.expander(f"Terms and current runs ({len(standings):,})"):
+        theme.draw("standings.html", standings=standings)
 elif me.is_steward:
     with st.container(border=True):
         text.heading("Do two tables agree, and if not, why?")

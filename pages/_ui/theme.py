@@ -26,4 +26,4 @@ def apply() -> None:
     # An icon of our own, because Streamlit would fetch a page's Material icon from another host.
     st.set_page_config(page_icon=str(LOGO), layout="wide")
     st.logo(str(LOGO), size="large")
-    st.html(f"<style>{rendered('parts.css')}{rendered('app.css')}</style>")
+    st.html(f"<style>{rendered('parts.css')}{rendered('app.css')}{rendered('close.css')}</style>")

@@ -6,11 +6,12 @@ import re
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from recon_core.agreement import yaml_text
+from recon_core.agreement.due import Due
 from recon_core.agreement.fields import (
     Delimiter,
     Duration,
@@ -216,6 +217,12 @@ class NullPolicy(Terms):
     in_key: Literal["ambiguous", "value"] = "ambiguous"
 
 
+def _currency_code(written: Any) -> str:
+    if not re.fullmatch("[A-Z]{3}", code := str(written).strip().upper()):
+        raise ValueError("must be a code of three letters, such as EUR")
+    return code
+
+
 class Agreement(Terms):
     """What has to be true for two sides to be compared. docs/reference/agreement.md describes each field."""
 
@@ -241,6 +248,8 @@ class Agreement(Terms):
     allow_empty: bool = False
     absent_is_zero: bool = False
     assignee: EmailAddress | None = None
+    due: Annotated[str, BeforeValidator(lambda written: str(Due.parse(written)))] | None = None
+    currency: Annotated[str, BeforeValidator(_currency_code)] | None = None
     tags: Names = ()
     metadata: dict[str, Any] = Field(default_factory=dict)
 

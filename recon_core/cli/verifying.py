@@ -75,6 +75,11 @@ def _described(facts: Mapping[str, Any]) -> Iterable[str]:
     def when(text: str) -> str:
         return moment(datetime.fromisoformat(text))
 
+    if "packs" in facts:
+        yield f"{facts['title']}, made {when(facts['made_at'])}."
+        yield from (f"{e['name']}: {e['why_not'] or 'Signed off, in ' + e['pack']}" for e in facts["packs"])
+        yield from [f"Its maker could not see {facts['hidden']:,} more with this tag."] if facts["hidden"] else []
+        return
     yield f"{facts['reconciliation']}, version {facts['version']}. Period: {facts['period']}."
     yield f"Verdict: {facts['verdict']}. {facts['sign_off']}."
     yield from (f"For {e['side']}: {e['name']} ({e['email']}), {when(e['at'])}" for e in facts["signatures"])

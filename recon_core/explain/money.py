@@ -16,7 +16,7 @@ _NOT_MONEY = frozenset(
     longitude age distance weight height length duration hours minutes temp temperature quantity qty count km kg miles
     min max""".split()  # noqa: SIM905
 )
-_CURRENCY = frozenset(["currency", "ccy", "curr", "währung", "waehrung", "devise", "moneda", "valuta"])
+CURRENCY_WORDS = frozenset(["currency", "ccy", "curr", "währung", "waehrung", "devise", "moneda", "valuta"])
 
 
 def name_words(name: str) -> list[str]:
@@ -26,16 +26,24 @@ def name_words(name: str) -> list[str]:
 
 def money_rank(field: Field) -> int:
     """0 for a column that is no sum of money, and else the higher the more it is likely to be the main one."""
-    *first, last = name_words(field.name) or [""]
+    if not field.totalled or field.number.scale > _MOST_DECIMALS:
+        return 0
+    rank = name_rank(field.name)
+    return int(2 in (field.number.shown.source, field.number.shown.target)) if rank is None else rank
+
+
+def name_rank(name: str) -> int | None:
+    """`money_rank` by the name alone, or None if that does not tell."""
+    *first, last = name_words(name) or [""]
     words = {*first, last}
-    if not field.totalled or words & _NOT_MONEY or field.number.scale > _MOST_DECIMALS:
+    if words & _NOT_MONEY:
         return 0
     if words & _PARTS:
         return 2
     # `order_total` and `total_amount` are money, and `total_emissions` is not.
     if last == "total" or words & _WHOLE_SUMS:
         return 4 + ("total" in words)
-    return 3 if words & _MAIN else int(2 in (field.number.shown.source, field.number.shown.target))
+    return 3 if words & _MAIN else None
 
 
 def main_money(plan: ComparisonPlan) -> Field | None:
@@ -53,8 +61,10 @@ def currency_of(plan: ComparisonPlan, money: Field) -> Field | None:
 
 
 def names_a_currency(field: Field) -> bool:
-    return not _CURRENCY.isdisjoint(name_words(field.name))
+    return not CURRENCY_WORDS.isdisjoint(name_words(field.name))
 
 
 def names_a_unit(field: Field) -> bool:
-    return not {*_CURRENCY, "unit", "units", "uom", "einheit", "unité", "unidad"}.isdisjoint(name_words(field.name))
+    return not {*CURRENCY_WORDS, "unit", "units", "uom", "einheit", "unité", "unidad"}.isdisjoint(
+        name_words(field.name)
+    )

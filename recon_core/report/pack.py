@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, cast
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipExtFile, ZipFile
 
@@ -19,6 +20,7 @@ from recon_core.errors import ReconError
 
 FORMAT = 1
 MANIFEST, SIGNATURE, PUBLIC_KEY, RECORDS = "manifest.json", "manifest.sig", "public-key.pem", "records.json"
+PACKS = "packs"  # in the manifest of a pack of packs, the runs that its index names
 _OWN = (MANIFEST, SIGNATURE, PUBLIC_KEY)
 _MOST_BYTES = 2**20  # of what is read before the signature is known to hold
 _DAMAGED = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, ValueError)
@@ -37,12 +39,17 @@ def fingerprint(key: Ed25519PublicKey) -> str:
     return hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).hexdigest()
 
 
+def entry_name(prefix: str, name: str) -> str:
+    """A name for a person's file in the pack, which every system can unpack."""
+    return re.sub(r"[^\w.-]+", "_", f"{prefix}-{name[-50:]}").rstrip(".")
+
+
 def write_pack(path: Path, files: Sequence[Path], facts: Mapping[str, Any], key: Ed25519PrivateKey) -> str:
     """Write and sign a pack. Returns the SHA-256 of the manifest, which holds `facts` and the SHA-256 of each file."""
     listed = {}
     with ZipFile(path, "w", ZIP_DEFLATED, strict_timestamps=False) as pack:
         for file in files:
-            pack.write(file, file.name, ZIP_STORED if file.suffix in (".parquet", ".xlsx") else None)
+            pack.write(file, file.name, ZIP_STORED if file.suffix in (".parquet", ".xlsx", ".zip") else None)
             listed[file.name] = _sha256(pack, file.name)
         public = key.public_key()
         manifest = json.dumps({"format": FORMAT, **facts, "key": fingerprint(public), "files": listed}, indent=2)
@@ -70,6 +77,8 @@ def check_pack(path: Path, expected: str) -> PackCheck:
             if manifest["format"] != FORMAT:
                 raise ReconError(f"{path} was made by a newer Recon. Upgrade Recon to check it.")
             faults = tuple(_file_faults(pack, manifest["files"]))
+            if PACKS in manifest:
+                return PackCheck(faults or tuple(_inner_faults(pack, manifest[PACKS], expected)), manifest)
             return PackCheck(faults or tuple(_record_faults(json.loads(pack.read(RECORDS)), manifest)), manifest)
     except _DAMAGED:
         return PackCheck((f"{path.name} is damaged, or is not an evidence pack.",))
@@ -108,6 +117,15 @@ def _file_faults(pack: ZipFile, listed: Mapping[str, str]) -> Iterator[str]:
             yield f"{name} was altered."
 
 
+def _inner_faults(pack: ZipFile, entries: Sequence[Mapping[str, Any]], expected: str) -> Iterator[str]:
+    for entry in (each for each in entries if each["pack"]):
+        with TemporaryDirectory() as folder:
+            found = check_pack(Path(pack.extract(entry["pack"], folder)), expected)
+        yield from (f"In {entry['pack']}: {fault}" for fault in found.faults)
+        if not found.faults and found.manifest.get("run") != entry["run"]:
+            yield f"{entry['pack']} is the pack of another run than the index names."
+
+
 def _record_faults(records: Mapping[str, Any], manifest: Mapping[str, Any]) -> Iterator[str]:
     """Follows the digests from what the owners signed down to the files, without trusting the installation."""
     statement, run, version = (json.loads(records[name]) for name in ("statement", "run", "version"))
@@ -130,6 +148,15 @@ def _record_faults(records: Mapping[str, Any], manifest: Mapping[str, Any]) -> I
     for name, digest in run["evidence"].items():
         if manifest["files"].get(name, digest if manifest["purged"] else None) != digest:
             yield f"{name} is not the file that was signed."
+    read = {side: own["sha256"] for side, own in run["inputs"].items()}
+    read |= {f"lookup:{own['name']}": own["sha256"] for own in run.get("lookups", ())}
+    for side, name in manifest.get("inputs", {}).items():
+        if name and manifest["files"].get(name) != read.get(side):
+            yield f"{name} is not the file that the run read."
+    attached = {(note["subject"], note["file"]): note for note in map(json.loads, records["review"]) if "file" in note}
+    for note in () if manifest["purged"] else attached.values():
+        if note["action"] == "attached" and note["file"] not in manifest["files"].values():
+            yield f"The attachment {note['file'][:12]}, which was signed, is missing."
 
 
 def _both(last: Mapping[str, Any], action: str, digest: str) -> bool:

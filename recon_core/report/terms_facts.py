@@ -248,6 +248,10 @@ def _housekeeping(agreement: Agreement) -> Iterator[Fact]:
         yield Fact(f"parameter.{name}", "Parameters", text, True)
     if agreement.assignee:
         yield Fact("assignee", "Follow-up", f"New findings go to {agreement.assignee}.")
+    if agreement.due:
+        yield Fact("due", "Follow-up", f"A signed run is due {agreement.due} after each period ends.")
+    if agreement.currency:
+        yield Fact("currency", "Follow-up", f"Its amounts are in {agreement.currency}.")
     if agreement.tags:
         yield Fact("tags", "Follow-up", f"It is tagged {listed(f'“{tag}”' for tag in agreement.tags)}.")
     for name, value in agreement.metadata.items():

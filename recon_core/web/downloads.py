@@ -1,6 +1,7 @@
 """Downloads of a run. They go by route, so that each is checked for its reader and streamed from disk."""
 
 from dataclasses import asdict
+from datetime import date
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,8 +17,10 @@ from recon_core.report.export import ENDINGS, write_differences, write_matches
 from recon_core.result import Cause, Filter, Kind
 from recon_core.web.identity import LOGIN_ENDED, user_of
 from recon_core.web.responses import file_name
-from recon_core.web.share import share_html
-from recon_core.workflow import Home, LoginError, NotFound, Refused, Run, User
+from recon_core.web.share import index_html, share_html
+from recon_core.workflow import Home, LoginError, NotFound, Refused, Run, User, close
+
+_REPORT = partial(share_html, form="evidence")
 
 
 def differences_url(run_id: str, ending: str, where: Filter) -> str:
@@ -33,8 +36,16 @@ def result_url(run_id: str) -> str:
     return f"/download/{run_id}/result.json"
 
 
-def evidence_url(run_id: str) -> str:
-    return f"/download/{run_id}/evidence.zip"
+def evidence_url(run_id: str, with_inputs: bool = False) -> str:
+    return f"/download/{run_id}/evidence.zip{'?inputs' * with_inputs}"
+
+
+def index_evidence_url(tag: str, month: date, with_inputs: bool = False) -> str:
+    return f"/download/evidence.zip?{urlencode({'tag': tag, 'month': f'{month:%Y-%m}'})}{'&inputs' * with_inputs}"
+
+
+def attachment_url(run_id: str, sha256: str) -> str:
+    return f"/download/{run_id}/attachments/{sha256}"
 
 
 def _differences(request: Request) -> Response:
@@ -66,11 +77,29 @@ def _result(request: Request) -> Response:
 def _evidence(request: Request) -> Response:
     folder = _folder()
     path = Path(folder.name) / "evidence.zip"
-    run = workflow.write_evidence_pack(
-        _reader(request), request.path_params["run"], path, partial(share_html, form="evidence")
-    )
+    me, with_inputs = _reader(request), "inputs" in request.query_params
+    run = workflow.write_evidence_pack(me, request.path_params["run"], path, _REPORT, with_inputs=with_inputs)
     name = file_name(f"{run.name} {run.day} evidence", ".zip")
     return FileResponse(path, filename=name, background=BackgroundTask(folder.cleanup))
+
+
+def _index_evidence(request: Request) -> Response:
+    me, query, folder = _reader(request), request.query_params, _folder()
+    try:
+        month = date.fromisoformat(f"{query.get('month')}-01")
+    except ValueError:
+        raise Refused("This address names no month. Download again from the Overview.") from None
+    path = Path(folder.name) / "evidence.zip"
+    title = close.write_pack(me, query.get("tag", ""), month, path, _REPORT, index_html, with_inputs="inputs" in query)
+    return FileResponse(
+        path, filename=file_name(f"{title} evidence", ".zip"), background=BackgroundTask(folder.cleanup)
+    )
+
+
+def _attachment(request: Request) -> Response:
+    name, path = workflow.attachment(_reader(request), request.path_params["run"], request.path_params["sha256"])
+    # Never by its own type, or the browser would run an attached page as one of this site.
+    return FileResponse(path, filename=name, media_type="application/octet-stream")
 
 
 def _folder() -> TemporaryDirectory[str]:
@@ -103,4 +132,6 @@ ROUTES = [
     Route("/download/{run}/matches.{ending}", _matches),
     Route("/download/{run}/result.json", _result),
     Route("/download/{run}/evidence.zip", _evidence),
+    Route("/download/{run}/attachments/{sha256}", _attachment),
+    Route("/download/evidence.zip", _index_evidence),
 ]

@@ -14,7 +14,7 @@ from recon_core.report.matching import matching_tables
 from recon_core.report.terms import lets_pass
 from recon_core.web import states
 from recon_core.web.responses import file_name, page_response, rendered
-from recon_core.workflow import Home, SharedRun
+from recon_core.workflow import Home, SharedRun, close
 
 
 def share_html(shared: SharedRun, form: Literal["link", "file", "evidence"]) -> str:
@@ -41,6 +41,19 @@ def share_html(shared: SharedRun, form: Literal["link", "file", "evidence"]) -> 
     )
 
 
+def index_html(index: close.Index, *, is_link: bool = False) -> str:
+    def cautions(entry: close.IndexEntry) -> list[str]:
+        return [each for each, _ in states.cautions(entry.run, "UTC")] if isinstance(entry.run, SharedRun) else []
+
+    signed = sum(states.stands(e.run) if isinstance(e.run, SharedRun) else bool(e.path) for e in index.entries)
+    values = {"signed": signed, "total": len(index.entries), "cautions": cautions, "now": datetime.now(UTC)}
+    return rendered("index.html", index=index, states=states, is_link=is_link, **values)
+
+
+def _index(request: Request) -> Response:
+    return page_response(index_html(close.open_index(Home.open(), request.path_params["token"]), is_link=True))
+
+
 def _open(request: Request) -> Response:
     shared = workflow.open_share(Home.open(), request.path_params["token"])
     if "file" not in request.query_params:
@@ -51,4 +64,4 @@ def _open(request: Request) -> Response:
     return response
 
 
-ROUTES = [Route("/share/{token}", _open)]
+ROUTES = [Route("/share/{token}", _open), Route(close.PATH + "/{token}", _index)]

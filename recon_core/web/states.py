@@ -139,6 +139,13 @@ def cautions(run: Outcome, zone: str) -> list[tuple[str, Mark]]:
     return [(sentence, NOTICE) for sentence in found]
 
 
+def link_facts(with_rows: bool, expires_at: datetime | None, by: str, at: datetime, zone: str) -> str:
+    """The line that describes a live link."""
+    rows = "With details from rows" if with_rows else "Nothing from rows"
+    lasts = f"Expires {wording.moment(expires_at, zone)}" if expires_at else "Does not expire"
+    return f"{rows} · {lasts} · Made by {by}, {wording.moment(at, zone)}"
+
+
 def stands(run: SharedRun) -> bool:
     """Whether the sign-off that a link shows can be relied on today."""
     return run.sign_off.state == SignOffState.SIGNED and not (run.answered_by or run.summary.replaced)
@@ -199,8 +206,10 @@ def sign_off_facts(run: Outcome, zone: str) -> list[tuple[str, str]]:
         why = "a row that differs in several columns is in a finding for each"
         facts.append(("In both", f"{how_many} partly accepted and partly open, because {why}."))
     if run.result.not_checked:
-        accepted = f"{len(run.review.not_checked):,} accepted"
-        facts.append(("Not checked", f"{counted(len(run.result.not_checked), 'thing')}, {accepted}"))
+        agreed, accepted = run.review.approved, run.review.not_checked.keys() - set(run.review.approved)
+        parts = [f"{len(agreed):,} agreed in the terms"] if agreed else []
+        parts += [f"{len(accepted):,} accepted"] if len(agreed) < len(run.result.not_checked) else []
+        facts.append(("Not checked", ", ".join([counted(len(run.result.not_checked), "thing"), *parts])))
     approvals = [f"{e.by.name} ({wording.moment(e.at, zone)})" for e in run.approvals if e.action == Action.APPROVED]
     if approvals and not run.summary.trial:
         facts.append(("Terms approved by", wording.listed(dict.fromkeys(approvals))))
@@ -227,6 +236,8 @@ def note_action(note: Note) -> str:
         NoteAction.LAPSED: "Acceptance lapsed",
         NoteAction.TICKET: "Ticket linked" if note.text else "Ticket link removed",
         NoteAction.ASSIGNED: f"Assigned to {note.assignee.name if note.assignee else ''}",
+        NoteAction.ATTACHED: "File attached",
+        NoteAction.DETACHED: "File taken off",
         NoteAction.REOPENED: "Reopened",
         NoteAction.CAUSE: f"Cause changed to {note.cause}",
     }[note.action]

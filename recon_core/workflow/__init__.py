@@ -5,9 +5,9 @@
     run = workflow.run(me, run_id)
     workflow.sign_off(me, run.id, seen=run.digest)
 
-Pages, the web server and commands use only what is exported here and by the subpackages `connections`, `groups`,
-`traces` and `verifying`. Every function that takes a user (`me`) is exported, and `tests/workflow/test_access.py` tries
-it as every role.
+Pages, the web server and commands use only what is exported here and by the subpackages `close`, `connections`,
+`groups`, `traces` and `verifying`. Every function that takes a user (`me`) is exported, and
+`tests/workflow/test_access.py` tries it as every role.
 
 A call authenticates its user again, checks their permission in a transaction, and returns frozen values from `views`.
 It refuses with a `ReconError` whose message can be shown as it is. People are named by their email. Queued runs need a
@@ -112,6 +112,8 @@ from recon_core.workflow.notices.channels import (
     set_webhook,
 )
 from recon_core.workflow.notices.delivering import deliver_notices
+from recon_core.workflow.notices.reminders import remind
+from recon_core.workflow.review.attachments import MOST_ATTACHED_BYTES, attach, attachment, detach
 from recon_core.workflow.review.by_hand import (
     confirm_matches,
     match_rows,
@@ -218,6 +220,7 @@ Fate = DifferenceStatus
 __all__ = [
     "DATE_TYPES",
     "MIN_PASSWORD",
+    "MOST_ATTACHED_BYTES",
     "PASSWORD_PATH",
     "About",
     "Action",
@@ -308,6 +311,8 @@ __all__ = [
     "archive_status",
     "archived_reconciliations",
     "assign_finding",
+    "attach",
+    "attachment",
     "audience",
     "audit_trail",
     "back_up",
@@ -327,6 +332,7 @@ __all__ = [
     "decline",
     "deliver_notices",
     "demo_people",
+    "detach",
     "discard_draft",
     "draft",
     "edit",
@@ -378,6 +384,7 @@ __all__ = [
     "reconciliation_names",
     "reject",
     "reject_matches",
+    "remind",
     "remove_channel",
     "remove_schedule",
     "reopen_finding",

@@ -67,7 +67,7 @@ def test_fields_that_load_late_keep_their_terms(site, visit):
     page, held = visit(me), []
     page.route(re.compile(r"/(Selectbox|TextInput|TextArea|Checkbox|NumberInput)\."), lambda route: held.append(route))
     page.goto(f"/new?draft={draft.id}")
-    for section in ("Dates and time zones", "Purpose, tags and follow-up"):
+    for section in ("Dates and time zones", "Purpose, tags, due date and follow-up"):
         settled(page).get_by_text(section).click()
     settled(page).locator("body").press("r")  # Streamlit's key for a rerun
     settled(page)

@@ -128,7 +128,11 @@ def test_a_pass_with_too_many_candidates_stops_and_the_run_is_not_reconciled(tmp
     rows = "".join(f"\nR{at},2025-03-03,{at}.00" for at in range(60))
     wide, exact = "{name: Wide, near: {amount: [-100, 100], day: 3d}}", "{name: Exact, same: [amount]}"
     result = run_tables(tmp_path, f"entry,day,amount{rows}", f"line,day,amount{rows}", terms(wide, exact))
-    assert (result.verdict != "reconciled", blocking(result), pairs(result)) == (True, {"pass_stopped", "nothing_matched"}, [])
+    assert (result.verdict != "reconciled", blocking(result), pairs(result)) == (
+        True,
+        {"pass_stopped", "nothing_matched"},
+        [],
+    )
 
 
 def test_a_database_side_is_matched_within_its_window_and_population(tmp_path, monkeypatch):

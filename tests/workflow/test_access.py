@@ -5,7 +5,7 @@ import pkgutil
 import shutil
 from contextlib import closing, suppress
 from dataclasses import replace
-from datetime import date
+from datetime import UTC, date, datetime
 from importlib import import_module
 from operator import attrgetter
 from types import SimpleNamespace
@@ -15,13 +15,14 @@ import pytest
 from recon_core import workflow
 from recon_core.agreement import Agreement
 from recon_core.errors import ReconError
-from recon_core.workflow import LoginError, NotAllowed, NotFound, Policies, Role, connections, groups, traces
+from recon_core.workflow import LoginError, NotAllowed, NotFound, Policies, Role, close, connections, groups, traces
 from recon_core.workflow.base import access
 from tests.support import groups as example_group
 from tests.support import homes
 
 EMAIL = "viewer@example.com"
-SUBPACKAGES = ("connections", "groups", "traces", "verifying")
+MONTH = datetime.now(UTC).date().replace(day=1)
+SUBPACKAGES = ("close", "connections", "groups", "traces", "verifying")
 FOR_ADMINS = {
     "notice_status": lambda it: (),
     "remove_channel": lambda it: ("email",),
@@ -124,6 +125,15 @@ FOR_THOSE_WHO_WORK_ON_IT = {
     "groups.sign": lambda it: (it.group.id, {it.table.run.id: "digest"}),
     **dict.fromkeys(["groups.look_again", "groups.prepare", "groups.remove"], lambda it: (it.group.id,)),
     **dict.fromkeys(["groups.pause", "groups.run", "groups.unschedule"], lambda it: (it.group.id,)),
+    "attach": lambda it: (it.run, "proof.txt", b"Proof"),
+    "detach": lambda it: (it.run, it.attached),
+    "close.approve": lambda it: (it.group.tag, {it.table.reconciliation_id: 1}),
+    "close.reject": lambda it: (it.group.tag, {it.table.reconciliation_id: 1}, "why"),
+    "close.sign": lambda it: (it.group.tag, MONTH, {it.table.run.id: "digest"}),
+    "close.schedule": lambda it: (it.group.tag, "0 3 * * *", "UTC"),
+    "close.revoke": lambda it: (it.index,),
+    **dict.fromkeys(["close.pause", "close.unschedule"], lambda it: (it.group.tag,)),
+    **dict.fromkeys(["close.run", "close.share", "close.links"], lambda it: (it.group.tag, MONTH)),
     "traces.remove": lambda it: (it.trace.id,),
     "traces.save": lambda it: ("Another", [it.orders, it.table.reconciliation_id]),
 }
@@ -139,6 +149,10 @@ FOR_THOSE_WHO_SEE_IT = {
     "archive_status": lambda it: (it.orders,),
     "purge_of": lambda it: (it.run,),
     "write_evidence_pack": lambda it: (it.later, it.pack, str),
+    "attachment": lambda it: (it.run, it.attached),
+    **dict.fromkeys(["close.to_approve", "close.schedules"], lambda it: (it.group.tag,)),
+    "close.to_sign": lambda it: (it.group.tag, MONTH),
+    "close.write_pack": lambda it: (it.group.tag, MONTH, it.pack, str, str),
     "groups.group": lambda it: (it.group.id,),
     "groups.to_sign": lambda it: (it.group,),
     "traces.follow": lambda it: (it.trace.id, ["1" for _ in it.trace.key_parts]),
@@ -150,6 +164,7 @@ FOR_ALL = {
     **dict.fromkeys(["history", "my_drafts", "overview", "people", "policies", "waiting_for"], lambda it: ()),
     **dict.fromkeys(["archived_reconciliations", "groups.awaiting", "groups.listed"], lambda it: ()),
     **dict.fromkeys(["traces.links", "traces.listed", "traces.suggested"], lambda it: ()),
+    "close.board": lambda it: (),
     "groups.gathered": lambda it: ((),),
     "groups.group_of": lambda it: (it.orders,),
     "groups.schedules": lambda it: (it.group,),
@@ -157,6 +172,7 @@ FOR_ALL = {
 NOT_FOR_VIEWERS = FOR_ADMINS | FOR_STEWARDS | FOR_STEWARDS_WITH_A_GRANT | FOR_THOSE_WHO_WORK_ON_IT
 CALLS = NOT_FOR_VIEWERS | FOR_THOSE_WHO_SEE_IT | FOR_ALL
 FOR_OWNERS = {"approve", "reject", "sign_off", "decline", "withdraw", "groups.approve", "groups.reject", "groups.sign"}
+FOR_OWNERS |= {"close.approve", "close.reject", "close.sign"}
 # The run has nothing that was not checked, and its finding has no remedy.
 WITH_UNKNOWN_IDS = {"accept_not_checked", "reopen_not_checked", "try_remedy"}
 
@@ -164,6 +180,7 @@ WITH_UNKNOWN_IDS = {"accept_not_checked", "reopen_not_checked", "try_remedy"}
 @pytest.fixture
 def it(team, orders, run_id, tmp_path):
     workflow.set_visibility(team.steward, orders, everyone=False, people=[EMAIL])
+    workflow.attach(team.steward, run_id, "note.txt", b"Note")
     run, share, draft = (
         workflow.run(team.viewer, run_id),
         workflow.share(team.steward, run_id),
@@ -178,7 +195,10 @@ def it(team, orders, run_id, tmp_path):
     group = groups.group(team.steward, group_id)
     table = group.having(groups.Status.RECONCILED)[0]
     trace_id = traces.save(team.steward, "Chain", [orders, table.reconciliation_id])
+    homes.signed_off(team, group.having(groups.Status.RECONCILED)[-1].run.id)
     return SimpleNamespace(
+        index=close.share(team.steward, group.tag, MONTH).id,
+        attached=run.review.attachments[0].file,
         later=later,
         group=group,
         table=table,

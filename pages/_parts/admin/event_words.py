@@ -37,6 +37,8 @@ KINDS = {
     "Reviews": {
         "review.accepted": "Accepted",
         "review.assigned": "Assigned",
+        "review.attached": "Attached a file",
+        "review.detached": "Took a file off",
         "review.cause": "Changed a cause",
         "review.lapsed": "An acceptance lapsed",
         "review.remark": "Added a note",
@@ -69,6 +71,9 @@ KINDS = {
     "Links and evidence": {
         "link.shared": "Made a link",
         "link.revoked": "Revoked a link",
+        "index.shared": "Made a link for a tag",
+        "index.revoked": "Revoked the link for a tag",
+        "index.downloaded": "Downloaded the evidence for a tag",
         "evidence.downloaded": "Downloaded the evidence",
     },
     "People, logins and access": {
@@ -118,6 +123,7 @@ _DID = {action: words for actions in KINDS.values() for action, words in actions
 _SUBJECTS = {
     "channel": "Notices by {}",
     "connection": "The connection {}",
+    "index": "The tag {}",
     **dict.fromkeys(("demo", "home", "policies", "trail"), "This installation"),
 }
 _DIGEST = re.compile(r"[0-9a-f]{64}")

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages._parts.many import actions
-from pages._ui import acting, choosing, text
+from pages._ui import acting, choosing, text, together
 from recon_core import workflow
 from recon_core.agreement import SIDES
 from recon_core.text import counted
@@ -90,7 +89,7 @@ def outcome() -> None:
         text.notice("The group is saved. No table's terms changed, so nobody was asked.", states.DONE)
     else:
         text.notice("Nothing was changed, so nobody was asked.", states.NOTICE)
-    actions.show_refusals(edited.passed_over)
+    together.show_refusals(edited.passed_over)
 
 
 def _save(me: workflow.User, group: Group, name: str, plan: groups.Plan) -> None:

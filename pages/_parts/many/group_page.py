@@ -33,6 +33,9 @@ def page(me: workflow.User, group: Group, chooser: ItemChooser) -> None:
     actions.schedule(me, group)
     if group.may_change:
         upkeep.tools(me, group)
+    st.page_link(
+        "overview.py", label="Its months, and one link or evidence pack for all", query_params={"tag": group.tag}
+    )
     text.prose(f"A pipeline runs these tables with `recon run --tag {group.tag}`.", quiet=True)
 
 

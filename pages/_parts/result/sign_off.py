@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages._parts.result import review, tabs
+from pages._parts.result import attachments, review, tabs
 from pages._parts.result.forms import RunForm
 from pages._ui import acting, tables, text, theme
 from pages._ui.session import current_user
 from recon_core import workflow
+from recon_core.agreement import SIDES
 from recon_core.report import wording
 from recon_core.report.tables import inputs_table
 from recon_core.report.wording import names
@@ -39,6 +40,7 @@ def show(run: Run, seen: str) -> None:
                 text.notice(warning.text, states.NOTICE)
         _decide(run, seen)
         _notes(run)
+        attachments.show(run)
         _earlier_decisions(run)
     _evidence(run)
 
@@ -83,6 +85,9 @@ def _decide(run: Run, seen: str) -> None:
 
 def _not_checked(run: Run) -> None:
     waiting = [each for each in run.result.not_checked if each.id in run.review.not_checked_to_accept]
+    if agreed := [each.text for each in run.result.not_checked if each.id in run.review.approved]:
+        text.heading("Not checked, as agreed in the terms")
+        text.bullets(agreed)
     if waiting:
         text.heading("Not checked, and not yet accepted")
         text.bullets(each.text for each in waiting)
@@ -112,7 +117,7 @@ def _changed_lookups(run: Run) -> None:
 
 
 def _notes(run: Run) -> None:
-    entries = [note for note in run.review.notes if note.about != About.FINDING]
+    entries = [note for note in run.review.notes if note.about != About.FINDING and not note.file]
     if entries or not run.cannot_review:
         text.heading("Notes")
         review.notes(run, entries, with_subjects=True)
@@ -142,7 +147,9 @@ def _evidence(run: Run) -> None:
             "One file for an auditor: a printable report, an Excel workbook, the agreement, the SQL and the signed "
             "records. `recon verify` checks it offline, against the key fingerprint that an admin gives them."
         )
-        st.link_button("Download the evidence", evidence_url(run.id), icon=":material/download:")
+        has_files = me.is_steward and not purged and any(run.result.scope.sides[side].sha256 for side in SIDES)
+        with_inputs = has_files and st.checkbox("Include the input files")
+        st.link_button("Download the evidence", evidence_url(run.id, with_inputs), icon=":material/download:")
     else:
         text.plain("Once both owners have signed, the evidence can be downloaded here as one file.", quiet=True)
     if purged:
@@ -158,8 +165,8 @@ def _purge(run: Run) -> None:
     with st.expander("Purge this run's row values"), st.form(f"purge-{run.id}", border=False):
         text.plain(
             "This erases the differences, the wording and examples of findings, what people wrote in the review and "
-            "beside their signatures, the SQL that was sent, and the uploaded files. The verdict, counts, totals, "
-            "digests and signatures stay. Backups and evidence that was already downloaded are not touched."
+            "beside their signatures, the SQL that was sent, and the uploaded and attached files. The verdict, counts, "
+            "totals, digests and signatures stay. Backups and evidence that was already downloaded are not touched."
         )
         reason = st.text_input("Reason, which stays on record")
         sure = st.checkbox("I understand that this cannot be undone")

@@ -71,8 +71,13 @@ def filing(draft: DraftForm, people: Sequence[str]) -> None:
     first, second = st.columns(2)
     with first:
         _person(draft, ("assignee",), "New findings go to", people)
+        hint = "The Overview shows what is late. The period is a month, unless the dates are limited to another."
+        label = "A signed run is due this long after the period"
+        fields.text(draft, ("due",), label, placeholder="Such as 5 working days", help=hint)
     with second:
         fields.picks(draft, ("tags",), "Tags", [], accept_new_options=True, placeholder="Type a tag")
+        hint = "The Overview adds up open amounts only where it knows their currency."
+        fields.text(draft, ("currency",), "Currency of the amounts", placeholder="Such as EUR", help=hint)
     fields.pairs(draft, ("metadata",), ("Detail", "Value"), "Add a detail of your own, such as a ticket")
 
 

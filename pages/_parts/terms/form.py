@@ -130,7 +130,7 @@ def _terms(me: workflow.User, editor: Editor, agreement: Agreement | None, surve
         details.verdict(draft, names)
     with st.expander("Totals and parameters", key="section_totals"):
         details.totals_and_parameters(draft, names)
-    with st.expander("Purpose, tags and follow-up", key="section_filing"):
+    with st.expander("Purpose, tags, due date and follow-up", key="section_filing"):
         details.filing(draft, people)
     if agreement:
         text.heading("What these terms let pass")

@@ -150,6 +150,22 @@ class ShareRow(StoreModel):
     revoked_at: Mapped[datetime | None]
 
 
+class IndexLinkRow(StoreModel):
+    """A link to an index of the runs of one tag and month. Each of those has a `ShareRow` of its own."""
+
+    __tablename__ = "index_links"
+    id: Mapped[Id]
+    token_hash: Mapped[str] = mapped_column(unique=True)
+    tag: Mapped[str]
+    month: Mapped[str]
+    contents: Mapped[Json]
+    with_rows: Mapped[bool]
+    person_id: Mapped[PersonId]
+    created_at: Mapped[Stamp]
+    expires_at: Mapped[datetime | None]
+    revoked_at: Mapped[datetime | None]
+
+
 class FollowUpRow(StoreModel):
     """How a run's differences stand to those of the run before it."""
 

@@ -21,18 +21,21 @@ from recon_core.report.tables import TextTable
 from recon_core.report.terms import lets_pass, run_terms
 from recon_core.report.workbook import TablesBySheet, write_evidence_book
 from recon_core.result.encoding import encode
-from recon_core.store import Home
+from recon_core.store import Home, StoreError
 from recon_core.store.anchor import End
 from recon_core.store.files import SUMMARY, disk_errors
-from recon_core.store.tables import ApprovalRow, RunRow, SignatureRow, now
+from recon_core.store.tables import ApprovalRow, RunRow, SignatureRow, UploadRow, now
 from recon_core.workflow import verifying
 from recon_core.workflow.base import match_decisions
 from recon_core.workflow.base.access import UserTransaction, read_as, write_as
-from recon_core.workflow.base.errors import Refused, Stale
+from recon_core.workflow.base.errors import NotAllowed, Refused, Stale
 from recon_core.workflow.base.notes import note_rows, replies_of, reply_rows
 from recon_core.workflow.base.stored_runs import evidence_of, statement
+from recon_core.workflow.review.attachments import checked_file
 from recon_core.workflow.review.outcome import finished_run
 from recon_core.workflow.review.sharing import as_shared
+from recon_core.workflow.versions.saving import agreement_of
+from recon_core.workflow.versions.sides import sensitive_columns
 from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, SharedRun
 from recon_core.workflow.views.runs import RunSummary, SignOffState
@@ -51,8 +54,11 @@ class _PackContents:
     end: End
 
 
-def write_evidence_pack(me: User, run_id: str, path: Path, report: Report) -> RunSummary:
-    """Verify a signed-off run and write its evidence pack to `path`. Anyone who can see the run may do this."""
+def write_evidence_pack(me: User, run_id: str, path: Path, report: Report, *, with_inputs: bool = False) -> RunSummary:
+    """Verify a signed-off run and write its evidence pack to `path`. Anyone who can see the run may do this.
+
+    `with_inputs` adds the uploaded files. They hold what the terms left out, so only stewards may have them.
+    """
     anchored = me.home.anchor.read()
     with read_as(me) as tx:
         run = finished_run(tx, run_id)
@@ -61,9 +67,16 @@ def write_evidence_pack(me: User, run_id: str, path: Path, report: Report) -> Ru
         if run.sign_off != SignOffState.SIGNED:
             raise Refused("This run is not signed off, so it has no evidence pack yet. Both owners must sign it first.")
         found = _gather(tx, run)
+        named, inputs = _attachments(tx.home, found), _inputs(tx, run) if with_inputs else {}
     with disk_errors("The evidence could not be written"), me.home.files.temporary_folder() as folder:
         files = [*_write_readable_files(found, Path(folder), report), *found.stored]
-        manifest = pack.write_pack(path, files, _facts(me, found), _key(me.home))
+        for name, stored in (*named.items(), *filter(None, inputs.values())):
+            files.append(Path(folder) / name)
+            files[-1].symlink_to(stored)
+        facts = _facts(me, found) | (
+            {"inputs": {key: own and own[0] for key, own in inputs.items()}} if with_inputs else {}
+        )
+        manifest = pack.write_pack(path, files, facts, signing_key(me.home))
     with write_as(me) as tx:
         run = tx.run(run_id)
         if run.sign_off != SignOffState.SIGNED or bool(run.purged_at) != found.purged:
@@ -74,7 +87,7 @@ def write_evidence_pack(me: User, run_id: str, path: Path, report: Report) -> Ru
 
 def key_fingerprint_of(home: Home) -> str:
     """The fingerprint of the installation's public key. It is no secret. An auditor needs it from a trusted source."""
-    return pack.fingerprint(_key(home).public_key())
+    return pack.fingerprint(signing_key(home).public_key())
 
 
 def sheets(run: SharedRun, cut_at: int | None) -> tuple[TablesBySheet, TablesBySheet]:
@@ -99,7 +112,7 @@ def sheets(run: SharedRun, cut_at: int | None) -> tuple[TablesBySheet, TablesByS
     return before, (after | {"Replies (not signed)": [_replies(run)]} if run.replies else after)
 
 
-def _key(home: Home) -> Ed25519PrivateKey:
+def signing_key(home: Home) -> Ed25519PrivateKey:
     return Ed25519PrivateKey.from_private_bytes(bytes.fromhex(home.key("evidence signing")))
 
 
@@ -121,6 +134,35 @@ def _gather(tx: UserTransaction, run: RunRow) -> _PackContents:
     stored = [tx.home.files.runs / run.id / name for name in ([SUMMARY] if run.purged_at else evidence_of(run))]
     shown = replace(as_shared(tx, run, with_rows=True), replies=replies_of(db, run))
     return _PackContents(shown, bool(run.purged_at), stored, records, End.of(db))
+
+
+def _attachments(home: Home, found: _PackContents) -> dict[str, Path]:
+    notes = () if found.purged else found.run.review.attachments
+    return {
+        pack.entry_name(f"attachment-{at}", each.text): checked_file(home, each) for at, each in enumerate(notes, 1)
+    }
+
+
+def _inputs(tx: UserTransaction, run: RunRow) -> dict[str, tuple[str, Path] | None]:
+    """For each input that is a file, its name in the pack and its stored file. None if that is not kept."""
+    tx.require_steward("download the input files")
+    if sensitive_columns(run.version.terms) and not tx.in_charge_of(run.version.reconciliation):
+        raise NotAllowed(
+            f"The files of {run.version.reconciliation.name} have sensitive columns, so only its author, its owners "
+            "and admins can download them. Leave the input files out."
+        )
+    files = (name for name, terms in agreement_of(run.version).inputs.items() if terms.file)
+    found: dict[str, tuple[str, Path] | None] = dict.fromkeys(files)
+    for name, upload in ((name, tx.db.get_one(UploadRow, each)) for name, each in run.upload_ids.items()):
+        if upload.removed_at is None:
+            stored = tx.home.files.uploads / upload.sha256
+            if fault := tx.home.files.fault_of(stored, upload.sha256):
+                raise StoreError(f"The stored copy of {upload.name} {fault}. Restore the home from a backup.")
+            found[name] = (
+                pack.entry_name(f"input-{name}", f"{upload.name}.zip" if "*" in upload.name else upload.name),
+                stored,
+            )
+    return found
 
 
 def _write_readable_files(found: _PackContents, folder: Path, report: Report) -> list[Path]:

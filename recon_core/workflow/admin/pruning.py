@@ -28,6 +28,7 @@ from recon_core.workflow.base import current_run
 from recon_core.workflow.base.current_run import FINISHED, SELECTION
 from recon_core.workflow.base.errors import Refused
 from recon_core.workflow.base.notes import OPEN_FINDINGS
+from recon_core.workflow.review.attachments import attached_files
 from recon_core.workflow.runs.queue import ACTIVE
 from recon_core.workflow.versions.uploads import REMOVAL, last_uploads, removed_uploads, standing_lookups
 from recon_core.workflow.views.runs import RunState
@@ -190,7 +191,7 @@ def _old_uploads(db: Session, before: datetime) -> set[str]:
     ]
     in_drafts = db.execute(select(UploadRow.sha256, DraftRow).join(DraftRow, DraftRow.uses(UploadRow.id))).all()
     drafted = [digest for digest, draft in in_drafts if not is_obsolete(db, draft)]
-    needed = {*last, *drafted, *db.scalars(files_of_active_runs())}
+    needed = {*last, *drafted, *db.scalars(files_of_active_runs()), *attached_files(db)}
     return set(db.scalars(kept.having(func.max(UploadRow.at) < before))) - needed
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import or_, select, tuple_, union, update
+from sqlalchemy import false, or_, select, tuple_, union, update
 from sqlalchemy.orm import Session
 
 from recon_core.result.redacted import without_row_values
@@ -27,10 +27,12 @@ from recon_core.workflow.base.events import event_view
 from recon_core.workflow.base.notes import note_rows
 from recon_core.workflow.base.stored_runs import evidence_of
 from recon_core.workflow.base.validation import clean_text, storable
+from recon_core.workflow.review.attachments import attached_files
 from recon_core.workflow.review.outcome import reviewed_result
 from recon_core.workflow.review.sharing import revoke
 from recon_core.workflow.runs.queue import ACTIVE
 from recon_core.workflow.views.admin import Event, User
+from recon_core.workflow.views.results import NoteAction
 from recon_core.workflow.views.runs import RunState
 
 PURGE = "run.purged"
@@ -97,7 +99,9 @@ def _record(home: Home, db: Session, actor: str | None, run: RunRow, reason: str
         trail.append(db, actor, PURGE, run.id, reason=reason)
         run.error = ERROR_PURGED if run.state == RunState.FAILED else run.error
     run.purged_at = now()
-    pruning.mark_removed(db, actor, _digests(db, run))
+    db.flush()
+    # A file that is attached to another run is part of what that one's owners signed, and goes only with it.
+    pruning.mark_removed(db, actor, {*_digests(db, run), *attached_files(db, [run.id])} - attached_files(db))
 
 
 def _erase_review(home: Home, db: Session, actor: str | None, run: RunRow, reason: str) -> None:
@@ -134,7 +138,13 @@ def _view(db: Session, run: RunRow) -> Purge:
     carried = RunRow.id.in_(select(NoteRow.run_id).where(tuple_(NoteRow.person_id, NoteRow.at).in_(own)))
     # A later period's run holds the values of the open items that it brought forward.
     brought = RunRow.record.contains(f'"open_items_from":"{run.id}"')
-    holding = (same_files | carried | brought, RunRow.state != RunState.CANCELLED, RunRow.purged_at.is_(None))
+    files = [NoteRow.record.contains(f'"file":"{each}"') for each in (*read, *attached_files(db, [run.id]))]
+    attached = RunRow.id.in_(select(NoteRow.run_id).filter_by(action=NoteAction.ATTACHED).where(or_(false(), *files)))
+    holding = (
+        same_files | carried | brought | attached,
+        RunRow.state != RunState.CANCELLED,
+        RunRow.purged_at.is_(None),
+    )
     others = select(RunRow.id).where(*holding).order_by(RunRow.created_at)
     return Purge(event.at, event.actor, event.details["reason"], tuple(db.scalars(others)))
 

@@ -21,7 +21,9 @@ from recon_core.workflow.views.agreements import Action, Decision, Version, Vers
 from recon_core.workflow.views.runs import RunState
 
 # The terms that decide nothing about which rows are compared, or how.
-_DESCRIPTIVE_TERMS = dict.fromkeys(("description", "grain", "assignee", "tags", "metadata"), None) | {"name": "Any"}
+_DESCRIPTIVE_TERMS = dict.fromkeys(
+    ("description", "grain", "assignee", "due", "currency", "tags", "metadata"), None
+) | {"name": "Any"}
 _DESCRIPTIVE_SIDE_TERMS = {"owner": None, "label": None}
 
 

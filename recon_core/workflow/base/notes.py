@@ -48,10 +48,11 @@ def append_note(
     until: date | None = None,
     carried_from: str | None = None,
     automatic: bool = False,
+    file: str | None = None,
 ) -> None:
     """Store a note and its event. The fields of `Note` say what each argument means."""
     facts = {"action": action, "about": about, "subject": subject, "text": text, "cause": cause, "at": at or now()}
-    marks: dict[str, Any] = {"until": until, "carried_from": carried_from, "automatic": automatic}
+    marks: dict[str, Any] = {"until": until, "carried_from": carried_from, "automatic": automatic, "file": file}
     marks = {name: value for name, value in marks.items() if value}
     record = canonical(
         **sealed(facts, "text"), **marks, run=run.id, by=person.email, assignee=assignee and assignee.email
@@ -76,6 +77,7 @@ def note_view(db: Session, row: NoteRow) -> Note:
         until=date.fromisoformat(record["until"]) if "until" in record else None,
         carried_from=record.get("carried_from"),
         automatic=record.get("automatic", False),
+        file=record.get("file"),
     )
 
 

@@ -32,6 +32,7 @@ match:
       near: {{posted: [0d, 10d]}}
       mentions: {{source: party, in: Description}}
   carry_forward: 90d
+currency: EUR
 tags: [finance]
 """
 LOAN = "Loan repayment"  # one entry in the cash book, and two lines at the bank, which no pass can join

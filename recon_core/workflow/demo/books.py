@@ -37,6 +37,7 @@ columns:
   month: {{source_sql: "CAST(DATE_TRUNC('MONTH', \\"booked_on\\") AS DATE)"}}
   amount: {{source_sql: 'COALESCE("debit", 0) - COALESCE("credit", 0)'}}
 absent_is_zero: true
+currency: EUR
 tags: [finance]
 """
 FOREIGN_SALES = f"""
@@ -52,6 +53,7 @@ source:
   look_up: [{{table: rates, by: {{currency: currency}}, as_of: {{sold_on: day}}, within: 5d, take: {{rate: rate}}}}]
 target: {{label: Ledger, owner: {WAREHOUSE}, file: booked_sales.csv}}
 key: [sale_id]
+window: {{column: sold_on, period: previous_month}}
 columns:
   amount_eur: {{source_sql: '"price" * "rate"', round: 2}}
   price: {{role: context}}

@@ -28,6 +28,7 @@ columns:
     tolerance: {{absolute: 0.01, agreed_by: {FINANCE}, reason: "Billing rounds each line, the warehouse each order"}}
   channel: {{role: context}}
   loaded_at: {{role: ignore}}
+currency: EUR
 tags: [finance]
 """
 PAYOUTS = f"""
@@ -39,6 +40,7 @@ source: {{label: Card processor, owner: {FINANCE}, file: processor_payouts.csv}}
 target: {{label: Ledger, owner: {WAREHOUSE}, file: ledger_payouts.csv}}
 key: [payout_id]
 window: {{column: paid_on, period: previous_month}}
+currency: EUR
 tags: [finance]
 """
 INVOICES = f"""
@@ -60,6 +62,7 @@ source: {{label: Ledger, owner: {FINANCE}, file: ledger_balances.csv}}
 target: {{label: Dunning, owner: {WAREHOUSE}, file: dunning_balances.csv}}
 key: [customer_id]
 assignee: {STEWARD}
+currency: EUR
 tags: [finance]
 """
 # For each of three weeks, the customers whom Dunning lacks and those whose balance it has wrong.

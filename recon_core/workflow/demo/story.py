@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement, InputName
+from recon_core.agreement.due import Due
 from recon_core.engine import Progress
 from recon_core.result import Cause
 from recon_core.result.matching import MatchState
@@ -98,8 +99,13 @@ class _Story:
 
         self._weekly(today)
         self._bank(months[-2:])
-        self._shaped(books.TRIAL_BALANCE, books.trial_balance(months[-3:]), months[-1])
-        self._shaped(books.FOREIGN_SALES, books.foreign_sales(months[-1]), months[-1])
+        # Whenever the demo is started, the trial balance is late.
+        dues = (Due(days, working=True) for days in range(5, -1, -1))
+        due = next(each for each in dues if each.day(today.replace(day=1) - timedelta(days=1)) < today)
+        self._shaped(f"{books.TRIAL_BALANCE}due: {due}", books.trial_balance(months[-3:]), months[-1])
+        sales = self._shaped(books.FOREIGN_SALES, books.foreign_sales(months[-1]), months[-1])
+        workflow.attach(self.steward, sales, "source_of_rates.txt", b"The central bank's daily reference rates.")
+        self._sign_off(sales)
         self._monthly(data.INVOICES, {months[-1]: data.invoices(months[-1])}, agreed=False)
 
         tables = {month: data.orders(month, faults) for month, faults in zip(months, ORDER_FAULTS, strict=True)}
@@ -120,9 +126,9 @@ class _Story:
         version = self._agree(agreement, files[min(files)], agreed=agreed)
         return [self._run(version, f"{month:%B %Y}", data.month_after(month), ids) for month, ids in files.items()]
 
-    def _shaped(self, text: str, files: books.Files, month: date) -> None:
+    def _shaped(self, text: str, files: books.Files, month: date) -> str:
         ids = {name: workflow.upload(self.steward, *file).id for name, file in files.items()}
-        self._run(self._agree(Agreement.from_yaml(text), ids), f"{month:%B %Y}", data.month_after(month), ids)
+        return self._run(self._agree(Agreement.from_yaml(text), ids), f"{month:%B %Y}", data.month_after(month), ids)
 
     def _bank(self, months: list[date]) -> None:
         """The first month is settled by hand and signed. In the second, its cheques clear."""

@@ -17,6 +17,7 @@ from typing import Self
 from recon_core.store import Home, StoreError
 from recon_core.workflow.execution.running import execute_quietly
 from recon_core.workflow.notices.delivering import deliver_notices
+from recon_core.workflow.notices.reminders import remind
 from recon_core.workflow.runs import queue
 from recon_core.workflow.schedules.starting import start_due
 from recon_core.workflow.views.runs import RunState
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 SLOW_SECONDS = 3.0  # between looks at the schedules, and at the notices
 SWEEP_SECONDS = 30
+REMINDER_SECONDS = 600
 GRACE_SECONDS = 8.0  # for a child that is no longer wanted to stop its remote queries
 KILLED = "The run's process ended before it finished, perhaps for lack of memory. Nothing was kept. Run it again."
 SHUT_DOWN = "The server was stopped during this run, and nothing of it was kept. Run it again."
@@ -44,16 +46,20 @@ class Worker:
         self._notices = self._thread(
             "recon-notices", lambda: deliver_notices(home, stopping=self._stopping.is_set), SLOW_SECONDS
         )
+        self._reminders = self._thread("recon-reminders", lambda: remind(home), REMINDER_SECONDS)
 
     def start(self) -> Self:
-        for thread in (self._runs, self._schedules, self._notices):
+        for thread in (self._runs, self._schedules, self._notices, self._reminders):
             thread.start()
         return self
 
     def stop(self) -> None:
         """Runs in progress end as failed. Those that are queued wait for the next worker."""
         self._stopping.set()
-        for thread, patience in ((self._runs, None), (self._schedules, None), (self._notices, GRACE_SECONDS)):
+        for thread, patience in (
+            *((each, None) for each in (self._runs, self._schedules, self._reminders)),
+            (self._notices, GRACE_SECONDS),
+        ):
             if thread.is_alive():
                 thread.join(patience)
         for run_id in self.children:

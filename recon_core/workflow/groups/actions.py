@@ -135,7 +135,7 @@ def apply_to_each(titles: Mapping[str, str], act: Callable[[str], object]) -> li
     Returns a message for each that was refused, or raises if none was allowed.
     """
     if not titles:
-        raise Refused("No table is chosen. Choose at least one.")
+        raise Refused("Nothing is chosen. Choose at least one.")
     refusals: dict[str, ReconError] = {}
     for each in titles:
         try:

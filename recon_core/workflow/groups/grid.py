@@ -55,7 +55,7 @@ def awaiting(me: User) -> list[tuple[GroupName, list[str]]]:
         for row in _visible(tx):
             asked = select(ReconciliationRow).join(MemberRow).where(MemberRow.group_id == row.id)
             proposed = tx.db.scalars(asked.where(ReconciliationRow.proposed.is_not(None))).all()
-            if ids := [e.id for e in proposed if can_see(tx.db, tx.person, e.id) and _to_approve(tx, e)]:
+            if ids := [e.id for e in proposed if can_see(tx.db, tx.person, e.id) and version_to_approve(tx, e)]:
                 found.append((GroupName(row.id, row.name), ids))
         return found
 
@@ -97,7 +97,7 @@ def _member(tx: UserTransaction, plan: GroupPlan, row: MemberRow) -> Member:
     version, standing = find_version(tx.db, reconciliation), standing_of(tx, reconciliation)
     reason = why_not_counted(plan, row, version)
     status, why = (Status.UNCOUNTED, (reason,)) if reason else _run_status(tx, row, version, standing.last_run)
-    to_approve, first = _to_approve(tx, reconciliation), find_version(tx.db, reconciliation, 1)
+    to_approve, first = version_to_approve(tx, reconciliation), find_version(tx.db, reconciliation, 1)
     return replace(
         member,
         status=status,
@@ -110,12 +110,12 @@ def _member(tx: UserTransaction, plan: GroupPlan, row: MemberRow) -> Member:
         to_approve=to_approve,
         agreed_before=version_view(tx, version) if to_approve and version.agreed_at else None,
         agreed=version.agreed_at is not None,
-        baselines=_baselines(tx, reconciliation, to_approve.number) if to_approve else (),
+        baselines=baselines_of(tx, reconciliation, to_approve.number) if to_approve else (),
         rejection=_rejection(tx, reconciliation) if standing.version_state == VersionState.REJECTED else None,
     )
 
 
-def _baselines(tx: UserTransaction, reconciliation: ReconciliationRow, number: int) -> tuple[Baseline, ...]:
+def baselines_of(tx: UserTransaction, reconciliation: ReconciliationRow, number: int) -> tuple[Baseline, ...]:
     earlier = (find_version(tx.db, reconciliation, each) for each in range(number - 1, 0, -1))
     return baselines((version_view(tx, each) for each in earlier), tx.person.email)
 
@@ -124,7 +124,7 @@ def _rejection(tx: UserTransaction, reconciliation: ReconciliationRow) -> Decisi
     return version_view(tx, find_version(tx.db, reconciliation, reconciliation.proposed)).rejection
 
 
-def _to_approve(tx: UserTransaction, reconciliation: ReconciliationRow) -> Version | None:
+def version_to_approve(tx: UserTransaction, reconciliation: ReconciliationRow) -> Version | None:
     if reconciliation.proposed is None:
         return None
     row = find_version(tx.db, reconciliation, reconciliation.proposed)

@@ -65,14 +65,14 @@ def compose(home: Home) -> None:
             for topic in _topics(db, event, json.loads(event.record)["details"]):
                 gathered.setdefault(replace(topic, findings=()), set()).update(topic.findings)
         for topic, findings in gathered.items():
-            add_to_outbox(db, channels, replace(topic, findings=tuple(sorted(findings))))
+            add_to_outbox(home, db, channels, replace(topic, findings=tuple(sorted(findings))))
         if events:
             db.merge(SettingRow(name=CURSOR, value={"event": events[-1].number}))
 
 
-def add_to_outbox(db: Session, channels: Iterable[str], topic: Topic) -> None:
+def add_to_outbox(home: Home, db: Session, channels: Iterable[str], topic: Topic) -> None:
     """Queue a notice on the topic for each channel and recipient, or merge it into one that still waits."""
-    if (notice := notice_of(db, topic)) is None:
+    if (notice := notice_of(home, db, topic)) is None:
         return
     group = db.scalar(select(GroupRow).join(MemberRow).where(MemberRow.reconciliation_id == notice.reconciliation.id))
     name, path = (group.name, f"/many?group={group.id}") if group else (notice.reconciliation.name, notice.path)
@@ -92,13 +92,13 @@ def add_to_outbox(db: Session, channels: Iterable[str], topic: Topic) -> None:
                 row.next_at = now() + GROUP_DELAY
 
 
-def reword(db: Session, row: NoticeRow) -> bool:
+def reword(home: Home, db: Session, row: NoticeRow) -> bool:
     """Make the notice say what is true now. Returns False if nothing is left to tell its recipient."""
     if row.about is None:
         # An earlier release stored only its words.
         person = find_person(db, row.recipient) if row.recipient else None
         return row.recipient is None or bool(person and person.active)
-    found = (notice_of(db, decode(Topic, each)) for each in row.about["topics"])
+    found = (notice_of(home, db, decode(Topic, each)) for each in row.about["topics"])
     notices = [each for each in found if each and (row.recipient is None or row.recipient in each.to)]
     if not notices:
         return False

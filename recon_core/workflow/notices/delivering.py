@@ -97,7 +97,7 @@ def _lease(home: Home, at: datetime) -> tuple[str, str, Callable[[], None]] | No
         if db.execute(due).first() is None:
             return None
     with home.write() as db:
-        while (found := db.execute(due).first()) and not reword(db, found[0]):
+        while (found := db.execute(due).first()) and not reword(home, db, found[0]):
             db.delete(found[0])
         if found is None:
             return None

@@ -5,6 +5,7 @@ A notice holds names, counts and a link, but no rows.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from enum import StrEnum
 
 from sqlalchemy import select
@@ -13,11 +14,12 @@ from sqlalchemy.orm import Session
 from recon_core.agreement import SIDES
 from recon_core.report import wording
 from recon_core.result import RunWindow
+from recon_core.store import Home
 from recon_core.store.tables import ReconciliationRow, RunRow, ScheduleRow, VersionRow
 from recon_core.text import counted
 from recon_core.workflow.agreements.approvals import approvals_of, version_state
-from recon_core.workflow.base import decisions
-from recon_core.workflow.base.access import can_see, find_person
+from recon_core.workflow.base import decisions, months
+from recon_core.workflow.base.access import can_see, find_person, find_version
 from recon_core.workflow.base.current_run import ANSWERED, FINISHED, current_run
 from recon_core.workflow.base.notes import OPEN_FINDINGS
 from recon_core.workflow.base.waiting import AWAITS_SIGN_OFF, open_declines, responsible_people, sides_to_sign
@@ -34,6 +36,8 @@ class NoticeKind(StrEnum):
     FAILED = "failed"
     ASSIGNED = "assigned"
     ANSWERED = "answered"
+    DUE = "due"
+    LATE = "late"
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,11 @@ class Topic:
     """What a notice is about. It is stored with the notice, so its fields must keep their names."""
 
     kind: NoticeKind
-    subject: str  # the id of the version or the run
+    subject: str  # the id of the version or the run, or for a `period` of the reconciliation
     before: str | None = None  # the verdict that a new one took the place of
     assignee: str | None = None  # an email
     findings: tuple[str, ...] = ()
+    period: date | None = None  # its last day
 
 
 @dataclass(frozen=True)
@@ -56,12 +61,14 @@ class Notice:
     path: str
 
 
-def notice_of(db: Session, topic: Topic) -> Notice | None:
+def notice_of(home: Home, db: Session, topic: Topic) -> Notice | None:
     """Word the notice for a topic.
 
     None once it is no longer true, its run is pruned, or its reconciliation is archived.
     """
-    if topic.kind in _OF_VERSIONS:
+    if topic.period:
+        notice = _owed(home, db, topic, topic.period)
+    elif topic.kind in _OF_VERSIONS:
         notice = _OF_VERSIONS[topic.kind](db, db.get_one(VersionRow, topic.subject))
     else:
         run = db.get(RunRow, topic.subject)
@@ -137,6 +144,19 @@ def _findings_given(db: Session, run: RunRow, topic: Topic) -> Notice | None:
     findings = counted(sum(each is holder for _, each in rows), "finding")
     body = f"{_outcome(holder)} {person.name} has {findings} to look into."
     return _of_run(db, holder, [person.email], f"{findings} {topic.kind}", body)
+
+
+def _owed(home: Home, db: Session, topic: Topic, last_day: date) -> Notice | None:
+    about, month = db.get_one(ReconciliationRow, topic.subject), last_day.replace(day=1)
+    version, runs = find_version(db, about), months.placed_runs(home, db, [about.id], month)[about.id]
+    if not (owed := next((each for each in months.owed(version, month, runs) if each.last_day == last_day), None)):
+        return None
+    is_late, schedule = topic.kind == NoticeKind.LATE, db.get(ScheduleRow, about.id)
+    state = "Its run is not signed off yet." if owed.has_run else "It has no run yet."
+    body = f"The period that ended on {last_day} {'was' if is_late else 'is'} due on {owed.due}. {state}"
+    starters = (each.email for each in (about.author, schedule and schedule.person) if each)
+    to = _reachable(db, about, [*map(version.owner, SIDES), version.terms.get("assignee"), *starters])
+    return Notice(about, to, "Late" if is_late else "Due soon", body, f"/?month={month:%Y-%m}")
 
 
 def _awaits_sign_off(db: Session, run: RunRow) -> bool:

@@ -23,6 +23,7 @@ from recon_core.workflow.base.current_run import OF_AGREED_VERSION, answers, is_
 from recon_core.workflow.base.errors import Refused, Stale
 from recon_core.workflow.base.notes import note_rows, note_view, standing_notes
 from recon_core.workflow.base.stored_runs import altered, newest_runs, result_of, statement, summary_view
+from recon_core.workflow.review.approved import without_approved
 from recon_core.workflow.review.lookup_changes import lookup_changes, lookup_warnings
 from recon_core.workflow.runs.queue import ACTIVE
 from recon_core.workflow.views.agreements import Action, Decision
@@ -63,6 +64,7 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, 
     moment = min((signature.at for signature in sign_off.signatures), default=now())
     approved = decisions.last_decisions(approvals_of(db, run.version))
     later, answer = _later_runs(db, run)
+    review = _review(result, [note_view(db, row) for row in notes], moment.astimezone(ZoneInfo(run.timezone)).date())
     changed = lookup_changes(home, db, run, result)
     return Outcome(
         summary=replace(
@@ -74,7 +76,7 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, 
         ),
         result=result,
         digest=digest,
-        review=_review(result, [note_view(db, row) for row in notes], moment.astimezone(ZoneInfo(run.timezone)).date()),
+        review=without_approved(review, result, run.version),
         sign_off=sign_off,
         approvals=tuple(last for side in SIDES if (last := approved[side]) and last.action == Action.APPROVED),
         warnings=(*lookup_warnings(changed), *signing_warnings(db, run, result, answer)),

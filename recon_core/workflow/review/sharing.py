@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -10,7 +11,7 @@ from sqlalchemy.orm import Session
 from recon_core.result import Both, Result, redacted
 from recon_core.store import Home, StoreError, trail
 from recon_core.store.canonical import sha256
-from recon_core.store.tables import RunRow, ShareRow, new_id, now
+from recon_core.store.tables import IndexLinkRow, RunRow, ShareRow, new_id, now
 from recon_core.workflow.base import decisions
 from recon_core.workflow.base.access import UserTransaction, not_found, person_by_id, read_as, write_as
 from recon_core.workflow.base.errors import NotAllowed, NotFound, Refused
@@ -23,7 +24,8 @@ from recon_core.workflow.views.agreements import Decision
 from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, Review, Share, SharedRun
 
 MAX_DAYS = 36_500
-_TEXT_ONLY = (NoteAction.REMARK, NoteAction.TICKET)
+Link = TypeVar("Link", ShareRow, IndexLinkRow)
+_TEXT_ONLY = (NoteAction.REMARK, NoteAction.TICKET, NoteAction.ATTACHED, NoteAction.DETACHED)
 
 
 def share(me: User, run_id: str, *, with_rows: bool = False, days: int | None = None, seen: str | None = None) -> Share:
@@ -31,27 +33,37 @@ def share(me: User, run_id: str, *, with_rows: bool = False, days: int | None = 
 
     With `seen`, raises `Stale` if the review has gained anything that the sharer has not read.
     """
+    expires_at = expiry(days)
+    with write_as(me) as tx:
+        return _view(tx, add_share(tx, _shareable(tx, run_id), with_rows, expires_at, seen))
+
+
+def expiry(days: int | None) -> datetime | None:
     if days is not None and not 1 <= days <= MAX_DAYS:
         raise Refused(f"A link can last from 1 to {MAX_DAYS:,} days. Choose a number in that range, or no expiry.")
-    with write_as(me) as tx:
-        run = _shareable(tx, run_id)
-        notes = note_rows(tx.db, run)
-        digest = sha256(statement(run, notes))
-        if seen is not None:
-            check_seen(seen, digest)
-        share_id = new_id()
-        row = ShareRow(
-            id=share_id,
-            token_hash=sha256(_token(me.home, share_id)),
-            run_id=run.id,
-            notes=len(notes),
-            with_rows=with_rows,
-            person_id=tx.person.id,
-            expires_at=now() + timedelta(days=days) if days else None,
-        )
-        tx.db.add(row)
-        tx.record("link.shared", run.id, link=row.id, digest=digest, with_rows=with_rows, expires_at=row.expires_at)
-        return _view(tx, row)
+    return now() + timedelta(days=days) if days else None
+
+
+def add_share(
+    tx: UserTransaction, run: RunRow, with_rows: bool, expires_at: datetime | None, seen: str | None = None
+) -> ShareRow:
+    notes = note_rows(tx.db, run)
+    digest = sha256(statement(run, notes))
+    if seen is not None:
+        check_seen(seen, digest)
+    share_id = new_id()
+    row = ShareRow(
+        id=share_id,
+        token_hash=sha256(token_of(tx.home, share_id)),
+        run_id=run.id,
+        notes=len(notes),
+        with_rows=with_rows,
+        person_id=tx.person.id,
+        expires_at=expires_at,
+    )
+    tx.db.add(row)
+    tx.record("link.shared", run.id, link=row.id, digest=digest, with_rows=with_rows, expires_at=row.expires_at)
+    return row
 
 
 def revoke_share(me: User, share_id: str) -> None:
@@ -67,12 +79,7 @@ def revoke_share(me: User, share_id: str) -> None:
 def open_share(home: Home, token: str) -> SharedRun:
     """What a link shows. It needs no login. Raises `NotFound` if the link is unknown, expired or revoked."""
     with home.read() as db:
-        row = db.scalar(select(ShareRow).filter_by(token_hash=sha256(token)))
-        if row is None:
-            raise NotFound("There is no such link. Check that it was copied whole, or ask for a new one.")
-        if not _live(row):
-            ending = "was revoked" if row.revoked_at else "has expired"
-            raise NotFound(f"This link {ending}. Ask whoever sent it for a new one.")
+        row = live_link(db.scalar(select(ShareRow).filter_by(token_hash=sha256(token))))
         try:
             return _shared(home, db, row)
         except StoreError:
@@ -80,6 +87,15 @@ def open_share(home: Home, token: str) -> SharedRun:
                 "The stored result behind this link is missing or was altered, so do not rely on it or on its "
                 "signatures. Tell whoever sent you the link."
             ) from None
+
+
+def live_link(row: Link | None) -> Link:
+    if row is None:
+        raise NotFound("There is no such link. Check that it was copied whole, or ask for a new one.")
+    if not is_live(row):
+        ending = "was revoked" if row.revoked_at else "has expired"
+        raise NotFound(f"This link {ending}. Ask whoever sent it for a new one.")
+    return row
 
 
 def preview_share(me: User, run_id: str, *, with_rows: bool = False) -> SharedRun:
@@ -140,18 +156,18 @@ def _shareable(tx: UserTransaction, run_id: str) -> RunRow:
     return run
 
 
-def _token(home: Home, share_id: str) -> str:
+def token_of(home: Home, share_id: str) -> str:
     # Derived from the secret, so that a link can be shown again and yet a copy of the database opens nothing.
     return home.key(f"share {share_id}")[:40]
 
 
-def _live(row: ShareRow) -> bool:
+def is_live(row: ShareRow | IndexLinkRow) -> bool:
     return row.revoked_at is None and (row.expires_at is None or row.expires_at > now())
 
 
 def _view(tx: UserTransaction, row: ShareRow) -> Share:
     tx.db.flush()
-    token = _token(tx.home, row.id)
+    token = token_of(tx.home, row.id)
     return Share(
         id=row.id,
         token=token,
@@ -162,7 +178,7 @@ def _view(tx: UserTransaction, row: ShareRow) -> Share:
         created_at=row.created_at,
         expires_at=row.expires_at,
         revoked_at=row.revoked_at,
-        live=_live(row),
+        live=is_live(row),
     )
 
 

@@ -37,17 +37,21 @@ REMOVAL = "file.removed"  # the event
 
 def upload(me: User, name: str, content: IO[bytes] | bytes) -> Upload:
     """Store a file. Its `id` can then be given to a draft or a run."""
-    name = _plain_name(name)
+    name = plain_name(name)
     with read_as(me) as tx:
         tx.require_steward("upload files")
-    sha256, size = me.home.files.add_upload(name, _rewound(content))
+    sha256, size = me.home.files.add_upload(name, rewound(content))
     with write_as(me) as tx:
         tx.require_steward("upload files")
-        row = UploadRow(sha256=sha256, name=name, size=size, person=tx.person)
-        tx.db.add(row)
-        tx.db.flush()
-        tx.record("file.uploaded", row.id, name=name, sha256=sha256, size=size)
-        return _view(row)
+        return _view(record_upload(tx, name, sha256, size))
+
+
+def record_upload(tx: UserTransaction, name: str, sha256: str, size: int) -> UploadRow:
+    row = UploadRow(sha256=sha256, name=name, size=size, person=tx.person)
+    tx.db.add(row)
+    tx.db.flush()
+    tx.record("file.uploaded", row.id, name=name, sha256=sha256, size=size)
+    return row
 
 
 def upload_several(me: User, files: Sequence[tuple[str, IO[bytes] | bytes]]) -> Upload:
@@ -56,7 +60,7 @@ def upload_several(me: User, files: Sequence[tuple[str, IO[bytes] | bytes]]) -> 
         return upload(me, *files[0])
     with read_as(me) as tx:
         tx.require_steward("upload files")
-    named = {_plain_name(name): content for name, content in files}
+    named = {plain_name(name): content for name, content in files}
     if len(named) < len(files) or not files:
         raise Refused("Each of the files needs a name of its own. Leave out or rename those that share one.")
     with disk_errors("The files could not be saved"), tempfile.TemporaryFile(dir=me.home.files.scratch) as packed:
@@ -64,15 +68,15 @@ def upload_several(me: User, files: Sequence[tuple[str, IO[bytes] | bytes]]) -> 
             for name in sorted(named):
                 # With no date in it, the same files give the same archive.
                 with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
-                    shutil.copyfileobj(_rewound(named[name]), member)
+                    shutil.copyfileobj(rewound(named[name]), member)
         return upload(me, _as_a_pattern(list(named)), packed)
 
 
-def _plain_name(name: str) -> str:
+def plain_name(name: str) -> str:
     return clean_text(re.split(r"[/\\]", name)[-1], "file's name", limit=255)
 
 
-def _rewound(content: IO[bytes] | bytes) -> IO[bytes]:
+def rewound(content: IO[bytes] | bytes) -> IO[bytes]:
     stream = io.BytesIO(content) if isinstance(content, bytes) else content
     if stream.seekable():
         stream.seek(0)

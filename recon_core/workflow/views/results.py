@@ -1,5 +1,6 @@
 """A finished run with its review, its signatures and its links."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import StrEnum
@@ -18,6 +19,8 @@ class NoteAction(StrEnum):
     REOPENED = "reopened"
     CAUSE = "cause"
     TICKET = "ticket"  # its text is the link, or empty to take the link away
+    ATTACHED = "attached"  # its text is the name of a file
+    DETACHED = "detached"
     LAPSED = "lapsed"  # an earlier run's acceptance that was not carried forward
 
 
@@ -41,9 +44,15 @@ class Note:
     until: date | None = None  # the last day of an acceptance, in the agreement's zone
     carried_from: str | None = None  # the run before; `by` and `at` are then those of the first entry
     automatic: bool = False  # the agreement names this assignee, and `by` is only a stand-in for it
+    file: str | None = None  # the SHA-256 of an attachment
 
     def expired(self, day: date) -> bool:
         return self.until is not None and self.until < day
+
+
+def standing_attachments(notes: Iterable[Note]) -> list[Note]:
+    last = {(note.subject, note.file): note for note in notes if note.file}
+    return [note for note in last.values() if note.action == NoteAction.ATTACHED]
 
 
 class ReplyAction(StrEnum):
@@ -86,6 +95,11 @@ class Review:
     # The ids that have to be dealt with before anyone signs. A reconciled run has none.
     findings_to_settle: tuple[str, ...]
     not_checked_to_accept: tuple[str, ...]
+    approved: tuple[str, ...] = ()  # what was not checked because the agreed terms say so, and needs no acceptance
+
+    @property
+    def attachments(self) -> list[Note]:
+        return standing_attachments(self.notes)
 
 
 @dataclass(frozen=True)

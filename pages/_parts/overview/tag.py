@@ -1,0 +1,91 @@
+"""Acting on all that has the chosen tag: approving, signing, running, scheduling, one link and one evidence pack."""
+
+from functools import partial
+
+import streamlit as st
+
+from pages._ui import acting, showing_errors, text, together
+from recon_core import workflow
+from recon_core.text import counted
+from recon_core.web import states
+from recon_core.web.downloads import index_evidence_url
+from recon_core.workflow import close
+from recon_core.workflow.close import Board, IndexLink, Stage
+
+_NOUN = "reconciliation"
+_LASTS = {30: "30 days", 7: "7 days", 90: "90 days", 365: "A year", 0: "Until it is revoked"}
+
+
+def show(me: workflow.User, board: Board) -> None:
+    if not (tag := board.tag) or not board.lines:
+        if board.tags:
+            text.plain("Choose a tag to approve, run, sign or share all of it at once.", quiet=True)
+        return
+    together.ask_approval(
+        close.to_approve(me, tag), _NOUN, partial(close.approve, me, tag), partial(close.reject, me, tag)
+    )
+    together.ask_signature(close.to_sign(me, tag, board.month), _NOUN, partial(close.sign, me, tag, board.month))
+    left, right = st.columns(2, gap="large")
+    with left:
+        _evidence(me, board, tag)
+        if me.is_steward:
+            _run(me, board, tag)
+    if me.is_steward:
+        with right:
+            _share(me, board, tag)
+    actions = together.ScheduleActions(
+        *(partial(each, me, tag) for each in (close.schedule, close.pause, close.unschedule))
+    )
+    together.schedule(
+        list(close.schedules(me, tag).values()), _NOUN, text.zone(), tag, actions if me.is_steward else None
+    )
+
+
+def _run(me: workflow.User, board: Board, tag: str) -> None:
+    def start() -> None:
+        with showing_errors():
+            together.show_refusals(close.run(me, tag, board.month))
+
+    if any(cell.stage not in (Stage.SIGNED, Stage.WATCHED) for cell in board.cells()) or not board.cells():
+        text.heading("Run")
+        text.plain("One whose files are uploaded is run from its own page.", quiet=True)
+        st.button(
+            f"Run what is not done for {board.month:%B}", key="run_tag", icon=":material/play_arrow:", on_click=start
+        )
+
+
+def _evidence(me: workflow.User, board: Board, tag: str) -> None:
+    text.heading("Evidence")
+    if not (signed := board.counts[Stage.SIGNED]):
+        text.plain("Once a run is signed off, the evidence can be downloaded here as one file.", quiet=True)
+        return
+    text.plain(f"One file with an index of all {len(board.cells()):,}, and the packs of the {signed:,} signed off.")
+    inputs = me.is_steward and st.checkbox("Include the input files", key="tag_inputs")
+    st.link_button("Download the evidence", index_evidence_url(tag, board.month, inputs), icon=":material/download:")
+
+
+def _share(me: workflow.User, board: Board, tag: str) -> None:
+    text.heading("One link")
+    text.plain(f"A page that needs no account, with an index of {counted(len(board.cells()), _NOUN)} as they are now.")
+    with st.form("share_tag", border=False):
+        with_rows = st.checkbox("Also show what is drawn from rows: keys, values, the wording of findings, and notes")
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            days = st.selectbox("The link lasts", _LASTS, format_func=_LASTS.__getitem__)
+            made = st.form_submit_button("Make a link")
+    if made:
+        with acting():
+            close.share(me, tag, board.month, with_rows=with_rows, days=days or None)
+    for link in (each for each in close.links(me, tag, board.month) if each.live):
+        _link(me, link)
+
+
+def _link(me: workflow.User, link: IndexLink) -> None:
+    with st.container(border=True):
+        text.plain(
+            states.link_facts(link.with_rows, link.expires_at, link.made_by.name, link.created_at, text.zone()),
+            quiet=True,
+        )
+        st.code(link.url, language=None, wrap_lines=True)
+        if st.button("Revoke", key=f"revoke-{link.id}"):
+            with acting():
+                close.revoke(me, link.id)

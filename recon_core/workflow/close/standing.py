@@ -1,0 +1,218 @@
+"""Works out where each reconciliation stands in each month, with a number of queries that does not grow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import func, select
+
+from recon_core.agreement import SIDES, fold_name
+from recon_core.agreement.due import last_days, month_after, month_before
+from recon_core.result import Verdict
+from recon_core.store.tables import (
+    GroupRow,
+    MemberRow,
+    NoteRow,
+    PersonRow,
+    ReconciliationRow,
+    RunRow,
+    ScheduleRow,
+    VersionRow,
+    now,
+)
+from recon_core.workflow.agreements.approvals import approvals_of
+from recon_core.workflow.base import decisions, months
+from recon_core.workflow.base.access import UserTransaction, find_version, read_as
+from recon_core.workflow.base.errors import Refused
+from recon_core.workflow.base.months import PlacedRun
+from recon_core.workflow.base.stored_runs import newest_runs, summary_view
+from recon_core.workflow.close.money import Figures, figures
+from recon_core.workflow.close.values import Board, Cell, Line, Money, Stage, added
+from recon_core.workflow.groups import rows
+from recon_core.workflow.review.outcome import signatures_of
+from recon_core.workflow.runs import queue
+from recon_core.workflow.views.admin import User
+from recon_core.workflow.views.agreements import Action
+from recon_core.workflow.views.runs import SignOffState
+
+MONTHS = 6
+_IN_FORCE = select(VersionRow).join(ReconciliationRow)
+_IN_FORCE = _IN_FORCE.where(VersionRow.number == func.coalesce(ReconciliationRow.agreed, ReconciliationRow.latest))
+
+
+def board(me: User, month: date | None = None, tag: str | None = None, *, timezone: str = "UTC") -> Board:
+    """The month with the months around it. By default last month, or this one if nothing was owed for that."""
+    queue.fail_abandoned(me.home)
+    with read_as(me) as tx:
+        return board_of(tx, month, tag, timezone)
+
+
+def board_of(tx: UserTransaction, month: date | None, tag: str | None, timezone: str = "UTC") -> Board:
+    if month and not 1971 <= month.year <= 9000:
+        raise Refused(f"Recon has no runs for the year {month.year}. Choose another month.")
+    this = now().astimezone(ZoneInfo(timezone)).date().replace(day=1)
+    chosen = month.replace(day=1) if month else month_before(this)
+    shown = months.months_to(month_after(chosen) if chosen < this else chosen, MONTHS)
+    versions, tags, hidden = tagged_versions(tx, tag)
+    lines = _Lines(tx, versions, shown, this).all()
+    if month is None and not any(line.months[chosen] for line in lines):
+        chosen = this
+
+    def order(line: Line) -> tuple[object, ...]:
+        own = line.months[chosen]
+        late, badness = own[0].badness if own else (False, -len(Stage))
+        return not late, -badness, fold_name(line.name)
+
+    name = next((each for each in tags if fold_name(each) == fold_name(tag or "")), tag)
+    return Board(chosen, name, tuple(shown), tuple(sorted(lines, key=order)), tags, hidden)
+
+
+def tagged_versions(tx: UserTransaction, tag: str | None) -> tuple[list[VersionRow], tuple[str, ...], int]:
+    """The versions in force that have the tag and that the person may see, all their tags, and how many are hidden."""
+    visible = {row.id: row for row in tx.reconciliations()}
+    live = tx.db.scalars(_IN_FORCE.where(ReconciliationRow.archived_at.is_(None))).all()
+    members = select(MemberRow.reconciliation_id, GroupRow.tag).join(GroupRow).where(MemberRow.left_out.is_(None))
+    of_groups = dict(tx.db.execute(members).all())
+
+    def tags(version: VersionRow) -> list[str]:
+        return [*version.terms.get("tags", ()), *filter(None, [of_groups.get(version.reconciliation_id)])]
+
+    every = {fold_name(own): own for each in live if each.reconciliation_id in visible for own in tags(each)}
+    having = [each for each in live if not tag or fold_name(tag) in map(fold_name, tags(each))]
+    seen = [each for each in having if each.reconciliation_id in visible]
+    seen.sort(key=lambda each: each.reconciliation.folded_name)
+    return seen, tuple(every[each] for each in sorted(every)), len(having) - len(seen) if tag and seen else 0
+
+
+@dataclass
+class _Lines:
+    tx: UserTransaction
+    versions: Sequence[VersionRow]
+    shown: Sequence[date]
+    this_month: date
+
+    def __post_init__(self) -> None:
+        db, ids = self.tx.db, [each.reconciliation_id for each in self.versions]
+        self._at: datetime = now()
+        self._runs = months.placed_runs(self.tx.home, db, ids, self.shown[0])
+        self._standing = {
+            (own, month): months.standing_for(month, self._runs[own]) for own in ids for month in self.shown
+        }
+        unsettled = [run.id for own in self._standing.values() for run in own if run.verdict != Verdict.RECONCILED]
+        notes = select(NoteRow.run_id, func.max(NoteRow.id)).where(NoteRow.run_id.in_(unsettled))
+        self._last_notes = dict(db.execute(notes.group_by(NoteRow.run_id)).all())
+        self._names = dict(db.execute(select(PersonRow.email, PersonRow.name)).all())
+        self._scheduled = set(db.scalars(select(ScheduleRow.reconciliation_id).where(ScheduleRow.next_at.is_not(None))))
+        self._ever_run = set(db.scalars(select(RunRow.reconciliation_id).distinct()))
+        worst = [min(own, key=self._rank).id for own in self._standing.values() if own]
+        self._rows = {row.id: row for row in db.scalars(newest_runs(RunRow.id.in_(worst)))}
+
+    def all(self) -> list[Line]:
+        db = self.tx.db
+        cells = {
+            each.reconciliation_id: {month: self._cell(each, month) for month in self.shown} for each in self.versions
+        }
+        lines = []
+        for group in (row for row in db.scalars(select(GroupRow)).all() if rows.sees_group(self.tx, row)):
+            members = [each for each in rows.members_of(db, group.id) if not each.left_out]
+            if tables := [cells.pop(each.reconciliation_id) for each in members if each.reconciliation_id in cells]:
+                # A table that has no agreement must not pass by being absent.
+                gaps = [
+                    Cell("", f"{group.name}: {e.title}", Stage.NOT_RUN, None)
+                    for e in members
+                    if not e.reconciliation_id
+                ]
+                by_month = {month: [own for each in tables for own in each[month]] for month in self.shown}
+                ordered = {month: _worst_first([*own, *gaps] if own else []) for month, own in by_month.items()}
+                lines.append(Line(group.name, None, group.id, ordered))
+        names = {each.reconciliation_id: each.reconciliation.name for each in self.versions}
+        return [*lines, *(Line(names[own], own, None, by_month) for own, by_month in cells.items())]
+
+    def _cell(self, version: VersionRow, month: date) -> tuple[Cell, ...]:
+        about, today = version.reconciliation, self._at.astimezone(months.zone_of(version)).date()
+        standing = self._standing[about.id, month]
+        owed = [each for each in months.owed(version, month, self._runs[about.id]) if each.last_day < today]
+        if not (standing or owed or self._is_expected(version, month)):
+            return ()
+        worst = min(standing, key=self._rank, default=None)
+        stage = self._stage(worst) if worst else Stage.NOT_RUN
+        missing = sum(not each.has_run and each.due < today for each in owed)
+        if any(not each.has_run for each in owed) and stage.rank > Stage.WAITING.rank:
+            stage = Stage.NOT_RUN
+        waiting_for = self._signers(self._rows[worst.id]) if worst and stage == Stage.WAITING else ()
+        if not version.agreed_at and (waiting_for := self._approvers(about)):
+            stage = Stage.WAITING
+        cell = Cell(
+            *(about.id, about.name, stage, summary_view(self._rows[worst.id]) if worst else None),
+            run_ids=tuple(run.id for run in standing),
+            waiting_for=waiting_for,
+            due=owed[0].due if owed else None,
+            late=bool(owed) and owed[0].due < today,
+            missing=missing,
+            money=self._money(standing),
+        )
+        return (cell,)
+
+    def _is_expected(self, version: VersionRow, month: date) -> bool:
+        """Whether a month with no run is a gap: the reconciliation recurs and had begun, or has never run."""
+        about, period = version.reconciliation, version.terms.get("window", {}).get("period")
+        made = about.created_at.astimezone(months.zone_of(version)).date().replace(day=1)
+        if about.id not in self._ever_run and not version.terms.get("due"):
+            return month == (month_before(self.this_month) if period else self.this_month)
+        begun = min([made, *(run.month for run in self._runs[about.id])]) <= month < self.this_month
+        recurs = bool(period or about.id in self._scheduled) and any(last_days(period, month))
+        return begun and recurs and bool(version.agreed_at)
+
+    def _rank(self, run: PlacedRun) -> tuple[int, float]:
+        return self._stage(run).rank, -run.created_at.timestamp()
+
+    def _stage(self, run: PlacedRun) -> Stage:
+        if run.trial or run.verdict is None:
+            return Stage.NOT_RUN
+        if run.is_done:
+            return Stage.SIGNED if run.sign_off == SignOffState.SIGNED else Stage.WATCHED
+        if run.sign_off == SignOffState.DECLINED:
+            return Stage.DIFFERENT
+        if run.verdict == Verdict.RECONCILED or run.sign_off == SignOffState.PARTLY:
+            return Stage.WAITING
+        return Stage.WAITING if (found := self._figures(run)) and found.settled else Stage.DIFFERENT
+
+    def _figures(self, run: PlacedRun) -> Figures | None:
+        if run.verdict in (None, Verdict.RECONCILED) or run.trial:
+            return None
+        # An acceptance can end with the day, but not one that was signed.
+        day = date.min if run.sign_off == SignOffState.SIGNED else self._at.date()
+        return figures(self.tx.home, run.id, (self._last_notes.get(run.id), run.sign_off), day)
+
+    def _money(self, standing: Sequence[PlacedRun]) -> tuple[Money, ...]:
+        """Of the runs that share no rows. One that carries open items forward holds those of the runs before it."""
+        found: list[Money] = []
+        reach: dict[str | None, datetime | None] = {}  # for each selection, from where on its rows are counted
+        for run in sorted(standing, key=lambda run: run.day, reverse=True):
+            counted_from = reach.get(run.selection)
+            if run.selection not in reach or (counted_from and run.end and run.end <= counted_from):
+                own = self._figures(run)
+                found += own.money if own else ()
+                reach[run.selection] = None if own and own.carries_forward else run.start
+        return added(found)
+
+    def _signers(self, run: RunRow) -> tuple[str, ...]:
+        made = signatures_of(self.tx.db, run) if run.sign_off == SignOffState.PARTLY else ()
+        return self._named(run.version, decisions.sides_without(decisions.last_decisions(made), Action.SIGNED))
+
+    def _approvers(self, about: ReconciliationRow) -> tuple[str, ...]:
+        if about.proposed is None:
+            return ()
+        version = find_version(self.tx.db, about, about.proposed)
+        last = decisions.last_decisions(approvals_of(self.tx.db, version))
+        rejected = decisions.sides_that(last, Action.REJECTED)
+        return () if rejected else self._named(version, decisions.sides_without(last, Action.APPROVED))
+
+    def _named(self, version: VersionRow, sides: Sequence[str]) -> tuple[str, ...]:
+        emails = (version.owner(side) for side in SIDES if side in sides)
+        return tuple(dict.fromkeys(self._names.get(email, email) for email in emails if email))
+
+
+def _worst_first(cells: Sequence[Cell]) -> tuple[Cell, ...]:
+    return tuple(sorted(cells, key=lambda cell: cell.badness, reverse=True))
