@@ -27,7 +27,9 @@ with st.container():
         text.title(f"Edit {stored.name}", "Your changes become a new version. An agreed one stays in force until then.")
         st.page_link("agreement.py", label="See the agreement", query_params={"id": stored.reconciliation_id})
     else:
-        text.title("New reconciliation", "Give Recon two tables. It pairs their columns and finds the key.")
+        text.title(
+            "New reconciliation", "Give Recon two tables. It pairs their columns, and finds how their rows match."
+        )
     if stored and editor.changed_elsewhere:
         who = f"{stored.edited_by.name} changed this draft in another window"
         text.notice(f"{who}, and this is how it stands now. Check that your last change is in it.", marks.PARTLY)

@@ -266,7 +266,7 @@ class _Run:
             totals=totals.levels(plan, in_scope, ambiguous, unmatched, brought),
             caveats=(*result.caveats, *equal_only_as_numbers(db, plan)),
             findings=make_findings(db, plan, stories, amounts),
-            failing=(*verdict.failing(db, plan, matches), *verdict.unconfirmed(plan, result.matching)),
+            failing=(*verdict.failing(db, plan, matches), *(self.matching.failing if self.matching else ())),
             not_checked=(
                 *result.not_checked,
                 *verdict.unchecked_differences(db, plan, matches, candidates.aggregates.source),

@@ -17,7 +17,6 @@ from recon_core.duck import Database, one_row
 from recon_core.engine.sides import SideOrigin
 from recon_core.explain.amounts import absorbed_gross
 from recon_core.result import Both, Layout, NotChecked, Partition, Remedy
-from recon_core.result.matching import Matching
 from recon_core.text import counted, grouped, listed
 
 if TYPE_CHECKING:
@@ -42,13 +41,6 @@ def failing(db: Database, plan: ComparisonPlan, matches: MatchSummary) -> Iterat
         if cap is not None and (gross := absorbed_gross(db, field)) > cap:
             amount = "" if field.terms.sensitive else f" {grouped(gross)},"
             yield f"the tolerance on `{field.name}` absorbed{amount} more than its total of {grouped(cap)}"
-
-
-def unconfirmed(plan: ComparisonPlan, matching: Matching | None) -> Iterator[str]:
-    """A suggestion fails the run even where the terms let its rows pass as one-sided."""
-    lenient = not {"only_in_source", "only_in_target"} <= set(plan.agreement.fail_on)
-    if matching and matching.suggested and lenient:
-        yield counted(matching.suggested, "suggested match to confirm", "suggested matches to confirm")
 
 
 def failing_totals(plan: ComparisonPlan, partitions: Sequence[Partition]) -> Iterator[str]:

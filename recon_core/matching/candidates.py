@@ -12,7 +12,7 @@ from recon_core.comparison.columns.parsing import WHITE_SPACE
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import LINE
-from recon_core.duck import Database, Sql, all_of, one_row
+from recon_core.duck import Database, Sql, all_of, any_of, one_row
 from recon_core.matching import mentions
 from recon_core.matching.passes import Near, Pass
 from recon_core.matching.tables import CLASS, EDGES, SIZE, UNIT, classes_table, left_table, members_table, units_table
@@ -45,9 +45,10 @@ def is_alike(field: Field) -> Sql:
 
 
 def is_addable(added: Sequence[Field]) -> Sql:
-    """Whether a row has no amount that could not be read, which a sum would hide."""
+    """Whether a row has an amount, and none that could not be read. A sum would hide either fault."""
     unsure = (each for each in added if each.form.has_unparsed_cells)
-    return all_of(f"coalesce({each.column_sql}[1] <> '!', true)" for each in unsure)
+    filled = any_of(f"{each.column_sql} IS NOT NULL" for each in added) if added else "true"
+    return all_of([filled, *(f"coalesce({each.column_sql}[1] <> '!', true)" for each in unsure)])
 
 
 def _is_filled(field: Field) -> Sql:

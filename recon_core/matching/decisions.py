@@ -1,6 +1,6 @@
 """Applies what stewards have decided by hand. A decision knows its rows by their values, and not by their places."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -8,8 +8,9 @@ from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.comparison.columns.types import NumberType
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import LINE, MATCH, SIDE, in_scope_table
-from recon_core.duck import Database, Sql, all_of, literal, literals
+from recon_core.duck import Database, Sql, all_of, literal, literals, one_row
 from recon_core.matching.candidates import is_addable
+from recon_core.matching.passes import unjudged_groups
 from recon_core.matching.tables import FOUND, KEPT_APART, as_relation
 from recon_core.result import Both
 from recon_core.result.matching import DecisionOutcome, HandAction
@@ -30,10 +31,11 @@ class HandDecision:
     at: datetime
     # Each row's fingerprint. One that is there twice stands for two rows with the same values.
     rows: Both[tuple[str, ...]]
+    columns: Both[tuple[str, ...]]  # the names of those that went into the fingerprints
     withheld: str | None = None  # why it must not be applied to this run
 
 
-def fingerprint(plan: ComparisonPlan, side: SideName, key: str) -> Sql:
+def fingerprint(plan: ComparisonPlan, side: SideName, key: str, only: Collection[str] | None = None) -> Sql:
     """A keyed hash of a row's values, the same in every run that has the row, whatever that run's other rows hold."""
 
     def cell(field: Field) -> Sql:
@@ -43,8 +45,9 @@ def fingerprint(plan: ComparisonPlan, side: SideName, key: str) -> Sql:
         return f"{literal(chr(30) + fold_name(field.name) + chr(31))} || nullif({text}, '')"
 
     own = (each for each in plan.shown if each.on(side) and each.name != FILE_COLUMN)
-    cells = map(cell, sorted(own, key=lambda each: fold_name(each.name)))
-    return f"md5_number_lower(concat({literal(key + side)}, {', '.join(cells)}))"
+    wanted = (each for each in own if only is None or fold_name(each.name) in map(fold_name, only))
+    cells = map(cell, sorted(wanted, key=lambda each: fold_name(each.name)))
+    return f"md5_number_lower(concat({', '.join([literal(key + side), *cells])}))"
 
 
 def apply_decisions(
@@ -96,11 +99,10 @@ def _lines(
 ) -> dict[tuple[SideName, str], list[int]]:
     """The lines of the rows that have each fingerprint which a decision names."""
     found: dict[tuple[SideName, str], list[int]] = {}
-    for side in SIDES:
-        if wanted := {own for each in decisions for own in each.rows[side]}:
-            rows = (
-                f"SELECT ({fingerprint(plan, side, key)})::VARCHAR AS fingerprint, {LINE} FROM {in_scope_table(side)}"
-            )
+    for side, columns in {(side, each.columns[side]) for each in decisions for side in SIDES}:
+        if wanted := {own for each in decisions if each.columns[side] == columns for own in each.rows[side]}:
+            known = fingerprint(plan, side, key, columns)
+            rows = f"SELECT ({known})::VARCHAR AS fingerprint, {LINE} FROM {in_scope_table(side)}"
             query = f"""SELECT fingerprint, list({LINE} ORDER BY {LINE}) FROM ({rows})
                 WHERE fingerprint IN (SELECT unnest([{literals(wanted)}])) GROUP BY 1"""
             found |= {(side, own): lines for own, lines in db.execute(query).fetchall()}
@@ -113,6 +115,13 @@ def _why_no_match(
     """Several rows of one side must be in one `total_by` group. With none of the other, they must add up to nothing."""
     by_side = {side: lines for side in SIDES if (lines := [line for own, line in rows if own == side])}
     cancel = all_of(f"({each.number.sum(each.column_sql)})::VARCHAR ~ '-?0?[.]?0*'" for each in added)
+    if unjudged_groups(plan):
+        own = (
+            f"SELECT {plan.group()} FROM {in_scope_table(side)} WHERE {LINE} IN ({literals(lines)})"
+            for side, lines in by_side.items()
+        )
+        if one_row(db, f"SELECT count(*) FROM ({' UNION '.join(own)})")[0] > 1:
+            return NOT_ADDABLE
     for side, lines in by_side.items():
         if len(lines) == 1 and len(by_side) == len(SIDES):
             continue

@@ -1,6 +1,6 @@
 """Hands the matches to the judge of `comparison`, and the rows that are left to the tables of differences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from recon_core.agreement import SIDES, SideName
@@ -25,7 +25,7 @@ from recon_core.comparison.tables import (
 from recon_core.duck import Database, Sql, any_of, has_rows, one_row
 from recon_core.matching.candidates import combined, is_alike
 from recon_core.matching.tables import PAIRS, SEVERAL, sums_table
-from recon_core.result import Both
+from recon_core.result import Both, NotChecked, Remedy
 from recon_core.result.matching import MatchState
 
 _LONGEST_LIST = 200
@@ -70,6 +70,36 @@ def count_each_match_once(db: Database, plan: ComparisonPlan) -> None:
             INSERT INTO {in_scope_table(side)} BY NAME
             SELECT * EXCLUDE ({MATCH}) FROM {sums_table(side)}
             SEMI JOIN (FROM {SEVERAL} WHERE two_sided) USING ({MATCH})""")
+
+
+def unsure_sums(db: Database, fields: Sequence[Field]) -> Iterator[NotChecked]:
+    """Where 5,000 and 5,000 are matched with 5,000, that is equal for a code and not for an amount."""
+    for field in fields:
+        stored = field.column_sql
+        source, target = (
+            f"(SELECT {MATCH}, count(*) FILTER ({field.form.text(stored)} <> '0') AS n FROM {_several(side)} GROUP BY 1)"
+            for side in SIDES
+        )
+        unequal = "coalesce(s.n, 0) <> coalesce(t.n, 0)"
+        if has_rows(db, f"{source} s FULL JOIN {target} t USING ({MATCH}) WHERE {unequal}"):
+            answers = {"is an amount: add it up": True, "is a code: every row must have the same": False}
+            remedies = tuple(
+                Remedy(f"`{field.name}` {words}", {"columns": {field.name: {"total": total}}})
+                for words, total in answers.items()
+                if not (total and field.terms.sensitive)
+            )
+            text = (
+                f"Some matches have more rows on one side than on the other, and `{field.name}` holds whole numbers. "
+                "The terms do not say whether to add those up."
+            )
+            yield NotChecked(f"sums:{field.name}", text, True, remedies)
+
+
+def count_ambiguous_left(db: Database, plan: ComparisonPlan) -> int:
+    """The unmatched rows whose key is empty, or is that of another unmatched row of their side."""
+    key = ", ".join(each.column_sql for each in plan.key)
+    keys = f"SELECT count(*) AS n FROM {UNMATCHED_ROWS} GROUP BY {SIDE}, {key} HAVING n > 1 OR {plan.null_key}"
+    return int(one_row(db, f"SELECT coalesce(sum(n), 0) FROM ({keys})")[0])
 
 
 def count_unlike(db: Database, field: Field) -> int:

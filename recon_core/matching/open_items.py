@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from recon_core import duck
-from recon_core.agreement import SIDES, SideName, fold_name
+from recon_core.agreement import SIDES, Agreement, SideName, fold_name
 from recon_core.comparison.columns.brought import BroughtRows
 from recon_core.comparison.columns.pairing import Pairing
 from recon_core.comparison.plan import ComparisonPlan
@@ -43,12 +43,13 @@ _SEALED_BLOCK = 64  # so that a sealed text does not tell a value's length
 class EarlierRun:
     """A stored run, with its matches file if it has one and else its differences file. None if those are gone."""
 
-    id: str
+    id: str | None
     layout: Layout | None
     aged_at: date
     path: Path | None
     has_matches: bool = True
     doubts: tuple[NotChecked, ...] = ()
+    terms: Agreement | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def load_open_items(
     db: Database, pairing: Pairing, earlier: EarlierRun | None, key: str
 ) -> tuple[dict[SideName, BroughtRows], list[NotChecked]]:
     """Create each side's `brought_table`, which is empty without an earlier run, and say what could not be brought."""
-    brought, lost = {}, []
+    brought, lost, unlike = {}, [], list[str]()
     for side in SIDES:
         places = _places(pairing, earlier.layout, side) if earlier and earlier.layout else {}
         cells = "".join(f", {raw_column(at)} VARCHAR" for at in places)
@@ -97,13 +98,27 @@ def load_open_items(
         db.execute(f"INSERT INTO {brought_table(side)} BY NAME FROM earlier_items")
         db.unregister("earlier_items")
         if items.num_rows:
+            unlike += _unlike_columns(pairing, earlier, side, places)
             kinds = {at: earlier.layout.columns[then].types[side] or "text" for at, then in places.items()}
             brought[side] = BroughtRows(cast(dict[int, ColumnKind], kinds))
-    text = (
-        f"The open items came without their values of {listed(dict.fromkeys(lost))}, which the earlier run kept "
-        "secret. Run the earlier period again under these terms, and then this one."
-    )
-    return brought, [NotChecked("open_items:sensitive", text, blocking=True)] if lost else []
+    again = "Run the earlier period again under these terms, and then this one."
+    texts = {
+        "sensitive": lost and f"came without their values of {listed(dict.fromkeys(lost))}, which were kept secret",
+        "columns": unlike and f"were stored without {listed(dict.fromkeys(unlike))} as these terms have it",
+    }
+    return brought, [
+        NotChecked(f"open_items:{name}", f"The open items {t}. {again}", True) for name, t in texts.items() if t
+    ]
+
+
+def _unlike_columns(pairing: Pairing, earlier: EarlierRun, side: SideName, places: dict[int, int]) -> Iterator[str]:
+    """The columns that decide a match, and that the earlier run lacked or worked out in another way."""
+    assert earlier.layout and earlier.terms
+    used = pairing.of_passes()
+    for pair in (each for each in pairing.pairs if each.on(side) and (each.role in ("key", "compare") or each in used)):
+        then = earlier.terms.terms(earlier.layout.columns[places[pair.at]].name) if pair.at in places else None
+        if then is None or then.sql(side) != pair.terms.sql(side):
+            yield f"`{pair.name}`"
 
 
 def bring_forward(db: Database, plan: ComparisonPlan) -> None:
@@ -114,11 +129,16 @@ def bring_forward(db: Database, plan: ComparisonPlan) -> None:
     for side in SIDES:
         values = ", ".join(f"{rounded(plan, each, each.brought[side])} AS {each.column_sql}" for each in plan.fields)
         items = f"SELECT {values}, {MOMENT}, false AS {PENDING}, {LINE} FROM {brought_table(side)}"
-        has_name = bool(plan.key or plan.pairing.id_of(side))
+        names = [each.name for each in (*plan.key, *filter(None, [plan.pairing.id_of(side)]))]
+        whole, day = fingerprint(plan, side, ""), f"{MOMENT}::DATE::VARCHAR"
+        if names:  # on its day, a row with a name is the same one whatever became of its remarks
+            brief = fingerprint(plan, side, "", [*names, *(each.name for each in plan.compared)])
+            name = f"coalesce({brief} || {day}, ({whole})::VARCHAR)"
+        else:
+            name = f"{whole} || {day}"
 
-        def named(rows: Sql, side: SideName = side, has_name: bool = has_name) -> Sql:
-            day = f"coalesce({MOMENT}::DATE::VARCHAR, {literal('' if has_name else None)})"
-            return f"(SELECT {fingerprint(plan, side, '')} || {day} AS name, {LINE} FROM {rows})"
+        def named(rows: Sql, name: Sql = name) -> Sql:
+            return f"(SELECT {name} AS name, {LINE} FROM {rows})"
 
         if duck.has_rows(db, brought_table(side)):
             db.execute(f"""

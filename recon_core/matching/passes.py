@@ -59,7 +59,7 @@ def bind(plan: ComparisonPlan, terms: MatchPass) -> Pass:
     side = terms.mentioned_side
     bound = Pass(
         terms.name,
-        tuple(map(find, terms.same)),
+        tuple(dict.fromkeys((*map(find, terms.same), *unjudged_groups(plan)))),
         tuple(_near(plan, terms, find(name), written) for name, written in terms.near.items()),
         (side, find(terms.mentions[side], side), find(terms.mentions["in"], other(side))) if side else None,
         {own: tuple(find(name, own) for name in names) for own, names in terms.group.items()},
@@ -76,6 +76,11 @@ def bind(plan: ComparisonPlan, terms: MatchPass) -> Pass:
     return bound
 
 
+def unjudged_groups(plan: ComparisonPlan) -> list[Field]:
+    """The `total_by` columns that are in the key. No judge compares those, so partners have to share them."""
+    return [each for each in plan.total_by if each.role == "key"]
+
+
 def added_fields(plan: ComparisonPlan, passes: list[Pass]) -> list[Field]:
     """The columns whose sums are judged where a match has several rows of a side. In any other, every row must agree.
 
@@ -83,8 +88,18 @@ def added_fields(plan: ComparisonPlan, passes: list[Pass]) -> list[Field]:
     """
     secret = (each for each in plan.compared if each.terms.sensitive and isinstance(each.form, NumberType))
     of_passes = (amount for each in passes if each.group or each.parts for amount in each.amounts)
-    found = (*plan.totalled, *(each for each in secret if each.number.scale), *of_passes)
+    # The total of a tolerance has to count the gap of every row.
+    capped = (each for each in plan.compared if each.terms.tolerance and each.terms.tolerance.total is not None)
+    found = (*plan.totalled, *(each for each in secret if each.number.scale), *of_passes, *capped)
     return [each for each in dict.fromkeys(found) if each.role != "key"]
+
+
+def perhaps_amounts(plan: ComparisonPlan, passes: list[Pass], added: list[Field]) -> list[Field]:
+    """The compared whole numbers of which the terms do not say whether they are amounts or codes."""
+    several = [each for each in passes if each.group or each.parts]
+    codes = [own for each in several for own in (*each.same, *(by for side in each.group.values() for by in side))]
+    numbers = (each for each in plan.compared if isinstance(each.form, NumberType) and each.terms.total is None)
+    return [each for each in numbers if each not in (*added, *codes, *plan.total_by)]
 
 
 def in_last_decimals(field: Field, stored: Sql) -> Sql:

@@ -14,6 +14,7 @@ from recon_core.result.numbers import EXACT, add, subtract
 from recon_core.text import counted, exact_duration, grouped, listed
 
 Labels = Both[str]
+STATEMENT = "Reconciliation statement"
 
 
 def match_facts(agreement: Agreement) -> Iterator[Fact]:
@@ -85,7 +86,7 @@ def passes_table(result: Result) -> TextTable:
     rows: list[list[str]] = []
     for each in matching.passes:
         counts = ["Did not run", ""] if each.stopped else [grouped(each.matched), grouped(each.suggested)]
-        sums = [grouped(total_of(each.taken, money, side)) for side in SIDES if money]
+        sums = [_amount(result, each.taken, money, side) for side in SIDES if money]
         rows.append([each.name, *counts, *(grouped(rows_in(each.taken, side)) for side in SIDES), *sums])
     every = Both(result.counts.source_rows, result.counts.target_rows)
     taken = [tally for each in matching.passes for tally in each.taken]
@@ -114,7 +115,7 @@ def open_items_tables(result: Result) -> list[TextTable]:
     def figures(tallies: Tallies, side: SideName, group: str | None) -> list[str]:
         return [
             grouped(rows_in(tallies, side, group)),
-            *([grouped(total_of(tallies, money, side, group))] if money else []),
+            *([_amount(result, tallies, money, side, group)] if money else []),
         ]
 
     titles = [title for side in SIDES for title in (f"Rows only in {labels[side]}", *filter(None, [money]))]
@@ -142,19 +143,30 @@ def _statement(result: Result, money: str, group: str | None) -> TextTable:
     def add_line(words: str, tallies: Tallies, side: SideName, *, plus: bool) -> None:
         if rows := rows_in(tallies, side, group):
             total = total_of(tallies, money, side, group)
-            lines.append((f"{'Plus' if plus else 'Less'} {words}", rows, total if plus else total.copy_negate()))
+            lines.append((words, rows, total if plus else total.copy_negate()))
 
     for side in SIDES:
         for band in items.ages:
-            add_line(f"only in {labels[side]}, {age_text(band)}", band.items, side, plus=side == "source")
-        add_line(f"repeated keys in {labels[side]}", matching.repeated, side, plus=side == "source")
+            add_line(
+                f"{'Add' if side == 'source' else 'Take out'} what only {labels[side]} has, {age_text(band)}",
+                band.items,
+                side,
+                plus=side == "source",
+            )
+        add_line(
+            f"{'Add' if side == 'source' else 'Take out'} the repeated keys of {labels[side]}",
+            matching.repeated,
+            side,
+            plus=side == "source",
+        )
     if gap := subtract(totals.matched.source, totals.matched.target):
         lines.append(("Differences in matched rows", 0, gap))
     # A balance holds the items of earlier periods already, and a period's total does not.
     brought = subtract(*(total_of(items.brought, money, side, group) for side in SIDES))
     if balances.target is None:
         for side in SIDES:
-            add_line(f"brought forward in {labels[side]}", items.brought, side, plus=side == "target")
+            words = f"{'Add back' if side == 'target' else 'Take out'} what {labels[side]} had in earlier periods"
+            add_line(words, items.brought, side, plus=side == "target")
         first, last = ((f"Total in {labels[side]}", totals.in_scope[side]) for side in reversed(SIDES))
     else:
         first = f"Closing balance in {labels.target}", balances.target.closing
@@ -185,8 +197,14 @@ def matching_tables(result: Result) -> dict[str, list[TextTable]]:
     """All that is shown of matching, by heading. It holds nothing drawn from rows but the names of groups."""
     if result.matching is None:
         return {}
-    found = {"Statement": statements(result), "Open items": open_items_tables(result), "Passes": [passes_table(result)]}
+    found = {STATEMENT: statements(result), "Open items": open_items_tables(result), "Passes": [passes_table(result)]}
     return {heading: tables for heading, tables in found.items() if tables}
+
+
+def _amount(result: Result, tallies: Tallies, money: str, side: SideName, group: str | None = None) -> str:
+    """With as many decimals as the side's total, also where it is nothing."""
+    whole = result.totals[money].in_scope[side]
+    return grouped(add([total_of(tallies, money, side, group), subtract(whole, whole)]))
 
 
 def _groups(result: Result) -> list[str | None]:

@@ -28,12 +28,12 @@ def test_a_statement_is_matched_settled_by_hand_and_signed_and_its_cheques_clear
     give(page, "upload", *september)
     expect(page.get_by_text("None is shared, so rows are matched in passes")).to_be_visible()
     settled(page).locator(".st-key-try button").click()  # the third interaction
-    expect(page.get_by_text("Plus only in Cash book").first).to_be_visible()
+    expect(page.get_by_text("Add what only Cash book has").first).to_be_visible()
 
     settled(page).get_by_text("Suggestions (2)").click()
     settled(page).get_by_role("button", name="Tick all 2").click()
     decide(page, "Confirm", "As on the remittance")
-    page.get_by_text("Unmatched rows (").click()
+    page.get_by_text("Unmatched rows", exact=True).click()
     for label in ("Loan repayment", "LOAN 2210 PRINCIPAL", "LOAN 2210 INTEREST"):
         settled(page).get_by_text(label).click()
     expect(page.get_by_text("That leaves nothing.")).to_be_visible()

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
+import duckdb
 import pytest
 
 from recon_core import Agreement
@@ -30,6 +31,7 @@ B3,2025-03-06,deposit D7,25.50
 B4,2025-03-31,bank charge,-3.00
 """
 BY_REFERENCE = "{name: Reference, mentions: {source: reference, in: text}}"
+IDS = "ids: {source: entry, target: line}"
 BY_SLIP = "{name: Deposit, group: {source: [slip]}, same: [amount], near: {day: [0d, 3d]}}"
 
 
@@ -52,8 +54,8 @@ def test_passes_choose_partners_and_the_judge_still_compares_them(tmp_path):
     assert {each.title: each.cause for each in result.findings}["In transit to Target"] == "timing"
     assert [list(row) for row in statements(result)[0].rows] == [
         ["Total in Target", "", "370.00"],
-        ["Plus only in Source, up to 7 days old", "1", "-40.00"],
-        ["Less only in Target, up to 7 days old", "1", "+3.00"],
+        ["Add what only Source has, up to 7 days old", "1", "-40.00"],
+        ["Take out what only Target has, up to 7 days old", "1", "+3.00"],
         ["Differences in matched rows", "", "+2.50"],
         ["Total in Source", "", "335.50"],
     ]
@@ -174,3 +176,45 @@ def test_a_pass_that_only_suggests_puts_no_row_in_transit(tmp_path):
     weeks = "{name: Weeks, same: [amount], near: {day: [-7d, 35d]}, suggest: true}"
     result = run_tables(tmp_path, LEDGER, BANK, terms(BY_SLIP, weeks))
     assert [each.source["entry"] for each in result.rows.stream() if each.cause == "timing" and each.source] == ["L5"]
+
+
+def test_two_whole_amounts_do_not_equal_one_of_them(tmp_path):
+    source, target = "entry,slip,amount\nL1,D7,5000\nL2,D7,5000\n", "line,slip,amount\nB1,D7,5000\n"
+    terms = f"key: []\nmatch: {{{IDS}, passes: [{{name: Slip, group: {{source: [slip]}}, same: [slip]}}]}}"
+    assert run_tables(tmp_path, source, target, terms).verdict != "reconciled"
+
+
+def test_a_pass_does_not_equate_two_currencies_that_are_part_of_the_key(tmp_path):
+    source, target = "id,currency,amount\nA,EUR,10.00\nB,EUR,2.00\n", "id,currency,amount\nA,USD,10.00\nB,EUR,2.00\n"
+    terms = "key: [id, currency]\ntotal_by: [currency]\nmatch: {passes: [{name: Amount, same: [amount]}]}"
+    assert run_tables(tmp_path, source, target, terms).verdict != "reconciled"
+
+
+def test_the_total_of_a_tolerance_counts_every_row_of_alike_rows(tmp_path):
+    source = "entry,ref,amount\n" + "".join(f"L{at},R,100\n" for at in range(10))
+    target = "line,ref,amount\n" + "".join(f"B{at},R,99\n" for at in range(10))
+    columns = f"columns: {{amount: {{tolerance: {{absolute: 1, total: 2, {AGREED}}}}}}}"
+    terms = f"key: []\n{columns}\nmatch: {{{IDS}, passes: [{{name: Ref, same: [ref]}}]}}"
+    assert run_tables(tmp_path, source, target, terms).verdict == "different"
+
+
+def test_a_repeated_key_that_no_pass_resolves_still_fails(tmp_path):
+    source, target = "id,amount\nA,10.00\nB,2.00\n", "id,amount\nA,99.00\nA,98.00\nB,2.00\n"
+    assert run_tables(tmp_path, source, target, "fail_on: [changed]").verdict == "different"
+    terms = "fail_on: [changed]\nmatch: {passes: [{name: Amount, same: [amount]}]}"
+    assert run_tables(tmp_path, source, target, terms).verdict == "different"
+
+
+def test_a_row_with_no_amount_does_not_vanish_in_a_group(tmp_path):
+    source, target = "entry,slip,amount\nL1,D7,10.00\nL2,D7,\n", "line,slip,amount\nB1,D7,10.00\n"
+    terms = f"key: []\nmatch: {{{IDS}, passes: [{{name: Slip, group: {{source: [slip]}}, same: [slip, amount]}}]}}"
+    assert run_tables(tmp_path, source, target, terms).verdict != "reconciled"
+
+
+def test_the_text_that_mentions_a_sensitive_value_is_masked(tmp_path):
+    source = "entry,iban,text,amount\nL1,DE4450010517,Rent,1.00\n"
+    target = "line,text,amount\nB1,from DE4450010517,1.00\n"
+    columns = "compare: listed\ncolumns: {amount: {}, iban: {sensitive: true, role: context}}"
+    terms = f"key: []\n{columns}\nmatch: {{{IDS}, passes: [{{name: Iban, mentions: {{source: iban, in: text}}}}]}}"
+    result = run_tables(tmp_path, source, target, terms)
+    assert "DE4450010517" not in str(duckdb.read_parquet(str(result.matches.path)).fetchall())

@@ -27,7 +27,7 @@ def _units(rows, by):
         return [row | {"ids": (row["id"],)} for row in rows]
     groups = defaultdict(list)
     for row in rows:
-        if all(row[name] is not None for name in by):
+        if all(row[name] is not None for name in (*by, "amount")):
             groups[tuple(row[name] for name in by)].append(row)
     return [_added(each) for each in groups.values()]
 

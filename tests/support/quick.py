@@ -13,7 +13,7 @@ SLOW = """
     workflow/test_group_actions.py workflow/test_group_changes.py workflow/test_groups.py workflow/test_notices.py
     workflow/test_retention.py workflow/test_run_faults.py workflow/test_schedules.py workflow/test_traces.py
     workflow/test_views_agree.py workflow/test_matching.py matching/test_against_plain_matcher.py
-    matching/test_proposing.py
+    matching/test_proposing.py workflow/test_open_items.py workflow/test_close.py
 """
 CASES = 3
 

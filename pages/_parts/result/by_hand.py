@@ -177,7 +177,11 @@ def _row_words(run: Run, row: MatchRow) -> tuple[str, str]:
     money = run.result.matching.money
     name = next((each.names[row.side] for each in run.result.scope.layout.columns if each.name == money), None)
     amount = row.values.get(name or "") or ""
-    others = (value for own, value in row.values.items() if own != name and value and value != amount.lstrip("-"))
+    # Any other sum of money, such as a running balance, would be taken for its amount.
+    sums = {own.names[row.side] for own in run.result.scope.layout.columns if own.types[row.side] == "number"}
+    others = (
+        value for own, value in row.values.items() if own != name and value and not (own in sums and "." in value)
+    )
     values = [harmless(each[:_LONGEST_VALUE]) for each in dict.fromkeys(filter(None, (row.id, *others)))]
     words = " · ".join(values[:_MOST_VALUES]) or f"Row {row.row or abs(row.line)}"
     try:

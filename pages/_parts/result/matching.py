@@ -6,7 +6,7 @@ from pages._parts.result import by_hand
 from pages._ui import acting, showing_errors, tables, text
 from pages._ui.session import current_user
 from recon_core import workflow
-from recon_core.report.matching import decision_words, matching_tables
+from recon_core.report.matching import STATEMENT, decision_words, matching_tables
 from recon_core.result.matching import MatchState
 from recon_core.text import counted
 from recon_core.web import states
@@ -38,7 +38,7 @@ def waiting(run: Run) -> None:
 def show(run: Run) -> None:
     matching, counts = run.result.matching, run.result.counts
     assert matching
-    views = {"Statement": lambda: _statement(run)}
+    views = {"Summary": lambda: _statement(run)}
     titles = {
         "Suggestions": matching.suggested,
         "Ties": matching.tied.source + matching.tied.target,
@@ -55,7 +55,9 @@ def show(run: Run) -> None:
     titles["By hand"], views["By hand"] = len(run.by_hand) + len(run.waiting_decisions), lambda: _decisions(run)
 
     def title(name: str) -> str:
-        return f"{name} ({titles[name]:,})" if name in ("Suggestions", "Unmatched rows", "Matches") else name
+        # A saved decision takes rows off the lists, and only the next run counts them anew.
+        is_counted = name in ("Suggestions", "Unmatched rows", "Matches") and not run.waiting_decisions
+        return f"{name} ({titles[name]:,})" if is_counted else name
 
     offered = [name for name in views if titles.get(name, True)]
     chosen = st.segmented_control(
@@ -68,7 +70,7 @@ def _statement(run: Run) -> None:
     for heading, own in matching_tables(run.result).items():
         text.heading(heading)
         for table in own:
-            tables.table(table, "rc-bridge" if heading == "Statement" else "")
+            tables.table(table, "rc-bridge" if heading == STATEMENT else "")
     assert run.result.matching
     with st.container(horizontal=True, vertical_alignment="center"):
         for name, ending in _DOWNLOADS.items() if run.result.has_rows else ():

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
-from recon_core.agreement import SIDES, Agreement, ColumnTerms, SideName, fold_name
+from recon_core.agreement import SIDES, Agreement, ColumnTerms, SideName, fold_name, other
 from recon_core.errors import AgreementError, UnknownColumn, did_you_mean
 from recon_core.result import Both, ColumnLayout, Layout
 from recon_core.result.scope import ColumnRole
@@ -232,11 +232,21 @@ def _spread_sensitivity(agreement: Agreement, pairs: list[ColumnPair]) -> list[C
             for step in agreement.side(side).look_up
         )
 
+    def is_in(value: ColumnPair, text: ColumnPair) -> bool:
+        def is_called(pair: ColumnPair, side: SideName, name: str) -> bool:
+            return fold_name(name) in (fold_name(pair.name), fold_name(pair.names[side] or ""))
+
+        return any(
+            is_called(value, side, each.mentions[side]) and is_called(text, other(side), each.mentions["in"])
+            for each in agreement.passes
+            if (side := each.mentioned_side)
+        )
+
     def reveals(pair: ColumnPair, secret: ColumnPair) -> bool:
         repeat = re.fullmatch(rf"(?i){re.escape(secret.name)}_[0-9]+", pair.name)
         alone = [[side for side in SIDES if each.on(side)] for each in (pair, secret)]
         renamed = sorted(alone) == [["source"], ["target"]]
-        return bool(repeat) or renamed or uses(pair, secret) or uses(secret, pair)
+        return bool(repeat) or renamed or any(uses(*each) or is_in(*each) for each in ((pair, secret), (secret, pair)))
 
     secrets = [pair for pair in pairs if pair.terms.sensitive]
     for secret in secrets:  # the list grows, since a masked column can be given away in its turn

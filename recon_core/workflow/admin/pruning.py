@@ -29,6 +29,7 @@ from recon_core.workflow.base.current_run import FINISHED, SELECTION
 from recon_core.workflow.base.errors import Refused
 from recon_core.workflow.base.notes import OPEN_FINDINGS
 from recon_core.workflow.review.attachments import attached_files
+from recon_core.workflow.runs.periods import open_items_from
 from recon_core.workflow.runs.queue import ACTIVE
 from recon_core.workflow.versions.uploads import REMOVAL, last_uploads, removed_uploads, standing_lookups
 from recon_core.workflow.views.runs import RunState
@@ -106,6 +107,8 @@ def _old_runs(db: Session, before: datetime) -> Select[str]:
         for among in ((), (FINISHED,))
         for run in current_run.latest_runs(db, reconciliation_id, *among)
     }
+    # A repeat of one of those takes its open items from the same run again.
+    latest |= {origin for each in latest if (origin := open_items_from(db.get_one(RunRow, each)))}
     # A signed run's page and its links give the verdict of the run that answers for it, and of the last of any kind.
     vouched = aliased(RunRow)
     of_vouched = select(vouched.id).where(vouched.id.in_(signed_or_shared)).correlate(RunRow)

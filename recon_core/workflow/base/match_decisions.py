@@ -29,13 +29,15 @@ def new_row(
     text: str,
     action: MatchAction,
     rows: Fingerprints,
-    withdraws: str | None = None,
+    withdraws: str | None,
+    columns: Mapping[SideName, Sequence[str]],
 ) -> MatchDecisionRow:
     # With the time, so that the records in two packs do not show which of their rows are alike.
+    stored = canonical(rows=rows, columns=columns, at=at)
     facts = {
         "action": action,
         "withdraws": withdraws,
-        "fingerprints": canonical(rows=rows, at=at),
+        "fingerprints": stored,
         "text": text,
         "at": at,
     }
@@ -47,6 +49,10 @@ def new_row(
 def fingerprints_of(row: MatchDecisionRow) -> Fingerprints:
     stored = json.loads(row.fingerprints)["rows"]
     return {side: {int(line): each for line, each in stored[side].items()} for side in SIDES}
+
+
+def columns_of(row: MatchDecisionRow) -> Both[tuple[str, ...]]:
+    return Both(*(tuple(json.loads(row.fingerprints)["columns"][side]) for side in SIDES))
 
 
 def made_on(db: Session, run: RunRow) -> Sequence[MatchDecisionRow]:

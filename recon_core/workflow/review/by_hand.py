@@ -161,7 +161,10 @@ class _Deciding:
 
     def _store(self, action: MatchAction, made: Sequence[tuple[match_decisions.Fingerprints, str | None]]) -> None:
         at, person = now(), self.tx.person
-        if rows := [match_decisions.new_row(self.run, person, at, self.reason, action, *each) for each in made]:
+        columns = {side: [each.name for each in self.result.matches.columns(side).values()] for side in SIDES}
+        if rows := [
+            match_decisions.new_row(self.run, person, at, self.reason, action, *each, columns) for each in made
+        ]:
             self.tx.db.add_all(rows)
             self.tx.record(f"match.{action}", self.run.id, decisions=[row.digest for row in rows], count=len(rows))
 

@@ -1,31 +1,26 @@
 """What a run under `match` takes from the store: the decisions by hand, and the run whose open items it carries on."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import timedelta
 from functools import cache
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES
 from recon_core.matching.decisions import HandDecision
 from recon_core.matching.open_items import EarlierRun, OwnRows
-from recon_core.report.wording import only_totals
-from recon_core.result import Both, NotChecked, Result
+from recon_core.result import Both, NotChecked
 from recon_core.result.matching import HandAction
 from recon_core.store import Home, StoreError
 from recon_core.store.tables import PersonRow, RunRow
 from recon_core.workflow.base import match_decisions
-from recon_core.workflow.base.current_run import FINISHED, IN_FORCE, SELECTION
 from recon_core.workflow.base.stored_runs import result_of
+from recon_core.workflow.runs.periods import Periods, has_open_items
 from recon_core.workflow.versions.sides import sensitive_columns, untrusted_supplier
 from recon_core.workflow.views.runs import SignOffState
 
-_CANDIDATES = 200
-_DAYS_OFF = timedelta(days=4)  # a weekend between two holidays is no missing period
 _WITHHELD = "some columns are sensitive, and one run's files came from someone who may not see them"
 _AGAIN = "Run that period again, and then this one."
 
@@ -39,6 +34,7 @@ def decisions_for(home: Home, db: Session, run: RunRow) -> list[HandDecision]:
         HandDecision(
             *(str(row.id), row.digest, HandAction(row.action), db.get_one(PersonRow, row.person_id).email, row.at),
             Both(*(tuple(match_decisions.fingerprints_of(row)[side].values()) for side in SIDES)),
+            match_decisions.columns_of(row),
             withheld(row.run_id),
         )
         for row in match_decisions.standing(db, run.reconciliation_id, run.created_at)
@@ -46,107 +42,57 @@ def decisions_for(home: Home, db: Session, run: RunRow) -> list[HandDecision]:
 
 
 def find_earlier(home: Home, run_id: str, own: OwnRows | None) -> EarlierRun | None:
-    """The newest signed run of the period before, else its newest. `own` places a run that has no window."""
+    """The run of the period before that stands for it. `own` places a run that has no window."""
     with home.read() as db:
         run = db.get_one(RunRow, run_id)
-        period, gap = _period_before(home, db, run, own)
-        if not period:
+        periods = Periods(home, db, run)
+        earlier, gap = periods.before(run, own)
+        if periods.was_pruned(run, own, earlier):
+            return _lost(run, f"its run was pruned. {_AGAIN}")
+        if earlier is None:
             return None
-        earlier = max(period, key=lambda each: (each.sign_off == SignOffState.SIGNED, each.created_at))
         found = _opened(home, db, earlier, run)
-    text = f"The open items came from a run that reaches to {found.aged_at}. A period between seems to have no run."
-    return replace(found, doubts=(*found.doubts, NotChecked("open_items:gap", text, blocking=False))) if gap else found
+        doubts = [*found.doubts, *_lacking(periods, earlier)]
+    if gap:
+        text = f"The open items came from a run that reaches to {found.aged_at}. A period between seems to have no run."
+        doubts.append(NotChecked("open_items:gap", text, blocking=False))
+    return replace(found, doubts=tuple(doubts))
 
 
-def _period_before(home: Home, db: Session, run: RunRow, own: OwnRows | None) -> tuple[Sequence[RunRow], bool]:
-    """The runs of the latest period before this run's, and whether a period seems to be missing between the two."""
-    earlier = select(RunRow).where(
-        RunRow.reconciliation_id == run.reconciliation_id,
-        RunRow.id != run.id,
-        FINISHED,
-        # A trial's own version is either agreed by the time that it is signed, or never.
-        IN_FORCE | (RunRow.version_id == run.version_id),
-        SELECTION.is_not_distinct_from(run.request.get("selection")),
-    )
-    if own is None:
-        if run.window_start is None:
-            return (), False
-        earlier = earlier.where(RunRow.window_end <= run.window_start).order_by(RunRow.window_end.desc())
-    runs = db.scalars(earlier.order_by(RunRow.created_at.desc()).limit(_CANDIDATES)).all()
-    runs = [each for each in runs if each.version.terms.get("compare") != "totals"]
-    if own is None:
-        last = [each for each in runs if each.window_end == runs[0].window_end]
-        return last, bool(last) and last[0].window_end != run.window_start
-    days = dict(_middle_days(home, runs))
-    if own.middle_days is None or not days:
-        return _before_these_files([each for each in runs if each not in days or not own.middle_days], own), False
-    first, last_day = own.middle_days
-    before = {each: span for each, span in days.items() if span[1] < first}
-    if not before:
-        return (), False
-    start, end = max(before.values(), key=lambda span: span[1])
-    # The middle halves of two periods in a row lie about one middle half apart.
-    gap = first - end > 2 * max(end - start, last_day - first) + _DAYS_OFF
-    return [each for each, span in before.items() if span[1] >= start], gap
-
-
-def _middle_days(home: Home, runs: Sequence[RunRow]) -> Iterator[tuple[RunRow, tuple[date, date]]]:
-    for run in runs:
-        with suppress(StoreError):  # `recon verify` reports it, and the gap that it leaves is told
-            if (matching := result_of(home, run, rows=False).matching) and matching.middle_days:
-                yield run, matching.middle_days
-
-
-def _before_these_files(newest_first: Sequence[RunRow], own: OwnRows) -> list[RunRow]:
-    """Where nothing dates the rows, a period is a pair of files, and periods come in the order of their first runs."""
-    periods: list[tuple[set[str], list[RunRow]]] = []
-    for run in reversed(newest_first):
-        files = set(filter(None, (run.source_sha256, run.target_sha256)))
-        if files & set(own.sha256):
-            break
-        if same := next((each for each in periods if each[0] & files), None):
-            same[0].update(files)
-            same[1].append(run)
-        else:
-            periods.append((files, [run]))
-    return periods[-1][1] if periods else []
+def _lacking(periods: Periods, earlier: RunRow) -> Iterator[NotChecked]:
+    """What that run could not read or bring forward is lacking here too, unless its owners have signed for it."""
+    result = periods.result(earlier)
+    if result and earlier.sign_off != SignOffState.SIGNED and any(each.blocking for each in result.not_checked):
+        text = "The run of the period before could not check everything, so some of its open items may be lacking."
+        yield NotChecked("open_items:earlier", f"{text} Have it signed, or put that right and run both again.", True)
+    elif periods.is_outdated(earlier):
+        text = "An older period was run on other files after the period before had taken its open items."
+        yield NotChecked("open_items:earlier", f"{text} Run the period before again, and then this one.", True)
 
 
 def _opened(home: Home, db: Session, earlier: RunRow, run: RunRow) -> EarlierRun:
-    day = (earlier.covers_until or earlier.created_at) - timedelta(microseconds=1)
-    aged_at = day.astimezone(ZoneInfo(earlier.timezone)).date()
-
-    def lost(why: str) -> EarlierRun:
-        text = f"The open items of the period before could not be brought forward, because {why}"
-        return EarlierRun(earlier.id, None, aged_at, None, doubts=(NotChecked("open_items:lost", text, blocking=True),))
-
     try:
         result = result_of(home, earlier)
     except StoreError:
-        return lost(f"its stored run is missing or was altered. {_AGAIN}")
-    if not result.has_rows or only_totals(result):
-        return lost(f"its rows are not kept. {_AGAIN}") if _has_open_items(result) else _nothing(earlier, aged_at)
-    if _has_open_items(result) and _could_unmask(home, db, earlier, run):
-        return lost(f"{_WITHHELD}. Ask the author, an owner or an admin to supply the files of both periods.")
-    # What that run could not bring forward is lacking here too, unless its owners have signed for it.
-    lacking = [each for each in result.not_checked if each.blocking and each.id.startswith("open_items:")]
-    text = f"The run of the period before lacked some of its own open items. {_AGAIN}"
-    is_lacking = lacking and earlier.sign_off != SignOffState.SIGNED
-    doubts = (NotChecked("open_items:earlier", text, blocking=True),) if is_lacking else ()
+        return _lost(earlier, f"its stored run is missing or was altered. {_AGAIN}")
+    if not result.has_rows:
+        return _lost(earlier, f"its rows are not kept. {_AGAIN}") if has_open_items(result) else _nothing(earlier)
+    if has_open_items(result) and _could_unmask(home, db, earlier, run):
+        return _lost(earlier, f"{_WITHHELD}. Ask the author, an owner or an admin to supply the files of both periods.")
+    found = replace(_nothing(earlier), layout=result.scope.layout, terms=result.scope.agreement)
     if result.matching:
-        aged_at = result.matching.open_items.aged_at
-    path = result.matches.path if result.matching else result.rows.path
-    return EarlierRun(earlier.id, result.scope.layout, aged_at, path, result.matching is not None, doubts)
+        return replace(found, aged_at=result.matching.open_items.aged_at, path=result.matches.path)
+    return replace(found, path=result.rows.path, has_matches=False)
 
 
-def _nothing(earlier: RunRow, aged_at: date) -> EarlierRun:
-    return EarlierRun(earlier.id, None, aged_at, None)
+def _lost(earlier: RunRow, why: str) -> EarlierRun:
+    text = f"The open items of the period before could not be brought forward, because {why}"
+    return replace(_nothing(earlier), id=None, doubts=(NotChecked("open_items:lost", text, blocking=True),))
 
 
-def _has_open_items(result: Result) -> bool:
-    if result.matching:
-        return bool(result.matching.open_items.carried)
-    return only_totals(result) or bool(result.counts.only_in_source or result.counts.only_in_target)
+def _nothing(earlier: RunRow) -> EarlierRun:
+    last = (earlier.covers_until or earlier.created_at) - timedelta(microseconds=1)
+    return EarlierRun(earlier.id, None, last.astimezone(ZoneInfo(earlier.timezone)).date(), None)
 
 
 def _could_unmask(home: Home, db: Session, first: RunRow, second: RunRow) -> bool:
