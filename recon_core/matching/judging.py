@@ -75,11 +75,8 @@ def count_each_match_once(db: Database, plan: ComparisonPlan) -> None:
 def unsure_sums(db: Database, fields: Sequence[Field]) -> Iterator[NotChecked]:
     """Where 5,000 and 5,000 are matched with 5,000, that is equal for a code and not for an amount."""
     for field in fields:
-        stored = field.column_sql
-        source, target = (
-            f"(SELECT {MATCH}, count(*) FILTER ({field.form.text(stored)} <> '0') AS n FROM {_several(side)} GROUP BY 1)"
-            for side in SIDES
-        )
+        filled = f"count(*) FILTER ({field.form.text(field.column_sql)} <> '0')"
+        source, target = (f"(SELECT {MATCH}, {filled} AS n FROM {_several(side)} GROUP BY 1)" for side in SIDES)
         unequal = "coalesce(s.n, 0) <> coalesce(t.n, 0)"
         if has_rows(db, f"{source} s FULL JOIN {target} t USING ({MATCH}) WHERE {unequal}"):
             answers = {"is an amount: add it up": True, "is a code: every row must have the same": False}
