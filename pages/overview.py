@@ -1,5 +1,7 @@
 """What waits for the reader, and where the month's close stands."""
 
+from itertools import count
+
 import streamlit as st
 
 from pages._parts.overview import board, tag
@@ -10,7 +12,7 @@ from recon_core.text import counted
 from recon_core.web import states
 from recon_core.workflow import Task, groups
 
-_PAGE = 3
+_PAGE = 5
 _VERBS = {
     "approve": "Review the terms",
     "rejected": "Correct the terms",
@@ -19,11 +21,12 @@ _VERBS = {
     "failed": "See why",
     "declined": "Review or run again",
 }
+_keys = count()
 _FOR_A_GROUP = {"approve": "Approve or reject {}", "sign": "Sign {} that reconciled"}
 
 
 def waiting(name: str, sentence: str, label: str, page: str, query: dict[str, str]) -> None:
-    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key=f"task-{next(_keys)}"):
         theme.draw("task.html", name=name, sentence=sentence)
         st.page_link(page, label=label, icon=":material/arrow_forward:", icon_position="right", query_params=query)
 
@@ -50,17 +53,17 @@ if standings or drafts:
     together, singles = groups.gathered(me, tasks)
     total = len(together) + len(singles)
     text.heading(f"Waiting for you ({total:,})" if total > _PAGE else "Waiting for you")
-    for many in together:
-        sentence = _FOR_A_GROUP[many.kind].format(counted(len(many.tasks), "table"))
-        waiting(many.group.name, sentence, _VERBS[many.kind], "many.py", {"group": many.group.id})
-    cards = st.container()
+    cards = st.container(gap=None)
     start = tables.offset(len(singles), _PAGE, "tasks")
     with cards:
+        for many in together:
+            sentence = _FOR_A_GROUP[many.kind].format(counted(len(many.tasks), "table"))
+            waiting(many.group.name, sentence, _VERBS[many.kind], "many.py", {"group": many.group.id})
         for each in singles[start : start + _PAGE]:
             task(each)
-    for draft in drafts:
-        edited = f"A draft, last edited {text.when(draft.edited_at)}."
-        waiting(draft.name, edited, "Continue the draft", "new.py", {"draft": draft.id})
+        for draft in drafts:
+            edited = f"A draft, last edited {text.when(draft.edited_at)}."
+            waiting(draft.name, edited, "Continue the draft", "new.py", {"draft": draft.id})
     if not tasks and not drafts:
         text.plain("Nothing needs your approval, your signature or your attention.", quiet=True)
 

@@ -3,7 +3,7 @@ import pytest
 from recon_core import workflow
 from recon_core.result import Cause, Verdict
 from recon_core.store.home import DEMO_DATABASES
-from recon_core.workflow import Refused, VersionState, groups, traces
+from recon_core.workflow import Refused, VersionState, close, groups, traces
 from recon_core.workflow.demo import open_demo
 
 
@@ -34,6 +34,8 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
         "Sales model": (VersionState.AGREED, Verdict.DIFFERENT),
         "Revenue report": (VersionState.AGREED, Verdict.RECONCILED),
     }
+    month = close.board(steward, tag="finance", timezone="Europe/Berlin")
+    assert ([cell.name for cell in month.cells() if cell.late], month.counts["signed"]) == (["Trial balance"], 1)
     group = groups.group(people["Auditor"], groups.listed(steward)[0].id)
     assert group.headline == "2 of 4 tables reconcile. 1 differs and 1 has no partner. 2 more are left out."
     trace = traces.trace(people["Auditor"], traces.listed(steward)[0].id)

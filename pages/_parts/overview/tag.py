@@ -48,7 +48,7 @@ def _run(me: workflow.User, board: Board, tag: str) -> None:
 
     if any(cell.stage not in (Stage.SIGNED, Stage.WATCHED) for cell in board.cells()) or not board.cells():
         text.heading("Run")
-        text.plain("One whose files are uploaded is run from its own page.", quiet=True)
+        text.plain("Those that need uploaded files are run from their own pages.", quiet=True)
         st.button(
             f"Run what is not done for {board.month:%B}", key="run_tag", icon=":material/play_arrow:", on_click=start
         )
@@ -59,7 +59,9 @@ def _evidence(me: workflow.User, board: Board, tag: str) -> None:
     if not (signed := board.counts[Stage.SIGNED]):
         text.plain("Once a run is signed off, the evidence can be downloaded here as one file.", quiet=True)
         return
-    text.plain(f"One file with an index of all {len(board.cells()):,}, and the packs of the {signed:,} signed off.")
+    text.plain(
+        f"One file, with an index and the pack of each that is signed off ({signed:,} of {len(board.cells()):,})."
+    )
     inputs = me.is_steward and st.checkbox("Include the input files", key="tag_inputs")
     st.link_button("Download the evidence", index_evidence_url(tag, board.month, inputs), icon=":material/download:")
 

@@ -105,7 +105,7 @@ class Board:
 
     @property
     def title(self) -> str:
-        return f"{self.tag}, {self.month:%B %Y}" if self.tag else f"{self.month:%B %Y}"
+        return f"{self.month:%B %Y}: {self.tag}" if self.tag else f"{self.month:%B %Y}"
 
     @property
     def headline(self) -> str:
