@@ -14,8 +14,8 @@ if not me.is_admin:
     st.stop()
 
 everyone = {person.email: person for person in workflow.people(me)}
-accounts_tab, policies_tab, leaving_tab, side_tab = st.tabs(
-    ["Accounts", "Policies", "Someone leaves", "Hand over one side"]
+accounts_tab, policies_tab, leaving_tab, side_tab, tokens_tab = st.tabs(
+    ["Accounts", "Policies", "Someone leaves", "Hand over one side", "API tokens"]
 )
 with accounts_tab:
     people.show(me, everyone)
@@ -25,3 +25,5 @@ with leaving_tab:
     successors.leave(me, everyone)
 with side_tab:
     successors.hand_over(me, everyone)
+with tokens_tab:
+    people.show_tokens(me)

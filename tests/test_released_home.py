@@ -67,6 +67,8 @@ def test_a_released_home_opens_whole(version, home):
 
     reconciliation = workflow.reconciliation(me, run.summary.reconciliation_id)
     assert reconciliation.latest.agreement.digest == Agreement.from_yaml(facts["terms"]).digest
+    program = workflow.user_for_token(home, workflow.make_token(me, "Pipeline").secret)
+    assert workflow.run_summary(program, facts["run"]) == workflow.run_summary(me, facts["run"])
     again = workflow.start_run(me, reconciliation.id, homes.files(me)).id
     workflow.run_queued(home)
     assert workflow.run(me, again).result.counts == run.result.counts

@@ -13,6 +13,7 @@ from recon_core.agreement import Agreement, fold_name
 from recon_core.cli.output import ERROR, EXIT_CODES, crash_text, print_traceback, terminal_progress
 from recon_core.engine import Inputs, Progress
 from recon_core.engine.api import run_unstored
+from recon_core.engine.inputs import check_file_names
 from recon_core.errors import AgreementError, ReconError, SourceError
 from recon_core.report.batch import Ending, Item, junit_xml, summary_line, worst
 from recon_core.result import Result, Verdict
@@ -28,7 +29,11 @@ class Job:
 
 
 def unstored_runner(agreement: Agreement) -> Runner:
-    return lambda inputs, progress: (run_unstored(agreement, inputs, progress), None)
+    def run(inputs: Inputs, progress: Progress | None) -> tuple[Result, None]:
+        check_file_names(agreement, inputs.files)
+        return run_unstored(agreement, inputs, progress), None
+
+    return run
 
 
 def stored_runner(file_or_name: str, require_agreed: bool, *, is_name: bool = False) -> Runner:

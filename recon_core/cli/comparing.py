@@ -11,11 +11,11 @@ from typing import Annotated
 
 import typer
 
-from recon_core.agreement import Agreement
+from recon_core.agreement import Agreement, InputName, lookup_input
 from recon_core.agreement.fields import parse_moment
 from recon_core.cli import batch
 from recon_core.cli.output import show, terminal_progress
-from recon_core.engine import Inputs, Strategy
+from recon_core.engine import Inputs, Strategy, SuppliedFile
 from recon_core.engine.api import run_unstored, without_agreement
 from recon_core.errors import ReconError
 from recon_core.report.batch import Item
@@ -77,6 +77,14 @@ def run(
     matches: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every match and suggestion, in the same forms.")
     ] = None,
+    source: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Read this as the source.")] = None,
+    target: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Read this as the target.")] = None,
+    lookup: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FILE", help="Read this as a lookup. Repeat it for each.")
+    ] = None,
+    confirm_sides: Annotated[
+        bool, typer.Option("--confirm-sides", help="The files are the right way round, though they look swapped.")
+    ] = False,
 ) -> int:
     """Run an agreement, a folder of them or all that have a tag, and store the runs."""
     if not agreement and tag is None:
@@ -93,12 +101,16 @@ def run(
         parameters=dict(map(_parameter, param or ())),
         strategy=strategy,
         interactive=True,
+        confirmed_sides=confirm_sides,
     )
     folder = Path(agreement) if agreement and os.path.isdir(agreement) else None  # noqa: PTH112
     items: list[Item] = []
     try:
+        inputs = replace(inputs, files=_files(source or [], target or [], lookup or []))
         if folder is None and tag is None:
             return _run_one(agreement or "", inputs, items, no_store, require_agreed, as_json, differences, matches)
+        if inputs.files or confirm_sides:
+            raise ReconError("--source, --target, --lookup and --confirm-sides are for one agreement. Run it alone.")
         if differences or matches:
             option = "--differences" if differences else "--matches"
             raise ReconError(f"{option} takes the run of one agreement. Run that one alone to get its rows.")
@@ -130,6 +142,7 @@ def _run_one(
 ) -> int:
     terms = Agreement.load(agreement) if no_store or os.path.isfile(agreement) else None  # noqa: PTH113
     read = [terms.path(name) for name, own in terms.inputs.items() if own.file] if terms else []
+    read += [each.path for each in inputs.files.values()]
     _check_output(differences, *read)
     _check_output(matches, *read, what="matches")
     if matches and differences and matches.resolve() == differences.resolve():
@@ -162,6 +175,24 @@ def _moment(option: str, text: str) -> date | datetime:
         return parse_moment(text)
     except ValueError as problem:
         raise ReconError(f"{option}: {problem}.") from None
+
+
+def _files(source: list[str], target: list[str], lookups: list[str]) -> dict[InputName, SuppliedFile]:
+    given = [("source", "--source", path) for path in source] + [("target", "--target", path) for path in target]
+    for text in lookups:
+        name, equals, path = text.partition("=")
+        if not (equals and name.strip()):
+            raise ReconError(f"--lookup takes NAME=FILE, such as rates=october.csv, not `{text}`.")
+        given.append((lookup_input(name.strip()), f"--lookup {name.strip()}", path))
+    files: dict[InputName, SuppliedFile] = {}
+    for name, option, path in given:
+        # An unset variable in a script must not fall back on last month's file.
+        if not path.strip():
+            raise ReconError(f"{option} names no file. Give its path.")
+        if name in files:
+            raise ReconError(f"{option} is given twice. For several files, give one pattern in quotes: 'bank_*.csv'.")
+        files[name] = SuppliedFile(Path(path).absolute(), Path(path).absolute().name)
+    return files
 
 
 def _reads(options: list[str]) -> dict[str, dict[str, object]]:

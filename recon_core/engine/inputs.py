@@ -1,13 +1,13 @@
 """What is given for one run beside the agreement, and the moment, window, parameters and key that follow from it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from recon_core.agreement import SIDES, Agreement, InputName, Period, SideName, fold_name, resolve_window
+from recon_core.agreement import SIDES, Agreement, InputName, Period, SideName, fold_name, lookup_input, resolve_window
 from recon_core.agreement.window import instant
 from recon_core.errors import AgreementError, did_you_mean
 from recon_core.matching.decisions import HandDecision
@@ -62,6 +62,20 @@ class Inputs:
     @property
     def layout_approved(self) -> bool:
         return self.agreed and not self.from_first_run
+
+
+def check_file_names(agreement: Agreement, given: Iterable[InputName]) -> None:
+    """Refuse a file that the run would not read, since its verdict would be taken to be about that file."""
+    for name in given:
+        if name not in agreement.inputs:
+            lookup = name.removeprefix(lookup_input(""))
+            advice = did_you_mean(lookup, agreement.lookups) or "It has no lookups, so leave that file out."
+            raise AgreementError(f"`{lookup}` is not a lookup of {agreement.name}. {advice}")
+        if not agreement.inputs[name].file:
+            raise AgreementError(
+                f"{agreement.name} reads {agreement.label(name)} from a connection, so no file can take its place. "
+                "Leave that file out, or change the terms."
+            )
 
 
 def run_moment(agreement: Agreement, inputs: Inputs) -> datetime:

@@ -230,7 +230,7 @@ def _open(
     # An upload never changes, though the same content may be uploaded over it.
     stamps = {} if file.supplied_by else {path: _stamp(path) for path in source.paths} | stamps
     # Uploads with the same content share a path, so for them the name tells two tables apart.
-    identity = (file.path.resolve(), file.name if name in inputs.files else None)
+    identity = (file.path.resolve(), file.name if file.name != file.path.name else None)
     return source, SideOrigin(identity, now, hashing.submit(digest, file.path), file.supplied_by, stamps)
 
 

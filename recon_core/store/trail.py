@@ -15,6 +15,7 @@ from recon_core.store.tables import EventRow, now
 CUT = "trail.found_cut"
 # What `Home.write` and `append` pass each other in a session's `info`.
 ANCHOR, NEW_END = "anchor", "new end"
+SHARED_DETAILS = "shared details"  # also in `info`: details for every event of the write
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def append(db: Session, actor: str | None, action: str, subject: str, **details:
         known = db.info[ANCHOR].read()
         if known is None or not known.is_in(db):
             _add(db, None, CUT, "trail", {"ended_at": known and str(known)})
-    _add(db, actor, action, subject, details)
+    _add(db, actor, action, subject, db.info.get(SHARED_DETAILS, {}) | details)
 
 
 def walk(db: Session) -> Iterator[TrailStep]:

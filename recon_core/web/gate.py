@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from recon_core.web import health
+from recon_core.web import api, health
 from recon_core.web.identity import user_of
 from recon_core.web.responses import problem_page
 from recon_core.workflow import Home, StoreError
@@ -18,6 +18,7 @@ from recon_core.workflow import Home, StoreError
 _OPEN_PREFIXES = ("/account/", "/share/", "/static/")
 _OPEN_PATHS = ("/_stcore/health", health.PATH)
 _NOT_PAGES = ("/_stcore/", "/media/")
+_ANOTHER_SITE = "This request came from another site. If Recon is behind a proxy, set RECON_PUBLIC_URL to its address."
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self' data: blob:; script-src 'self' 'unsafe-inline' 'wasm-unsafe-eval' blob:; "
@@ -56,10 +57,11 @@ class Gate:
 async def _refusal(request: HTTPConnection) -> Response | None:
     """The response that refuses a request, or None if it may pass."""
     path = request.scope["path"]
+    if api.is_for_api(request.scope):
+        # Its routes ask for a token in place of a login.
+        return api.error_response(403, _ANOTHER_SITE) if _from_another_site(request) else api.unrouted(request.scope)
     if _from_another_site(request):
-        return PlainTextResponse(
-            "This request came from another site. If Recon is behind a proxy, set RECON_PUBLIC_URL to its address.", 403
-        )
+        return PlainTextResponse(_ANOTHER_SITE, 403)
     try:
         if path in _OPEN_PATHS or path.startswith(_OPEN_PREFIXES) or await run_in_threadpool(user_of, request):
             return None

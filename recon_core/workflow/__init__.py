@@ -43,6 +43,14 @@ from recon_core.workflow.accounts.managing import (
     use_password_link,
 )
 from recon_core.workflow.accounts.sso import log_in_with_sso, sso_users, unlink_sso
+from recon_core.workflow.accounts.tokens import (
+    MAX_TOKEN_NAME,
+    all_tokens,
+    make_token,
+    my_tokens,
+    revoke_token,
+    user_for_token,
+)
 from recon_core.workflow.admin.audit import (
     EventFilter,
     TrailEntry,
@@ -79,6 +87,7 @@ from recon_core.workflow.agreements.reconciliations import (
     archive_status,
     archived_reconciliations,
     audience,
+    find_reconciliation,
     hand_over,
     reconciliation,
     save_agreement,
@@ -153,12 +162,14 @@ from recon_core.workflow.status import overview, undelivered_notices, waiting_fo
 from recon_core.workflow.versions.sides import sensitive_columns
 from recon_core.workflow.versions.uploads import upload, upload_several
 from recon_core.workflow.views.admin import (
+    ApiToken,
     Channel,
     Delivery,
     Encryption,
     Event,
     Login,
     MailServer,
+    NewApiToken,
     Notices,
     PasswordLink,
     Person,
@@ -219,12 +230,14 @@ Fate = DifferenceStatus
 
 __all__ = [
     "DATE_TYPES",
+    "MAX_TOKEN_NAME",
     "MIN_PASSWORD",
     "MOST_ATTACHED_BYTES",
     "PASSWORD_PATH",
     "About",
     "Action",
     "AnswerCache",
+    "ApiToken",
     "ArchiveStatus",
     "Baseline",
     "Changes",
@@ -251,6 +264,7 @@ __all__ = [
     "MailServer",
     "MatchAction",
     "MatchDecision",
+    "NewApiToken",
     "NotAllowed",
     "NotFound",
     "Note",
@@ -305,6 +319,7 @@ __all__ = [
     "accept_finding",
     "accept_not_checked",
     "add_note",
+    "all_tokens",
     "answer_finding",
     "approve",
     "archive",
@@ -339,6 +354,7 @@ __all__ = [
     "end_logins",
     "events",
     "find_keys",
+    "find_reconciliation",
     "hand_over",
     "hand_over_all",
     "health",
@@ -358,8 +374,10 @@ __all__ = [
     "log_out",
     "login_instructions",
     "lookup_name",
+    "make_token",
     "match_rows",
     "my_drafts",
+    "my_tokens",
     "needs_first_admin",
     "new_draft",
     "notice_status",
@@ -396,6 +414,7 @@ __all__ = [
     "restore_backup",
     "retry_notices",
     "revoke_share",
+    "revoke_token",
     "run",
     "run_again",
     "run_from_command",
@@ -432,6 +451,7 @@ __all__ = [
     "upload_several",
     "use_password_link",
     "user_for",
+    "user_for_token",
     "verify_home",
     "waiting_for",
     "withdraw",

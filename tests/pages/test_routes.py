@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 from recon_core import workflow
 from recon_core.store.database import StoreDatabase, Unavailable
-from recon_core.web import server
+from recon_core.web import api, server
 from tests.support import homes
 from tests.support.web import client
 
@@ -19,11 +19,13 @@ ROUTES = {
     "/account/login": OPEN,
     "/account/logout": PRIVATE,
     "/account/settings": PRIVATE,
+    "/account/tokens": PRIVATE,
     "/account/password/{token}": OPEN,
     "/account/sso": [404] * 6,
     "/account/sso/callback": [404] * 6,
     "/share/{token}": OPEN,
     "/download/{run}/differences.{ending}": OF_A_RUN,
+    "/download/{run}/matches.{ending}": ["login", *[404] * 5],  # this run has no `match`
     "/download/{run}/result.json": OF_A_RUN,
     "/download/{run}/evidence.zip": OF_A_RUN,
     "/health": OPEN,
@@ -32,7 +34,8 @@ BEHIND_THE_GATE = {"/": PRIVATE, "/audit": PRIVATE, "/healthy": PRIVATE, "/media
 
 
 def test_every_route_is_listed_here():
-    assert sorted(route.path for route in server.ROUTES) == sorted(ROUTES)
+    # Those of the API take no login, and are tried in test_api_routes.py.
+    assert sorted(route.path for route in server.ROUTES if route not in api.ROUTES) == sorted(ROUTES)
 
 
 def test_every_route_as_each_person(team):

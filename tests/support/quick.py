@@ -8,7 +8,7 @@ import pytest
 TESTS = Path(__file__).parents[1]
 # Those that draw pages, start processes, draw random inputs, or play out a long story in a home.
 SLOW = """
-    benchmarks browser cli pages properties test_install.py workflow/test_access.py workflow/test_backups.py
+    api benchmarks browser cli pages properties test_install.py workflow/test_access.py workflow/test_backups.py
     workflow/test_current.py workflow/test_demo.py workflow/test_evidence.py workflow/test_faults.py
     workflow/test_group_actions.py workflow/test_group_changes.py workflow/test_groups.py workflow/test_notices.py
     workflow/test_retention.py workflow/test_run_faults.py workflow/test_schedules.py workflow/test_traces.py

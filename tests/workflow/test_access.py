@@ -39,6 +39,7 @@ FOR_ADMINS = {
     "set_policies": lambda it: (Policies(forbid_one_owner=True),),
     "set_role": lambda it: (EMAIL, Role.ADMIN),
     **dict.fromkeys(["audit_trail", "key_fingerprint", "reconciliation_names", "verify_home"], lambda it: ()),
+    "all_tokens": lambda it: (),
     "sso_users": lambda it: (),
     "unlink_sso": lambda it: (EMAIL,),
     "holdings": lambda it: (EMAIL,),
@@ -142,6 +143,7 @@ FOR_THOSE_WHO_SEE_IT = {
     "compare_runs": lambda it: (it.run, it.later),
     "compared_differences": lambda it: (it.run, it.later, "open"),
     "open_since": lambda it: (it.later, [1]),
+    "find_reconciliation": lambda it: ("Monthly orders",),
     "audience": lambda it: (it.orders,),
     "reconciliation": lambda it: (it.orders,),
     "run": lambda it: (it.run,),
@@ -160,6 +162,8 @@ FOR_THOSE_WHO_SEE_IT = {
 }
 FOR_ALL = {
     **dict.fromkeys(["list_schedules", "trends", "undelivered_notices"], lambda it: ()),
+    "make_token": lambda it: ("Another",),
+    "my_tokens": lambda it: (),
     "change_password": lambda it: (homes.PASSWORD, homes.PASSWORD),
     **dict.fromkeys(["history", "my_drafts", "overview", "people", "policies", "waiting_for"], lambda it: ()),
     **dict.fromkeys(["archived_reconciliations", "groups.awaiting", "groups.listed"], lambda it: ()),
@@ -169,8 +173,9 @@ FOR_ALL = {
     "groups.group_of": lambda it: (it.orders,),
     "groups.schedules": lambda it: (it.group,),
 }
+FOR_ITS_HOLDER = {"revoke_token": lambda it: (it.token,)}  # the viewer, and admins
 NOT_FOR_VIEWERS = FOR_ADMINS | FOR_STEWARDS | FOR_STEWARDS_WITH_A_GRANT | FOR_THOSE_WHO_WORK_ON_IT
-CALLS = NOT_FOR_VIEWERS | FOR_THOSE_WHO_SEE_IT | FOR_ALL
+CALLS = NOT_FOR_VIEWERS | FOR_THOSE_WHO_SEE_IT | FOR_ALL | FOR_ITS_HOLDER
 FOR_OWNERS = {"approve", "reject", "sign_off", "decline", "withdraw", "groups.approve", "groups.reject", "groups.sign"}
 FOR_OWNERS |= {"close.approve", "close.reject", "close.sign"}
 # The run has nothing that was not checked, and its finding has no remedy.
@@ -200,6 +205,7 @@ def it(team, orders, run_id, tmp_path):
         index=close.share(team.steward, group.tag, MONTH).id,
         attached=run.review.attachments[0].file,
         later=later,
+        token=workflow.make_token(team.viewer, "Reports").token.id,
         group=group,
         table=table,
         trace=traces.trace(team.steward, trace_id),
@@ -279,7 +285,7 @@ def test_each_role_is_let_through_to_what_is_its_own(team, it, tmp_path):
         (team.admin, CALLS.keys() - FOR_OWNERS),
         (team.steward, NOT_FOR_VIEWERS.keys() - FOR_ADMINS.keys() - FOR_OWNERS),
         (team.source_owner, FOR_OWNERS),
-        (team.viewer, FOR_ALL),
+        (team.viewer, FOR_ALL | FOR_ITS_HOLDER),
     ):
         assert [name for name in names if not is_let_through(person, name)] == [], person.name
 
@@ -291,6 +297,7 @@ def test_each_person_is_refused_what_is_not_theirs(team, it):
     assert not_refused(gone.user, CALLS, it, LoginError) == []
     assert not_refused(team.steward, FOR_ADMINS, it, NotAllowed) == []
     assert not_refused(team.viewer, NOT_FOR_VIEWERS, it, NotAllowed) == []
+    assert not_refused(team.steward, FOR_ITS_HOLDER, it, NotFound) == []
     assert not_refused(team.admin, FOR_OWNERS, it, NotAllowed) == []
     assert not_refused(team.steward, FOR_OWNERS, it, NotAllowed) == []
     assert not_refused(team.outsider, FOR_STEWARDS_WITH_A_GRANT, it, NotAllowed) == []
@@ -298,6 +305,21 @@ def test_each_person_is_refused_what_is_not_theirs(team, it):
     assert not_refused(team.viewer, FOR_THOSE_WHO_SEE_IT, it, NotFound) == list(FOR_THOSE_WHO_SEE_IT)
     download, *earlier = workflow.events(team.admin, limit=len(before) + 1)
     assert (download.action, tuple(earlier)) == ("evidence.downloaded", before)
+
+
+def test_a_token_changes_nothing_but_files_proposals_and_runs(team, it):
+    admin, owner = (
+        workflow.user_for_token(team.home, workflow.make_token(person, "Pipeline").secret)
+        for person in (team.admin, team.source_owner)
+    )
+    (last,) = workflow.events(team.admin, limit=1)
+    assert not_refused(owner, FOR_OWNERS, it, NotAllowed) == []
+    assert not_refused(admin, ["make_token", "revoke_token", "change_password", "invite"], it, NotAllowed) == []
+    for name in CALLS:
+        with suppress(ReconError):
+            call(admin, name, it)
+    done = {each.action for each in workflow.events(team.admin) if each.number > last.number}
+    assert done == {"file.uploaded", "version.added", "version.proposed", "run.started"}
 
 
 def test_lists_hold_only_what_the_person_may_see(team, orders, run_id):

@@ -89,6 +89,8 @@ KINDS = {
         "person.deactivated": "Deactivated an account",
         "person.restored": "Restored an account",
         "person.succeeded": "Named a successor",
+        "person.token_made": "Made an API token",
+        "person.token_revoked": "Revoked an API token",
         "password.changed": "Changed their password",
         "password.reset": "Made a link for a new password",
         "password.ended": "Ended a password and its logins",

@@ -1,11 +1,11 @@
-"""The Accounts and Policies tabs of the People page."""
+"""The Accounts, Policies and API tokens tabs of the People page."""
 
 import streamlit as st
 
 from pages._ui import choosing, showing_errors, tables, text
 from recon_core import workflow
 from recon_core.web import states
-from recon_core.workflow import PasswordLink, Person, Policies, Role, User, login_instructions
+from recon_core.workflow import ApiToken, PasswordLink, Person, Policies, Role, User, login_instructions
 
 _ROLES = {
     Role.VIEWER: "Viewer: reads, and approves and signs for a side they own",
@@ -43,6 +43,39 @@ def show_policies(me: User) -> None:
                 text.notice("The policies are saved.", states.DONE)
 
 
+def show_tokens(me: User) -> None:
+    if said := st.session_state.pop("token-revoked", None):
+        text.notice(said, states.DONE)
+    text.plain("Each person makes their own tokens, under their name at the top of the page.", quiet=True)
+    tokens = workflow.all_tokens(me)
+    if not tokens:
+        text.plain("Nobody has a token.")
+        return
+    header = ["Token", "Acts as", "Made", "Last used", "Expires"]
+    tables.table(tables.TextTable(header, list(map(_token_row, tokens)), labels=5), "rc-stack rc-even")
+    names = choosing.distinct({each.id: f"{each.name} ({each.person.email})" for each in tokens})
+    chosen = st.selectbox(
+        "Token to revoke",
+        names,
+        None,
+        names.__getitem__,
+        placeholder="Choose a token",
+        width=480,
+        filter_mode="contains",
+    )
+    if st.button("Revoke the token", disabled=chosen is None) and chosen:
+        with showing_errors():
+            token = workflow.revoke_token(me, chosen)
+            st.session_state["token-revoked"] = f"The token `{token.name}` of {token.person.name} no longer works."
+            st.rerun()
+
+
+def _token_row(token: ApiToken) -> list[str]:
+    used, expires = (text.when(each) if each else "Never" for each in (token.used_at, token.expires_at))
+    name = f"{token.name} (expired)" if token.expired else token.name
+    return [name, f"{token.person.name} ({token.person.email})", text.when(token.created_at), used, expires]
+
+
 def _role(label: str, current: Role, key: str) -> Role:
     return Role(st.selectbox(label, list(Role), list(Role).index(current), _ROLES.__getitem__, key) or current)
 
@@ -71,7 +104,9 @@ def _invite(me: User) -> None:
 
 def _end_now(email: str) -> bool:
     advice = "For a password that someone else may know. Otherwise it works until the link for a new one is used."
-    return st.checkbox("On a reset, end their old password and logins at once", key=f"end-{email}", help=advice)
+    return st.checkbox(
+        "On a reset, end their old password, logins and API tokens at once", key=f"end-{email}", help=advice
+    )
 
 
 def _manage(me: User, everyone: dict[str, Person]) -> None:
@@ -91,7 +126,9 @@ def _manage(me: User, everyone: dict[str, Person]) -> None:
             _hand_out(workflow.reset_password(me, email, end_now=end_now))
         if actions.button("Log out everywhere", disabled=not person.active):
             workflow.end_logins(me, email)
-            again = "They can log in again. To stop that, end their password or deactivate them."
+            again = (
+                "They can log in again, and keep any API tokens. To stop that, end their password or deactivate them."
+            )
             text.notice(f"{person.name} is logged out everywhere. {again}", states.DONE)
         if actions.button("Deactivate" if person.active else "Restore"):
             workflow.set_active(me, email, not person.active)

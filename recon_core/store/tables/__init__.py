@@ -9,7 +9,7 @@ from recon_core.store.tables.connections import ConnectionRow, GrantRow, UseRow
 from recon_core.store.tables.groups import BoundaryRow, GroupRow, MemberRow, TraceRow
 from recon_core.store.tables.home import EventRow, SettingRow
 from recon_core.store.tables.notices import ChannelRow, NoticeRow
-from recon_core.store.tables.people import AttemptRow, IdentityRow, LoginRow, PasswordLinkRow, PersonRow
+from recon_core.store.tables.people import ApiTokenRow, AttemptRow, IdentityRow, LoginRow, PasswordLinkRow, PersonRow
 from recon_core.store.tables.runs import (
     DECLINED,
     EndedFindingRow,
@@ -27,6 +27,7 @@ from recon_core.store.tables.uploads import UploadRow
 
 __all__ = [
     "DECLINED",
+    "ApiTokenRow",
     "ApprovalRow",
     "AttemptRow",
     "BoundaryRow",

@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import (
     UniqueConstraint,
 )
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from recon_core.store.tables.base import Id, PersonId, Serial, Stamp, StoreModel
 
@@ -27,6 +27,21 @@ class LoginRow(StoreModel):
     token_hash: Mapped[str] = mapped_column(primary_key=True)
     person_id: Mapped[PersonId]
     expires_at: Mapped[datetime]
+
+
+class ApiTokenRow(StoreModel):
+    """Kept apart from logins, so that neither can stand in for the other."""
+
+    __tablename__ = "api_tokens"
+    id: Mapped[Id]
+    token_hash: Mapped[str] = mapped_column(unique=True)
+    person_id: Mapped[PersonId]
+    name: Mapped[str]
+    created_at: Mapped[Stamp]
+    expires_at: Mapped[datetime | None]
+    used_at: Mapped[datetime | None]
+    revoked_at: Mapped[datetime | None]
+    person: Mapped[PersonRow] = relationship()
 
 
 class AttemptRow(StoreModel):

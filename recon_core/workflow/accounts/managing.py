@@ -13,6 +13,7 @@ from recon_core.store import Home, trail
 from recon_core.store.canonical import sha256
 from recon_core.store.tables import PasswordLinkRow, PersonRow, now
 from recon_core.workflow.accounts.logins import hash_password, replace_password, revoke_access, start_login
+from recon_core.workflow.accounts.tokens import revoke_tokens_of
 from recon_core.workflow.base.access import UserTransaction, active_person, find_person, person_view, read_as, write_as
 from recon_core.workflow.base.errors import NotAllowed, NotFound, Refused
 from recon_core.workflow.base.settings import require_passwords, sso_provider
@@ -79,7 +80,7 @@ def set_role(me: User, email: str, role: Role) -> None:
 def set_active(me: User, email: str, active: bool) -> None:
     """Deactivate or restore an account.
 
-    Deactivating ends its logins and links, but not its approvals and signatures.
+    Deactivating ends its logins, links and tokens, but not its approvals and signatures.
     """
     with write_as(me) as tx:
         person = person_to_manage(tx, email, "deactivate or restore an account")
@@ -133,7 +134,9 @@ def login_instructions(home: Home, link: PasswordLink, zone: str = "UTC") -> tup
     if link.old_password_works:
         said.append("Their old password and their logins keep working until they use it.")
     elif link.access_ended:
-        said.append("Their old password no longer works, and they are logged out everywhere.")
+        said.append(
+            "Their old password no longer works, and they are logged out everywhere. Any API tokens are revoked."
+        )
         if found:
             said.append(f"To keep them from logging in with {found.name}, deactivate their account.")
     return " ".join(said), f"{home.url}{PASSWORD_PATH}/{link.token}"
@@ -161,6 +164,7 @@ def deactivate(tx: UserTransaction, person: PersonRow) -> None:
     if person.active:
         person.active = False
         revoke_access(tx.db, person)
+        revoke_tokens_of(tx.db, tx.person.email, person)
         _keep_an_admin(tx.db)
         tx.record("person.deactivated", person.email)
 
@@ -207,6 +211,7 @@ def _reset(db: Session, actor: str | None, email: str, end_now: bool) -> Passwor
     if ended:
         person.password_hash = None
         revoke_access(db, person)
+        revoke_tokens_of(db, actor, person)  # whoever knew the password could have made one
         trail.append(db, actor, "password.ended", person.email)
     return replace(_new_link(db, person), old_password_works=person.password_hash is not None, access_ended=ended)
 

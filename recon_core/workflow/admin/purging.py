@@ -21,7 +21,7 @@ from recon_core.store.tables import (
     now,
 )
 from recon_core.workflow.admin import pruning
-from recon_core.workflow.base.access import read_as
+from recon_core.workflow.base.access import read_as, write_as
 from recon_core.workflow.base.errors import NotFound, Refused
 from recon_core.workflow.base.events import event_view
 from recon_core.workflow.base.notes import note_rows
@@ -50,7 +50,7 @@ class Purge:
 
 def purge(me: User, run_id: str, reason: str) -> Purge:
     """Erase a run's row values for good. Admins only. If the run has no result, its error and its files are erased."""
-    with read_as(me) as tx:
+    with write_as(me) as tx:  # which refuses an API token
         tx.require_admin("purge a run")
     return _purge(me.home, me.email, run_id, reason)
 

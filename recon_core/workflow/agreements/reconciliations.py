@@ -26,11 +26,11 @@ from recon_core.workflow.base.access import (
     write_as,
 )
 from recon_core.workflow.base.errors import NotAllowed, Refused
-from recon_core.workflow.base.validation import clean_text, folded_email
+from recon_core.workflow.base.validation import clean_text, folded_email, storable
 from recon_core.workflow.runs import queue
 from recon_core.workflow.versions import sides, uploads
 from recon_core.workflow.versions.layouts import Recording, layout_of, record
-from recon_core.workflow.versions.saving import agreement_of, identities_for, save_version
+from recon_core.workflow.versions.saving import agreement_of, find_named, identities_for, save_version
 from recon_core.workflow.versions.uploads import UploadIds
 from recon_core.workflow.views.admin import Person, User
 from recon_core.workflow.views.agreements import Reconciliation, Version
@@ -68,6 +68,13 @@ def reconciliation(me: User, reconciliation_id: str) -> Reconciliation:
         )
 
 
+def find_reconciliation(me: User, id_or_name: str) -> str:
+    """The id of the reconciliation that has this id, or else this name."""
+    with read_as(me) as tx:
+        row = tx.db.get(ReconciliationRow, storable(id_or_name)) or find_named(tx.db, id_or_name)
+        return tx.reconciliation(row.id if row else id_or_name).id
+
+
 def save_agreement(
     me: User, agreement: Agreement | str | bytes, reconciliation_id: str | None = None, files: UploadIds | None = None
 ) -> Version:
@@ -91,7 +98,7 @@ def save_agreement(
         if tried[-1][1].fits:
             break
     ids, found = max(tried, key=lambda each: (each[1].fits, each[1].layout is not None))
-    with write_as(me) as tx:
+    with write_as(me, by_token=True) as tx:
         version = save_version(tx, reconciliation_id, terms, found.layout, ids, found.misfits)
         return _proposed_if_ready(tx, version)
 

@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session, aliased
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.store import Home, trail
 from recon_core.store.tables import (
+    ApiTokenRow,
     GrantRow,
     LoginRow,
     PersonRow,
@@ -99,10 +100,18 @@ def read_as(me: User) -> Iterator[UserTransaction]:
 
 
 @contextmanager
-def write_as(me: User) -> Iterator[UserTransaction]:
-    """Open a transaction that writes for a user. Raises `LoginError` if their login has ended."""
+def write_as(me: User, *, by_token: bool = False) -> Iterator[UserTransaction]:
+    """Open a transaction that writes for a user. Raises `LoginError` if their login has ended.
+
+    An API token may write only where the call says `by_token`, and its events then name it.
+    """
     with me.home.write() as db:
-        yield _authenticate(me, db)
+        tx = _authenticate(me, db)
+        if me.token is not None:
+            if not by_token:
+                raise NotAllowed("A token can only read, upload, propose and start runs. Do this in the dashboard.")
+            db.info[trail.SHARED_DETAILS] = {"token": me.token}
+        yield tx
 
 
 def normalise_name(name: str) -> str:
@@ -192,6 +201,20 @@ def logged_in(db: Session, token_hash: str) -> PersonRow | None:
     return db.scalar(select(PersonRow).join(LoginRow).where(*live))
 
 
+def live_token(db: Session, token_hash: str) -> ApiTokenRow:
+    """The API token with this hash. Raises `LoginError` with the reason if it does not work."""
+    token = db.scalar(select(ApiTokenRow).filter_by(token_hash=token_hash))
+    if token is None:
+        raise LoginError("This token is not known here. Copy it whole, or make a new one at /account/tokens.")
+    if not token.person.active:
+        raise LoginError("This token's account is deactivated. Use a token of someone whose account is active.")
+    if token.revoked_at:
+        raise LoginError(f"This token was revoked on {token.revoked_at.date()}. Make a new one at /account/tokens.")
+    if token.expires_at and token.expires_at <= now():
+        raise LoginError(f"This token expired on {token.expires_at.date()}. Make a new one at /account/tokens.")
+    return token
+
+
 def find_version(db: Session, reconciliation: ReconciliationRow, number: int | None = None) -> VersionRow:
     """The version with this number; by default the newest agreed one, else the newest."""
     number = (reconciliation.agreed or reconciliation.latest) if number is None else number
@@ -261,7 +284,7 @@ def _in_audience(person: PersonRow) -> ColumnElement[bool]:
 
 
 def _authenticate(me: User, db: Session) -> UserTransaction:
-    person = logged_in(db, me.login)
+    person = logged_in(db, me.login) if me.token is None else live_token(db, me.login).person
     if person is None:
         raise LoginError("Your login has ended. Log in again.")
     return UserTransaction(me.home, db, person)

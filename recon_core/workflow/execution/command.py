@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, InputName, SideName
+from recon_core.engine.inputs import check_file_names
 from recon_core.errors import did_you_mean
 from recon_core.result import Both, Layout
 from recon_core.sources.databases import Connection
@@ -49,17 +50,21 @@ def run_from_command(
     runs the newest agreed version, else the newest: on the files beside its agreement file if it came from one,
     else on the last files uploaded. Files in `inputs` come before either. A connection is the stored one of that
     name, else the environment's. A version never runs on a connection that leads elsewhere than it records.
-    `warn` is told when the terms were agreed, but have since been replaced.
+    `warn` is told when the terms were agreed, but have since been replaced, and when only one of two file sides is
+    given.
     """
     inputs = replace(inputs or engine.Inputs(), open_paths=False, mask_key=home.mask_key)
     # Unlike Path.is_file, this takes a name too long for a path calmly.
     is_file = not is_name and os.path.isfile(file_or_name)  # noqa: PTH113
     plan = (_plan_file if is_file else _plan_name)(home, str(file_or_name), inputs, require_agreed)
-    request = RunRequest(inputs.period, inputs.as_of, inputs.parameters, inputs.strategy)
+    request = RunRequest(inputs.period, inputs.as_of, inputs.parameters, inputs.strategy, inputs.confirmed_sides)
     with home.write() as db:
         version = db.get_one(VersionRow, plan.version_id)
         run_id = add_run(db, None, version, plan.upload_ids, request, RunState.RUNNING).id
         number, in_force = version.number, version.reconciliation.agreed or 0
+    if warn and any(side in inputs.files for side in SIDES):
+        for side in (each for each in SIDES if each in plan.sides.files and each not in inputs.files):
+            warn(f"No file was given for the {side}, so it is still {plan.sides.files[side].name}.")
     if warn and number < in_force:
         warn(
             f"These terms are version {number}, which version {in_force} has replaced, so this run will not count as "
@@ -86,6 +91,7 @@ def _plan_name(home: Home, name: str, inputs: engine.Inputs, require_agreed: boo
         version = find_version(db, reconciliation)
         _check_agreed(reconciliation.name, version, require_agreed)
         agreement = agreement_of(version)
+        check_file_names(agreement, inputs.files)
         inputs = replace(inputs, connections=stored_connections.for_agreement(home, db, agreement))
         stored_connections.require_same_database(version, inputs.connections)
         if version.folder:
@@ -100,6 +106,7 @@ def _plan_name(home: Home, name: str, inputs: engine.Inputs, require_agreed: boo
 
 def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: bool) -> _PreparedRun:
     agreement, folder = Agreement.load(path), Path(path).resolve().parent
+    check_file_names(agreement, inputs.files)
     with home.read() as db:
         connections = stored_connections.for_agreement(home, db, agreement)
         sides = _with_files_in(folder, agreement, replace(inputs, connections=connections))
@@ -107,6 +114,8 @@ def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: boo
         version = _with_terms(db, agreement, identities)
         if require_agreed and not version and (moved := _with_terms(db, agreement)) and moved.agreed_at:
             stored_connections.require_same_database(moved, connections)
+        if require_agreed and not (version and version.agreed_at):
+            _refuse_renamed_files(db, path, agreement)
         _check_agreed(path, version, require_agreed)
         # Other entries in a pinned lookup make another version, which only reading them can tell.
         is_pinned = any(each.pinned for each in agreement.lookups.values()) and not require_agreed
@@ -126,6 +135,24 @@ def _plan_file(home: Home, path: str, inputs: engine.Inputs, require_agreed: boo
                 db, None, named, agreement, found.layout, folder=folder, identities=identities, misfits=found.misfits
             )
         return _PreparedRun(version.id, sides, {})
+
+
+def _refuse_renamed_files(db: Session, path: str, agreement: Agreement) -> None:
+    """Say so if the names of its files are all that keeps an agreement from being the agreed one."""
+    named = find_named(db, agreement.name)
+    if named is None or not named.agreed:
+        return
+    agreed = agreement_of(find_version(db, named))
+    back: dict[str, object] = {side: {"file": agreed.side(side).file} for side in SIDES}
+    back["lookups"] = {name: {"file": each.file} for name, each in agreed.lookups.items()}
+    same_kinds = {name: bool(each.file) for name, each in agreement.inputs.items()} == {
+        name: bool(each.file) for name, each in agreed.inputs.items()
+    }
+    if same_kinds and agreement.digest != agreed.digest == agreement.amended(back).digest:
+        raise Refused(
+            f"The terms of {path} are not agreed, since they name other files than version {named.agreed}. Put the "
+            "agreed names back, and give this run's files with --source, --target and --lookup."
+        )
 
 
 def _require_same_reconciliation(

@@ -61,7 +61,7 @@ def start_run(
     `files` holds an upload's id for each side, and as `lookup:NAME` for each lookup table that has a new file. To use a
     file again, pass its id from `Reconciliation.last_files`.
     """
-    with write_as(me) as tx:
+    with write_as(me, by_token=True) as tx:
         tx.require_steward("start a run")
         version = find_version(tx.db, tx.reconciliation(reconciliation_id), number)
         ids = uploads.usable(tx, files or {}, version.reconciliation_id)

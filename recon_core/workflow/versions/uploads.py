@@ -41,7 +41,7 @@ def upload(me: User, name: str, content: IO[bytes] | bytes) -> Upload:
     with read_as(me) as tx:
         tx.require_steward("upload files")
     sha256, size = me.home.files.add_upload(name, rewound(content))
-    with write_as(me) as tx:
+    with write_as(me, by_token=True) as tx:
         tx.require_steward("upload files")
         return _view(record_upload(tx, name, sha256, size))
 

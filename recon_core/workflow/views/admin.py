@@ -39,6 +39,24 @@ class User(Person):
 
     home: Home = field(compare=False, repr=False)
     login: str = field(compare=False, repr=False)  # the hash of their token
+    token: str | None = field(default=None, compare=False)  # the name of the API token, if a program acts for them
+
+
+@dataclass(frozen=True)
+class ApiToken:
+    id: str
+    name: str
+    person: Person
+    created_at: datetime
+    expires_at: datetime | None
+    used_at: datetime | None  # to within a minute
+    expired: bool
+
+
+@dataclass(frozen=True)
+class NewApiToken:
+    token: ApiToken
+    secret: str = field(repr=False)  # it cannot be shown again
 
 
 @dataclass(frozen=True)
