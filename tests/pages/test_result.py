@@ -218,7 +218,7 @@ def test_what_was_not_checked_is_accepted_before_signing(team, open_tab):
 
 
 def test_settled_findings_lead_to_what_was_not_checked(team, open_page):
-    run_id = homes.finished_run(team, homes.agreed(team, columns={"customer": {"role": "ignore"}}))
+    run_id = homes.run_with_an_unseen_column(team)
     assert "Go to sign-off" not in {each.label for each in open_page(team.steward, "result.py", run=run_id).button}
     workflow.accept_finding(team.steward, run_id, workflow.run(team.steward, run_id).review.findings_to_settle, "Known")
     app = labelled(open_page(team.steward, "result.py", run=run_id).button, "Go to sign-off").click().run()

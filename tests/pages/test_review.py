@@ -12,7 +12,7 @@ from tests.support.web import client
 
 @pytest.fixture
 def run_id(team):
-    return homes.finished_run(team, homes.agreed(team, columns={"customer": {"role": "ignore"}}))
+    return homes.run_with_an_unseen_column(team)
 
 
 def findings(team, run_id):

@@ -121,6 +121,10 @@ TERMS = [
     ({"fail_on": ["changed"]}, "rows only in Till and rows only in Ledger", True),
     ({"allow_empty": True}, "neither side has a row", True),
     ({"assignee": "desk@example.com"}, "go to desk@example.com", False),
+    ({"due": "5 working days"}, "due 5 working days after", False),
+    ({"currency": "EUR"}, "amounts are in EUR", False),
+    ({"match": {"carry_forward": "30d"}}, "carried into the next period", True),
+    ({"match": {"passes": [{"name": "Sum", "same": ["amount"]}]}}, "“Sum”: rows match where `amount`", True),
     ({"tags": ["cash"]}, "“cash”", False),
     ({"metadata": {"ticket": "T-4"}}, "ticket: T-4", False),
 ]

@@ -126,6 +126,12 @@ def finished_run(team, reconciliation_id, source=SOURCE, target=TARGET, *, by=No
     return run_id
 
 
+def run_with_an_unseen_column(team):
+    """The id of a run that does not check a column which came after the owners' approval."""
+    known = agreed(team, compare="listed", columns={"amount": {}})
+    return finished_run(team, known, *(each.replace("\n", ",extra\n") for each in (SOURCE, TARGET)))
+
+
 def settle(team, run_id):
     """Accept whatever stands in the way of signing."""
     review = workflow.run(team.steward, run_id).review

@@ -303,8 +303,9 @@ def test_each_person_is_refused_what_is_not_theirs(team, it):
     assert not_refused(team.outsider, FOR_STEWARDS_WITH_A_GRANT, it, NotAllowed) == []
     assert not_refused(team.outsider, FOR_THOSE_WHO_WORK_ON_IT | FOR_THOSE_WHO_SEE_IT, it, NotFound) == []
     assert not_refused(team.viewer, FOR_THOSE_WHO_SEE_IT, it, NotFound) == list(FOR_THOSE_WHO_SEE_IT)
-    download, *earlier = workflow.events(team.admin, limit=len(before) + 1)
-    assert (download.action, tuple(earlier)) == ("evidence.downloaded", before)
+    events = workflow.events(team.admin, limit=len(before) + 3)
+    assert [each.action for each in events[:3]] == ["index.downloaded", "evidence.downloaded", "evidence.downloaded"]
+    assert events[3:] == before
 
 
 def test_a_token_changes_nothing_but_files_proposals_and_runs(team, it):

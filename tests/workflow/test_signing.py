@@ -44,7 +44,7 @@ def test_a_reconciled_run_is_signed_off_by_both_owners_and_nobody_else(team, ord
 
 
 def test_exceptions_are_each_accepted_or_assigned_first(team):
-    run_id = homes.finished_run(team, homes.agreed(team, columns={"customer": {"role": "ignore"}}))
+    run_id = homes.run_with_an_unseen_column(team)
     with pytest.raises(Refused, match="accept or assign 2 findings and accept 1 thing not checked"):
         homes.sign(team.source_owner, run_id)
     with pytest.raises(Refused, match="reason for accepting"):
