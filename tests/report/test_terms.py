@@ -157,7 +157,7 @@ def test_the_cases_cover_every_field():
         LookupStep,
         Unpivot,
     )
-    assert {name for model in models for name in model.model_fields} - covered == {"name"}
+    assert {name for model in models for name in model.model_fields} - covered == set()
 
 
 def test_exact_terms_let_nothing_pass_and_equal_ones_have_no_changes():
