@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench bench-causes run serve test quick lint lock emulators mysql
+.PHONY: bench bench-causes run serve test quick lint compiled lock emulators mysql
 
 run: .venv/installed  ## Serve the demo
 	$(BIN)/recon demo
@@ -9,10 +9,10 @@ run: .venv/installed  ## Serve the demo
 serve: .venv/installed  ## Serve a real home
 	$(BIN)/recon serve
 
-test: lint  ## Run every check
+test: lint compiled  ## Run every check
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-quick: lint  ## Run a part of the tests that need no server or browser, in under 3 minutes
+quick: lint compiled  ## Run a part of the tests that need no server or browser, in under 3 minutes
 	$(BIN)/pytest -n 2 --dist loadfile --quick -q -rfE
 
 lint: .venv/installed
@@ -20,6 +20,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile the project again.
+compiled: .venv/installed
+	$(BIN)/python -m compileall -q recon_core pages
 
 emulators: .venv/installed  ## Build the Snowflake and BigQuery emulators, whose tests are skipped without them
 	tests/support/emulators/build snowflake
