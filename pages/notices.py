@@ -37,7 +37,7 @@ def email(stored: MailServer | None) -> None:
 
 
 def webhook(host: str | None) -> None:
-    text.heading("Slack-compatible webhook")
+    text.heading("Webhook for Slack or Teams")
     text.plain(f"Every notice is posted to a webhook at {host}." if host else "Not set up.", quiet=True)
     with st.form(f"webhook-{saves}", border=False):
         kept = "Stored. Enter another to replace it" if host else "https://"

@@ -76,11 +76,26 @@ async def _claims(request: Request, chosen: SsoProvider, attempt: str) -> dict[s
             "aud": {"essential": True, "value": chosen.client_id},
         }
         claims = dict(await client.parse_id_token(token, nonce, options) or {})
-        if claims and "email_verified" not in claims and client.server_metadata.get("userinfo_endpoint"):
-            # Some providers keep the email out of the token. Authlib checks that this is of the same subject.
-            more = await client.userinfo(token={**token, "userinfo": claims})
-            claims |= {name: more.get(name) for name in ("email", "email_verified", "name")}
+        has_email = "email" in claims and not claims.keys().isdisjoint({"email_verified", "xms_edov"})
+        if claims and not has_email and client.server_metadata.get("userinfo_endpoint"):
+            claims |= await _from_userinfo(client, token, claims)
         return claims
+
+
+async def _from_userinfo(client: Any, token: dict[str, Any], claims: dict[str, Any]) -> dict[str, Any]:
+    """Some providers keep the email out of the token. Only a first login needs it, so a failure here stops no other."""
+    try:
+        more = await client.userinfo(token={**token, "userinfo": claims})  # Authlib checks that the subject is the same
+    except Exception as problem:
+        log.warning("Single sign-on got no user info: %s: %s", type(problem).__name__, problem)
+        return {}
+    # A mark of verification holds only for the address that it came with.
+    together = (
+        {"email": more["email"], "email_verified": more.get("email_verified"), "xms_edov": None}
+        if more.get("email")
+        else {}
+    )
+    return together | ({"name": more["name"]} if more.get("name") else {})
 
 
 @asynccontextmanager

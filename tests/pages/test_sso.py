@@ -111,3 +111,28 @@ def test_faults_of_the_provider_and_its_settings_are_told_plainly(team, provider
         monkeypatch.setenv("RECON_OIDC_ISSUER", issuer)
         with pytest.raises(Refused, match=message):
             configured()
+
+
+def test_entra_ids_own_claim_stands_for_a_verified_address(team, provider, monkeypatch):
+    provider.claims, provider.user_info = {"email_verified": None}, {"email_verified": None}
+    assert "xms_edov" in log_in(VIEWER).text
+    provider.claims = {"email_verified": None, "xms_edov": False}
+    assert "has not verified" in log_in(VIEWER).text
+    provider.claims = {"email_verified": False, "xms_edov": True}
+    assert "has not verified" in log_in(VIEWER).text
+    provider.claims = {"email_verified": None, "xms_edov": True}
+    assert log_in(VIEWER).text == "dashboard"
+
+    provider.claims, provider.user_info = {"email_verified": None}, {"sub": "another", "email": None}
+    assert log_in(VIEWER).text == "dashboard"  # user info that cannot be used stops nobody who is linked
+    assert log_in("steward@example.com").status_code == 401
+    monkeypatch.setenv("RECON_OIDC_TRUST_EMAIL", "1")
+    assert log_in("steward@example.com").text == "dashboard"
+
+
+def test_a_private_google_account_on_a_company_address_is_refused(team):
+    google = workflow.SsoProvider("https://accounts.google.com", "recon", "secret")
+    claims = {"iss": google.issuer, "sub": "1", "email": VIEWER, "email_verified": True}
+    with pytest.raises(workflow.LoginError, match="private Google account"):
+        workflow.log_in_with_sso(team.home, google, claims)
+    assert workflow.log_in_with_sso(team.home, google, claims | {"hd": "example.com"}).user.email == VIEWER

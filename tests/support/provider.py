@@ -30,6 +30,7 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.claims, self.signing_key, self.codes, self.tokens = {}, key(), {}, {}
+        self.user_info = {}  # changes what its endpoint says, as `claims` does the tokens
 
     @property
     def environment(self):
@@ -85,7 +86,9 @@ class _Handler(BaseHTTPRequestHandler):
         person = {"sub": f"id-of-{asked['email']}", "email": asked["email"], "email_verified": True, "name": "Newcomer"}
         claims = {"iss": self.server.url, "aud": CLIENT, "iat": now, "exp": now + 3600, "nonce": asked["nonce"]}
         claims = {name: value for name, value in (claims | person | self.server.claims).items() if value is not None}
-        self.server.tokens[access] = person
+        self.server.tokens[access] = {
+            name: own for name, own in (person | self.server.user_info).items() if own is not None
+        }
         signed = jwt.encode({"alg": "RS256", "kid": "one"}, claims, self.server.signing_key)
         self._answer({"access_token": access, "token_type": "Bearer", "id_token": signed})
 

@@ -15,6 +15,7 @@ from recon_core.errors import ReconError
 from recon_core.store.tables import NoticeRow, now
 from recon_core.workflow import Channel, Encryption, MailServer, Refused
 from recon_core.workflow.notices import composing, delivering
+from recon_core.workflow.notices.sending import Message, webhook_payload
 from tests.support import groups, homes, receivers
 from tests.support.programs import free_port, until
 from tests.support.stores import at_once, on_both_stores
@@ -343,3 +344,15 @@ def test_settings_that_cannot_work_are_refused(team):
             workflow.set_webhook(team.admin, url)
     with pytest.raises(Refused, match="not set up"):
         workflow.send_test_notice(team.admin, Channel.EMAIL)
+
+
+@pytest.mark.parametrize("host", ["prod-01.westeurope.logic.azure.com", "x.environment.api.powerplatform.com"])
+def test_a_teams_address_gets_a_card_in_which_names_stay_text(host):
+    message = Message("1", "Late: **Cash**", "[One](two)\nThree", "https://recon.example.com/")
+    (attachment,) = webhook_payload(host, message)["attachments"]
+    card = attachment["content"]
+    assert (attachment["contentType"], card["type"]) == ("application/vnd.microsoft.card.adaptive", "AdaptiveCard")
+    runs = [(run["type"], run["text"]) for block in card["body"] for run in block["inlines"]]
+    assert runs == [("TextRun", "Late: **Cash**"), ("TextRun", "[One](two)"), ("TextRun", "Three")]
+    assert card["actions"][0]["url"] == message.link
+    assert "blocks" in webhook_payload(f"{host}.example.com", message)

@@ -16,6 +16,8 @@ from recon_core.workflow.base.settings import SsoProvider
 from recon_core.workflow.base.validation import MAX_NAME, folded_email, storable
 from recon_core.workflow.views.admin import Login, Role, User
 
+_GOOGLE = "https://accounts.google.com"
+
 
 def log_in_with_sso(home: Home, provider: SsoProvider, claims: Mapping[str, Any]) -> Login:
     """Start a login from the claims of an ID token that was already validated.
@@ -54,10 +56,7 @@ def unlink_sso(me: User, email: str) -> None:
 
 
 def _first_login(db: Session, provider: SsoProvider, subject: str, claims: Mapping[str, Any]) -> PersonRow:
-    email = claims.get("email")
-    # Some providers send the flag as text.
-    if not isinstance(email, str) or str(claims.get("email_verified")).lower() != "true":
-        raise LoginError(f"{provider.name} has not verified your email address. Verify it there, and try again.")
+    email = _verified_email(provider, claims)
     person = find_person(db, email) or _join(db, provider, folded_email(email), claims.get("name"))
     if db.scalar(select(IdentityRow).filter_by(issuer=provider.issuer, person_id=person.id)):
         raise LoginError(
@@ -68,6 +67,25 @@ def _first_login(db: Session, provider: SsoProvider, subject: str, claims: Mappi
     person.invited = False
     trail.append(db, person.email, "person.linked", person.email, issuer=provider.issuer, identity=subject)
     return person
+
+
+def _verified_email(provider: SsoProvider, claims: Mapping[str, Any]) -> str:
+    email = claims.get("email")
+    # Entra ID never sends `email_verified`. Its optional claim `xms_edov` says that the tenant owns the domain:
+    # learn.microsoft.com/entra/identity-platform/optional-claims-reference
+    verified = claims.get("email_verified", claims.get("xms_edov"))
+    if not isinstance(email, str) or (verified is None and not provider.trusts_email):
+        raise LoginError(
+            f"{provider.name} did not say that your email address is yours. Ask an admin to have it send the claims "
+            "`email` and `email_verified`, or from Entra ID `email` and `xms_edov`."
+        )
+    if not (provider.trusts_email or str(verified).lower() in ("true", "1")):  # some send the flag as text
+        raise LoginError(f"{provider.name} has not verified your email address. Verify it there, and try again.")
+    # A private Google account can be made on any address, and stays "verified" after its holder has lost the mailbox.
+    # Only the members of an organisation get the claim `hd`.
+    if provider.issuer == _GOOGLE and not (claims.get("hd") or folded_email(email).endswith("@gmail.com")):
+        raise LoginError(f"{email} is a private Google account. Log in with the one that your organisation gave you.")
+    return email
 
 
 def _join(db: Session, provider: SsoProvider, email: str, name: object) -> PersonRow:

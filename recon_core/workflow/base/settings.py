@@ -49,6 +49,7 @@ class SsoProvider:
     name: str = "single sign-on"
     domains: frozenset[str] = frozenset()  # whose people get a viewer's account at their first login
     only: bool = False  # passwords are turned off
+    trusts_email: bool = False  # only its admins can set an address, so none needs to be marked as verified
 
 
 def sso_provider() -> SsoProvider | None:
@@ -71,7 +72,7 @@ def sso_provider() -> SsoProvider | None:
         needed["CLIENT_SECRET"],
         setting("NAME") or SsoProvider.name,
         frozenset(setting("DOMAINS").lower().replace(",", " ").split()),
-        setting("ONLY").lower() not in ("", "0", "false", "no"),
+        *(setting(name).lower() not in ("", "0", "false", "no") for name in ("ONLY", "TRUST_EMAIL")),
     )
 
 

@@ -15,6 +15,8 @@ from recon_core.workflow.base.settings import is_loopback
 from recon_core.workflow.views.admin import Encryption, MailServer
 
 TIMEOUT = 20  # seconds for each step
+# Of Teams workflows, and of the connectors that they replace.
+_TEAMS_HOSTS = (".logic.azure.com", ".api.powerplatform.com", ".webhook.office.com")
 
 
 class Undelivered(ReconError):
@@ -45,13 +47,16 @@ def by_email(server: MailServer, password: str, recipient: str, message: Message
             smtp.send_message(mail, server.sender, [recipient])
             with suppress(OSError):  # it has the message, so a rough goodbye is no reason to send it again
                 smtp.quit()
-    except smtplib.SMTPAuthenticationError:
-        raise Unreachable(f"{where} refused the user name or the password. Enter them again.") from None
+    except smtplib.SMTPAuthenticationError as problem:
+        said = _words(problem).replace(password, "…") if password else _words(problem)
+        raise Unreachable(
+            f"{where} refused the user name or the password, with {problem.smtp_code} {said[:200]}. Enter them again. "
+            "If it no longer takes passwords, as Microsoft 365 may not, send through a relay with no user name."
+        ) from None
     except smtplib.SMTPRecipientsRefused:
         raise Undelivered(f"{where} refused the recipient. Check their address.") from None
     except smtplib.SMTPResponseException as problem:
-        said = problem.smtp_error.decode(errors="replace") if isinstance(problem.smtp_error, bytes) else ""
-        raise Undelivered(f"{where} answered {problem.smtp_code} {said[:200]}. Check the sender.") from None
+        raise Undelivered(f"{where} answered {problem.smtp_code} {_words(problem)[:200]}. Check the sender.") from None
     except OSError as problem:
         cause = str(problem.strerror or problem).rstrip(".")
         raise Unreachable(f"{where} could not be used: {cause}. Check its address and encryption.") from None
@@ -62,18 +67,9 @@ def by_email(server: MailServer, password: str, recipient: str, message: Message
 def to_webhook(url: str, message: Message) -> None:
     import httpx
 
-    subject, body, link = (_escape_for_chat(text) for text in (_one_line(message.subject), message.body, message.link))
-    payload = {
-        "text": f"{subject}\n{body}\n{link}",
-        "mrkdwn": False,
-        "unfurl_links": False,
-        "blocks": [
-            {"type": "section", "text": {"type": "plain_text", "text": f"{subject}\n{body}"[:3000], "emoji": False}},
-            {"type": "section", "text": {"type": "mrkdwn", "text": f"<{link}|Open in Recon>", "verbatim": True}},
-        ],
-    }
     try:
-        direct = is_loopback(httpx.URL(url).host)
+        host = httpx.URL(url).host
+        direct, payload = is_loopback(host), webhook_payload(host, message)
         # Streamed, so that the answer's body is never read. A redirect is not followed.
         with httpx.stream("POST", url, json=payload, timeout=TIMEOUT, trust_env=not direct) as response:
             status = response.status_code
@@ -82,6 +78,36 @@ def to_webhook(url: str, message: Message) -> None:
         raise Unreachable(f"The webhook {how}. Check its address, and that this server may reach it.") from None
     if not 200 <= status < 300:
         raise Undelivered(f"The webhook answered with status {status}. Check that its address is still valid.")
+
+
+def webhook_payload(host: str, message: Message) -> dict[str, object]:
+    """An Adaptive Card for Teams, which accepts anything else and then shows nothing. Otherwise Slack's form."""
+    if host.endswith(_TEAMS_HOSTS):
+        # Unlike a TextBlock, a TextRun is not read as Markdown.
+        lines = [(_one_line(message.subject), "Bolder"), *((line, "Default") for line in message.body.splitlines())]
+        runs = ({"type": "TextRun", "text": text, "weight": weight} for text, weight in lines)
+        card = {
+            "type": "AdaptiveCard",
+            "version": "1.2",
+            "body": [{"type": "RichTextBlock", "inlines": [each]} for each in runs],
+            "actions": [{"type": "Action.OpenUrl", "title": "Open in Recon", "url": message.link}],
+        }
+        attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
+        return {"type": "message", "attachments": [attachment]}
+    subject, body, link = (_escape_for_chat(text) for text in (_one_line(message.subject), message.body, message.link))
+    return {
+        "text": f"{subject}\n{body}\n{link}",
+        "mrkdwn": False,
+        "unfurl_links": False,
+        "blocks": [
+            {"type": "section", "text": {"type": "plain_text", "text": f"{subject}\n{body}"[:3000], "emoji": False}},
+            {"type": "section", "text": {"type": "mrkdwn", "text": f"<{link}|Open in Recon>", "verbatim": True}},
+        ],
+    }
+
+
+def _words(answer: smtplib.SMTPResponseException) -> str:
+    return answer.smtp_error.decode(errors="replace") if isinstance(answer.smtp_error, bytes) else ""
 
 
 def _connect(server: MailServer) -> smtplib.SMTP:
