@@ -1,4 +1,4 @@
-"""For admins: the databases that Recon can read, and who may use each. `?name=` opens one, and `?add=1` adds one."""
+"""For admins: what Recon can read, and who may use each connection. `?name=` opens one, and `?add=1` adds one."""
 
 import streamlit as st
 

@@ -8,9 +8,24 @@ import streamlit as st
 from pages._ui import showing_errors, text, theme, timing
 from pages._ui.session import current_user
 from recon_core import workflow
-from recon_core.text import counted
+from recon_core.text import counted, exact_duration, listed
 from recon_core.web import states
 from recon_core.workflow import Schedule, Scheduling
+
+WAITS = (*(timedelta(hours=n) for n in (0, 1, 2, 4, 6, 12)), *(timedelta(days=n) for n in (1, 2, 3, 5, 7, 10, 14, 31)))
+
+
+def waiting(it: Scheduling) -> timedelta:
+    old = it.schedule.wait if it.schedule and it.schedule.wait is not None else workflow.USUAL_WAIT
+    words = {each: f"Up to {exact_duration(each)}" if each else "Do not wait" for each in sorted({*WAITS, old})}
+    label = f"Wait for the {'files' if it.files[1:] else 'file'}"
+    wait = st.selectbox(label, words, list(words).index(old), words.__getitem__, f"wait-{it.id}", width=200)
+    text.prose(
+        f"A run starts once {listed(f'`{each}`' for each in it.files)} {'have' if it.files[1:] else 'has'} arrived "
+        "and stopped growing. When the time is up, it shows as “Not arrived”.",
+        quiet=True,
+    )
+    return wait
 
 
 def setting(it: Scheduling) -> None:
@@ -25,10 +40,11 @@ def setting(it: Scheduling) -> None:
     }
     with showing_errors():
         line, zone, ask = timing.choose(old, it.timezone, it.id)
+        wait = waiting(it) if it.files else None
         if old and old.next_at is None:
             text.notice("This schedule is paused. Saving keeps it paused until you choose Resume.", states.PAUSED)
         if st.button("Save the schedule", type="primary"):
-            workflow.set_schedule(me, it.id, line, zone, parameters=values, ask_owners=ask)
+            workflow.set_schedule(me, it.id, line, zone, parameters=values, ask_owners=ask, wait=wait)
             st.rerun()
 
 
@@ -48,7 +64,7 @@ def past_periods(it: Scheduling, schedule: Schedule) -> None:
         text.prose(it.cannot_backfill, quiet=True)
         return
     text.plain(
-        "Starts the runs that were due on these days, each with its own window, on the tables as they are now. "
+        "Starts the runs that were due on these days, each with its own window, on the data as it is now. "
         "Periods that have a result under the version in force are left out.",
         quiet=True,
     )
@@ -90,9 +106,12 @@ possible = {each.id: each for each in everything if each.schedule or not each.ca
 text.title("Schedules", "A schedule runs the newest agreed version. A rolling window counts from the time it was due.")
 
 if scheduled:
-    theme.draw("schedules.html", scheduled=scheduled)
+    waits = {it.id: exact_duration(it.schedule.wait) for it in scheduled if it.schedule and it.schedule.wait}
+    theme.draw("schedules.html", scheduled=scheduled, waits=waits)
 elif not possible:
-    text.plain("Nothing can run by itself yet. Agree a reconciliation whose sides are both read through connections.")
+    text.plain(
+        "Nothing can run by itself yet. Agree a reconciliation whose sides both come from a database or a folder."
+    )
     if me.is_steward:
         st.page_link("new.py", label="New reconciliation", icon=":material/add:")
 else:

@@ -13,13 +13,14 @@ for _name in [name for name in os.environ if name.startswith("RECON_") and not n
 os.environ.update(
     SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true",
     SNOWFLAKE_PLATFORM_DETECTION_TIMEOUT_MS="0",
+    GCSFS_NO_TELEMETRY="true",
     NO_GCE_CHECK="true",
     AWS_EC2_METADATA_DISABLED="true",
     SNOWFLAKE_HOME=_NOWHERE.name,
     RECON_HOME=f"{_NOWHERE.name}/home",
 )
 
-pytest_plugins = ["tests.support.quick", "tests.support.servers", "tests.support.databases"]
+pytest_plugins = ["tests.support.quick", "tests.support.servers", "tests.support.databases", "tests.support.places"]
 
 
 @pytest.fixture(autouse=True)

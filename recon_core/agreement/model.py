@@ -27,6 +27,7 @@ from recon_core.agreement.fields import (
     parse_duration,
 )
 from recon_core.agreement.matching import Match, MatchPass
+from recon_core.agreement.patterns import Pattern
 from recon_core.agreement.problems import BrokenRule, validated
 from recon_core.agreement.terms import SIDES, SideName, Terms, fold_name
 from recon_core.errors import AgreementError, did_you_mean
@@ -75,7 +76,7 @@ class ReadOptions(Terms):
 
 
 class _Located(Terms):
-    """A table, in a file or behind a connection."""
+    """A table: in a file that is given, in a file that arrives behind a connection, or in a database."""
 
     file: NonEmptyText | None = None
     read: ReadOptions = Field(default_factory=lambda: ReadOptions())
@@ -87,9 +88,16 @@ class _Located(Terms):
     def _one_location(self) -> Self:
         if sum(place is not None for place in (self.file, self.table, self.query)) != 1:
             raise BrokenRule("needs exactly one of {file}, {table} and {query}")
-        if (self.file is None) == (self.connection is None):
-            raise BrokenRule("needs a {connection} with a {table} or {query}, and none with a {file}")
+        if self.file is None and self.connection is None:
+            raise BrokenRule("needs a {connection} with a {table} or {query}")
+        if self.pattern:
+            self.pattern.check()
         return self
+
+    @property
+    def pattern(self) -> Pattern | None:
+        """The name of its file, if that arrives behind a connection."""
+        return Pattern(self.file) if self.file and self.connection else None
 
 
 class LookupTable(_Located):
@@ -140,6 +148,7 @@ class Side(_Located, _Named):
     population: NonEmptyText | None = None
     timezone: Zone | None = None
     roll_up: dict[str, Literal["sum", "min", "max", "count"]] | None = None
+    may_repeat: bool = False  # a file that arrives may be the very same as another period's
 
     @property
     def is_shaped(self) -> bool:
@@ -383,6 +392,11 @@ class Agreement(Terms):
         lookups = {lookup_input(name): terms for name, terms in self.lookups.items()}
         return {"source": self.source, "target": self.target, **lookups}
 
+    @property
+    def arriving(self) -> dict[InputName, Pattern]:
+        """The inputs whose files Recon takes from a connection."""
+        return {name: terms.pattern for name, terms in self.inputs.items() if terms.pattern}
+
     def label(self, side: InputName) -> str:
         if side not in SIDES:
             return f"the lookup `{side.removeprefix(_LOOKUP)}`"
@@ -402,6 +416,10 @@ class Agreement(Terms):
     def missing_for_approval(self) -> list[str]:
         """What a trial can do without but an approval cannot, in words."""
         missing = [] if self.grain else ["the grain"]
+        for pattern in dict.fromkeys(self.arriving.values()):
+            if pattern.needs_window and self.window is None:
+                missing.append(f"a window for the period in `{pattern.text}`")
+            missing += [f"the parameter `{name}`" for name in sorted(pattern.parameters - self.parameters.keys())]
         return missing + [f"the owner of {self.label(side)}" for side in SIDES if not self.side(side).owner]
 
 

@@ -141,7 +141,7 @@ def _run_one(
     matches: Path | None,
 ) -> int:
     terms = Agreement.load(agreement) if no_store or os.path.isfile(agreement) else None  # noqa: PTH113
-    read = [terms.path(name) for name, own in terms.inputs.items() if own.file] if terms else []
+    read = [terms.path(name) for name, own in terms.inputs.items() if not own.connection] if terms else []
     read += [each.path for each in inputs.files.values()]
     _check_output(differences, *read)
     _check_output(matches, *read, what="matches")

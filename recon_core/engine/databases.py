@@ -14,6 +14,7 @@ from recon_core.engine.inputs import Inputs, Parameters, placeholder_parameters,
 from recon_core.errors import SourceError, did_you_mean
 from recon_core.result import Both, Caveat, SideSurvey
 from recon_core.sources.databases import Connection, RemoteTable, Session, environment_names
+from recon_core.sources.places import Place
 from recon_core.sources.sql.guard import check_expression, check_query
 from recon_core.sources.table import Table
 from recon_core.strategies.remote import RemoteSide
@@ -30,7 +31,7 @@ def open_databases(agreement: Agreement, inputs: Inputs) -> Iterator[dict[InputN
         sessions: dict[str, Session] = {}
         opened = {}
         for name, terms in agreement.inputs.items():
-            if terms.connection is None:
+            if terms.connection is None or terms.file:
                 continue
             connection = find_connection(terms.connection, inputs)
             # Checked before any login, so that a mistake in it is reported as such.
@@ -116,7 +117,11 @@ class CopiedInput:
 
 
 def find_connection(name: str, inputs: Inputs) -> Connection:
-    found = inputs.connections.get(name) or (Connection.from_environment(name) if inputs.open_paths else None)
+    found = inputs.connections.get(name)
+    if found is None and inputs.open_paths:
+        found = Place.from_environment(name) or Connection.from_environment(name)
+    if isinstance(found, Place):
+        raise SourceError(f"The connection `{name}` holds files, and no tables. Name a `file` in it.")
     if found is None:
         known = [*inputs.connections, *(environment_names() if inputs.open_paths else ())]
         hint = did_you_mean(name, known) or f"Have an admin add it, or set RECON_CONNECTION_{name.upper()} to its URL."

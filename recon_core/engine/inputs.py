@@ -17,6 +17,7 @@ from recon_core.strategies.candidates import Strategy
 
 if TYPE_CHECKING:
     from recon_core.sources.databases import Connection
+    from recon_core.sources.places import Place
 
 # Called with a step in a steward's words and the share of the run that is done. It may raise `Cancelled`.
 Progress = Callable[[str, float], None]
@@ -30,6 +31,8 @@ class SuppliedFile:
     path: Path
     name: str
     supplied_by: str | None = None  # who uploaded it, if it is an upload
+    place: str | None = None  # where its connection led, if it was taken from one
+    paths: tuple[str, ...] = ()  # of the files that were taken there
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Inputs:
     # False for an agreement that came through a page: its `file` is then only a name, never a path to open.
     open_paths: bool = True
     # By the name that the agreement uses. With `open_paths`, one that is not here is looked up in the environment.
-    connections: "Mapping[str, Connection]" = field(default_factory=dict)
+    connections: "Mapping[str, Connection | Place]" = field(default_factory=dict)
     interactive: bool = False  # whether a connection may log in through a browser
     cancelled: Callable[[], bool] | None = None  # asked about once a second, from another thread
     as_of: date | datetime | None = None  # the moment that rolling windows and `settle` count from; now by default

@@ -218,7 +218,7 @@ class _Run:
                 listed.add(id(session))
             if name == side and side not in self.remotes:
                 rows += opened.tables[side].steps[0].rows
-        rows += sum(each.rows for each in opened.lookups.values() if each.connection)
+        rows += sum(each.rows for name, each in opened.lookups.items() if lookup_input(name) in opened.connected)
         return Transfer(transfer.reason, tuple(statements), rows)
 
     def _in_scope(self) -> totals.Buckets:

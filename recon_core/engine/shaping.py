@@ -73,7 +73,7 @@ def unapproved_lookups(
                 "records. Use that table, or edit the terms with the new one and ask the owners to approve."
             )
             yield NotChecked(f"pinned:{name}", text, blocking=True)
-        if then and then.connection != lookup.connection:
+        if then and lookup.connection and then.connection != lookup.connection:
             text = (
                 f"The connection of the lookup `{name}` leads elsewhere than this version records. Make a new version."
             )

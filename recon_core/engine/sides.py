@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,6 +47,7 @@ class SideOrigin:
     digest: Future[str] | None = None
     supplied_by: str | None = None
     stamps: Mapping[Path, tuple[int, ...] | None] = field(default_factory=dict)  # of its files, before they were read
+    place: str | None = None  # where its connection led, for a file that was taken from one
 
     @property
     def moved(self) -> bool:
@@ -80,7 +81,7 @@ class OpenedSides:
         return Both(*map(self.connection, SIDES))
 
     def connection(self, name: InputName) -> str | None:
-        return self.connected[name][0].connection.identity if name in self.connected else None
+        return self.connected[name][0].connection.identity if name in self.connected else self.origins[name].place
 
     def pair(self, agreement: Agreement, key: Sequence[str], recorded: Layout | None) -> Pairing:
         context = [FILE_COLUMN] if any(each.parts for each in self.tables.values()) else []
@@ -105,7 +106,13 @@ def open_sides(
             relations = {
                 name: raw_table(name if name in SIDES else f"lookup{at}") for at, name in enumerate(agreement.inputs)
             }
-            local = [name for name, terms in agreement.inputs.items() if terms.connection is None]
+            local = [name for name, terms in agreement.inputs.items() if terms.file]
+            for name in (name for name in agreement.arriving if name not in (*inputs.files, *inputs.frames)):
+                from recon_core.engine.places import fetched
+
+                progress(f"Fetching the file of {agreement.label(name)}", 0.01)
+                file = fetched(agreement, name, inputs, scratch / f"{relations[name]}_arrived", survey=survey)
+                inputs = replace(inputs, files={**inputs.files, name: file})
             files = {name: _open(agreement, inputs, name, scratch / relations[name], hashing) for name in local}
             paths = [path for source, _ in files.values() for path in source.paths]
             memory = os.environ.get("RECON_MEMORY_LIMIT") or DEFAULT_MEMORY_LIMIT
@@ -231,7 +238,8 @@ def _open(
     stamps = {} if file.supplied_by else {path: _stamp(path) for path in source.paths} | stamps
     # Uploads with the same content share a path, so for them the name tells two tables apart.
     identity = (file.path.resolve(), file.name if file.name != file.path.name else None)
-    return source, SideOrigin(identity, now, hashing.submit(digest, file.path), file.supplied_by, stamps)
+    same = (file.place, file.paths) if file.place else identity
+    return source, SideOrigin(same, now, hashing.submit(digest, file.path), file.supplied_by, stamps, file.place)
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

@@ -149,7 +149,10 @@ def estimate(agreement: Agreement, inputs: Inputs) -> dict[SideName, int]:
     """For each side whose database bills by bytes, what one reading of its rows would be billed. It needs no file."""
     from recon_core.engine.databases import CopiedInput, find_connection, open_databases, remote_sides
 
-    billed = [s for s in SIDES if (name := agreement.side(s).connection) and find_connection(name, inputs).bills_bytes]
+    named = {
+        side: name for side in SIDES if (name := agreement.side(side).connection) and side not in agreement.arriving
+    }
+    billed = [side for side, name in named.items() if find_connection(name, inputs).bills_bytes]
     if not billed:
         return {}
     period = run_period(agreement, inputs, run_moment(agreement, inputs))

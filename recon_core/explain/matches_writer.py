@@ -49,7 +49,7 @@ def write_matches(matcher: Matcher, mask: Mask, path: Path, *, stored: bool) -> 
 
     def select(side: SideName, rows: Sql) -> Sql:
         values = "".join(f", {cell(each, side)} AS value_{each.at}" for each in plan.shown)
-        row = "NULL::BIGINT" if plan.agreement.side(side).connection else f"if({LINE} > 0, {LINE}, NULL)"
+        row = f"if({LINE} > 0, {LINE}, NULL)" if plan.agreement.side(side).file else "NULL::BIGINT"
         known = fingerprint(plan, side, mask.key) if stored else "NULL::UBIGINT"
         plain = ", ".join(f"'{each.at}', {each.form.text(each.column_sql, side)}" for each in secrets)
         sealed = f"if({STATE} IN ({_SETTLED}), NULL, recon_seal(json_object({plain})::VARCHAR))"

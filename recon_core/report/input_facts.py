@@ -31,6 +31,9 @@ def duration_words(duration: str) -> str:
 
 
 def place(terms: Side | LookupTable) -> str:
+    if terms.pattern:
+        files = "files" if "*" in terms.pattern.text else "file"
+        return f"the {files} `{terms.file}` on the connection `{terms.connection}`"
     if terms.file:
         return f"files such as `{terms.file}`" if "*" in terms.file else f"a file such as `{terms.file}`"
     where = f"the table `{terms.table}`" if terms.table else f"the query `{terms.query}`"
@@ -43,6 +46,9 @@ def reading_facts(agreement: Agreement) -> Iterator[Fact]:
         if settings := _settings(read):
             subject = label if name in SIDES else label[:1].upper() + label[1:]
             yield Fact(f"{name}.read", topic, f"{subject} is read with these settings: {settings}.")
+        if isinstance(terms, Side) and terms.may_repeat:
+            text = f"The file of {label} is compared even if it is the very same as another period's."
+            yield Fact(f"{name}.may_repeat", topic, text, True)
         if read.nulls:
             text = f"In {label}, a cell that says {_either(read.nulls)} counts as empty."
             yield Fact(f"{name}.nulls", topic, text, True)

@@ -129,7 +129,7 @@ def _window(agreement: Agreement) -> Iterator[Fact]:
             yield Fact("window.applies_to", "Window", text, True)
         if window.undated == "exclude":
             yield Fact("window.undated", "Window", f"Rows with no `{window.column}` are left out.", True)
-        if "reach" in window.model_dump(exclude_defaults=True) or any(agreement.side(s).connection for s in SIDES):
+        if "reach" in window.model_dump(exclude_defaults=True) or not all(agreement.side(s).file for s in SIDES):
             text = f"A database is searched up to {duration_words(window.reach)} outside the window for a missing key."
             yield Fact("window.reach", "Window", text)
     else:

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from recon_core.errors import ReconError
 
-REVISION = "0007"  # the newest migration; known here so that an up-to-date store opens without importing Alembic
+REVISION = "0008"  # the newest migration; known here so that an up-to-date store opens without importing Alembic
 MIGRATIONS = Path(__file__).parent / "migrations"
 BUSY_SECONDS = 60
 _WRITERS_LOCK = int.from_bytes(b"recon")

@@ -14,6 +14,8 @@ from recon_core.report.terms import lets_pass, run_terms
 from recon_core.result import Both, Result, RunWindow
 from recon_core.text import counted
 from recon_core.workflow import (
+    NOT_ARRIVED,
+    SAME_FILE,
     About,
     Action,
     Decision,
@@ -53,6 +55,8 @@ UNFINISHED = {
     RunState.FAILED: FAILED,
     RunState.CANCELLED: Mark("Cancelled", "–", NEUTRAL),
 }
+AWAITING_FILE = Mark("Waiting for its file", "…", NEUTRAL)
+WITHOUT_FILE = {NOT_ARRIVED: Mark("Not arrived", "!", BAD), SAME_FILE: Mark("Same file as last time", "!", BAD)}
 _SIGN_OFFS = {
     SignOffState.UNSIGNED: ("○", NEUTRAL),
     SignOffState.PARTLY: ("◐", UNSURE),
@@ -62,7 +66,9 @@ _SIGN_OFFS = {
 
 
 def run_mark(run: RunSummary) -> Mark:
-    return VERDICTS[run.verdict] if run.verdict else UNFINISHED[run.state]
+    if run.verdict:
+        return VERDICTS[run.verdict]
+    return AWAITING_FILE if run.waiting_until else WITHOUT_FILE.get(run.error_code or "", UNFINISHED[run.state])
 
 
 def sign_off_marks(run: RunSummary) -> list[Mark]:

@@ -158,6 +158,7 @@ from recon_core.workflow.schedules.setting import (
     set_schedule,
 )
 from recon_core.workflow.schedules.starting import start_due
+from recon_core.workflow.schedules.waiting import LONGEST_WAIT, USUAL_WAIT
 from recon_core.workflow.status import overview, undelivered_notices, waiting_for
 from recon_core.workflow.versions.sides import sensitive_columns
 from recon_core.workflow.versions.uploads import upload, upload_several
@@ -206,6 +207,8 @@ from recon_core.workflow.views.results import (
     Tally,
 )
 from recon_core.workflow.views.runs import (
+    NOT_ARRIVED,
+    SAME_FILE,
     Changes,
     CommandRun,
     DifferenceStatus,
@@ -230,10 +233,14 @@ Fate = DifferenceStatus
 
 __all__ = [
     "DATE_TYPES",
+    "LONGEST_WAIT",
     "MAX_TOKEN_NAME",
     "MIN_PASSWORD",
     "MOST_ATTACHED_BYTES",
+    "NOT_ARRIVED",
     "PASSWORD_PATH",
+    "SAME_FILE",
+    "USUAL_WAIT",
     "About",
     "Action",
     "AnswerCache",

@@ -30,7 +30,7 @@ def choose_table(page, side, connection, table):
 def add_connection(page, name, database, engine_label, answer):
     page.get_by_role("button", name="Add a connection").click()
     page.get_by_label("Name", exact=True).fill(name)
-    pick(page, page, "Kind of database", engine_label)
+    pick(page, page, "Kind", engine_label)
     values = support.entry_for(database).values
     for field in ("host", "port", "database", "user", "password"):
         page.get_by_role("textbox", name=field).fill(values[field])

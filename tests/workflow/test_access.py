@@ -59,6 +59,9 @@ FOR_STEWARDS = {
     "connections.usable": lambda it: (),
 }
 FOR_STEWARDS_WITH_A_GRANT = {
+    "connections.entries": lambda it: ("old",),
+    "connections.fitting": lambda it: ("old", "*.csv"),
+    "connections.take_example": lambda it: ("old", "*.csv"),
     "connections.preview": lambda it: ("old", {"table": "orders"}),
     "connections.schemas": lambda it: ("old",),
     "connections.tables": lambda it: ("old",),

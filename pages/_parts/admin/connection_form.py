@@ -7,13 +7,16 @@ from streamlit.delta_generator import DeltaGenerator
 
 from pages._ui import choosing, text
 from recon_core.sources.databases import EngineName
-from recon_core.sources.databases.fields import ENGINE_LABELS, FIELDS, FormField
+from recon_core.sources.databases.fields import FormField
 from recon_core.workflow import Person
-from recon_core.workflow.connections import ConnectionForm, ManagedConnection
+from recon_core.workflow.connections import KIND_FIELDS, KIND_LABELS, ConnectionForm, ManagedConnection
 
 _WORDS = {
     "key_pair": "Key pair",
     "password": "Password",
+    "access_key": "Access key",
+    "account_key": "Account key",
+    "sas_token": "SAS token",
     "token": "Access token",
     "oauth": "OAuth token",
     "workload_identity": "This machine's cloud identity",
@@ -27,19 +30,19 @@ _TYPED, _VARIABLE, _KEPT, _NONE = "Given here, kept encrypted", "An environment 
 
 
 def engine(key: str, current: ConnectionForm | None) -> EngineName:
-    engines = list(ENGINE_LABELS)
+    engines = list(KIND_LABELS)
     at = next((at for at, each in enumerate(engines) if current and each == current.kind), 0)
-    return st.selectbox("Kind of database", engines, at, ENGINE_LABELS.__getitem__, f"{key}.engine")
+    return st.selectbox("Kind", engines, at, KIND_LABELS.__getitem__, f"{key}.engine")
 
 
 def entry(key: str, kind: EngineName, saved: ManagedConnection | None) -> ConnectionForm:
-    """Draw the fields of one kind of database, and gather what is in them."""
+    """Draw the fields of one kind of connection, and gather what is in them."""
     before = saved.entry if saved and saved.entry and saved.entry.kind == kind else ConnectionForm(kind)
     values: dict[str, str] = {}
     variables: dict[str, str] = {}
     forget: list[str] = []
     places: list[DeltaGenerator] = []
-    for field in FIELDS[kind]:
+    for field in KIND_FIELDS[kind]:
         if not field.applies(values):
             continue
         own = f"{key}.{kind}.{field.name}"
@@ -81,8 +84,9 @@ def grantees(key: str, people: Sequence[Person], saved: ManagedConnection | None
         disabled=everyone,
     )
     text.plain(
-        "Stewards among them can read every table that its login can. All of them can see the reconciliations between "
-        "databases that use only their connections. Owners need it too. Admins always have it.",
+        "Stewards among them can read every table that its login can, or every file in its folder. All of them can "
+        "see the reconciliations between databases that use only their connections. Owners need it too. Admins "
+        "always have it.",
         quiet=True,
     )
     return everyone, chosen

@@ -8,6 +8,7 @@ from pages._parts.admin import connection_form
 from pages._ui import showing_errors, tables, text
 from recon_core import workflow
 from recon_core.report import marks
+from recon_core.sources.places import KINDS
 from recon_core.text import counted, listed
 from recon_core.web import states
 from recon_core.workflow import User, connections
@@ -16,14 +17,14 @@ from recon_core.workflow.connections import ConnectionForm, ConnectionOrigin, Ma
 
 def show(me: User, known: Sequence[ManagedConnection], done: str | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        text.title("Connections", "The databases that Recon can read, and who may use each. Recon never writes to one.")
+        text.title("Connections", "Databases and folders that Recon reads, and who may use each. It never writes.")
         if st.button("Add a connection", key="new", type="primary", icon=":material/add:"):
             st.query_params["add"] = "1"
             st.rerun()
     if done:
         text.notice(done, states.DONE)
     if not known:
-        text.plain("There are none yet. Add one, and stewards can reconcile its tables with any other table or file.")
+        text.plain("There are none yet. Add a database, or a folder, bucket or SFTP server where files arrive.")
     for each in known:
         with st.container(border=True):
             name, place, who = st.columns([2, 4, 3], vertical_alignment="center")
@@ -60,7 +61,8 @@ def add(me: User) -> None:
         if saved:
             with showing_errors():
                 added = connections.add(me, name, entry, everyone=everyone, people=people)
-                _show_next(f"`{added.name}` is saved. Choose its tables under New reconciliation.", added.name)
+                holds = "files" if engine in KINDS else "tables"
+                _show_next(f"`{added.name}` is saved. Choose its {holds} under New reconciliation.", added.name)
 
 
 def manage(me: User, connection: ManagedConnection, done: str | None) -> None:
@@ -119,7 +121,7 @@ def _change(me: User, connection: ManagedConnection) -> None:
     entry = connection_form.entry(key, connection_form.engine(key, connection.entry), connection)
     if connection.used_by:
         warning = (
-            "With another host, database, user or role, its reconciliations stop until their owners approve again."
+            "With another host, database, folder, user or role, its reconciliations stop until they are approved again."
         )
         text.plain(f"{warning} A new password or key needs no approval.", quiet=True)
     with st.container(horizontal=True):

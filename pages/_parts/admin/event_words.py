@@ -22,6 +22,7 @@ KINDS = {
     },
     "Runs and files": {
         "file.uploaded": "Uploaded a file",
+        "file.taken": "Took a file from a connection",
         "run.started": "Started a run",
         "run.finished": "A run finished",
         "run.failed": "A run failed",

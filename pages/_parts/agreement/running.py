@@ -10,7 +10,10 @@ from pages._ui.cache import tab_cache
 from pages._ui.tables import run_table
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement, InputName
+from recon_core.engine import Inputs
+from recon_core.engine.places import wanted_path
 from recon_core.errors import ReconError
+from recon_core.text import listed
 from recon_core.workflow import Reconciliation, Version, connections
 
 _MOST_RUNS = 20
@@ -33,6 +36,7 @@ def run_now(me: workflow.User, reconciliation: Reconciliation, shown: Version) -
         if period:
             outside = "Any rows outside the chosen days are left out, and the result counts them."
             text.plain(f"By its dates, the file is for {period[0]} to {period[1]}. {outside}", quiet=True)
+        files |= _in_place_of_arriving(me, version.agreement, asked)
         request.estimate(
             version.agreement, asked, lambda: connections.estimate_run(me, reconciliation.id, version.number, asked)
         )
@@ -56,7 +60,7 @@ def runs(me: workflow.User, reconciliation: Reconciliation, total: int) -> None:
 def _files(me: workflow.User, reconciliation: Reconciliation, terms: Agreement) -> dict[InputName, str]:
     """The ids of the files for a run. Each is kept as it arrives, so that its dates can be read."""
     ids = {}
-    for name in (name for name, own in terms.inputs.items() if own.file):
+    for name in (name for name, own in terms.inputs.items() if not own.connection):
         last, label = reconciliation.last_files.get(name), f"File of {terms.label(name)}"
         if last and name not in SIDES:
             label = f"A newer file for {terms.label(name)}, if there is one. Otherwise `{last.name}` is used."
@@ -65,6 +69,27 @@ def _files(me: workflow.User, reconciliation: Reconciliation, terms: Agreement) 
         # Never a side by default: last month's file against this month's would be a silent mistake.
         elif last and (name not in SIDES or st.checkbox(text.escaped(f"Use `{last.name}` again"), key=f"again_{name}")):
             ids[name] = last.id
+    return ids
+
+
+def _in_place_of_arriving(me: workflow.User, terms: Agreement, asked: workflow.RunRequest) -> dict[InputName, str]:
+    """Say which files the run will take from their connections. Returns the ids of any that are uploaded instead."""
+    if not terms.arriving:
+        return {}
+    said, ids = st.container(), {}
+    with st.expander("Upload a file instead", type="compact"):
+        for name in terms.arriving:
+            if file := sides.ask_for_files(me, f"run_{name}", text.escaped(f"File of {terms.label(name)}")):
+                ids[name] = file.id
+    inputs, taken = Inputs(as_of=asked.as_of, period=asked.period, parameters=asked.parameters), []
+    for name in (name for name in terms.arriving if name not in ids):
+        path = terms.arriving[name].text
+        with suppress(ReconError):  # a date or a parameter is still to be filled in
+            path = wanted_path(terms, name, inputs)
+        taken.append(f"`{path}` from `{terms.inputs[name].connection}`")
+    if taken:
+        with said:
+            text.prose(f"It takes {listed(taken)}.", quiet=True)
     return ids
 
 

@@ -19,7 +19,7 @@ _CATALOGS = "catalogs"
 
 
 def form(me: workflow.User) -> None:
-    engines = {each.name: f"{each.name} · {each.engine}" for each in connections.usable(me)}
+    engines = {each.name: f"{each.name} · {each.engine}" for each in connections.usable(me) if not each.holds_files}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         text.title("Many tables", "Pair the tables of two schemas to agree and run them together, as for a migration.")
         if engines:

@@ -24,7 +24,8 @@ def show(run: RunSummary) -> None:
             return
         with showing_errors():
             me, actions = current_user(), st.container(horizontal=True, vertical_alignment="center")
-            label, query = "Open the agreement to correct it", {"id": run.reconciliation_id}
+            why = "upload the file" if run.error_code in states.WITHOUT_FILE else "correct it"
+            label, query = f"Open the agreement to {why}", {"id": run.reconciliation_id}
             again = me.is_steward and actions.button("Run it again", type="primary")
             actions.page_link("agreement.py", label=label, icon=":material/contract:", query_params=query)
             if again:
@@ -38,7 +39,11 @@ def _watch(run_id: str) -> None:
         run = workflow.run_summary(me, run_id)
         if not run.active:
             st.rerun()
-        st.progress(min(max(run.done, 0.0), 1.0), text.escaped(run.step))
+        if run.waiting_until:
+            text.badges(states.run_mark(run))
+            text.prose(f"{run.step} Recon waits until {text.when(run.waiting_until)}.")
+        else:
+            st.progress(min(max(run.done, 0.0), 1.0), text.escaped(run.step))
         text.plain("You can leave this page. The run goes on, and its result will be in the history.", quiet=True)
         if me.is_steward and st.button("Cancel the run"):
             workflow.cancel_run(me, run_id)

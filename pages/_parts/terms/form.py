@@ -76,7 +76,7 @@ def show(me: workflow.User, editor: Editor) -> None:
                         reading.steps(draft, side, found, setup.key)
                     reading.preview(found)
                     reading.set_aside(found, side)
-            if not draft.get((side, "connection")):
+            if not draft.in_database((side,)):
                 with st.expander("Correct how it is read", key=f"reading_{side}", type="compact"):
                     reading.settings(draft, (side,), survey.sides[side].reading if survey else None)
     with shaping:

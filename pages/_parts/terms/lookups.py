@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages._parts.terms import fields, reading, sides
+from pages._parts.terms import arriving, fields, reading, sides
 from pages._parts.terms.editor import Editor
 from pages._ui import acting, showing_errors, text
 from recon_core import workflow
@@ -27,9 +27,9 @@ def section(
     st.markdown("**Add a lookup table**, such as a mapping of accounts or exchange rates by date")
     with showing_errors():
         if chosen := sides.ask(me, editor, key, usable):
-            place = {"file": chosen.name} if isinstance(chosen, workflow.Upload) else chosen
+            place = ({"file": chosen.file.name} if chosen.file else {}) | chosen.place
             name = shapes.add_lookup(editor.draft, place)
-            editor.save(me, {lookup_input(name): chosen.id} if isinstance(chosen, workflow.Upload) else None)
+            editor.save(me, {lookup_input(name): chosen.file.id} if chosen.file else None)
             st.session_state["lookups_added"] = st.session_state.get("lookups_added", 0) + 1
             st.rerun()
 
@@ -37,18 +37,26 @@ def section(
 def _table(me: workflow.User, editor: Editor, name: str, survey: Survey | None) -> None:
     draft, own, place = editor.draft, lookup_input(name), ("lookups", name)
     file, found = editor.kept.files.get(own), survey.lookups.get(name) if survey else None
-    is_file = not draft.get((*place, "connection"))
+    is_file = not draft.in_database(place)
+    arrives = is_file and draft.get((*place, "connection"))
     with st.container(horizontal=True, vertical_alignment="center"):
         origin = file.name if file else draft.get((*place, "table")) or ("no file" if is_file else "a query")
-        st.markdown(f"**Lookup** {text.code(name)}, from {text.code(origin)}")
-        if file and st.button("Replace", key=f"replace_{own}", type="tertiary", icon=":material/swap_horiz:"):
+        where = f"{text.code(draft.get((*place, 'file')))} in {text.code(arrives)}" if arrives else text.code(origin)
+        st.markdown(f"**Lookup** {text.code(name)}, from {where}")
+        if (
+            file
+            and not arrives
+            and st.button("Replace", key=f"replace_{own}", type="tertiary", icon=":material/swap_horiz:")
+        ):
             with acting():
                 editor.save(me, {own: None})
         if st.button("Remove", key=f"remove_{own}", type="tertiary", icon=":material/delete:"):
             with acting():
                 shapes.remove_lookup(draft, name)
                 editor.save(me, {own: None})
-    if is_file and not file:
+    if arrives:
+        arriving.settings(editor, place, file)
+    elif is_file and not file:
         with showing_errors():
             if upload := sides.ask_for_files(me, f"upload_{own}"):
                 editor.save(me, {own: upload.id})

@@ -1,10 +1,11 @@
-"""Choosing where a side comes from: a file, or a database."""
+"""Choosing where a side comes from: an upload, a file that arrives, or a database."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import streamlit as st
 
-from pages._parts.terms import browser
+from pages._parts.terms import arriving, browser
 from pages._parts.terms.editor import Editor
 from pages._ui import acting, showing_errors, text
 from recon_core import workflow
@@ -16,29 +17,30 @@ FORMATS = "CSV, Excel, Parquet, JSON Lines or a bank statement. Several files ma
 _A_FILE = ""
 
 
+@dataclass(frozen=True)
+class Choice:
+    place: dict[str, str]  # its `connection`, with a `table`, a `query` or a `file`. Empty for an upload
+    file: workflow.Upload | None = None
+
+
 def choose(me: workflow.User, editor: Editor, side: SideName, usable: Sequence[connections.UsableConnection]) -> None:
     if name := editor.location(side):
         _chosen(me, editor, side, name)
         return
     with showing_errors():
-        chosen = ask(me, editor, side, usable)
-        if isinstance(chosen, workflow.Upload):
-            editor.save(me, {side: chosen.id})
-        elif chosen:
-            editor.draft.amend({side: {"file": None, "read": None, **chosen}})
-            editor.save(me, {side: None})
-        if chosen:
+        if chosen := ask(me, editor, side, usable):
+            if chosen.place:
+                editor.draft.amend({side: {"file": None, **({} if chosen.file else {"read": None}), **chosen.place}})
+            editor.save(me, {side: chosen.file.id if chosen.file else None})
             st.rerun()
     if not usable and me.is_admin:
-        st.page_link("connections.py", label="Or connect a database", query_params={"add": "1"})
+        st.page_link("connections.py", label="Or connect a database or a folder", query_params={"add": "1"})
     elif not usable:
         text.plain("For a table in a database, ask an admin to grant you a connection.", quiet=True)
 
 
-def ask(
-    me: workflow.User, editor: Editor, key: str, usable: Sequence[connections.UsableConnection]
-) -> workflow.Upload | dict[str, str] | None:
-    """Draw the choice of a table. Returns its upload, or its `connection` with a `table` or `query`, once chosen."""
+def ask(me: workflow.User, editor: Editor, key: str, usable: Sequence[connections.UsableConnection]) -> Choice | None:
+    """Draw the choice of a table, and return it once it is made."""
     words = {_A_FILE: "A file"} | {each.name: f"{text.escaped(each.name)} :gray[{each.engine}]" for each in usable}
     origin = _A_FILE
     if usable:
@@ -47,9 +49,13 @@ def ask(
             label, words, 0, words.__getitem__, f"origin_{key}", horizontal=True, label_visibility="collapsed"
         )
     if origin == _A_FILE:
-        return ask_for_files(me, f"upload_{key}")
+        upload = ask_for_files(me, f"upload_{key}")
+        return Choice({}, upload) if upload else None
+    if any(each.holds_files for each in usable if each.name == origin):
+        found = arriving.choose(me, editor, key, origin)
+        return Choice({"connection": origin, "file": found[0]}, found[1]) if found else None
     place = browser.choose(me, editor, key, origin)
-    return place and {"connection": origin, **place}
+    return Choice({"connection": origin, **place}) if place else None
 
 
 def ask_for_files(me: workflow.User, key: str, label: str = FORMATS) -> workflow.Upload | None:
@@ -73,7 +79,7 @@ def offer_swap(me: workflow.User, editor: Editor, why: str | None) -> None:
 def preview_alone(me: workflow.User, editor: Editor, side: SideName) -> None:
     """The first rows of a side in a database, while the other side is still to be chosen."""
     own = editor.draft.get((side,), {})
-    if name := own.get("connection"):
+    if (name := own.get("connection")) and not own.get("file"):
         with showing_errors():
             place = {term: own[term] for term in ("table", "query") if term in own}
             browser.preview(me, editor, name, place)
@@ -81,17 +87,22 @@ def preview_alone(me: workflow.User, editor: Editor, side: SideName) -> None:
 
 def _chosen(me: workflow.User, editor: Editor, side: SideName, name: str) -> None:
     connection, query = editor.draft.get((side, "connection")), editor.draft.get((side, "query"))
+    pattern = connection and editor.draft.get((side, "file"))
     with st.container(horizontal=True, vertical_alignment="center"):
-        text.prose(("A query" if query else f"`{name}`") + (f" in `{connection}`" if connection else ""))
-        if connection:
+        text.prose(("A query" if query else f"`{pattern or name}`") + (f" in `{connection}`" if connection else ""))
+        if connection and not pattern:
             st.button("Read again", key=f"reread_{side}", type="tertiary", on_click=editor.cache.clear)
         replaced = st.button(
             "Change" if query else "Replace", key=f"replace_{side}", type="tertiary", icon=":material/swap_horiz:"
         )
     if query:
         st.code(query, language="sql", wrap_lines=True, height=120 if query.count("\n") > 3 else "content")
+    if pattern:
+        arriving.settings(editor, (side,), editor.kept.files.get(side))
     if replaced:
         with showing_errors():
+            if pattern:
+                editor.draft.amend({side: {"file": None, "may_repeat": None}})
             editor.draft.amend({side: dict.fromkeys(("connection", "table", "query"))})
             editor.save(me, {side: None})
             if connection:

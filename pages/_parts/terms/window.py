@@ -84,6 +84,6 @@ def _details(draft: DraftForm, survey: Survey) -> None:
         hint = "With one side, the other is only searched by key, and its remaining rows are not reported."
         fields.choice(draft, ("window", "applies_to"), "Apply the limit to", sides, help=hint)
     fields.tick(draft, ("window", "undated"), "Leave out rows that have no date", ticked="exclude")
-    if draft.get(("window", "reach")) or any(draft.get((side, "connection")) for side in SIDES):
+    if draft.get(("window", "reach")) or any(draft.in_database((side,)) for side in SIDES):
         label = "How far outside these dates a database is searched for a missing key"
         fields.text(draft, ("window", "reach"), label, placeholder="35d")

@@ -35,7 +35,7 @@ class Connection:
 
     @classmethod
     def from_environment(cls, name: str) -> "Connection | None":
-        url = os.environ.get(_PREFIX + re.sub(r"[^A-Z0-9]", "_", name.upper()), "").strip()
+        url = environment_url(name)
         return cls(name, url) if url else None
 
     @cached_property
@@ -150,12 +150,7 @@ class Connection:
 
     def scrub(self, text: str) -> str:
         """The text without any of this connection's secrets, however a driver may have spelt them."""
-        secrets = self._secret_values
-        secrets += [line for secret in secrets for line in re.split(r"\n|\\n", secret) if len(line) > 30]
-        spellings = {each for one in secrets for each in (one, quote(one, safe=""), quote_plus(one), repr(one)[1:-1])}
-        for spelling in sorted(filter(None, spellings), key=len, reverse=True):
-            text = text.replace(spelling, "***")
-        return text
+        return without_secrets(text, self._secret_values)
 
     @property
     def _odbc_passwords(self) -> list[str]:
@@ -167,6 +162,18 @@ class Connection:
     @property
     def _odbc_without_password(self) -> str:
         return re.sub(r"(?i)(?:pwd|password)=\{(?:[^}]|\}\})*\}", "", self.options.get("odbc_connect", ""))
+
+
+def without_secrets(text: str, secrets: list[str]) -> str:
+    secrets = secrets + [line for secret in secrets for line in re.split(r"\n|\\n", secret) if len(line) > 30]
+    spellings = {each for one in secrets for each in (one, quote(one, safe=""), quote_plus(one), repr(one)[1:-1])}
+    for spelling in sorted(filter(None, spellings), key=len, reverse=True):
+        text = text.replace(spelling, "***")
+    return text
+
+
+def environment_url(name: str) -> str:
+    return os.environ.get(_PREFIX + re.sub(r"[^A-Z0-9]", "_", name.upper()), "").strip()
 
 
 def environment_names() -> list[str]:

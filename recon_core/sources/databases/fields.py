@@ -1,12 +1,12 @@
 """Validates what an admin filled in for an engine, and makes a Connection of it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from recon_core.errors import SourceError, did_you_mean
 from recon_core.sources.databases.connection import Connection
 from recon_core.sources.databases.engines import ENGINES, EngineName, FormField
 
-__all__ = ["ENGINE_LABELS", "FIELDS", "FormField", "from_fields"]
+__all__ = ["ENGINE_LABELS", "FIELDS", "FormField", "from_fields", "validated"]
 
 # Views of the registry, for forms.
 ENGINE_LABELS = {name: spec.label for name, spec in ENGINES.items()}
@@ -16,7 +16,7 @@ FIELDS = {name: spec.fields for name, spec in ENGINES.items()}
 def from_fields(name: str, engine: EngineName, values: Mapping[str, str]) -> Connection:
     from sqlalchemy import URL
 
-    given = _validated(engine, values)
+    given = validated(FIELDS[engine], values)
     if engine == "other":
         return _from_url(name, given["url"], given.get("password"))
     password = given.pop("password", None)
@@ -37,12 +37,12 @@ def from_fields(name: str, engine: EngineName, values: Mapping[str, str]) -> Con
     return Connection(name, url.render_as_string(hide_password=False), secrets)
 
 
-def _validated(engine: EngineName, values: Mapping[str, str]) -> dict[str, str]:
-    values = {field.name: field.choices[0] for field in FIELDS[engine] if field.choices} | {
+def validated(fields: Sequence[FormField], values: Mapping[str, str]) -> dict[str, str]:
+    values = {field.name: field.choices[0] for field in fields if field.choices} | {
         name: value for name, value in values.items() if value
     }
     given = {}
-    for field in filter(lambda each: each.applies(values), FIELDS[engine]):
+    for field in filter(lambda each: each.applies(values), fields):
         value = values.get(field.name, "")
         value = value if field.secret else value.strip()  # a password may end in a space
         if field.required and not value:

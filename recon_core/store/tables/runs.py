@@ -48,6 +48,9 @@ class RunRow(WithFiles, StoreModel):
     ended_at: Mapped[datetime | None]
     error: Mapped[str | None]
     error_code: Mapped[str | None]  # the kind of failure, where a page can offer a remedy for it
+    wait_until: Mapped[datetime | None]  # the deadline for its files, if a schedule has it wait for any
+    look_at: Mapped[datetime | None]  # when they are next looked for. No worker takes it while this is set
+    seen: Mapped[Json | None]  # what the last look found
 
     record: Mapped[str | None]
     digest: Mapped[str | None]

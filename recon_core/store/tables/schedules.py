@@ -21,6 +21,7 @@ class ScheduleRow(StoreModel):
     ask_owners: Mapped[bool]  # to sign each of its runs
     next_at: Mapped[datetime | None] = mapped_column(index=True)  # the first tick with no run; None while paused
     skipped: Mapped[str | None]  # which periods were too many to catch up
+    wait_minutes: Mapped[int | None]  # for files that arrive; None for the usual time
     person_id: Mapped[PersonId]
     set_at: Mapped[Stamp]
     reconciliation: Mapped[ReconciliationRow] = relationship()

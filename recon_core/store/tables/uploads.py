@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, or_
 from sqlalchemy.orm import InstrumentedAttribute, Mapped, mapped_column, relationship
 
 from recon_core.agreement import SIDES, InputName
-from recon_core.store.tables.base import Count, Id, PersonId, Stamp, StoreModel, UploadId
+from recon_core.store.tables.base import Count, Id, Json, PersonId, Stamp, StoreModel, UploadId
 from recon_core.store.tables.people import PersonRow
 
 
@@ -18,10 +18,13 @@ class UploadRow(StoreModel):
     sha256: Mapped[str] = mapped_column(index=True)
     name: Mapped[str]
     size: Mapped[Count]
-    person_id: Mapped[PersonId]
+    person_id: Mapped[PersonId | None]  # None for a file that a run took from a connection
     at: Mapped[Stamp]
     removed_at: Mapped[datetime | None]  # when its file was pruned or purged
-    person: Mapped[PersonRow] = relationship()
+    # For a file from a connection: its name, where it led (`place`), the `path` that was asked for, the `files` that
+    # this found, and a digest of their `contents`.
+    origin: Mapped[Json | None]
+    person: Mapped[PersonRow | None] = relationship()
 
 
 class WithFiles:

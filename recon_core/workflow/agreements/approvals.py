@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, Agreement
 from recon_core.errors import ReconError
+from recon_core.sources.databases import Connection
 from recon_core.store.tables import ApprovalRow, RunRow, VersionRow, now
 from recon_core.workflow.base import access, decisions, stored_connections
 from recon_core.workflow.base.access import UserTransaction, find_version, person_view, why_archived, write_as
@@ -123,9 +124,9 @@ def repeat_trial(tx: UserTransaction, version: VersionRow) -> None:
     if trial is None or trial.version.agreed_at or trial.version.number >= version.number:
         return
     agreement = agreement_of(version)
-    alike = (
-        _comparison_digest(agreement_of(trial.version)) == _comparison_digest(agreement)
-        and trial.upload_ids == version.upload_ids
+    given = (trial.upload_ids.keys() | version.upload_ids.keys()) - agreement.arriving.keys()
+    alike = _comparison_digest(agreement_of(trial.version)) == _comparison_digest(agreement) and all(
+        trial.upload_ids.get(name) == version.upload_ids.get(name) for name in given
     )
     # Whoever chose the period must stay the run's preparer, whom a policy may forbid to sign it.
     own = trial.preparer_id == tx.person.id
@@ -133,7 +134,7 @@ def repeat_trial(tx: UserTransaction, version: VersionRow) -> None:
         with suppress(ReconError):  # the request for approval stands, and a run can be started by hand
             connections = stored_connections.for_agreement(tx.home, tx.db, agreement).values()
             # A run that costs money is for a person to ask for.
-            if not any(each.warehouse for each in connections):
+            if not any(isinstance(each, Connection) and each.warehouse for each in connections):
                 repeat(tx, trial, version)
 
 

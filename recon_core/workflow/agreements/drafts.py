@@ -150,7 +150,9 @@ def try_draft(me: User, draft_id: str, revision: int, request: RunRequest | None
     with write_as(me) as tx:
         row = _find(tx, draft_id, revision)
         version = _save(tx, row, agreement, found)
-        return summary_view(enqueue(tx, version, sides.of_files(agreement, row.upload_ids), request))
+        # For a file that arrives, the draft's is only an example: the run takes that of its own period.
+        given = {name: each for name, each in row.upload_ids.items() if name not in agreement.arriving}
+        return summary_view(enqueue(tx, version, given, request))
 
 
 def propose_draft(me: User, draft_id: str, revision: int) -> Version:

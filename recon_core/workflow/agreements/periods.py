@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, SideName, fold_name, other
+from recon_core.engine.databases import find_connection
 from recon_core.result import Both, Layout, SideSurvey
 from recon_core.sources.sql import conditions
 from recon_core.sources.sql.conditions import Operator, PopulationCondition
@@ -38,11 +39,11 @@ class Focus:
     def applied(self, agreement: Agreement, inputs: engine.Inputs) -> Agreement:
         """The agreement with these days added to the side's population."""
         terms = agreement.side(self.side)
-        if terms.connection is None:
+        if terms.connection is None or terms.file:
             return agreement
         bounds = ((Operator.AT_LEAST, self.days[0]), (Operator.BELOW, self.days[1] + DAY))
         tests = [PopulationCondition(self.column, operator, (str(day),)) for operator, day in bounds]
-        dated = conditions.to_sql(tests, {self.column: "date"}, inputs.connections[terms.connection].sql_dialect)
+        dated = conditions.to_sql(tests, {self.column: "date"}, find_connection(terms.connection, inputs).sql_dialect)
         # The line break ends any comment in the steward's SQL.
         population = f"({terms.population}\n) AND {dated}" if terms.population else dated
         return agreement.amended({self.side: {"population": population}})

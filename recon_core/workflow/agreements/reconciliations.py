@@ -9,6 +9,7 @@ from sqlalchemy import delete, select
 
 from recon_core.agreement import SIDES, Agreement, SideName, other
 from recon_core.errors import ReconError, SwappedFiles, UnknownColumn
+from recon_core.sources.places import NotArrived
 from recon_core.store.tables import DraftRow, PersonRow, ReconciliationRow, RunRow, VersionRow, ViewerRow, now
 from recon_core.workflow.agreements import succession
 from recon_core.workflow.agreements.approvals import ask_owners, owners_without_access, version_view
@@ -227,7 +228,7 @@ def _recorded_from(
         if not excused:
             raise
         # A version is never purged, and other errors may quote a row.
-        harmless = isinstance(problem, UnknownColumn | SwappedFiles)
+        harmless = isinstance(problem, UnknownColumn | SwappedFiles | NotArrived)
         return Recording(misfits=(str(problem) if harmless else "They could not be read under these terms.",))
 
 

@@ -14,26 +14,44 @@ from sqlalchemy.orm import Session
 from recon_core.agreement import SIDES, Agreement, SideName
 from recon_core.errors import SourceError, did_you_mean
 from recon_core.result import Both
-from recon_core.sources.databases import Connection, EngineName, environment_names
-from recon_core.sources.databases.fields import ENGINE_LABELS, from_fields
+from recon_core.sources.databases import Connection, environment_names
+from recon_core.sources.databases.fields import ENGINE_LABELS, FIELDS, from_fields
+from recon_core.sources.places import KINDS, Place
 from recon_core.store import Home
 from recon_core.store.tables import ConnectionRow, VersionRow
 from recon_core.workflow.base.access import normalise_name
 from recon_core.workflow.base.errors import NotFound, Refused
+
+AnyConnection = Connection | Place
+# Every kind of connection, in the order in which forms offer them.
+KIND_LABELS = ENGINE_LABELS | {name: kind.label for name, kind in KINDS.items()}
+KIND_FIELDS = FIELDS | {name: kind.fields for name, kind in KINDS.items()}
 
 
 def names(db: Session) -> list[str]:
     return sorted({*db.scalars(select(ConnectionRow.name)), *map(normalise_name, environment_names())})
 
 
-def find(home: Home, db: Session, name: str) -> Connection | None:
-    row = db.get(ConnectionRow, normalise_name(name))
-    if row is None:
-        return Connection.from_environment(name)
-    return build_connection(row.name, row.kind, row.settings, decrypt_secrets(home, row), row.variables)
+def find(home: Home, db: Session, name: str) -> AnyConnection | None:
+    if row := db.get(ConnectionRow, normalise_name(name)):
+        found = build_connection(row.name, row.kind, row.settings, decrypt_secrets(home, row), row.variables)
+        return outside_home(home, found)
+    place = Place.from_environment(name)
+    return outside_home(home, place) if place else Connection.from_environment(name)
 
 
-def get(home: Home, db: Session, name: str) -> Connection:
+def outside_home(home: Home, connection: AnyConnection) -> AnyConnection:
+    """Refuse a folder through which a steward could read the home's key, or other people's files."""
+    folder, own = connection.path if isinstance(connection, Place) else None, home.path.resolve()
+    if folder and (folder.is_relative_to(own) or own.is_relative_to(folder)):
+        raise SourceError(
+            f"The folder of the connection `{connection.name}` overlaps Recon's own, which holds everyone's files and "
+            "logins. Choose another."
+        )
+    return connection
+
+
+def get(home: Home, db: Session, name: str) -> AnyConnection:
     if connection := find(home, db, name):
         return connection
     raise NotFound(
@@ -42,13 +60,20 @@ def get(home: Home, db: Session, name: str) -> Connection:
     )
 
 
-def for_agreement(home: Home, db: Session, agreement: Agreement) -> dict[str, Connection]:
-    return {name: get(home, db, name) for terms in agreement.inputs.values() if (name := terms.connection)}
+def for_agreement(home: Home, db: Session, agreement: Agreement) -> dict[str, AnyConnection]:
+    found = {name: get(home, db, name) for terms in agreement.inputs.values() if (name := terms.connection)}
+    for own, terms in agreement.inputs.items():
+        if terms.connection and isinstance(found[terms.connection], Place) != bool(terms.file):
+            holds, remedy = ("tables", "a table or a query") if terms.file else ("files", "a file")
+            raise Refused(
+                f"The connection `{terms.connection}` holds {holds}. Name {remedy} for {agreement.label(own)}."
+            )
+    return found
 
 
 def build_connection(
     name: str, kind: str, settings: Mapping[str, str], secrets: Mapping[str, str], variables: Mapping[str, str]
-) -> Connection:
+) -> AnyConnection:
     """Combine stored settings, decrypted secrets and the secrets that environment variables hold."""
     values = {**settings, **secrets}
     for field, variable in variables.items():
@@ -58,17 +83,18 @@ def build_connection(
                 "set. Set it where Recon runs, and start Recon again."
             )
         values[field] = os.environ[variable]
-    return from_fields(name, engine_named(kind), values)
+    return Place.from_fields(name, kind, values) if kind in KINDS else from_fields(name, engine_named(kind), values)
 
 
-def engine_named(kind: str) -> EngineName:
-    for engine in ENGINE_LABELS:
-        if engine == kind:
-            return engine
-    raise Refused(f"`{kind}` is not a kind of database that Recon knows. {did_you_mean(kind, ENGINE_LABELS)}")
+def engine_named(kind: str) -> str:
+    if kind in KIND_LABELS:
+        return kind
+    raise Refused(f"`{kind}` is not a kind of database or folder that Recon knows. {did_you_mean(kind, KIND_LABELS)}")
 
 
-def engine_name(connection: Connection) -> str:
+def engine_name(connection: AnyConnection) -> str:
+    if isinstance(connection, Place):
+        return connection.label
     return connection.address.get_backend_name() if connection.engine == "other" else ENGINE_LABELS[connection.engine]
 
 
@@ -85,8 +111,8 @@ def decrypt_secrets(home: Home, row: ConnectionRow) -> dict[str, str]:
     return dict(json.loads(secrets))
 
 
-def identities(agreement: Agreement, connections: Mapping[str, Connection]) -> Both[str | None]:
-    """The database that each side's connection leads to now. None for a file."""
+def identities(agreement: Agreement, connections: Mapping[str, AnyConnection]) -> Both[str | None]:
+    """Where each side's connection leads now. None for a file that is given."""
     named = (agreement.side(side).connection for side in SIDES)
     return Both(*(connections[name].identity if name else None for name in named))
 
@@ -109,7 +135,7 @@ def repointed(home: Home, db: Session, version: VersionRow) -> tuple[str, ...]:
     return _moved(version, connections)
 
 
-def require_same_database(version: VersionRow, connections: Mapping[str, Connection]) -> None:
+def require_same_database(version: VersionRow, connections: Mapping[str, AnyConnection]) -> None:
     if moved := _moved(version, connections):
         raise Refused(
             f"Version {version.number} cannot run. {' '.join(moved)} "
@@ -121,7 +147,7 @@ def _named(version: VersionRow) -> dict[SideName, str]:
     return {side: name for side in SIDES if (name := version.terms[side].get("connection"))}
 
 
-def _moved(version: VersionRow, connections: Mapping[str, Connection]) -> tuple[str, ...]:
+def _moved(version: VersionRow, connections: Mapping[str, AnyConnection]) -> tuple[str, ...]:
     recorded = recorded_identities(version)
     sentences = (
         f"The connection `{name}` now leads to `{connections[name].identity}`, and no longer to `{recorded[side]}`."

@@ -70,6 +70,7 @@ def summary_view(run: RunRow) -> RunSummary:
         done=run.done,
         error=run.error,
         error_code=run.error_code,
+        waiting_until=run.wait_until if run.look_at and run.state == RunState.QUEUED else None,
         replaced=started_replaced(run),
         parameters={name: str(value) for name, value in run.request.get("parameters", {}).items()},
         prepared_by=person_view(run.preparer) if run.preparer else None,

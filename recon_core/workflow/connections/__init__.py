@@ -3,7 +3,9 @@
 from recon_core.workflow.agreements.periods import Days, Focus, period_of_files
 from recon_core.workflow.agreements.reconciliations import renew_version
 from recon_core.workflow.base.access import normalise_name
+from recon_core.workflow.base.stored_connections import KIND_FIELDS, KIND_LABELS
 from recon_core.workflow.connections.browsing import estimate_draft, estimate_run, preview, schemas, tables, usable
+from recon_core.workflow.connections.files import entries, fitting, take_example
 from recon_core.workflow.connections.managing import add, change, check, grant, listed, remove
 from recon_core.workflow.views.admin import ConnectionForm, ConnectionOrigin, ManagedConnection, UsableConnection
 
@@ -14,6 +16,8 @@ Managed = ManagedConnection
 Usable = UsableConnection
 
 __all__ = [
+    "KIND_FIELDS",
+    "KIND_LABELS",
     "ConnectionForm",
     "ConnectionOrigin",
     "Days",
@@ -27,8 +31,10 @@ __all__ = [
     "add",
     "change",
     "check",
+    "entries",
     "estimate_draft",
     "estimate_run",
+    "fitting",
     "grant",
     "listed",
     "normalise_name",
@@ -38,5 +44,6 @@ __all__ = [
     "renew_version",
     "schemas",
     "tables",
+    "take_example",
     "usable",
 ]

@@ -9,9 +9,11 @@ from recon_core.engine import databases
 from recon_core.errors import SourceError
 from recon_core.result import SideSurvey
 from recon_core.sources.databases import CatalogEntry, Connection
+from recon_core.sources.places import Place
 from recon_core.workflow.agreements.drafts import draft_sides
 from recon_core.workflow.base import access, stored_connections
 from recon_core.workflow.base.access import find_version, read_as
+from recon_core.workflow.base.errors import Refused
 from recon_core.workflow.runs.starting import RunRequest
 from recon_core.workflow.versions.layouts import layout_of
 from recon_core.workflow.versions.saving import agreement_of
@@ -28,10 +30,13 @@ def usable(me: User) -> tuple[UsableConnection, ...]:
         names = stored_connections.names(tx.db)
         withheld, found = access.denied_connections(tx.db, tx.person, names), []
         for name in (name for name in names if name not in withheld):
-            engine = "not working"
+            shown = UsableConnection(name, "not working")
             with suppress(SourceError):
-                engine = stored_connections.engine_name(stored_connections.get(me.home, tx.db, name))
-            found.append(UsableConnection(name, engine))
+                connection = stored_connections.get(me.home, tx.db, name)
+                shown = UsableConnection(
+                    name, stored_connections.engine_name(connection), isinstance(connection, Place)
+                )
+            found.append(shown)
         return tuple(found)
 
 
@@ -73,7 +78,10 @@ def _granted(me: User, name: str) -> Connection:
     with read_as(me) as tx:
         tx.require_steward("look into a database")
         access.require_connections(tx.db, tx.person, [name])
-        return stored_connections.get(me.home, tx.db, name)
+        found = stored_connections.get(me.home, tx.db, name)
+    if isinstance(found, Place):
+        raise Refused(f"The connection `{name}` holds files, and no tables. Choose one of its files.")
+    return found
 
 
 def _estimate(agreement: Agreement, inputs: engine.Inputs, request: RunRequest) -> dict[SideName, int]:

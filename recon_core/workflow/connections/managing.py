@@ -8,7 +8,7 @@ from sqlalchemy import delete, select
 
 from recon_core.errors import SourceError, did_you_mean
 from recon_core.sources.databases import Connection
-from recon_core.sources.databases.fields import FIELDS
+from recon_core.sources.places import Place
 from recon_core.store.home import STORE_FILE
 from recon_core.store.tables import ConnectionRow, GrantRow, PersonRow, ReconciliationRow, UseRow, now
 from recon_core.workflow.base import stored_connections
@@ -21,12 +21,13 @@ from recon_core.workflow.base.access import (
     write_as,
 )
 from recon_core.workflow.base.errors import NotFound, Refused
+from recon_core.workflow.base.stored_connections import KIND_FIELDS, AnyConnection
 from recon_core.workflow.base.validation import clean_text
 from recon_core.workflow.views.admin import ConnectionForm, ConnectionOrigin, ManagedConnection, User
 
 _MANAGE = "manage connections"
 # The fields that decide which server is given the secrets.
-_ADDRESS = ("host", "port", "account", "endpoint", "api_endpoint", "url")
+_ADDRESS = ("host", "port", "account", "endpoint", "api_endpoint", "url", "host_key")
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +35,7 @@ class _Parts:
     settings: dict[str, str]
     secrets: dict[str, str]
     variables: dict[str, str]
-    connection: Connection
+    connection: AnyConnection
 
 
 def listed(me: User) -> tuple[ManagedConnection, ...]:
@@ -84,8 +85,8 @@ def check(me: User, name: str, entry: ConnectionForm | None = None) -> str:
             connection = _parts(tx, name, entry, tx.db.get(ConnectionRow, name)).connection
         else:
             connection = stored_connections.get(me.home, tx.db, name)
-    with connection.open("recon test") as session:
-        return session.check()
+    with connection.open() if isinstance(connection, Place) else connection.open("recon test") as opened:
+        return opened.check()
 
 
 def grant(me: User, name: str, *, everyone: bool, people: Sequence[str] = ()) -> ManagedConnection:
@@ -138,9 +139,9 @@ def _new_name(tx: UserTransaction, name: str) -> str:
 
 def _parts(tx: UserTransaction, name: str, entry: ConnectionForm, row: ConnectionRow | None) -> _Parts:
     engine = stored_connections.engine_named(entry.kind)
-    given = {field.name: field.choices[0] for field in FIELDS[engine] if field.choices}
+    given = {field.name: field.choices[0] for field in KIND_FIELDS[engine] if field.choices}
     given |= {field: value for field, value in entry.values.items() if value}
-    fields = [field for field in FIELDS[engine] if field.applies(given)]
+    fields = [field for field in KIND_FIELDS[engine] if field.applies(given)]
     settings = {
         f.name: clean_text(given[f.name], f.label, required=False) for f in fields if f.name in given and not f.secret
     }
@@ -160,7 +161,7 @@ def _parts(tx: UserTransaction, name: str, entry: ConnectionForm, row: Connectio
     connection = stored_connections.build_connection(name, engine, settings, secrets, variables)
     if connection.path == tx.home.path / STORE_FILE:
         raise Refused("That file is Recon's own store, which holds everyone's logins. Choose another.")
-    return _Parts(settings, secrets, variables, connection)
+    return _Parts(settings, secrets, variables, stored_connections.outside_home(tx.home, connection))
 
 
 def _saved_secrets(tx: UserTransaction, row: ConnectionRow) -> dict[str, str]:

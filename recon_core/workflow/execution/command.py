@@ -13,7 +13,6 @@ from recon_core.agreement import SIDES, Agreement, InputName, SideName
 from recon_core.engine.inputs import check_file_names
 from recon_core.errors import did_you_mean
 from recon_core.result import Both, Layout
-from recon_core.sources.databases import Connection
 from recon_core.store import Home
 from recon_core.store.tables import ReconciliationRow, VersionRow
 from recon_core.workflow.base import stored_connections
@@ -73,7 +72,7 @@ def run_from_command(
     return CommandRun(execute(home, run_id, plan.sides, progress), run_id, f"{home.url}/result?run={run_id}")
 
 
-def connections_for_command(agreement: Agreement) -> dict[str, Connection]:
+def connections_for_command(agreement: Agreement) -> dict[str, stored_connections.AnyConnection]:
     """An agreement's connections: the stored ones, else the environment's. If there is no home yet, none is made."""
     if not Home.locate().is_dir():
         return {}
@@ -175,7 +174,7 @@ def _require_same_reconciliation(
     same_sides = [_place(agreement, side) == _place(stored, side) for side in SIDES]
     if same_owners and (any(owners) or same_folder or any(same_sides)):
         return
-    if all(same_sides) and (same_folder or not any(agreement.side(side).file for side in SIDES)):
+    if all(same_sides) and (same_folder or all(agreement.side(side).connection for side in SIDES)):
         return
     raise Refused(
         f"Another reconciliation is already called {named.name}, with other owners and other sides. Give this one "
@@ -206,7 +205,7 @@ def _pins(layout: Layout | None) -> dict[str, str]:
 
 def _unsupplied(agreement: Agreement, inputs: engine.Inputs) -> list[InputName]:
     given = (*inputs.files, *inputs.frames)
-    return [name for name, terms in agreement.inputs.items() if terms.file and name not in given]
+    return [name for name, terms in agreement.inputs.items() if not terms.connection and name not in given]
 
 
 def _with_files_in(folder: Path, agreement: Agreement, inputs: engine.Inputs) -> engine.Inputs:

@@ -17,23 +17,26 @@ from recon_core.agreement import SIDES
 from recon_core.engine.swapped import SWAPPED
 from recon_core.errors import Cancelled, ReconError, SwappedFiles
 from recon_core.result import Layout, Result
+from recon_core.sources.places import NotArrived
 from recon_core.store import Home, StoreError
 from recon_core.store.tables import RunRow, VersionRow, now
 from recon_core.workflow.base import access, stored_connections
 from recon_core.workflow.base.access import UserTransaction
 from recon_core.workflow.base.errors import NotAllowed
 from recon_core.workflow.base.stored_runs import result_of
+from recon_core.workflow.execution.arrivals import SameFile, WaitsAgain, with_arrived_files
 from recon_core.workflow.runs import open_items, queue
 from recon_core.workflow.runs.starting import RunRequest
 from recon_core.workflow.versions.layouts import agreed_layout, layout_of, with_agreed_columns
 from recon_core.workflow.versions.saving import agreement_of
 from recon_core.workflow.versions.sides import inputs_for, unchecked_inputs
-from recon_core.workflow.views.runs import RunState
+from recon_core.workflow.views.runs import NOT_ARRIVED, SAME_FILE, RunState
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.4
 HEARTBEAT_SECONDS = 5
 CRASHED = "Recon met a fault of its own, and kept nothing of this run. Give an admin the run's id to find in the log."
+_CODES = {SwappedFiles: SWAPPED, NotArrived: NOT_ARRIVED, SameFile: SAME_FILE}
 
 
 def execute(
@@ -46,8 +49,13 @@ def execute(
                 run = db.get_one(RunRow, run_id)
                 agreement, inputs = agreement_of(run.version), _inputs(home, db, run, sides)
             inputs = replace(inputs, cancelled=heartbeat.unwanted)
+            if agreement.arriving:
+                given = (*sides.files, *sides.frames) if sides else ()
+                inputs = with_arrived_files(home, run_id, agreement, inputs, given, heartbeat.report)
             result = engine.run(agreement, inputs, home.files.workspace(run_id), heartbeat.report)
             return queue.finish(home, run_id, result)
+    except WaitsAgain:
+        raise
     except BaseException as problem:
         with suppress(StoreError):  # the silent heartbeat then fails the run
             _end(home, run_id, problem)
@@ -61,7 +69,7 @@ def _end(home: Home, run_id: str, problem: BaseException) -> None:
     if isinstance(problem, Cancelled | KeyboardInterrupt):
         queue.fail(home, run_id, str(Cancelled()), RunState.CANCELLED)
     else:
-        code = SWAPPED if isinstance(problem, SwappedFiles) else None
+        code = next((code for kind, code in _CODES.items() if isinstance(problem, kind)), None)
         queue.fail(home, run_id, str(problem) if isinstance(problem, ReconError) else CRASHED, code=code)
 
 

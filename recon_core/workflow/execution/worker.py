@@ -1,7 +1,7 @@
 """Starts scheduled runs, gives each queued run a process of its own, and delivers notices.
 
-With its own process, no run can stall or crash the pages. Notices have their own thread, so no mail server can stall a
-run.
+With its own process, no run can stall or crash the pages. Notices and the looks for files have their own threads, so
+no server can stall a run.
 """
 
 import logging
@@ -20,6 +20,7 @@ from recon_core.workflow.notices.delivering import deliver_notices
 from recon_core.workflow.notices.reminders import remind
 from recon_core.workflow.runs import queue
 from recon_core.workflow.schedules.starting import start_due
+from recon_core.workflow.schedules.waiting import look_for_files
 from recon_core.workflow.views.runs import RunState
 
 log = logging.getLogger(__name__)
@@ -43,25 +44,23 @@ class Worker:
         self._stopping = threading.Event()
         self._runs = self._thread("recon-worker", self.look, POLL_SECONDS)
         self._schedules = self._thread("recon-schedules", lambda: start_due(home), SLOW_SECONDS)
+        self._files = self._thread("recon-files", lambda: look_for_files(home), SLOW_SECONDS)
         self._notices = self._thread(
             "recon-notices", lambda: deliver_notices(home, stopping=self._stopping.is_set), SLOW_SECONDS
         )
         self._reminders = self._thread("recon-reminders", lambda: remind(home), REMINDER_SECONDS)
 
     def start(self) -> Self:
-        for thread in (self._runs, self._schedules, self._notices, self._reminders):
+        for thread in (self._runs, self._schedules, self._files, self._notices, self._reminders):
             thread.start()
         return self
 
     def stop(self) -> None:
         """Runs in progress end as failed. Those that are queued wait for the next worker."""
         self._stopping.set()
-        for thread, patience in (
-            *((each, None) for each in (self._runs, self._schedules, self._reminders)),
-            (self._notices, GRACE_SECONDS),
-        ):
+        for thread in (self._runs, self._schedules, self._files, self._notices, self._reminders):
             if thread.is_alive():
-                thread.join(patience)
+                thread.join(GRACE_SECONDS if thread in (self._files, self._notices) else None)
         for run_id in self.children:
             with suppress(StoreError):  # its heartbeat stops with it, which fails it too
                 queue.fail(self._home, run_id, SHUT_DOWN)

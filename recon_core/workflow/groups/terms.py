@@ -7,6 +7,7 @@ from typing import Any
 
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, fold_name
+from recon_core.engine.databases import find_connection
 from recon_core.result import Both
 from recon_core.sources.databases import RemoteTable
 from recon_core.text import listed
@@ -54,7 +55,7 @@ class Template:
 def describe_tables(plan: GroupPlan, pair: TablePair, inputs: engine.Inputs) -> Both[RemoteTable]:
     found = []
     for side, table in zip(SIDES, (pair.source, pair.target), strict=True):
-        with inputs.connections[plan.side(side).connection].open("recon browsing") as session:
+        with find_connection(plan.side(side).connection, inputs).open("recon browsing") as session:
             found.append(session.table(table or ""))
     return Both(*found)
 

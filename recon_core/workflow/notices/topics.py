@@ -25,6 +25,7 @@ from recon_core.workflow.base.notes import OPEN_FINDINGS
 from recon_core.workflow.base.waiting import AWAITS_SIGN_OFF, open_declines, responsible_people, sides_to_sign
 from recon_core.workflow.review.outcome import sign_off_of, signatures_of
 from recon_core.workflow.views.agreements import Action, VersionState
+from recon_core.workflow.views.runs import NOT_ARRIVED, SAME_FILE
 
 
 class NoticeKind(StrEnum):
@@ -126,6 +127,9 @@ def _failed(db: Session, run: RunRow, topic: Topic) -> Notice | None:
     if db.scalar(select(RunRow.id).where(RunRow.id == run.id, ANSWERED)):
         return None
     # Its error can quote a row, so it stays on the page.
+    if title := {NOT_ARRIVED: "File not arrived", SAME_FILE: "Same file as last time"}.get(run.error_code or ""):
+        body = f"{_name(run)} has no file of its own period, and so no verdict. Its page says which file."
+        return _of_run(db, run, _people_to_notify(db, run), title, body)
     body = f"{_name(run)} failed and has no verdict. Its page says why."
     return _of_run(db, run, _people_to_notify(db, run), "Run failed", body)
 

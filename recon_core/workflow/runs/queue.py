@@ -29,7 +29,7 @@ WORKER_DIED = "The worker stopped before this run finished, and nothing of it wa
 
 def claim(home: Home) -> str | None:
     """Take the run that has waited longest. No two workers get the same one."""
-    waiting = select(RunRow).filter_by(state=RunState.QUEUED).order_by(RunRow.created_at).limit(1)
+    waiting = select(RunRow).filter_by(state=RunState.QUEUED, look_at=None).order_by(RunRow.created_at).limit(1)
     with home.read() as db:
         if db.scalar(waiting) is None:
             return None

@@ -79,6 +79,8 @@ def run_again(me: User, run_id: str, *, swapped: bool | None = None) -> RunSumma
         tx.require_steward("start a run")
         if swapped is not None and (old.state in queue.ACTIVE or not old.upload_ids.keys() >= set(SIDES)):
             raise Refused("Only a run of two uploaded files that has ended can be run with them swapped or confirmed.")
+        if swapped and agreement_of(old.version).arriving.keys() & set(SIDES):
+            raise Refused("A file that is taken from a connection cannot change sides. Correct the terms instead.")
         if swapped is None and old.state not in (RunState.FAILED, RunState.CANCELLED):
             raise Refused(
                 "Only a run that failed or was cancelled is run again this way. Start one from its agreement."
@@ -112,7 +114,8 @@ def enqueue(tx: UserTransaction, version: VersionRow, ids: UploadIds, request: R
 
 def repeat(tx: UserTransaction, old: RunRow, version: VersionRow, *, swapped: bool | None = None) -> RunRow:
     """Queue an earlier run's period, parameters and files under this version."""
-    given = old.upload_ids
+    # What made a run fail may have been put right where its file arrives.
+    given = old.upload_ids if old.state == RunState.FINISHED else uploads.to_use_again(tx.db, old)
     given |= {other(side): given[side] for side in SIDES} if swapped else {}
     ids = sides.of_files(agreement_of(version), given)
     sides.check_run(tx, version, ids)

@@ -7,7 +7,8 @@ from itertools import islice
 from sqlalchemy import select
 
 from recon_core.agreement.window import instant
-from recon_core.engine.inputs import run_parameters
+from recon_core.engine.inputs import Inputs, run_parameters
+from recon_core.engine.places import wanted_path
 from recon_core.errors import ReconError
 from recon_core.store.tables import ReconciliationRow, RunRow, ScheduleRow, now
 from recon_core.workflow.base.access import UserTransaction, find_version, person_view, read_as, write_as
@@ -19,6 +20,7 @@ from recon_core.workflow.runs import queue
 from recon_core.workflow.runs.starting import add_run
 from recon_core.workflow.schedules import starting
 from recon_core.workflow.schedules.starting import overdue_since, request_for, why_unschedulable
+from recon_core.workflow.schedules.waiting import LONGEST_WAIT
 from recon_core.workflow.versions import sides
 from recon_core.workflow.versions.saving import agreement_of
 from recon_core.workflow.versions.uploads import standing_lookups
@@ -50,9 +52,11 @@ def set_schedule(
     *,
     parameters: Mapping[str, str] | None = None,
     ask_owners: bool = True,
+    wait: timedelta | None = None,
 ) -> Scheduling:
     """Run the newest agreed version at each tick of `cron` from now on. With `ask_owners`, each run wants signing.
 
+    `wait` is how long after its tick a run waits for files that arrive. None leaves it as it is, at first six hours.
     A schedule that is paused stays so.
     """
     with write_as(me) as tx:
@@ -67,12 +71,21 @@ def set_schedule(
             schedule.next_at = due or next(starting.ticks_after(cron, timezone, now()))
         schedule.cron, schedule.timezone, schedule.parameters, schedule.ask_owners = cron, timezone, values, ask_owners
         schedule.person, schedule.set_at, schedule.skipped = tx.person, now(), None
+        if wait is not None:
+            if not timedelta() <= wait <= LONGEST_WAIT:
+                raise Refused(f"A run can wait for its files for up to {LONGEST_WAIT.days} days. Choose another time.")
+            schedule.wait_minutes = wait // timedelta(minutes=1)
         tx.db.add(schedule)
         version = find_version(tx.db, row)
         request_for(tx.db, schedule, None)
-        run_parameters(agreement_of(version), values)
+        given = run_parameters(agreement_of(version), values)
+        for name in agreement_of(version).arriving:
+            wanted_path(agreement_of(version), name, Inputs(parameters=given))
         sides.check_run(tx, version, {})
-        tx.record("schedule.set", row.id, cron=cron, timezone=timezone, parameters=values, ask_owners=ask_owners)
+        waits = {} if schedule.wait_minutes is None else {"wait_minutes": schedule.wait_minutes}
+        tx.record(
+            "schedule.set", row.id, cron=cron, timezone=timezone, parameters=values, ask_owners=ask_owners, **waits
+        )
         return _view(tx, row)
 
 
@@ -172,14 +185,15 @@ def _view(tx: UserTransaction, row: ReconciliationRow) -> Scheduling:
         cannot_backfill=_backfill_obstacle(tx, row),
         schedule=_schedule_view(tx, schedule) if schedule else None,
         last_run=summary_view(last) if last else None,
+        files=tuple(dict.fromkeys(each.text for each in agreement.arriving.values())),
     )
 
 
 def _schedule_view(tx: UserTransaction, schedule: ScheduleRow) -> Schedule:
-    trouble = schedule.skipped
+    trouble, version = schedule.skipped, find_version(tx.db, schedule.reconciliation)
     try:
         request_for(tx.db, schedule, None)
-        sides.check_run(tx, find_version(tx.db, schedule.reconciliation), {})
+        sides.check_run(tx, version, {})
     except ReconError as problem:
         trouble = f"Its next run would fail. {problem}"
     return Schedule(
@@ -193,4 +207,5 @@ def _schedule_view(tx: UserTransaction, schedule: ScheduleRow) -> Schedule:
         trouble=trouble,
         set_by=person_view(schedule.person),
         set_at=schedule.set_at,
+        wait=starting.wait_of(schedule) if agreement_of(version).arriving else None,
     )

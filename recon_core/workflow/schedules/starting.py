@@ -25,6 +25,7 @@ from recon_core.workflow.base.errors import Refused
 from recon_core.workflow.base.validation import MAX_NAME, clean_text
 from recon_core.workflow.runs import queue
 from recon_core.workflow.runs.starting import RunRequest, add_run, add_unstartable_run
+from recon_core.workflow.schedules import waiting
 from recon_core.workflow.versions.saving import agreement_of
 from recon_core.workflow.versions.uploads import sides_without_files, standing_lookups
 from recon_core.workflow.views.runs import Origin, RunState
@@ -102,10 +103,11 @@ def why_unschedulable(db: Session, reconciliation: ReconciliationRow) -> str | N
     if reason := why_archived(reconciliation):
         return reason
     agreement = agreement_of(find_version(db, reconciliation))
-    if files := [agreement.label(side) for side in SIDES if agreement.side(side).file]:
+    if files := [agreement.label(side) for side in SIDES if not agreement.side(side).connection]:
         return (
             f"Someone has to supply a file for {listed(files)} for each run. Read both sides through connections "
-            "to schedule it, or call `recon run` from the job that makes the files."
+            "to schedule it, such as a folder where the file arrives, or call `recon run` from the job that makes "
+            "the files."
         )
     if unkept := sides_without_files(agreement, standing_lookups(db, find_version(db, reconciliation))):
         return f"No file is kept for {listed(map(agreement.label, unkept))}. Run it once with one, then schedule it."
@@ -137,9 +139,23 @@ def overdue_since(db: Session, schedule: ScheduleRow | None) -> datetime | None:
         select(func.min(RunRow.created_at))
         .filter_by(reconciliation_id=schedule.reconciliation_id, state=RunState.QUEUED)
         .where(ORIGIN.is_not(None), RunRow.preparer_id.is_(None), RunRow.created_at < now() - RUN_OVERDUE_AFTER)
+        # One that waits for its files has a heartbeat at each look.
+        .where(RunRow.wait_until.is_(None) | (RunRow.heartbeat_at < now() - RUN_OVERDUE_AFTER))
     )
     missed = schedule.next_at if schedule.next_at and schedule.next_at < now() - TICK_OVERDUE_AFTER else None
     return waiting or missed
+
+
+def wait_of(schedule: ScheduleRow) -> timedelta:
+    return waiting.USUAL_WAIT if schedule.wait_minutes is None else timedelta(minutes=schedule.wait_minutes)
+
+
+def _deadline(schedule: ScheduleRow, agreement: Agreement, tick: datetime) -> datetime:
+    """A side whose file has no date in its name waits no longer than the next tick, whose file it would then take."""
+    until = tick + wait_of(schedule)
+    if all(pattern.is_dated for name, pattern in agreement.arriving.items() if name in SIDES):
+        return until
+    return min(until, next(ticks_after(schedule.cron, schedule.timezone, tick), until))
 
 
 def _start(db: Session, schedule: ScheduleRow, at: datetime) -> list[str]:
@@ -169,6 +185,8 @@ def _start(db: Session, schedule: ScheduleRow, at: datetime) -> list[str]:
                 Origin.SCHEDULE,
                 schedule.ask_owners,
             )
+            if agreement_of(version).arriving:
+                waiting.begin(run, _deadline(schedule, agreement_of(version), tick), at)
         except ReconError as problem:
             run = add_unstartable_run(db, version, tick)
             queue.end(db, run, RunState.FAILED, f"The schedule could not start this run. {problem}")

@@ -10,7 +10,7 @@ from recon_core.agreement import SIDES, SideName
 from recon_core.store import Home
 from recon_core.store.tables import ApprovalRow, ReconciliationRow, UploadRow, VersionRow
 from recon_core.workflow.verifying.ledger import Ledger, catch_unreadable, decision_faults, mismatches, record_of
-from recon_core.workflow.versions.uploads import REMOVAL, removed_uploads
+from recon_core.workflow.versions.uploads import REMOVAL, TAKING, removed_uploads
 
 
 def faults(db: Session, ledger: Ledger, row: ReconciliationRow) -> Iterator[str]:
@@ -73,17 +73,18 @@ def _holders(ledger: Ledger, version: VersionRow, side: SideName) -> set[str | N
 
 def _faults(home: Home, db: Session, ledger: Ledger) -> Iterator[str]:
     file_fault = cache(lambda digest: home.files.fault_of(home.files.uploads / digest, digest))
-    unseen = ledger.subjects("file.uploaded")
+    unseen = ledger.subjects("file.uploaded") | ledger.subjects(TAKING)
     for row in db.scalars(select(UploadRow).order_by(UploadRow.at)).all():
         name = f"Upload {row.id} ({row.name})"
         unseen.discard(row.id)
-        if not (uploaded := ledger.about(row.id, "file.uploaded")):
+        if not (uploaded := ledger.about(row.id, "file.uploaded", TAKING)):
             yield f"{name} is not in the trail."
             continue
         yield from mismatches(
             name,
             **{column: (getattr(row, column), uploaded[0].details[column]) for column in ("name", "sha256", "size")},
-            supplier=(row.person.email, uploaded[0].actor),
+            supplier=(row.person and row.person.email, uploaded[0].actor),
+            origin=(row.origin, uploaded[0].details.get("origin")),
             removal=(row.removed_at is not None, bool(ledger.about(row.id, REMOVAL))),
         )
         if row.removed_at is None and (fault := file_fault(uploaded[0].details["sha256"])):

@@ -46,9 +46,21 @@ def inputs_for(tx: UserTransaction, agreement: Agreement, ids: UploadIds, reconc
 
 
 def unchecked_inputs(home: Home, db: Session, agreement: Agreement, ids: UploadIds) -> Inputs:
+    """Of the files that arrive, it has only those that were taken from where these terms look for them."""
+    connections = stored_connections.for_agreement(home, db, agreement)
+
+    def fits(name: InputName, row: UploadRow) -> bool:
+        terms = agreement.inputs[name]
+        if not (terms.pattern and terms.connection):
+            return True
+        if not row.origin or row.removed_at or row.origin["place"] != connections[terms.connection].identity:
+            return False
+        return terms.pattern.path_like(row.origin["path"]) is not None
+
+    ids = {name: each for name, each in of_files(agreement, ids).items() if fits(name, db.get_one(UploadRow, each))}
     return Inputs(
-        files=uploads.supplied_files(home, db, of_files(agreement, ids)),
-        connections=stored_connections.for_agreement(home, db, agreement),
+        files=uploads.supplied_files(home, db, ids),
+        connections=connections,
         open_paths=False,
         mask_key=home.mask_key,
     )
@@ -77,6 +89,9 @@ def guard_terms(tx: UserTransaction, agreement: Agreement, ids: UploadIds, recon
     if reconciliation_id is None:
         return
     files = of_files(agreement, ids)
+    # Whoever may use a connection can read its files under any terms, as they can a database's tables.
+    uploaded = uploads.without_taken(tx.db, files)
+    files = {name: each for name, each in files.items() if name in uploaded or name not in agreement.arriving}
     if not _agreed(tx, agreement, reconciliation_id):
         guard_sensitive(tx, files, reconciliation_id)
     elif 0 < len(hidden := _hidden_files(tx, files, reconciliation_id)) < len(files):

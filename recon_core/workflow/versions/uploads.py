@@ -1,11 +1,11 @@
-"""Files that people supply, and how they reach the engine."""
+"""Files that people supply or that are taken from a connection, and how they reach the engine."""
 
 import io
 import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import takewhile
 from pathlib import Path
@@ -16,11 +16,15 @@ from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, Agreement, InputName, lookup_input
 from recon_core.engine import SuppliedFile
+from recon_core.engine.places import supplier
 from recon_core.result import Verdict
-from recon_core.store import Home
-from recon_core.store.files import disk_errors
+from recon_core.sources.places import Folder, Place
+from recon_core.sources.places.folder import Copy
+from recon_core.store import Home, trail
+from recon_core.store.files import MAX_UPLOAD_BYTES, disk_errors
 from recon_core.store.tables import (
     DraftRow,
+    PersonRow,
     RunRow,
     UploadRow,
     VersionRow,
@@ -33,6 +37,7 @@ from recon_core.workflow.views.agreements import Upload
 
 UploadIds = Mapping[InputName, str]
 REMOVAL = "file.removed"  # the event
+TAKING = "file.taken"
 
 
 def upload(me: User, name: str, content: IO[bytes] | bytes) -> Upload:
@@ -70,6 +75,41 @@ def upload_several(me: User, files: Sequence[tuple[str, IO[bytes] | bytes]]) -> 
                 with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
                     shutil.copyfileobj(rewound(named[name]), member)
         return upload(me, _as_a_pattern(list(named)), packed)
+
+
+def copied(folder: Folder, path: str, to: Path, tick: Callable[[], object] = lambda: None) -> Copy:
+    """Copy a connection's file, unless it is too large to keep."""
+    return folder.copy(path, to, tick, MAX_UPLOAD_BYTES)
+
+
+def stored_copy(home: Home, place: Place, path: str, copy: Copy) -> UploadRow:
+    """Move a connection's file among the uploads. The row is for `add_taken`."""
+    with copy.file.open("rb") as content:
+        sha256, size = home.files.add_upload(copy.name, content)
+    copy.file.unlink()
+    origin = {"connection": place.name, "place": place.identity, "path": path}
+    found = {"files": copy.paths, "contents": copy.contents}
+    return UploadRow(sha256=sha256, name=copy.name, size=size, origin=origin | found)
+
+
+def add_taken(db: Session, row: UploadRow, person: PersonRow | None) -> str:
+    row.person = person
+    db.add(row)
+    db.flush()
+    actor = person.email if person else None
+    trail.append(db, actor, TAKING, row.id, name=row.name, sha256=row.sha256, size=row.size, origin=row.origin)
+    return row.id
+
+
+def without_taken(db: Session, ids: UploadIds) -> dict[InputName, str]:
+    """Only the files that people uploaded."""
+    return {name: each for name, each in ids.items() if db.get_one(UploadRow, each).origin is None}
+
+
+def to_use_again(db: Session, run: RunRow) -> dict[InputName, str]:
+    """A run's files, less those that it took from a connection."""
+    arriving, uploaded = Agreement.from_dict(run.version.terms).arriving, without_taken(db, run.upload_ids)
+    return {name: each for name, each in run.upload_ids.items() if name in uploaded or name not in arriving}
 
 
 def plain_name(name: str) -> str:
@@ -148,12 +188,13 @@ def standing_lookups(db: Session, version: VersionRow) -> dict[InputName, str]:
     last = select(RunRow).filter_by(version_id=version.id).where(RunRow.lookup_uploads.is_not(None))
     sound = last.where(RunRow.verdict.in_([Verdict.RECONCILED, Verdict.DIFFERENT]))
     run = db.scalar(sound.order_by(RunRow.created_at.desc()).limit(1)) if version.terms.get("lookups") else None
-    return {name: each for name, each in (run or version).upload_ids.items() if name not in SIDES}
+    arriving = [lookup_input(name) for name, own in version.terms.get("lookups", {}).items() if own.get("connection")]
+    return {name: each for name, each in (run or version).upload_ids.items() if name not in (*SIDES, *arriving)}
 
 
 def sides_without_files(agreement: Agreement, ids: UploadIds) -> list[InputName]:
-    """The sides and lookups that are files, and have none."""
-    return [name for name, terms in agreement.inputs.items() if terms.file and name not in ids]
+    """The sides and lookups that someone has to give a file for, and that have none."""
+    return [name for name, terms in agreement.inputs.items() if not terms.connection and name not in ids]
 
 
 def require_files(agreement: Agreement, ids: UploadIds) -> None:
@@ -163,12 +204,16 @@ def require_files(agreement: Agreement, ids: UploadIds) -> None:
 
 
 def supplied_files(home: Home, db: Session, ids: UploadIds) -> dict[InputName, SuppliedFile]:
-    for upload_id in ids.values():
-        _require_kept(db.get_one(UploadRow, upload_id))
-    return {
-        side: SuppliedFile(home.files.uploads / file.sha256, file.name, file.supplied_by.email)
-        for side, file in upload_views(db, ids).items()
-    }
+    return {name: _supplied(home, db.get_one(UploadRow, upload_id)) for name, upload_id in ids.items()}
+
+
+def _supplied(home: Home, row: UploadRow) -> SuppliedFile:
+    _require_kept(row)
+    path, origin = home.files.uploads / row.sha256, row.origin
+    if origin:
+        paths = tuple(origin["files"])
+        return SuppliedFile(path, row.name, supplier(origin["connection"], paths), origin["place"], paths)
+    return SuppliedFile(path, row.name, row.person.email if row.person else None)
 
 
 def was_used(db: Session, upload_id: str, reconciliation_id: str) -> bool:
@@ -205,4 +250,5 @@ def _names(db: Session, table: type[DraftRow | VersionRow | RunRow], upload_id: 
 
 
 def _view(row: UploadRow) -> Upload:
-    return Upload(row.id, row.name, row.sha256, row.size, person_view(row.person), row.at)
+    person, connection = person_view(row.person) if row.person else None, (row.origin or {}).get("connection")
+    return Upload(row.id, row.name, row.sha256, row.size, person, row.at, connection)

@@ -116,6 +116,7 @@ class UsableConnection:
 
     name: str
     engine: str  # in words, such as PostgreSQL
+    holds_files: bool = False  # it is a folder, a bucket or an SFTP server
 
 
 @dataclass(frozen=True)

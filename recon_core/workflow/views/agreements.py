@@ -17,8 +17,9 @@ class Upload:
     name: str
     sha256: str
     size: int
-    supplied_by: Person
+    supplied_by: Person | None  # None for a file that a run took from a connection
     at: datetime
+    connection: str | None = None  # from which it was taken
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -12,6 +12,9 @@ from recon_core.workflow.views.admin import Person
 from recon_core.workflow.views.agreements import VersionState
 
 TaskKind = Literal["approve", "sign", "finding", "rejected", "failed", "declined"]
+# The `error_code` of a run whose file did not come, and of one whose file was that of another period.
+NOT_ARRIVED = "not_arrived"
+SAME_FILE = "same_file"
 
 
 class RunState(StrEnum):
@@ -64,6 +67,7 @@ class RunSummary:
     replaced: bool = False  # a later version than its own had been agreed before it was started
     parameters: dict[str, str] = field(default_factory=dict)  # as they were given
     unexplained: dict[Cause, int] = field(default_factory=dict)  # the part of `causes` that is so by default
+    waiting_until: datetime | None = None  # set while it is queued and waits for a file; `step` says for which
 
     @property
     def active(self) -> bool:
@@ -171,6 +175,7 @@ class Schedule:
     trouble: str | None  # why its next run would fail, or which periods it skipped
     set_by: Person
     set_at: datetime
+    wait: timedelta | None = None  # how long a run waits for its files. None if none arrives
 
 
 @dataclass(frozen=True)
@@ -185,6 +190,7 @@ class Scheduling:
     cannot_backfill: str | None
     schedule: Schedule | None
     last_run: RunSummary | None  # that the schedule started
+    files: tuple[str, ...] = ()  # the patterns of the files that it waits for
 
 
 class DifferenceStatus(StrEnum):

@@ -95,9 +95,13 @@ class DraftForm:
 
     def location(self, side: SideName, file_names: Mapping[SideName, str]) -> str | None:
         """The name of a side's table or file, or "query". None until the side is chosen."""
-        if self.get((side, "connection")):
+        if self.in_database((side,)):
             return str(self.get((side, "table"), "query"))
-        return file_names.get(side)
+        return file_names.get(side) or (self.get((side, "file")) if self.get((side, "connection")) else None)
+
+    def in_database(self, place: TermPath) -> bool:
+        """Whether the side or lookup at this path is a table or a query."""
+        return bool(self.get((*place, "connection")) and not self.get((*place, "file")))
 
     def key_in(self, report: KeyReport) -> KeyCandidate | None:
         """The candidate that has the columns of this form's key, in any order."""

@@ -16,7 +16,9 @@ _MOST_ROWS = 0.8
 
 def names(form: DraftForm, locations: Both[str], taken: Collection[str]) -> None:
     """Propose the sides' labels and a name that is not `taken`, from the names of their files or tables."""
-    connections = Both[str | None](*(form.get((side, "connection")) for side in SIDES))
+    connections = Both[str | None](
+        *(form.get((side, "connection")) if form.in_database((side,)) else None for side in SIDES)
+    )
     if not form.reconsider("names", (locations, connections)):
         return
     labels = _labels(Both(*(_distinguishing_name(locations, connections, side) for side in SIDES)))
@@ -33,7 +35,7 @@ def names(form: DraftForm, locations: Both[str], taken: Collection[str]) -> None
 
 def lookup_name(file_name: str) -> str:
     """A name for a lookup table, from that of its file or table, less any date."""
-    stem = re.sub(r"(\.[A-Za-z]\w{1,6}){1,2}$", "", file_name)
+    stem = re.sub(r"\{.*?\}|^.*/|(\.[A-Za-z]\w{1,6}){1,2}$", "", file_name)
     return "_".join(re.findall(r"[^\W\d_]+", stem.lower()))[:60] or "lookup"
 
 

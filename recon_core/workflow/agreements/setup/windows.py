@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from recon_core.agreement import SIDES, SideName, fold_name, other
+from recon_core.agreement.patterns import Pattern
 from recon_core.result import Both, Survey
 from recon_core.survey.key_names import names_load_metadata
 from recon_core.workflow.agreements.periods import Days, Focus, days_in, period_around
@@ -34,7 +35,7 @@ class SharedPeriod:
 
 def file_side(form: DraftForm) -> SideName | None:
     """The side that is a file, where the other is in a database."""
-    files = [side for side in SIDES if not form.get((side, "connection"))]
+    files = [side for side in SIDES if not form.in_database((side,))]
     return files[0] if len(files) == 1 else None
 
 
@@ -59,6 +60,9 @@ def propose(form: DraftForm, basis: ProposalBasis, bare: Survey, paired: Survey)
         pairs = _business_dates(_date_pairs(paired))
         if found := _narrowest(bare, side, pairs):
             window = {"column": next(each.source for each in pairs if each[found.side] == found.column)}
+    named = (form.get((each, "file")) for each in SIDES if form.get((each, "connection")))
+    if any(Pattern(each).needs_window for each in named if each) and (shared := shared_period(form, paired)):
+        window = {"column": shared.column}
     form.propose("window", basis, {"window": window | {"period": "chosen"}} if window else {})
 
 
@@ -73,14 +77,14 @@ def proposed(form: DraftForm, survey: Survey) -> ProposedWindow | None:
 
 def offered_column(form: DraftForm, survey: Survey) -> str | None:
     """The date by which two tables could be limited. Nothing tells their period, so none is filled in unasked."""
-    if form.get(("window",)) or not all(form.get((side, "connection")) for side in SIDES):
+    if form.get(("window",)) or not all(form.in_database((side,)) for side in SIDES):
         return None
     return next((pair.source for pair in _business_dates(_date_pairs(survey))), None)
 
 
 def shared_period(form: DraftForm, survey: Survey) -> SharedPeriod | None:
     """The month or quarter of two files that have no window. Without one, next month's run would replace this one."""
-    if form.get(("window",)) or any(form.get((side, "connection")) for side in SIDES):
+    if form.get(("window",)) or any(form.in_database((side,)) for side in SIDES):
         return None
     found = []
     for pair in _business_dates(_date_pairs(survey)):

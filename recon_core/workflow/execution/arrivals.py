@@ -1,0 +1,141 @@
+"""Takes a run's files from their connections, and keeps them as uploads are kept."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import partial
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from recon_core import engine
+from recon_core.agreement import SIDES, Agreement, InputName
+from recon_core.engine.places import find_place, wanted_path
+from recon_core.errors import Cancelled, SourceError
+from recon_core.report.wording import moment
+from recon_core.sources.places import NotArrived, Place, StillGrowing
+from recon_core.sources.places.folder import Copy
+from recon_core.store import Home
+from recon_core.store.files import disk_errors
+from recon_core.store.tables import RunRow, UploadRow
+from recon_core.workflow.base.current_run import FINISHED, OF_AGREED_VERSION
+from recon_core.workflow.base.stored_runs import summary_view
+from recon_core.workflow.schedules import waiting
+from recon_core.workflow.versions import uploads
+from recon_core.workflow.views.runs import RunState
+
+
+class SameFile(SourceError):
+    """A side's file is, byte for byte, one that was compared for another period."""
+
+
+class WaitsAgain(Cancelled):
+    """The run went back to waiting for its files, so this process has nothing more to do."""
+
+
+def with_arrived_files(
+    home: Home,
+    run_id: str,
+    agreement: Agreement,
+    inputs: engine.Inputs,
+    given: Collection[InputName],
+    progress: engine.Progress,
+) -> engine.Inputs:
+    """`inputs` with the file of each input that arrives, but for those `given` by a command.
+
+    A run that holds a file already keeps it, if a person uploaded it or it was taken from the very same path.
+    """
+    places = {
+        name: (find_place(agreement.inputs[name].connection or "", inputs), wanted_path(agreement, name, inputs))
+        for name in agreement.arriving
+        if name not in given
+    }
+    with home.read() as db:
+        held = {name: db.get_one(UploadRow, each) for name, each in db.get_one(RunRow, run_id).upload_ids.items()}
+        ids = {name: row.id for name, row in held.items() if name in places and _serves(row, *places[name])}
+    if wanted := {name: each for name, each in places.items() if name not in ids}:
+        ids |= _take(home, run_id, agreement, wanted, progress)
+    with home.read() as db:
+        return replace(inputs, files={**inputs.files, **uploads.supplied_files(home, db, ids)})
+
+
+def _serves(row: UploadRow, place: Place, path: str) -> bool:
+    return row.origin is None or (row.origin["place"], row.origin["path"]) == (place.identity, path)
+
+
+def _take(
+    home: Home,
+    run_id: str,
+    agreement: Agreement,
+    wanted: Mapping[InputName, tuple[Place, str]],
+    progress: engine.Progress,
+) -> dict[InputName, str]:
+    copies: dict[InputName, Copy] = {}
+    try:
+        for at, (name, (place, path)) in enumerate(wanted.items()):
+            step, to = f"Fetching the file of {agreement.label(name)}", home.files.workspace(run_id) / f"arrived{at}"
+            progress(step, 0.0)
+            with disk_errors(f"{path} could not be saved"), place.open() as folder:
+                copies[name] = uploads.copied(folder, path, to, partial(progress, step, 0.0))
+        with home.read() as db:
+            run = db.get_one(RunRow, run_id)
+            _require_as_seen(run, copies, wanted)
+            repeats = {name: why for name, copy in copies.items() if (why := _repeat(db, run, agreement, name, copy))}
+    except SourceError as problem:
+        if waiting.wait_again(home, run_id, str(problem), {}):
+            raise WaitsAgain from None
+        if not isinstance(problem, NotArrived):
+            raise
+        raise NotArrived(f"{problem} Run it again once the whole file is there.") from None
+    if repeats:
+        why = " ".join(repeats.values())
+        if waiting.wait_again(home, run_id, why, {name: waiting.stamp_of(copies[name].entries) for name in repeats}):
+            raise WaitsAgain
+        raise SameFile(
+            f"{why} Ask its sender for the new one, and run it again. If the file is right, upload it for this run "
+            "on the agreement's page, or let the terms say that it may repeat."
+        )
+    rows = {name: uploads.stored_copy(home, *wanted[name], copy) for name, copy in copies.items()}
+    with home.write() as db:
+        run = db.get_one(RunRow, run_id)
+        ids = {name: uploads.add_taken(db, row, None) for name, row in rows.items()}
+        if run.state == RunState.RUNNING:
+            run.upload_ids |= ids
+    return ids
+
+
+def _require_as_seen(
+    run: RunRow, copies: Mapping[InputName, Copy], wanted: Mapping[InputName, tuple[Place, str]]
+) -> None:
+    """A run that waited takes only the files that it saw at rest."""
+    for name, stamp in ((run.seen or {}).get("stamps") or {}).items():
+        if name in copies and waiting.stamp_of(copies[name].entries) != stamp:
+            place, path = wanted[name]
+            raise StillGrowing(f"`{path}` in `{place.name}` is still being written.")
+
+
+def _repeat(db: Session, run: RunRow, agreement: Agreement, name: InputName, copy: Copy) -> str | None:
+    """A sentence, if this side's file was compared for another period and never for this one.
+
+    Where the window does not move, a period is a day, and a person may run the same path again on any later one.
+    """
+    if name not in SIDES or agreement.side(name).may_repeat or not run.version.agreed_at:
+        return None
+    digest = RunRow.source_sha256 if name == "source" else RunRow.target_sha256
+    upload = RunRow.source_upload_id if name == "source" else RunRow.target_upload_id
+    same = or_(digest == copy.contents, UploadRow.origin["contents"].as_string() == copy.contents)
+    alike = select(RunRow, UploadRow).outerjoin(UploadRow, UploadRow.id == upload).where(same)
+    alike = alike.where(RunRow.reconciliation_id == run.reconciliation_id, FINISHED, OF_AGREED_VERSION)
+    earlier = db.execute(alike.order_by(RunRow.created_at.desc())).all()
+    moves, own = bool(agreement.window and agreement.window.period), summary_view(run)
+
+    def is_same_period(other: RunRow, file: UploadRow | None) -> bool:
+        if moves:
+            return (other.window_start, other.window_end) == (run.window_start, run.window_end)
+        return summary_view(other).as_of == own.as_of or bool(not own.origin and file and file.name == copy.name)
+
+    if not earlier or any(is_same_period(*each) for each in earlier):
+        return None
+    return (
+        f"The file of {agreement.label(name)}, `{copy.name}`, holds exactly what was compared for another period, "
+        f"in the run of {moment(earlier[0][0].created_at, run.timezone)}."
+    )
