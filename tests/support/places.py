@@ -80,7 +80,7 @@ def s3_drop(s3_server):
     def put(path, text):
         client.put(f"/{bucket}/{quote(os.path.normpath(f'incoming/{path}'))}", content=text).raise_for_status()
 
-    values = {"bucket": bucket, "path": "incoming", "region": "us-east-1", "endpoint": endpoint, "user": USER}
+    values = {"bucket": bucket, "path": "/incoming", "region": "us-east-1", "endpoint": endpoint, "user": USER}
     url = f"s3://{USER}:{quote(PASSWORD, safe='')}@{bucket}/incoming?region=us-east-1&endpoint={endpoint}"
     return Drop("s3", values | {"password": PASSWORD}, url, put)
 

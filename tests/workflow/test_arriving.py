@@ -77,7 +77,7 @@ def scheduled(team, monkeypatch):
 def test_a_schedule_waits_for_the_whole_file_and_keeps_it(team, any_drop, scheduled):
     after = scheduled(agreed(team, any_drop))
     run = after(0)
-    assert (run_mark(run).word, run.waiting_until) == ("Waiting for its file", utc("2024-10-01 03:00"))
+    assert (run_mark(run).name, run.waiting_until) == ("Waiting for its file", utc("2024-10-01 03:00"))
     assert run.step == "`bank_2024-09.csv` has not arrived in `drop`."
     for minute, size in ((1, 30), (2, 45), (3, None)):
         any_drop.put("bank_2024-09.csv", rows(9)[:size])
@@ -93,19 +93,19 @@ def test_a_schedule_waits_for_the_whole_file_and_keeps_it(team, any_drop, schedu
     assert "`bank_{start:%Y-%m}.csv` on the connection `drop`" in said
     assert scope.layout.connections.source == any_drop.place().identity
     homes.signed_off(team, run.id)
-    assert workflow.verify_home(team.admin).problems == ()
+    assert workflow.verify_home(team.admin).faults == ()
 
 
 def test_a_file_that_does_not_come_is_not_arrived_until_it_is_run_again(team, folder_drop, scheduled):
     after = scheduled(agreed(team, folder_drop))
     assert after(59).active
     run = after(60)
-    assert (run.state, run.error_code, run_mark(run).word) == ("failed", "not_arrived", "Not arrived")
+    assert (run.state, run.error_code, run_mark(run).name) == ("failed", "not_arrived", "Not arrived")
     assert "`bank_2024-09.csv` has not arrived in `drop`. Recon waited until 2024-10-01 03:00 UTC" in run.error
     assert ended(team, workflow.run_again(team.steward, run.id)).error_code == "not_arrived"
     folder_drop.put("bank_2024-09.csv", rows(9, 11))
     assert ended(team, workflow.run_again(team.steward, run.id)).verdict == "different"
-    assert workflow.verify_home(team.admin).problems == ()
+    assert workflow.verify_home(team.admin).faults == ()
 
 
 def test_a_file_that_still_grows_after_the_deadline_is_not_taken(team, folder_drop, scheduled):
@@ -145,7 +145,7 @@ def test_last_periods_file_is_waited_out(team, folder_drop, scheduled, is_replac
         assert [after(minute).verdict for minute in (60, 61)] == [None, "reconciled"]
     else:
         run = after(60)
-        assert (run.error_code, run_mark(run).word, run.verdict) == ("same_file", "Same file as last time", None)
+        assert (run.error_code, run_mark(run).name, run.verdict) == ("same_file", "Same file as last time", None)
 
 
 def test_the_same_bytes_under_new_names_are_the_same_file_unless_someone_answers_for_them(team, folder_drop):
