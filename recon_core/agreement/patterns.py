@@ -105,6 +105,10 @@ class Pattern:
         return not self.names.isdisjoint(OF_THE_WINDOW)
 
     @property
+    def needs_day(self) -> bool:
+        return not self.names.isdisjoint(OF_THE_DAY)
+
+    @property
     def is_dated(self) -> bool:
         return self.names != self.parameters
 

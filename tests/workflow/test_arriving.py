@@ -1,6 +1,7 @@
 """Sides and lookups whose files arrive behind a connection: schedules, runs by hand, trials and commands."""
 
 import hashlib
+import re
 from datetime import date, timedelta
 
 import pytest
@@ -36,7 +37,7 @@ def terms(bank="bank_{start:%Y-%m}.csv", **changes):
 def agreed(team, drop, bank="bank_{start:%Y-%m}.csv", **changes):
     """August's files are there, and September's books."""
     connections.add(team.admin, "drop", connections.ConnectionForm(drop.kind, drop.values), everyone=True)
-    drop.put(bank.replace("{start:%Y-%m}", "2024-08").replace("*", "1"), rows(8))
+    drop.put(re.sub(r"\{.*\}", "2024-08", bank).replace("*", "1"), rows(8))
     for month in (8, 9):
         drop.put(f"{month:02}/b.csv", rows(month))
     reconciliation_id = workflow.save_agreement(team.steward, terms(bank, **changes)).reconciliation_id
@@ -171,6 +172,16 @@ def test_with_no_window_a_period_is_a_day(team, folder_drop, scheduled):
     assert [by_hand(team, reconciliation_id, month).verdict for month in (7, 8)] == ["reconciled"] * 2
     after = scheduled(reconciliation_id)
     assert [after(minute).error_code for minute in (60, 61)] == [None, "same_file"]
+
+
+def test_files_named_by_their_day_are_caught_up_and_filled_in_with_no_window(team, folder_drop):
+    monthly = "bank_{last_month:%Y-%m}.csv"
+    reconciliation_id = agreed(team, folder_drop, monthly, window=None, target={"file": "08/b.csv"})
+    workflow.set_schedule(team.steward, reconciliation_id, "0 2 1,15 * *", "UTC")
+    due_at(team, "2024-09-01 02:00")
+    caught_up = [workflow.run_summary(team.steward, each) for each in start_due(team.home, utc(TICK))]
+    filled_in = workflow.backfill(team.steward, reconciliation_id, date(2024, 8, 1), date(2024, 10, 31))
+    assert [str(run.as_of) for run in (*caught_up, *filled_in)] == ["2024-09-15", "2024-10-01", "2024-08-15"]
 
 
 def test_past_periods_take_their_own_files_and_lookups_and_never_wait(team, folder_drop):

@@ -30,6 +30,9 @@ FOR_ADMINS = {
     "remove": lambda me, _: connections.remove(me, "billing"),
 }
 FOR_GRANTED_STEWARDS = {
+    "entries": lambda me, it: connections.entries(me, "billing"),
+    "fitting": lambda me, it: connections.fitting(me, "billing", "*.csv"),
+    "take_example": lambda me, it: connections.take_example(me, "billing", "*.csv"),
     "estimate_draft": lambda me, it: connections.estimate_draft(me, it["draft"], RunRequest()),
     "estimate_run": lambda me, it: connections.estimate_run(me, it["id"], 1, RunRequest()),
     "period_of_files": lambda me, it: connections.period_of_files(me, it["id"], 1, {}),

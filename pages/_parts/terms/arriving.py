@@ -1,5 +1,6 @@
 """Choosing a file that arrives behind a connection, and the pattern that its name follows in each period."""
 
+import re
 from functools import partial
 
 import streamlit as st
@@ -44,7 +45,8 @@ def settings(editor: Editor, place: tuple[str, ...], example: workflow.Upload | 
     """What is said under a side or a lookup whose file arrives."""
     draft = editor.draft
     pattern, path = draft.get((*place, "file")), (*place, "file")
-    shown = f"`{example.name}`" if example else "the newest file"
+    fits = example and example.connection and re.fullmatch(patterns.Pattern(pattern).levels[-1], example.name)
+    shown = f"`{example.name}`" if example and fits else "the newest that fits"
     text.prose(f"Each run takes its own file. This page shows {shown}.", quiet=True)
     with st.expander("Change the file's name", key=f"arriving_{'_'.join(place)}", type="compact"):
         key = fields.key_of(path, _LABEL)

@@ -10,7 +10,6 @@ from pages._ui import text
 from pages._ui.cache import tab_cache
 from recon_core import workflow
 from recon_core.agreement import Agreement, SideName, Window, resolve_window
-from recon_core.agreement.patterns import OF_THE_DAY
 from recon_core.errors import ReconError
 from recon_core.report.wording import listed, period
 from recon_core.result import RunWindow
@@ -39,7 +38,7 @@ def ask(agreement: Agreement, entered: Entered, suggested: Days | None = None) -
         found = resolve_window(window, agreement.timezone, moment)
         dates = period(RunWindow(window.column, found.start, found.end, agreement.timezone))
         text.plain(f"Dates compared: {dates}", quiet=True)
-    elif any(not pattern.names.isdisjoint(OF_THE_DAY) for pattern in agreement.arriving.values()):
+    elif any(pattern.needs_day for pattern in agreement.arriving.values()):
         as_of = _day("Run it as if today were", "run_as_of", entered)
     parameters: dict[str, object] = {}
     for name, kind in agreement.parameters.items():

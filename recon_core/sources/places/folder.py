@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 JUST_WRITTEN = timedelta(seconds=2)  # a file as fresh as this is given that long to show that it is whole
 _MOST_FOLDERS = 200  # that one search lists
+_SFTP_REQUESTS = 64  # under way at a time. One by one, each 32 kB would wait for a round trip
 _UNFINISHED = re.compile(r"^[._]|^~\$|\.(?:part|partial|filepart|tmp|crdownload)$", re.IGNORECASE)
 _LOGIN = re.compile(r"authenticat|access.?denied|forbidden|unauthori|permission|signature|accesskey|credential", re.I)
 
@@ -180,6 +181,8 @@ class Folder:
             self._require_inside(entry.path)
             with self._files.open(self._full(entry.path), "rb") as file:
                 self._require_inside(entry.path)
+                if self._place.kind == "sftp":
+                    file.prefetch(entry.size, _SFTP_REQUESTS)
                 while chunk := file.read(2**22):
                     yield chunk
 

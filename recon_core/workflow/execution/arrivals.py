@@ -11,7 +11,8 @@ from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, InputName
 from recon_core.engine.places import find_place, wanted_path
 from recon_core.errors import Cancelled, SourceError
-from recon_core.report.wording import moment
+from recon_core.report.wording import period
+from recon_core.result import RunWindow
 from recon_core.sources.places import NotArrived, Place, StillGrowing
 from recon_core.sources.places.folder import Copy
 from recon_core.store import Home
@@ -135,7 +136,9 @@ def _repeat(db: Session, run: RunRow, agreement: Agreement, name: InputName, cop
 
     if not earlier or any(is_same_period(*each) for each in earlier):
         return None
+    last = summary_view(earlier[0][0])
+    then = period(RunWindow("", last.window_start, last.window_end, last.timezone)) if moves else last.as_of
     return (
-        f"The file of {agreement.label(name)}, `{copy.name}`, holds exactly what was compared for another period, "
-        f"in the run of {moment(earlier[0][0].created_at, run.timezone)}."
+        f"The file of {agreement.label(name)}, `{copy.name}`, holds exactly what was compared for another period: "
+        f"{then}."
     )

@@ -5,12 +5,15 @@ from datetime import date, datetime, timedelta
 from itertools import islice
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
+from recon_core.agreement import Period
+from recon_core.agreement.fields import parse_moment
 from recon_core.agreement.window import instant
 from recon_core.engine.inputs import Inputs, run_parameters
 from recon_core.engine.places import wanted_path
 from recon_core.errors import ReconError
-from recon_core.store.tables import ReconciliationRow, RunRow, ScheduleRow, now
+from recon_core.store.tables import ReconciliationRow, RunRow, ScheduleRow, VersionRow, now
 from recon_core.workflow.base.access import UserTransaction, find_version, person_view, read_as, write_as
 from recon_core.workflow.base.current_run import ORIGIN
 from recon_core.workflow.base.errors import Refused
@@ -131,10 +134,8 @@ def backfill(me: User, reconciliation_id: str, first: date, last: date) -> tuple
         if not periods:
             raise Refused("The schedule would not have run on any of those days. Choose others.")
         sides.check_run(tx, version, {})
-        kept = select(RunRow.window_start, RunRow.window_end).filter_by(version_id=version.id)
-        have = {tuple(row) for row in db.execute(kept.where(RunRow.state.in_([*queue.ACTIVE, RunState.FINISHED])))}
         schedule.skipped = None
-        requests = (request_for(db, schedule, at) for each, at in periods.items() if (each.start, each.end) not in have)
+        requests = [request_for(db, schedule, at) for at in _without_a_run(db, version, periods)]
         return tuple(
             summary_view(
                 add_run(
@@ -152,6 +153,21 @@ def backfill(me: User, reconciliation_id: str, first: date, last: date) -> tuple
         )
 
 
+def _without_a_run(db: Session, version: VersionRow, periods: Mapping[Period, datetime]) -> list[datetime]:
+    """The ticks of the periods for which the version has no run that has finished or still may."""
+    agreement = agreement_of(version)
+    kept = (RunRow.version_id == version.id, RunRow.state.in_([*queue.ACTIVE, RunState.FINISHED]))
+    if starting.has_rolling_window(agreement):
+        have = {tuple(row) for row in db.execute(select(RunRow.window_start, RunRow.window_end).where(*kept))}
+        return [at for each, at in periods.items() if (each.start, each.end) not in have]
+
+    def files(at: date | datetime) -> tuple[str, ...]:
+        return starting.files_of_day(agreement, instant(at, agreement.timezone).date())
+
+    read = {files(parse_moment(each)) for each in db.scalars(select(RunRow.request["as_of"].as_string()).where(*kept))}
+    return [at for at in periods.values() if files(at) not in read]
+
+
 def _schedulable(tx: UserTransaction, reconciliation_id: str) -> ReconciliationRow:
     row = tx.reconciliation(reconciliation_id)
     tx.require_steward("change a schedule")
@@ -166,7 +182,8 @@ def _existing(tx: UserTransaction, reconciliation_id: str) -> ScheduleRow:
 
 
 def _backfill_obstacle(tx: UserTransaction, row: ReconciliationRow) -> str | None:
-    if not starting.has_rolling_window(agreement_of(find_version(tx.db, row))):
+    agreement = agreement_of(find_version(tx.db, row))
+    if not (starting.has_rolling_window(agreement) or starting.names_its_day(agreement)):
         return "Its window does not roll, so every run reads the same dates and there are no past periods to run."
     return why_unschedulable(tx.db, row)
 

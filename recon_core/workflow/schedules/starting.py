@@ -14,6 +14,8 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, Agreement, Period, resolve_window
+from recon_core.agreement.patterns import days_for
+from recon_core.agreement.window import instant
 from recon_core.errors import ReconError, did_you_mean
 from recon_core.report.wording import listed, moment, names
 from recon_core.store import Home, trail
@@ -86,12 +88,26 @@ def by_window(agreement: Agreement, ticks: Iterable[datetime]) -> dict[Period, d
     zone = ZoneInfo(agreement.timezone)
     days: dict[date, datetime] = {tick.astimezone(zone).date(): tick for tick in ticks}
     window = agreement.window
+    if not has_rolling_window(agreement) and names_its_day(agreement):
+        last = {files_of_day(agreement, day): day for day in days}
+        return {Period(instant(day, agreement.timezone), None): days[day] for day in last.values()}
     return {
         resolve_window(window, agreement.timezone, tick)
         if window and has_rolling_window(agreement)
         else Period(None, None): tick
         for tick in days.values()
     }
+
+
+def names_its_day(agreement: Agreement) -> bool:
+    """Whether a side's file is named after the day of its run, so that its runs differ even with no window."""
+    return any(pattern.needs_day for name, pattern in agreement.arriving.items() if name in SIDES)
+
+
+def files_of_day(agreement: Agreement, day: date) -> tuple[str, ...]:
+    """A key that is equal for the days on which terms with no rolling window read the same files."""
+    days = days_for(day, date.min, date.max)
+    return tuple(each.filled(days, dict.fromkeys(each.parameters, "any")) for each in agreement.arriving.values())
 
 
 def has_rolling_window(agreement: Agreement) -> bool:
