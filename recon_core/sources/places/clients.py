@@ -39,7 +39,6 @@ def _library(place: Place, module: str) -> ModuleType:
 
 
 def _sftp(place: Place, stack: ExitStack) -> Folder:
-    _library(place, "paramiko")
     from fsspec.implementations.sftp import SFTPFileSystem
 
     from recon_core.sources.places import ssh

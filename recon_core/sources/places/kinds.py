@@ -38,7 +38,6 @@ KINDS = {
             FormField("private_key", "Private key", "In PEM", True, True, multiline=True, only_for=("key_pair",)),
             FormField("private_key_passphrase", "The key's passphrase", secret=True, only_for=("key_pair",)),
         ),
-        "sftp",
     ),
     "s3": Kind(
         "Amazon S3 bucket",
