@@ -30,7 +30,7 @@ from recon_core.workflow.versions.saving import agreement_of
 from recon_core.workflow.views.admin import Policies, User
 from recon_core.workflow.views.agreements import Action
 from recon_core.workflow.views.results import ReplyAction
-from recon_core.workflow.views.runs import RunSummary, SignOffState, Standing, Task, TaskKind
+from recon_core.workflow.views.runs import NOT_ARRIVED, SAME_FILE, RunSummary, SignOffState, Standing, Task, TaskKind
 
 MOST_TO_SIGN = 30  # runs of one reconciliation that are listed at a time
 
@@ -163,7 +163,9 @@ def _failures(tx: UserTransaction, visible: Sequence[str]) -> Iterator[Task]:
     for run in tx.db.scalars(select(RunRow).where(FAILED_TICK, responsible)).all():
         if run.reconciliation_id in visible:
             each = summary_view(run)
-            yield _about(each, "failed", f"The scheduled run {_which(each)} failed")
+            ends = {NOT_ARRIVED: "did not get its file", SAME_FILE: "found the same file as last time"}
+            end = ends.get(each.error_code or "", "failed")
+            yield _about(each, "failed", f"The scheduled run {_which(each)} {end}")
 
 
 def _title(home: Home, run: RunRow, finding: str) -> str:
