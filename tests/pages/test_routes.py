@@ -1,13 +1,16 @@
 """Every route, as each kind of person and logged out."""
 
 import errno
+import hashlib
 import io
 import tempfile
+from datetime import UTC, datetime
 from zipfile import ZipFile
 
 from recon_core import workflow
 from recon_core.store.database import StoreDatabase, Unavailable
 from recon_core.web import api, server
+from recon_core.workflow import close
 from tests.support import homes
 from tests.support.web import client
 
@@ -28,6 +31,9 @@ ROUTES = {
     "/download/{run}/matches.{ending}": ["login", *[404] * 5],  # this run has no `match`
     "/download/{run}/result.json": OF_A_RUN,
     "/download/{run}/evidence.zip": OF_A_RUN,
+    "/download/{run}/attachments/{sha256}": OF_A_RUN,
+    "/download/evidence.zip": OF_A_RUN,
+    "/share/index/{token}": OPEN,
     "/health": OPEN,
 }
 BEHIND_THE_GATE = {"/": PRIVATE, "/audit": PRIVATE, "/healthy": PRIVATE, "/media/a.csv": [401, *[200] * 5]}
@@ -39,13 +45,18 @@ def test_every_route_is_listed_here():
 
 
 def test_every_route_as_each_person(team):
-    run_id = homes.finished_run(team, homes.agreed(team))
+    run_id = homes.finished_run(team, homes.agreed(team, tags=["close"]))
+    workflow.attach(team.steward, run_id, "letter.txt", b"A letter")
     homes.signed_off(team, run_id)
+    month, letter = datetime.now(UTC).date().replace(day=1), hashlib.sha256(b"A letter").hexdigest()
+    index = close.share(team.steward, "close", month).url.rpartition("/")[2]
     share, reset = workflow.share(team.steward, run_id), workflow.reset_password(team.admin, team.viewer.email)
     browsers = [client(team, getattr(team, name, None)) for name in PEOPLE]
 
     def answers(method, route):
-        path = route.format(run=run_id, ending="csv", token=(share if "share" in route else reset).token)
+        token = index if "index" in route else (share if "share" in route else reset).token
+        path = route.format(run=run_id, ending="csv", token=token, sha256=letter)
+        path += f"?tag=close&month={month:%Y-%m}" if route == "/download/evidence.zip" else ""
         for browser in browsers:
             answer = browser.request(method, path, follow_redirects=False)
             yield "login" if answer.headers.get("location", "").startswith("/account/login") else answer.status_code

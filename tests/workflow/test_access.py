@@ -309,9 +309,10 @@ def test_each_person_is_refused_what_is_not_theirs(team, it):
     events = workflow.events(team.admin, limit=len(before) + 3)
     assert [each.action for each in events[:3]] == ["index.downloaded", "evidence.downloaded", "evidence.downloaded"]
     assert events[3:] == before
+    check_that_tokens_only_upload_propose_and_run(team, it)  # here, since `it` is slow to build
 
 
-def test_a_token_changes_nothing_but_files_proposals_and_runs(team, it):
+def check_that_tokens_only_upload_propose_and_run(team, it):
     admin, owner = (
         workflow.user_for_token(team.home, workflow.make_token(person, "Pipeline").secret)
         for person in (team.admin, team.source_owner)
