@@ -74,7 +74,7 @@ def check_file_names(agreement: Agreement, given: Iterable[InputName]) -> None:
             lookup = name.removeprefix(lookup_input(""))
             advice = did_you_mean(lookup, agreement.lookups) or "It has no lookups, so leave that file out."
             raise AgreementError(f"`{lookup}` is not a lookup of {agreement.name}. {advice}")
-        if not agreement.inputs[name].file:
+        if agreement.inputs[name].connection:
             raise AgreementError(
                 f"{agreement.name} reads {agreement.label(name)} from a connection, so no file can take its place. "
                 "Leave that file out, or change the terms."

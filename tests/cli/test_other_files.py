@@ -92,11 +92,13 @@ def test_with_no_store(in_process, tmp_path):
         ([FILE, *SIDES, "--differences", "billing_10.csv"], "one of the files being compared"),
         (["terms", *SIDES], "for one agreement"),
         (["table.yaml", *SIDES], "reads Warehouse from a connection"),
+        (["arriving.yaml", *SIDES], "reads Warehouse from a connection"),
     ],
 )
 def test_a_file_that_would_not_be_read_is_refused(in_process, tmp_path, words, said):
     table = homes.terms(target={"file": None, "connection": "warehouse", "table": "orders"})
     (tmp_path / "table.yaml").write_text(yaml.safe_dump(table))
+    (tmp_path / "arriving.yaml").write_text(yaml.safe_dump(homes.terms(target={"connection": "inbox"})))
     for store in ([], ["--no-store"]):
         code, output = in_process("run", *words, *store)
         assert (code, said in output) == (2, True), output

@@ -72,7 +72,7 @@ class Proposal(Given):
 
 class RunOrder(Given):
     reconciliation: Text = Field(description="Its name or id")
-    files: Files = Field(default=Files(), description="Each file side needs one. A lookup keeps its last file")
+    files: Files = Field(default=Files(), description="For each side with no connection. A lookup keeps its last")
     period: ChosenPeriod | None = Field(default=None, description="Where the agreement's period is `chosen`")
     as_of: Moment | None = Field(default=None, description="What a rolling window and `settle` count from")
     parameters: dict[Text, Text] = Field(default={}, description="Numbers too are text, so that they stay exact")
