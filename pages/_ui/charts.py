@@ -1,6 +1,6 @@
 """The plotly charts. Floats only place the bars: every figure that is read is exact text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from html import escape
 from itertools import accumulate, pairwise
@@ -17,11 +17,12 @@ from recon_core.text import grouped
 
 _LONGEST_LABEL = 24
 _BAR_PIXELS = 34
+OnBar = Callable[[Mark], None]  # is called with the mark of a bar that was clicked
 # Stacked bars touch, so each cause has a hatching as well as a colour.
 _HATCHING = dict(zip((*CAUSES.values(), *UNEXPLAINED.values()), ("x", "|", ".", "", "/", "-", "\\"), strict=True))
 
 
-def causes(counts: Mapping[Mark, int], key: str) -> None:
+def causes(counts: Mapping[Mark, int], key: str, on_bar: OnBar | None = None) -> None:
     ordered, values = list(counts), list(counts.values())
     bars = go.Bar(
         x=values,
@@ -36,10 +37,12 @@ def causes(counts: Mapping[Mark, int], key: str) -> None:
     )
     figure = go.Figure(bars, {"xaxis": {"visible": False, "range": [0, max(values) * 1.2 or 1]}})
     figure.update_yaxes(autorange="reversed")
-    _draw(figure, key, "Differences by cause", _BAR_PIXELS * len(ordered))
+    _draw(
+        figure, key, "Differences by cause", _BAR_PIXELS * len(ordered), on_bar and (lambda _, at: on_bar(ordered[at]))
+    )
 
 
-def waterfall(bridge: BridgeSteps, key: str) -> None:
+def waterfall(bridge: BridgeSteps, key: str, on_bar: OnBar | None = None) -> None:
     """The steps from the source's total to the target's. The axis spans the steps, which totals would dwarf."""
     ends = list(accumulate((step.net for step in bridge.steps), EXACT.add, initial=ZERO))
     # Scaled as decimals, since an amount may be beyond a float's range.
@@ -80,23 +83,29 @@ def waterfall(bridge: BridgeSteps, key: str) -> None:
         _beside(figure, f"<b>{grouped(total)}</b>", place, level, _roomiest(level, level, span))
     figure.update_yaxes(tickvals=places, ticktext=names, range=[places[-1] + 0.5, -0.5], showgrid=False, zeroline=False)
     figure.update_xaxes(visible=False, range=span)
-    _draw(figure, key, "The bridge between the totals. The table below holds its figures.", _BAR_PIXELS * len(names))
+    description = "The bridge between the totals. The table below holds its figures."
+    _draw(figure, key, description, _BAR_PIXELS * len(names), on_bar and (lambda _, at: on_bar(bridge.steps[at].mark)))
 
 
-def by_cause(points: Sequence[tuple[str, Mapping[Mark, int]]], key: str, description: str) -> None:
-    """One stacked bar for each named point, in the order given."""
+def by_cause(
+    points: Sequence[tuple[str, Mapping[Mark, int]]],
+    key: str,
+    description: str,
+    on_bar: Callable[[int, Mark], None] | None = None,
+) -> None:
+    """One stacked bar for each named point, in the order given. `on_bar` gets a clicked point's place and mark."""
     figure = go.Figure(layout={"barmode": "stack", "showlegend": True})
     names = [_inert(name) for name, _ in points]
-    for mark in _HATCHING:
+    marks = [mark for mark in _HATCHING if any(counts.get(mark) for _, counts in points)]
+    for mark in marks:
         values = [counts.get(mark, 0) for _, counts in points]
-        if any(values):
-            figure.add_bar(
-                y=values,
-                name=mark.name,
-                marker={"color": mark.colour, "pattern": _hatching(mark)},
-                hovertext=[f"{name}<br>{mark}: {grouped(value)}" for name, value in zip(names, values, strict=True)],
-                hoverinfo="text",
-            )
+        figure.add_bar(
+            y=values,
+            name=mark.name,
+            marker={"color": mark.colour, "pattern": _hatching(mark)},
+            hovertext=[f"{name}<br>{mark}: {grouped(value)}" for name, value in zip(names, values, strict=True)],
+            hoverinfo="text",
+        )
     every = -(-len(names) // 8)
     spare = max(0, 6 - len(names)) / 2 + 0.6
     places = list(range(len(names)))
@@ -104,7 +113,7 @@ def by_cause(points: Sequence[tuple[str, Mapping[Mark, int]]], key: str, descrip
     tallest = max(sum(counts.values()) for _, counts in points)
     figure.update_yaxes(tickformat=",d", dtick=1 if tallest < 8 else None)
     figure.update_layout(legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "traceorder": "normal"})
-    _draw(figure, key, description)
+    _draw(figure, key, description, clicked=on_bar and (lambda trace, at: on_bar(at, marks[trace])))
 
 
 def _roomiest(low: float, high: float, span: tuple[float, float]) -> str:
@@ -136,10 +145,26 @@ def _inert(text: str) -> str:
     return escape(text, quote=False).replace("$", "&#36;")
 
 
-def _draw(figure: go.Figure, key: str, description: str, height: int = 260) -> None:
+def _draw(
+    figure: go.Figure, key: str, description: str, height: int = 260, clicked: Callable[[int, int], None] | None = None
+) -> None:
+    """`clicked` is called with the places of a bar's trace and of its point."""
+
+    def selected() -> None:
+        if clicked and (points := st.session_state[key]["selection"]["points"]):
+            clicked(points[0]["curve_number"], points[0]["point_index"])
+
     figure.update_layout(margin={"l": 0, "r": 0, "t": 10, "b": 0}, dragmode=False, font_size=13, bargap=0.3)
     # Also in the figure, which would otherwise be drawn too tall, and cut off, until the browser resizes it.
     figure.update_layout(height=height)
     figure.update_xaxes(fixedrange=True, automargin=True)
     figure.update_yaxes(fixedrange=True, automargin=True)
-    st.plotly_chart(figure, key=key, height=height, config={"displayModeBar": False}, alt=description)
+    st.plotly_chart(
+        figure,
+        key=key,
+        height=height,
+        config={"displayModeBar": False},
+        alt=description,
+        on_select=selected if clicked else "ignore",
+        selection_mode="points",
+    )

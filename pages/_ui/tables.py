@@ -42,6 +42,9 @@ def offset(total: int, size: int, key: str) -> int:
     return start
 
 
-def run_table(runs: Sequence[RunSummary], *, named: bool = True) -> None:
-    """Draw runs, each with a link to its result. Without `named`, the reconciliation's name is left out."""
-    theme.draw("runs.html", runs=runs, named=named)
+def run_table(runs: Sequence[RunSummary], *, named: bool = True, ticks: bool = False) -> None:
+    """Draw runs, each with a link to its result. Without `named`, the reconciliation's name is left out.
+
+    With `ticks`, each finished run has a box that puts it into the address.
+    """
+    theme.draw("runs.html", runs=runs, named=named, ticks=ticks)

@@ -17,13 +17,23 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from recon_core import duck
 from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.duck import Sql, literal, literals
 from recon_core.result.scope import Layout
-from recon_core.result.values import ROW_PRECEDENCE, Basis, Cause, CauseChanges, DayCount, Finding, Kind
+from recon_core.result.values import (
+    ROW_PRECEDENCE,
+    Basis,
+    Cause,
+    CauseChanges,
+    DayCount,
+    Finding,
+    Kind,
+    ReviewState,
+    Settled,
+)
 
 if TYPE_CHECKING:
     import pandas
@@ -34,6 +44,7 @@ GROUP_SEPARATOR = " / "
 # To keep their order, DuckDB holds rows back in memory, and writes them on one core.
 MOST_IN_ORDER = 250_000
 _MOST_SEARCHED = 20_000
+AMBIGUOUS = f"kind IN ({literals([Kind.DUPLICATE_KEY, Kind.NULL_KEY])})"
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,12 @@ class Filter:
     key: str | None = None  # a part of the key holds this text, in any case
     finding: str | None = None
     ids: Sequence[int] = ()
+    day: str | None = None
+    explained: Literal["yes", "no"] | None = None  # whether a rule or a steward gave the cause
+    review: ReviewState | None = None
+    # Those that move this column's total. `causes` and `explained` then go by that cell, as the bridge does.
+    total: str | None = None
+    group: str | None = None  # in this `total_by` group, on either side
 
 
 @dataclass(frozen=True)
@@ -72,6 +89,11 @@ class Difference:
     def columns(self) -> list[str]:
         return list(self.cell_causes)
 
+    @property
+    def findings(self) -> tuple[str, ...]:
+        """The ids of the findings that it is part of, first the one that gave it its cause."""
+        return tuple(dict.fromkeys((self.finding, *self.cell_findings.values())))
+
     def rows_of(self, side: SideName) -> list[Row]:
         if self.rows is not None:
             return self.rows[side]
@@ -88,6 +110,8 @@ class Differences:
     owner: object = None
     total_by: tuple[str, ...] = ()
     searched: Sequence[int] = ()  # the positions of the columns in which `Filter.key` looks, if not the usual ones
+    settled: Settled = field(default_factory=Settled)
+    ages: Path | None = None  # the follow-up file, with the `since` of each `id` whose `fate` is open
 
     @property
     def grouping(self) -> list[int]:
@@ -110,16 +134,16 @@ class Differences:
 
     def page(self, where: Filter | None = None, *, offset: int = 0, limit: int = 50) -> list[Difference]:
         if (searched := self._searched(where)) is not None:
-            return self._with_ids(searched[offset : offset + limit])
+            return self.with_ids(searched[offset : offset + limit])
         # The ids first, so that the wide rows are read only from the row groups that hold them.
         if (condition := self._condition(where)) == "true":
             places = f"file_row_number >= {offset:d} AND file_row_number < {offset + limit:d}"
             found = f"SELECT id FROM read_parquet({literal(str(self.path))}, file_row_number = true) WHERE {places}"
         else:
             found = f"SELECT id FROM {self.relation()} WHERE {condition} LIMIT {limit:d} OFFSET {offset:d}"
-        return self._with_ids([row[0] for row in self._fetch(found)])
+        return self.with_ids([row[0] for row in self._fetch(found)])
 
-    def _with_ids(self, ids: Sequence[int]) -> list[Difference]:
+    def with_ids(self, ids: Sequence[int]) -> list[Difference]:
         return list(self.stream(Filter(ids=ids))) if ids else []
 
     def stream(self, where: Filter | None = None) -> Iterator[Difference]:
@@ -140,19 +164,37 @@ class Differences:
         return {cause: found.get(cause, 0) for cause in Cause}
 
     def by_day(self) -> tuple[DayCount, ...]:
-        counts = f"count(*), count(*) FILTER ({self._unexplained()})"
+        counts = f"count(*), count(*) FILTER ({self.unexplained()})"
         query = f"SELECT day, cause, {counts} FROM {self.relation()} WHERE day IS NOT NULL GROUP BY ALL ORDER BY ALL"
         return tuple(DayCount(day, Cause(cause), *counts) for day, cause, *counts in self._fetch(query))
 
     def unexplained_by_cause(self) -> dict[Cause, int]:
-        query = f"SELECT cause, count(*) FROM {self.relation()} WHERE {self._unexplained()} GROUP BY ALL"
+        query = f"SELECT cause, count(*) FROM {self.relation()} WHERE {self.unexplained()} GROUP BY ALL"
         found = dict(self._fetch(query))
         return {cause: found[cause] for cause in Cause if cause in found}
 
-    def _unexplained(self) -> Sql:
+    def unexplained(self) -> Sql:
         """The SQL condition for the rows that are in an unexplained finding, and were not given a cause singly."""
         held = duck.any_of(self.in_finding(each.id) for each in self.findings if self.changes.applied(each).unexplained)
         return f"{held} AND id NOT IN ({literals(self.changes.differences)})" if self.changes.differences else held
+
+    def state(self) -> Sql:
+        """SQL for a row's `ReviewState`, as its place among them."""
+        own, by_finding = self.settled.differences, self.settled.findings
+        branches = [(_among(n for n in own if own[n] == state), at) for at, state in enumerate(ReviewState)]
+        for at, state in enumerate(ReviewState):
+            ids = (each.id for each in self.findings if by_finding.get(each.id, ReviewState.UNSETTLED) == state)
+            branches.append((duck.any_of(map(self.in_finding, ids)), at))
+        return f"(CASE {' '.join(f'WHEN {condition} THEN {at}' for condition, at in branches)} END)"
+
+    @staticmethod
+    def copies(side: SideName) -> Sql:
+        """SQL for one side's rows of an ambiguous key, each a list of cells."""
+        return f"""from_json({side}_rows, '[["VARCHAR"]]')"""
+
+    def place(self, at: int) -> int:
+        """Where a column stands in a row of an ambiguous key, counting from 1."""
+        return sum(each.role != "ignore" for each in self.layout.columns[: at + 1])
 
     @property
     def stamp(self) -> tuple[Path, int, int]:
@@ -196,8 +238,17 @@ class Differences:
         conditions = []
         if where.ids:
             conditions.append(f"id BETWEEN {min(where.ids):d} AND {max(where.ids):d} AND id IN ({literals(where.ids)})")
-        if where.causes:
-            conditions.append(self._of_causes(where.causes))
+        if where.total is not None:
+            conditions += self._in_step(where)
+        else:
+            conditions += [self._of_causes(where.causes)] if where.causes else []
+            conditions += [_is(self.unexplained(), where.explained == "no")] if where.explained else []
+        if where.group is not None:
+            conditions.append(duck.any_of(self._in_group(side, where.group) for side in SIDES))
+        if where.day is not None:
+            conditions.append(f"day = {literal(where.day)}")
+        if where.review:
+            conditions.append(f"{self.state()} = {list(ReviewState).index(where.review)}")
         if where.kinds:
             conditions.append(f"kind IN ({literals(where.kinds)})")
         if where.column is not None:
@@ -208,6 +259,32 @@ class Differences:
         if where.key:
             conditions.append(self._holds(where.key, "coalesce(source_{0}, target_{0})"))
         return duck.all_of(conditions)
+
+    def _in_step(self, where: Filter) -> list[Sql]:
+        """The conditions for the rows behind one step of a total's bridge."""
+        cells = [f"finding_{at}" for at, name in self._compared() if name == where.total]
+        regrouping = [f"finding_{at}" for at, _ in self._compared() if at in self.grouping]
+        changed = (f"{cell} IS NOT NULL" for cell in (*cells, *regrouping))
+        conditions = [duck.any_of([f"kind <> '{Kind.CHANGED}'", *changed])]
+        holder, now = f"coalesce({', '.join([*cells, 'finding'])})", [*map(self.changes.applied, self.findings)]
+        if where.causes:
+            cause = lookup(holder, {each.id: each.cause for each in now})
+            conditions.append(
+                f"coalesce({lookup('id', self.changes.differences)}, {cause}) IN ({literals(where.causes)})"
+            )
+        if where.explained:
+            held = duck.any_of(f"{holder} = {literal(each.id)}" for each in now if each.unexplained)
+            conditions.append(_is(f"{held} AND NOT {_among(self.changes.differences)}", where.explained == "no"))
+        return conditions
+
+    def _in_group(self, side: SideName, group: str) -> Sql:
+        def is_it(cells: Iterable[Sql]) -> Sql:
+            parts = [f"coalesce(nullif({cell}, ''), {literal(EMPTY_GROUP)})" for cell in cells]
+            return f"concat_ws({literal(GROUP_SEPARATOR)}, {', '.join(parts) or 'NULL'}) = {literal(group)}"
+
+        copy = is_it(f"cells[{self.place(at)}]" for at in self.grouping)
+        own = f"kind IN ('{Kind.CHANGED}', 'only_in_{side}') AND {is_it(f'{side}_{at}' for at in self.grouping)}"
+        return f"if({AMBIGUOUS}, len(list_filter({self.copies(side)}, lambda cells: {copy})) > 0, {own})"
 
     def _holds(self, text: str, value: Sql) -> Sql:
         """SQL for whether a part of the key contains the text. `value` is a template that takes the part's number."""
@@ -288,6 +365,14 @@ class Differences:
             unexplained=any(map(is_unexplained, (finding.id, *cells.values()))),
             unexplained_cells=frozenset(name for name, found in cells.items() if is_unexplained(found)),
         )
+
+
+def _among(ids: Iterable[int]) -> Sql:
+    return f"(id IN ({listed}))" if (listed := literals(ids)) else "false"
+
+
+def _is(condition: Sql, wanted: bool) -> Sql:
+    return f"coalesce({condition}, false) = {wanted}"
 
 
 def lookup(subject: Sql, values: Mapping[Any, Any]) -> Sql:

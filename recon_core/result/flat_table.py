@@ -8,11 +8,10 @@ from functools import cached_property
 from recon_core import duck
 from recon_core.agreement import SIDES, SideName, fold_name
 from recon_core.duck import Sql, any_of, identifier, literal, literals
-from recon_core.result.differences import Differences, Filter, lookup
+from recon_core.result.differences import AMBIGUOUS, Differences, Filter, lookup
 from recon_core.result.values import TOLERANCE, Kind
 
 Named = tuple[str, Sql]
-_AMBIGUOUS = f"kind IN ({literals([Kind.DUPLICATE_KEY, Kind.NULL_KEY])})"
 _COPY_SEPARATOR = " | "
 _NUMBER = "'-?[0-9]+([.][0-9]+)?'"
 
@@ -43,24 +42,20 @@ class _FlatTable:
         return f"SELECT {selected} FROM (SELECT {', '.join(['*', *values])} FROM ({self._with_copies(where)})) AS found"
 
     def _with_copies(self, where: Filter | None) -> Sql:
-        copies = ", ".join(f"""from_json({side}_rows, '[["VARCHAR"]]') AS {side}_copies""" for side in SIDES)
+        copies = ", ".join(f"{self.rows.copies(side)} AS {side}_copies" for side in SIDES)
         return f"SELECT *, {copies} FROM ({self.rows.query(where)})"
-
-    def _place(self, at: int) -> int:
-        """Where a column stands in a row of an ambiguous key, counting from 1."""
-        return sum(each.role != "ignore" for each in self.rows.layout.columns[: at + 1])
 
     @cached_property
     def _ambiguity_and_decimals(self) -> tuple[bool, dict[int, int]]:
         """Whether any key is ambiguous, and the most decimals in each totalled column."""
         totalled = [at for at, each in enumerate(self.rows.layout.columns) if each.totalled]
         found = self._with_copies(None)
-        ambiguous = f"({found}) WHERE {_AMBIGUOUS}"
+        ambiguous = f"({found}) WHERE {AMBIGUOUS}"
         copies = f"(SELECT unnest(list_concat(source_copies, target_copies)) AS cells FROM {ambiguous})"
         with closing(duck.connect(files=[self.rows.path])) as db:
             repeats, places = duck.has_rows(db, ambiguous), dict.fromkeys(totalled, 0)
             parts = [(f"({found})", [f"{side}_{at}" for at in totalled]) for side in SIDES]
-            parts += [(copies, [f"cells[{self._place(at)}]" for at in totalled])] if repeats else []
+            parts += [(copies, [f"cells[{self.rows.place(at)}]" for at in totalled])] if repeats else []
             for relation, cells in parts if totalled else ():
                 stacked = f"SELECT unnest({totalled}) AS at_, unnest([{', '.join(cells)}]) AS cell FROM {relation}"
                 numbers = f"({stacked}) WHERE regexp_full_match(cell, {_NUMBER})"
@@ -85,15 +80,15 @@ class _FlatTable:
         repeats, places = self._ambiguity_and_decimals
         if not repeats:
             return f"{side}_{at}"
-        cell = f"cells[{self._place(at)}]"
+        cell = f"cells[{self.rows.place(at)}]"
         if at in places:
             total = f"list_sum(list_transform({side}_copies, lambda cells: {_as_integer(cell, places[at])}))"
             joined = _as_decimal(total, places[at])
         else:
             texts = f"list_transform({side}_copies, lambda cells: coalesce({cell}, ''))"
             listed = f"array_to_string({texts}, '{_COPY_SEPARATOR}')"
-            joined = f"if(list_unique({texts}) > 1, {listed}, {side}_copies[1][{self._place(at)}])"
-        return f"if({_AMBIGUOUS}, {joined}, {side}_{at})"
+            joined = f"if(list_unique({texts}) > 1, {listed}, {side}_copies[1][{self.rows.place(at)}])"
+        return f"if({AMBIGUOUS}, {joined}, {side}_{at})"
 
     def _gaps(self) -> Iterator[Named]:
         """What each difference adds to each total, and the step of the bridge that it is part of."""
@@ -116,7 +111,7 @@ class _FlatTable:
 
 def _count(side: SideName) -> Sql:
     present = f"kind IN ({literals([Kind.CHANGED, f'only_in_{side}'])})"
-    return f"if({_AMBIGUOUS}, coalesce(len({side}_copies), 0), ({present})::INTEGER)::VARCHAR"
+    return f"if({AMBIGUOUS}, coalesce(len({side}_copies), 0), ({present})::INTEGER)::VARCHAR"
 
 
 def _as_integer(text: Sql, places: int) -> Sql:

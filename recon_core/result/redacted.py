@@ -39,6 +39,10 @@ def without_row_values(result: Result) -> Result:
         unexplained_causes=result.unexplained.causes,
         moved_unexplained={cause: numbered(result, amounts) for cause, amounts in result.moved_unexplained.items()},
         matching=result.matching and result.matching.with_group_names(lambda name: names.get(name, "Other")),
+        settled_amounts={
+            state: {finding: numbered(result, amounts) for finding, amounts in own.items()}
+            for state, own in result.settled_amounts.items()
+        },
     )
 
 

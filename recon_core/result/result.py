@@ -12,7 +12,7 @@ from recon_core.result.encoding import decode, encode
 from recon_core.result.matches import MATCHES_FILE, Matches
 from recon_core.result.matching import Matching
 from recon_core.result.numbers import add
-from recon_core.result.recounting import recount
+from recon_core.result.recounting import SettledAmounts, recount, settled_amounts
 from recon_core.result.scope import Scope, Transfer
 from recon_core.result.values import (
     BRIDGE_STEPS,
@@ -30,6 +30,7 @@ from recon_core.result.values import (
     NotChecked,
     Partition,
     SchemaNote,
+    Settled,
     Totals,
     Unexplained,
     Verdict,
@@ -70,6 +71,8 @@ class Result:
     # The part of `moved` that was taken from unexplained findings.
     moved_unexplained: dict[Cause, tuple[Amount, ...]] = field(default_factory=dict, compare=False)
     matching: Matching | None = None  # under `match`
+    # By finding, the amounts of the differences that were accepted or assigned singly. Only the rows can tell them.
+    settled_amounts: SettledAmounts = field(default_factory=dict, compare=False)
 
     @property
     def verdict(self) -> Verdict:
@@ -169,6 +172,17 @@ class Result:
             moved_unexplained=anew.moved_unexplained,
             _rows=rows,
         )
+
+    def with_settled(self, settled: Settled) -> Self:
+        """This result, knowing what its review has accepted and assigned."""
+        if not self.has_rows:
+            return self
+        rows = replace(self.rows, settled=settled)
+        return replace(self, _rows=rows, settled_amounts=settled_amounts(rows) if settled.differences else {})
+
+    def with_ages(self, follow_up: Path | None) -> Self:
+        """This result, able to sort its differences by how long they have been open."""
+        return replace(self, _rows=replace(self.rows, ages=follow_up)) if self.has_rows else self
 
     def count(self, where: Filter) -> int:
         """How many differences pass the filter. The file is read only if the stored counts do not tell."""

@@ -205,6 +205,25 @@ class CauseChanges:
         return replace(finding, cause=cause, computed_cause=finding.cause)
 
 
+class ReviewState(StrEnum):
+    UNSETTLED = "unsettled"
+    ASSIGNED = "assigned"
+    ACCEPTED = "accepted"
+
+
+@dataclass(frozen=True)
+class Settled:
+    """The findings that are accepted or assigned, by id, and the single differences, which take precedence."""
+
+    findings: Mapping[str, ReviewState] = field(default_factory=dict)
+    differences: Mapping[int, ReviewState] = field(default_factory=dict)
+
+    def state_of(self, number: int, findings: Iterable[str]) -> ReviewState:
+        """A difference's own state, else that of the least settled of its findings."""
+        states = {self.findings.get(each, ReviewState.UNSETTLED) for each in findings}
+        return self.differences.get(number) or next(state for state in ReviewState if state in states)
+
+
 @dataclass(frozen=True)
 class DayCount:
     day: str

@@ -5,6 +5,7 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlencode
 
 from starlette.background import BackgroundTask
@@ -15,6 +16,7 @@ from starlette.routing import Route
 from recon_core import workflow
 from recon_core.report.export import ENDINGS, write_differences, write_matches
 from recon_core.result import Cause, Filter, Kind
+from recon_core.result.values import ReviewState
 from recon_core.web.identity import LOGIN_ENDED, user_of
 from recon_core.web.responses import file_name
 from recon_core.web.share import index_html, share_html
@@ -122,9 +124,11 @@ def _filter(request: Request) -> Filter:
     query = request.query_params
     try:
         causes, kinds = tuple(map(Cause, query.getlist("causes"))), tuple(map(Kind, query.getlist("kinds")))
+        review = ReviewState(query["review"]) if "review" in query else None
     except ValueError:
         raise Refused("This address names an unknown cause or kind. Download again from the result's page.") from None
-    return Filter(causes, kinds, query.get("column"), query.get("key"), query.get("finding"))
+    rest: dict[str, Any] = {name: query.get(name) for name in ("day", "explained", "total", "group")}
+    return Filter(causes, kinds, query.get("column"), query.get("key"), query.get("finding"), review=review, **rest)
 
 
 ROUTES = [

@@ -1,6 +1,7 @@
 """Text and badges for the state of a version, a run, its review and its sign-off."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from zoneinfo import ZoneInfo
@@ -11,7 +12,7 @@ from recon_core.report.marks import BAD, GOOD, NEUTRAL, UNSURE, VERDICTS, Mark
 from recon_core.report.matching import decision_words
 from recon_core.report.tables import TextTable
 from recon_core.report.terms import lets_pass, run_terms
-from recon_core.result import Both, Result, RunWindow
+from recon_core.result import Both, Finding, Result, RunWindow
 from recon_core.text import counted
 from recon_core.workflow import (
     NOT_ARRIVED,
@@ -26,12 +27,14 @@ from recon_core.workflow import (
     Outcome,
     Reply,
     ReplyAction,
+    Review,
     Run,
     RunState,
     RunSummary,
     SharedRun,
     SignOff,
     SignOffState,
+    Singly,
     Tally,
     VersionState,
 )
@@ -275,6 +278,20 @@ def reply_source(reply: Reply, zone: str) -> str:
     return source
 
 
+def with_subjects(notes: Sequence[Note], result: Result) -> list[tuple[Note, str]]:
+    """Notes with what each is about. Those that one step made on several differences are shown as one."""
+
+    def step(note: Note) -> Note:
+        return replace(note, subject=None, findings=()) if note.about == About.DIFFERENCE else note
+
+    found = []
+    for _, group in groupby(notes, step):
+        own = list(group)
+        several = f"Differences number {wording.listed(each.subject or '' for each in own)}"
+        found.append((own[0], several if own[1:] else subject_of(own[0], result)))
+    return found
+
+
 def subject_of(note: Note, result: Result) -> str:
     """What a note is about, where that is neither the whole run nor a finding."""
     if note.about == About.DIFFERENCE:
@@ -282,12 +299,23 @@ def subject_of(note: Note, result: Result) -> str:
     return next((each.text for each in result.not_checked if each.id == note.subject), "")
 
 
+def singly_text(review: Review, finding: Finding) -> str:
+    """How many of a finding's differences were accepted or assigned on their own. Empty if none was."""
+    own = review.singly.get(finding.id, Singly())
+    parts = [f"{count:,} {state}" for count, state in ((own.accepted, "accepted"), (own.assigned, "assigned")) if count]
+    return f"Of {counted(finding.differences, 'row')}, {' and '.join(parts)}" if parts else ""
+
+
 def _tally(tally: Tally) -> str:
-    if not tally.findings:
+    if not (tally.findings or tally.in_part):
         return "Nothing"
     amounts = wording.amounts_text(tally.amounts)
     at_most = "at most " if tally.shared is None else ""
     counts = f"{counted(tally.findings, 'finding')} with {at_most}{counted(tally.differences, 'difference')}"
+    if tally.in_part:
+        whole = f"{counted(tally.findings, 'whole finding')} and " if tally.findings else ""
+        within = f"in {whole}part of {counted(tally.in_part, 'finding')}"
+        counts = f"{at_most}{counted(tally.differences, 'difference')}, {within}"
     return f"{counts}: {amounts}" if amounts else counts
 
 

@@ -109,6 +109,7 @@ from recon_core.workflow.agreements.setup import (
 )
 from recon_core.workflow.base.errors import LoginError, NotAllowed, NotFound, Refused, Stale
 from recon_core.workflow.base.events import events
+from recon_core.workflow.base.notes import difference_subject
 from recon_core.workflow.base.settings import SsoProvider, is_demo, is_loopback, policies, set_policies, sso_provider
 from recon_core.workflow.execution.command import connections_for_command, run_from_command
 from recon_core.workflow.execution.worker import Worker, run_queued
@@ -131,15 +132,18 @@ from recon_core.workflow.review.by_hand import (
     withdraw_decisions,
 )
 from recon_core.workflow.review.findings import (
+    accept_differences,
     accept_finding,
     accept_not_checked,
     add_note,
     answer_finding,
+    assign_differences,
     assign_finding,
     change_cause,
     close_finding,
     link_ticket,
     reassign_finding,
+    reopen_differences,
     reopen_finding,
     reopen_not_checked,
 )
@@ -204,6 +208,7 @@ from recon_core.workflow.views.results import (
     Share,
     SharedRun,
     SignOff,
+    Singly,
     Tally,
 )
 from recon_core.workflow.views.runs import (
@@ -306,6 +311,7 @@ __all__ = [
     "SharedRun",
     "SignOff",
     "SignOffState",
+    "Singly",
     "SsoProvider",
     "Stale",
     "Standing",
@@ -323,6 +329,7 @@ __all__ = [
     "Version",
     "VersionState",
     "Worker",
+    "accept_differences",
     "accept_finding",
     "accept_not_checked",
     "add_note",
@@ -332,6 +339,7 @@ __all__ = [
     "archive",
     "archive_status",
     "archived_reconciliations",
+    "assign_differences",
     "assign_finding",
     "attach",
     "attachment",
@@ -355,6 +363,7 @@ __all__ = [
     "deliver_notices",
     "demo_people",
     "detach",
+    "difference_subject",
     "discard_draft",
     "draft",
     "edit",
@@ -412,6 +421,7 @@ __all__ = [
     "remind",
     "remove_channel",
     "remove_schedule",
+    "reopen_differences",
     "reopen_finding",
     "reopen_not_checked",
     "repeat_with_decisions",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
+from itertools import groupby, islice
 
 from sqlalchemy import select
 from sqlalchemy.orm import selectinload
@@ -12,12 +12,12 @@ from recon_core.agreement import SIDES
 from recon_core.result import Both
 from recon_core.store import Home, StoreError
 from recon_core.store.tables import DECLINED, ReconciliationRow, RunRow, ScheduleRow, VersionRow
-from recon_core.text import listed
+from recon_core.text import counted, listed
 from recon_core.workflow.agreements.approvals import approvals_of, version_state
 from recon_core.workflow.base import decisions
 from recon_core.workflow.base.access import UserTransaction, find_version, read_as
 from recon_core.workflow.base.current_run import FAILED_TICK, REPLACED, current_run
-from recon_core.workflow.base.notes import OPEN_FINDINGS
+from recon_core.workflow.base.notes import OPEN_DIFFERENCES, OPEN_FINDINGS, findings_of
 from recon_core.workflow.base.settings import policies_in
 from recon_core.workflow.base.stored_runs import evidence_of, newest_runs, summary_view
 from recon_core.workflow.base.waiting import AWAITS_SIGN_OFF, open_declines, responsible_people, sides_to_sign
@@ -94,6 +94,23 @@ def assigned_findings(tx: UserTransaction, visible: Sequence[str]) -> Iterator[T
             each, what = summary_view(run), "Read the answer to" if action == ReplyAction.ANSWERED else "Look into"
             text = f"{what}: {_title(tx.home, run, finding)}, in the run {_which(each)}"
             yield replace(_about(each, "finding", text), since=since, finding=finding)
+    yield from _assigned_differences(tx, visible)
+
+
+def _assigned_differences(tx: UserTransaction, visible: Sequence[str]) -> Iterator[Task]:
+    """One task for the single differences that a person has in each finding."""
+    held = OPEN_DIFFERENCES.c
+    mine = select(held.run_id, held.action == ReplyAction.ANSWERED, held.finding, held.at)
+    entries = sorted(tx.db.execute(mine.where(held.assignee_id == tx.person.id)).all())
+    for (run_id, answered), group in groupby(entries, lambda entry: entry[:2]):
+        run, given = tx.db.get_one(RunRow, run_id), {subject: at for *_, subject, at in group}
+        for finding, numbers in findings_of(tx.db, run, given).items() if run.reconciliation_id in visible else ():
+            each, what = summary_view(run), "Read the answer to" if answered else "Look into"
+            text = (
+                f"{what} {counted(len(numbers), 'row')} of: {_title(tx.home, run, finding)}, in the run {_which(each)}"
+            )
+            task = _about(each, "finding", text)
+            yield replace(task, since=max(given.values()), finding=finding, differences=tuple(numbers))
 
 
 def _versions(tx: UserTransaction, visible: Sequence[ReconciliationRow]) -> Iterator[Task]:

@@ -24,8 +24,8 @@ from streamlit.testing.v1 import AppTest
 from pages._ui import session
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement
-from recon_core.result import Cause, Filter, Kind, Verdict
-from recon_core.result.differences import _ids
+from recon_core.result import Verdict, ordering
+from recon_core.result.differences import _numbers
 from recon_core.store.tables import RunRow, now
 from recon_core.workflow.demo import data, open_demo
 from recon_core.workflow.runs import matching
@@ -33,6 +33,7 @@ from tests.support.browser import ROOT
 from tests.support.pages import labelled
 
 REPEATS = 3
+LAST = "999999999"  # a page beyond the last is the last
 
 
 def build(folder, differences, runs):
@@ -93,15 +94,17 @@ def opened(page, **query):
     return app.run()
 
 
-def rerun_time(app, state=None, *, searched=False):
-    """With `searched`, the ids that a search by key found are kept, as they are when a page is turned."""
-    spent = []
+def rerun_time(app, **query):
+    """With nothing kept from an earlier count, search or sort, unless only the page is turned."""
+    spent, kept = [], {name: app.query_params[name] for name in ("run",) if name in app.query_params}
     for _ in range(REPEATS):
         st.cache_resource.clear()
-        if not searched:
-            _ids.cache_clear()
-        for name, value in (state or {}).items():
-            app.session_state[name] = value
+        if query.get("page") != "2":
+            _numbers.cache_clear()
+            ordering._block.cache_clear()
+        if query:
+            app.query_params = kept | query
+            app.session_state[f"tab-{kept.get('run')}"] = query.get("tab")
         start = time.process_time()
         app.run()
         spent.append(time.process_time() - start)
@@ -109,46 +112,34 @@ def rerun_time(app, state=None, *, searched=False):
     return statistics.median(spent)
 
 
-def last_page(app, key, total, size):
-    app.session_state[f"{key}-{total}"] = -(-total // size)
-
-
 def result_times(path, name):
     me = log_in(path, data.STEWARD)
     run_id = newest(me, name)
     app = opened("result.py", run=run_id)
     for tab in ("Findings", "Totals and columns", "Scope", "Sign-off", "Share", "Differences"):
-        yield f"Result: {tab}", rerun_time(app, {f"tab-{run_id}": tab})
+        yield f"Result: {tab}", rerun_time(app, tab=tab)
     result = workflow.run(me, run_id).result
-    on_rows = {f"tab-{run_id}": "Differences"}
-    finding = next(each.id for each in result.findings if each.column)
-    for label, values in {
+    for label, query in {
         "no filter": {},
-        "by cause": {"causes": [Cause.TRANSFORMATION]},
-        "by kind": {"kinds": [Kind.ONLY_IN_SOURCE]},
+        "sorted by key": {"sort": "source.order_id"},
+        "by cause": {"cause": "transformation"},
+        "by kind": {"kind": "only_in_source"},
         "by column": {"column": "amount"},
-        "by finding": {"finding": finding},
-        "by cause and kind": {"causes": [Cause.MISSING], "kinds": [Kind.ONLY_IN_SOURCE]},
+        "by finding": {"in": next(each.id for each in result.findings if each.column)},
+        "by cause and kind": {"cause": "missing", "kind": "only_in_source"},
         "by key": {"key": result.rows.page(offset=result.counts.differences - 1)[0].key["order_id"]},
     }.items():
-        where = Filter(**{"causes": [], "kinds": []} | values)
-        for field in ("causes", "kinds", "column", "finding"):
-            app.session_state[f"{field}-{run_id}"] = getattr(where, field)
-        app.session_state[f"key-{run_id}"] = where.key or ""
-        yield f"Differences: {label}", rerun_time(app, on_rows)
-        last_page(app, f"page-{run_id}-{where}", result.count(where), 50)
-        yield f"Differences: {label}, last page", rerun_time(app, on_rows, searched=True)
+        for which, page in (("", "1"), (", next page", "2"), (", last page", LAST)):
+            yield f"Differences: {label}{which}", rerun_time(app, tab="Differences", page=page, **query)
 
 
 def list_times(path):
     """As an owner, for whom every one of the runs waits to be signed."""
-    me = log_in(path, data.FINANCE)
+    log_in(path, data.FINANCE)
     yield "Overview", rerun_time(opened("overview.py"))
     app = opened("history.py")
     yield "History", rerun_time(app)
-    where = workflow.RunFilter([], [], (), [])
-    last_page(app, f"runs-{where}", workflow.history(me, limit=0).total, 25)
-    yield "History: last page", rerun_time(app)
+    yield "History: last page", rerun_time(app, page=LAST)
     labelled(app.multiselect, "Verdict").select(Verdict.DIFFERENT)
     yield "History: by verdict", rerun_time(app)
     labelled(app.multiselect, "Sign-off").select(workflow.SignOffState.UNSIGNED)

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from recon_core import workflow
 from tests.support import homes
-from tests.support.browser import served_run, settled
+from tests.support.browser import served_run, settled, tab_to
 
 
 def test_an_open_form_outlasts_a_comment_and_a_refusal(site, visit):
@@ -26,3 +26,42 @@ def test_an_open_form_outlasts_a_comment_and_a_refusal(site, visit):
     expect(page.get_by_text("Corrected next month")).to_be_visible()
     expect(reason).to_have_count(0)
     assert workflow.run(team.steward, run_id).review.findings[first].text == "Corrected next month"
+
+
+def test_rows_are_worked_by_keyboard_and_back_retraces_the_steps(site, visit):
+    team = site.team
+    run_id = served_run(team, homes.agreed(team, name="Workbench"))
+    page = visit(team.steward, f"/result?run={run_id}")
+    rows, dialog = page.locator(".rc-differences tbody tr"), page.get_by_role("dialog")
+    tab_to(page.locator(".rc-findings a").last).press("Enter")
+    expect(rows.locator("mark")).to_have_text(["0", "0", "1", "5"])
+    expect(page.locator(".rc-findings [aria-current]")).to_be_focused()
+
+    settled(page).locator(".st-key-causes .point").nth(-2).click(force=True)
+    expect(page.get_by_text("1 of 2 differences")).to_be_visible()
+    page.get_by_role("button", name="Only the unexplained").click()
+    settled(page).go_back()
+    expect(page.get_by_role("button", name="Only the unexplained")).to_be_visible()
+    page.go_back()
+    expect(page.locator(".rc-findings [aria-current]")).to_contain_text("in amount")
+
+    page.get_by_role("tab", name="Differences").click()
+    expect(rows).to_contain_text(["A-1002", "A-1003"])
+    tab_to(settled(page).get_by_label("Sort by amount, Gap")).press("Enter")
+    expect(rows).to_contain_text(["A-1003", "A-1002"])
+    rows.get_by_text("A-1003").click()
+    expect(dialog).to_contain_text("+1.05")
+    settled(page).keyboard.press("Escape")
+    expect(page.get_by_label("Open difference 2")).to_be_focused()
+    tab_to(settled(page).get_by_label("Tick difference 1")).press("Space")
+    page.get_by_label("Tick difference 2").click()
+
+    settled(page).reload()  # as for someone who is sent the address
+    expect(rows).to_contain_text(["A-1003", "A-1002"])
+    expect(rows.locator("input:checked")).to_have_count(2)
+    page.get_by_role("button", name="Accept rows").click()
+    page.get_by_label("Reason for accepting").fill("Known")
+    page.keyboard.press("Enter")
+    expect(rows).to_contain_text(["Accepted", "Accepted"])
+    expect(rows.locator("input:checked")).to_have_count(0)
+    assert workflow.run(team.steward, run_id).review.findings_to_settle == ()

@@ -38,3 +38,15 @@ def test_the_history_is_filtered(team, open_page):
     app = open_page(team.steward, "history.py", id=refunds)
     assert "1 run " in shown(app)
     assert "No run fits" in shown(labelled(app.date_input, "Run until (UTC)").set_value(date(2020, 1, 1)).run())
+
+
+def test_two_ticked_runs_are_compared_in_the_order_chosen(team, open_page):
+    orders = homes.agreed(team)
+    older, newer = homes.finished_run(team, orders), homes.finished_run(team, orders, target=homes.MATCHING)
+    app = open_page(team.steward, "history.py", ticked=f"{newer},{older},gone", verdict="different")
+    assert "1 run " in shown(app)
+    text = shown(labelled(app.button, "Compare these runs").click().run())
+    assert "2 new" in text and "looks back in time" in text and "The first run did not have these" in text
+    app = open_page(team.steward, "compare_runs.py", **{"with": newer, "run": older})
+    text = shown(labelled(app.button, "Swap them").click().run())
+    assert "2 resolved or removed" in text and "looks back" not in text

@@ -6,7 +6,7 @@ from recon_core import engine, workflow
 from recon_core.result import Cause, Remedy
 from recon_core.workflow import RunState, SignOffState
 from tests.support import homes
-from tests.support.pages import labelled, shown
+from tests.support.pages import follow, labelled, shown
 
 
 @pytest.fixture
@@ -73,7 +73,9 @@ def test_without_a_login_no_page_runs(open_page, run_id):
 
 def test_a_finding_leads_to_its_rows(team, open_page, run_id):
     missing = next(f for f in workflow.run(team.steward, run_id).result.findings if f.cause == Cause.MISSING)
-    text = shown(open_page(team.steward, "result.py", run=run_id).button(f"rows-{missing.id}").click().run())
+    text = shown(
+        open_page(team.steward, "result.py", run=run_id, finding=missing.id).button(f"rows-{missing.id}").click().run()
+    )
     assert "1 of 2 differences" in text
     assert "A-1002 Only in Billing" in text
     assert "A-1003" not in text
@@ -99,6 +101,7 @@ def test_a_finding_is_accepted_only_with_a_reason_or_assigned(team, open_page, r
     assert "reason" in app.error[0].value
     labelled(app.text_input, "Why is this acceptable?", 1).input("Known")
     press(app, "Accept with this reason", "Findings", 1)
+    app.query_params["finding"] = workflow.run(team.steward, run_id).review.findings_to_settle[0]
     labelled(again(app, "Findings").selectbox, "Who looks into it?").select("warehouse@example.com")
     assert "Assigned to Warehouse" in shown(press(app, "Assign the finding", "Findings"))
     review = workflow.run(team.steward, run_id).review
@@ -116,10 +119,10 @@ def test_a_changed_cause_moves_the_bridge_and_keeps_the_computed_one(team, open_
 
 def test_one_difference_takes_another_cause(team, open_tab, run_id):
     app = open_tab(team.steward, run_id, "Differences")
-    labelled(app.selectbox, "Open one difference, to see it whole or change its cause").select(1)
+    follow(app, "Open difference 1")
     labelled(again(app, "Differences").selectbox, "New cause").select(Cause.TIMING)
     labelled(app.text_input, "Why is that the cause?").input("Loaded late")
-    press(app, "Change the cause", "Differences")
+    press(app, "Change the cause of 1 row", "Differences")
     assert workflow.run(team.steward, run_id).result.causes[Cause.TIMING] == 1
 
 
@@ -262,6 +265,47 @@ def test_findings_with_one_title_and_count_stay_apart(team, open_page):
     run_id = homes.finished_run(team, homes.agreed(team, source, target), source, target)
     first, second = workflow.run(team.steward, run_id).result.findings
     assert (first.title, first.differences) == (second.title, second.differences)
-    page = open_page(team.steward, "result.py", run=run_id).button(key=f"rows-{second.id}").click().run()
-    chooser = page.selectbox(key=f"finding-{run_id}")
+    page = (
+        open_page(team.steward, "result.py", run=run_id, finding=second.id)
+        .button(key=f"rows-{second.id}")
+        .click()
+        .run()
+    )
+    chooser = page.selectbox(key=f"in-{run_id}")
     assert (chooser.value, len(set(chooser.options))) == (second.id, 2)
+
+
+def test_the_address_chooses_the_finding_and_the_order_and_a_match_rate_leads_to_its_rows(team, open_page, run_id):
+    app = open_page(team.steward, "result.py", run=run_id)
+    assert "A-1002" in shown(app) and "A-1003" not in shown(app)
+    text = shown(follow(app, "in amount").run())
+    assert "A-1003 30.30 ≠ 31.35 +1.05" in text and "A-1002" not in text
+
+    nonsense = {"finding": "gone", "sort": "gap.x'y", "page": "-1", "row": "9" * 30, "ticked": "x,77", "day": "no"}
+    assert "does not have the finding" in shown(open_page(team.steward, "result.py", run=run_id, **nonsense))
+    app = open_page(team.steward, "result.py", run=run_id, tab="Differences", **nonsense)
+    assert shown(app).index("A-1002") < shown(app).index("A-1003") and "ticked" not in shown(app)
+    text = shown(again(follow(app, "Sort by amount, Gap"), "Differences"))
+    assert text.index("A-1003") < text.index("A-1002")
+
+    text = shown(follow(again(app, "Totals and columns"), ">amount<").run())
+    assert "1 of 2 differences" in text and "A-1003" in text
+
+
+def test_ticked_rows_are_assigned_together_and_their_assignee_answers(team, open_page, run_id):
+    app = open_page(team.steward, "result.py", run=run_id, tab="Differences", ticked="1,2")
+    assert "Nobody is chosen" in press(app, "Assign 2 rows", "Differences").error[0].value
+    workflow.set_visibility(team.steward, workflow.run_summary(team.steward, run_id).reconciliation_id, everyone=True)
+    labelled(again(app, "Differences").selectbox, "Assign to").select(team.viewer.email)
+    assert shown(press(app, "Assign 2 rows", "Differences")).count("→ Assigned") == 2
+    assert "ticked" not in app.query_params
+    assert workflow.run(team.source_owner, run_id).cannot_sign is None
+
+    # Only what is in the list can be ticked, whatever the address says.
+    app = open_page(team.viewer, "result.py", run=run_id, ticked="1,2")
+    assert "1 row ticked" in shown(app)
+    labelled(app.text_input, "Your answer").input("A test order")
+    press(app, "Send the answer", "Findings")
+    assert [(each.finding, each.text) for each in workflow.run(team.steward, run_id).replies] == [
+        ("difference 1", "A test order")
+    ]

@@ -6,7 +6,7 @@ from recon_core import workflow
 from recon_core.result import Cause
 from recon_core.workflow import SignOffState
 from tests.support import homes
-from tests.support.pages import labelled, shown
+from tests.support.pages import follow, labelled, shown
 from tests.support.web import client
 
 
@@ -133,7 +133,7 @@ def test_the_counts_beside_the_signatures_add_up_or_say_why_not(team, open_page)
 
 def test_the_form_of_one_difference_outlasts_a_change_by_someone_else(team, open_page, run_id):
     app = on("Differences", open_page(team.steward, "result.py", run=run_id))
-    labelled(app.selectbox, "Open one difference, to see it whole or change its cause").select(1)
+    follow(app, "Open difference 1")
     # A browser keeps what was typed into a field for as long as the field keeps its id.
     field = labelled(on("Differences", app).text_input, "Why is that the cause?").id
     workflow.change_cause(team.admin, run_id, Cause.SCOPE, "Not ours", difference=1)

@@ -356,3 +356,13 @@ def test_a_teams_address_gets_a_card_in_which_names_stay_text(host):
     assert runs == [("TextRun", "Late: **Cash**"), ("TextRun", "[One](two)"), ("TextRun", "Three")]
     assert card["actions"][0]["url"] == message.link
     assert "blocks" in webhook_payload(f"{host}.example.com", message)
+
+
+def test_a_notice_opens_the_finding_that_was_given_or_whose_rows_were(team, box, run_id):
+    first, second = workflow.run(team.steward, run_id).result.rows.stream()
+    workflow.assign_finding(team.steward, run_id, first.finding, team.source_owner.email)
+    workflow.assign_differences(team.steward, run_id, [second.id], team.target_owner.email)
+    workflow.deliver_notices(team.home)
+    mails = {mail["Subject"].split(":")[0]: mail.get_content() for _, mail in box.mails}
+    assert f"/result?run={run_id}&finding={first.finding}" in mails["1 finding assigned"]
+    assert f"/result?run={run_id}&finding={second.finding}" in mails["1 row assigned"]

@@ -1,20 +1,35 @@
-"""Why the sides differ: causes, bridges, and each finding with what can be done about it."""
+"""Why the sides differ: the list of findings, the chosen one with its rows, and the causes and bridges."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from html import escape
 
 import streamlit as st
 
-from pages._parts.result import differences, next_steps, review, tabs
-from pages._ui import charts, follow_up, tables, text
+from pages._parts.result import next_steps, review, rows, tabs
+from pages._ui import address, charts, follow_up, tables, text, theme
+from pages._ui.differences import STATES
 from pages._ui.session import current_user
 from recon_core import workflow
 from recon_core.report import markup, wording
+from recon_core.report.marks import Mark
 from recon_core.report.tables import bridges, ranked_causes
-from recon_core.result import Finding, Verdict
+from recon_core.result import Filter, Finding, Verdict
+from recon_core.result.values import ReviewState
 from recon_core.text import counted, grouped
-from recon_core.workflow import About, Run
+from recon_core.web import states
+from recon_core.workflow import About, Run, Singly
 
-_PAGE = 10
+_PAGE = 50
 _BRIDGES_AT_ONCE = 2
-_LONG_FIGURE = 16  # characters: two of these do not fit side by side in the narrow column
+
+
+@dataclass(frozen=True)
+class _Line:
+    finding: Finding
+    link: str
+    amount: str
+    state: Mark
 
 
 def show(run: Run) -> None:
@@ -33,43 +48,79 @@ def show(run: Run) -> None:
         text.heading(counted(len(result.findings), "finding"))
         review.accept_the_rest(run)
         _link_to_sign_off(run)
-    people = () if run.cannot_review else workflow.audience(current_user(), run.summary.reconciliation_id)
-    left, right = st.columns([1, 1] if _has_long_figures(run) else [3, 2], gap="medium")
+    named = address.one_of("finding", (each.id for each in result.findings))
+    chosen = next((each for each in result.findings if each.id == named), result.findings[0])
+    with st.container():
+        if "finding" in st.query_params and not named:
+            text.notice("This run does not have the finding that the address names. Its first is shown.", states.NOTICE)
+    left, right = st.columns([3, 7], gap="medium")
     with left:
-        cards = st.container()
-        start = tables.offset(len(result.findings), _PAGE, f"findings-{run.id}")
-        with cards:
-            for finding in result.findings[start : start + _PAGE]:
-                with st.container(border=True, key=f"finding-{finding.id}"):
-                    _finding(run, finding, people)
+        _list(run, chosen)
+    with right:
+        with st.container(border=True, key=f"finding-{chosen.id}"):
+            _finding(run, chosen)
+        if result.has_rows:
+            rows.show(run, Filter(finding=chosen.id), chosen.differences, of_one_finding=True)
         if run.cannot_review:
             text.prose(run.cannot_review, quiet=True)
+    left, right = st.columns([2, 3], gap="medium")
+    with left, st.container(border=True):
+        text.heading("Differences by cause")
+        charts.causes(ranked_causes(result), "causes", tabs.show_rows_of if result.has_rows else None)
+        if result.has_rows:
+            text.plain("Click a bar to see its rows.", quiet=True)
+        if overlap := wording.overlap(result):
+            text.plain(overlap, quiet=True)
     with right:
-        with st.container(border=True):
-            text.heading("Differences by cause")
-            charts.causes(ranked_causes(result), "causes")
-            if overlap := wording.overlap(result):
-                text.plain(overlap, quiet=True)
         _bridge(run)
 
 
-def _has_long_figures(run: Run) -> bool:
-    steps = (step for bridge in bridges(run.result) for step in bridge.steps)
-    return any(len(grouped(step.gross)) > _LONG_FIGURE for step in steps)
+def _list(run: Run, chosen: Finding) -> None:
+    findings, listing = run.result.findings, st.container()
+    start = address.offset(len(findings), _PAGE, "findings", first=findings.index(chosen) // _PAGE + 1)
+    anew = dict.fromkeys((*tabs.OF_ONE_LIST, "tab", "findings"))
+    lines = [
+        _Line(each, address.link(**anew, finding=each.id), _amount(each), _state(run, each))
+        for each in findings[start : start + _PAGE]
+    ]
+    with listing:
+        theme.draw("findings.html", lines=lines, chosen=chosen.id)
 
 
-def _finding(run: Run, finding: Finding, people: tuple[workflow.Person, ...]) -> None:
-    st.html(markup.part("finding", finding))
+def _amount(finding: Finding) -> str:
+    """The first total that a finding moves, and by how much. Its detail has the rest."""
+    if not finding.amounts:
+        return ""
+    first = finding.amounts[0]
+    words = f"{grouped(first.net, signed=True)} {first.group or first.column}"
+    return f"{words} and more" if finding.amounts[1:] else words
+
+
+def _state(run: Run, finding: Finding) -> Mark:
+    note, own = run.review.findings.get(finding.id), run.review.singly.get(finding.id, Singly())
+    if not run.review.is_settled(finding):
+        mark = STATES[ReviewState.UNSETTLED]
+        return replace(mark, name=f"{finding.differences - own.total:,} unsettled") if own.total else mark
+    assigned = own.assigned or (note and note.assignee and own.accepted < finding.differences)
+    return STATES[ReviewState.ASSIGNED if assigned else ReviewState.ACCEPTED]
+
+
+def _finding(run: Run, finding: Finding) -> None:
+    st.html(f'<div data-finding="{escape(finding.id)}">{markup.part("finding", finding)}</div>')
     if changes := run.follow_up.changes:
         text.plain(follow_up.of_finding(changes, finding.id, text.zone()), quiet=True)
-    review.notes(run, [n for n in run.review.notes if n.about == About.FINDING and n.subject == finding.id])
-    with st.container(horizontal=True):
-        if run.result.has_rows:
-            st.button(
-                "Show rows", key=f"rows-{finding.id}", on_click=differences.filter_by_finding, args=(run, finding.id)
-            )
+    # In one container, since an open form below would close if a first note moved it down the page.
+    with st.container(key="entries"):
+        review.notes(run, [n for n in run.review.notes if n.about == About.FINDING and n.subject == finding.id])
+        review.finding_replies(run, finding.id)
+        if singly := states.singly_text(run.review, finding):
+            text.plain(f"{singly}, row by row.")
+    with st.container(horizontal=True, gap="xsmall"):
         if not run.cannot_review:
-            review.finding_actions(run, finding, people)
+            review.finding_actions(run, finding, workflow.audience(current_user(), run.summary.reconciliation_id))
+        if run.result.has_rows:
+            only = tabs.rows_with({"in": finding.id})
+            st.button("Filter or download its rows", f"rows-{finding.id}", on_click=address.go, kwargs=only)
         next_steps.offer_remedy(run, finding)
 
 
@@ -91,6 +142,7 @@ def _bridge(run: Run) -> None:
             shown = [moving[st.selectbox("Total", range(len(moving)), format_func=lambda at: moving[at].title)]]
         for at, bridge in enumerate(shown):
             text.plain(bridge.title, quiet=True)
-            charts.waterfall(bridge, f"bridge-{at}")
+            show_rows = partial(tabs.show_rows_of, total=bridge.column, group=bridge.group)
+            charts.waterfall(bridge, f"bridge-{at}", show_rows if run.result.has_rows else None)
             tables.table(bridge.table(), "rc-bridge")
         text.plain(wording.bridge_note(run.result), quiet=True)

@@ -25,6 +25,7 @@ class RunForm:
 
     run: Run
     name: str
+    then: Callable[[], None] | None = None  # is called once its action has succeeded
 
     @classmethod
     def about(cls, run: Run, purpose: str, subject: str | None = None) -> "RunForm":
@@ -62,6 +63,9 @@ class RunForm:
                 words = st.session_state.get(self.key("words"))
                 sentence = f"Nothing was saved. {refusal}" + (f" You wrote: {words}" if words else "")
                 st.toast(text.escaped(sentence), icon=":material/error:", duration="infinite")
+        else:
+            if self.then:
+                self.then()
 
     def _will_be_drawn_again(self) -> bool:
         """Whether the form is sure to be drawn again, so that it can show why it was refused."""

@@ -1,6 +1,6 @@
 """The forms of a review (accept, assign, comment, change a cause), the replies to findings, and their notes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import streamlit as st
 
@@ -11,18 +11,16 @@ from recon_core import workflow
 from recon_core.report.marks import CAUSES
 from recon_core.result import Cause, Finding
 from recon_core.web import states
-from recon_core.workflow import About, Note, Person, Run, User
+from recon_core.workflow import Note, Person, Run, User
 
 
 def notes(run: Run, entries: Sequence[Note], *, with_subjects: bool = False) -> None:
-    """Draw notes of the review. Those on a finding are followed by its replies."""
+    """Draw notes of the review."""
     # Always one container, since an open form below would close if a first note moved it down the page.
     with st.container():
         if entries:
-            listed = [(note, states.subject_of(note, run.result) if with_subjects else "") for note in entries]
+            listed = states.with_subjects(entries, run.result) if with_subjects else [(note, "") for note in entries]
             theme.draw("notes.html", notes=listed)
-        for finding in dict.fromkeys(note.subject for note in entries if note.about == About.FINDING):
-            _replies(run, finding or "")
 
 
 def finding_actions(run: Run, finding: Finding, people: Sequence[Person]) -> None:
@@ -37,14 +35,14 @@ def finding_actions(run: Run, finding: Finding, people: Sequence[Person]) -> Non
         _accept(RunForm.about(run, "accept", finding.id), "Accept", [finding.id])
         _assign(RunForm.about(run, "assign", finding.id), finding, people)
     _comment(RunForm.about(run, "comment", finding.id), finding)
-    key = RunForm.about(run, "cause", finding.id).name
-    with st.popover("Change cause", key=key):
-        change_cause(run, None if finding.unexplained else finding.cause, key, finding=finding.id)
+    form = RunForm.about(run, "cause", finding.id)
+    with st.popover("Change cause", key=form.name):
+        change_cause(form, None if finding.unexplained else finding.cause, "Change the cause", finding=finding.id)
 
 
 def accept_the_rest(run: Run) -> None:
     """Draw one button that accepts every unsettled finding, if there are several."""
-    rest = [finding.id for finding in run.result.findings if finding.id not in run.review.findings]
+    rest = [finding.id for finding in run.result.findings if not run.review.is_settled(finding)]
     if len(rest) > 1 and not run.cannot_review:
         me = current_user().email
         own = sum(note.by.email == me for note in run.review.notes)
@@ -52,20 +50,19 @@ def accept_the_rest(run: Run) -> None:
 
 
 def change_cause(
-    run: Run, now: Cause | None, key: str, *, finding: str | None = None, difference: int | None = None
+    form: RunForm, now: Cause | None, label: str, *, finding: str | None = None, difference: Sequence[int] | None = None
 ) -> None:
-    """Draw the form that changes the cause of a finding, or of one difference. `now` is None if it has none yet."""
-    form = RunForm(run, key)
+    """Draw the form that changes the cause of a finding, or of differences. `now` is a cause not to offer."""
 
     def change(me: User) -> None:
-        workflow.change_cause(me, run.id, form["new"], form["words"], finding=finding, difference=difference)
+        workflow.change_cause(me, form.run.id, form["new"], form["words"], finding=finding, difference=difference)
 
     with st.form(form.key("form"), border=False, width=640):
         others = {cause: f"{CAUSES[cause]}: {CAUSES[cause].meaning}" for cause in Cause if cause != now}
         st.selectbox("New cause", others, format_func=others.__getitem__, key=form.key("new"))
         st.text_input("Why is that the cause?", key=form.key("words"))
         text.plain("The computed cause stays on record, and the verdict does not change.", quiet=True)
-        form.submit("Change the cause", change, type="primary")
+        form.submit(label, change, type="primary")
         form.show_refusal()
 
 
@@ -114,55 +111,62 @@ def _assign(form: RunForm, finding: Finding, people: Sequence[Person]) -> None:
         form.show_refusal()
 
 
-def _replies(run: Run, finding: str) -> None:
+def replies(run: Run, subject: str) -> None:
+    """Draw the replies to a finding or a difference."""
+    with st.container():
+        if own := [each for each in run.replies if each.finding == subject]:
+            theme.draw("replies.html", replies=own)
+
+
+def finding_replies(run: Run, finding: str) -> None:
     """Draw a finding's replies, and the buttons to answer, close or reassign it."""
-    if own := [each for each in run.replies if each.finding == finding]:
-        theme.draw("replies.html", replies=own)
-    if finding not in run.may_reply:
-        return
-    holder = run.may_reply[finding]
+    replies(run, finding)
     # An open review has its own buttons, but none of them closes a finding that an answer has handed back.
-    if run.cannot_review or own:
+    if finding in run.may_reply and (run.cannot_review or any(each.finding == finding for each in run.replies)):
         with st.container(horizontal=True):
-            _answer(RunForm.about(run, "answer", finding), finding)
-            if holder:
-                _close(RunForm.about(run, "close", finding), finding)
-            if run.cannot_review:
-                _reassign(RunForm.about(run, "reassign", finding), finding)
+            reply_buttons(lambda purpose: RunForm.about(run, purpose, finding), [finding], "the finding")
 
 
-def _answer(form: RunForm, finding: str) -> None:
+def reply_buttons(form: Callable[[str], RunForm], subjects: Sequence[str], what: str) -> None:
+    """Draw the buttons to answer, close or reassign. `form` gives the form for a purpose."""
+    run = form("answer").run
+    _answer(form("answer"), subjects)
+    if held := [each for each in subjects if run.may_reply[each]]:
+        _close(form("close"), held, what)
+    if run.cannot_review:
+        _reassign(form("reassign"), subjects, what)
+
+
+def _answer(form: RunForm, subjects: Sequence[str]) -> None:
     with st.popover("Answer", key=form.name), st.form(form.key("form"), border=False, width=380):
         st.text_input("Your answer", key=form.key("words"))
-        text.plain("If someone gave you this finding, it goes back to them.", quiet=True)
+        text.plain("If someone gave you this, it goes back to them.", quiet=True)
         form.submit(
             "Send the answer",
-            lambda me: workflow.answer_finding(me, form.run.id, finding, form["words"]),
+            lambda me: workflow.answer_finding(me, form.run.id, subjects, form["words"]),
             type="primary",
         )
         form.show_refusal()
 
 
-def _close(form: RunForm, finding: str) -> None:
+def _close(form: RunForm, subjects: Sequence[str], what: str) -> None:
     with st.popover("Close", key=form.name), st.form(form.key("form"), border=False, width=380):
         st.text_input("Why can it be closed?", key=form.key("words"))
         text.plain("It then waits for nobody. The result and its signatures stay as they are.", quiet=True)
         form.submit(
-            "Close the finding",
-            lambda me: workflow.close_finding(me, form.run.id, finding, form["words"]),
-            type="primary",
+            f"Close {what}", lambda me: workflow.close_finding(me, form.run.id, subjects, form["words"]), type="primary"
         )
         form.show_refusal()
 
 
-def _reassign(form: RunForm, finding: str) -> None:
+def _reassign(form: RunForm, subjects: Sequence[str], what: str) -> None:
     def reassign(me: User) -> None:
         if form["to"]:
-            workflow.reassign_finding(me, form.run.id, finding, form["to"], form["words"])
+            workflow.reassign_finding(me, form.run.id, subjects, form["to"], form["words"])
 
     people = workflow.audience(current_user(), form.run.summary.reconciliation_id)
     with st.popover("Reassign", key=form.name), st.form(form.key("form"), border=False, width=380):
         choosing.person("Who takes it over?", people, required=True, key=form.key("to"))
         st.text_input("Note (optional)", key=form.key("words"))
-        form.submit("Reassign the finding", reassign, type="primary")
+        form.submit(f"Reassign {what}", reassign, type="primary")
         form.show_refusal()

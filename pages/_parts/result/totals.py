@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 
 import streamlit as st
 
-from pages._ui import charts, tables, text
+from pages._parts.result import tabs
+from pages._ui import address, charts, tables, text, theme
 from recon_core.report import tables as figures
 from recon_core.report.marks import Mark, by_mark
 from recon_core.report.wording import only_totals
@@ -27,8 +28,10 @@ def show(result: Result) -> None:
             else f"{counted(matched, 'key')} that both sides hold"
         )
         text.heading("Match rate for each column")
-        text.prose(f"Over the {over}.", quiet=True)
-        _table(figures.match_rates_table(result))
+        changed = [name for name, count in result.changed_by_column.items() if count and result.has_rows]
+        text.prose(f"Over the {over}.{' Click a column to see its rows.' if changed else ''}", quiet=True)
+        links = {name: address.link(**tabs.rows_with({"column": name})) for name in changed}
+        theme.draw("match_rates.html", rates=figures.match_rates_table(result), links=links)
     if result.days:
         _days(result)
     if result.partitions:
@@ -40,8 +43,11 @@ def _days(result: Result) -> None:
     for each in result.days:
         days[each.day].update(by_mark({each.cause: each.differences}, {each.cause: each.unexplained}))
     text.heading("Differences by day and cause")
-    text.prose("Days without a difference are left out.", quiet=True)
-    charts.by_cause(sorted(days.items()), "days", "Differences by day and cause")
+    text.prose("Days without a difference are left out. Click a bar to see its rows.", quiet=True)
+    bars = sorted(days.items())
+    charts.by_cause(
+        bars, "days", "Differences by day and cause", lambda at, mark: tabs.show_rows_of(mark, day=bars[at][0])
+    )
 
 
 def _partitions(result: Result) -> None:

@@ -240,6 +240,9 @@ def _findings(run: Outcome) -> TextTable:
         settled = run.review.findings.get(each.id)
         basis = basis_text(each)
         outcome = [_action(settled), settled.text] if settled else ["Open", ""]
+        if own := run.review.singly.get(each.id):
+            singly = f"{own.accepted} accepted and {own.assigned} assigned row by row"
+            outcome[0] = singly if own.total == each.differences else f"{outcome[0]}, but for {singly}"
         about = [
             each.id,
             mark_of(each.cause, each.unexplained).name,

@@ -17,10 +17,11 @@ from recon_core.workflow.agreements.reconciliations import hand_over
 from recon_core.workflow.base import access
 from recon_core.workflow.base.access import UserTransaction, active_person, can_see, find_version, read_as, write_as
 from recon_core.workflow.base.errors import Refused
+from recon_core.workflow.base.notes import difference_subject
 from recon_core.workflow.base.validation import clean_text
 from recon_core.workflow.groups.rows import plan_of
 from recon_core.workflow.review import results
-from recon_core.workflow.review.findings import assign_finding, reassign_finding
+from recon_core.workflow.review.findings import assign_differences, assign_finding, reassign_finding
 from recon_core.workflow.status import assigned_findings
 from recon_core.workflow.views.admin import Role, User
 from recon_core.workflow.views.runs import Task
@@ -123,8 +124,12 @@ def hand_over_all(me: User, email: str, successor: str, reason: str = "") -> tup
         try:
             # A signed review is frozen, so there the finding is passed on beside it.
             frozen = results.run(me, task.run_id or "", rows=False).sign_off.frozen
-            pass_on = reassign_finding if frozen else assign_finding
-            pass_on(me, task.run_id or "", task.finding or "", successor, f"Taken over from {email}.")
+            run_id, note = task.run_id or "", f"Taken over from {email}."
+            if task.differences and not frozen:
+                assign_differences(me, run_id, task.differences, successor, note)
+            else:
+                subjects = [*map(difference_subject, task.differences)] or task.finding or ""
+                (reassign_finding if frozen else assign_finding)(me, run_id, subjects, successor, note)
         except ReconError as refusal:
             left.append(f"A finding of {task.name}, in run `{task.run_id}`, is still assigned to {email}. {refusal}")
     return tuple(left)

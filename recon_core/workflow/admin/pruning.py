@@ -27,7 +27,7 @@ from recon_core.workflow.agreements.drafts import is_obsolete
 from recon_core.workflow.base import current_run
 from recon_core.workflow.base.current_run import FINISHED, SELECTION
 from recon_core.workflow.base.errors import Refused
-from recon_core.workflow.base.notes import OPEN_FINDINGS
+from recon_core.workflow.base.notes import OPEN_DIFFERENCES, OPEN_FINDINGS
 from recon_core.workflow.review.attachments import attached_files
 from recon_core.workflow.runs.periods import open_items_from
 from recon_core.workflow.runs.queue import ACTIVE
@@ -127,6 +127,7 @@ def _old_runs(db: Session, before: datetime) -> Select[str]:
         RunRow.state.not_in(ACTIVE),
         RunRow.id.not_in(signed_or_shared),
         RunRow.id.not_in(select(OPEN_FINDINGS.c.run_id)),
+        RunRow.id.not_in(select(OPEN_DIFFERENCES.c.run_id)),
         RunRow.id.not_in(select(MatchDecisionRow.run_id)),
         RunRow.id.not_in(latest),
         ~current_run.FAILED_TICK,

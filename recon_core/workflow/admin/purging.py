@@ -114,10 +114,11 @@ def _erase_review(home: Home, db: Session, actor: str | None, run: RunRow, reaso
         moved=left.moved,
         unexplained_causes=left.unexplained_causes,
         moved_unexplained=left.moved_unexplained,
+        settled_amounts=left.settled_amounts,
     )
     trail.append(db, actor, PURGE, run.id, reason=reason, figures=figures)
-    # A link that froze the review before a change of cause shows figures that only the rows could give.
-    last_change = max((at for at, note in enumerate(notes, start=1) if note.cause), default=0)
+    # A link that froze the review before a change of cause or of a row shows figures that only the rows could give.
+    last_change = max((at for at, note in enumerate(notes, 1) if note.cause or note.about == "difference"), default=0)
     outdated = select(ShareRow).filter_by(run_id=run.id, revoked_at=None).where(ShareRow.notes < last_change)
     for link in db.scalars(outdated).all():
         revoke(db, actor, link)

@@ -1,13 +1,13 @@
 """Stores and reads the notes of a run's review and the replies beside it, and works out who holds each finding."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Subquery, or_, select, union_all
-from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
+from sqlalchemy import ColumnElement, SQLColumnExpression, Subquery, literal, or_, select, union_all
+from sqlalchemy.orm import Session, aliased
 
 from recon_core.result import Cause
 from recon_core.store import trail
@@ -19,6 +19,7 @@ from recon_core.workflow.views.admin import Person
 from recon_core.workflow.views.results import About, Note, NoteAction, Reply, ReplyAction
 
 SETTLING = (NoteAction.ACCEPTED, NoteAction.ASSIGNED, NoteAction.REOPENED)
+OF_DIFFERENCE = "difference "  # before its number, where a reply or a task is about one difference and not a finding
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,15 @@ def append_note(
     carried_from: str | None = None,
     automatic: bool = False,
     file: str | None = None,
+    findings: Sequence[str] = (),
 ) -> None:
     """Store a note and its event. The fields of `Note` say what each argument means."""
     facts = {"action": action, "about": about, "subject": subject, "text": text, "cause": cause, "at": at or now()}
     marks: dict[str, Any] = {"until": until, "carried_from": carried_from, "automatic": automatic, "file": file}
     marks = {name: value for name, value in marks.items() if value}
+    within = {"findings": list(findings)} if findings else {}
     record = canonical(
-        **sealed(facts, "text"), **marks, run=run.id, by=person.email, assignee=assignee and assignee.email
+        **sealed(facts, "text"), **marks, **within, run=run.id, by=person.email, assignee=assignee and assignee.email
     )
     links = {"run_id": run.id, "person_id": person.id, "assignee_id": assignee and assignee.id}
     db.add(NoteRow(**facts, **links, record=record, digest=sha256(record)))
@@ -78,6 +81,7 @@ def note_view(db: Session, row: NoteRow) -> Note:
         carried_from=record.get("carried_from"),
         automatic=record.get("automatic", False),
         file=record.get("file"),
+        findings=tuple(record.get("findings", ())),
     )
 
 
@@ -87,6 +91,16 @@ def standing_notes(notes: Sequence[Note], about: About, day: date = date.min) ->
     return {
         subject: note for subject, note in last.items() if note.action != NoteAction.REOPENED and not note.expired(day)
     }
+
+
+def standing_differences(notes: Sequence[Note]) -> dict[int, Note]:
+    """For each difference, by number, the acceptance or assignment of its own that is in effect."""
+    return {int(number): note for number, note in standing_notes(notes, About.DIFFERENCE).items()}
+
+
+def difference_subject(number: int | str) -> str:
+    """What stands for one difference in place of a finding's id, in replies."""
+    return f"{OF_DIFFERENCE}{number}"
 
 
 def tickets(notes: Sequence[Note]) -> dict[str, Note]:
@@ -114,8 +128,9 @@ def replies_of(db: Session, run: RunRow) -> tuple[Reply, ...]:
 
 
 def assignments(notes: Sequence[Note], replies: Sequence[Reply]) -> dict[str, Assignment]:
-    """The assignment of each finding that the review leaves assigned, after applying the replies, by finding id."""
+    """The assignment of each finding or difference that the review leaves assigned, after applying the replies."""
     standing = standing_notes(notes, About.FINDING)
+    standing |= {difference_subject(number): note for number, note in standing_differences(notes).items()}
     found = {finding: Assignment(note.assignee, note) for finding, note in standing.items() if note.assignee}
     for reply in replies:
         moves = reply.assignee or reply.action == ReplyAction.CLOSED
@@ -124,14 +139,18 @@ def assignments(notes: Sequence[Note], replies: Sequence[Reply]) -> dict[str, As
     return found
 
 
+def _subject(note: type[NoteRow], about: About) -> SQLColumnExpression[Any]:
+    return note.subject if about == About.FINDING else literal(OF_DIFFERENCE) + note.subject
+
+
 def _open_conditions(
-    entry: type[NoteRow] | type[ReplyRow], finding: InstrumentedAttribute[Any]
+    entry: type[NoteRow] | type[ReplyRow], finding: SQLColumnExpression[Any], about: About
 ) -> list[ColumnElement[bool]]:
     note, reply = aliased(NoteRow), aliased(ReplyRow)
     dealt_with = select(note.id).where(
         note.run_id == entry.run_id,
-        note.about == About.FINDING,
-        note.subject == finding,
+        note.about == about,
+        _subject(note, about) == finding,
         note.action.in_(SETTLING),
         note.id > entry.id if entry is NoteRow else note.at > entry.at,
     )
@@ -147,13 +166,34 @@ def _open_conditions(
     return [entry.assignee_id.is_not(None), ~ended.exists(), ~dealt_with.exists(), ~moved.exists(), ~RECONCILED_SINCE]
 
 
-# The findings that are still somebody's work. One is until it is dealt with again, a reply closes it or passes it on,
-# a later run takes it over, or it is resolved.
-OPEN_FINDINGS: Subquery = union_all(
-    *(
-        select(entry.run_id, finding.label("finding"), entry.assignee_id, entry.at, entry.action)
-        .join(RunRow, RunRow.id == entry.run_id)
-        .where(*_open_conditions(entry, finding))
-        for entry, finding in ((NoteRow, NoteRow.subject), (ReplyRow, ReplyRow.finding))
+def _open(about: About) -> Subquery:
+    singly = ReplyRow.finding.startswith(OF_DIFFERENCE)
+    entries = (
+        (NoteRow, _subject(NoteRow, about), NoteRow.about == about),
+        (ReplyRow, ReplyRow.finding, singly if about == About.DIFFERENCE else ~singly),
     )
-).subquery()
+    return union_all(
+        *(
+            select(entry.run_id, finding.label("finding"), entry.assignee_id, entry.at, entry.action)
+            .join(RunRow, RunRow.id == entry.run_id)
+            .where(fitting, *_open_conditions(entry, finding, about))
+            for entry, finding, fitting in entries
+        )
+    ).subquery()
+
+
+# The findings that are still somebody's work. One is until it is dealt with again, a reply closes it or passes it on,
+# a later run takes it over, or it is resolved. The same holds for single differences.
+OPEN_FINDINGS = _open(About.FINDING)
+OPEN_DIFFERENCES = _open(About.DIFFERENCE)
+
+
+def findings_of(db: Session, run: RunRow, subjects: Iterable[str]) -> dict[str, list[int]]:
+    """Sort assigned differences, named as in replies, by the finding that gave each its cause."""
+    entries = select(NoteRow.subject, NoteRow.record).filter_by(
+        run_id=run.id, about=About.DIFFERENCE, action=NoteAction.ASSIGNED
+    )
+    records, found = dict(db.execute(entries).all()), dict[str, list[int]]()
+    for number in sorted(int(each.removeprefix(OF_DIFFERENCE)) for each in subjects):
+        found.setdefault(json.loads(records[str(number)])["findings"][0], []).append(number)
+    return found

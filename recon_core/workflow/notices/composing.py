@@ -33,12 +33,13 @@ from recon_core.store.tables import (
 )
 from recon_core.workflow.base.access import find_person, find_version
 from recon_core.workflow.base.current_run import FINISHED, current_run
+from recon_core.workflow.base.notes import difference_subject
 from recon_core.workflow.base.stored_runs import newest_runs
 from recon_core.workflow.base.waiting import first_change
 from recon_core.workflow.notices.topics import Notice, NoticeKind, Topic, notice_of
 from recon_core.workflow.review.outcome import sign_off_of, signatures_of
 from recon_core.workflow.views.admin import Channel
-from recon_core.workflow.views.results import ReplyAction
+from recon_core.workflow.views.results import About, ReplyAction
 from recon_core.workflow.views.runs import RunState, SignOffState
 
 GROUP_DELAY = timedelta(minutes=2)  # how long a group's notice waits for the next of its tables
@@ -182,7 +183,8 @@ def _failed(db: Session, run: RunRow) -> Iterator[Topic]:
 def _reviewed(db: Session, run: RunRow, event: EventRow, digest: str) -> Iterator[Topic]:
     if (note := db.scalar(select(NoteRow).filter_by(run_id=run.id, digest=digest))) is None:
         return
-    yield from _given(db, NoticeKind.ASSIGNED, event, note.assignee_id, note.subject or "")
+    subject = difference_subject(note.subject or "") if note.about == About.DIFFERENCE else note.subject
+    yield from _given(db, NoticeKind.ASSIGNED, event, note.assignee_id, subject or "")
     if run.sign_off == SignOffState.DECLINED:
         # Only the first change after a decline is news to the decliner.
         declines = sign_off_of(db, run, signatures_of(db, run)).declines

@@ -4,7 +4,7 @@ A notice holds names, counts and a link, but no rows.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
 
@@ -21,7 +21,7 @@ from recon_core.workflow.agreements.approvals import approvals_of, version_state
 from recon_core.workflow.base import decisions, months
 from recon_core.workflow.base.access import can_see, find_person, find_version
 from recon_core.workflow.base.current_run import ANSWERED, FINISHED, current_run
-from recon_core.workflow.base.notes import OPEN_FINDINGS
+from recon_core.workflow.base.notes import OF_DIFFERENCE, OPEN_DIFFERENCES, OPEN_FINDINGS, findings_of
 from recon_core.workflow.base.waiting import AWAITS_SIGN_OFF, open_declines, responsible_people, sides_to_sign
 from recon_core.workflow.review.outcome import sign_off_of, signatures_of
 from recon_core.workflow.views.agreements import Action, VersionState
@@ -135,19 +135,29 @@ def _failed(db: Session, run: RunRow, topic: Topic) -> Notice | None:
 
 
 def _findings_given(db: Session, run: RunRow, topic: Topic) -> Notice | None:
-    person, held = find_person(db, topic.assignee or ""), OPEN_FINDINGS.c
+    person = find_person(db, topic.assignee or "")
     if person is None:
         return None
-    # In any run, since a later one may have carried them on before this could be sent.
-    theirs = select(held.finding, RunRow).join(RunRow, RunRow.id == held.run_id).where(held.assignee_id == person.id)
-    theirs = theirs.where(RunRow.reconciliation_id == run.reconciliation_id, RunRow.created_at >= run.created_at)
-    rows = db.execute(theirs.where(held.finding.in_(topic.findings)).order_by(RunRow.created_at)).all()
+    rows: list[tuple[str, RunRow]] = []
+    for work in (OPEN_FINDINGS, OPEN_DIFFERENCES):
+        # In any run, since a later one may have carried them on before this could be sent.
+        held = work.c
+        theirs = (
+            select(held.finding, RunRow).join(RunRow, RunRow.id == held.run_id).where(held.assignee_id == person.id)
+        )
+        theirs = theirs.where(RunRow.reconciliation_id == run.reconciliation_id, RunRow.created_at >= run.created_at)
+        found = db.execute(theirs.where(held.finding.in_(topic.findings)).order_by(held.finding))
+        rows += [(subject, each) for subject, each in found]
     if not rows:
         return None
-    holder = rows[0][1]
-    findings = counted(sum(each is holder for _, each in rows), "finding")
-    body = f"{_outcome(holder)} {person.name} has {findings} to look into."
-    return _of_run(db, holder, [person.email], f"{findings} {topic.kind}", body)
+    holder = min((each for _, each in rows), key=lambda each: each.created_at)
+    subjects = [subject for subject, each in rows if each is holder]
+    singly = [each for each in subjects if each.startswith(OF_DIFFERENCE)]
+    whole = [each for each in subjects if each not in singly]
+    what = wording.listed(counted(len(own), noun) for own, noun in ((whole, "finding"), (singly, "row")) if own)
+    body = f"{_outcome(holder)} {person.name} has {what} to look into."
+    notice = _of_run(db, holder, [person.email], f"{what} {topic.kind}", body)
+    return replace(notice, path=f"{notice.path}&finding={next(iter(whole or findings_of(db, holder, singly)))}")
 
 
 def _owed(home: Home, db: Session, topic: Topic, last_day: date) -> Notice | None:

@@ -2,7 +2,8 @@
 
 Most of these add a note to the review. A reply answers, closes or reassigns an assigned finding for those who cannot:
 the review is frozen once the run is signed, and an assignee may be a viewer. A reply is stored beside the review, so it
-never changes the digest, and the finding's amount stays open as it was signed.
+never changes the digest, and the finding's amount stays open as it was signed. Assigned differences take replies too,
+under the ids that `difference_subject` gives.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from datetime import date
 from zoneinfo import ZoneInfo
 
-from recon_core.result import Cause, Filter, Result
+from recon_core.result import Cause, Result
 from recon_core.result.encoding import encode
 from recon_core.store.canonical import canonical, sealed, sha256
 from recon_core.store.tables import PersonRow, ReplyRow, RunRow, now
@@ -26,6 +27,7 @@ from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.results import About, NoteAction, ReplyAction, SignOff
 
 Ids = str | Sequence[str]  # one id, or several that are dealt with together
+MOST_AT_ONCE = 500  # differences, since each is an entry of the review
 
 
 def accept_finding(me: User, run_id: str, finding: Ids, reason: str, *, until: date | None = None) -> None:
@@ -57,6 +59,25 @@ def reopen_finding(me: User, run_id: str, finding: Ids, note: str = "") -> None:
         review.add(NoteAction.REOPENED, About.FINDING, finding, clean_text(note, "note", required=False))
 
 
+def accept_differences(me: User, run_id: str, differences: Sequence[int], reason: str) -> None:
+    """Accept single differences, by number. Later runs keep each acceptance while that row's values are the same."""
+    with _reviewing(me, run_id) as review:
+        review.add_to_differences(NoteAction.ACCEPTED, differences, clean_text(reason, "reason for accepting"))
+
+
+def assign_differences(me: User, run_id: str, differences: Sequence[int], assignee: str, note: str = "") -> None:
+    """Assign single differences. Their amounts stay open, even where their finding is accepted."""
+    with _reviewing(me, run_id) as review:
+        person, text = assignable(review.tx, review.run, assignee), clean_text(note, "note", required=False)
+        review.add_to_differences(NoteAction.ASSIGNED, differences, text, assignee=person)
+
+
+def reopen_differences(me: User, run_id: str, differences: Sequence[int], note: str = "") -> None:
+    """Take back the acceptance or assignment of single differences, which then follow their findings again."""
+    with _reviewing(me, run_id) as review:
+        review.add_to_differences(NoteAction.REOPENED, differences, clean_text(note, "note", required=False))
+
+
 def accept_not_checked(me: User, run_id: str, not_checked: Ids, reason: str) -> None:
     with _reviewing(me, run_id) as review:
         review.add(NoteAction.ACCEPTED, About.NOT_CHECKED, not_checked, clean_text(reason, "reason for accepting"))
@@ -74,41 +95,53 @@ def add_note(me: User, run_id: str, text: str, *, finding: str | None = None) ->
 
 
 def change_cause(
-    me: User, run_id: str, cause: Cause, reason: str, *, finding: str | None = None, difference: int | None = None
+    me: User,
+    run_id: str,
+    cause: Cause,
+    reason: str,
+    *,
+    finding: str | None = None,
+    difference: int | Sequence[int] | None = None,
 ) -> None:
-    """Give a whole finding, or one difference, another cause. The computed cause and the verdict stay."""
+    """Give a whole finding, or single differences, another cause. The computed cause and the verdict stay."""
     cause, reason = one_of(Cause, cause, "cause"), clean_text(reason, "reason for the change")
     if (finding is None) == (difference is None):
         raise Refused("A cause is changed for either a finding or one difference. Choose one of them.")
     with _reviewing(me, run_id) as review:
-        about, subject = (About.DIFFERENCE, str(difference)) if finding is None else (About.FINDING, finding)
-        review.add(NoteAction.CAUSE, about, subject, reason, cause=cause)
+        if difference is None:
+            review.add(NoteAction.CAUSE, About.FINDING, finding, reason, cause=cause)
+        else:
+            numbers = [difference] if isinstance(difference, int | str) else difference
+            review.add_to_differences(NoteAction.CAUSE, numbers, reason, cause=cause)
         changed = reviewed_result(me.home, review.run, note_rows(review.tx.db, review.run))
         review.run.causes, review.run.unexplained = encode(changed.causes), encode(changed.unexplained.causes)
 
 
-def answer_finding(me: User, run_id: str, finding: str, text: str) -> None:
+def answer_finding(me: User, run_id: str, finding: Ids, text: str) -> None:
     """Answer an assigned finding. An answer from its assignee hands it back to whoever assigned it."""
-    with _replying(me, run_id, finding) as to:
-        back = None
-        if _holds(to.tx, to.assignment) and to.assignment.given.by.email != to.tx.person.email:
-            back = person_with_access(to.tx.db, to.run, to.assignment.given.by.email)
-        to.add(ReplyAction.ANSWERED, clean_text(text, "answer"), back)
+    with _replying(me, run_id, finding) as each:
+        for to in each:
+            back = None
+            if _holds(to.tx, to.assignment) and to.assignment.given.by.email != to.tx.person.email:
+                back = person_with_access(to.tx.db, to.run, to.assignment.given.by.email)
+            to.add(ReplyAction.ANSWERED, clean_text(text, "answer"), back)
 
 
-def close_finding(me: User, run_id: str, finding: str, reason: str) -> None:
+def close_finding(me: User, run_id: str, finding: Ids, reason: str) -> None:
     """Take an assigned finding off its assignee's list. A later run that still has it counts it as unsettled."""
-    with _replying(me, run_id, finding) as to:
-        if to.assignment.holder is None:
-            raise Refused(f"{to.assignment.given.by.name} has already closed this finding. Reload the page.")
-        to.add(ReplyAction.CLOSED, clean_text(reason, "reason for closing"), None)
+    with _replying(me, run_id, finding) as each:
+        for to in each:
+            if to.assignment.holder is None:
+                raise Refused(f"{to.assignment.given.by.name} has already closed this finding. Reload the page.")
+            to.add(ReplyAction.CLOSED, clean_text(reason, "reason for closing"), None)
 
 
-def reassign_finding(me: User, run_id: str, finding: str, assignee: str, note: str = "") -> None:
+def reassign_finding(me: User, run_id: str, finding: Ids, assignee: str, note: str = "") -> None:
     """Pass a finding to `assignee`, the email of someone who can see the reconciliation. A closed one is reopened."""
-    with _replying(me, run_id, finding) as to:
-        person = assignable(to.tx, to.run, assignee)
-        to.add(ReplyAction.REASSIGNED, clean_text(note, "note", required=False), person)
+    with _replying(me, run_id, finding) as each:
+        for to in each:
+            person = assignable(to.tx, to.run, assignee)
+            to.add(ReplyAction.REASSIGNED, clean_text(note, "note", required=False), person)
 
 
 def assignable(tx: UserTransaction, run: RunRow, email: str) -> PersonRow:
@@ -157,19 +190,41 @@ class _Review:
             raise Refused("Nothing was chosen. Choose at least one.")
         for subject in listed:
             if not self._holds(about, subject):
-                raise NotFound(f"This run has nothing with the id `{subject}`. Reload the page, and choose again.")
+                raise _no_such(subject)
             append_note(db, self.run, person, action, about, subject, text, cause=cause, assignee=assignee, until=until)
+
+    def add_to_differences(
+        self,
+        action: NoteAction,
+        numbers: Sequence[int],
+        text: str,
+        *,
+        cause: Cause | None = None,
+        assignee: PersonRow | None = None,
+    ) -> None:
+        subjects = list(dict.fromkeys(map(str, numbers)))
+        if not 0 < len(subjects) <= MOST_AT_ONCE:
+            raise Refused(f"Choose 1 to {MOST_AT_ONCE} differences at a time. For more, deal with their whole finding.")
+        ids = [int(each) for each in subjects if each.isdecimal() and len(each) < 19]
+        found = {str(each.id): each.findings for each in self.result.rows.with_ids(ids)}
+        at = now()
+        for subject in subjects:
+            if subject not in found:
+                raise _no_such(subject)
+            entry = (self.tx.person, action, About.DIFFERENCE, subject, text)
+            append_note(self.tx.db, self.run, *entry, cause=cause, assignee=assignee, at=at, findings=found[subject])
 
     def _holds(self, about: About, subject: str | None) -> bool:
         match about:
-            case About.RUN:
-                return True
             case About.FINDING:
                 return any(finding.id == subject for finding in self.result.findings)
             case About.NOT_CHECKED:
                 return any(each.id == subject for each in self.result.not_checked)
-            case About.DIFFERENCE:
-                return bool(subject and subject.isdecimal() and self.result.rows.count(Filter(ids=[int(subject)])))
+        return about == About.RUN
+
+
+def _no_such(subject: str | None) -> NotFound:
+    return NotFound(f"This run has nothing with the id `{subject}`. Reload the page, and choose again.")
 
 
 @contextmanager
@@ -203,12 +258,14 @@ class _Replying:
 
 
 @contextmanager
-def _replying(me: User, run_id: str, finding: str) -> Iterator[_Replying]:
+def _replying(me: User, run_id: str, findings: Ids) -> Iterator[list[_Replying]]:
     with write_as(me) as tx:
         db, run = tx.db, finished_run(tx, run_id)
-        found = assignments([note_view(db, row) for row in note_rows(db, run)], replies_of(db, run)).get(finding)
-        if not (may_reply(tx, run, found) if found else tx.works_on(run)):
-            raise NotAllowed("Only its assignee, stewards and this run's owners can reply to it. Ask one of them.")
-        if found is None:
-            raise Refused("Only a finding that is assigned takes replies. Reload the page, and choose again.")
-        yield _Replying(tx, run, finding, found)
+        held = assignments([note_view(db, row) for row in note_rows(db, run)], replies_of(db, run))
+        listed = [findings] if isinstance(findings, str) else list(dict.fromkeys(findings))
+        for found in [held.get(each) for each in listed] or [None]:
+            if not (may_reply(tx, run, found) if found else tx.works_on(run)):
+                raise NotAllowed("Only its assignee, stewards and this run's owners can reply to it. Ask one of them.")
+            if found is None:
+                raise Refused("Only a finding that is assigned takes replies. Reload the page, and choose again.")
+        yield [_Replying(tx, run, each, held[each]) for each in listed]

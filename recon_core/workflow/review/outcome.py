@@ -1,18 +1,18 @@
 """Puts a finished run together from its evidence, review and signatures, with its digest and warnings for signers."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session, aliased
 
 from recon_core.agreement import SIDES, SideName
-from recon_core.result import Amount, Cause, CauseChanges, Caveat, Finding, Result, Verdict
-from recon_core.result.numbers import add
-from recon_core.store import Home
+from recon_core.result import Cause, CauseChanges, Caveat, Result, Verdict
+from recon_core.result.values import ReviewState, Settled
+from recon_core.store import Home, StoreError
 from recon_core.store.canonical import sha256
 from recon_core.store.tables import MatchDecisionRow, NoteRow, RunRow, SignatureRow, now
 from recon_core.text import counted
@@ -21,13 +21,14 @@ from recon_core.workflow.base import decisions, match_decisions
 from recon_core.workflow.base.access import UserTransaction
 from recon_core.workflow.base.current_run import OF_AGREED_VERSION, answers, is_replaced, same_rows
 from recon_core.workflow.base.errors import Refused, Stale
-from recon_core.workflow.base.notes import note_rows, note_view, standing_notes
+from recon_core.workflow.base.notes import SETTLING, note_rows, note_view
 from recon_core.workflow.base.stored_runs import altered, newest_runs, result_of, statement, summary_view
 from recon_core.workflow.review.approved import without_approved
 from recon_core.workflow.review.lookup_changes import lookup_changes, lookup_warnings
+from recon_core.workflow.review.tallies import review_of, settled_by
 from recon_core.workflow.runs.queue import ACTIVE
 from recon_core.workflow.views.agreements import Action, Decision
-from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, Review, SignOff, Tally
+from recon_core.workflow.views.results import About, NoteAction, Outcome, SignOff
 from recon_core.workflow.views.runs import RunState, RunSummary, SignOffState
 
 LATER_RUNS = 20
@@ -62,9 +63,11 @@ def outcome(home: Home, db: Session, run: RunRow, frozen_at: int | None = None, 
     sign_off = sign_off_of(db, run, made)
     # An acceptance that held when it was signed holds for good, so that a signed review reads the same a year on.
     moment = min((signature.at for signature in sign_off.signatures), default=now())
+    day, entries = moment.astimezone(ZoneInfo(run.timezone)).date(), [note_view(db, row) for row in notes]
+    result = result.with_settled(settled_by(entries, day))
     approved = decisions.last_decisions(approvals_of(db, run.version))
     later, answer = _later_runs(db, run)
-    review = _review(result, [note_view(db, row) for row in notes], moment.astimezone(ZoneInfo(run.timezone)).date())
+    review = review_of(result, entries, day)
     changed = lookup_changes(home, db, run, result)
     return Outcome(
         summary=replace(
@@ -100,14 +103,20 @@ def check_seen(seen: str, digest: str) -> None:
 
 
 def reviewed_result(home: Home, run: RunRow, notes: Sequence[NoteRow], *, rows: bool = True) -> Result:
-    """Load a run's result, and apply the changes of cause among `notes`."""
+    """Load a run's result, and apply the changes of cause and the entries on single differences among `notes`."""
     changes = [(note.about, note.subject or "", Cause(note.cause)) for note in notes if note.cause]
-    return result_of(home, run, rows=rows).with_causes(
+    result = result_of(home, run, rows=rows).with_causes(
         CauseChanges(
             findings={subject: cause for about, subject, cause in changes if about == About.FINDING},
             differences={int(subject): cause for about, subject, cause in changes if about == About.DIFFERENCE},
         )
     )
+    last = {n.subject or "": n.action for n in notes if n.about == About.DIFFERENCE and n.action in SETTLING}
+    singly = Settled({}, {int(at): ReviewState(action) for at, action in last.items() if action != NoteAction.REOPENED})
+    if singly.differences and not rows:
+        with suppress(StoreError):  # if the rows were altered, their amounts stay with their findings
+            return replace(result, settled_amounts=result_of(home, run).with_settled(singly).settled_amounts)
+    return result.with_settled(singly)
 
 
 def signatures_of(db: Session, run: RunRow) -> tuple[Decision, ...]:
@@ -143,42 +152,6 @@ def _on_frozen_review(made: Sequence[Decision], digest: str) -> tuple[Decision, 
         for at, each in enumerate(made)
         if (at > last_signed.get(each.side, -1) if each.action == Action.DECLINED else each.digest == digest)
     )
-
-
-def _review(result: Result, notes: Sequence[Note], day: date) -> Review:
-    findings, not_checked = standing_notes(notes, About.FINDING, day), standing_notes(notes, About.NOT_CHECKED)
-    accepted = {subject for subject, note in findings.items() if note.action == NoteAction.ACCEPTED}
-    accepted_findings = [finding for finding in result.findings if finding.id in accepted]
-    open_findings = [finding for finding in result.findings if finding.id not in accepted]
-    needed = result.verdict != Verdict.RECONCILED
-    return Review(
-        notes=tuple(notes),
-        findings=findings,
-        not_checked=not_checked,
-        accepted=_tally(result, accepted_findings, open_findings),
-        open=_tally(result, open_findings, accepted_findings),
-        findings_to_settle=tuple(each.id for each in result.findings if needed and each.id not in findings),
-        not_checked_to_accept=tuple(each.id for each in result.not_checked if needed and each.id not in not_checked),
-    )
-
-
-def _tally(result: Result, findings: Sequence[Finding], others: Sequence[Finding]) -> Tally:
-    """Add up `findings`. `others` are all the remaining findings of the result."""
-    parts: dict[tuple[str, str | None], list[Amount]] = defaultdict(list)
-    for finding in findings:
-        for amount in finding.amounts:
-            parts[amount.column, amount.group].append(amount)
-    amounts = tuple(
-        Amount(column, group, add(each.net for each in part), add(each.gross for each in part))
-        for (column, group), part in parts.items()
-    )
-    if not findings:
-        return Tally(0, 0, amounts)
-    total, own, rest = result.counts.differences, result.count_in(findings), result.count_in(others)
-    shared = None if own is None or rest is None else max(own + rest - total, 0)
-    if own is None:
-        own = min(sum(finding.differences for finding in findings), total)
-    return Tally(len(findings), own, amounts, shared)
 
 
 def _later_runs(db: Session, run: RunRow) -> tuple[tuple[RunSummary, ...], RunSummary | None]:

@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -46,6 +47,7 @@ def run(me: User, run_id: str, *, rows: bool = True) -> Run:
     with read_as(me) as tx:
         row = finished_run(tx, run_id)
         shown = outcome(me.home, tx.db, row, rows=rows)
+        shown = replace(shown, result=shown.result.with_ages(follow_up_file(me.home, row.id)))
         replies = replies_of(tx.db, row)
         assigned = assignments(shown.review.notes, replies)
         waiting = match_decisions.waiting(tx.db, row) if shown.result.matching else []
@@ -83,17 +85,27 @@ def open_since(me: User, run_id: str, differences: Sequence[int]) -> dict[int, d
     return matching.first_seen(path, differences) if path and differences else {}
 
 
-def compare_runs(me: User, first_id: str, second_id: str) -> RunComparison:
-    """What became of the differences from the earlier of two runs to the later."""
-    return _compared(me, first_id, second_id)[0]
+def compare_runs(me: User, first_id: str, second_id: str, *, as_given: bool = False) -> RunComparison:
+    """What became of the differences from the earlier of two runs to the later.
+
+    With `as_given`, the first run takes the place of the earlier one, whenever it was made.
+    """
+    return _compared(me, first_id, second_id, as_given)[0]
 
 
 def compared_differences(
-    me: User, first_id: str, second_id: str, fate: DifferenceStatus, *, offset: int = 0, limit: int = 50
+    me: User,
+    first_id: str,
+    second_id: str,
+    fate: DifferenceStatus,
+    *,
+    offset: int = 0,
+    limit: int = 50,
+    as_given: bool = False,
 ) -> tuple[Followed, ...]:
     """One page of the differences that have one status (`fate`) in the comparison of two runs."""
     fate = one_of(DifferenceStatus, fate, "state of a difference")
-    comparison, path = _compared(me, first_id, second_id)
+    comparison, path = _compared(me, first_id, second_id, as_given)
     with read_as(me) as tx:
         run = tx.run((comparison.later if fate.in_later else comparison.earlier).id)
         rows = reviewed_result(me.home, run, note_rows(tx.db, run)).rows
@@ -112,11 +124,13 @@ def follow_up_of(db: Session, run: RunRow) -> FollowUp:
     )
 
 
-def _compared(me: User, first_id: str, second_id: str) -> tuple[RunComparison, Path]:
+def _compared(me: User, first_id: str, second_id: str, as_given: bool) -> tuple[RunComparison, Path]:
     """Match two runs, and return the comparison and its follow-up file. The outcome is cached in the scratch folder."""
     home = me.home
     with read_as(me) as tx:
-        runs = sorted((finished_run(tx, each) for each in (first_id, second_id)), key=lambda run: run.created_at)
+        given = [finished_run(tx, each) for each in (first_id, second_id)]
+        by_age = sorted(given, key=lambda run: run.created_at)
+        runs = given if as_given else by_age
         earlier, later = map(summary_view, runs)
         if earlier.id == later.id or earlier.reconciliation_id != later.reconciliation_id:
             raise Refused("Only two different runs of one reconciliation can be compared. Choose another run.")
@@ -126,7 +140,7 @@ def _compared(me: User, first_id: str, second_id: str) -> tuple[RunComparison, P
         if not (before.result.has_rows and after.result.has_rows):
             raise Refused(_NOT_KEPT)
         # Whoever is in charge may read the files anyway, and this comparison is shown to nobody else.
-        reason = why_not_matched(untrusted_supplier(home, tx.db, *runs), before.result, after.result)
+        reason = why_not_matched(untrusted_supplier(home, tx.db, *by_age), before.result, after.result)
         if reason and not tx.in_charge_of(runs[0].version.reconciliation):
             raise NotAllowed(reason)
         own = follow_up_of(tx.db, runs[1])

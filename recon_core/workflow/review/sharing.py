@@ -199,7 +199,7 @@ class _Redactor:
         # A server's address and user are no business of whoever holds a plain link.
         lookups = tuple(replace(each, connection=None) for each in result.scope.layout.lookups)
         layout = replace(result.scope.layout, connections=Both(None, None), lookups=lookups)
-        return replace(result, findings=findings, scope=replace(result.scope, layout=layout))
+        return replace(result, findings=findings, scope=replace(result.scope, layout=layout), settled_amounts={})
 
     def review(self, review: Review) -> Review:
         return replace(
@@ -210,8 +210,10 @@ class _Redactor:
             accepted=replace(review.accepted, amounts=redacted.numbered(self._result, review.accepted.amounts)),
             open=replace(review.open, amounts=redacted.numbered(self._result, review.open.amounts)),
             findings_to_settle=tuple(self._findings[subject] for subject in review.findings_to_settle),
+            differences={number: self._note(note) for number, note in review.differences.items()},
+            singly={self._findings[subject]: own for subject, own in review.singly.items()},
         )
 
     def _note(self, note: Note) -> Note:
         subject = self._findings[note.subject or ""] if note.about == About.FINDING else note.subject
-        return replace(note, subject=subject, text="")
+        return replace(note, subject=subject, text="", findings=tuple(self._findings[each] for each in note.findings))

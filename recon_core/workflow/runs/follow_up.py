@@ -4,8 +4,9 @@ What is carried enters the review in the transaction that finishes the run, befo
 """
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from itertools import product
 from pathlib import Path
@@ -28,11 +29,12 @@ from recon_core.workflow.base.notes import (
     note_rows,
     note_view,
     replies_of,
+    standing_differences,
     standing_notes,
     tickets,
 )
 from recon_core.workflow.base.waiting import person_with_access
-from recon_core.workflow.runs import matching
+from recon_core.workflow.runs import matching, single_differences
 from recon_core.workflow.runs.matching import RunDifferences
 from recon_core.workflow.versions.sides import untrusted_supplier
 from recon_core.workflow.views.results import About, Note, NoteAction, Reply
@@ -53,6 +55,7 @@ class Matched:
     # The accepted findings whose values are the same. None where comparing them could reveal a sensitive value.
     unchanged: frozenset[str] | None = frozenset()
     trouble: str | None = None
+    singly: single_differences.Fates = field(default_factory=single_differences.Fates)
 
 
 def run_differences(home: Home, run: RunRow, result: Result) -> RunDifferences:
@@ -83,6 +86,7 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
             except StoreError as problem:
                 log.warning("Run %s was not followed up: %s", run_id, problem)
                 return Matched(earlier_id, trouble=_EARLIER_DAMAGED)
+            on_differences = single_differences.notes_of(db, earlier)
             before, after = run_differences(home, earlier, earlier_result), run_differences(home, run, result)
             untrusted = untrusted_supplier(home, db, earlier, run)
             if reason := why_not_matched(untrusted, earlier_result, result):
@@ -104,11 +108,12 @@ def match_earlier(home: Home, run_id: str, result: Result) -> Matched:
         elif accepted:
             every = [finding for finding, note in standing.items() if note.action == NoteAction.ACCEPTED]
             same = matching.unchanged(before, after, accepted, every, folder)
+        singly = single_differences.follow(before, after, on_differences, folder, compare=same is not None)
         with disk_errors("The follow-up could not be saved"):
             (folder / FOLLOW_UP).chmod(0o600)
             sync(folder / FOLLOW_UP)
             sync((folder / FOLLOW_UP).replace(home.files.runs / run_id / FOLLOW_UP).parent)
-        return Matched(earlier_id, changes, same)
+        return Matched(earlier_id, changes, same, singly=singly)
     except ReconError as problem:
         log.warning("Run %s was not followed up: %s", run_id, problem)
         return Matched(earlier_id, trouble=str(problem))
@@ -136,7 +141,8 @@ def carry_forward(db: Session, run: RunRow, result: Result, matched: Matched) ->
     # A trial, or a run under replaced terms, takes no work from the run before, and gives nobody any.
     if run.version.agreed_at and not current_run.started_replaced(run):
         if earlier and matched.changes:
-            _carry(db, earlier, run, matched.changes, matched.unchanged)
+            dropped = single_differences.carry(db, earlier, run, matched.singly)
+            _carry(db, earlier, run, matched.changes, matched.unchanged, dropped)
         if result.verdict != Verdict.RECONCILED and (problem := _assign_the_rest(db, run, result)):
             remarks["assignee"] = problem
     db.add(
@@ -205,7 +211,9 @@ def _as_replied(db: Session, run: RunRow) -> list[Note]:
     return notes
 
 
-def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchanged: frozenset[str] | None) -> None:
+def _carry(
+    db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchanged: frozenset[str] | None, dropped: set[str]
+) -> None:
     notes, today = _as_replied(db, earlier), now().astimezone(ZoneInfo(run.timezone)).date()
     standing, linked = standing_notes(notes, About.FINDING), tickets(notes)
     for note, (finding, before) in product(notes, changes.going_on.items()):
@@ -216,7 +224,7 @@ def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchange
         assignee = person_with_access(db, run, note.assignee.email) if note.assignee else None
         if author is None or (note.assignee and assignee is None):
             continue
-        if action == NoteAction.ACCEPTED and (why := _why_lapsed(note, today, finding, unchanged)):
+        if action == NoteAction.ACCEPTED and (why := _why_lapsed(note, today, finding, unchanged, dropped)):
             action, text = NoteAction.LAPSED, f"{why} It was accepted because: {note.text}"
         append_note(
             db,
@@ -237,9 +245,13 @@ def _carry(db: Session, earlier: RunRow, run: RunRow, changes: Changes, unchange
             db.merge(EndedFindingRow(run_id=earlier.id, finding=finding, at=now()))
 
 
-def _why_lapsed(acceptance: Note, today: date, finding: str, unchanged: frozenset[str] | None) -> str | None:
+def _why_lapsed(
+    acceptance: Note, today: date, finding: str, unchanged: frozenset[str] | None, dropped: set[str]
+) -> str | None:
     if acceptance.expired(today):
         return f"It lasted until {acceptance.until}."
+    if finding in dropped:
+        return "It left out a difference that was assigned, and that nobody has now."
     if unchanged is None:
         return (
             "Its values were not compared with the earlier run's, because some are sensitive and one run's files "
@@ -252,7 +264,11 @@ def _assign_the_rest(db: Session, run: RunRow, result: Result) -> str | None:
     """Assign the findings that nobody has to the agreement's assignee. Returns why not, if that cannot be done."""
     email = result.scope.agreement.assignee
     standing = standing_notes(_notes(db, run), About.FINDING)
-    rest: Sequence[str] = [finding.id for finding in result.findings if finding.id not in standing]
+    singly = Counter(
+        f for note in standing_differences(single_differences.notes_of(db, run)).values() for f in note.findings
+    )
+    unsettled = (each for each in result.findings if each.id not in singly or singly[each.id] < each.differences)
+    rest: Sequence[str] = [finding.id for finding in unsettled if finding.id not in standing]
     if not (email and rest):
         return None
     if (person := person_with_access(db, run, email)) is None:

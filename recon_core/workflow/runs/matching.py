@@ -137,6 +137,30 @@ def unchanged(
     return frozenset(same)
 
 
+def successors(
+    earlier: RunDifferences, later: RunDifferences, numbers: Sequence[int], folder: Path
+) -> tuple[dict[int, tuple[int, bool]], list[int]]:
+    """What became of some earlier differences, once `match` has written to `folder`.
+
+    For each that is still open, its later number and whether its values are the same. Then those that are resolved.
+    """
+    old, new, fates = _values(earlier.result), _values(later.result), _parquet(folder / FOLLOW_UP)
+    alike = list(old) == list(new) and all_of(f"old.v{at} IS NOT DISTINCT FROM new.v{at}" for at in range(len(old)))
+
+    def named(run: RunDifferences, values: dict[str, Sql]) -> Sql:
+        cells = ", ".join(f"{value} AS v{at}" for at, value in enumerate(values.values()))
+        return f"(SELECT id, {_match_key(run.result)} AS name, {cells} FROM {run.rows})"
+
+    with _connected(folder, earlier, later) as db:
+        gone = f"SELECT id FROM {fates} WHERE fate IN ({literals(_CLEARED)}) AND id IN ({literals(numbers)})"
+        pairs = f"""
+            SELECT old.id, new.id, {alike} FROM {named(earlier, old)} old JOIN {named(later, new)} new USING (name)
+            WHERE old.id IN ({literals(numbers)})
+                AND new.id IN (SELECT id FROM {fates} WHERE fate = '{DifferenceStatus.OPEN}')"""
+        found = {before: (after, same) for before, after, same in db.execute(pairs).fetchall()}
+        return found, [number for (number,) in db.execute(gone).fetchall()]
+
+
 def _columns_of(run: RunDifferences, finding: str) -> set[str]:
     return {name for each in run.result.findings if each.id == finding for name in each.columns}
 

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from enum import StrEnum
 
 from recon_core.agreement import SideName
-from recon_core.result import Amount, Both, Cause, Caveat, Result
+from recon_core.result import Amount, Both, Cause, Caveat, Finding, Result
 from recon_core.workflow.views.admin import Person
 from recon_core.workflow.views.agreements import Action, Decision, Owner
 from recon_core.workflow.views.runs import FollowUp, RunSummary, SignOffState
@@ -45,6 +45,7 @@ class Note:
     carried_from: str | None = None  # the run before; `by` and `at` are then those of the first entry
     automatic: bool = False  # the agreement names this assignee, and `by` is only a stand-in for it
     file: str | None = None  # the SHA-256 of an attachment
+    findings: tuple[str, ...] = ()  # that the difference is part of, where one is accepted, assigned or reopened
 
     def expired(self, day: date) -> bool:
         return self.until is not None and self.until < day
@@ -66,7 +67,7 @@ class Reply:
     """An answer to an assigned finding, or its closing or reassignment. It is outside the review, and is not signed."""
 
     action: ReplyAction
-    finding: str
+    finding: str  # its id, or for a single difference such as "difference 12"
     text: str
     by: Person
     at: datetime
@@ -83,6 +84,19 @@ class Tally:
     # How many of those rows are in the review's other tally too. None where only rows that are no longer kept could
     # tell, and `differences` may then be too high.
     shared: int | None = 0
+    in_part: int = 0  # the findings, besides those counted, of which it holds only some differences
+
+
+@dataclass(frozen=True)
+class Singly:
+    """How many of a finding's differences were accepted, and assigned, on their own."""
+
+    accepted: int = 0
+    assigned: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.accepted + self.assigned
 
 
 @dataclass(frozen=True)
@@ -96,10 +110,17 @@ class Review:
     findings_to_settle: tuple[str, ...]
     not_checked_to_accept: tuple[str, ...]
     approved: tuple[str, ...] = ()  # what was not checked because the agreed terms say so, and needs no acceptance
+    differences: dict[int, Note] = field(default_factory=dict)  # by number, the acceptance or assignment that stands
+    singly: dict[str, Singly] = field(default_factory=dict)  # by finding
 
     @property
     def attachments(self) -> list[Note]:
         return standing_attachments(self.notes)
+
+    def is_settled(self, finding: Finding) -> bool:
+        """Whether it is accepted or assigned, as a whole or in each of its differences."""
+        own = self.singly.get(finding.id)
+        return finding.id in self.findings or (own is not None and own.total == finding.differences)
 
 
 @dataclass(frozen=True)

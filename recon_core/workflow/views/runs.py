@@ -154,6 +154,7 @@ class Task:
     version: int
     run_id: str | None = None
     finding: str | None = None
+    differences: tuple[int, ...] = field(default=(), kw_only=True)  # where only these rows of the finding are meant
 
 
 @dataclass(frozen=True)
