@@ -74,9 +74,8 @@ def sorted_page(
     """One page of the differences that pass the filter, in an order that `fits` their layout."""
     found_in, ages = f"({rows.query(where)})", rows.ages if order.by == "age" else None
     if ages:
-        found_in += (
-            f" LEFT JOIN (SELECT id, since FROM read_parquet({literal(str(ages))}) WHERE fate = 'open') USING (id)"
-        )
+        still_open = f"SELECT id, since FROM read_parquet({literal(str(ages))}) WHERE fate = 'open'"
+        found_in += f" LEFT JOIN ({still_open}) USING (id)"
     query = f"SELECT id FROM {found_in} ORDER BY {_Sorter(rows).keys(order)}"
     first, last = offset // _BLOCK, (offset + limit - 1) // _BLOCK
     ids = [number for block in range(first, last + 1) for number in _block(rows.stamp, ages, query, block)]
@@ -109,7 +108,10 @@ class _Sorter:
             text = f"coalesce(source_{at}, target_{at})"
         else:
             text = f"if({AMBIGUOUS}, {self.rows.copies(side)}[1][{self.rows.place(at)}], {side}_{at})"
-        return [self._number(text, at) if _holds_numbers(column) else f"lower({text})"]
+        if _holds_numbers(column):
+            return [self._number(text, at)]
+        # A code such as an order's number is text, and 9 still comes before 10.
+        return [f"if(regexp_full_match({text}, '[0-9]{{1,20}}'), lpad({text}, 20, '0'), lower({text}))"]
 
     def _size_of_gap(self, at: int, column: ColumnLayout) -> Sql:
         source, target = (self._number(f"{side}_{at}", at) for side in SIDES)

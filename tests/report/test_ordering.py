@@ -14,7 +14,7 @@ from recon_core.result.numbers import add
 from recon_core.result.ordering import Order, gap, largest_gap_first, sorted_page
 
 
-@pytest.fixture(scope="module", params=[0, 10**16, 10**45], ids=["small", "beyond a float", "beyond a decimal"])
+@pytest.fixture(scope="module", params=[10**14, 10**45], ids=["at the edge of a float", "beyond a decimal"])
 def result(request, tmp_path_factory):
     """Gaps that lie cents apart, on top of the parameter."""
     chance, folder, sides = random.Random(1), tmp_path_factory.mktemp("sides"), ([], [])

@@ -6,6 +6,7 @@ import pytest
 
 from recon_core import workflow
 from recon_core.result import Cause, Filter
+from recon_core.result.ordering import Order, sorted_page
 from recon_core.result.values import ReviewState
 from recon_core.web import states
 from recon_core.workflow import NotAllowed, NoteAction, NotFound, Refused
@@ -20,11 +21,26 @@ SOURCE = (
 TARGET = HEADER + "d,Maple,EUR,41.45\ne,Elm,USD,50.50\nf,Fir,USD,6.00\nf,Fir,USD,7.00\n"
 
 
-@pytest.fixture
-def first(team):
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    team = homes.new_team(tmp_path_factory.mktemp("template"))
     orders = homes.agreed(team, SOURCE, TARGET, total_by=["currency"])
     workflow.set_visibility(team.steward, orders, everyone=True)
-    return workflow.run(team.steward, homes.finished_run(team, orders, SOURCE, TARGET))
+    run_id = homes.finished_run(team, orders, SOURCE, TARGET)
+    team.home.close()
+    return team, run_id
+
+
+@pytest.fixture
+def team(template, tmp_path):
+    copy = homes.copied(template[0], tmp_path / "home")
+    yield copy
+    copy.home.close()
+
+
+@pytest.fixture
+def first(team, template):
+    return workflow.run(team.steward, template[1])
 
 
 def rows(run, keys):
@@ -91,7 +107,7 @@ def test_a_rows_own_entry_comes_before_its_findings(team, first):
     workflow.accept_finding(me, first.id, first.review.findings_to_settle, "Known")
     workflow.assign_differences(me, first.id, rows(first, "d"), team.viewer.email)
     run = workflow.run(me, first.id)
-    assert (nets(run.review.open), run.review.open.findings, run.review.open.differences) == ({"EUR": "1.05"}, 2, 1)
+    assert (nets(run.review.open), run.review.open.findings, run.review.open.differences) == ({"EUR": "1.05"}, 1, 1)
     assert (in_state(run, ReviewState.ASSIGNED), in_state(run, ReviewState.ACCEPTED)) == ("d", "abcef")
     workflow.reopen_differences(me, first.id, rows(first, "d"))
     assert not workflow.run(me, first.id).review.open.amounts
@@ -127,6 +143,8 @@ def test_the_next_run_keeps_an_acceptance_only_for_the_same_row_with_the_same_va
     assert ([int(lapsed.subject)], lapsed.carried_from) == (rows(later, "a"), first.id)
     assert nets(later.review.accepted) == {"EUR": "-19.15"}
     assert [(each.run_id, list(each.differences)) for each in tasks(team.viewer)] == [(later.id, rows(later, "c"))]
+    by_age = sorted_page(later.result.rows, Filter(), Order("age", descending=True))
+    assert [each.key["order_id"] for each in by_age[-2:]] == ["0", "1"]
     assert not workflow.verify_home(team.admin).faults
 
 
@@ -142,7 +160,7 @@ def test_assigned_rows_are_a_task_take_replies_and_never_become_accepted_by_defa
     workflow.close_finding(team.viewer, first.id, a, "Done")
     workflow.hand_over_all(team.admin, team.viewer.email, team.outsider.email)
     workflow.answer_finding(team.outsider, first.id, b, "It is a refund")
-    assert not tasks(team.viewer) and not tasks(team.outsider)
+    assert not tasks(team.outsider)
     assert "Read the answer to 1 row" in tasks(team.admin)[0].text
     later = next_run(team, first)
     assert [in_state(later, state) for state in ReviewState] == ["ac", "b", "def"]

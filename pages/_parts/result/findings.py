@@ -6,7 +6,7 @@ from html import escape
 
 import streamlit as st
 
-from pages._parts.result import next_steps, review, rows, tabs
+from pages._parts.result import attachments, next_steps, review, rows, tabs
 from pages._ui import address, charts, follow_up, tables, text, theme
 from pages._ui.differences import STATES
 from pages._ui.session import current_user
@@ -120,8 +120,9 @@ def _finding(run: Run, finding: Finding) -> None:
             review.finding_actions(run, finding, workflow.audience(current_user(), run.summary.reconciliation_id))
         if run.result.has_rows:
             only = tabs.rows_with({"in": finding.id})
-            st.button("Filter or download its rows", f"rows-{finding.id}", on_click=address.go, kwargs=only)
+            st.button("Filter its rows", f"rows-{finding.id}", on_click=address.go, kwargs=only)
         next_steps.offer_remedy(run, finding)
+        attachments.show(run, finding.id)
 
 
 def _link_to_sign_off(run: Run) -> None:
