@@ -109,37 +109,50 @@ class _Sorter:
         else:
             text = f"if({AMBIGUOUS}, {self.rows.copies(side)}[1][{self.rows.place(at)}], {side}_{at})"
         if _holds_numbers(column):
-            return [self._number(text, at)]
+            return [self._shape(at).number(text)]
         # A code such as an order's number is text, and 9 still comes before 10.
         return [f"if(regexp_full_match({text}, '[0-9]{{1,20}}'), lpad({text}, 20, '0'), lower({text}))"]
 
     def _size_of_gap(self, at: int, column: ColumnLayout) -> Sql:
-        source, target = (self._number(f"{side}_{at}", at) for side in SIDES)
+        shape = self._shape(at)
+        source, target = (shape.number(f"{side}_{at}") for side in SIDES)
         if not column.totalled:
-            return _size(f"{target} - {source}")
-        cell = self._number(f"cells[{self.rows.place(at)}]", at)
-        sums = [f"list_sum(list_transform({self.rows.copies(side)}, lambda cells: {cell}))" for side in SIDES]
+            return shape.size(f"{target} - {source}")
 
         def between(first: Sql, second: Sql) -> Sql:
-            return _size(f"coalesce({second} - {first}, {second}, {first})")
+            return shape.size(f"coalesce({second}, '0') - coalesce({first}, '0')")
 
-        if not _shape(self.rows.stamp, at, self.rows.place(at))[2]:
-            return between(source, target)
-        return f"if({AMBIGUOUS}, {between(*sums)}, {between(source, target)})"
+        cell = shape.number(f"cells[{self.rows.place(at)}]")
+        sums = (f"list_sum(list_transform({self.rows.copies(side)}, lambda cells: {cell}))" for side in SIDES)
+        own = between(source, target)
+        return f"if({AMBIGUOUS}, {between(*sums)}, {own})" if shape.ambiguous else own
 
-    def _number(self, text: Sql, at: int) -> Sql:
-        """A cell in the narrowest type that holds all of its column exactly. NULL for text that is no number."""
-        whole, places, _ = _shape(self.rows.stamp, at, self.rows.place(at))
-        if whole + places < 18:  # one digit is spare, for the difference of two
-            number = f"{text}::DECIMAL(18, {places})"
-        else:
-            number = f"(split_part({text}, '.', 1) || rpad(split_part({text}, '.', 2), {places}, '0'))::BIGNUM"
-        return f"if(regexp_full_match({text}, '{_NUMBER}'), {number}, NULL)"
+    def _shape(self, at: int) -> "_Shape":
+        return _shape_of(self.rows.stamp, at, self.rows.place(at))
 
 
-def _size(number: Sql) -> Sql:
-    # DuckDB's abs() would take a big integer through a float.
-    return f"greatest({number}, -({number}))"
+@dataclass(frozen=True)
+class _Shape:
+    """The most characters that a column has before a point and after it, and whether any key is ambiguous."""
+
+    whole: int
+    places: int
+    ambiguous: bool
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.whole + self.places < 18  # one digit is spare, for the difference of two
+
+    def number(self, text: Sql) -> Sql:
+        """A cell in a type that holds all of its column exactly. NULL for text that is no number."""
+        if self.is_narrow:
+            return f"try_cast({text} AS DECIMAL(18, {self.places}))"
+        digits = f"split_part({text}, '.', 1) || rpad(split_part({text}, '.', 2), {self.places}, '0')"
+        return f"if(regexp_full_match({text}, '{_NUMBER}'), {digits}, NULL)::BIGNUM"
+
+    def size(self, number: Sql) -> Sql:
+        # DuckDB's abs() would take a big integer through a float.
+        return f"abs({number})" if self.is_narrow else f"greatest({number}, -({number}))"
 
 
 def _holds_numbers(column: ColumnLayout) -> bool:
@@ -147,8 +160,7 @@ def _holds_numbers(column: ColumnLayout) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _shape(stamp: Stamp, at: int, place: int) -> tuple[int, int, bool]:
-    """The most characters that a column has before a point and after it, and whether any key is ambiguous."""
+def _shape_of(stamp: Stamp, at: int, place: int) -> _Shape:
     file = f"read_parquet({literal(str(stamp[0]))})"
     parts = [f"SELECT {side}_{at} AS cell, false AS copied FROM {file}" for side in SIDES]
     parts += [
@@ -158,7 +170,7 @@ def _shape(stamp: Stamp, at: int, place: int) -> tuple[int, int, bool]:
     with closing(duck.connect(files=[stamp[0]])) as db:
         figures = "max(if(point > 0, point - 1, size)), max(if(point > 0, size - point, 0)), bool_or(copied)"
         whole, places, ambiguous = duck.one_row(db, f"SELECT {figures} FROM ({cells})")
-    return whole or 0, places or 0, bool(ambiguous)
+    return _Shape(whole or 0, places or 0, bool(ambiguous))
 
 
 @lru_cache(maxsize=64)

@@ -25,7 +25,7 @@ def team(template_team, tmp_path, monkeypatch):
 def open_page(team, monkeypatch):
     """Runs a page inside the shell as one of the team, who stays the reader until another page is opened."""
 
-    def opened(user, page="overview.py", **query):
+    def opened(user, page="overview.py", /, **query):
         monkeypatch.setattr(session, "tab_token", lambda: user and team.tokens[user.email])
         app = AppTest.from_file(ROOT / "pages" / "_shell.py", default_timeout=PATIENCE).run().switch_page(page)
         app.query_params.update(query)

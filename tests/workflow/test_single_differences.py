@@ -168,7 +168,7 @@ def test_assigned_rows_are_a_task_take_replies_and_never_become_accepted_by_defa
 
 
 def test_a_finding_whose_rows_are_all_carried_is_not_given_to_the_assignee(team):
-    orders = homes.agreed(team, assignee=team.steward.email)
+    orders = homes.agreed(team, name="Assigned", assignee=team.steward.email)
     run = workflow.run(team.steward, homes.finished_run(team, orders))
     workflow.reopen_finding(team.steward, run.id, list(run.review.findings))
     workflow.accept_differences(team.steward, run.id, [each.id for each in run.result.rows.stream()], "Known")
