@@ -47,7 +47,8 @@ def _buttons(run: Run, numbers: Sequence[int], place: str, noun: str, done: Call
         return RunForm(run, f"{purpose}-{run.id}-{place}-{own}", then=done)
 
     if not run.cannot_review:
-        _accept(form("accept"), numbers, f"Accept {noun}", f"Accept {rows}")
+        if any(each not in run.review.differences or run.review.differences[each].assignee for each in numbers):
+            _accept(form("accept"), numbers, f"Accept {noun}", f"Accept {rows}")
         _assign(form("assign"), numbers, f"Assign {noun}", f"Assign {rows}")
         with st.popover("Give another cause", key=form("cause").name):
             review.change_cause(form("cause"), None, f"Change the cause of {rows}", difference=numbers)
