@@ -64,16 +64,16 @@ def to_compare() -> None:
     for run_id in address.parts("ticked")[:3]:
         with suppress(workflow.NotFound):
             runs.append(workflow.run_summary(me, run_id))
-    names = [states.run_name(run, text.zone()) for run in runs]
+    names = [f"the run of {text.when(run.created_at)} ({run.verdict or run.state})" for run in runs]
     with st.container(horizontal=True, vertical_alignment="center", key="ticked"):
         if not runs:
             text.plain("Tick two runs to compare them, from the one you tick first to the other.", quiet=True)
             return
         if len(runs) == 2:
             query = {"with": runs[0].id, "run": runs[1].id}
-            if st.button("Compare these runs", type="primary", icon=":material/compare_arrows:"):
-                st.switch_page("compare_runs.py", query_params=query)
             text.plain(f"From {names[0]} to {names[1]}.")
+            label = "**Compare these runs**"
+            st.page_link("compare_runs.py", label=label, icon=":material/compare_arrows:", query_params=query)
         else:
             text.plain(
                 "Only two runs can be compared. Untick the others." if runs[1:] else f"From {names[0]}. Tick another."
@@ -109,7 +109,7 @@ def over_time(trends: Sequence[Trend], *, of_several: bool) -> None:
 
 me = current_user()
 if bar := st.session_state.pop("history-bar", None):
-    st.switch_page("result.py", query_params=bar)
+    address.leave_for("result", bar)
 text.title("History")
 standings = workflow.overview(me, archived=True)
 if not (any(standing.last_run for standing in standings) or workflow.history(me, limit=0).total):

@@ -23,6 +23,13 @@ def follow_links() -> None:
     st.html(f"<script>{theme.rendered('address.js')}</script>", unsafe_allow_javascript=True)
 
 
+def leave_for(page: str, query: Mapping[str, str]) -> None:
+    """Open another page. `st.switch_page` would leave this page's address with the other's parameters for Back."""
+    steps = f'history.pushState(null, "", "/{page}?{urlencode(query)}"); dispatchEvent(new PopStateEvent("popstate"));'
+    st.html(f"<script>{steps}</script>", unsafe_allow_javascript=True)
+    st.stop()
+
+
 def one_of(name: str, choices: Iterable[T]) -> T | None:
     return next(iter(some_of(name, choices)), None)
 

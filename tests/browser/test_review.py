@@ -65,3 +65,21 @@ def test_rows_are_worked_by_keyboard_and_back_retraces_the_steps(site, visit):
     expect(rows).to_contain_text(["Accepted", "Accepted"])
     expect(rows.locator("input:checked")).to_have_count(0)
     assert workflow.run(team.steward, run_id).review.findings_to_settle == ()
+
+
+def test_back_returns_to_the_history_as_it_was(site, visit):
+    team = site.team
+    orders = homes.agreed(team, name="Twice")
+    older, newer = served_run(team, orders), served_run(team, orders)
+    page = visit(team.steward, f"/history?id={orders}")
+    for run_id in (newer, older):
+        settled(page).locator(f"[data-tick='{run_id}']").check()
+    page.get_by_role("link", name="Compare these runs").click()
+    expect(page.get_by_text("This looks back in time")).to_be_visible()
+    settled(page).go_back()
+    expect(page.locator("[data-tick]:checked")).to_have_count(2)
+    settled(page).locator(".point").first.click(force=True)
+    expect(page.get_by_text("1 of 2 differences")).to_be_visible()
+    settled(page).go_back()
+    expect(page.locator("[data-tick]:checked")).to_have_count(2)
+    assert f"id={orders}" in settled(page).url

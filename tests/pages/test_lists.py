@@ -1,6 +1,7 @@
 """The overview and the history."""
 
 from datetime import date
+from urllib.parse import parse_qsl
 
 from recon_core.result import Verdict
 from recon_core.workflow import SignOffState
@@ -45,8 +46,9 @@ def test_two_ticked_runs_are_compared_in_the_order_chosen(team, open_page):
     older, newer = homes.finished_run(team, orders), homes.finished_run(team, orders, target=homes.MATCHING)
     app = open_page(team.steward, "history.py", ticked=f"{newer},{older},gone", verdict="different")
     assert "1 run " in shown(app)
-    text = shown(labelled(app.button, "Compare these runs").click().run())
+    (link,) = app.get("page_link")
+    app = open_page(team.steward, "compare_runs.py", **dict(parse_qsl(link.proto.query_string)))
+    text = shown(app)
     assert "2 new" in text and "looks back in time" in text and "The first run did not have these" in text
-    app = open_page(team.steward, "compare_runs.py", **{"with": newer, "run": older})
     text = shown(labelled(app.button, "Swap them").click().run())
     assert "2 resolved or removed" in text and "looks back" not in text
