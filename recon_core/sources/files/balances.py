@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from itertools import permutations
 
+from recon_core.duck import Sql
 from recon_core.result import Caveat, NotChecked
 from recon_core.result.numbers import EXACT, add, subtract
 from recon_core.sources.files.header import SAMPLE_ROWS, is_number_or_date
@@ -21,6 +22,8 @@ _CLOSING = re.compile(
     r"\b.{0,30}"
 )
 _RUNNING = re.compile(r"(?i)balance|saldo|solde|kontostand|bestand")  # in a column's name
+_DEBIT = r"(?:d|dr|db|dbit|d[eé]bit|debet|s|soll|af)\.?"
+_CREDIT = r"(?:c|cr|crdt|cr[eé]dit|h|haben|bij)\.?"
 _AT_EACH_END = 3
 _MOST_COLUMNS = 8
 
@@ -91,15 +94,33 @@ def _figures(lines: Lines, line: Line, like: Line | None = None, but: Collection
 
 
 def _movements(lines: Lines, but: Sequence[Line]) -> Iterator[Decimal]:
-    """Each column's sum with either sign, and each difference of two sums, as of money in and money out."""
+    """Each column's sum with either sign, and each difference of two sums, as of money in and money out.
+
+    Where a column says Dr or Cr, each column's debits less its credits count too.
+    """
     others = " AND ".join(f"rowid <> {each.at}" for each in but) or "true"
-    sums = []
+    sums, signed, is_debit = [], [], _debit_test(lines, but)
     for at, mark in list(lines.marks.items())[-_MOST_COLUMNS:]:
-        cells = f"SELECT r{at} AS cell, count(*) AS copies FROM {lines.table.relation} WHERE {others} GROUP BY 1"
-        found = lines.db.execute(f"SELECT {lines.amount('cell', mark)}, copies FROM ({cells})").fetchall()
-        sums.append(add(EXACT.multiply(Decimal(value), copies) for value, copies in found if value is not None))
-    yield from (each for total in sums for each in (total, total.copy_negate()))
+        cells = f"SELECT r{at} AS cell, {is_debit or 'true'} AS debit, count(*) AS copies FROM {lines.table.relation}"
+        query = f"SELECT {lines.amount('cell', mark)}, debit, copies FROM ({cells} WHERE {others} GROUP BY 1, 2)"
+        found = [
+            (EXACT.multiply(Decimal(value), copies), debit)
+            for value, debit, copies in lines.db.execute(query).fetchall()
+            if value is not None
+        ]
+        sums.append(add(value for value, _ in found))
+        signed.append(add(value if debit else value.copy_negate() for value, debit in found))
+    yield from (each for total in (*sums, *signed) for each in (total, total.copy_negate()))
     yield from (each for one, two in permutations(sums, 2) for each in (subtract(one, two), add([one, two])))
+
+
+def _debit_test(lines: Lines, but: Sequence[Line]) -> Sql | None:
+    """The condition for a debit, if a column gives the rows their signs."""
+    rows = [each.written for each in lines.first(SAMPLE_ROWS) if each not in but]
+    for at in range(lines.width) if rows else ():
+        if all(re.fullmatch(f"(?i){_DEBIT}|{_CREDIT}", each.get(at, "")) for each in rows):
+            return f"regexp_full_match(trim(r{at}), '(?i){_DEBIT}')"
+    return None
 
 
 def _is_no_row(lines: Lines, line: Line, balances: Sequence[Line], keyed: Sequence[int]) -> bool:

@@ -67,6 +67,8 @@ def _is_title(cells: RowCells, later: Sequence[RowCells], width: int, full: int,
     count = filled(cells)
     first = next(cell.strip() for cell in cells if cell.strip())
     labelled = first.endswith(":") or first.startswith("# ") or any(map(looks_like_value, cells[1:]))
+    if count * 2 <= full and len(cells) < width:
+        later = [row for row in later if not _is_labelled_figure(row, width)]
     # The header would be the first row below that has the table's shape where this one has not.
     below = next((row for row in later if count < min(filled(row), full) or len(row) == width != len(cells)), None)
     if below is None:
@@ -78,6 +80,11 @@ def _is_title(cells: RowCells, later: Sequence[RowCells], width: int, full: int,
     sparse = count * 2 <= full and (bool(cells[0].strip()) or count * 3 <= full)
     narrow = len(cells) < width and any(any(map(looks_like_value, row)) for row in later)
     return (sparse or narrow or before_gap or labelled) and _holds_names(below, strictly=not before_gap)
+
+
+def _is_labelled_figure(cells: RowCells, width: int) -> bool:
+    """Whether it is a line such as "Balance;12,50" in a wider table."""
+    return len(cells) == 2 < width and not looks_like_value(cells[0]) and is_number_or_date(cells[1])
 
 
 def _holds_names(cells: RowCells, *, strictly: bool) -> bool:
