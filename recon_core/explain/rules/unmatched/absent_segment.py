@@ -1,7 +1,7 @@
 """A whole segment is absent from the other side: every row that meets one or two conditions.
 
 A list of single things, such as customers, is no segment, unless the key is made of them. Nor is a weekday, a month, or
-an order or invoice number.
+an order or invoice number. Under passes a row may be unmatched though its partner is there, so fewer columns count.
 """
 
 import re
@@ -16,7 +16,7 @@ from itertools import product
 from recon_core.agreement import SideName, other
 from recon_core.comparison.aggregates import NotNull
 from recon_core.comparison.columns.types import NumberType, TimeType
-from recon_core.comparison.plan import Field
+from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, UNMATCHED_ROWS, prefix_of
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.absence import first_that_passes, identifies_loads, is_absent, rows_on_other_side
@@ -29,6 +29,7 @@ from recon_core.explain.patterns.samples import FEW_VALUES, Sample, descriptive_
 from recon_core.explain.patterns.segments import Among, Beyond, Negative, Part, Segment, below_zero, in_order, zero
 from recon_core.explain.patterns.tallies import Grouping, Values
 from recon_core.explain.remedies import population_without
+from recon_core.matching.passes import bound_passes
 from recon_core.result import Basis, Cause, Remedy
 
 _MOST_SEGMENTS = 6
@@ -36,6 +37,7 @@ _MOST_TRAITS = 4
 _ROWS_PER_VALUE = 10  # with fewer, the many values of a column name single things, such as the order of a line
 _MOST_NAMED = 6  # of a column's many values, outside the key
 _CALENDAR_WORDS = {*day_name, *month_name[1:]}  # a segment is never a date, under any name
+_BALANCE = re.compile(r"(?i)balance|saldo|solde|kontostand")
 _DOCUMENT = re.compile(r"(?i)(order|invoice|claim|document)_?(id|no|number)$")  # its lines are lost together
 
 
@@ -108,6 +110,19 @@ def _best(context: RuleContext, side: SideName) -> _Absent | None:
     return context.once(("segment", side, left), lambda: search().best()) if left >= FEWEST else None
 
 
+def _no_evidence(plan: ComparisonPlan) -> set[Field]:
+    """Under passes, the columns whose values may be why a row found no partner, and figures such as a balance."""
+    needed: set[Field] = set()
+    for rule in bound_passes(plan):
+        needed.update(rule.same, *rule.group.values(), rule.mentions[1:] if rule.mentions else ())
+        needed.update((each.field for each in rule.near), (each for each, _ in rule.similar))
+    if not plan.agreement.passes:
+        return needed
+    numbers = (each for each in plan.shown if isinstance(each.form, NumberType))
+    figures = {each for each in numbers if each.number.scale or _BALANCE.search(each.name)}
+    return needed | figures | {each for each in plan.shown if any(own.uses(each) for own in needed)}
+
+
 def _newest_keys(context: RuleContext, side: SideName, segment: Segment) -> Claim:
     theirs = context.label(other(side))
     return Claim(
@@ -129,7 +144,9 @@ class _SegmentSearch:
         self.tallies, self.rows = self.context.tallies, f"{UNMATCHED_ROWS} WHERE {sample.where}"
         self.unexplained: int = self.context.rows(f"SELECT count(*) FROM {self.rows}")[0][0]
         self.everything = self.context.counts.matched + self.unexplained
-        labels = sample.labels(descriptive_columns(self.context, side), ONE_SIDE)
+        self.barred = _no_evidence(self.context.plan)
+        columns = [each for each in descriptive_columns(self.context, side) if each not in self.barred]
+        labels = sample.labels(columns, ONE_SIDE)
         self.labels = {
             each: own
             for each, own in labels.items()
@@ -148,7 +165,12 @@ class _SegmentSearch:
         # Thresholds take many queries, and none can explain more than every row.
         if found and found.merit >= self.unexplained - 2:
             return found
-        return self._first_absent([*by_values, *self._thresholds(columns)])
+        # What passes leave is mostly the newest rows, so it lies beyond a bound in any number that grows with time.
+        return (
+            found
+            if self.context.plan.agreement.passes
+            else self._first_absent([*by_values, *self._thresholds(columns)])
+        )
 
     def _first_absent(self, candidates: list[_Absent]) -> _Absent | None:
         best = sorted(candidates, key=lambda each: -each.merit)[:_MOST_SEGMENTS]
@@ -294,6 +316,7 @@ class _SegmentSearch:
                 traits.append((labels.count("0"), Among(column, ("0",))))
                 traits.append((sum((each or "").startswith("-") for each in labels), Negative(column)))
         dates = [each for each in self.context.plan.shown if each.on(self.side) and isinstance(each.form, TimeType)]
+        dates = [each for each in dates if each not in self.barred]
         traits += [(own.count(None), Among(each, (None,))) for each, own in self.sample.labels(dates, ONE_SIDE).items()]
         for seen, part in sorted(traits, key=lambda each: -each[0])[:_MOST_TRAITS]:
             if seen >= FEWEST and not self._arrived(part):

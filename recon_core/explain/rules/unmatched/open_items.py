@@ -9,6 +9,7 @@ from recon_core.comparison.tables import (
     MATCH,
     MATCHED_ROWS,
     MOMENT,
+    ONE_SIDE,
     SIDE,
     SINCE,
     STATE,
@@ -16,8 +17,10 @@ from recon_core.comparison.tables import (
     brought_table,
     in_scope_table,
 )
-from recon_core.duck import literal
+from recon_core.duck import Sql, literal
 from recon_core.explain.context import Claim, RuleContext
+from recon_core.explain.patterns.samples import FEW_VALUES, descriptive_columns, open_rows
+from recon_core.explain.patterns.segments import Among, label
 from recon_core.matching.passes import DAY, bound_passes
 from recon_core.matching.summary import aged_at, last_day
 from recon_core.result import Basis, Cause
@@ -25,6 +28,8 @@ from recon_core.result.matching import MatchState
 from recon_core.text import counted
 
 _FEWEST_LAGS = 20
+_FEWEST_OF_A_KIND = 8
+_MOST_KINDS = 6  # columns that are tried as the kind of a row
 _USUAL_LAGS = (0.05, 0.95)
 
 
@@ -72,6 +77,43 @@ def in_transit(context: RuleContext, side: SideName) -> Iterator[Claim]:
         f"Check that they reach {theirs} in the next period.",
         because_of_one=f"{theirs} ends on {end}, and the partner of this one {later}.",
     )
+    for kind, days in _slow_kinds(context, side, reach):
+        took = f"{theirs} ends on {end}, and matched rows where {kind.words} took up to {counted(days, 'day')}."
+        yield Claim(
+            "in_transit",
+            Cause.TIMING,
+            Basis.INFERRED,
+            f"{kind.sql(plan, ONE_SIDE)} AND {MOMENT}::DATE > {literal(end)} - {days} AND {MOMENT} < DATE '2099-01-01'",
+            f"In transit to {theirs}",
+            took,
+            f"Check that they reach {theirs} in the next period.",
+            marks=kind.marks,
+        )
+
+
+def _slow_kinds(context: RuleContext, side: SideName, reach: int) -> list[tuple[Among, int]]:
+    """The kinds of row, such as cheques, of which most took longer than `reach`, and the days that nearly all took."""
+    if not context.left[side]:
+        return []
+    texts = [each for each in descriptive_columns(context, side) if each.form.kind == "text"]
+    columns = list(open_rows(context, side).dimensions([each for each in texts if not each.terms.sensitive], ONE_SIDE))
+    if not (columns := columns[:_MOST_KINDS]):
+        return []
+    kinds = ", ".join(label(context.plan, each, ONE_SIDE) for each in columns)
+    ours, theirs = _matched_days(side, f", [{kinds}] AS kinds"), _matched_days(other(side))
+    lags = f"""SELECT unnest(range({len(columns)})) AS place, unnest(kinds) AS kind,
+        date_diff('day', own.day, their.day) AS lag FROM {ours} own JOIN {theirs} their USING ({MATCH})"""
+    found = context.rows(f"""
+        SELECT place, kind, quantile_disc(lag, {_USUAL_LAGS[1]}) FROM ({lags}) GROUP BY 1, 2
+        QUALIFY count(*) OVER (PARTITION BY place) <= {FEW_VALUES} AND kind IS NOT NULL
+            AND count(lag) >= {_FEWEST_OF_A_KIND} AND median(lag) > {reach}
+        ORDER BY 1, 2""")
+    return [(Among(columns[place], (kind,)), days) for place, kind, days in found]
+
+
+def _matched_days(side: SideName, more: Sql = "") -> Sql:
+    return f"""(SELECT {MATCH}, {MOMENT}::DATE AS day{more} FROM {in_scope_table(side)}
+        JOIN (FROM {MATCHED_ROWS} WHERE {SIDE} = '{side}' AND {STATE} = '{MatchState.MATCHED}') USING ({LINE}))"""
 
 
 def still_open(context: RuleContext, side: SideName) -> Iterator[Claim]:
@@ -111,11 +153,7 @@ def _lags(context: RuleContext) -> tuple[int, int] | None:
     if nears:
         spans = [bound * (each.step or timedelta()) for each in nears for bound in (each.low, each.high)]
         return min(spans) // DAY, -(-max(spans) // DAY)
-    source, target = (
-        f"""(SELECT {MATCH}, {MOMENT}::DATE AS day FROM {in_scope_table(side)}
-            JOIN (FROM {MATCHED_ROWS} WHERE {SIDE} = '{side}' AND {STATE} = '{MatchState.MATCHED}') USING ({LINE}))"""
-        for side in SIDES
-    )
+    source, target = map(_matched_days, SIDES)
     lags = f"SELECT date_diff('day', s.day, t.day) AS lag FROM {source} s JOIN {target} t USING ({MATCH})"
     ((count, usual),) = context.rows(f"SELECT count(lag), quantile_disc(lag, {list(_USUAL_LAGS)}) FROM ({lags})")
     return (usual[0], usual[1]) if count >= _FEWEST_LAGS else None
