@@ -120,6 +120,7 @@ def summarise(
         ages=tuple(map(of_band, range(len(BAND_ENDS) + 1))),
         over_age=sum(bucket.rows for _, place, bucket in places if place.is_open and place.over_age),
     )
+    is_one_group = len({bucket.group for _, _, bucket in places}) < 2
     return Matching(
         tuple(map(with_totals, passes_alone(matcher))),
         tuple(matcher.decisions),
@@ -128,7 +129,7 @@ def summarise(
         items,
         tallies(lambda place: place.state == MatchState.REPEATED and not place.brought),
         money.name if money else None,
-        Both(*(_balance(plan, side, own[side], money) for side in SIDES)),
+        Both(*(_balance(plan, side, own[side], money) if is_one_group else None for side in SIDES)),
         middle_days(db, [f"(FROM {in_scope_table(side)} WHERE {LINE} > 0)" for side in SIDES]),
     )
 
@@ -190,7 +191,7 @@ def _sums(plan: ComparisonPlan, buckets: Sequence[Bucket]) -> dict[str, Decimal]
 
 def _balance(plan: ComparisonPlan, side: SideName, own: Sequence[Bucket], money: Field | None) -> Balance | None:
     """The balances that the side's file states, if the total of its rows in scope leads from one to the other."""
-    if money is None or plan.total_by:
+    if money is None:
         return None
     total = _sums(plan, own)[money.name]
     stated = (Balance(*each) for each in plan.tables[side].balances)
