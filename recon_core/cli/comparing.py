@@ -148,7 +148,7 @@ def _run_one(
     if matches and differences and matches.resolve() == differences.resolve():
         raise ReconError(f"--matches and --differences both name {matches}. Give each a file of its own.")
     if matches and terms and not terms.match:
-        raise ReconError("--matches needs an agreement with `match`. `recon propose` suggests passes for one.")
+        raise ReconError("--matches needs an agreement with `match`. Add passes to it, or leave the option out.")
     runner = batch.unstored_runner(terms) if terms and no_store else batch.stored_runner(agreement, require_agreed)
     began = time.monotonic()
     with terminal_progress() as progress:

@@ -10,6 +10,7 @@ from recon_core.explain.money import currency_of
 from recon_core.sources.sql import formulas
 from recon_core.sources.sql.formulas import Formula, Operation
 from recon_core.survey.key_ranking import varies_within
+from recon_core.survey.links import moves_a_balance
 from recon_core.survey.pairs import crossed_halves, half_of, in_ledger_words
 from recon_core.survey.reshaping import MONEY_OUT
 
@@ -21,6 +22,9 @@ def cautions(db: Database, plan: ComparisonPlan) -> Iterator[str]:
         turned = [(side, each) for side, each in found.items() if each and _turns_the_sign(each)]
         if len(turned) == 1:
             ((side, formula),) = turned
+            # A statement's own balance shows that credit less debit is money in.
+            if formula.operation is Operation.DIFFERENCE and moves_a_balance(db, plan, side, field):
+                continue
             yield (
                 f"The sign is turned round: in {plan.agreement.label(side)}, `{field.name}` is {formula.text}. Check "
                 "that the sides are meant to have opposite signs, since that would also hide reversed postings."

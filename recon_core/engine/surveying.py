@@ -33,7 +33,7 @@ from recon_core.survey.pairs import propose_pairs
 if TYPE_CHECKING:
     from recon_core.survey.remote import RemoteSample
 
-_MOST_LOOKS = 4  # one each for the amount, the date, a reference and the passes
+_MOST_LOOKS = 6  # for the amount, the type of a date, its pair, two for parts of texts, and the passes
 
 
 @dataclass(frozen=True)

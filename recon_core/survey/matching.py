@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from datetime import date
 
 from recon_core.agreement import SIDES, fold_name
+from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.prepare import rounded, same_row
 from recon_core.comparison.tables import LINE, MOMENT, PENDING, in_scope_table, population_table
-from recon_core.duck import Database, literal, one_row
+from recon_core.duck import Database, has_rows, literal, one_row
 from recon_core.matching import summary
 from recon_core.matching.matcher import Matcher
 from recon_core.matching.open_items import load_open_items
 from recon_core.matching.pairs import paired_fields
 from recon_core.result import Both, PassReport
 from recon_core.survey import links
+from recon_core.survey.amounts import shared_amount
 from recon_core.survey.key_names import holds_load_metadata, holds_measure
 from recon_core.survey.links import Changes
+from recon_core.survey.mentioned import find_mentions
 from recon_core.survey.passes import PassProposer
 from recon_core.text import listed
 
@@ -60,26 +63,27 @@ def propose_matching(db: Database, plan: ComparisonPlan, key: Sequence[str]) -> 
 
     There are none if `key`, or with none a comparison of whole rows, does about as well.
     """
-    money = links.shared_amount(db, plan)
+    money, grouping = shared_amount(db, plan)
     if isinstance(money, dict):
         return money, False, ()
     proposer = PassProposer(Matcher(db, plan, date.today()))
     ids = {side: found for side in SIDES if (found := links.id_column(db, plan, side))}
-    dated = None
+    dated, margin = None, 1 if _is_shared_day(db, plan, key) else _CLEARLY_MORE
     if money:
-        links.find_anchors(db, money)
+        links.find_anchors(db, money, grouping)
         if isinstance(dated := links.shared_date(db, plan), dict):
             return dated, False, ()
-        mentions, changes = links.find_mentions(db, plan, [money])
+        if _matched_without(db, plan, key, money) * margin >= _rows(db):
+            return {}, True, ()
+        labels = Both(*(links.labels(db, plan, side, money) for side in SIDES))
+        mentions, changes = find_mentions(db, plan, labels)
         if changes:
             return changes, False, ()
-        if _matched_without(db, plan, key, money) * _CLEARLY_MORE >= _rows(db):
-            return {}, True, ()
-        proposer.for_amounts(money, dated, mentions)
+        proposer.for_amounts(money, dated, mentions, labels, in_totals=grouping is not None)
     elif identifiers := _identifiers(db, plan):
         ids = {side: each for side, each in ids.items() if each not in identifiers}
         proposer.for_names(identifiers)
-    if not proposer.passes or proposer.sure < _CLEARLY_MORE * _matched_without(db, plan, key, money) + bool(key):
+    if not proposer.passes or proposer.sure < margin * _matched_without(db, plan, key, money) + bool(key):
         return {}, True, ()
     match: Changes = {"ids": {side: each.names[side] for side, each in ids.items()}, "passes": proposer.passes}
     terms = _only_amounts(plan, money) if money else _as_context(plan, list(ids.values()))
@@ -106,11 +110,23 @@ def _matched_without(db: Database, plan: ComparisonPlan, key: Sequence[str], mon
         return int(one_row(db, f"SELECT count(*) FROM ({both})")[0])
     if money is None and all(_numbers_the_rows(db, each) for each in fields) and not _others_agree(db, plan, fields[0]):
         return 0
-    rows = Both(*map(in_scope_table, SIDES))
-    return int(
-        one_row(db, f"SELECT count(*) FROM {rows.source} s SEMI JOIN {rows.target} t ON {same_row(fields, 's', 't')}")[
-            0
-        ]
+    source, target = map(in_scope_table, SIDES)
+    if _is_shared_day(db, plan, key):
+        source = f"(FROM {source} QUALIFY count(*) OVER (PARTITION BY {_columns(plan, key)}) = 1)"
+    return int(one_row(db, f"SELECT count(*) FROM {source} s SEMI JOIN {target} t ON {same_row(fields, 's', 't')}")[0])
+
+
+def _columns(plan: ComparisonPlan, key: Sequence[str]) -> str:
+    return ", ".join(plan.field(each).column_sql for each in key)
+
+
+def _is_shared_day(db: Database, plan: ComparisonPlan, key: Sequence[str]) -> bool:
+    """Whether the key is only dates and amounts, and repeats on both sides. Then it names no row."""
+    if not key or not all(isinstance(each.form, TimeType) or holds_measure(each) for each in map(plan.field, key)):
+        return False
+    return all(
+        has_rows(db, f"(SELECT 1 FROM {in_scope_table(side)} GROUP BY {_columns(plan, key)} HAVING count(*) > 1)")
+        for side in SIDES
     )
 
 

@@ -10,7 +10,7 @@ from recon_core.agreement import SIDES, SideName, other
 from recon_core.comparison.columns.types import NumberType, TimeType
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import population_table
-from recon_core.duck import Database, in_batches, one_row
+from recon_core.duck import Database, in_batches, literal, one_row
 from recon_core.result import ProposedPair
 from recon_core.sources.table import FILE_COLUMN
 from recon_core.survey.key_names import words
@@ -21,6 +21,7 @@ _MOST_BY_CONTENT = 300
 # What the two columns of a ledger or a statement are called, as `words` spells them.
 DEBIT = re.compile(r"(^|_)(debits?|dr|soll|débit|debet|debe|dare|withdrawals?|(paid|money)_out|outflow)(_|$)")
 CREDIT = re.compile(r"(^|_)(credits?|cr|haben|crédit|kredit|haber|avere|deposits?|(paid|money)_in|inflow)(_|$)")
+PHONE = r"\+?\(?[0-9]{1,4}\)?[ -][0-9]{3,4}[ -][0-9]{3,4}(?:[ -][0-9]{2,4})?"
 _AT_A_BANK = re.compile(r"withdrawal|deposit|(paid|money)_|flow")
 
 
@@ -142,6 +143,10 @@ def _undecided(plan: ComparisonPlan, best: _Candidate, equals: Sequence[_Candida
     )
 
 
+def _share_a_word(ours: _Content, theirs: _Content) -> bool:
+    return not set(words(ours.name).split("_")).isdisjoint(words(theirs.name).split("_"))
+
+
 def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold()) or name
 
@@ -153,6 +158,8 @@ def _contents(
     for field in fields:
         text = f"lower(trim({field.form.text(field.column_sql)}))"
         text = f"replace({text}, ' 00:00:00', '')" if isinstance(field.form, TimeType) else text
+        if field.form.kind == "text":
+            text = f"if(regexp_full_match({text}, {literal(PHONE)}), regexp_replace({text}, '[^0-9]', '', 'g'), {text})"
         total = f"sum({field.form.approximate(field.column_sql)})" if isinstance(field.form, NumberType) else "NULL"
         measures += [f"min(DISTINCT hash({text}), {_SKETCH}) FILTER ({field.column_sql} IS NOT NULL)", total]
     found = one_row(db, f"SELECT {', '.join(measures)} FROM {population_table(side)}")
@@ -183,6 +190,9 @@ def _candidate(ours: _Content, theirs: _Content) -> _Candidate | None:
     gap = abs(ours.total - theirs.total) / max(abs(ours.total), abs(theirs.total)) if ours.total and theirs.total else 1
     if overlap >= 0.5 or (within >= 0.8 and shared >= 8):
         return _Candidate(ours, theirs, 2 + overlap - gap / 4, names, "They hold mostly the same values.")
+    # Names that two systems keep are often spelled in other ways.
+    if within >= 0.3 and shared >= 8 and ours.family == theirs.family == "text" and _share_a_word(ours, theirs):
+        return _Candidate(ours, theirs, 1 + overlap, names, "Their names share a word, and many values are the same.")
     # Lines and the orders that they add up to share few values, but nearly the same total.
     if gap <= 0.1:
         return _Candidate(ours, theirs, 1.5 - 5 * gap, names, "They add up to nearly the same total.")

@@ -1,35 +1,35 @@
 """Proposes passes, strictest first. Each is tried on the rows that the earlier ones left.
 
-A wrong match needs two rows whose true partners are both out of reach. So a pass is tried again on the rows for which
-it found no candidate at all, with their dates, amounts or references shifted, and whatever it finds then is chance.
-Only a pass that would make hardly any such match gets to match by itself.
+Only a pass that would make hardly any match by chance gets to match by itself.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from recon_core.agreement import SIDES, MatchPass, SideName, other
 from recon_core.comparison.plan import ComparisonPlan, Field
-from recon_core.comparison.tables import LINE, MATCH, SIDE, in_scope_table
-from recon_core.duck import Database, Sql, one_row
-from recon_core.matching.candidates import Candidates, TooManyCandidates
+from recon_core.comparison.tables import MATCH, SIDE, in_scope_table
+from recon_core.duck import Database, one_row
 from recon_core.matching.matcher import Matcher
 from recon_core.matching.pairs import paired_fields
-from recon_core.matching.passes import DAY, Near, Pass, bind, in_last_decimals
-from recon_core.matching.tables import EDGES, FOUND, TIE_MEMBERS, left_table
+from recon_core.matching.passes import Pass, bind
+from recon_core.matching.tables import FOUND, TIE_MEMBERS, left_table
 from recon_core.result import Both
 from recon_core.survey import links
-from recon_core.survey.links import Mention
+from recon_core.survey.chance import Chance
+from recon_core.survey.mentioned import Mention
+from recon_core.text import counted
 
 Terms = dict[str, Any]
 _LEFT = Both(*map(left_table, SIDES))
 _CHANCE_PER_MATCH = 0.001  # of all that the passes match by themselves. The bar for precision is 99.8%
 _CHANCE_IN_A_PASS = 0.02
-_SHIFTED_DAYS = 14
 _FARTHEST_LAG = 45
 _FEW_ANCHORS = 10
+_LAG_OF_FEW = 7  # so few anchors cannot show that a longer lag is usual
+_USUALLY_NAMED = 0.2  # the share of anchors that mention a name, from which it counts against a match that does not
+_FEWEST_NAMES = 6  # a column with fewer values holds kinds of row
 
 
 @dataclass
@@ -38,6 +38,7 @@ class PassProposer:
     passes: list[Terms] = field(default_factory=list, init=False)
     unsafe: list[str] = field(default_factory=list, init=False)  # the names of those that were left to a person
     sure: int = field(default=0, init=False)  # the source rows that they match by themselves with equal amounts
+    _names: list[Mention] = field(default_factory=list, init=False)
     _matches: int = field(default=0, init=False)
     _chance: float = field(default=0, init=False)
 
@@ -49,17 +50,22 @@ class PassProposer:
     def plan(self) -> ComparisonPlan:
         return self.matcher.plan
 
-    def for_amounts(self, money: Field, dated: Field | None, found: Sequence[Mention]) -> None:
+    def for_amounts(
+        self, money: Field, dated: Field | None, found: Sequence[Mention], labels: Both[list[Field]], *, in_totals: bool
+    ) -> None:
+        """`in_totals` says that one side mostly has the totals of the other's rows."""
         same = [each.name for each in (money, *self._always_equal(money))]
         references, names = ([each for each in found if each.is_reference == kind][:3] for kind in (True, False))
+        usual = (each for each in names if each.share >= _USUALLY_NAMED)
+        self._names = [each for each in usual if self._distinct(each.value, each.side) >= _FEWEST_NAMES]
         for each in references:
             self._add_if_safe({"name": _titled(each.value, "and amount"), "same": same, "mentions": each.terms})
-        groups = list(self._groups(money, dated, names))
+        groups = list(self._groups(money, dated, names, labels))
         for side, by in (each for each in groups if each[1][0] is not dated and not each[1][1:]):
-            self._add_mentioned_group(side, by[0], same)
+            self._add_mentioned_group(side, by[0], same, labels[other(side)])
         for each in references:
             terms = {"same": same, "mentions": each.terms, "parts": {each.side: 8}, "suggest": False}
-            self._add_if_safe({"name": f"Several of {each.value.name}", **terms})
+            self._add_if_safe({"name": _titled(each.value, "with rows added up"), **terms})
             self._add_if_safe({"name": _titled(each.value, "alone"), "same": same[1:], "mentions": each.terms})
         spans = self._spans(dated)
         by_name: list[Terms] = [
@@ -72,19 +78,19 @@ class PassProposer:
         plain: Terms = {"name": "Amount and date" if dated else "Amount alone", "same": same}
         doubtful = [
             terms | spans[-1]
-            for terms in (*by_name, plain, *sums)
+            for terms in ((*sums, *by_name, plain) if in_totals else (*by_name, plain, *sums))
             if not [span for span in spans if self._add_if_safe(terms | span)]
         ]
         # They come last, so that they take no row from a pass that is sure.
-        self.unsafe += [terms["name"] for terms in doubtful if self._add({**terms, "suggest": True})]
+        self.unsafe += [self.passes[-1]["name"] for terms in doubtful if self._add({**terms, "suggest": True})]
         weeks = {"near": {dated.name: ["-7d", "35d"]}} if dated else {}
         for each in names[:1]:
             terms = {"same": same, "mentions": each.terms, "parts": {each.side: 3}}
-            self._add({"name": f"Several of one {each.value.name}", **terms, **spans[-1]})
+            self._add({"name": _titled(each.value, "with rows added up"), **terms, **spans[-1]})
             if dated:
-                self._add({"name": f"Several of one {each.value.name}, weeks apart", **terms, **weeks})
+                self._add({"name": _titled(each.value, "with rows added up over 5 weeks"), **terms, **weeks})
         if dated:
-            self._add({"name": "Amount, weeks apart", "same": same, **weeks, "suggest": True})
+            self._add({"name": "Amount within 5 weeks", "same": same, **weeks, "suggest": True})
 
     def for_names(self, identifiers: Sequence[Field]) -> None:
         """For rows with no amounts, such as customers. `identifiers` are paired columns in which rows mostly differ."""
@@ -118,7 +124,7 @@ class PassProposer:
         rule, matches = self._search(terms)
         if not matches:
             return False
-        chance = self._by_chance(rule)
+        chance = Chance(self.matcher, self._names).wrong_matches(rule)
         if chance > _CHANCE_IN_A_PASS * matches or self._chance + chance > max(
             _CHANCE_PER_MATCH * (self._matches + matches), 0.2
         ):
@@ -130,94 +136,15 @@ class PassProposer:
         return True
 
     def _keep(self, rule: Pass, terms: Terms) -> None:
-        taken = [each["name"].casefold() for each in self.passes]
+        taken = {each["name"].casefold(): each for each in self.passes}
+        name = rule.name
+        if earlier := taken.get(name.casefold()):
+            name += _difference(terms, earlier)
         name = next(
-            own for at in range(1, 99) if (own := f"{rule.name} ({at})".removesuffix(" (1)")).casefold() not in taken
+            own for at in range(1, 99) if (own := f"{name} ({at})".removesuffix(" (1)")).casefold() not in taken
         )
         self.passes.append({key: value for key, value in terms.items() if value != []} | {"name": name})
         self.matcher.take(replace(rule, name=name))
-
-    def _by_chance(self, rule: Pass) -> float:
-        """About how many of the matches that the pass has just found would be there with no true partner at all."""
-        seen = f"SELECT {SIDE}, {LINE} FROM {FOUND} UNION ALL SELECT {SIDE}, {LINE} FROM {TIE_MEMBERS}"
-        for side in SIDES:
-            self.db.execute(f"""CREATE OR REPLACE TABLE {side}_lonely AS
-                FROM {left_table(side)} WHERE {LINE} NOT IN (SELECT {LINE} FROM ({seen}) WHERE {SIDE} = '{side}')""")
-        lonely, money = Both("source_lonely", "target_lonely"), next(iter(rule.amounts), None)
-        if rule.mentions and not rule.near:
-            if not rule.group and links.distinct_share(self.db, *rule.mentions[:2]) < links.REFERENCE:
-                return self._among_repeats(rule, lonely)
-            return 0 if rule.parts else self._with_other_references(rule, lonely)
-        if not (money and money.totalled and rule.near):
-            return self._among_repeats(rule, lonely)
-        shifted = (self._with_other_amounts(rule, lonely, money, by) for by in (1, 10))
-        return max(self._with_other_dates(rule, lonely), sum(shifted) / 2)
-
-    def _pairs(self, rule: Pass, rows: Both[Sql]) -> int:
-        search = Candidates(self.db, self.plan, rule, self.matcher.added, rows)
-        try:
-            search.find()
-        except TooManyCandidates as refusal:
-            return refusal.pairs
-        finally:
-            search.drop()
-        return int(one_row(self.db, f"SELECT count(*) FROM {EDGES}")[0])
-
-    def _with_other_references(self, rule: Pass, rows: Both[Sql]) -> int:
-        assert rule.mentions
-        side, value, _ = rule.mentions
-        text = value.form.text(value.column_sql)
-        turned = f"left({text}, -1) || translate(right({text}, 1), '0123456789', '5678901234')"
-        turned = f"TRY_CAST({turned} AS {value.form.storage_type})"
-        shifted = f"(SELECT * REPLACE ({turned} AS {value.column_sql}) FROM {rows[side]})"
-        return self._pairs(rule, Both(*(shifted if own == side else rows[own] for own in SIDES)))
-
-    def _with_other_amounts(self, rule: Pass, rows: Both[Sql], money: Field, by: int) -> int:
-        shift = by * 10**money.number.scale
-        near = Near(money, in_last_decimals(money, money.column_sql), shift, shift)
-        others = tuple(each for each in rule.same if each is not money)
-        return self._pairs(replace(rule, same=others, near=(*rule.near, near)), rows)
-
-    def _with_other_dates(self, rule: Pass, rows: Both[Sql]) -> float:
-        """Two weeks before the bounds and two after, of which the quieter counts: true partners may lag far one way."""
-        near = rule.near[0]
-        day = DAY // (near.step or DAY)
-        source, target = (
-            Counter(
-                dict(
-                    self.db.execute(
-                        f"SELECT ({near.position}) // {day}, count(*) FROM {rows[side]} GROUP BY 1"
-                    ).fetchall()
-                )
-            )
-            for side in SIDES
-        )
-
-        def possible(low: int, high: int) -> int:
-            """How many pairs of rows lie this far apart, whatever their amounts."""
-            lags = range(low // day, high // day + 1)
-            return sum(count * target[own + lag] for own, count in source.items() if own is not None for lag in lags)
-
-        span, inside, found = _SHIFTED_DAYS * day, possible(near.low, near.high), []
-        for low in (near.low - span - day, near.high + 2 * day):
-            if outside := possible(low, low + span - day):
-                shifted = replace(rule, near=(replace(near, low=low, high=low + span - day),))
-                found.append((outside >= inside, -self._pairs(shifted, rows) * inside / outside))
-        return -max(found)[1] if found else 0
-
-    def _among_repeats(self, rule: Pass, rows: Both[Sql]) -> float:
-        """With nothing to shift: two rows of different sides share these values as often as two of one side do."""
-        columns, rates = [each.column_sql for each in rule.same], []
-        for side in (rule.mentions[0],) if rule.mentions else SIDES:
-            own = ", ".join([*columns, *([rule.mentions[1].column_sql] if rule.mentions else [])])
-            filled = " AND ".join(f"{each} IS NOT NULL" for each in columns)
-            counts = f"SELECT count(*) AS n FROM {in_scope_table(side)} WHERE {filled} GROUP BY {own}"
-            rates.append(
-                one_row(self.db, f"SELECT sum(n * (n - 1)) / greatest(sum(n) * (sum(n) - 1), 1) FROM ({counts})")[0]
-                or 0
-            )
-        source, target = (one_row(self.db, f"SELECT count(*) FROM {rows[side]}")[0] for side in SIDES)
-        return float(max(rates) * source * target)
 
     def _spans(self, dated: Field | None) -> list[Terms]:
         """The bounds within which nearly all of the anchors that are left lie, after narrower ones that hold most."""
@@ -229,18 +156,20 @@ class PassProposer:
             if len(lags := [each for (each,) in self.db.execute(query).fetchall()]) >= _FEW_ANCHORS:
                 break
         bounds = [_shortest(lags, share) for share in (0.9, 0.98)] if len(lags) >= _FEW_ANCHORS else []
-        bounds = bounds or [(min([0, *lags]), max([3, *lags]))]
+        close = [each for each in lags if abs(each) <= _LAG_OF_FEW]
+        # However late partners came in this period, the next one's may come on the same day.
+        bounds = [(min(low, 0), max(high, 0)) for low, high in bounds or [(min([0, *close]), max([3, *close]))]]
         # A time of day can put a partner nearly a day further either way.
         more = "date" not in (dated.form.kind, dated.types.source, dated.types.target)
         return [{"near": {dated.name: [f"{low - more}d", f"{high + more}d"]}} for low, high in dict.fromkeys(bounds)]
 
     def _groups(
-        self, money: Field, dated: Field | None, names: Sequence[Mention]
+        self, money: Field, dated: Field | None, names: Sequence[Mention], labels: Both[list[Field]]
     ) -> Iterator[tuple[SideName, list[Field]]]:
         """The ways to add rows up whose sums are often an amount that is left on the other side, the best first."""
         found = []
         for side in SIDES:
-            choices = [[each] for each in links.usable(self.plan, side, "text", "number") if not each.totalled]
+            choices = [[each] for each in labels[side]]
             choices += [[dated], *([each.value, dated] for each in names[:1] if each.side == side)] if dated else []
             amounts = f"SELECT {money.number.typed(money.column_sql)} FROM {left_table(other(side))}"
             for by in choices:
@@ -253,11 +182,11 @@ class PassProposer:
                 found += [(hits, side, by)] if hits and hits >= groups / 3 else []
         yield from ((side, by) for _, side, by in sorted(found, key=lambda each: -each[0])[:3])
 
-    def _add_mentioned_group(self, side: SideName, by: Field, same: list[str]) -> None:
-        for text in links.usable(self.plan, other(side), "text", "number"):
+    def _add_mentioned_group(self, side: SideName, by: Field, same: list[str], texts: Sequence[Field]) -> None:
+        for text in texts:
             terms = {"name": f"Total by {by.names[side]}", "group": {side: _names(side, [by])}, "same": same}
             terms["mentions"] = {side: by.names[side], "in": text.names[other(side)]}
-            if not text.totalled and self._search(terms)[1] and self._add_if_safe(terms):
+            if self._search(terms)[1] and self._add_if_safe(terms):
                 return
 
     def _always_equal(self, money: Field) -> Iterator[Field]:
@@ -275,8 +204,8 @@ class PassProposer:
         equal = f"avg(coalesce(s.{column.column_sql} = t.{column.column_sql}, false)::INTEGER)"
         return float(one_row(self.db, f"SELECT {equal} FROM {links.anchored()}")[0] or 0)
 
-    def _distinct(self, column: Field) -> int:
-        return int(one_row(self.db, f"SELECT count(DISTINCT {column.column_sql}) FROM {in_scope_table('source')}")[0])
+    def _distinct(self, column: Field, side: SideName = "source") -> int:
+        return int(one_row(self.db, f"SELECT count(DISTINCT {column.column_sql}) FROM {in_scope_table(side)}")[0])
 
     def _has_words(self, column: Field) -> bool:
         return bool(
@@ -290,6 +219,14 @@ class PassProposer:
 def _titled(column: Field, rest: str) -> str:
     name = column.name.replace("_", " ")
     return f"{name[:1].upper()}{name[1:]} {rest}"
+
+
+def _difference(terms: Terms, earlier: Terms) -> str:
+    """What to add to the name of a pass that an earlier one has too."""
+    if terms.get("mentions") != earlier.get("mentions") and "mentions" in terms:
+        return f", in {terms['mentions']['in']}"
+    days = [abs(int(bound.removesuffix("d"))) for bounds in terms.get("near", {}).values() for bound in bounds]
+    return f", up to {counted(max(days), 'day')} apart" if days else ""
 
 
 def _names(side: SideName, columns: Sequence[Field]) -> list[str]:

@@ -111,6 +111,8 @@ def may_need_passes(form: DraftForm, survey: Survey, report: KeyReport) -> bool:
     if (key := form.key_in(report)) is None:
         return True
     unlike = any(each.role == "unpaired" for each in survey.layout.columns)
+    # Two systems that each number their own rows share the numbers, under names of their own.
+    unlike = unlike or (len(key.columns) == 1 and bool(form.get(form.column(key.columns[0], "target"))))
     is_rolled_up = any(form.get((side, "roll_up")) is not None for side in SIDES)
     return not is_rolled_up and (unlike or key.shared < _MOST_ROWS * min(key.checks[side].rows for side in SIDES))
 
