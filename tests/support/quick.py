@@ -14,6 +14,7 @@ SLOW = """
     workflow/test_retention.py workflow/test_run_faults.py workflow/test_schedules.py workflow/test_traces.py
     workflow/test_views_agree.py workflow/test_matching.py matching/test_against_plain_matcher.py
     matching/test_proposing.py workflow/test_open_items.py workflow/test_close.py
+    workflow/test_close_claims.py
 """
 CASES = 3
 

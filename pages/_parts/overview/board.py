@@ -129,7 +129,7 @@ def _drawn(board: Board, line: Line, month: date) -> _Drawn:
         details = [f"For {listed(worst.waiting_for)}"] if worst.waiting_for else []
         details += [counted(run.differences, "difference")] if run and run.differences else []
         details += [f"{grouped(e.open)} {e.currency or ''} open" for e in worst.money[:2] if e.open]
-        details += [f"{counted(worst.missing, 'period')} not run"] if worst.missing and run else []
+        details += [f"{counted(worst.missing, 'day')} not run"] if worst.missing and run else []
         details += [f"{'Was due' if worst.late else 'Due'} {_day(worst.due)}"] if worst.due else []
     return _Drawn(marks, f"/result?{urlencode({'run': run.id})}" if run else _address(line), details)
 
@@ -138,6 +138,8 @@ def _mark(cell: Cell) -> Mark:
     run = cell.run
     if run is None or cell.stage == Stage.WAITING:
         return _STAGES[cell.stage]
+    if cell.missing and cell.stage == Stage.NOT_RUN and run.verdict:
+        return Mark("Partly run", "◔", NEUTRAL)
     if run.verdict is None:
         return states.run_mark(run)
     if run.trial or run.sign_off == SignOffState.DECLINED:

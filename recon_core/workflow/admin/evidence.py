@@ -35,7 +35,7 @@ from recon_core.workflow.review.attachments import checked_file
 from recon_core.workflow.review.outcome import finished_run
 from recon_core.workflow.review.sharing import as_shared
 from recon_core.workflow.versions.saving import agreement_of
-from recon_core.workflow.versions.sides import sensitive_columns
+from recon_core.workflow.versions.sides import ever_sensitive
 from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.results import About, Note, NoteAction, Outcome, SharedRun
 from recon_core.workflow.views.runs import RunSummary, SignOffState
@@ -146,7 +146,7 @@ def _attachments(home: Home, found: _PackContents) -> dict[str, Path]:
 def _inputs(tx: UserTransaction, run: RunRow) -> dict[str, tuple[str, Path] | None]:
     """For each input that is a file, its name in the pack and its stored file. None if that is not kept."""
     tx.require_steward("download the input files")
-    if sensitive_columns(run.version.terms) and not tx.in_charge_of(run.version.reconciliation):
+    if ever_sensitive(tx.db, run.reconciliation_id) and not tx.in_charge_of(run.version.reconciliation):
         raise NotAllowed(
             f"The files of {run.version.reconciliation.name} have sensitive columns, so only its author, its owners "
             "and admins can download them. Leave the input files out."
@@ -154,7 +154,7 @@ def _inputs(tx: UserTransaction, run: RunRow) -> dict[str, tuple[str, Path] | No
     files = (name for name, terms in agreement_of(run.version).inputs.items() if terms.file)
     found: dict[str, tuple[str, Path] | None] = dict.fromkeys(files)
     for name, upload in ((name, tx.db.get_one(UploadRow, each)) for name, each in run.upload_ids.items()):
-        if upload.removed_at is None:
+        if not (upload.removed_at or run.purged_at):
             stored = tx.home.files.uploads / upload.sha256
             if fault := tx.home.files.fault_of(stored, upload.sha256):
                 raise StoreError(f"The stored copy of {upload.name} {fault}. Restore the home from a backup.")

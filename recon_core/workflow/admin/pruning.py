@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from sqlalchemy import Select, and_, delete, func, select, union, update
@@ -24,7 +24,7 @@ from recon_core.store.tables import (
     now,
 )
 from recon_core.workflow.agreements.drafts import is_obsolete
-from recon_core.workflow.base import current_run
+from recon_core.workflow.base import current_run, months
 from recon_core.workflow.base.current_run import FINISHED, SELECTION
 from recon_core.workflow.base.errors import Refused
 from recon_core.workflow.base.notes import OPEN_DIFFERENCES, OPEN_FINDINGS
@@ -32,7 +32,7 @@ from recon_core.workflow.review.attachments import attached_files
 from recon_core.workflow.runs.periods import open_items_from
 from recon_core.workflow.runs.queue import ACTIVE
 from recon_core.workflow.versions.uploads import REMOVAL, last_uploads, removed_uploads, standing_lookups
-from recon_core.workflow.views.runs import RunState
+from recon_core.workflow.views.runs import RunState, SignOffState
 
 PRUNE = "run.pruned"
 MAX_DAYS = 36_500
@@ -51,7 +51,7 @@ def prune(home: Home, *, runs: int | None, uploads: int | None, dry_run: bool = 
     runs_before, uploads_before = _before(runs), _before(uploads)
     with home.upkeep():
         with home.read() as db:
-            ids = db.scalars(_old_runs(db, runs_before)).all() if runs_before else []
+            ids = db.scalars(_old_runs(home, db, runs_before)).all() if runs_before else []
             digests = _old_uploads(db, uploads_before) if uploads_before else set()
         sizes = {name: _size(home.files.runs / name) for name in ids}
         sizes |= {name: _size(home.files.uploads / name) for name in digests}
@@ -93,7 +93,7 @@ def _before(days: int | None) -> datetime | None:
     return None if days is None else now() - timedelta(days=days)
 
 
-def _old_runs(db: Session, before: datetime) -> Select[str]:
+def _old_runs(home: Home, db: Session, before: datetime) -> Select[str]:
     """A query for the ids of the runs started before `before` that nothing needs any more."""
     finished = RunRow.state == RunState.FINISHED
     signed_or_shared = union(select(SignatureRow.run_id), select(ShareRow.run_id))
@@ -129,7 +129,7 @@ def _old_runs(db: Session, before: datetime) -> Select[str]:
         RunRow.id.not_in(select(OPEN_FINDINGS.c.run_id)),
         RunRow.id.not_in(select(OPEN_DIFFERENCES.c.run_id)),
         RunRow.id.not_in(select(MatchDecisionRow.run_id)),
-        RunRow.id.not_in(latest),
+        RunRow.id.not_in(latest | _beside_signed_runs(home, db)),
         ~current_run.FAILED_TICK,
         ~answering,
         *(
@@ -141,12 +141,22 @@ def _old_runs(db: Session, before: datetime) -> Select[str]:
     return old.order_by(RunRow.created_at)
 
 
+def _beside_signed_runs(home: Home, db: Session) -> set[str]:
+    """The runs that stand for a month together with a signed one. Without them, it would seem to be signed off."""
+    ids = db.scalars(select(RunRow.reconciliation_id).filter_by(sign_off=SignOffState.SIGNED).distinct()).all()
+    found: set[str] = set()
+    for runs in months.placed_runs(home, db, ids, date(1971, 1, 1)).values():
+        signed = {run.month for run in runs if run.sign_off == SignOffState.SIGNED}
+        found.update(run.id for month in signed for run in months.standing_for(month, runs))
+    return found
+
+
 def _prune_runs(home: Home, ids: Sequence[str], before: datetime) -> list[str]:
     pruned: list[str] = []
     for start in range(0, len(ids), _BATCH):
         with home.write() as db:
             # Asked again, since one may have been signed or shared meanwhile.
-            still = db.scalars(_old_runs(db, before).where(RunRow.id.in_(ids[start : start + _BATCH]))).all()
+            still = db.scalars(_old_runs(home, db, before).where(RunRow.id.in_(ids[start : start + _BATCH]))).all()
             for run in db.execute(select(RunRow.__table__).where(RunRow.id.in_(still))).all():
                 facts = {"reconciliation": run.reconciliation_id, "verdict": run.verdict, "digest": run.digest}
                 trail.append(db, None, PRUNE, run.id, **facts)

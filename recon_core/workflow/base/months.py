@@ -29,7 +29,8 @@ _OF_SEVERAL_DAYS = ("previous_day", "previous_week")  # of which a month has sev
 class PlacedRun(NamedTuple):
     id: str
     reconciliation_id: str
-    day: date  # the last that it covers
+    first_day: date  # that it covers, by its own clock
+    day: date  # the last
     start: datetime | None
     end: datetime | None
     selection: str | None
@@ -39,6 +40,7 @@ class PlacedRun(NamedTuple):
     verdict: Verdict | None
     sign_off: SignOffState
     asks_owners: bool
+    purged: bool
 
     @property
     def month(self) -> date:
@@ -51,6 +53,16 @@ class PlacedRun(NamedTuple):
         return not self.trial and (
             self.sign_off == SignOffState.SIGNED or (watched and self.verdict == Verdict.RECONCILED)
         )
+
+    def replaces(self, earlier: "PlacedRun") -> bool:
+        """Whether it has read the same rows again. Newer terms may have corrected a bound, so any overlap will do."""
+        if earlier.selection not in (None, self.selection) or (earlier.is_done and self.verdict is None):
+            return False
+        if self.version > earlier.version or not (self.end or earlier.end):
+            return self.first_day <= earlier.day and earlier.first_day <= self.day
+        if self.start and self.end and earlier.start and earlier.end:
+            return self.start <= earlier.start and self.end >= earlier.end
+        return self.first_day <= earlier.first_day and self.day >= earlier.day
 
 
 @dataclass(frozen=True)
@@ -69,14 +81,14 @@ def placed_runs(home: Home, db: Session, ids: Collection[str], since: date) -> d
         *(VersionRow.agreed_at.is_(None), VersionRow.number, RunRow.created_at, RunRow.verdict, RunRow.sign_off),
         *(RunRow.request["ask_owners"].as_boolean(), RunRow.covers_until, RunRow.timezone),
         *(RunRow.request["as_of"].as_string(), VersionRow.terms["due"].as_string()),
-        VersionRow.terms["match"].as_string().is_not(None),
+        *(VersionRow.terms["match"].as_string().is_not(None), RunRow.purged_at.is_not(None)),
     ).join(VersionRow)
     recent = RunRow.covers_until >= datetime.combine(since - _DAY, time(), UTC)
     query = query.where(RunRow.reconciliation_id.in_(ids), recent, RunRow.state != RunState.CANCELLED, ~REPLACED)
     found: dict[str, list[PlacedRun]] = defaultdict(list)
     for row in db.execute(query.order_by(RunRow.created_at)):
         run_id, owner, start, end, selection, trial, number, created_at, verdict, sign_off, *rest = row
-        asks, until, zone, as_of, due, matches = rest
+        asks, until, zone, as_of, due, matches, purged = rest
         day = (until - timedelta(microseconds=1)).astimezone(ZoneInfo(zone)).date()
         if not (start or end):
             day = min(day, instant(parse_moment(as_of), zone).date()) if as_of else day
@@ -90,22 +102,33 @@ def placed_runs(home: Home, db: Session, ids: Collection[str], since: date) -> d
             Verdict(verdict) if verdict else None,
             SignOffState(sign_off),
         )
-        found[owner].append(PlacedRun(run_id, owner, day, start, end, *facts, asks is not False))
+        first_day = start.astimezone(ZoneInfo(zone)).date() if start else date.min
+        found[owner].append(
+            PlacedRun(run_id, owner, first_day, day, start, end, *facts, asks is not False, bool(purged))
+        )
     return found
 
 
 def standing_for(month: date, runs: Iterable[PlacedRun]) -> list[PlacedRun]:
-    """The last run of each window and selection in the month, under agreed terms. Else its newest trial.
-
-    A window that a later one has read again from the same start, as a month to date is, no longer counts.
-    """
+    """The month's runs under agreed terms that no later one has replaced. With none, its newest trial."""
     own = [run for run in runs if run.month == month]
-    last: dict[object, PlacedRun] = {}
-    for run in sorted(own, key=lambda run: (run.day if run.end else month, run.version, run.created_at)):
-        if not run.trial:
-            last.pop((run.start, None), None)  # a scheduled run that could not start has no parameters
-            last[run.start, run.selection] = run
-    return list(last.values()) or own[-1:]
+    standing: list[PlacedRun] = []
+    for run in sorted((run for run in own if not run.trial), key=lambda run: (run.version, run.created_at)):
+        standing = [*(each for each in standing if not run.replaces(each)), run]
+    return standing or own[-1:]
+
+
+def days_not_run(version: VersionRow, month: date, runs: Sequence[PlacedRun], today: date) -> list[date]:
+    """The days of the month's ended periods, from the first that any run covers, that lie in no run's window."""
+    period = version.terms.get("window", {}).get("period")
+    finished = [run for run in runs if run.verdict and not run.trial]
+    end = max((each for each in last_days(period, month) if each < today), default=None)
+    if not (period and finished and end):
+        return []
+    first = max(month, min(run.first_day for run in finished))
+    near = [run for run in finished if run.day >= first and run.first_day <= end]
+    days = (first + at * _DAY for at in range((end - first).days + 1))
+    return [day for day in days if not any(run.first_day <= day <= run.day for run in near)]
 
 
 def owed(version: VersionRow, month: date, runs: Sequence[PlacedRun]) -> Iterator[Owed]:
@@ -119,10 +142,12 @@ def owed(version: VersionRow, month: date, runs: Sequence[PlacedRun]) -> Iterato
     made = version.reconciliation.created_at.astimezone(zone_of(version)).date()
     first = min((run.day for run in runs if not run.trial), default=date.max)
     standing = [run for run in standing_for(month, runs) if not run.trial]
+    is_whole = period in _OF_SEVERAL_DAYS or not days_not_run(version, month, runs, date.max)
     for last_day in last_days(period, month):
         own = [run for run in standing if period not in _OF_SEVERAL_DAYS or run.day == last_day]
-        if (due.day(last_day) >= made or first <= last_day) and not (own and all(run.is_done for run in own)):
-            yield Owed(last_day, due.day(last_day), bool(own))
+        is_done = own and is_whole and all(run.is_done for run in own)
+        if (due.day(last_day) >= made or first <= last_day) and not is_done:
+            yield Owed(last_day, due.day(last_day), bool(own) and is_whole)
 
 
 def months_to(last: date, count: int) -> list[date]:

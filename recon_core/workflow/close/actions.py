@@ -1,33 +1,34 @@
 """Approving, running, signing and scheduling all that has one tag. Each is treated as it would be alone."""
 
-from collections.abc import Callable, Mapping
-from datetime import date
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, timedelta
 
-from recon_core.agreement.due import month_after
+from recon_core.agreement.due import last_days, month_after, month_before
 from recon_core.result import Verdict
 from recon_core.store.tables import VersionRow, now
 from recon_core.workflow.agreements import approvals
-from recon_core.workflow.base.access import UserTransaction, not_found, read_as
+from recon_core.workflow.base import months
+from recon_core.workflow.base.access import UserTransaction, find_version, not_found, read_as, write_as
 from recon_core.workflow.base.errors import Refused, Stale
-from recon_core.workflow.base.months import zone_of
+from recon_core.workflow.base.months import PlacedRun
 from recon_core.workflow.base.validation import clean_text
 from recon_core.workflow.close.standing import board_of, tagged_versions
-from recon_core.workflow.close.values import Stage
 from recon_core.workflow.groups.actions import apply_to_each
 from recon_core.workflow.groups.grid import baselines_of, version_to_approve
 from recon_core.workflow.review import results, signing
-from recon_core.workflow.runs.starting import RunRequest, start_run
+from recon_core.workflow.runs.queue import ACTIVE
+from recon_core.workflow.runs.starting import RunRequest, enqueue
 from recon_core.workflow.schedules.setting import list_schedules, pause_schedule, remove_schedule, set_schedule
 from recon_core.workflow.views.admin import User
 from recon_core.workflow.views.agreements import Baseline, Version
 from recon_core.workflow.views.results import Run
-from recon_core.workflow.views.runs import Schedule, SignOffState
+from recon_core.workflow.views.runs import Origin, Schedule, SignOffState
 
 
 def to_approve(me: User, tag: str) -> list[tuple[str, Version, tuple[Baseline, ...]]]:
     """The versions that wait for the person, each with its reconciliation's name and what to compare it with."""
     with read_as(me) as tx:
-        found = ((each.reconciliation, version_to_approve(tx, each.reconciliation)) for each in having(tx, tag))
+        found = ((each.reconciliation, version_to_approve(tx, each.reconciliation)) for each in _live(tx, tag))
         return [(about.name, own, baselines_of(tx, about, own.number)) for about, own in found if own]
 
 
@@ -41,24 +42,31 @@ def reject(me: User, tag: str, shown: Mapping[str, int], comment: str) -> list[s
 
 
 def run(me: User, tag: str, month: date) -> list[str]:
-    """Start the month's run of each that is neither done nor running, nor signed by one owner.
+    """Start each period of the month that has no run which is done, running or signed by one owner.
 
-    Returns a sentence for each that could not start, such as for want of its files.
+    Returns a sentence for each reconciliation that could not start, such as for want of its files.
     """
+    month = month.replace(day=1)
     with read_as(me) as tx:
-        versions = having(tx, tag)
+        versions = _live(tx, tag)
         tx.require_steward("start a run")
-        cells = {cell.reconciliation_id: cell for cell in board_of(tx, month, tag).cells()}
-        requests, names = {}, {}
-        for version in versions:
-            cell = cells.get(version.reconciliation_id)
-            is_busy = cell and cell.run and (cell.run.active or cell.run.sign_off == SignOffState.PARTLY)
-            if not (is_busy or (cell and cell.stage in (Stage.SIGNED, Stage.WATCHED))):
-                names[version.reconciliation_id] = version.reconciliation.name
-                requests[version.reconciliation_id] = _request(version, month.replace(day=1))
+        runs = months.placed_runs(me.home, tx.db, [each.reconciliation_id for each in versions], month)
+        wanted = {each.reconciliation_id: _to_run(tx, each, month, runs[each.reconciliation_id]) for each in versions}
+        names = {
+            each.reconciliation_id: each.reconciliation.name for each in versions if wanted[each.reconciliation_id]
+        }
     if not names:
-        raise Refused(f"All of these are done or running for {month:%B %Y}. To run one again, open its agreement.")
-    return apply_to_each(names, lambda each: start_run(me, each, None, requests[each]))
+        raise Refused(f"Nothing is left to run for {month:%B %Y}. To run one again, open its agreement.")
+
+    def start(reconciliation_id: str) -> None:
+        with write_as(me) as tx:
+            tx.require_steward("start a run")
+            version = find_version(tx.db, tx.reconciliation(reconciliation_id))
+            for request in wanted[reconciliation_id]:
+                # As a past period, so that `settle` counts from now.
+                enqueue(tx, version, {}, request, Origin.BACKFILL if request.as_of else None)
+
+    return apply_to_each(names, start)
 
 
 def to_sign(me: User, tag: str, month: date) -> list[tuple[str, Run]]:
@@ -106,17 +114,35 @@ def having(tx: UserTransaction, tag: str) -> list[VersionRow]:
     return found
 
 
-def _request(version: VersionRow, month: date) -> RunRequest:
-    period, end = version.terms.get("window", {}).get("period"), month_after(month)
+def _live(tx: UserTransaction, tag: str) -> list[VersionRow]:
+    return [each for each in having(tx, tag) if not each.reconciliation.archived_at]
+
+
+def _to_run(tx: UserTransaction, version: VersionRow, month: date, runs: Sequence[PlacedRun]) -> list[RunRequest]:
+    def is_in_hand(own: PlacedRun) -> bool:
+        is_active = own.verdict is None and tx.run(own.id).state in ACTIVE
+        return own.is_done or own.sign_off == SignOffState.PARTLY or is_active
+
+    today, period = now().astimezone(months.zone_of(version)).date(), version.terms.get("window", {}).get("period")
+    standing, end, day = months.standing_for(month, runs), month_after(month), timedelta(days=1)
+    if not period:  # it reads the rows as they are now
+        counts_for = month_before(today) if version.terms.get("due") else today.replace(day=1)
+        is_needed = not (standing and all(map(is_in_hand, standing)))
+        return [RunRequest()] if is_needed and (month == counts_for or "window" in version.terms) else []
+    if period.startswith("previous_"):
+        ends = [each for each in last_days(period, month) if each < today]
+    else:
+        ends = [min(end - day, today)] if month <= today else []
+    ends = [last for last in ends if not any(own.day == last and is_in_hand(own) for own in standing)]
     if period == "chosen":
-        return RunRequest(period=(month, end))
-    is_older = month_after(end) <= now().astimezone(zone_of(version)).date()
-    return RunRequest(as_of=end if is_older and period in ("previous_month", "previous_quarter") else None)
+        return [RunRequest(period=(month, end)) for _ in ends]
+    moments = (last if period in ("today", "month_to_date") else last + day for last in ends)
+    return [RunRequest(as_of=each if each < today else None) for each in moments]
 
 
 def _names(me: User, tag: str) -> dict[str, str]:
     with read_as(me) as tx:
-        return {each.reconciliation_id: each.reconciliation.name for each in having(tx, tag)}
+        return {each.reconciliation_id: each.reconciliation.name for each in _live(tx, tag)}
 
 
 def _scheduled(me: User, tag: str) -> dict[str, str]:

@@ -51,12 +51,14 @@ def figures(home: Home, run_id: str, review: object, today: date) -> Figures | N
 
 
 def _main_column(result: Result) -> str | None:
-    def rank(name: str) -> int:
-        by_name = name_rank(name)
-        return int(result.totals[name].in_scope.source.as_tuple().exponent == -2) if by_name is None else by_name
+    ranks = {name: name_rank(name) for name in result.totals}
+    is_stated = bool(result.scope.terms.get("currency"))
 
-    best = max(result.totals, key=rank, default=None)
-    return best if best and (rank(best) or result.scope.terms.get("currency")) else None
+    def rank(name: str) -> int:
+        has_cents = result.totals[name].in_scope.source.as_tuple().exponent == -2
+        return int(has_cents or is_stated) if (own := ranks[name]) is None else own
+
+    return max(filter(rank, result.totals), key=rank, default=None)
 
 
 def _currency(result: Result, column: str, group: str | None) -> str | None:

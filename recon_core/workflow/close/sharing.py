@@ -16,6 +16,7 @@ from recon_core.store import Home
 from recon_core.store.canonical import sha256
 from recon_core.store.files import disk_errors
 from recon_core.store.tables import IndexLinkRow, ShareRow, new_id, now
+from recon_core.text import counted
 from recon_core.workflow.admin.evidence import Report, signing_key, write_evidence_pack
 from recon_core.workflow.base.access import (
     UserTransaction,
@@ -168,7 +169,7 @@ def _entries(tx: UserTransaction, shown: Board) -> Iterator[IndexEntry]:
                     cell.name, None, "Its terms are not agreed." if run.trial else "Its run has no result."
                 )
         if cell.missing or not runs:
-            several = f" for {cell.missing:,} of its periods" if runs else ""
+            several = f" for {counted(cell.missing, 'day')} of the month" if runs else ""
             yield IndexEntry(cell.name, None, f"It was not run{several}.")
 
 

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import func, select
+from sqlalchemy.orm import selectinload
 
 from recon_core.agreement import SIDES, fold_name
 from recon_core.agreement.due import last_days, month_after, month_before
@@ -69,20 +70,25 @@ def board_of(tx: UserTransaction, month: date | None, tag: str | None, timezone:
 
 
 def tagged_versions(tx: UserTransaction, tag: str | None) -> tuple[list[VersionRow], tuple[str, ...], int]:
-    """The versions in force that have the tag and that the person may see, all their tags, and how many are hidden."""
-    visible = {row.id: row for row in tx.reconciliations()}
-    live = tx.db.scalars(_IN_FORCE.where(ReconciliationRow.archived_at.is_(None))).all()
+    """The versions in force that have the tag and that the person may see, all their tags, and how many are hidden.
+
+    Archived ones are among them, since they still count for the months in which they ran.
+    """
+    visible = {row.id for row in tx.reconciliations(archived=True)}
+    every = tx.db.scalars(_IN_FORCE.options(selectinload(VersionRow.reconciliation))).all()
+    live = [each for each in every if not each.reconciliation.archived_at]
     members = select(MemberRow.reconciliation_id, GroupRow.tag).join(GroupRow).where(MemberRow.left_out.is_(None))
     of_groups = dict(tx.db.execute(members).all())
 
     def tags(version: VersionRow) -> list[str]:
         return [*version.terms.get("tags", ()), *filter(None, [of_groups.get(version.reconciliation_id)])]
 
-    every = {fold_name(own): own for each in live if each.reconciliation_id in visible for own in tags(each)}
-    having = [each for each in live if not tag or fold_name(tag) in map(fold_name, tags(each))]
+    offered = {fold_name(own): own for each in live if each.reconciliation_id in visible for own in tags(each)}
+    having = [each for each in every if not tag or fold_name(tag) in map(fold_name, tags(each))]
     seen = [each for each in having if each.reconciliation_id in visible]
     seen.sort(key=lambda each: each.reconciliation.folded_name)
-    return seen, tuple(every[each] for each in sorted(every)), len(having) - len(seen) if tag and seen else 0
+    hidden = sum(each.reconciliation_id not in visible and not each.reconciliation.archived_at for each in having)
+    return seen, tuple(offered[each] for each in sorted(offered)), hidden if tag and seen else 0
 
 
 @dataclass
@@ -135,10 +141,12 @@ class _Lines:
         owed = [each for each in months.owed(version, month, self._runs[about.id]) if each.last_day < today]
         if not (standing or owed or self._is_expected(version, month)):
             return ()
+        if about.archived_at and not (standing and about.archived_at.date() >= month_after(month)):
+            return ()
         worst = min(standing, key=self._rank, default=None)
         stage = self._stage(worst) if worst else Stage.NOT_RUN
-        missing = sum(not each.has_run and each.due < today for each in owed)
-        if any(not each.has_run for each in owed) and stage.rank > Stage.WAITING.rank:
+        missing = len(months.days_not_run(version, month, self._runs[about.id], today)) if standing else 0
+        if missing and stage.rank > Stage.WAITING.rank:
             stage = Stage.NOT_RUN
         waiting_for = self._signers(self._rows[worst.id]) if worst and stage == Stage.WAITING else ()
         if not version.agreed_at and (waiting_for := self._approvers(about)):
@@ -158,8 +166,8 @@ class _Lines:
         """Whether a month with no run is a gap: the reconciliation recurs and had begun, or has never run."""
         about, period = version.reconciliation, version.terms.get("window", {}).get("period")
         made = about.created_at.astimezone(months.zone_of(version)).date().replace(day=1)
-        if about.id not in self._ever_run and not version.terms.get("due"):
-            return month == (month_before(self.this_month) if period else self.this_month)
+        if about.id not in self._ever_run and not (version.agreed_at and version.terms.get("due")):
+            return month == (month_before(self.this_month) if period or version.terms.get("due") else self.this_month)
         begun = min([made, *(run.month for run in self._runs[about.id])]) <= month < self.this_month
         recurs = bool(period or about.id in self._scheduled) and any(last_days(period, month))
         return begun and recurs and bool(version.agreed_at)
@@ -172,7 +180,9 @@ class _Lines:
             return Stage.NOT_RUN
         if run.is_done:
             return Stage.SIGNED if run.sign_off == SignOffState.SIGNED else Stage.WATCHED
-        if run.sign_off == SignOffState.DECLINED:
+        if run.purged and run.verdict == Verdict.RECONCILED:  # it can no longer be signed
+            return Stage.NOT_RUN
+        if run.sign_off == SignOffState.DECLINED or run.purged:
             return Stage.DIFFERENT
         if run.verdict == Verdict.RECONCILED or run.sign_off == SignOffState.PARTLY:
             return Stage.WAITING
@@ -183,13 +193,13 @@ class _Lines:
             return None
         # An acceptance can end with the day, but not one that was signed.
         day = date.min if run.sign_off == SignOffState.SIGNED else self._at.date()
-        return figures(self.tx.home, run.id, (self._last_notes.get(run.id), run.sign_off), day)
+        return figures(self.tx.home, run.id, (self._last_notes.get(run.id), run.sign_off, run.purged), day)
 
     def _money(self, standing: Sequence[PlacedRun]) -> tuple[Money, ...]:
         """Of the runs that share no rows. One that carries open items forward holds those of the runs before it."""
         found: list[Money] = []
         reach: dict[str | None, datetime | None] = {}  # for each selection, from where on its rows are counted
-        for run in sorted(standing, key=lambda run: run.day, reverse=True):
+        for run in sorted(standing, key=lambda run: (run.day, run.day - run.first_day), reverse=True):
             counted_from = reach.get(run.selection)
             if run.selection not in reach or (counted_from and run.end and run.end <= counted_from):
                 own = self._figures(run)

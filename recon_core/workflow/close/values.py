@@ -60,7 +60,7 @@ class Cell:
     waiting_for: tuple[str, ...] = ()  # names
     due: date | None = None  # of its first period that is not done
     late: bool = False
-    missing: int = 0  # periods that were due, and have no run
+    missing: int = 0  # days that none of its runs covers
     money: tuple[Money, ...] = ()
 
     @property

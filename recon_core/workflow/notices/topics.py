@@ -166,7 +166,7 @@ def _owed(home: Home, db: Session, topic: Topic, last_day: date) -> Notice | Non
     if not (owed := next((each for each in months.owed(version, month, runs) if each.last_day == last_day), None)):
         return None
     is_late, schedule = topic.kind == NoticeKind.LATE, db.get(ScheduleRow, about.id)
-    state = "Its run is not signed off yet." if owed.has_run else "It has no run yet."
+    state = "Its run is not signed off yet." if owed.has_run else "It has not been run in full."
     body = f"The period that ended on {last_day} {'was' if is_late else 'is'} due on {owed.due}. {state}"
     starters = (each.email for each in (about.author, schedule and schedule.person) if each)
     to = _reachable(db, about, [*map(version.owner, SIDES), version.terms.get("assignee"), *starters])

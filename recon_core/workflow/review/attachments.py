@@ -77,10 +77,16 @@ def checked_file(home: Home, note: Note) -> Path:
 
 
 def attached_files(db: Session, run_ids: Sequence[str] | None = None) -> set[str]:
-    """The digests of all that was ever attached to these runs, or else to any that is not purged."""
+    """The digests of all that was ever attached to these runs, or else of what stands on any that is not purged."""
     runs = select(RunRow.id).filter_by(purged_at=None) if run_ids is None else run_ids
-    records = select(NoteRow.record).filter_by(action=NoteAction.ATTACHED).where(NoteRow.run_id.in_(runs))
-    return {json.loads(each)["file"] for each in db.scalars(records)}
+    entries = select(NoteRow).where(
+        NoteRow.action.in_([NoteAction.ATTACHED, NoteAction.DETACHED]), NoteRow.run_id.in_(runs)
+    )
+    last = {
+        (row.run_id, row.subject, json.loads(row.record)["file"]): row.action
+        for row in db.scalars(entries.order_by(NoteRow.id))
+    }
+    return {file for (_, _, file), action in last.items() if run_ids is not None or action == NoteAction.ATTACHED}
 
 
 def _found(notes: Iterable[Note]) -> Note:

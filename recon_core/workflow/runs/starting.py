@@ -106,10 +106,12 @@ def cancel_run(me: User, run_id: str) -> RunSummary:
         return summary_view(run)
 
 
-def enqueue(tx: UserTransaction, version: VersionRow, ids: UploadIds, request: RunRequest) -> RunRow:
+def enqueue(
+    tx: UserTransaction, version: VersionRow, ids: UploadIds, request: RunRequest, origin: Origin | None = None
+) -> RunRow:
     ids = sides.of_files(agreement_of(version), {**uploads.standing_lookups(tx.db, version), **ids})
     sides.check_run(tx, version, ids)
-    return add_run(tx.db, tx.person, version, ids, request, RunState.QUEUED)
+    return add_run(tx.db, tx.person, version, ids, request, RunState.QUEUED, origin)
 
 
 def repeat(tx: UserTransaction, old: RunRow, version: VersionRow, *, swapped: bool | None = None) -> RunRow:

@@ -150,8 +150,13 @@ def _hidden_files(tx: UserTransaction, ids: UploadIds, reconciliation_id: str) -
     others = [row for row in (db.get_one(UploadRow, each) for each in ids.values()) if row.person_id != tx.person.id]
     if not others or tx.in_charge_of(db.get_one(ReconciliationRow, reconciliation_id)):
         return []
+    return others if ever_sensitive(db, reconciliation_id) else []
+
+
+def ever_sensitive(db: Session, reconciliation_id: str) -> bool:
+    """Whether any version or draft marks a column as sensitive. The files of older runs hold it too."""
     written = (select(table.terms).filter_by(reconciliation_id=reconciliation_id) for table in (VersionRow, DraftRow))
-    return others if any(sensitive_columns(terms) for query in written for terms in db.scalars(query).all()) else []
+    return any(sensitive_columns(terms) for query in written for terms in db.scalars(query).all())
 
 
 def _agreed(tx: UserTransaction, agreement: Agreement, reconciliation_id: str) -> bool:
