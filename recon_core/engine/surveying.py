@@ -13,7 +13,6 @@ from recon_core.comparison.prepare import normalised
 from recon_core.comparison.tables import SCOPE_STATUS, ScopeStatus, key_values_table, population_table
 from recon_core.duck import Sql
 from recon_core.engine import verdict
-from recon_core.engine.cautions import cautions, currency_to_keep
 from recon_core.engine.describing import describe_lookup, describe_side
 from recon_core.engine.inputs import (
     Inputs,
@@ -48,6 +47,7 @@ class _Inspection:
 
 def survey(agreement: Agreement, inputs: Inputs) -> Survey:
     """Read both sides under terms that need no key or period yet. A large database side is only sampled."""
+    from recon_core.engine.cautions import cautions
     from recon_core.survey.reshaping import propose_reshaping
 
     with _inspecting(agreement, inputs) as inspection:
@@ -94,6 +94,7 @@ def _currency(plan: ComparisonPlan) -> str | None:
 
 def find_keys(agreement: Agreement, inputs: Inputs, patterns: Sequence[str] | None = None) -> KeyReport:
     """Check candidate keys among the paired columns. `patterns` are names with `*`, such as `*_id`."""
+    from recon_core.engine.cautions import currency_to_keep
     from recon_core.survey.keys import report_keys
 
     with _inspecting(agreement, inputs) as inspection:
