@@ -102,7 +102,7 @@ def test_a_file_that_does_not_come_is_not_arrived_until_it_is_run_again(team, fo
     assert after(59).active
     run = after(60)
     assert (run.state, run.error_code, run_mark(run).name) == ("failed", "not_arrived", "Not arrived")
-    assert "`bank_2024-09.csv` has not arrived in `drop`. Recon waited until 2024-10-01 03:00 UTC" in run.error
+    assert "`bank_2024-09.csv` has not arrived in `drop`. The deadline was 2024-10-01 03:00 UTC" in run.error
     assert [task.text for task in workflow.waiting_for(team.steward)] == [
         "The scheduled run for the window from 2024-09-01 did not get its file"
     ]

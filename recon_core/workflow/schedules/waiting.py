@@ -115,7 +115,7 @@ def _decide(db: Session, run: RunRow, look: _Look | None, at: datetime) -> None:
     run.seen = seen | {"stamps": None if look.problem else dict(look.stamps), "changed": changed}
     if problem and at >= until:
         remedy = "Run it again once the file is there." if isinstance(problem, NotArrived) else ""
-        text = f"{problem} Recon waited until {moment(until, run.timezone)}. {remedy}"
+        text = f"{problem} The deadline was {moment(until, run.timezone)}. {remedy}"
         queue.end(db, run, RunState.FAILED, text.strip())
         # A server that does not answer may well hold the file.
         run.error_code, run.look_at = NOT_ARRIVED if isinstance(problem, NotArrived) else None, None
