@@ -32,6 +32,11 @@ def usable(plan: ComparisonPlan, side: SideName, *kinds: str, most: int = _MOST_
     return [each for each in own if not each.terms.sensitive][:most]
 
 
+def quoted(field: Field, side: SideName) -> Sql:
+    """The column as an expression over a file names it."""
+    return '"' + (field.names[side] or "").replace('"', '""') + '"'
+
+
 def names_a_balance(name: str) -> bool:
     return any(word in words(name) for word in _BALANCES)
 

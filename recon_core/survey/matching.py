@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from itertools import product
 
 from recon_core.agreement import SIDES, fold_name
 from recon_core.comparison.columns.types import TimeType
@@ -19,6 +20,7 @@ from recon_core.survey.amounts import shared_amount
 from recon_core.survey.key_names import holds_load_metadata, holds_measure
 from recon_core.survey.links import Changes
 from recon_core.survey.mentioned import find_mentions
+from recon_core.survey.pairs import PHONE
 from recon_core.survey.passes import PassProposer
 from recon_core.text import listed
 
@@ -80,6 +82,8 @@ def propose_matching(db: Database, plan: ComparisonPlan, key: Sequence[str]) -> 
         if changes:
             return changes, False, ()
         proposer.for_amounts(money, dated, mentions, labels, in_totals=grouping is not None)
+    elif changes := _phone_digits(db, plan):
+        return changes, False, ()
     elif identifiers := _identifiers(db, plan):
         ids = {side: each for side, each in ids.items() if each not in identifiers}
         proposer.for_names(identifiers)
@@ -143,6 +147,18 @@ def _others_agree(db: Database, plan: ComparisonPlan, column: Field) -> bool:
     telling = (each.column_sql for each in others if links.distinct_share(db, "source", each) >= 0.5)
     equal = [f"avg(coalesce(s.{each} = t.{each}, false)::INTEGER)" for each in telling]
     return not equal or (one_row(db, f"SELECT greatest({', '.join(equal)}) FROM {links.anchored()}")[0] or 0) >= 0.2
+
+
+def _phone_digits(db: Database, plan: ComparisonPlan) -> Changes:
+    """The terms that take the brackets, spaces and dashes out of paired telephone numbers."""
+    columns: Changes = {}
+    for each, side in product(paired_fields(plan), SIDES):
+        if each.types[side] == "text" and plan.tables[side].dialect == "duckdb" and not each.terms.sql(side):
+            fits = f"regexp_full_match(nullif({each.form.text(each.column_sql, side)}, ''), {literal(PHONE)})"
+            if one_row(db, f"SELECT avg({fits}::INTEGER) > 0.8 FROM {in_scope_table(side)}")[0]:
+                digits = f"regexp_replace({links.quoted(each, side)}, '[^0-9]', '', 'g')"
+                columns.setdefault(each.name, {})[f"{side}_sql"] = digits
+    return {"columns": columns} if columns else {}
 
 
 def _identifiers(db: Database, plan: ComparisonPlan) -> list[Field]:

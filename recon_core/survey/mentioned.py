@@ -13,7 +13,7 @@ from recon_core.comparison.tables import in_scope_table
 from recon_core.duck import Database, Sql, literal, one_row
 from recon_core.matching import mentions
 from recon_core.result import Both
-from recon_core.survey.links import Changes, anchored, distinct_share
+from recon_core.survey.links import Changes, anchored, distinct_share, quoted
 
 REFERENCE = 0.7  # the share of a column's values that differ, from which they name rows and not payers or kinds
 _MOST_ANCHORS = 400
@@ -61,7 +61,9 @@ def find_mentions(db: Database, plan: ComparisonPlan, labels: Both[list[Field]])
     by_references = max((each.share for each in best.values() if each.is_reference), default=0)
     columns: Changes = {}
     for each in [each for each in found[_Part.NUMBER] if each.share - 0.1 > by_references][:1]:
-        columns |= _derived(plan, each, "number in", f"regexp_extract({_quoted(each)}, {literal(_DIGITS)})")
+        columns |= _derived(
+            plan, each, "number in", f"regexp_extract({quoted(each.value, each.side)}, {literal(_DIGITS)})"
+        )
     for each in found[_Part.FIRST_WORD][:2]:
         if _is_a_party(db, each) and (start := _start_of(db, each)):
             columns |= _derived(plan, each, "start of", start)
@@ -134,17 +136,13 @@ def _start_of(db: Database, name: Mention) -> Sql | None:
         return None
     by_cut, length = max((hits(itemgetter(slice(each))), each) for each in _CUTS)
     if by_cut - whole >= 0.7 * (by_word - whole):
-        return f"left({_quoted(name)}, {length})"
-    return f"regexp_extract({_quoted(name)}, {literal(_FIRST_WORD)})"
+        return f"left({quoted(name.value, name.side)}, {length})"
+    return f"regexp_extract({quoted(name.value, name.side)}, {literal(_FIRST_WORD)})"
 
 
 def _spaced(text: str) -> str:
     letters = "".join(each for each in unicodedata.normalize("NFD", text.casefold()) if not unicodedata.combining(each))
     return " " + " ".join(re.findall(r"[^\W\d_]+|\d+", letters)) + " "
-
-
-def _quoted(mention: Mention) -> Sql:
-    return '"' + (mention.value.names[mention.side] or "").replace('"', '""') + '"'
 
 
 def _derived(plan: ComparisonPlan, mention: Mention, part: str, value: Sql) -> Changes:

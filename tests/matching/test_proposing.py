@@ -193,6 +193,7 @@ def test_customers_that_two_systems_number_are_matched_by_their_details(tmp_path
     )
     agreement = proposed(tmp_path, ["id,Name,Phone", *ours], ["account_no,account_name,tel", *theirs])
     assert (agreement.columns["Name"].target, agreement.columns["Phone"].target) == ("account_name", "tel")
+    assert "regexp_replace" in agreement.columns["Phone"].target_sql
     assert any(each.similar for each in agreement.passes)
 
 
