@@ -102,6 +102,7 @@ def rerun_time(app, **query):
         if query.get("page") != "2":
             _numbers.cache_clear()
             ordering._block.cache_clear()
+            ordering._shape_of.cache_clear()
         if query:
             app.query_params = kept | query
             app.session_state[f"tab-{kept.get('run')}"] = query.get("tab")
