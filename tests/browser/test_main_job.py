@@ -76,7 +76,11 @@ def test_from_upload_to_a_signed_link(new_page, tmp_path):
         settled(admin).get_by_role("button", name="Accept all 2").click()
         admin.get_by_label("Why is this acceptable?").fill("Corrected next month")
         press(admin, "Accept with this reason")
-        expect(admin.get_by_text("Corrected next month")).to_have_count(2)
+        expect(admin.locator(".rc-findings a")).to_contain_text(["Accepted", "Accepted"])
+        expect(admin.get_by_text("Corrected next month")).to_have_count(1)
+        admin.locator(".rc-findings a").last.click()
+        expect(admin.locator(".rc-findings a").last).to_have_attribute("aria-current", "true")
+        expect(admin.get_by_text("Corrected next month")).to_have_count(1)
 
         for owner, state in zip(owners, ("1 of 2 signed", "Signed off with exceptions"), strict=True):
             press(press(follow_task(owner, "Review and sign"), "Go to sign-off"), "Sign with exceptions")
