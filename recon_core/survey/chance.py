@@ -25,6 +25,7 @@ from recon_core.survey.mentioned import REFERENCE, Mention
 
 _SHIFTED_DAYS = 14
 _NEARBY_DAYS = 7
+_NAMES_OF_A_STOCK_TEXT = 3
 _STRANGERS = 0.05  # the share of rows that is taken to have no true partner, in this period or a later one
 
 
@@ -64,10 +65,12 @@ class Chance:
         source, target = (f"(FROM {self._plain(rule, side)} JOIN {left_table(side)} USING ({LINE}))" for side in SIDES)
         filled = any_of(all_of(f"trim({own}) <> ''" for own in each.texts) for each in self.names)
         shared = any_of(is_mentioned(*each.texts) for each in self.names)
-        pairs = f"{source} s JOIN {target} t USING ({MATCH})"
-        return int(
-            one_row(self.db, f"SELECT count(DISTINCT {MATCH}) FILTER ({filled} AND NOT {shared}) FROM {pairs}")[0]
-        )
+        name, text = self.names[0].texts
+        pairs = f"""SELECT {MATCH}, {filled} AND NOT {shared} AS lacks, {name} AS name, {text} AS text
+            FROM {source} s JOIN {target} t USING ({MATCH})"""
+        # A text such as "CARD PAYMENT" goes with many names, and so contradicts none.
+        own = f"FROM ({pairs}) QUALIFY count(DISTINCT name) OVER (PARTITION BY text) < {_NAMES_OF_A_STOCK_TEXT}"
+        return int(one_row(self.db, f"SELECT count(DISTINCT {MATCH}) FILTER (lacks) FROM ({own})")[0])
 
     def _look_alikes(self, rule: Pass, side: SideName) -> float:
         """How many of the side's matched or tied rows can expect a look-alike of that side within the bounds."""
