@@ -326,6 +326,7 @@ def check_that_tokens_only_upload_propose_and_run(team, it):
     for name in CALLS:
         with suppress(ReconError):
             call(admin, name, it)
+    workflow.start_run(admin, it.orders, homes.files(admin))
     done = {each.action for each in workflow.events(team.admin) if each.number > last.number}
     assert done == {"file.uploaded", "version.added", "version.proposed", "run.started"}
 
