@@ -20,7 +20,13 @@ os.environ.update(
     RECON_HOME=f"{_NOWHERE.name}/home",
 )
 
-pytest_plugins = ["tests.support.quick", "tests.support.servers", "tests.support.databases", "tests.support.places"]
+pytest_plugins = [
+    "tests.support.quick",
+    "tests.support.servers",
+    "tests.support.databases",
+    "tests.support.places",
+    "tests.support.arrivals",
+]
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """What is given for one run beside the agreement, and the moment, window, parameters and key that follow from it."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -33,6 +34,12 @@ class SuppliedFile:
     supplied_by: str | None = None  # who uploaded it, if it is an upload
     place: str | None = None  # where its connection led, if it was taken from one
     paths: tuple[str, ...] = ()  # of the files that were taken there
+
+    @property
+    def locations(self) -> frozenset[str]:
+        """Where each file that was taken lies. Two connections to one folder give the same."""
+        folder, *store = re.split(r" (?=\((?:account|endpoint)=)", self.place or "", maxsplit=1)
+        return frozenset(" ".join((f"{folder.rstrip('/')}/{path}", *store)) for path in self.paths)
 
 
 @dataclass(frozen=True)

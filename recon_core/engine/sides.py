@@ -48,6 +48,7 @@ class SideOrigin:
     supplied_by: str | None = None
     stamps: Mapping[Path, tuple[int, ...] | None] = field(default_factory=dict)  # of its files, before they were read
     place: str | None = None  # where its connection led, for a file that was taken from one
+    taken: frozenset[str] = frozenset()  # where each of those files lies, whichever connection led to it
 
     @property
     def moved(self) -> bool:
@@ -238,8 +239,8 @@ def _open(
     stamps = {} if file.supplied_by else {path: _stamp(path) for path in source.paths} | stamps
     # Uploads with the same content share a path, so for them the name tells two tables apart.
     identity = (file.path.resolve(), file.name if file.name != file.path.name else None)
-    same = (file.place, file.paths) if file.place else identity
-    return source, SideOrigin(same, now, hashing.submit(digest, file.path), file.supplied_by, stamps, file.place)
+    hashed, taken = hashing.submit(digest, file.path), file.locations
+    return source, SideOrigin(taken or identity, now, hashed, file.supplied_by, stamps, file.place, taken)
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

@@ -112,6 +112,8 @@ def unchecked_rows(
             yield NotChecked("one_sided_window", text, blocking=False)
     if _same_table(plan, origins):
         text = "Both sides are the very same table and population, so they could not have differed."
+        if origins["source"].identity != origins["target"].identity:
+            text = "A file fits the names of both sides, so it was compared with itself. Narrow one of the patterns."
         yield NotChecked("same_table", text, blocking=True)
 
 
@@ -222,16 +224,18 @@ def _mostly_young(source: SideAggregates, young: YoungerThanSettle) -> bool:
 
 
 def _same_table(plan: ComparisonPlan, origins: Origins) -> bool:
-    """Whether both sides are the same table, population and columns, so that they could not differ."""
+    """Whether both sides are the same table, population and columns, in whole or in one of their files."""
 
     def selection(side: SideName) -> object:
         reading, population = plan.tables[side].reading, plan.agreement.side(side).population
         shape = plan.agreement.side(side).unpivot, plan.agreement.side(side).look_up
-        return origins[side].identity, reading and reading.sheet, shape, "".join((population or "").lower().split())
+        return reading and reading.sheet, shape, "".join((population or "").lower().split())
 
     same_columns = all(
         fold_name(field.names.source or "") == fold_name(field.names.target or "")
         and field.terms.source_sql == field.terms.target_sql
         for field in plan.key + plan.compared
     )
-    return selection("source") == selection("target") and same_columns
+    source, target = origins["source"], origins["target"]
+    shared = source.identity == target.identity or bool(source.taken & target.taken)
+    return shared and selection("source") == selection("target") and same_columns

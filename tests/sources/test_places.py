@@ -27,7 +27,7 @@ def test_files_are_listed_found_and_copied(any_drop, tmp_path, monkeypatch):
     assert Place.from_environment("drop") == any_drop.place()
     assert PASSWORD not in f"{any_drop.place()!r} {any_drop.place().identity}"
     assert checked(any_drop.place()) == "Connected. It holds 0 files and 0 folders."
-    for path in ("2024/a [1]#.csv", "2024/b_09_1.csv", "2024/b_09_2.csv", "2024/b_09_3.csv.part", "../secret.csv"):
+    for path in ("2024/a [1]#.csv", "2024/b_09_1.csv", "2024/b_09_2.csv", "2024/b_10_1.csv.part", "../secret.csv"):
         any_drop.put(path, path)
     any_drop.put("empty.csv", "")
     with any_drop.place().open() as folder:
@@ -36,7 +36,15 @@ def test_files_are_listed_found_and_copied(any_drop, tmp_path, monkeypatch):
         assert folder.copy("2024/a [1]#.csv", tmp_path / "one").file.read_text() == "2024/a [1]#.csv"
         several = folder.copy(folder.newest(Pattern("{start:%Y}/b_{start:%m}_*")), tmp_path / "several")
         assert zipfile.ZipFile(several.file).namelist() == ["b_09_1.csv", "b_09_2.csv"]
-        for absent in ("2025/a.csv", "2024", "secret.csv", "*/secret.csv", "empty.csv", "%2E%2E/secret.csv"):
+        for absent in (
+            "2025/a.csv",
+            "2024/b_*.csv",
+            "2024",
+            "secret.csv",
+            "*/secret.csv",
+            "empty.csv",
+            "%2E%2E/secret.csv",
+        ):
             with pytest.raises(NotArrived):
                 folder.find(absent)
         for outside in ("../secret.csv", "2024/../../secret.csv", f"{tmp_path}/secret.csv", "cache::secret.csv", ".."):

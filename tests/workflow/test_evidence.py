@@ -101,7 +101,7 @@ def test_any_change_to_a_pack_is_named(team, run_id, download, tmp_path):
         return check_pack(path, fingerprint).faults
 
     assert "not signed with the key" in signed_again(Ed25519PrivateKey.generate(), {})[0]
-    own = evidence._key(team.home)
+    own = evidence.signing_key(team.home)
     assert signed_again(own, {"result.json": b"{}"}) == ("result.json is not the file that was signed.",)
     records = json.loads(files["records.json"])
     for part, words in (

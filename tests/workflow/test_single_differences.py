@@ -6,7 +6,7 @@ import pytest
 
 from recon_core import workflow
 from recon_core.result import Cause, Filter
-from recon_core.result.ordering import Order, sorted_page
+from recon_core.result.ordering import Order, gap, sorted_page
 from recon_core.result.values import ReviewState
 from recon_core.web import states
 from recon_core.workflow import NotAllowed, NoteAction, NotFound, Refused
@@ -174,3 +174,47 @@ def test_a_finding_whose_rows_are_all_carried_is_not_given_to_the_assignee(team)
     workflow.accept_differences(team.steward, run.id, [each.id for each in run.result.rows.stream()], "Known")
     later = workflow.run(team.steward, homes.finished_run(team, orders)).review
     assert (later.findings, later.findings_to_settle, later.accepted.findings) == ({}, (), 2)
+
+
+PLAIN = "order_id,customer,amount\n"
+AWKWARD = {
+    "many_copies": (PLAIN + "a,x,1.50\n" * 1200 + "b,x,2\nc,x,3\n", PLAIN + "a,x,1.50\nb,x,2\nd,y,4\n", {}),
+    "no_keys": (PLAIN + ",x,1.50\n" * 3 + "b,x,2\nc,x,3\n", PLAIN + ",y,7\nb,x,2\nc,y,4\n", {}),
+    "keyless": (PLAIN + "a,x,1.50\n" * 3 + "b,x,2\n", PLAIN + "a,x,1.50\nb,x,2\nc,y,4\n", {"key": []}),
+    "exponents": (
+        PLAIN + "a,x,1e3\nb,x,2.5E-7\nc,x,3\nd,x,1e21\n",
+        PLAIN + "a,x,1200\nc,x,3\n",
+        {"columns": {"amount": {"total": True}}},
+    ),
+    "groups": (
+        PLAIN + "a,x,11.5\nb,,22\nc,x,3\ne,x,5\n",
+        PLAIN + "a,y,11.51\nc,x,3\ne,,9\n",
+        {
+            "total_by": ["customer"],
+            "columns": {
+                "amount": {"tolerance": {"absolute": "0.05", "reason": "Rounding", "agreed_by": "billing@example.com"}}
+            },
+        },
+    ),
+    "wide": (PLAIN + "a,x,90071992547409931.01\nb,x,90071992547409931.02\nb,x,0.01\nc,x,3\n", PLAIN + "c,x,3\n", {}),
+}
+
+
+@pytest.mark.parametrize("case", AWKWARD)
+def test_rows_accepted_one_by_one_add_up(team, case):
+    source, target, changes = AWKWARD[case]
+    found = homes.agreed(team, source, target, name=case, **changes)
+    run = workflow.run(team.steward, homes.finished_run(team, found, source, target))
+    column = next(each for each in run.result.scope.layout.columns if each.name == "amount")
+    if Order("gap", "amount").fits(run.result.scope.layout):
+        gaps = [
+            abs(gap(each, column) or 0) for each in sorted_page(run.result.rows, Filter(), Order("gap", "amount", True))
+        ]
+        assert gaps == sorted(gaps, reverse=True)
+    *most, last = [each.id for each in run.result.rows.stream()]
+    workflow.accept_differences(team.steward, run.id, most, "Known")
+    assert workflow.run(team.steward, run.id).review.findings_to_settle
+    workflow.accept_differences(team.steward, run.id, [last], "Known")
+    review = workflow.run(team.steward, run.id).review
+    assert (review.findings_to_settle, review.open.amounts, review.open.differences) == ((), (), 0)
+    assert set(review.accepted.amounts) == set(run.review.open.amounts)

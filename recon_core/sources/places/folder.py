@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 JUST_WRITTEN = timedelta(seconds=2)  # a file as fresh as this is given that long to show that it is whole
 _MOST_FOLDERS = 200  # that one search lists
 _SFTP_REQUESTS = 64  # under way at a time. One by one, each 32 kB would wait for a round trip
-_UNFINISHED = re.compile(r"^[._]|^~\$|\.(?:part|partial|filepart|tmp|crdownload)$", re.IGNORECASE)
+_BEING_SENT = r"(?i:\.(?:part|partial|filepart|tmp|crdownload))"
+_UNFINISHED = re.compile(rf"^[._]|^~\$|{_BEING_SENT}$")
 _LOGIN = re.compile(r"authenticat|access.?denied|forbidden|unauthori|permission|signature|accesskey|credential", re.I)
 
 
@@ -62,7 +63,7 @@ class Copy:
     file: Path
     name: str
     entries: tuple[Entry, ...]
-    contents: str  # a SHA-256 of the bytes alone, whatever the files are called
+    digests: tuple[str, ...]  # the SHA-256 of each entry
 
     @property
     def paths(self) -> list[str]:
@@ -108,7 +109,8 @@ class Folder:
 
     def find(self, path: str) -> list[Entry]:
         """The files that a path with `*` and `?` stands for. Raises `NotArrived` unless all hold something."""
-        found = [each for each in self._walk(list(map(wildcards, self._names(path)))) if not each.is_folder]
+        levels = list(map(wildcards, self._names(path)))
+        found = [each for each in self._walk(levels, whole=True) if not each.is_folder]
         if not found:
             raise NotArrived(f"`{path}` has not arrived in `{self._place.name}`.")
         if empty := [each.path for each in found if not each.size]:
@@ -150,8 +152,7 @@ class Folder:
                 name, digests = path.rpartition("/")[2], self._pack(path, found, file, tick)
         if self.find(path) != found:
             raise self._growing(path)
-        contents = hashlib.sha256("".join(sorted(digests)).encode()).hexdigest() if digests[1:] else digests[0]
-        return Copy(to, name, tuple(found), contents)
+        return Copy(to, name, tuple(found), tuple(digests))
 
     def _pack(self, path: str, found: Sequence[Entry], file: IO[bytes], tick: Callable[[], object]) -> list[str]:
         shared = next(at for at, name in enumerate(path.split("/")) if has_wildcard(name))
@@ -186,14 +187,16 @@ class Folder:
                 while chunk := file.read(2**22):
                     yield chunk
 
-    def _walk(self, levels: Sequence[str], *, browsing: bool = False) -> list[Entry]:
-        """The entries whose names fit these expressions, level by level."""
+    def _walk(self, levels: Sequence[str], *, browsing: bool = False, whole: bool = False) -> list[Entry]:
+        """The entries whose names fit these expressions, level by level. With `whole`, none may be on its way."""
         found = [Entry("", True, 0, None)]
         for level in levels:
             folders = [each.path for each in found if each.is_folder]
             if len(folders) > _MOST_FOLDERS and not browsing:
                 raise SourceError(f"The pattern leads into more than {_MOST_FOLDERS} folders. Narrow it.")
-            listed = (each for folder in folders[-_MOST_FOLDERS:] for each in self._list(folder))
+            listed = [each for folder in folders[-_MOST_FOLDERS:] for each in self._list(folder)]
+            if whole and (parts := [each.path for each in listed if _is_being_sent(each.name, level)]):
+                raise self._growing(parts[0])
             found = [each for each in listed if re.fullmatch(level, each.name)]
             # Only a name that is asked for in full may be one of those that senders use for work in progress.
             found = [each for each in found if level == re.escape(each.name) or not _UNFINISHED.search(each.name)]
@@ -245,6 +248,17 @@ class Folder:
 
     def _growing(self, path: str) -> StillGrowing:
         return StillGrowing(f"`{path}` in `{self._place.name}` is still being written.")
+
+
+def _is_being_sent(name: str, level: str) -> bool:
+    """Whether a name will fit once its sender has taken the ending off."""
+    final = re.sub(f"{_BEING_SENT}$", "", name)
+    return (
+        final != name
+        and level != re.escape(name)
+        and not _UNFINISHED.search(final)
+        and bool(re.fullmatch(level, final))
+    )
 
 
 def _entry(listed: Mapping[str, Any], above: str) -> Entry | None:

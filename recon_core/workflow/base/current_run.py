@@ -161,10 +161,12 @@ def takes_over(later: RunRow, earlier: RunRow) -> bool:
 
     A rolling window may have moved on.
     """
-    selections = {run.request.get("selection") for run in (later, earlier)} - {None}
-    return (
-        len(selections) <= 1 and later.version.number >= earlier.version.number and not _of_older_period(later, earlier)
-    )
+    in_order = later.version.number >= earlier.version.number and not _of_older_period(later, earlier)
+    return in_order and not has_other_parameters(later, earlier)
+
+
+def has_other_parameters(one: RunRow, other: RunRow) -> bool:
+    return len({run.request.get("selection") for run in (one, other)} - {None}) > 1
 
 
 def same_rows(one: type[RunRow], other: type[RunRow]) -> ColumnElement[bool]:

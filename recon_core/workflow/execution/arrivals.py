@@ -1,10 +1,11 @@
 """Takes a run's files from their connections, and keeps them as uploads are kept."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
-from sqlalchemy import or_, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from recon_core import engine
@@ -114,31 +115,52 @@ def _require_as_seen(
             raise StillGrowing(f"`{path}` in `{place.name}` is still being written.")
 
 
+@dataclass(frozen=True)
+class _Compared:
+    """A file that an earlier run read."""
+
+    run: RunRow
+    path: str | None
+    beside: Sequence[str | None]  # the paths of all that side's files
+
+
+def _compared_files(db: Session, run: RunRow, name: InputName) -> Mapping[str | None, list[_Compared]]:
+    """By SHA-256, the newest run first."""
+    upload = RunRow.source_upload_id if name == "source" else RunRow.target_upload_id
+    query = select(RunRow, UploadRow).outerjoin(UploadRow, UploadRow.id == upload).order_by(RunRow.created_at.desc())
+    query = query.where(RunRow.reconciliation_id == run.reconciliation_id, FINISHED, OF_AGREED_VERSION)
+    found = defaultdict(list)
+    for other, file in db.execute(query):
+        whole = other.source_sha256 if name == "source" else other.target_sha256
+        origin = (file and file.origin) or {"digests": [whole], "files": [file and file.name]}
+        for digest, path in zip(origin["digests"], origin["files"], strict=True):
+            found[digest].append(_Compared(other, path, origin["files"]))
+    return found
+
+
 def _repeat(db: Session, run: RunRow, agreement: Agreement, name: InputName, copy: Copy) -> str | None:
-    """A sentence, if this side's file was compared for another period and never for this one.
+    """A sentence, if one of this side's files was compared for another period and never for this one.
 
     Where the window does not move, a period is a day, and a person may run the same path again on any later one.
     """
     if name not in SIDES or agreement.side(name).may_repeat or not run.version.agreed_at:
         return None
-    digest = RunRow.source_sha256 if name == "source" else RunRow.target_sha256
-    upload = RunRow.source_upload_id if name == "source" else RunRow.target_upload_id
-    same = or_(digest == copy.contents, UploadRow.origin["contents"].as_string() == copy.contents)
-    alike = select(RunRow, UploadRow).outerjoin(UploadRow, UploadRow.id == upload).where(same)
-    alike = alike.where(RunRow.reconciliation_id == run.reconciliation_id, FINISHED, OF_AGREED_VERSION)
-    earlier = db.execute(alike.order_by(RunRow.created_at.desc())).all()
-    moves, own = bool(agreement.window and agreement.window.period), summary_view(run)
+    compared, own = _compared_files(db, run, name), summary_view(run)
+    moves = bool(agreement.window and agreement.window.period)
 
-    def is_same_period(other: RunRow, file: UploadRow | None) -> bool:
+    def may_be_read_again(file: _Compared, path: str) -> bool:
+        if file.path == path and not set(copy.paths) <= set(file.beside):
+            return True  # the folder keeps its files, and a new one has joined them
         if moves:
-            return (other.window_start, other.window_end) == (run.window_start, run.window_end)
-        return summary_view(other).as_of == own.as_of or bool(not own.origin and file and file.name == copy.name)
+            return (file.run.window_start, file.run.window_end) == (run.window_start, run.window_end)
+        return summary_view(file.run).as_of == own.as_of or (not own.origin and file.path == path)
 
-    if not earlier or any(is_same_period(*each) for each in earlier):
-        return None
-    last = summary_view(earlier[0][0])
-    then = period(RunWindow("", last.window_start, last.window_end, last.timezone)) if moves else last.as_of
-    return (
-        f"The file of {agreement.label(name)}, `{copy.name}`, holds exactly what was compared for another period: "
-        f"{then}."
-    )
+    for digest, path in zip(copy.digests, copy.paths, strict=True):
+        if (earlier := compared.get(digest)) and not any(may_be_read_again(each, path) for each in earlier):
+            last = summary_view(earlier[0].run)
+            then = period(RunWindow("", last.window_start, last.window_end, last.timezone)) if moves else last.as_of
+            return (
+                f"The file of {agreement.label(name)}, `{path}`, holds exactly what was compared for another period: "
+                f"{then}."
+            )
+    return None

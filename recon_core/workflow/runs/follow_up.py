@@ -216,6 +216,7 @@ def _carry(
 ) -> None:
     notes, today = _as_replied(db, earlier), now().astimezone(ZoneInfo(run.timezone)).date()
     standing, linked = standing_notes(notes, About.FINDING), tickets(notes)
+    elsewhere = single_differences.given_elsewhere(earlier, run)
     for note, (finding, before) in product(notes, changes.going_on.items()):
         stands = note is standing.get(before) or note is linked.get(before)
         if note.subject != before or not (stands or note.action == NoteAction.REMARK):
@@ -224,7 +225,9 @@ def _carry(
         assignee = person_with_access(db, run, note.assignee.email) if note.assignee else None
         if author is None or (note.assignee and assignee is None):
             continue
-        if action == NoteAction.ACCEPTED and (why := _why_lapsed(note, today, finding, unchanged, dropped)):
+        if action == NoteAction.ACCEPTED and (
+            why := elsewhere or _why_lapsed(note, today, finding, unchanged, dropped)
+        ):
             action, text = NoteAction.LAPSED, f"{why} It was accepted because: {note.text}"
         append_note(
             db,

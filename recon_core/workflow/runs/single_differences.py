@@ -58,13 +58,18 @@ def follow(
     )
 
 
+def given_elsewhere(earlier: RunRow, run: RunRow) -> str | None:
+    """Why no acceptance carries, if none does. Under other parameters, the same key may be another entity's row."""
+    return "It was given in a run with other parameters." if current_run.has_other_parameters(earlier, run) else None
+
+
 def carry(db: Session, earlier: RunRow, run: RunRow, fates: Fates) -> set[str]:
     """Copy the entries into the run's review.
 
     Returns the findings with a difference that was assigned, and now has nobody. Nobody has accepted that one.
     """
     notes, dropped = notes_of(db, earlier), set[str]()
-    held = assignments(notes, replies_of(db, earlier))
+    held, elsewhere = assignments(notes, replies_of(db, earlier)), given_elsewhere(earlier, run)
     for number, note in standing_differences(notes).items():
         if (successor := fates.still_open.get(number)) is None:
             continue
@@ -77,8 +82,9 @@ def carry(db: Session, earlier: RunRow, run: RunRow, fates: Fates) -> set[str]:
             dropped.update(successor.findings)
         elif author:
             action, text = entry.action, entry.text
-            if action == NoteAction.ACCEPTED and not successor.same:
-                why = "Its values have changed." if successor.same is False else "Its values could not be compared."
+            if action == NoteAction.ACCEPTED and (elsewhere or not successor.same):
+                values = "Its values have changed." if successor.same is False else "Its values could not be compared."
+                why = elsewhere or values
                 action, text = NoteAction.LAPSED, f"{why} It was accepted because: {text}"
             about = (action, About.DIFFERENCE, str(successor.number), text)
             append_note(

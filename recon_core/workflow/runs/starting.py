@@ -64,7 +64,7 @@ def start_run(
     with write_as(me, by_token=True) as tx:
         tx.require_steward("start a run")
         version = find_version(tx.db, tx.reconciliation(reconciliation_id), number)
-        ids = uploads.usable(tx, files or {}, version.reconciliation_id)
+        ids = uploads.to_use_again(tx.db, version, uploads.usable(tx, files or {}, version.reconciliation_id))
         return summary_view(enqueue(tx, version, ids, request or RunRequest()))
 
 
@@ -117,7 +117,9 @@ def enqueue(
 def repeat(tx: UserTransaction, old: RunRow, version: VersionRow, *, swapped: bool | None = None) -> RunRow:
     """Queue an earlier run's period, parameters and files under this version."""
     # What made a run fail may have been put right where its file arrives.
-    given = old.upload_ids if old.state == RunState.FINISHED else uploads.to_use_again(tx.db, old)
+    given = (
+        old.upload_ids if old.state == RunState.FINISHED else uploads.to_use_again(tx.db, old.version, old.upload_ids)
+    )
     given |= {other(side): given[side] for side in SIDES} if swapped else {}
     ids = sides.of_files(agreement_of(version), given)
     sides.check_run(tx, version, ids)

@@ -6,7 +6,7 @@ ticks as soon as they have changed, and one that occurs twice ticks the first ti
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, timedelta
-from itertools import takewhile
+from itertools import islice, takewhile
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -141,11 +141,25 @@ def request_for(db: Session, schedule: ScheduleRow, tick: datetime | None) -> Ru
     """
     if reason := why_unschedulable(db, schedule.reconciliation):
         raise Refused(reason)
-    wanted = agreement_of(find_version(db, schedule.reconciliation)).parameters
+    agreement = agreement_of(find_version(db, schedule.reconciliation))
+    wanted = agreement.parameters
     values: Mapping[str, str] = schedule.parameters
     if missing := [name for name in wanted if name not in values]:
         raise Refused(f"The schedule has no value for {names(missing)}. Store one with it under Schedules.")
+    _require_same_day(schedule, agreement, tick)
     return RunRequest(as_of=tick, parameters={name: values[name] for name in wanted})
+
+
+def _require_same_day(schedule: ScheduleRow, agreement: Agreement, tick: datetime | None) -> None:
+    """A file's name takes its day from the terms' time zone, and the person who set the schedule meant their own."""
+    if not any(pattern.needs_day for pattern in agreement.arriving.values()):
+        return
+    for each in [tick] if tick else islice(ticks_after(schedule.cron, schedule.timezone, now()), 48):
+        if instant(each, schedule.timezone).date() != instant(each, agreement.timezone).date():
+            raise Refused(
+                f"The schedule is due when it is another day in {agreement.timezone}, the terms' time zone, so it "
+                "would take another day's file. Give the schedule and the terms the same time zone."
+            )
 
 
 def overdue_since(db: Session, schedule: ScheduleRow | None) -> datetime | None:

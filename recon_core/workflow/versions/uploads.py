@@ -88,7 +88,7 @@ def stored_copy(home: Home, place: Place, path: str, copy: Copy) -> UploadRow:
         sha256, size = home.files.add_upload(copy.name, content)
     copy.file.unlink()
     origin = {"connection": place.name, "place": place.identity, "path": path}
-    found = {"files": copy.paths, "contents": copy.contents}
+    found = {"files": copy.paths, "digests": list(copy.digests)}
     return UploadRow(sha256=sha256, name=copy.name, size=size, origin=origin | found)
 
 
@@ -106,10 +106,10 @@ def without_taken(db: Session, ids: UploadIds) -> dict[InputName, str]:
     return {name: each for name, each in ids.items() if db.get_one(UploadRow, each).origin is None}
 
 
-def to_use_again(db: Session, run: RunRow) -> dict[InputName, str]:
-    """A run's files, less those that it took from a connection."""
-    arriving, uploaded = Agreement.from_dict(run.version.terms).arriving, without_taken(db, run.upload_ids)
-    return {name: each for name, each in run.upload_ids.items() if name in uploaded or name not in arriving}
+def to_use_again(db: Session, version: VersionRow, ids: UploadIds) -> dict[InputName, str]:
+    """The files, less those from a connection that a run of this version takes anew."""
+    arriving, uploaded = Agreement.from_dict(version.terms).arriving, without_taken(db, ids)
+    return {name: each for name, each in ids.items() if name in uploaded or name not in arriving}
 
 
 def plain_name(name: str) -> str:
