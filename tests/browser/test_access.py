@@ -66,5 +66,5 @@ def test_a_tab_left_open_cannot_sign_after_logging_out(site, visit, run_id):
     other.get_by_role("button", name="Log out").click()
     expect(other.get_by_role("heading", name="Log in")).to_be_visible()
     page.get_by_role("button", name="Sign with exceptions").click()
-    expect(page.get_by_text("Your login has ended")).to_be_visible()
+    expect(page.get_by_role("heading", name="Your login has ended")).to_be_visible()
     assert not workflow.run(site.team.admin, run_id).sign_off.decisions

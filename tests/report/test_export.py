@@ -137,7 +137,7 @@ def test_no_differences_still_make_a_file(tmp_path, ending):
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(mixed, tmp_path, monkeypatch):
-    def half_written(result, path, where):
+    def half_written(export, path):
         path.write_text("half")
         raise OSError(28, "No space left on device")
 

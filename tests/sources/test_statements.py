@@ -172,7 +172,8 @@ def test_an_open_item_explains_its_part_of_the_opening_balances(opening, closing
     header, terms = "id,day,amount\n", "match: {carry_forward: 90d}"
     august = (f"{header}1,2026-08-03,7.00\n{more}" for more in ("", "2,2026-08-30,-10.00\n"))
     before = run(agreement_for(tmp_path, *august, terms), Inputs(), tmp_path / "august")
-    earlier = EarlierRun("august", before.scope.layout, date(2026, 8, 31), tmp_path / "august" / MATCHES_FILE)
+    matches, scope = tmp_path / "august" / MATCHES_FILE, before.scope
+    earlier = EarlierRun("august", scope.layout, date(2026, 8, 31), matches, terms=scope.agreement)
     bank = book("100.00", "95.00", f"{header}2,2026-08-30,-10.00\n3,2026-09-04,5.00\n")
     ledger = book(opening, closing, f"{header}3,2026-09-04,5.00\n")
     result = run_tables(tmp_path, bank, ledger, terms, find_earlier=lambda rows: earlier)
