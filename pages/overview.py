@@ -54,12 +54,12 @@ if standings or drafts:
     total = len(together) + len(singles)
     text.heading(f"Waiting for you ({total:,})" if total > _PAGE else "Waiting for you")
     cards = st.container(gap=None)
-    start = tables.offset(len(singles), _PAGE, "tasks")
+    start = tables.offset(total, _PAGE, "tasks")
     with cards:
-        for many in together:
+        for many in together[start : start + _PAGE]:
             sentence = _FOR_A_GROUP[many.kind].format(counted(len(many.tasks), "table"))
             waiting(many.group.name, sentence, _VERBS[many.kind], "many.py", {"group": many.group.id})
-        for each in singles[start : start + _PAGE]:
+        for each in singles[max(start - len(together), 0) :][: _PAGE - len(together[start : start + _PAGE])]:
             task(each)
         for draft in drafts:
             edited = f"A draft, last edited {text.when(draft.edited_at)}."

@@ -60,9 +60,17 @@ def test_on_the_result(site, visit, run):
         assert_text(settled(page), inside)
 
 
-@pytest.mark.parametrize(("path", "inside"), [("/", ".rc-runs"), ("/history", ".rc-runs"), ("/people", ".rc-table")])
+@pytest.mark.parametrize(("path", "inside"), [("/history", ".rc-runs"), ("/people", ".rc-table")])
 def test_in_lists(site, visit, run, path, inside):
     assert_text(visit(site.team.admin, path), inside)
+
+
+def test_on_the_overview(site, visit, run):
+    page = visit(site.team.admin)
+    assert_text(page, "[data-testid=stMain]")
+    page.get_by_text("Terms and current runs").click()
+    expect(page.locator(".rc-runs").first).to_be_visible()
+    assert_text(settled(page), ".rc-runs")
 
 
 def test_in_an_error(site, visit):
