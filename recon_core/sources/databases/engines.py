@@ -30,6 +30,11 @@ class FormField:
         return not self.only_for or values.get("auth") in self.only_for
 
 
+SERVICE_ACCOUNT = FormField(
+    "service_account", "Service account", "Its JSON key", True, True, multiline=True, only_for=("service_account",)
+)
+
+
 @dataclass(frozen=True)
 class EngineSpec:
     """All that is known of an engine without loading its client library."""
@@ -122,15 +127,7 @@ _SPECS = (
             FormField("project", "Project", required=True),
             FormField("database", "Dataset", "Where a table's name is looked for first"),
             FormField("auth", "Log in by", choices=BIGQUERY_LOGINS),
-            FormField(
-                "service_account",
-                "Service account",
-                "Its JSON key",
-                True,
-                True,
-                multiline=True,
-                only_for=("service_account",),
-            ),
+            SERVICE_ACCOUNT,
             FormField("location", "Location", "Such as EU or us-east1"),
             FormField("billing_project", "Project to bill", "Empty for the project above"),
             FormField("maximum_bytes_billed", "Cap on bytes billed", "For a whole run", number=True),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from recon_core.sources.databases.engines import FormField
+from recon_core.sources.databases.engines import SERVICE_ACCOUNT, FormField
 
 
 @dataclass(frozen=True)
@@ -61,15 +61,7 @@ KINDS = {
             _INSIDE,
             FormField("auth", "Log in by", choices=("service_account", "default", "none")),
             _ENDPOINT,
-            FormField(
-                "service_account",
-                "Service account",
-                "Its JSON key",
-                True,
-                True,
-                multiline=True,
-                only_for=("service_account",),
-            ),
+            SERVICE_ACCOUNT,
         ),
         "gcs",
     ),
