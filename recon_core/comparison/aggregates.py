@@ -88,8 +88,12 @@ class OutOfQueries(Exception):
 class SideAggregates(Protocol):
     """The aggregate queries that one side answers, whether its rows are in DuckDB or in a database.
 
-    `extremes`, `latest` and a `tally` that is not `for_verdict` may raise `OutOfQueries`.
+    `count_up_to`, `extremes`, `latest` and a `tally` that is not `for_verdict` may raise `OutOfQueries`.
     """
+
+    @property
+    def bills_scans(self) -> bool:
+        """Whether a query costs as much when it stops early."""
 
     def buckets(self) -> list[Bucket]:
         """Count and sum the rows in scope, by partition and group."""
@@ -101,6 +105,9 @@ class SideAggregates(Protocol):
         self, by: Sequence[Field], where: Sequence[RowCondition] = (), *, for_verdict: bool = False
     ) -> GroupCounts | None:
         """Count the rows in scope by `Field.label` of each field. None if that gives over MOST_GROUPS groups."""
+
+    def count_up_to(self, most: int, where: Sequence[RowCondition]) -> int | None:
+        """Count the rows in scope that meet the conditions, and stop reading at `most`. None where `tally` is."""
 
     def extremes(self, fields: Sequence[Field]) -> Extremes:
         """The least and the greatest number in scope, for each of these columns that has one."""
@@ -122,6 +129,7 @@ class LocalAggregates:
     db: Database
     plan: ComparisonPlan
     side: SideName
+    bills_scans = False
 
     def buckets(self) -> list[Bucket]:
         return local_buckets(self.db, self.plan, self.side)
@@ -136,8 +144,13 @@ class LocalAggregates:
     def tally(
         self, by: Sequence[Field], where: Sequence[RowCondition] = (), *, for_verdict: bool = False
     ) -> GroupCounts | None:
-        rows = f"{in_scope_table(self.side)} WHERE {all_of(holds(self.plan, each) for each in where)}"
-        return read_tally(self.db, self.plan, rows, by)
+        return read_tally(self.db, self.plan, self._rows(where), by)
+
+    def count_up_to(self, most: int, where: Sequence[RowCondition]) -> int | None:
+        return int(one_row(self.db, f"SELECT count(*) FROM (SELECT 1 FROM {self._rows(where)} LIMIT {most})")[0])
+
+    def _rows(self, where: Sequence[RowCondition]) -> Sql:
+        return f"{in_scope_table(self.side)} WHERE {all_of(holds(self.plan, each) for each in where)}"
 
     def extremes(self, fields: Sequence[Field]) -> Extremes:
         numbers = [field.number.approximate(field.column_sql) for field in fields]

@@ -49,6 +49,16 @@ from recon_core.strategies.out_of_scope import OutOfScopeRows, in_agreed_zone
 # Every zone's midnight falls on a quarter of an hour, so rows grouped by those can be put into days here.
 _QUARTER_HOUR = DAY // 96
 _MOST_ROWS = 500_000
+_CHECK_A_PATTERN = "Check a pattern against all rows"
+
+
+@dataclass(frozen=True)
+class _Group:
+    """What rows are grouped by. An integer becomes text once for its group, which is quicker than for each row."""
+
+    value: Sql
+    is_integer: bool = False
+    otherwise: Sql | None = None  # text that stands in where the value is NULL
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,10 @@ class RemoteAggregates:
     fingerprints: RemoteFingerprints
     outside: OutOfScopeRows
     known: list[Bucket] | None = None
+
+    @property
+    def bills_scans(self) -> bool:
+        return self.fingerprints.dialect.bills_scans
 
     def under(self, fingerprints: RemoteFingerprints) -> "RemoteAggregates":
         """The same aggregates under a later plan, without querying the totals again."""
@@ -89,7 +103,7 @@ class RemoteAggregates:
         measures = [f"{end}({micros_alias(dated)})" if dated else f"{end}(0)" for end in ("MIN", "MAX")]
         measures += [fingerprints.dialect.sum_text(number_alias(field)) for field in plan.totalled]
         groups = [self._coarse(partition)] if partition else []
-        groups += [text_alias(field) for field in plan.total_by]
+        groups += [_Group(text_alias(field)) for field in plan.total_by]
         used = [field for field in (partition, dated, *plan.total_by) if field]
         query = self._grouped(fingerprints.rows(used, plan.totalled, certain), groups, [*measures, *checks], _MOST_ROWS)
         found = [row for row in fingerprints.fetch(query, "Add up the totals") if row[len(groups)]]
@@ -101,7 +115,8 @@ class RemoteAggregates:
             )
         rest = {}
         if unwritten := list(compress(floating, flagged[len(certain) :])):
-            rest = sums_of_floats(fingerprints, unwritten, groups, fingerprints.rows(used, unwritten))
+            texts = list(map(self._text_of, groups))
+            rest = sums_of_floats(fingerprints, unwritten, texts, fingerprints.rows(used, unwritten))
         merged: dict[tuple[str | None, str | None], list[Sequence[Any]]] = defaultdict(list)
         for row in found:
             values, names = row[: len(groups)], row[bool(partition) : len(groups)]
@@ -139,8 +154,7 @@ class RemoteAggregates:
     ) -> GroupCounts | None:
         fingerprints = self.fingerprints
         present = [field for field in by if field.on(fingerprints.side)]
-        conditions = [self._holds(each) for each in where]
-        if None in conditions or not all(map(fingerprints.has, present)):
+        if not all(map(fingerprints.has, present)) or not (rows := self._rows(present, where)):
             return None
         # Labels merge groups: quarters of an hour into days, and spellings of one value.
         merging = any(
@@ -152,12 +166,9 @@ class RemoteAggregates:
         )
         most = _MOST_ROWS if merging else aggregates.MOST_GROUPS
         floating = list(filter(self._is_float, present))
-        groups = [double_alias(field) if field in floating else self._coarse(field) for field in present]
-        tested = [each.field for each in where]
-        rows = fingerprints.rows([each for each in (*present, *tested) if not self._is_float(each)], floating + tested)
-        rows = f"SELECT * FROM ({rows}) tested WHERE {all_of(filter(None, conditions))}" if where else rows
+        groups = [_Group(double_alias(field)) if field in floating else self._coarse(field) for field in present]
         fetch = fingerprints.fetch if for_verdict else fingerprints.remote.allowance.fetch
-        found = fetch(self._grouped(rows, groups, [], most), "Check a pattern against all rows")
+        found = fetch(self._grouped(rows, groups, [], most), _CHECK_A_PATTERN)
         tally: Counter[tuple[str | None, ...]] = Counter()
         for *values, count in found:
             labels = {
@@ -169,6 +180,23 @@ class RemoteAggregates:
             tally[tuple(map(labels.get, by))] += int(count)
         return None if len(found) > most or len(tally) > aggregates.MOST_GROUPS else dict(+tally)
 
+    def count_up_to(self, most: int, where: Sequence[RowCondition]) -> int | None:
+        if not (rows := self._rows([], where)):
+            return None
+        first = self.fingerprints.dialect.limit(f"SELECT 1 AS one FROM ({rows}) passing", most)
+        query = f"SELECT COUNT(*) FROM ({first}) first_rows"
+        return int(self.fingerprints.remote.allowance.fetch(query, _CHECK_A_PATTERN)[0][0])
+
+    def _rows(self, fields: Sequence[Field], where: Sequence[RowCondition]) -> Sql | None:
+        """A query for the rows that meet the conditions, or None if the database cannot test one."""
+        conditions = [self._holds(each) for each in where]
+        if None in conditions:
+            return None
+        tested = [each.field for each in where]
+        exact = [each for each in (*fields, *tested) if not self._is_float(each)]
+        rows = self.fingerprints.rows(exact, [*filter(self._is_float, fields), *tested])
+        return f"SELECT * FROM ({rows}) tested WHERE {all_of(filter(None, conditions))}" if where else rows
+
     def extremes(self, fields: Sequence[Field]) -> Extremes:
         fingerprints = self.fingerprints
         known = [each for each in fields if (own := fingerprints.canonical.get(each)) and own.number]
@@ -179,13 +207,26 @@ class RemoteAggregates:
         query = self._grouped(fingerprints.rows([], known), [], ends, 1)
         return read_extremes(known, fingerprints.remote.allowance.fetch(query, "Find each column's range")[0][1:])
 
-    def _grouped(self, rows: Sql, groups: list[Sql], measures: list[Sql], most: int) -> Sql:
+    def _grouped(self, rows: Sql, groups: Sequence[_Group], measures: list[Sql], most: int) -> Sql:
         """A query for the groups' values, their count and the measures. Past `most` rows, some are left off."""
-        names = [f"g{at}" for at in range(len(groups))]
-        values = "".join(f", {sql} AS {name}" for sql, name in zip(groups, names, strict=True))
-        rows = f"SELECT in_scope.*{values} FROM ({rows}) in_scope"
-        query = f"SELECT {', '.join([*names, 'COUNT(*)', *measures])} FROM ({rows}) grouped_rows"
-        return self.fingerprints.dialect.limit(f"{query} GROUP BY {', '.join(names)}", most + 1) if names else query
+        keys, labels = {}, []
+        for at, group in enumerate(groups):
+            keys[label := f"g{at}"] = group.value
+            if group.is_integer:
+                label = self._integer_text(label)
+            if group.otherwise:
+                keys[f"h{at}"], label = group.otherwise, f"COALESCE({label}, h{at})"
+            labels.append(label)
+        rows = f"SELECT in_scope.*{''.join(f', {sql} AS {name}' for name, sql in keys.items())} FROM ({rows}) in_scope"
+        query = f"SELECT {', '.join([*labels, 'COUNT(*)', *measures])} FROM ({rows}) grouped_rows"
+        return self.fingerprints.dialect.limit(f"{query} GROUP BY {', '.join(keys)}", most + 1) if keys else query
+
+    def _integer_text(self, integer: Sql) -> Sql:
+        return self.fingerprints.dialect.exact_text(self.fingerprints.dialect.integer_text(integer))
+
+    def _text_of(self, group: _Group) -> Sql:
+        text = self._integer_text(group.value) if group.is_integer else group.value
+        return f"COALESCE({text}, {group.otherwise})" if group.otherwise else text
 
     def _is_float(self, field: Field) -> bool:
         """Whether it holds floats, which are grouped and tested as they are, since some have no known decimal."""
@@ -210,13 +251,13 @@ class RemoteAggregates:
         zone = "UTC" if column.zoned else agreement.zone(self.fingerprints.side)
         return DAY if column.kind != "timestamp" or zone == agreement.timezone else _QUARTER_HOUR
 
-    def _coarse(self, field: Field) -> Sql:
-        """Text with few values, from which `_label` follows."""
-        dialect, text = self.fingerprints.dialect, text_alias(field)
+    def _coarse(self, field: Field) -> _Group:
+        """A group with few values, from whose text `_label` follows."""
+        text, micros = text_alias(field), micros_alias(field)
         if not (unit := self._unit(field)):
-            return text
-        units = dialect.exact_text(dialect.integer_text(dialect.floor_div(micros_alias(field), unit)))
-        return f"COALESCE({units}, {text})" if self.fingerprints.canonical[field].stray else units
+            return _Group(text)
+        stray = f"CASE WHEN {micros} IS NULL THEN {text} END" if self.fingerprints.canonical[field].stray else None
+        return _Group(self.fingerprints.dialect.floor_div(micros, unit), is_integer=True, otherwise=stray)
 
     def _label(self, field: Field, text: str | None) -> str | None:
         """A fetched value as `Field.label` gives it."""
@@ -256,6 +297,8 @@ class RemoteAggregates:
                 return f"COALESCE({dialect.round(number, places)} = {number}, {whole})"
             case NotNull() if canonical.double:
                 return f"{double_alias(field)} IS NOT NULL"
+            case NotNull() if canonical.number:  # which spares writing most of them as text
+                return f"{number} IS NOT NULL OR {text_alias(field)} IS NOT NULL"
             case Between(low=low, high=high):
                 low, high = _shortened(low, ROUND_CEILING), _shortened(high, ROUND_FLOOR)
                 # BETWEEN may give all three one type, which cannot hold both a huge bound and a tiny one.

@@ -12,7 +12,7 @@ from recon_core.comparison.tables import JOINED_ROWS, raw_column
 from recon_core.duck import Sql, all_of, any_of, one_row
 from recon_core.result import Both
 from recon_core.sources.databases import RemoteColumn, Value
-from recon_core.sources.table import Table
+from recon_core.sources.table import Column, Table
 from recon_core.strategies.canonical import CanonicalSql
 from recon_core.strategies.fingerprints import RemoteFingerprints
 from recon_core.strategies.floats import INTEGER
@@ -32,19 +32,18 @@ class Join:
         plain = all(each.combined is None and len(each.remote.values) <= _MOST_COLUMNS for each in own)
         return plain and bool(plan.key) and plan.agreement.nulls.in_key != "value" and own[0].dialect.has_full_join
 
-    def fetch_suspects(self, most: int) -> Both[Table]:
-        """Fetch each side's rows that have no equal partner, or whose key repeats."""
+    def fetch_suspects(self, rows: Both[int], most: int) -> Both[Table]:
+        """Fetch each side's rows that have no equal partner, or whose key repeats. `rows` counts those in scope."""
         source = self.sides.source
-        selected: list[Value] = []
-        for side in SIDES:
-            values = self.sides[side].remote.values
-            selected += [(f"{side}_row.present", INTEGER), *(self._cell(side, at) for at in values)]
-        columns = source.remote.session.fetch_into(
-            source.db, JOINED_ROWS, selected, source.dialect.limit(self.suspects(), most + 1), MATCH_SIDES
-        )
-        if one_row(source.db, f"SELECT count(*) FROM {JOINED_ROWS}")[0] > most:
-            source.db.execute(f"DROP TABLE {JOINED_ROWS}")
-            raise source.too_many_suspects()
+        # Asking first is quicker, but it is one more scan.
+        if source.dialect.bills_scans:
+            columns = self._fetch(SIDES, most)
+        elif self._repeats("source"):
+            columns = self._fetch(SIDES if self._repeats("target") else ["source"], most)
+        else:
+            columns = self._fetch([], most)
+            if not self._is_one_to_one(rows):
+                columns = self._fetch(["target"], most)
         tables, first = [], 0
         for remote in (self.sides[side].remote for side in SIDES):
             own = range(first + 1, first + 1 + len(remote.values))
@@ -57,12 +56,41 @@ class Join:
         source.db.execute(f"DROP TABLE {JOINED_ROWS}")
         return Both(*tables)
 
-    def suspects(self) -> Sql:
+    def _fetch(self, repeating: Sequence[SideName], most: int) -> Sequence[Column]:
+        """Create JOINED_ROWS."""
+        source = self.sides.source
+        selected: list[Value] = []
+        for side in SIDES:
+            values = self.sides[side].remote.values
+            selected += [(f"CASE WHEN {self._mark(side, repeating)} IS NOT NULL THEN 1 END", INTEGER)]
+            selected += [self._cell(side, at) for at in values]
+        query = source.dialect.limit(self._suspects(repeating), most + 1)
+        columns = source.remote.session.fetch_into(source.db, JOINED_ROWS, selected, query, MATCH_SIDES)
+        if one_row(source.db, f"SELECT count(*) FROM {JOINED_ROWS}")[0] > most:
+            source.db.execute(f"DROP TABLE {JOINED_ROWS}")
+            raise source.too_many_suspects()
+        return columns
+
+    def _is_one_to_one(self, rows: Both[int]) -> bool:
+        """Whether JOINED_ROWS shows no empty key, and none that the target repeats, where the source's are unique.
+
+        A repeated key leaves the target with more rows that have a partner than the source.
+        """
+        source = self.sides.source
+        ours, theirs = (f"{raw_column(at)} IS NULL" for at in (0, len(source.remote.values) + 1))
+        counts = ", ".join(f"count(*) FILTER ({each})" for each in (theirs, ours, f"{ours} AND {theirs}"))
+        only_source, only_target, empty = one_row(source.db, f"SELECT {counts} FROM {JOINED_ROWS}")
+        return not empty and rows.source - only_source == rows.target - only_target
+
+    def _mark(self, side: SideName, repeating: Sequence[SideName]) -> Sql:
+        """What is NULL where a side has no row. The key will do for a first try, and saves a sixth of the time."""
+        return f"{side}_row.{'present' if repeating else self._key[0]}"
+
+    def _suspects(self, repeating: Sequence[SideName]) -> Sql:
         """What follows SELECT's list. A repeated key joins nothing, so each of its rows comes once, by itself."""
         ours, theirs = self._key, self._key
         source, target = (self._rows(side, list(self.sides[side].remote.values)) for side in SIDES)
-        # Asking first is quicker, but it is one more scan.
-        if repeating := [side for side in SIDES if self.sides[side].dialect.bills_scans or self._repeats(side)]:
+        if repeating:
             repeated = " UNION DISTINCT ".join(self._repeated(self._rows(side, ())) for side in repeating)
             is_repeated = all_of(f"own.{name} = repeated.{name}" for name in ours)
             source = (
@@ -71,7 +99,7 @@ class Join:
             )
             ours = ["unique_key", *ours[1:]]
         on = all_of(f"source_row.{first} = target_row.{second}" for first, second in zip(ours, theirs, strict=True))
-        unlike = [f"{side}_row.present IS NULL" for side in SIDES]
+        unlike = [f"{self._mark(side, repeating)} IS NULL" for side in SIDES]
         unlike += map(self._may_differ, self.sides.source.plan.compared)
         return f"FROM ({source}) source_row FULL JOIN ({target}) target_row ON {on} WHERE {any_of(unlike)}"
 

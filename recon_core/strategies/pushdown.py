@@ -71,7 +71,8 @@ def pushed_down(sides: Sides, strategy: Strategy, reason: str) -> Candidates:
     )
     sides.progress("Adding up totals in the database", 0.15)
     counted = {side: RemoteAggregates(each, OutOfScopeRows(each)) for side, each in remote.items()}
-    rows = max(sum(bucket.rows for bucket in aggregates.buckets()) for aggregates in counted.values())
+    sizes = {side: sum(bucket.rows for bucket in aggregates.buckets()) for side, aggregates in counted.items()}
+    rows = max(sizes.values())
 
     sides.progress("Looking for unequal rows in the database", 0.2)
     suspects, plan, most = Suspects(WHOLE_HASH, []), outline, max(rows // 2, FEW_ROWS)
@@ -79,7 +80,7 @@ def pushed_down(sides: Sides, strategy: Strategy, reason: str) -> Candidates:
         if strategy == "checksum":
             suspects = unequal_buckets(fingerprints, rows)
         elif (join := Join(Both(**remote))).is_possible:
-            plan = sides.planner(join.fetch_suspects(most))
+            plan = sides.planner(join.fetch_suspects(Both(**sizes), most))
         else:
             suspects = unmatched_keys(fingerprints, most)
     if suspects.remainders:

@@ -45,6 +45,38 @@ def test_no_row_of_equal_tables_leaves_its_database(name, strategy, database, re
     assert reconcile_in(*places, strategy="copy").transfer.data_rows == 100
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ([], [(1, "a")]),
+        ([(3, "c")], [(1, "a")]),
+        ([(1, "a")], []),
+        ([(1, "a")], [(2, "b")]),
+        ([(None, None)], []),
+        ([], [(None, "a")]),
+        ([(None, "a")], [(None, "a")]),
+        ([(None, "a")], [(1, "a")]),
+    ],
+)
+def test_a_join_misses_no_repeated_or_empty_key(ours, theirs, database, reconcile_in):
+    tables = ([{"id": key, "v": value} for key, value in [(1, "a"), (2, "b"), *own]] for own in (ours, theirs))
+    places = [load(database("postgresql"), {"id": "int", "v": "text"}, rows) for rows in tables]
+    joined, copied = (reconcile_in(*places, strategy=each) for each in ("join", "copy"))
+    assert joined.counts.ambiguous_keys
+    assert (joined.strategy, joined.counts, joined.findings) == ("join", copied.counts, copied.findings)
+
+
+def test_a_pattern_that_a_few_rows_refute_is_not_checked_against_all(database, reconcile_in):
+    postgres = database("postgresql")
+    places = orders(postgres, 40_000), orders(postgres, 40_000, lost="n % 200 = 1", changed="n % 200 = 7")
+    result = reconcile_in(*places, strategy="join")
+    purposes = [each.purpose for each in result.transfer.statements if "first_rows" not in each.sql]
+    assert (purposes.count("Look for repeated keys"), purposes.count("Match the sides")) == (1, 1)
+    assert purposes.count("Check a pattern against all rows") <= 3
+    assert "Find each column's range" not in purposes
+    assert result.findings == reconcile_in(*places, strategy="copy").findings
+
+
 def test_checksums_move_a_twentieth_of_the_bytes_at_most(database, reconcile_in):
     postgres = database("postgresql")
     places = orders(postgres, 100_000), orders(postgres, 100_000, lost="n % 2000 = 1", changed="n % 2000 = 7")

@@ -230,10 +230,13 @@ class _RelationCheck:
         for column in columns[:_MOST_THRESHOLDS]:
             floats = cells.floats(column, self.side)
             own = [number for row in self.relation.fitting if (number := floats[row]) is not None]
-            least, greatest = self.context.extremes(self.side).get(column, (0, 0))
-            for above in (True, False) if len(own) == len(self.relation.fitting) and least < greatest else ():
-                edge, end = (min(own), least) if above else (max(own), greatest)
-                if edge == end:
+            for above in (True, False) if len(own) == len(self.relation.fitting) else ():
+                edge = min(own) if above else max(own)
+                if self._mostly_agree(Beyond(column, Decimal(repr(edge)), above)):
+                    continue
+                least, greatest = self.context.extremes(self.side).get(column, (0, 0))
+                end = least if above else greatest
+                if edge == end or least >= greatest:
                     continue
                 # The true bound lies about one gap between neighbours beyond the last cell that fits.
                 reach = sorted(abs(each - edge) for each in own)[len(own) // 10] * 30 / len(own)
@@ -250,6 +253,16 @@ class _RelationCheck:
                 within = _RelationCheck(cells, replace(self.relation, holds=holds), self.side)
                 within.needs, within.idle = (*self.needs, part.condition), self.idle
                 yield Located(self.side, Segment((part,)), within._whole(), 10 + log2(len(columns)))
+
+    def _mostly_agree(self, part: Beyond) -> bool:
+        """Whether so many of these rows agree that the relation can hold in no segment that has them all."""
+        counts, where = self.context.counts, [each for each in self.needs if not isinstance(each, Among)]
+        unmoved = self.tallies.total(self.side, (*self.needs, *self.idle)) if self.idle else 0
+        # At most the unlike rows fit, and a relation needs four of those for each row that agrees.
+        most = (unmoved or 0) + (counts.changed + counts.within_tolerance) * 5 // 4 + 1
+        if len(where) < len(self.needs) or most > counts.matched or self.context.aggregates[self.side].bills_scans:
+            return False
+        return self.tallies.count_up_to(most, self.side, [*where, part.condition]) == most
 
     def _plausible(self, columns: Sequence[Field]) -> bool:
         """Whether the sample has a segment in which the relation fits most changed cells, as it must where it holds."""

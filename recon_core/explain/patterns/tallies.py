@@ -1,8 +1,9 @@
 """Counts rows by the values of their columns, with a cache, so that each side gets as few queries as possible."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from recon_core.agreement import SideName
 from recon_core.comparison.aggregates import OutOfQueries, RowCondition, SideAggregates, holds, read_tally
@@ -12,6 +13,7 @@ from recon_core.duck import Database, Sql, all_of
 from recon_core.explain.patterns.segments import Among, Label, label
 from recon_core.result import Both
 
+T = TypeVar("T")
 Values = tuple[Label, ...]
 Grouping = tuple[Field, ...]
 RowTest = RowCondition | Among
@@ -31,6 +33,7 @@ class Tallies:
     _known: dict[tuple[SideName, tuple[RowCondition, ...]], dict[Grouping, Counter[Values] | None]] = field(
         default_factory=dict
     )
+    _at_least: Counter[tuple[SideName, tuple[RowCondition, ...]]] = field(default_factory=Counter)
 
     def matched(self, side: SideName, by: Grouping = (), tests: Sequence[RowTest] = ()) -> Counter[Values] | None:
         """Count the matched rows that pass `tests`, agreeing or not, by this side's values.
@@ -51,6 +54,22 @@ class Tallies:
     def total(self, side: SideName, tests: Sequence[RowTest]) -> int | None:
         found = self.matched(side, (), tests)
         return None if found is None else found.total()
+
+    def count_up_to(self, most: int, side: SideName, where: Sequence[RowCondition]) -> int | None:
+        """`total`, or `most` if that is less. A side's first rows usually settle it, and the rest are not read."""
+        where = tuple(where)
+        if self._at_least[side, where] >= most:
+            return most
+        if not self._within(side, (), where):
+            unmatched = self._unmatched(side, (), where).total()
+            found = self._asking(lambda: self.aggregates[side].count_up_to(unmatched + most, where))
+            if found is None:
+                return None
+            if found == unmatched + most:
+                self._at_least[side, where] = most
+                return most
+            self._known[side, where][()] = +Counter[Values]({(): found - unmatched})
+        return min(self.total(side, where) or 0, most)
 
     def fetch(self, side: SideName, sizes: Mapping[Field, int], tests: Sequence[RowTest] = ()) -> list[Field]:
         """Cache the tallies of many columns in few queries, given how many values each may have.
@@ -112,19 +131,23 @@ class Tallies:
         return known[by]
 
     def _ask(self, side: SideName, by: Grouping, where: tuple[RowCondition, ...]) -> Counter[Values] | None:
+        in_scope = self._asking(lambda: self.aggregates[side].tally(by, where))
+        return None if in_scope is None else Counter(in_scope) - self._unmatched(side, by, where)
+
+    def _asking(self, query: Callable[[], T]) -> T | None:
         try:
-            in_scope = self.aggregates[side].tally(by, where)
+            return query()
         except OutOfQueries:
             if not self.may_go_without:
                 raise
             return None
-        if in_scope is None:
-            return None
+
+    def _unmatched(self, side: SideName, by: Grouping, where: tuple[RowCondition, ...]) -> Counter[Values]:
         columns = "".join(f", {each.column_sql}" for each in dict.fromkeys(by))
         own = f"{SIDE} = '{side}' AND {self.sql(where, ONE_SIDE)}"
         tables = (UNMATCHED_ROWS, AMBIGUOUS_ROWS, *([ZERO_ROWS] if self.plan.agreement.absent_is_zero else []))
         unmatched = f"({' UNION ALL '.join(f'SELECT {SIDE}{columns} FROM {table} WHERE {own}' for table in tables)})"
-        return Counter(in_scope) - Counter(read_tally(self.db, self.plan, unmatched, by))
+        return Counter(read_tally(self.db, self.plan, unmatched, by))
 
 
 def _batches(sizes: Mapping[Field, int]) -> Iterator[Grouping]:

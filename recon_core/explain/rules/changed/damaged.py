@@ -70,7 +70,7 @@ def empty_throughout(context: RuleContext, field: Field) -> Iterator[Claim]:
     if (
         context.left[field] >= FEWEST
         and open_cells(context, field).pairs[0][0] is None
-        and context.tallies.total("source", [NotNull(field)]) == 0
+        and context.tallies.count_up_to(1, "source", [NotNull(field)]) == 0
     ):
         yield Claim(
             "empty_column",

@@ -5,6 +5,7 @@ an order or invoice number. Under passes a row may be unmatched though its partn
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from calendar import day_name, month_name
 from collections import Counter
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from functools import partial
 from itertools import product
 
 from recon_core.agreement import SideName, other
-from recon_core.comparison.aggregates import NotNull
+from recon_core.comparison.aggregates import Between, Extremes, NotNull, read_extremes
 from recon_core.comparison.columns.types import NumberType, TimeType
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.tables import CHANGED_ROWS, ONE_SIDE, UNMATCHED_ROWS, prefix_of
@@ -235,11 +236,12 @@ class _SegmentSearch:
         columns = [each for each in columns if each in self.labels or not plan.key[1:]]
         if len(self.sample) < MIN_INFERRED or not columns:
             return
-        ranges = self.context.extremes(other(self.side))
         labels = self.sample.labels(columns, ONE_SIDE)
+        sampled = {each: sorted(own for own in map(as_float, labels[each]) if own is not None) for each in columns}
+        ranges = self._ranges(sampled)
         searched = [each for each in columns if each in self.context.changed or each not in ranges][:_MOST_TRAITS]
         for column, above in product(columns, (True, False)):
-            numbers = sorted((each for each in map(as_float, labels[column]) if each is not None), reverse=not above)
+            numbers = sampled[column] if above else sampled[column][::-1]
             arrived = None
             if plan.key == [column] and not above and calendars(self.sample, self.side, ONE_SIDE):
                 continue
@@ -253,18 +255,32 @@ class _SegmentSearch:
             if len(numbers) < MIN_INFERRED or len(set(numbers)) < (2 if column in tallied else FEWEST):
                 continue
             part = _bound(column, arrived, numbers[0], above, exact=plan.key == [column])
-            if isinstance(part, Beyond) and arrived is None and self.tallies.total(self.side, [part.condition]):
+            if isinstance(part, Beyond) and arrived is None and self._any_matched(part.condition):
                 part = Beyond(column, Decimal(repr(numbers[0])), above, inclusive=True)
             rows = self._count(part)
             if self._unlikely(rows, 2 * len(columns)):
                 yield _Absent(Segment((part,)), rows, by_id=above and plan.key == [column])
+
+    def _ranges(self, sampled: dict[Field, list[float]]) -> Extremes:
+        """The other side's ranges, or those of its changed rows if too few numbers lie outside even these."""
+        context, theirs = self.context, other(self.side)
+        columns = [each for each in sampled if each.on(theirs) and each not in context.changed]
+        numbers = (each.number.approximate(each.cell(theirs)) for each in columns)
+        query = f"SELECT {', '.join(f'min({each}), max({each})' for each in numbers)} FROM {CHANGED_ROWS}"
+        known = read_extremes(columns, context.once(query, lambda: context.rows(query)[0])) if columns else {}
+        outside = (
+            max(bisect_left(sampled[each], least), len(sampled[each]) - bisect_right(sampled[each], greatest))
+            for each, (least, greatest) in known.items()
+        )
+        enough = len(known) == len(columns) and all(each < MIN_INFERRED for each in outside)
+        return known if enough else context.extremes(theirs)
 
     def _unmatched_end(self, column: Field, numbers: list[float], above: bool) -> list[float]:
         """The last of `numbers` that no matched row reaches, where the other side's range does not show that."""
 
         def unreached(number: float) -> bool:
             beyond = Beyond(column, Decimal(repr(number)), above, inclusive=True)
-            return self.tallies.total(self.side, [beyond.condition]) == 0
+            return self._any_matched(beyond.condition) == 0
 
         last = len(numbers) - max(MIN_INFERRED, len(numbers) // 10)
         if last < 0 or not unreached(numbers[last]):
@@ -279,6 +295,9 @@ class _SegmentSearch:
 
     def _matched(self, by: Grouping) -> Counter[Values]:
         return self.tallies.matched(self.side, by) or Counter()
+
+    def _any_matched(self, condition: Between) -> int | None:
+        return self.tallies.count_up_to(1, self.side, [condition])
 
     def _unlikely(self, rows: int, tried: float) -> bool:
         return is_significant(hypergeometric_tail(rows, rows, self.unexplained, self.everything), tried)
@@ -332,7 +351,7 @@ class _SegmentSearch:
             return True
         if isinstance(part, Among) and part.labels == (None,):
             return self.tallies.total(self.side, [NotNull(part.field)]) != self.context.counts.matched
-        return self.tallies.total(self.side, [(below_zero if isinstance(part, Negative) else zero)(part.field)]) != 0
+        return self._any_matched((below_zero if isinstance(part, Negative) else zero)(part.field)) != 0
 
 
 def _bound(column: Field, arrived: float | None, absent: float, above: bool, *, exact: bool) -> Beyond | Negative:

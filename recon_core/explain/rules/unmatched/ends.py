@@ -128,7 +128,7 @@ def _later_that_day(context: RuleContext, side: SideName, end: _End) -> Sql:
 
     def none_matched_from(time: datetime) -> bool:
         later = YoungerThanSettle(field, time - timedelta.resolution, time + timedelta(days=1), zone)
-        return context.tallies.total(side, [later]) == 0
+        return context.tallies.count_up_to(1, side, [later]) == 0
 
     first = first_that_passes(times, none_matched_from)
     return f"({day.sql(context.plan, ONE_SIDE)} AND {clock} >= {literal(first)})" if first else "false"
