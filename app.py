@@ -8,8 +8,10 @@ from pathlib import Path
 
 import streamlit as st
 
+from recon_core.memory import collect_rarely
 from recon_core.web import server
 
+collect_rarely()
 app = st.App(
     Path(__file__).parent / "pages" / "_shell.py",
     routes=server.ROUTES,

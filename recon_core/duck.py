@@ -19,6 +19,7 @@ _STATISTICS_OPTIMIZERS = "statistics_propagation,compressed_materialization,join
 Sql = str
 Database = duckdb.DuckDBPyConnection
 _parallel_cursors: dict[Database, list[Database]] = {}  # the cursors of each connection that is in `at_once`
+_started: list[Database] = []  # not yet configured or used
 
 
 def connect(
@@ -30,7 +31,10 @@ def connect(
     caching: bool = True,
 ) -> Database:
     """An in-memory database that may read `files`, may write under `scratch`, and cannot be reconfigured."""
-    db = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    try:
+        db = _started.pop()
+    except IndexError:
+        db = _start()
     settings = {
         "GLOBAL TimeZone": literal("UTC"),
         "enable_progress_bar": "false",
@@ -47,6 +51,15 @@ def connect(
     }
     db.execute("; ".join(f"SET {name} = {value}" for name, value in settings.items()))
     return db
+
+
+def start_ahead(count: int) -> None:
+    """Have that many databases ready for `connect`, since starting one takes as long as dozens of small queries."""
+    _started.extend(_start() for _ in range(count - len(_started)))
+
+
+def _start() -> Database:
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
 
 
 @contextmanager

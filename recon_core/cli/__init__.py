@@ -8,6 +8,7 @@ from recon_core.cli import stopping
 from recon_core.cli.app import app
 from recon_core.cli.output import ERROR, crash_text, print_traceback
 from recon_core.errors import ReconError
+from recon_core.memory import collect_rarely
 from recon_core.text import harmless
 
 _INTERRUPTED = 130  # what Typer makes of KeyboardInterrupt
@@ -17,6 +18,7 @@ def main() -> None:
     """Run the command. Exit code 1 means that the tables differ, so every failure exits 2."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    collect_rarely()
     with stopping.on_signals():
         try:
             code = app(standalone_mode=False)

@@ -13,6 +13,7 @@ from sqlalchemy.orm import configure_mappers
 
 from recon_core import duck
 from recon_core.agreement import Agreement
+from recon_core.memory import collect_rarely
 from recon_core.store import Home
 from recon_core.store.database import Unavailable
 from recon_core.workflow.execution.running import execute_quietly
@@ -23,7 +24,7 @@ def get_ready() -> None:
     configure_mappers()
     import_module("recon_core.sources.files.delimited")
     Agreement.from_dict({"name": "Any", "source": {"file": "source.csv"}, "target": {"file": "target.csv"}})
-    duck.connect().close()
+    duck.start_ahead(2)  # one compares, and one reads the differences
 
 
 def carry_out(home: Home, run_id: str) -> None:
@@ -33,6 +34,7 @@ def carry_out(home: Home, run_id: str) -> None:
 
 
 if __name__ == "__main__":
+    collect_rarely()
     get_ready()
     if given := sys.stdin.readline().strip():
         with suppress(Unavailable):  # the worker then finds the run unfinished, and says why

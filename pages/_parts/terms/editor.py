@@ -1,6 +1,7 @@
 """The draft that a browser tab has open: loads it, saves it, and caches what was read from its sides."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -22,6 +23,7 @@ class Editor:
     changed_elsewhere: bool = False  # since the page was last drawn
     may_scan: bool = False  # the steward has just asked for a large table to be searched for keys
     cache: AnswerCache = field(default_factory=new_cache)
+    _offered: tuple[object, workflow.RunRequest] | None = None
 
     @property
     def kept(self) -> workflow.Draft:
@@ -39,6 +41,19 @@ class Editor:
         if self.stored and (files or (terms, form) != (self.stored.terms, self.stored.form)):
             stored = self.stored
             self.stored = workflow.save_draft(me, stored.id, stored.revision, terms=terms, files=files, form=form)
+
+    def offer_trial(self, run: workflow.RunRequest) -> None:
+        """Note that nothing keeps the form, as it now stands, from being tried."""
+        self._offered = deepcopy(self._state), run
+
+    def take_offered_trial(self) -> workflow.RunRequest | None:
+        """The trial that was offered when the page was last drawn, unless anything has changed since."""
+        offered, self._offered = self._offered, None
+        return offered[1] if offered and offered[0] == self._state else None
+
+    @property
+    def _state(self) -> object:
+        return self.stored and self.stored.revision, self.draft.terms, self.draft.extras
 
     def location(self, side: SideName) -> str | None:
         """The name of a side's file or table, once it has one."""

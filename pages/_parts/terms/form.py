@@ -1,5 +1,6 @@
 """The New reconciliation page from top to bottom: the sides, what will be compared, and the other terms."""
 
+from contextlib import nullcontext
 from functools import partial
 
 import streamlit as st
@@ -35,6 +36,12 @@ from recon_core.workflow import DraftForm, SetupReport, connections
 
 
 def show(me: workflow.User, editor: Editor) -> None:
+    has_tried = False
+    if (offered := editor.take_offered_trial()) and st.session_state.get("try"):
+        # Drawing the form first would only hold the trial up.
+        with st.bottom.empty(), showing_errors():
+            has_tried = True
+            _try(me, editor, offered)
     draft, usable = editor.draft, connections.usable(me)
     cards = [column.container(border=True, height="stretch") for column in st.columns(2)]
     for side, card in zip(SIDES, cards, strict=True):
@@ -92,7 +99,7 @@ def show(me: workflow.User, editor: Editor) -> None:
         obstacle = labels.message(obstacle)  # only now, when every field has recorded its label
     with st.bottom:
         obstacle = obstacle if setup.fits else "Put right what is reported above, then try it."
-        _actions(me, editor, agreement, obstacle, setup.period)
+        _actions(me, editor, agreement, obstacle, setup.period, has_tried=has_tried)
 
 
 def _checked(draft: DraftForm) -> tuple[Agreement | None, str | AgreementError | None]:
@@ -150,8 +157,11 @@ def _actions(
     agreement: Agreement | None,
     obstacle: str | None,
     period: connections.Days | None,
+    *,
+    has_tried: bool,
 ) -> None:
-    stored, message = editor.kept, st.empty()
+    """If it `has_tried`, the reason why the trial did not start already stands in the message's place."""
+    stored, message = editor.kept, nullcontext() if has_tried else st.empty()
     # Never disabled: a click that also finishes the last field must count.
     with st.container(horizontal=True, vertical_alignment="bottom"):
         run = request.ask(agreement, editor.draft.run, period) if agreement else None
@@ -161,9 +171,10 @@ def _actions(
         with st.popover("Draft saved", type="tertiary", icon=":material/check:"):
             discarded = st.button("Discard this draft", key="discard")
     if agreement and run and not obstacle:
+        editor.offer_trial(run)
         request.estimate(agreement, run, lambda: connections.estimate_draft(me, stored.id, run))
     with message, showing_errors():
-        if editor.changed_elsewhere:
+        if editor.changed_elsewhere or has_tried:
             return
         if discarded:
             workflow.discard_draft(me, stored.id, stored.revision)
@@ -174,12 +185,16 @@ def _actions(
         if obstacle:
             st.warning(text.escaped(obstacle), icon=":material/edit_note:")
         elif tried:
-            with working("Starting the trial"):
-                started = workflow.try_draft(me, stored.id, stored.revision, run)
-            address.leave_for("result", {"run": started.id})
+            _try(me, editor, run)
         elif proposed:
             if missing := editor.draft.agreement().missing_for_approval():
                 raise AgreementError(f"Approval needs {listed(missing)}. Fill that in under “Names and owners”.")
             with working("Saving the terms"):
                 version = workflow.propose_draft(me, stored.id, stored.revision)
             address.leave_for("agreement", {"id": version.reconciliation_id}, for_good=True)
+
+
+def _try(me: workflow.User, editor: Editor, run: workflow.RunRequest | None) -> None:
+    with working("Starting the trial"):
+        started = workflow.try_draft(me, editor.kept.id, editor.kept.revision, run)
+    address.leave_for("result", {"run": started.id})

@@ -62,8 +62,9 @@ def take_notes(lines: Lines) -> list[int]:
     start = len(last)
     while start and _stands_out(lines, last[start - 1]):
         start -= 1
-    foot = last[start:]
-    body = [each.cells for each in lines.first(SAMPLE_ROWS) if not foot or each.at < foot[0].at]
+    if not (foot := last[start:]):
+        return []
+    body = [each.cells for each in lines.first(SAMPLE_ROWS) if each.at < foot[0].at]
     shape, counts = Shape.of(lines.head.cells, body), []
     for place, line in reversed(list(enumerate(last))[start:]):
         if count := _row_count(line):
@@ -88,9 +89,10 @@ def check_for_cuts(lines: Lines, patterns: Sequence[str]) -> None:
     A pattern under `skip_lines` excuses such a line only if it holds those words itself.
     """
     table, last = lines.table, lines.last(_MOST_NOTES)
-    foot = list(takewhile(partial(_stands_out, lines), reversed(last)))
-    shape = Shape.of(lines.head.cells, (each.cells for each in lines.first(SAMPLE_ROWS) if each not in foot))
-    texts = [_text(lines, each) for each in foot if _says_cut(lines, each, shape)]
+    texts = []
+    if foot := list(takewhile(partial(_stands_out, lines), reversed(last))):
+        shape = Shape.of(lines.head.cells, (each.cells for each in lines.first(SAMPLE_ROWS) if each not in foot))
+        texts = [_text(lines, each) for each in foot if _says_cut(lines, each, shape)]
     texts += [" ".join(each) for each in lines.head.above]
     texts += [" ".join(each.cells) for each in table.set_aside if each.kind == "agreed" and filled(each.cells) == 1]
     excused = [each for each in patterns if words_of_a_cut(each)]

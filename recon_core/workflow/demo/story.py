@@ -1,28 +1,20 @@
-"""Fills a demo home through the same calls that the pages make."""
+"""The demo's stories, which are told through the same calls that the pages make."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from functools import partial
-from math import inf
-from operator import call
-from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement, InputName
 from recon_core.agreement.due import Due
-from recon_core.engine import Progress
 from recon_core.result import Cause
 from recon_core.result.matching import MatchState
-from recon_core.store import Home, trail
-from recon_core.store.home import STORE_FILE, empty
-from recon_core.store.tables import EventRow, SettingRow
-from recon_core.workflow.accounts.managing import add_person
-from recon_core.workflow.base.settings import DEMO
+from recon_core.store import Home
 from recon_core.workflow.demo import bank, books, data, migration
 from recon_core.workflow.demo.data import Faults
 
+Announce = Callable[[str, int], None]  # given a step that begins, and how many runs it has
 PEOPLE = (
     (data.STEWARD, "Data steward", workflow.Role.STEWARD),
     (data.FINANCE, "Finance owner", workflow.Role.STEWARD),
@@ -46,69 +38,35 @@ ACCEPTED_BECAUSE = {
 }
 
 
-def open_demo(path: str | Path | None = None, progress: Progress | None = None) -> Home:
-    """The demo at `path`, RECON_HOME or a folder of its own, filled if it is new. A real home is refused."""
-    path = Home.locate(path, default="recon-demo")
-    if path.is_dir() and not (path / STORE_FILE).exists() and any(path.iterdir()):
-        raise _not_a_demo(path)
-    # Always the embedded store, so that a demo's open doors are never put on a shared one.
-    home = Home.open(path, store_url="")
-    with home.write() as db:
-        mark = db.get(SettingRow, DEMO)
-        if mark is None and db.get(EventRow, 1) is not None:
-            raise _not_a_demo(path)
-        filled = mark.value["filled"] if mark else None
-        if mark is None:
-            db.add(SettingRow(name=DEMO, value={"filled": False}))
-            for email, name, role in PEOPLE:
-                add_person(db, email, name, role)
-            trail.append(db, None, "demo.started", DEMO)
-    if filled is False:  # its filling was interrupted
-        home.close()
-        empty(path)
-        return open_demo(path, progress)
-    if filled is None:
-        _Story.begin(home, progress).tell()
-        with home.write() as db:
-            db.merge(SettingRow(name=DEMO, value={"filled": True}))
-    return home
-
-
-def _not_a_demo(path: Path) -> workflow.Refused:
-    return workflow.Refused(
-        f"{path} holds something other than a demo, and a demo lets anyone in without a password. "
-        "Unset RECON_HOME, or set it to an empty folder."
-    )
-
-
 @dataclass
-class _Story:
+class Stories:
+    """Each story is complete by itself, so they can be told in any order, and by several processes."""
+
     steward: workflow.User
     owners: tuple[workflow.User, workflow.User]
-    progress: Progress | None
-    runs: int = 0
+    announce: Announce
 
     @classmethod
-    def begin(cls, home: Home, progress: Progress | None) -> "_Story":
+    def begin(cls, home: Home, announce: Announce) -> "Stories":
         steward, finance, warehouse = (workflow.log_in_to_demo(home, email).user for email, _, _ in PEOPLE[:3])
-        return cls(steward, (finance, warehouse), progress)
+        return cls(steward, (finance, warehouse), announce)
 
-    def tell(self) -> None:
-        today = datetime.now(ZoneInfo(Agreement.from_yaml(data.ORDERS).timezone)).date()
+    def listed(self, today: date) -> Sequence[Callable[[], object]]:
+        """The longest first, so that neither core finishes alone."""
         months = data.months_before(today, len(ORDER_FAULTS))
-        # The longest first, so that neither core finishes alone.
-        stories = (
+        return (
             partial(self._orders, months),
             partial(self._bank, months[-2:]),
             self._migration,
             partial(self._weekly, today),
             partial(self._trial_balance, months[-3:], today),
-            partial(self._foreign_sales, months[-1]),
             partial(self._payouts, months[-PAYOUT_MONTHS:]),
-            partial(self._monthly, data.INVOICES, {months[-1]: data.invoices(months[-1])}, agreed=False),
+            partial(self._foreign_sales, months[-1]),
+            partial(self._invoices, months[-1]),
         )
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(call, stories))
+
+    def _invoices(self, month: date) -> None:
+        self._monthly(data.INVOICES, {month: data.invoices(month)}, agreed=False)
 
     def _orders(self, months: list[date]) -> None:
         tables = {month: data.orders(month, faults) for month, faults in zip(months, ORDER_FAULTS, strict=True)}
@@ -135,14 +93,9 @@ class _Story:
         self._sign_off(run_id)
 
     def _migration(self) -> None:
-        self._announce("A migration of many tables, and a trace", migration.RUNS)
+        self.announce("A migration of many tables, and a trace", migration.RUNS)
         admin = workflow.log_in_to_demo(self.steward.home, PEOPLE[-1][0]).user
         migration.build(admin, self.steward, self.owners)
-
-    def _announce(self, step: str, runs: int) -> None:
-        if self.progress:
-            self.progress(step, self.runs / RUNS)
-        self.runs += runs
 
     def _monthly(self, text: str, tables: dict[date, data.Tables], *, agreed: bool = True) -> list[str]:
         """Make a reconciliation and run each month of it. Returns the runs."""
@@ -200,13 +153,15 @@ class _Story:
         }
 
     def _run(self, version: workflow.Version, period: str, as_of: date, files: dict[InputName, str]) -> str:
-        self._announce(f"{version.agreement.name}, {period}", 1)
+        self.announce(f"{version.agreement.name}, {period}", 1)
         request = workflow.RunRequest(as_of=as_of)
         run_id = workflow.start_run(self.steward, version.reconciliation_id, files, request).id
         workflow.run_queued(self.steward.home)
-        # The other story may have taken it from the queue.
-        if error := workflow.run_summary(self.steward, run_id, wait=inf).error:
-            raise workflow.Refused(f"The demo could not be filled. {error}")
+        # The other process may have taken it from the queue.
+        while (run := workflow.run_summary(self.steward, run_id, wait=1)).active:
+            pass
+        if run.error:
+            raise workflow.Refused(f"The demo could not be filled. {run.error}")
         return run_id
 
     def _sign_off(self, run_id: str, *, still_open: bool = False, because: str | None = None) -> None:

@@ -1,0 +1,14 @@
+"""The second process that fills a demo. Its input has the numbers of stories, and its output the steps that begin."""
+
+import sys
+from datetime import date
+
+from recon_core.memory import collect_rarely
+from recon_core.store import Home
+from recon_core.workflow.demo.filling import tell_waiting
+from recon_core.workflow.demo.story import Stories
+
+if __name__ == "__main__":
+    collect_rarely()
+    stories = Stories.begin(Home.open(sys.argv[1], store_url=""), lambda step, runs: print(runs, step, flush=True))
+    tell_waiting(stories, date.fromisoformat(sys.argv[2]), sys.stdin.fileno())
