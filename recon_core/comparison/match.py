@@ -144,9 +144,10 @@ def repeated_keys(db: Database, plan: ComparisonPlan, rows: Sql, size: int) -> S
     """A query for the keys that repeat or have a NULL, over a relation of `size` normalised rows."""
     key = ", ".join(field.column_sql for field in plan.key)
     null_key = plan.null_key
-    if size >= _MANY_ROWS and (hashes := _repeated_hashes(db, f"hash({key})", rows, size)) is not None:
+    hashed = f"if({null_key}, 0, hash({key}))"
+    if size >= _MANY_ROWS and (hashes := _suspect_hashes(db, hashed, rows, size)) is not None:
         # Equal keys have equal hashes, so a hash that occurs once clears its key. The rest are grouped by value.
-        rows = f"{rows} WHERE {null_key} OR hash({key}) IN (SELECT unnest([{literals(hashes)}]::UBIGINT[]))"
+        rows += f" WHERE {hashed} IN (SELECT unnest([{literals(hashes)}]::UBIGINT[]))" if hashes else " WHERE false"
     return f"SELECT {key} FROM {rows} GROUP BY {key} HAVING count(*) > 1 OR {null_key}"
 
 
@@ -387,8 +388,8 @@ def _skips_soundly(db: Database, rows: Sql, ranges: list[Sql]) -> bool:
     return counts == tuple(one_row(db, f"SELECT count(*) FROM {rows} WHERE {each}")[0] for each in ranges)
 
 
-def _repeated_hashes(db: Database, hashed: Sql, rows: Sql, size: int) -> list[int] | None:
-    """The hashes that occur more than once, or None if there are too many to list."""
+def _suspect_hashes(db: Database, hashed: Sql, rows: Sql, size: int) -> list[int] | None:
+    """The hashes that are 0 or occur more than once, or None if there are too many to list."""
     import numpy
 
     parts, found = size // _HASHES_AT_ONCE + 1, []
@@ -396,5 +397,6 @@ def _repeated_hashes(db: Database, hashed: Sql, rows: Sql, size: int) -> list[in
         hashes = db.execute(f"SELECT {hashed} AS h FROM {rows} WHERE h % {parts} = {part}").fetchnumpy()["h"]
         hashes = numpy.asarray(hashes)
         hashes.sort()
+        found += [0] if len(hashes) and not hashes[0] else []
         found += numpy.unique(hashes[1:][hashes[1:] == hashes[:-1]])[: _MOST_CANDIDATES + 1].tolist()
     return found if len(found) <= _MOST_CANDIDATES else None

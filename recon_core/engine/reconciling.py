@@ -123,6 +123,9 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
             raise AgreementError(unreadable[0].question(agreement).text)
         with naming_the_cause(agreement, opened, candidates.strategy):
             result = _Run(opened, candidates, inputs, parameters, as_of, progress, remotes, matching).result()
+        if result.counts.differences:
+            rows = result.with_rows(opened.scratch / DIFFERENCES_FILE).rows
+            result = replace(result, causes=rows.by_cause(opened.db), days=rows.by_day(opened.db))
         write_entries(opened.db, candidates.plan, opened.lookups, opened.scratch / ENTRIES_FILE)
         for name in (
             name for name in (DIFFERENCES_FILE, ENTRIES_FILE, MATCHES_FILE) if (opened.scratch / name).exists()
@@ -130,8 +133,6 @@ def run(agreement: Agreement, inputs: Inputs, folder: Path, progress: Progress |
             (opened.scratch / name).replace(folder / name)
     result = replace(result, not_checked=(*swap.doubts(), *result.not_checked))
     result = result.with_rows(folder.resolve() / DIFFERENCES_FILE)
-    if result.counts.differences:
-        result = replace(result, causes=result.rows.by_cause(), days=result.rows.by_day())
     result = replace(result, unexplained_causes=result.unexplained.causes)
     with naming_the_cause(agreement, opened, candidates.strategy):
         _check_sums(result)

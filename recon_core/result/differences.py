@@ -13,6 +13,7 @@ be unsorted.
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -158,14 +159,14 @@ class Differences:
         """The rows of `relation` that pass the filter."""
         return f"SELECT * FROM {self.relation()} WHERE {self._condition(where)}"
 
-    def by_cause(self) -> dict[Cause, int]:
-        found = dict(self._fetch(f"SELECT cause, count(*) FROM {self.relation()} GROUP BY ALL"))
+    def by_cause(self, db: duck.Database | None = None) -> dict[Cause, int]:
+        found = dict(self._fetch(f"SELECT cause, count(*) FROM {self.relation()} GROUP BY ALL", db))
         return {cause: found.get(cause, 0) for cause in Cause}
 
-    def by_day(self) -> tuple[DayCount, ...]:
+    def by_day(self, db: duck.Database | None = None) -> tuple[DayCount, ...]:
         counts = f"count(*), count(*) FILTER ({self.unexplained()})"
         query = f"SELECT day, cause, {counts} FROM {self.relation()} WHERE day IS NOT NULL GROUP BY ALL ORDER BY ALL"
-        return tuple(DayCount(day, Cause(cause), *counts) for day, cause, *counts in self._fetch(query))
+        return tuple(DayCount(day, Cause(cause), *counts) for day, cause, *counts in self._fetch(query, db))
 
     def unexplained_by_cause(self) -> dict[Cause, int]:
         query = f"SELECT cause, count(*) FROM {self.relation()} WHERE {self.unexplained()} GROUP BY ALL"
@@ -317,9 +318,10 @@ class Differences:
         ids = [each.id for each in self.findings if self.changes.findings.get(each.id, each.cause) in causes]
         return f"finding IN ({literals(ids)})" if ids else "false"
 
-    def _fetch(self, query: Sql) -> list[Any]:
-        with duck.reading(self.path) as db:
-            return db.execute(query).fetchall()
+    def _fetch(self, query: Sql, db: duck.Database | None = None) -> list[Any]:
+        """`db` is one that may read the file and is at hand, which saves starting another."""
+        with nullcontext(db) if db else duck.reading(self.path) as reader:
+            return reader.execute(query).fetchall()
 
     def _difference(self, row: dict[str, Any], findings: dict[str, Finding]) -> Difference:
         kind, finding = Kind(row["kind"]), findings[row["finding"]]

@@ -24,7 +24,7 @@ def get_ready() -> None:
     configure_mappers()
     import_module("recon_core.sources.files.delimited")
     Agreement.from_dict({"name": "Any", "source": {"file": "source.csv"}, "target": {"file": "target.csv"}})
-    duck.start_ahead(2)  # one compares, and one reads the differences
+    duck.start_ahead(2)  # one compares, and one follows up the run before
 
 
 def carry_out(home: Home, run_id: str) -> None:

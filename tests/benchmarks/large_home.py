@@ -69,6 +69,14 @@ def overview(home, run_id):
     return partial(run, page("overview.py"))
 
 
+def morning(home, run_id):
+    """The Overview, once the server has worked ahead, as it does every minute."""
+    from recon_core.workflow import close
+
+    close.work_ahead(home)
+    return overview(home, run_id)
+
+
 def history(home, run_id):
     log_in(home, STEWARD)
     return partial(run, page("history.py"))
@@ -103,7 +111,7 @@ def verify(home, run_id):
     return check
 
 
-WORKS = {each.__name__: each for each in (overview, history, editing, pack, verify)}
+WORKS = {each.__name__: each for each in (overview, morning, history, editing, pack, verify)}
 
 
 def measure(folder, path, name):

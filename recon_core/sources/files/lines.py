@@ -1,6 +1,7 @@
 """The stored lines of a text file or a sheet, from which those that are no data are taken one kind at a time."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -96,15 +97,19 @@ class Lines:
     @cached_property
     def marks(self) -> dict[int, str]:
         """The columns that hold mostly amounts, each with the decimal mark under which most of them can be read."""
-        sample, marks = self.first(SAMPLE_ROWS), {}
+        sample, filled, amounts = self.first(SAMPLE_ROWS), {}, []
         for at in range(self.width):
             cells = [each.written[at] for each in sample if at in each.written]
-            amounts = [cell for cell in cells if _AMOUNT.fullmatch(cell) and not _DOTTED_DATE.fullmatch(cell)]
-            if len(amounts) * 2 >= len(cells) > 0:
-                read = {mark: sum(each is not None for each in self.parse(amounts, mark)) for mark in ".,"}
-                if max(read.values()) * 2 >= len(cells):
-                    marks[at] = max(read, key=read.__getitem__)
-        return marks
+            own = [(at, cell) for cell in cells if _AMOUNT.fullmatch(cell) and not _DOTTED_DATE.fullmatch(cell)]
+            if len(own) * 2 >= len(cells) > 0:
+                filled[at] = len(cells)
+                amounts += own
+        read: Counter[tuple[int, str]] = Counter()
+        for mark in ".," if amounts else "":
+            parsed = zip(amounts, self.parse([cell for _, cell in amounts], mark), strict=True)
+            read.update((at, mark) for (at, _), number in parsed if number is not None)
+        best = {at: "." if read[at, "."] >= read[at, ","] else "," for at in filled}
+        return {at: mark for at, mark in best.items() if read[at, mark] * 2 >= filled[at]}
 
     def parse(self, cells: list[str], mark: str) -> list[Decimal | None]:
         query = f"SELECT {self.amount('cell', mark)} FROM unnest([{literals(cells)}]::VARCHAR[]) t(cell)"

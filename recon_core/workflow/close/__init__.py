@@ -14,7 +14,7 @@ from recon_core.workflow.close.actions import (
     unschedule,
 )
 from recon_core.workflow.close.sharing import PATH, links, open_index, revoke, share, write_pack
-from recon_core.workflow.close.standing import board
+from recon_core.workflow.close.standing import board, work_ahead
 from recon_core.workflow.close.values import Board, Cell, Index, IndexEntry, IndexLink, Line, Money, Stage
 
 __all__ = [
@@ -43,5 +43,6 @@ __all__ = [
     "to_approve",
     "to_sign",
     "unschedule",
+    "work_ahead",
     "write_pack",
 ]

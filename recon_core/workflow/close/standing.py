@@ -7,10 +7,12 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from recon_core.agreement import SIDES, fold_name
 from recon_core.agreement.due import last_days, month_after, month_before
 from recon_core.result import Verdict
+from recon_core.store import Home
 from recon_core.store.tables import (
     GroupRow,
     MemberRow,
@@ -61,7 +63,7 @@ def board_of(tx: UserTransaction, month: date | None, tag: str | None, timezone:
     chosen = month.replace(day=1) if month else month_before(this)
     shown = months.months_to(month_after(chosen) if chosen < this else chosen, MONTHS)
     versions, tags, hidden = tagged_versions(tx, tag)
-    lines = _lines(tx, versions, _cells(tx, versions, shown, this))
+    lines = _lines(tx, versions, _cells(tx.home, tx.db, versions, shown, this))
     if month is None and not any(line.months[chosen] for line in lines):
         chosen = this
 
@@ -72,6 +74,13 @@ def board_of(tx: UserTransaction, month: date | None, tag: str | None, timezone:
 
     name = next((each for each in tags if fold_name(each) == fold_name(tag or "")), tag)
     return Board(chosen, name, tuple(shown), tuple(sorted(lines, key=order)), tags, hidden)
+
+
+def work_ahead(home: Home) -> None:
+    """Work out the cells of the usual board, so that nobody waits for them after a night of runs."""
+    this = now().date().replace(day=1)
+    with home.read() as db:
+        _cells(home, db, db.scalars(VERSIONS_IN_FORCE).all(), months.months_to(this, MONTHS), this)
 
 
 def tagged_versions(tx: UserTransaction, tag: str | None) -> tuple[list[VersionRow], tuple[str, ...], int]:
@@ -96,11 +105,11 @@ def tagged_versions(tx: UserTransaction, tag: str | None) -> tuple[list[VersionR
 
 
 def _cells(
-    tx: UserTransaction, versions: Sequence[VersionRow], shown: Sequence[date], this: date
+    home: Home, db: Session, versions: Sequence[VersionRow], shown: Sequence[date], this: date
 ) -> dict[str, ByMonth]:
     """By reconciliation. Only those that have changed since the last look are worked out."""
-    at, everyone = now(), set(map(person_view, hold_people(tx.db)))
-    scheduled = set(tx.db.scalars(select(ScheduleRow.reconciliation_id).where(ScheduleRow.next_at.is_not(None))))
+    at, everyone = now(), set(map(person_view, hold_people(db)))
+    scheduled = set(db.scalars(select(ScheduleRow.reconciliation_id).where(ScheduleRow.next_at.is_not(None))))
     keys = {
         each: (
             own := each.reconciliation_id,
@@ -108,10 +117,10 @@ def _cells(
         )
         for each in versions
     }
-    with remembered(tx.home, tx.db, (at.date(), everyone)) as known:
+    with remembered(home, db, (at.date(), everyone)) as known:
         found = {key[0]: known[key] for key in keys.values() if key in known}
         if rest := [each for each in versions if each.reconciliation_id not in found]:
-            anew = _Cells(tx, rest, shown, this, at, scheduled)
+            anew = _Cells(home, db, rest, shown, this, at, scheduled)
             found |= {each.reconciliation_id: anew.of(each) for each in rest}
             known |= {keys[each]: found[each.reconciliation_id] for each in rest if anew.lasts(each)}
     return {each.reconciliation_id: dict(found[each.reconciliation_id]) for each in versions}
@@ -138,7 +147,8 @@ def _lines(tx: UserTransaction, versions: Sequence[VersionRow], cells: dict[str,
 
 @dataclass
 class _Cells:
-    tx: UserTransaction
+    home: Home
+    db: Session
     versions: Sequence[VersionRow]
     shown: Sequence[date]
     this_month: date
@@ -146,15 +156,15 @@ class _Cells:
     _scheduled: Collection[str]
 
     def __post_init__(self) -> None:
-        db, ids = self.tx.db, [each.reconciliation_id for each in self.versions]
-        self._runs = months.placed_runs(self.tx.home, db, ids, self.shown[0])
+        db, ids = self.db, [each.reconciliation_id for each in self.versions]
+        self._runs = months.placed_runs(self.home, db, ids, self.shown[0])
         self._standing = {
             (own, month): months.standing_for(month, self._runs[own]) for own in ids for month in self.shown
         }
         unsettled = [
             run for own in self._standing.values() for run in own if run.verdict not in _NO_FIGURES and not run.trial
         ]
-        self._figures = figures_of(self.tx.home, db, [run.id for run in unsettled], self._at)
+        self._figures = figures_of(self.home, db, [run.id for run in unsettled], self._at)
         self._unreadable = {run.reconciliation_id for run in unsettled if run.id not in self._figures}
         self._names = {person.email: person.name for person in hold_people(db)}
         has_run = select(RunRow.id).where(RunRow.reconciliation_id == ReconciliationRow.id).exists()
@@ -239,7 +249,7 @@ class _Cells:
         return added(found)
 
     def _signers(self, run: RunRow) -> tuple[str, ...]:
-        made = decisions.decision_views(self.tx.db, self._signatures[run.id])
+        made = decisions.decision_views(self.db, self._signatures[run.id])
         return self._named(run.version, decisions.sides_without(decisions.last_decisions(made), Action.SIGNED))
 
     def _approvers(self, about: ReconciliationRow) -> tuple[str, ...]:
