@@ -6,7 +6,8 @@ from streamlit.testing.v1 import AppTest
 
 from pages._ui import session
 from recon_core import workflow
-from recon_core.workflow import Home
+from recon_core.workflow import Home, close
+from recon_core.workflow.close import remembered
 from tests.support import grown, homes
 from tests.support.browser import PATIENCE, ROOT
 from tests.support.pages import labelled, shown
@@ -65,3 +66,15 @@ def test_the_number_of_queries_does_not_grow_with_the_home(store, request, tmp_p
     grown.grow(team, models, range(12), days=5)
     assert counts(15) == small
     Home.open().close()
+
+
+def test_a_board_that_was_worked_out_ahead_reads_no_runs(team, queries):
+    grown.grow(team, grown.real_runs(team), range(3), days=3)
+    anew = close.board(team.source_owner)
+    remembered.forget(team.home)
+    close.work_ahead(team.home)
+    queries.clear()
+    assert close.board(team.source_owner) == anew and anew.cells()
+    ahead = len(queries)
+    close.board(team.source_owner)
+    assert len(queries) == 2 * ahead

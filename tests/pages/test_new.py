@@ -208,6 +208,22 @@ def test_a_change_made_elsewhere_is_shown_and_not_run_unseen(team, start):
     assert workflow.history(team.steward).total == 0
 
 
+def test_a_click_that_also_finishes_a_field_tries_the_changed_terms(team, start):
+    page = start()
+    page.text_input(key="name").set_value("Typed last")
+    assert tried(team, page).scope.agreement.name == "Typed last"
+
+
+def test_a_trial_that_is_refused_says_why_once_and_keeps_the_form(team, start):
+    page = start()
+    page.text_input(key="name").set_value("Taken").run()
+    workflow.save_agreement(team.outsider, Agreement.from_dict(homes.terms(name="Taken")))
+    page.button(key="try").click().run()
+    assert ["already called" in each.value for each in page.error] == [True]
+    page.text_input(key="name").set_value("Free").run()
+    assert tried(team, page).scope.agreement.name == "Free"
+
+
 def test_a_viewer_is_offered_no_form(team, open_page):
     assert not open_page(team.viewer, "new.py").file_uploader
 

@@ -1,3 +1,6 @@
+import shutil
+import sys
+
 import pytest
 
 from recon_core import workflow
@@ -5,6 +8,7 @@ from recon_core.result import Cause, Verdict
 from recon_core.store.home import DEMO_DATABASES
 from recon_core.workflow import Refused, VersionState, close, groups, traces
 from recon_core.workflow.demo import open_demo
+from recon_core.workflow.demo.story import Stories
 
 
 def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
@@ -73,6 +77,14 @@ def test_the_demo_tells_its_story_even_after_an_interrupted_start(tmp_path):
     assert (before.summary.sign_off, before.result.counts.differences, len(before.by_hand)) == ("signed", 4, 3)
     assert [each.rows for each in now.result.matching.open_items.cleared] == [4]
     assert {task.kind for task in workflow.waiting_for(people["Warehouse owner"])} == {"approve", "sign", "finding"}
+
+
+def test_a_demo_whose_second_process_fails_is_not_taken_for_filled(tmp_path, monkeypatch):
+    monkeypatch.setattr(Stories, "listed", lambda *_: ())
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    for _ in range(2):
+        with pytest.raises(Refused, match="one of its processes failed"):
+            open_demo(tmp_path)
 
 
 def test_a_home_that_holds_anything_else_is_refused(team, tmp_path):
