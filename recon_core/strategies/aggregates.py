@@ -1,5 +1,6 @@
 """A database side's counts and sums in scope, each from one aggregate query."""
 
+import dataclasses
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -68,6 +69,7 @@ class RemoteAggregates:
     fingerprints: RemoteFingerprints
     outside: OutOfScopeRows
     known: list[Bucket] | None = None
+    never_empty: set[int] = dataclasses.field(default_factory=set)  # positions of fields, as the totals have shown
 
     @property
     def bills_scans(self) -> bool:
@@ -77,7 +79,7 @@ class RemoteAggregates:
         """The same aggregates under a later plan, without querying the totals again."""
         written = {field.name: field.number.written for field in fingerprints.plan.totalled}
         known = [replace(b, sums={name: write(b.sums[name]) for name, write in written.items()}) for b in self._buckets]
-        return RemoteAggregates(fingerprints, OutOfScopeRows(fingerprints), known)
+        return RemoteAggregates(fingerprints, OutOfScopeRows(fingerprints), known, self.never_empty)
 
     def left_out(self) -> dict[ScopeStatus, Bucket]:
         return self.outside.left_out
@@ -100,7 +102,8 @@ class RemoteAggregates:
         certain, floating = fingerprints.must_be_certain, [each for each in plan.totalled if self._is_partial(each)]
         checks = [f"SUM({doubt_alias(field)})" for field in certain]
         checks += [f"COUNT({double_alias(field)}) - COUNT({number_alias(field)})" for field in floating]
-        measures = [f"{end}({micros_alias(dated)})" if dated else f"{end}(0)" for end in ("MIN", "MAX")]
+        checks += [f"COUNT(*) - COUNT({number_alias(field)})" for field in plan.totalled]
+        measures = [f"{end}({micros_alias(dated)})" if dated else "0" for end in ("MIN", "MAX")]
         measures += [fingerprints.dialect.sum_text(number_alias(field)) for field in plan.totalled]
         groups = [self._coarse(partition)] if partition else []
         groups += [_Group(text_alias(field)) for field in plan.total_by]
@@ -113,6 +116,8 @@ class RemoteAggregates:
             raise CannotPushDown(
                 f"`{field.name}` in {fingerprints.remote.label} holds {fingerprints.canonical[field].trouble}"
             )
+        gaps = flagged[len(certain) + len(floating) :]
+        self.never_empty.update(field.at for field, has_gaps in zip(plan.totalled, gaps, strict=True) if not has_gaps)
         rest = {}
         if unwritten := list(compress(floating, flagged[len(certain) :])):
             texts = list(map(self._text_of, groups))
@@ -153,6 +158,9 @@ class RemoteAggregates:
         self, by: Sequence[Field], where: Sequence[RowCondition] = (), *, for_verdict: bool = False
     ) -> GroupCounts | None:
         fingerprints = self.fingerprints
+        where = [each for each in where if not (isinstance(each, NotNull) and each.field.at in self.never_empty)]
+        if not (by or where or for_verdict):
+            return {(): count} if (count := sum(each.rows for each in self.buckets())) else {}
         present = [field for field in by if field.on(fingerprints.side)]
         if not all(map(fingerprints.has, present)) or not (rows := self._rows(present, where)):
             return None
@@ -245,11 +253,14 @@ class RemoteAggregates:
         )
 
     def _unit(self, field: Field) -> int | None:
+        """The microseconds by which its times are grouped."""
         if not isinstance(field.form, TimeType):
             return None
         column, agreement = self.fingerprints.remote.values[field.at][1], self.fingerprints.plan.agreement
         zone = "UTC" if column.zoned else agreement.zone(self.fingerprints.side)
-        return DAY if column.kind != "timestamp" or zone == agreement.timezone else _QUARTER_HOUR
+        if column.kind != "timestamp":
+            return 1  # it holds whole days already
+        return DAY if zone == agreement.timezone else _QUARTER_HOUR
 
     def _coarse(self, field: Field) -> _Group:
         """A group with few values, from whose text `_label` follows."""
@@ -257,7 +268,8 @@ class RemoteAggregates:
         if not (unit := self._unit(field)):
             return _Group(text)
         stray = f"CASE WHEN {micros} IS NULL THEN {text} END" if self.fingerprints.canonical[field].stray else None
-        return _Group(self.fingerprints.dialect.floor_div(micros, unit), is_integer=True, otherwise=stray)
+        units = micros if unit == 1 else self.fingerprints.dialect.floor_div(micros, unit)
+        return _Group(units, is_integer=True, otherwise=stray)
 
     def _label(self, field: Field, text: str | None) -> str | None:
         """A fetched value as `Field.label` gives it."""
