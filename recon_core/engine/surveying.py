@@ -11,7 +11,7 @@ from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.planning import make_plan
 from recon_core.comparison.prepare import normalised
 from recon_core.comparison.tables import SCOPE_STATUS, ScopeStatus, key_values_table, population_table
-from recon_core.duck import Sql, one_row
+from recon_core.duck import Sql
 from recon_core.engine import verdict
 from recon_core.engine.describing import describe_lookup, describe_side
 from recon_core.engine.inputs import (
@@ -26,7 +26,7 @@ from recon_core.engine.sides import OpenedSides, open_sides
 from recon_core.engine.swapped import SwapCheck
 from recon_core.errors import AgreementError
 from recon_core.explain.money import currency_of, main_money
-from recon_core.result import Both, Caveat, KeyReport, Layout, NotChecked, PassReport, Reshaping, Survey
+from recon_core.result import Both, Caveat, KeyReport, NotChecked, PassReport, Reshaping, Survey
 from recon_core.shaping.absent_entries import lookup_doubts
 from recon_core.survey.pairs import propose_pairs
 
@@ -85,15 +85,6 @@ def survey(agreement: Agreement, inputs: Inputs) -> Survey:
             unsettled=tuple(each for each in (*reshaping, *pairs, *cautions(db, plan)) if isinstance(each, str)),
             currency=_currency(plan),
         )
-
-
-def survey_layout(agreement: Agreement, inputs: Inputs) -> tuple[Layout, tuple[NotChecked, ...]]:
-    """Of `survey`, only the layout, and what it finds swapped or vanished."""
-    with _inspecting(agreement, inputs) as inspection:
-        for side in SIDES:  # so that a population which fails on some row is refused now
-            one_row(inspection.opened.db, f"SELECT count(*) FROM {population_table(side)}")
-        misfits = (*inspection.swapped, *verdict.vanished_columns(inspection.plan))
-        return layout_of(inspection.plan, inspection.opened), misfits
 
 
 def _currency(plan: ComparisonPlan) -> str | None:

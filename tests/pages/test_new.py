@@ -215,13 +215,12 @@ def test_a_click_that_also_finishes_a_field_tries_the_changed_terms(team, start)
 
 
 def test_a_trial_that_is_refused_says_why_once_and_keeps_the_form(team, start):
-    page = start()
-    page.text_input(key="name").set_value("Taken").run()
-    workflow.save_agreement(team.outsider, Agreement.from_dict(homes.terms(name="Taken")))
+    page, uploads = start(), team.home.files.uploads
+    moved = uploads.rename(uploads.with_name("moved"))
     page.button(key="try").click().run()
-    assert ["already called" in each.value for each in page.error] == [True]
-    page.text_input(key="name").set_value("Free").run()
-    assert tried(team, page).scope.agreement.name == "Free"
+    assert len(page.error) == 1 and page.text_input(key="name").value
+    moved.rename(uploads)
+    assert tried(team, page).counts.changed == 1
 
 
 def test_a_viewer_is_offered_no_form(team, open_page):

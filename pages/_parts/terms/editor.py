@@ -51,6 +51,10 @@ class Editor:
         offered, self._offered = self._offered, None
         return offered[1] if offered and offered[0] == self._state else None
 
+    def has_a_free_name(self, me: workflow.User) -> bool:
+        """If not, `propose_terms` replaces a name that it proposed."""
+        return not workflow.name_is_taken(me, self.kept.id, self.kept.name)
+
     @property
     def _state(self) -> object:
         return self.stored and self.stored.revision, self.draft.terms, self.draft.extras

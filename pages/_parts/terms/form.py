@@ -37,7 +37,7 @@ from recon_core.workflow import DraftForm, SetupReport, connections
 
 def show(me: workflow.User, editor: Editor) -> None:
     has_tried = False
-    if (offered := editor.take_offered_trial()) and st.session_state.get("try"):
+    if (offered := editor.take_offered_trial()) and st.session_state.get("try") and editor.has_a_free_name(me):
         # Drawing the form first would only hold the trial up.
         with st.bottom.empty(), showing_errors():
             has_tried = True

@@ -1,6 +1,8 @@
 """The second process that fills a demo. Its input has the numbers of stories, and its output the steps that begin."""
 
+import os
 import sys
+from contextlib import suppress
 from datetime import date
 
 from recon_core.memory import collect_rarely
@@ -11,4 +13,6 @@ from recon_core.workflow.demo.story import Stories
 if __name__ == "__main__":
     collect_rarely()
     stories = Stories.begin(Home.open(sys.argv[1], store_url=""), lambda step, runs: print(runs, step, flush=True))
-    tell_waiting(stories, date.fromisoformat(sys.argv[2]), sys.stdin.fileno())
+    with suppress(BrokenPipeError):  # the first process is gone, and the next start fills the demo afresh
+        tell_waiting(stories, date.fromisoformat(sys.argv[2]), sys.stdin.fileno())
+    os._exit(0)  # everything is stored, and the first process should not wait for Python to tidy up

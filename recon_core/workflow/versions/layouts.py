@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 from recon_core import engine
 from recon_core.agreement import Agreement, fold_name
 from recon_core.comparison.columns.pairing import still_compared
-from recon_core.engine.surveying import survey_layout
 from recon_core.report.terms import guesses
 from recon_core.result import Layout
 from recon_core.result.encoding import decode
@@ -52,10 +51,10 @@ def agreed_layout(db: Session, reconciliation_id: str | None, *, before: int | N
 
 def record(agreement: Agreement, inputs: engine.Inputs, home: Home | None = None) -> Recording:
     """Read both sides and return their layout. `inputs.recorded` is the agreed layout. `home` is for `surveyed`."""
-    found, notes = surveyed(home, survey_layout, agreement, inputs)
-    layout = with_agreed_columns(found, inputs.recorded, agreement)
-    one_sided = [name for name in found.named("unpaired") if name in layout.named("compare")]
-    misfits = [each.text for each in notes]
+    found = surveyed(home, engine.survey, agreement, inputs)
+    layout = with_agreed_columns(found.layout, inputs.recorded, agreement)
+    one_sided = [name for name in found.layout.named("unpaired") if name in layout.named("compare")]
+    misfits = [each.text for each in (*found.swapped, *found.vanished)]
     misfits += [f"`{name}` was agreed, but only one side has it." for name in one_sided]
     return Recording(layout, tuple(misfits))
 
