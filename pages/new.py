@@ -24,7 +24,7 @@ if editor is None:
 stored = editor.stored
 with st.container():
     if stored and stored.reconciliation_id:
-        text.title(f"Edit {stored.name}", "Your changes become a new version. An agreed one stays in force until then.")
+        text.title(f"Edit {stored.name}", "Your changes become a new version. Any agreed one stays in force meanwhile.")
         st.page_link("agreement.py", label="See the agreement", query_params={"id": stored.reconciliation_id})
     else:
         text.title(

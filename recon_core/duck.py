@@ -108,6 +108,17 @@ def interrupt(db: Database) -> None:
             each.interrupt()
 
 
+@contextmanager
+def raising_signals() -> Iterator[None]:
+    """DuckDB turns a Ctrl-C that comes during a query into an error of no class of its own. This turns it back."""
+    try:
+        yield
+    except RuntimeError as problem:
+        if str(problem) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
 def in_batches(items: Sequence[T], work: Callable[[Sequence[T]], Iterable[R]]) -> list[R]:
     """Call `work` on 50 items at a time, and join the results. This is for queries with aggregates for each column,
     whose planning time grows with the square of their number.

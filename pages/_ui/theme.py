@@ -22,12 +22,12 @@ def draw(template: str, **values: object) -> None:
 
 
 def apply() -> None:
-    """Set the page's icon, logo and styles, and have the focus follow popovers."""
+    """Set the page's icon, logo and styles, have the focus follow popovers, and count a double click once."""
     # An icon of our own, because Streamlit would fetch a page's Material icon from another host.
     st.set_page_config(page_icon=str(LOGO), layout="wide")
     st.logo(str(LOGO), size="large")
     st.html(f"<style>{rendered('parts.css')}{rendered('app.css')}{rendered('close.css')}</style>")
-    run_script(rendered("popovers.js"))
+    run_script(rendered("popovers.js") + rendered("clicks.js"))
 
 
 def run_script(script: str) -> None:

@@ -1,12 +1,16 @@
 """Ctrl-C and SIGTERM both unwind a command, so that it removes its partial files and ends its run."""
 
+import os
 import signal
 import socket
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 STOPPED = "Stopped."
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_MOMENT_SECONDS = 0.05
 _arrivals: list[socket.socket] = []
 
 
@@ -18,10 +22,12 @@ def on_signals() -> Iterator[None]:
         writer.setblocking(False)
         wakeup, handler = signal.set_wakeup_fd(writer.fileno()), signal.signal(signal.SIGTERM, _terminate)
         _arrivals.append(reader)
+        report, sys.unraisablehook = sys.unraisablehook, _raise_again
         try:
             yield
         finally:
             _arrivals.pop()
+            sys.unraisablehook = report
             signal.set_wakeup_fd(wakeup)
             signal.signal(signal.SIGTERM, signal.SIG_DFL if handler is None else handler)
 
@@ -41,3 +47,14 @@ def _terminate(*_: object) -> None:
     # `timeout` signals both the process and its group, and the second signal must not cut the cleaning up short.
     signal.signal(signal.SIGTERM, lambda *_: None)
     raise KeyboardInterrupt
+
+
+def _raise_again(dropped: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that is raised while an object is cleaned up, and a signal may come just then."""
+    if dropped.exc_type is not KeyboardInterrupt:
+        sys.__unraisablehook__(dropped)
+        return
+    signal.signal(signal.SIGTERM, _terminate)
+    again = threading.Timer(_MOMENT_SECONDS, os.kill, (os.getpid(), signal.SIGTERM))
+    again.daemon = True
+    again.start()

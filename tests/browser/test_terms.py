@@ -40,10 +40,15 @@ def test_an_export_of_lines_is_reconciled_with_orders_across_a_reload(site, visi
     expect(page.get_by_role("button", name="Try it")).to_be_visible()
     settled(page).reload()
     expect(page.get_by_text("rolled up into one").first).to_be_visible()
+    before = workflow.history(site.team.steward).total
+    settled(page).get_by_role("button", name="Try it").hover()
+    page.mouse.down(click_count=2)  # the second half of a double click
+    page.mouse.up(click_count=2)
     # Typed and not confirmed: the click that leaves the field must carry it.
     settled(page).get_by_label("Name of the source").fill("*Till* $1$")
     page.get_by_role("button", name="Try it").click()
     expect(page.get_by_text("*Till* $1$ and Warehouse agree on all 40 keys.")).to_be_visible()
+    assert workflow.history(site.team.steward).total == before + 1
 
 
 def test_an_owner_approves_by_keyboard_and_downloads_the_terms(site, visit):

@@ -108,3 +108,38 @@ def test_backup_and_restore_leave_nothing_and_can_be_repeated(place, in_process,
     stop(HELD.format(module="recon_core.store.backup", step="_load", hold="in_python"), "restore home.zip")
     assert left(place) == []
     assert in_process("restore", "home.zip")[0] == 0
+
+
+SIGNALLED = """
+import os, signal, threading, time, recon_core.cli as cli
+from recon_core import duck
+
+class SignalledWhileFreed:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+def in_a_clean_up(**_):
+    SignalledWhileFreed()
+    time.sleep(60)
+
+def in_a_query(**_):
+    db = duck.connect()
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGTERM)).start()
+    try:
+        with duck.raising_signals():
+            db.execute("SELECT max(hash(range)) FROM range(1000000000000)")
+    except Exception:
+        print("taken for a crash")
+    finally:
+        db.interrupt()
+
+cli.app = {}
+cli.main()
+"""
+
+
+@pytest.mark.parametrize("moment", ["in_a_clean_up", "in_a_query"])
+def test_a_signal_is_neither_lost_nor_taken_for_a_crash(moment):
+    command = [sys.executable, "-c", SIGNALLED.format(moment)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
+    assert (done.returncode, done.stdout, done.stderr) == (2, "", "Error: Stopped.\n")

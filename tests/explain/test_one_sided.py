@@ -305,3 +305,15 @@ def test_one_row_is_spoken_of_in_the_singular(explain):
         "is only in Source. No pattern shows why Target lacks it. By `day`, the date is 2026-05-01."
     )
     assert run.one("left_out_by_population").text.endswith("the same key, but its population leaves it out.")
+
+
+def test_a_date_is_not_said_of_rows_that_have_none(explain):
+    source = "* REPLACE (if(id = 2, NULL, day) AS day) FROM orders"
+    run = explain("* FROM orders WHERE id > 2 OR id < 1", source)
+    assert run.one("unexplained_key").text.endswith("the date is 2026-05-01, but for 1 row with no usable date.")
+
+
+def test_an_empty_key_is_laid_to_the_sides_that_have_it(explain):
+    emptied = "* REPLACE (nullif(id, 1) AS id) FROM orders"
+    for target, sides in ((emptied, "Source and Target"), ("* FROM orders WHERE id <> 1", "Source")):
+        assert f"In {sides}, `id` is empty" in explain(target, emptied).one("null_key_in_source").text

@@ -16,6 +16,7 @@ from recon_core.explain.patterns.clusters import Cluster, cluster
 from recon_core.explain.patterns.samples import Sample
 from recon_core.explain.patterns.segments import Calendar, Stretch
 from recon_core.explain.wording import duration, figure, for_instance, shown
+from recon_core.text import counted
 
 
 def whereabouts(sample: Sample, side: SideName, columns: Sequence[Field], but: Field | None = None) -> str:
@@ -30,10 +31,12 @@ def whereabouts(sample: Sample, side: SideName, columns: Sequence[Field], but: F
 def _span_of_dates(sample: Sample, calendar: Calendar, prefix: Prefix) -> str:
     plan = sample.context.plan
     period, dated = calendar.sql(plan, prefix), Stretch(calendar, None, None).sql(plan, prefix)
-    query = f"SELECT min({period}), max({period}) FROM {sample.table} WHERE {sample.where} AND {dated}"
-    ((first, last),) = sample.context.rows(query)
+    periods = f"SELECT if({dated}, {period}, NULL) AS period FROM {sample.table} WHERE {sample.where}"
+    query = f"SELECT min(period), max(period), count(*) - count(period) FROM ({periods})"
+    ((first, last, undated),) = sample.context.rows(query)
     span = f"date is {first}" if first == last else f"dates run from {first} to {last}"
-    return f" By {calendar.name}, the {span}." if first else ""
+    but = f", but for {counted(undated, 'row')} with no usable date" if undated else ""
+    return f" By {calendar.name}, the {span}{but}." if first else ""
 
 
 def changes(cells: Cells) -> str:

@@ -230,11 +230,13 @@ def repeated_key(context: RuleContext) -> Iterator[Claim]:
         next_step=f"Agree on a key that identifies each row of {source}, or have these rows corrected.",
     )
     empty = f"{no_key} AND {ours} > 0"
+    theirs = f"SELECT min({row_count_column('target')}) FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {empty}"
+    sides = f"{source} and {target}" if context.rows(theirs)[0][0] else source
     yield unusable(
         "null_key_in_source",
         where=empty,
-        title=f"The key is empty in {source}",
-        because=f"In {source}, {_empty_parts(context, empty)} is empty, so the key does not identify these rows.",
+        title=f"The key is empty in {sides}",
+        because=f"In {sides}, {_empty_parts(context, empty)} is empty, so the key does not identify these rows.",
     )
     yield unusable(
         "repeated_in_source",

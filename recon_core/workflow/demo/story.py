@@ -118,7 +118,7 @@ class Stories:
         workflow.confirm_matches(self.steward, run_id, matches.numbers([MatchState.SUGGESTED]), "As on the remittance.")
         source, target = ([row.line for row in matches.unmatched(side, "loan")] for side in SIDES)
         workflow.match_rows(self.steward, run_id, source, target, "The bank shows the interest on a line of its own.")
-        run_id = self._run(version, f"{months[0]:%B %Y}", months[1], first)
+        run_id = self._run(version, f"{months[0]:%B %Y}, with the matches made by hand", months[1], first)
         self._sign_off(run_id, because="Cheques that were sent at the end of the month, and are not paid yet.")
         self._run(version, f"{months[1]:%B %Y}", data.month_after(months[1]), second)
 

@@ -12,7 +12,7 @@ from typing import Self
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from recon_core import engine
+from recon_core import duck, engine
 from recon_core.agreement import SIDES
 from recon_core.engine.swapped import SWAPPED
 from recon_core.errors import Cancelled, ReconError, SwappedFiles
@@ -45,7 +45,7 @@ def execute(
     """Carry out a run, and either store all of it or end it as failed. `sides` is used in place of its uploads."""
     stopped = (sides and sides.cancelled) or (lambda: False)
     try:
-        with _Heartbeat(home, run_id, progress) as heartbeat:
+        with duck.raising_signals(), _Heartbeat(home, run_id, progress) as heartbeat:
             with home.read() as db:
                 run = db.get_one(RunRow, run_id)
                 agreement, inputs = agreement_of(run.version), _inputs(home, db, run, sides)
