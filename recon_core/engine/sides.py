@@ -125,7 +125,6 @@ def open_sides(
             parquet = any(isinstance(source, Parquet | Stack) for source, _ in files.values())
             db = duck.connect(files=paths, scratch=scratch, memory_limit=memory, foreign_parquet=parquet)
             stack.callback(db.close)
-            stack.callback(db.interrupt)  # after a signal, closing would wait for the query's other threads
             origins = {name: origin for name, (_, origin) in files.items()}
             connected = {}
             if len(local) < len(relations):

@@ -111,7 +111,7 @@ def test_backup_and_restore_leave_nothing_and_can_be_repeated(place, in_process,
 
 
 SIGNALLED = """
-import os, signal, threading, time, recon_core.cli as cli
+import duckdb, os, signal, threading, time, recon_core.cli as cli
 from recon_core import duck
 
 class SignalledWhileFreed:
@@ -123,15 +123,14 @@ def in_a_clean_up(**_):
     time.sleep(60)
 
 def in_a_query(**_):
-    db = duck.connect()
+    db = duckdb.connect(config=dict(threads=1))  # in a run, its watcher stops the other threads
+    db.execute("SET enable_progress_bar = false")
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGTERM)).start()
     try:
         with duck.raising_signals():
             db.execute("SELECT max(hash(range)) FROM range(1000000000000)")
     except Exception:
         print("taken for a crash")
-    finally:
-        db.interrupt()
 
 cli.app = {}
 cli.main()

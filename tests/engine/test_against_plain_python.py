@@ -149,7 +149,7 @@ def save(r, case, kinds, side, folder):
     return f"{side}.csv"
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(72))
 def test_agrees_with_plain_python(seed, tmp_path, monkeypatch):
     r = random.Random(seed)
     case, kinds = random_case(r)

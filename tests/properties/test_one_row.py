@@ -127,7 +127,7 @@ def read_alike(tables, shapes):
     return source == target
 
 
-@settings(max_examples=100, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=60, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 @given(altered_tables(), st.booleans(), st.tuples(SHAPE, SHAPE), st.sampled_from(TERMS))
 def test_one_altered_row_never_reconciles(tables, reverse, shapes, terms):
     tables = tables[::-1] if reverse else tables

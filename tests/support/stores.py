@@ -1,6 +1,7 @@
 """Fixtures for homes on either store. RECON_TEST_STORE=postgresql puts every test's `home` on PostgreSQL."""
 
 import os
+import shutil
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from sqlalchemy import text
 
 from recon_core.errors import ReconError
 from recon_core.store import Home, trail
+from recon_core.store.home import STORE_FILE
 
 
 def on_both_stores(test):
@@ -23,13 +25,13 @@ def store_of(request):
     return getattr(request, "param", os.environ.get("RECON_TEST_STORE"))
 
 
-def new_store(request, kind):
+def new_store(request, kind, template="template1"):
     """The address of an empty store of this kind, which for the embedded one is no address."""
     if kind != "postgresql":
         return ""
     url, name = request.getfixturevalue("postgresql_server").url, f"home_{uuid.uuid4().hex}"
     with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
     return f"{url.rpartition('/')[0]}/{name}"
 
 
@@ -45,9 +47,20 @@ def tamper(home, *statements):
             assert db.connection().exec_driver_sql(statement).rowcount, statement
 
 
+_MIGRATED = {}  # for each kind of store, a closed home that holds nothing: copying its store is quicker than migrating
+
+
 @pytest.fixture
-def home(request, tmp_path):
-    url = new_store(request, store_of(request))
+def home(request, tmp_path, tmp_path_factory):
+    kind = store_of(request) or "sqlite"
+    if kind not in _MIGRATED:
+        _MIGRATED[kind] = Home.open(tmp_path_factory.mktemp("migrated"), store_url=new_store(request, kind))
+        _MIGRATED[kind].close()
+    migrated = _MIGRATED[kind]
+    url = new_store(request, kind, migrated.store_url.rpartition("/")[2]) if migrated.store_url else ""
+    if not url:
+        (tmp_path / "home").mkdir(mode=0o700)
+        shutil.copy(migrated.path / STORE_FILE, tmp_path / "home")
     opened = Home.open(tmp_path / "home", store_url=url)
     yield opened
     opened.close()
