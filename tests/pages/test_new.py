@@ -223,6 +223,13 @@ def test_a_trial_that_is_refused_says_why_once_and_keeps_the_form(team, start):
     assert tried(team, page).counts.changed == 1
 
 
+def test_two_files_that_arrive_together_are_both_taken(team, open_page):
+    page = open_page(team.steward, "new.py")
+    page.file_uploader(key="upload_source").upload("billing.csv", homes.SOURCE.encode())
+    page.file_uploader(key="upload_target").upload("warehouse.csv", homes.TARGET.encode()).run()
+    assert [set(each.files) for each in workflow.my_drafts(team.steward)] == [{"source", "target"}]
+
+
 def test_a_viewer_is_offered_no_form(team, open_page):
     assert not open_page(team.viewer, "new.py").file_uploader
 

@@ -36,7 +36,7 @@ from recon_core.workflow import DraftForm, SetupReport, connections
 
 
 def show(me: workflow.User, editor: Editor) -> None:
-    has_tried = False
+    has_tried = has_chosen = False
     if (offered := editor.take_offered_trial()) and st.session_state.get("try") and editor.has_a_free_name(me):
         # Drawing the form first would only hold the trial up.
         with st.bottom.empty(), showing_errors():
@@ -47,7 +47,9 @@ def show(me: workflow.User, editor: Editor) -> None:
     for side, card in zip(SIDES, cards, strict=True):
         with card:
             st.markdown(f"**{states.SIDE_HEADINGS[side]}**")
-            sides.choose(me, editor, side, usable)
+            has_chosen |= sides.choose(me, editor, side, usable)
+    if has_chosen:  # only now, or a file that has just been dropped on the other side would be forgotten
+        st.rerun()
     # What was read before a grant was taken away must not be shown again.
     inputs = (*(draft.get((side,), {}) for side in SIDES), *draft.get(("lookups",), {}).values())
     named = (connections.normalise_name(each["connection"]) for each in inputs if each.get("connection"))

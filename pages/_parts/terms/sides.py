@@ -25,20 +25,22 @@ class Choice:
     file: workflow.Upload | None = None
 
 
-def choose(me: workflow.User, editor: Editor, side: SideName, usable: Sequence[connections.UsableConnection]) -> None:
+def choose(me: workflow.User, editor: Editor, side: SideName, usable: Sequence[connections.UsableConnection]) -> bool:
+    """Returns whether the side has just been chosen."""
     if name := editor.location(side):
         _chosen(me, editor, side, name)
-        return
+        return False
     with showing_errors():
         if chosen := ask(me, editor, side, usable):
             if chosen.place:
                 editor.draft.amend({side: {"file": None, **({} if chosen.file else {"read": None}), **chosen.place}})
             editor.save(me, {side: chosen.file.id if chosen.file else None})
-            st.rerun()
+            return True
     if not usable and me.is_admin:
         st.page_link("connections.py", label="Or connect a database or a folder", query_params={"add": "1"})
     elif not usable:
         text.plain("For a table in a database, ask an admin to grant you a connection.", quiet=True)
+    return False
 
 
 def ask(me: workflow.User, editor: Editor, key: str, usable: Sequence[connections.UsableConnection]) -> Choice | None:
