@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 STOPPED = "Stopped."
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -55,6 +56,8 @@ def _raise_again(dropped: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(dropped)
         return
     signal.signal(signal.SIGTERM, _terminate)
-    again = threading.Timer(_MOMENT_SECONDS, os.kill, (os.getpid(), signal.SIGTERM))
+    # Only `kill` wakes a main thread that is waiting, but on Windows it ends the process at once.
+    send = signal.raise_signal if sys.platform == "win32" else partial(os.kill, os.getpid())
+    again = threading.Timer(_MOMENT_SECONDS, send, (signal.SIGTERM,))
     again.daemon = True
     again.start()

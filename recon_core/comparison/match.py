@@ -6,29 +6,27 @@ It creates the four tables that hold every difference, which `comparison.tables`
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 from recon_core.agreement import SIDES
+from recon_core.comparison.ambiguous import find_ambiguous
 from recon_core.comparison.columns.types import NumberType, UnparsedJson
+from recon_core.comparison.parts import key_parts
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.prepare import same_row
 from recon_core.comparison.tables import (
     ABSORBED,
     AMBIGUOUS_KEYS,
-    AMBIGUOUS_ROWS,
     CHANGED_ROWS,
     FINDING,
-    KEY_ID,
     MOMENT,
     NULL_KEY,
     PENDING,
-    REPEATED_KEYS,
     SIDE,
     UNMATCHED_ROWS,
     ZERO_ROWS,
     row_count_column,
 )
-from recon_core.duck import Database, Sql, all_of, any_of, at_once, has_rows, literal, literals, one_row
+from recon_core.duck import Database, Sql, all_of, any_of, at_once, has_rows, one_row
 from recon_core.errors import AgreementError, UnequalSums
 from recon_core.result import Both, Counts
 from recon_core.result.differences import MOST_IN_ORDER
@@ -39,16 +37,6 @@ _NAMES_AN_AMOUNT = re.compile(
     r"|cost|qty|quantity)(?:[\W_]+(?:usd|eur|gbp|chf))?\W*$"
 )
 _LIKE_AN_AMOUNT = r"\s*(?:#N/A|#[\pL/0]+[!?]|#{2,}|\D{0,4}[0-9][0-9.,' ]*[.,][0-9]{2}\D{0,4})\s*"  # or an error
-_CELLS_PER_PART = 56_000_000
-# Each part may read both sides again. Beyond this many it is quicker to let the parts grow, and spill to disk.
-_MOST_PARTS = 12
-_SAMPLED_KEYS = 10_000
-# DuckDB gives each core a group of this many rows, so one core would join a short, wide table alone.
-_ROW_GROUP = 122_880
-_CELLS_FOR_TWO_CORES = 5_000_000
-_MANY_ROWS = 2_000_000  # from here on, sorting hashes is quicker than grouping keys
-_HASHES_AT_ONCE = 50_000_000
-_MOST_CANDIDATES = 20_000
 
 
 @dataclass(frozen=True)
@@ -124,59 +112,6 @@ def _set_zeros_aside(db: Database, plan: ComparisonPlan) -> Both[int]:
     if counts:
         db.execute(f"DELETE FROM {UNMATCHED_ROWS} WHERE {is_zero}")
     return Both(*(counts.get(side, 0) for side in SIDES))
-
-
-def key_parts(db: Database, plan: ComparisonPlan, rows: Both[Sql], sizes: Both[int]) -> list[list[Sql]]:
-    """Split the keys into parts, so that each join stays in memory. Returns rounds of parts to join in parallel.
-
-    A part is a condition, and each key that is not ambiguous meets exactly one. Both sides store the key in one type,
-    so equal keys share a part. A side stored in key order is read once, and a shuffled one once a part.
-    """
-    size = max(sizes.source, sizes.target)
-    cells = size * len(plan.shown)
-    rounds = min(cells // _CELLS_PER_PART + 1, _MOST_PARTS)
-    if rounds == 1 and size <= _ROW_GROUP and cells >= _CELLS_FOR_TWO_CORES:
-        return [_split(db, plan, rows, sizes, 2)]
-    return [[part] for part in _split(db, plan, rows, sizes, rounds)]
-
-
-def repeated_keys(db: Database, plan: ComparisonPlan, rows: Sql, size: int) -> Sql:
-    """A query for the keys that repeat or have a NULL, over a relation of `size` normalised rows."""
-    key = ", ".join(field.column_sql for field in plan.key)
-    null_key = plan.null_key
-    hashed = f"if({null_key}, 0, hash({key}))"
-    if size >= _MANY_ROWS and (hashes := _suspect_hashes(db, hashed, rows, size)) is not None:
-        # Equal keys have equal hashes, so a hash that occurs once clears its key. The rest are grouped by value.
-        rows += f" WHERE {hashed} IN (SELECT unnest([{literals(hashes)}]::UBIGINT[]))" if hashes else " WHERE false"
-    return f"SELECT {key} FROM {rows} GROUP BY {key} HAVING count(*) > 1 OR {null_key}"
-
-
-def find_ambiguous(db: Database, plan: ComparisonPlan, suspects: Both[Sql], sizes: Both[int], *, by_key: bool) -> None:
-    """Create AMBIGUOUS_KEYS and AMBIGUOUS_ROWS, which stay empty unless rows are matched `by_key` alone."""
-    key = ", ".join(field.column_sql for field in plan.identity)
-    db.execute(f"CREATE TABLE {REPEATED_KEYS} AS SELECT {key} FROM {suspects.source} LIMIT 0")
-    if by_key:
-        for found in at_once(db, SIDES, lambda cursor, side: repeated_keys(cursor, plan, suspects[side], sizes[side])):
-            db.execute(f"INSERT INTO {REPEATED_KEYS} {found}")
-    db.execute(
-        f"CREATE OR REPLACE TABLE {REPEATED_KEYS} AS SELECT row_number() OVER (ORDER BY {key}) AS {KEY_ID}, * "
-        f"FROM (SELECT DISTINCT * FROM {REPEATED_KEYS})"
-    )
-    values = ", ".join(f"{field.form.settled(f'own.{field.column_sql}')} AS {field.column_sql}" for field in plan.shown)
-    any_found = has_rows(db, REPEATED_KEYS)
-    copies = (
-        f"SELECT {KEY_ID}, '{side}' AS {SIDE}, {values}, {MOMENT} FROM {suspects[side]} own "
-        f"JOIN {REPEATED_KEYS} ON {same_row(plan.identity, 'own', REPEATED_KEYS)} WHERE {any_found}"
-        for side in SIDES
-    )
-    db.execute(f"CREATE TABLE {AMBIGUOUS_ROWS} AS {' UNION ALL '.join(copies)}")
-    db.execute(f"""
-        CREATE TABLE {AMBIGUOUS_KEYS} AS
-        SELECT {KEY_ID}, {key}, {plan.null_key} AS {NULL_KEY},
-            count(*) FILTER ({SIDE} = 'source') AS {row_count_column("source")},
-            count(*) FILTER ({SIDE} = 'target') AS {row_count_column("target")},
-            min({MOMENT}) AS {MOMENT}, 0 AS {FINDING}
-        FROM {AMBIGUOUS_ROWS} GROUP BY ALL ORDER BY {KEY_ID}""")
 
 
 def _match(
@@ -352,51 +287,3 @@ def _count_cells(db: Database, values: dict[Field, Sql]) -> dict[Field, int]:
     counts = ", ".join(f"count({value})" for value in values.values())
     found = one_row(db, f"SELECT {counts} FROM {CHANGED_ROWS}") if values else ()
     return {field: count for field, count in zip(values, found, strict=True) if count}
-
-
-def _split(db: Database, plan: ComparisonPlan, rows: Both[Sql], sizes: Both[int], count: int) -> list[Sql]:
-    if count == 1:
-        return ["true"]
-    hashed = f"(hash({', '.join(field.column_sql for field in plan.key)}) >> 8)"
-    shares = [part / count for part in range(1, count)]
-    quantiles = ", ".join(f"quantile_disc({field.column_sql}, {shares})::VARCHAR[]" for field in plan.key)
-    larger = max(SIDES, key=lambda side: sizes[side])
-    sampled = f"{rows[larger]} WHERE {hashed} % {sizes[larger] // _SAMPLED_KEYS + 1} = 0"
-    found = one_row(db, f"SELECT {quantiles} FROM {sampled}")
-    for field, bounds in zip(plan.key, found, strict=True):
-        # No range holds a NULL.
-        if bounds and len(set(bounds)) == len(shares) and plan.agreement.nulls.in_key != "value":
-            # A side that is stored in the order of its key is then read only once in all.
-            ranges = _ranges(field, bounds)
-            if all(plan.tables[side].in_memory or _skips_soundly(db, rows[side], ranges) for side in SIDES):
-                return ranges
-    return [f"{hashed} % {count} = {part}" for part in range(count)]
-
-
-def _ranges(field: Field, bounds: list[str]) -> list[Sql]:
-    stored, ends = field.column_sql, [f"CAST({literal(bound)} AS {field.form.storage_type})" for bound in bounds]
-    between = (f"{stored} >= {low} AND {stored} < {high}" for low, high in pairwise(ends))
-    return [f"{stored} < {ends[0]}", *between, f"{stored} >= {ends[-1]}"]
-
-
-def _skips_soundly(db: Database, rows: Sql, ranges: list[Sql]) -> bool:
-    """Whether filtering by the ranges finds all their rows.
-
-    A range in WHERE skips a Parquet file's row groups by their statistics, and wrong statistics would hide rows.
-    """
-    counts = one_row(db, f"SELECT {', '.join(f'count(if({each}, 1, NULL))' for each in ranges)} FROM {rows}")
-    return counts == tuple(one_row(db, f"SELECT count(*) FROM {rows} WHERE {each}")[0] for each in ranges)
-
-
-def _suspect_hashes(db: Database, hashed: Sql, rows: Sql, size: int) -> list[int] | None:
-    """The hashes that are 0 or occur more than once, or None if there are too many to list."""
-    import numpy
-
-    parts, found = size // _HASHES_AT_ONCE + 1, []
-    for part in range(parts):
-        hashes = db.execute(f"SELECT {hashed} AS h FROM {rows} WHERE h % {parts} = {part}").fetchnumpy()["h"]
-        hashes = numpy.asarray(hashes)
-        hashes.sort()
-        found += [0] if len(hashes) and not hashes[0] else []
-        found += numpy.unique(hashes[1:][hashes[1:] == hashes[:-1]])[: _MOST_CANDIDATES + 1].tolist()
-    return found if len(found) <= _MOST_CANDIDATES else None

@@ -117,7 +117,7 @@ def brought_table(side: SideName) -> Sql:
     return f"{side}_brought"
 
 
-# The differences (made by `comparison.match`)
+# The differences (made by `comparison.ambiguous` and `comparison.match`)
 
 # A row for each key that only one side has: SIDE, values, MOMENT, PENDING and FINDING, and under `match` LINE.
 UNMATCHED_ROWS = "unmatched_rows"

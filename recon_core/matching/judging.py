@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from recon_core.agreement import SIDES, SideName
+from recon_core.comparison.ambiguous import find_ambiguous
 from recon_core.comparison.columns.types import NumberType
-from recon_core.comparison.match import MatchSummary, cell_state, find_ambiguous, is_unlike, summarise
+from recon_core.comparison.match import MatchSummary, cell_state, is_unlike, summarise
 from recon_core.comparison.plan import ComparisonPlan, Field
 from recon_core.comparison.prepare import same_row
 from recon_core.comparison.tables import (

@@ -1,6 +1,5 @@
 """A database side's counts and sums in scope, each from one aggregate query."""
 
-import dataclasses
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -32,6 +31,7 @@ from recon_core.comparison.tables import (
 from recon_core.duck import Sql, all_of
 from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR
 from recon_core.result.numbers import ZERO, add
+from recon_core.sources.databases import Dialect
 from recon_core.sources.databases.relation import SINGLE_BITS
 from recon_core.sources.structure import canonical_json
 from recon_core.strategies.canonical import DAY, MICROS, CannotPushDown, small_letters
@@ -61,6 +61,16 @@ class _Group:
     is_integer: bool = False
     otherwise: Sql | None = None  # text that stands in where the value is NULL
 
+    def text(self, dialect: Dialect) -> Sql:
+        text = dialect.exact_text(dialect.integer_text(self.value)) if self.is_integer else self.value
+        return f"COALESCE({text}, {self.otherwise})" if self.otherwise else text
+
+
+@dataclass(frozen=True)
+class _Totals:
+    buckets: list[Bucket]
+    never_empty: frozenset[int]  # the positions of the totalled fields that have a number in every row
+
 
 @dataclass(frozen=True)
 class RemoteAggregates:
@@ -68,8 +78,7 @@ class RemoteAggregates:
 
     fingerprints: RemoteFingerprints
     outside: OutOfScopeRows
-    known: list[Bucket] | None = None
-    never_empty: set[int] = dataclasses.field(default_factory=set)  # positions of fields, as the totals have shown
+    known: _Totals | None = None
 
     @property
     def bills_scans(self) -> bool:
@@ -78,8 +87,11 @@ class RemoteAggregates:
     def under(self, fingerprints: RemoteFingerprints) -> "RemoteAggregates":
         """The same aggregates under a later plan, without querying the totals again."""
         written = {field.name: field.number.written for field in fingerprints.plan.totalled}
-        known = [replace(b, sums={name: write(b.sums[name]) for name, write in written.items()}) for b in self._buckets]
-        return RemoteAggregates(fingerprints, OutOfScopeRows(fingerprints), known, self.never_empty)
+        buckets = [
+            replace(each, sums={name: write(each.sums[name]) for name, write in written.items()})
+            for each in self.buckets()
+        ]
+        return RemoteAggregates(fingerprints, OutOfScopeRows(fingerprints), replace(self._totals, buckets=buckets))
 
     def left_out(self) -> dict[ScopeStatus, Bucket]:
         return self.outside.left_out
@@ -91,10 +103,13 @@ class RemoteAggregates:
         self.outside.find_keys_out_of_scope()
 
     def buckets(self) -> list[Bucket]:
-        return self._buckets if self.known is None else self.known
+        return self._totals.buckets
 
     @cached_property
-    def _buckets(self) -> list[Bucket]:
+    def _totals(self) -> _Totals:
+        return self.known or self._add_up()
+
+    def _add_up(self) -> _Totals:
         fingerprints, plan = self.fingerprints, self.fingerprints.plan
         dated = plan.dated_by(fingerprints.side)
         by_day = dated if plan.period and plan.dated_by("source") and plan.dated_by("target") else None
@@ -117,10 +132,10 @@ class RemoteAggregates:
                 f"`{field.name}` in {fingerprints.remote.label} holds {fingerprints.canonical[field].trouble}"
             )
         gaps = flagged[len(certain) + len(floating) :]
-        self.never_empty.update(field.at for field, has_gaps in zip(plan.totalled, gaps, strict=True) if not has_gaps)
+        never_empty = frozenset(field.at for field, has_gaps in zip(plan.totalled, gaps, strict=True) if not has_gaps)
         rest = {}
         if unwritten := list(compress(floating, flagged[len(certain) :])):
-            texts = list(map(self._text_of, groups))
+            texts = [each.text(fingerprints.dialect) for each in groups]
             rest = sums_of_floats(fingerprints, unwritten, texts, fingerprints.rows(used, unwritten))
         merged: dict[tuple[str | None, str | None], list[Sequence[Any]]] = defaultdict(list)
         for row in found:
@@ -134,7 +149,7 @@ class RemoteAggregates:
             )
             merged[label, GROUP_SEPARATOR.join(group) or None].append((count, first, last, *sums))
         aggregates.check_partitions(len(merged) if len(found) <= _MOST_ROWS else len(found))
-        return [self._bucket(*names, rows, dated) for names, rows in merged.items()]
+        return _Totals([self._bucket(*names, rows, dated) for names, rows in merged.items()], never_empty)
 
     def _is_partial(self, field: Field) -> bool:
         """Whether it holds floats of which the database can add up only some."""
@@ -157,8 +172,8 @@ class RemoteAggregates:
     def tally(
         self, by: Sequence[Field], where: Sequence[RowCondition] = (), *, for_verdict: bool = False
     ) -> GroupCounts | None:
-        fingerprints = self.fingerprints
-        where = [each for each in where if not (isinstance(each, NotNull) and each.field.at in self.never_empty)]
+        fingerprints, never_empty = self.fingerprints, self._totals.never_empty
+        where = [each for each in where if not (isinstance(each, NotNull) and each.field.at in never_empty)]
         if not (by or where or for_verdict):
             return {(): count} if (count := sum(each.rows for each in self.buckets())) else {}
         present = [field for field in by if field.on(fingerprints.side)]
@@ -217,24 +232,15 @@ class RemoteAggregates:
 
     def _grouped(self, rows: Sql, groups: Sequence[_Group], measures: list[Sql], most: int) -> Sql:
         """A query for the groups' values, their count and the measures. Past `most` rows, some are left off."""
-        keys, labels = {}, []
+        keys: dict[str, Sql] = {}
+        labels = []
         for at, group in enumerate(groups):
-            keys[label := f"g{at}"] = group.value
-            if group.is_integer:
-                label = self._integer_text(label)
-            if group.otherwise:
-                keys[f"h{at}"], label = group.otherwise, f"COALESCE({label}, h{at})"
-            labels.append(label)
+            named = replace(group, value=f"g{at}", otherwise=group.otherwise and f"h{at}")
+            keys |= {named.value: group.value, **({f"h{at}": group.otherwise} if group.otherwise else {})}
+            labels.append(named.text(self.fingerprints.dialect))
         rows = f"SELECT in_scope.*{''.join(f', {sql} AS {name}' for name, sql in keys.items())} FROM ({rows}) in_scope"
         query = f"SELECT {', '.join([*labels, 'COUNT(*)', *measures])} FROM ({rows}) grouped_rows"
         return self.fingerprints.dialect.limit(f"{query} GROUP BY {', '.join(keys)}", most + 1) if keys else query
-
-    def _integer_text(self, integer: Sql) -> Sql:
-        return self.fingerprints.dialect.exact_text(self.fingerprints.dialect.integer_text(integer))
-
-    def _text_of(self, group: _Group) -> Sql:
-        text = self._integer_text(group.value) if group.is_integer else group.value
-        return f"COALESCE({text}, {group.otherwise})" if group.otherwise else text
 
     def _is_float(self, field: Field) -> bool:
         """Whether it holds floats, which are grouped and tested as they are, since some have no known decimal."""

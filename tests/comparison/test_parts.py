@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from recon_core import compare
-from recon_core.comparison import match
+from recon_core.comparison import match, parts
 from recon_core.explain import differences_writer
 from recon_core.result.differences import Filter
 
@@ -28,8 +28,8 @@ def sides(key):
 
 @pytest.fixture
 def used(monkeypatch):
-    conditions, key_parts = [], match.key_parts
-    monkeypatch.setattr(match, "_CELLS_PER_PART", 130)
+    conditions, key_parts = [], parts.key_parts
+    monkeypatch.setattr(parts, "_CELLS_PER_PART", 130)
 
     def recorded(*given):
         rounds = key_parts(*given)
@@ -50,8 +50,8 @@ def test_ranges_of_the_key_hold_every_row_once(kind, used):
 
 
 def test_a_short_wide_table_is_joined_in_two_parts_at_once(used, monkeypatch):
-    monkeypatch.setattr(match, "_CELLS_PER_PART", 1000)
-    monkeypatch.setattr(match, "_CELLS_FOR_TWO_CORES", 500)
+    monkeypatch.setattr(parts, "_CELLS_PER_PART", 1000)
+    monkeypatch.setattr(parts, "_CELLS_FOR_TWO_CORES", 500)
     counts = compare(*sides(KEYS["integers"]), key="id").counts
     assert len(used) == 2
     assert (counts.only_in_source, counts.only_in_target, counts.changed, counts.equal) == (1, 1, 1, 198)

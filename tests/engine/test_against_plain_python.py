@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from recon_core import Agreement, reconcile
-from recon_core.comparison import match
+from recon_core.comparison import ambiguous, parts
 from recon_core.comparison.columns import profile
 from tests.support.plain import SIDES, Case, assert_agrees
 
@@ -154,11 +154,11 @@ def test_agrees_with_plain_python(seed, tmp_path, monkeypatch):
     r = random.Random(seed)
     case, kinds = random_case(r)
     if seed % 4 == 0:
-        monkeypatch.setattr(match, "_CELLS_PER_PART", 70)
-        monkeypatch.setattr(match, "_MANY_ROWS", 0)
-        monkeypatch.setattr(match, "_HASHES_AT_ONCE", 20)
+        monkeypatch.setattr(parts, "_CELLS_PER_PART", 70)
+        monkeypatch.setattr(ambiguous, "_MANY_ROWS", 0)
+        monkeypatch.setattr(ambiguous, "_HASHES_AT_ONCE", 20)
     if seed % 4 == 1:
-        monkeypatch.setattr(match, "_CELLS_FOR_TWO_CORES", 0)
+        monkeypatch.setattr(parts, "_CELLS_FOR_TWO_CORES", 0)
         monkeypatch.setattr(profile, "_LONG_TABLE", 0)
     files = {side: str(tmp_path / save(r, case, kinds, side, tmp_path)) for side in SIDES}
     sides = {side: {"file": files[side], **case.sides[side]} for side in SIDES}

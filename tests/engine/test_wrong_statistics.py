@@ -5,8 +5,9 @@ from datetime import date, timedelta
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
-from recon_core.comparison import match
+from recon_core.comparison import parts
 from tests.support.tables import run_tables
 
 IDS = [10**9 + n for n in range(90)]
@@ -17,12 +18,13 @@ def packed(value):
     return struct.pack("<i", (value - date(1970, 1, 1)).days) if isinstance(value, date) else struct.pack("<q", value)
 
 
-def run(folder, true, said, terms="", *, ids=IDS, changed=58, **options):
-    """Three groups of 30 rows on each side, whose footers give `said` in place of `true`."""
+def run(folder, true, said, terms="", *, ids=IDS, changed=58, sides="st", **options):
+    """Three groups of 30 rows on each side. The footers of `sides` give `said` in place of `true`."""
     paths = [folder / "s.parquet", folder / "t.parquet"]
     for path in paths:
         values = [path.stem if n == changed else "same" for n in range(90)]
         pq.write_table(pa.table({"id": ids, "day": DAYS, "v": values}), path, row_group_size=30)
+    for path in (each for each in paths if each.stem in sides):
         content = path.read_bytes()
         start = len(content) - 8 - struct.unpack("<I", content[-8:-4])[0]
         assert packed(true) in content[start:]
@@ -30,10 +32,25 @@ def run(folder, true, said, terms="", *, ids=IDS, changed=58, **options):
     return run_tables(folder, *paths, terms, **options).counts
 
 
-def test_a_join_in_parts_sees_every_row(tmp_path, monkeypatch):
-    monkeypatch.setattr(match, "_CELLS_PER_PART", 60)
-    counts = run(tmp_path, IDS[59], IDS[35])
+@pytest.mark.parametrize(("true", "said"), [(59, 35), (59, 30), (30, 59), (89, 60), (0, 29)])
+def test_a_join_in_parts_sees_every_row(tmp_path, monkeypatch, true, said):
+    monkeypatch.setattr(parts, "_CELLS_PER_PART", 60)
+    counts = run(tmp_path, IDS[true], IDS[said])
     assert (counts.changed, counts.equal) == (1, 89)
+
+
+def test_a_group_taken_for_the_wrong_part_on_one_side_still_meets_its_partners(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "_CELLS_PER_PART", 200)
+    counts = run(tmp_path, IDS[59], IDS[35], sides="s")
+    assert (counts.changed, counts.equal) == (1, 89)
+
+
+def test_sound_statistics_are_used_though_a_key_is_empty(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "_CELLS_PER_PART", 60)
+    verdicts, check = [], parts._skips_soundly
+    monkeypatch.setattr(parts, "_skips_soundly", lambda *given: verdicts.append(check(*given)) or verdicts[-1])
+    counts = run(tmp_path, IDS[59], IDS[59], ids=[None, *IDS[1:]])
+    assert (verdicts, counts.null_keys, counts.changed, counts.equal) == ([True, True], 1, 1, 88)
 
 
 def test_a_repeated_key_is_found(tmp_path):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from fractions import Fraction
 from itertools import combinations
 from math import log, log2
 from operator import add
@@ -37,6 +38,7 @@ _COLUMNS_SCREENED = 5
 _MOST_THRESHOLDS = 4  # columns
 _ROWS_FOR_A_THRESHOLD = 20
 _MANY_FITS = 100
+_SHARE_THAT_FITS = Fraction(4, 5)  # of the rows in which a relation holds
 
 
 @dataclass(frozen=True)
@@ -72,11 +74,11 @@ class Score:
 
     @property
     def holds(self) -> bool:
-        """Whether it fits at least 80% of the rows.
+        """Whether it fits enough of the rows.
 
         Where segments overlap, another relation's rows count neither way.
         """
-        return self.fits * 5 >= (self.rows - self.taken) * 4 and self.fits > self.breaks
+        return self.fits >= (self.rows - self.taken) * _SHARE_THAT_FITS and self.fits > self.breaks
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,7 @@ class _RelationCheck:
         whole = self._whole()
         if whole.open < FEWEST:
             return
-        if whole.open * 5 >= whole.fits and whole.fits * 5 >= whole.rows * 4:
+        if whole.open * 5 >= whole.fits and whole.fits >= whole.rows * _SHARE_THAT_FITS:
             yield Located(self.side, Segment(), whole)
         if whole.breaks < MIN_INFERRED or whole.open < MIN_INFERRED:
             return
@@ -258,8 +260,8 @@ class _RelationCheck:
         """Whether so many of these rows agree that the relation can hold in no segment that has them all."""
         counts, where = self.context.counts, [each for each in self.needs if not isinstance(each, Among)]
         unmoved = self.tallies.total(self.side, (*self.needs, *self.idle)) if self.idle else 0
-        # At most the unlike rows fit, and a relation needs four of those for each row that agrees.
-        most = (unmoved or 0) + (counts.changed + counts.within_tolerance) * 5 // 4 + 1
+        # At most the unlike rows fit, so they bound the size of a segment in which a relation holds.
+        most = (unmoved or 0) + (counts.changed + counts.within_tolerance) // _SHARE_THAT_FITS + 1
         if len(where) < len(self.needs) or most > counts.matched or self.context.aggregates[self.side].bills_scans:
             return False
         return self.tallies.count_up_to(most, self.side, [*where, part.condition]) == most

@@ -28,6 +28,9 @@ _SETTINGS = {
     "standard_conforming_strings": "on", "bytea_output": "hex", "idle_in_transaction_session_timeout": "0",
     "jit": "off",  # compiling the hash of a wide row takes longer than computing it, and cannot be cancelled
 }  # fmt: skip
+# At the default of 1,000, each plain count of a million rows starts workers, which cost half as much as the count.
+# Hashing rows, and any scan of a far larger table, still gains enough to get them.
+_PARALLEL_SETUP_COST = 20_000
 # https://www.postgresql.org/docs/current/errcodes-appendix.html
 _STATES = {
     "28": Fault.LOGIN, "08": Fault.CUT, "57P0": Fault.CUT, "42501": Fault.DENIED, "42P01": Fault.MISSING,
@@ -84,6 +87,8 @@ class PostgreSQLSession(Session):
         self._command("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         # Set for the transaction alone, so that a pooled server connection goes back as it came.
         setters = ", ".join(f"set_config('{name}', '{value}', true)" for name, value in settings.items())
+        setup_cost = f"GREATEST(CAST(current_setting('parallel_setup_cost') AS float8), {_PARALLEL_SETUP_COST})"
+        setters += f", set_config('parallel_setup_cost', CAST({setup_cost} AS text), true)"
         facts = "current_setting('server_version_num'), current_setting('server_encoding'), current_database()"
         version, encoding, self._database_name, *_ = self.fetch(f"SELECT {facts}, {setters}", SET_UP)[0]
         self.dialect.pushes_down = int(version) >= 140000 and encoding == "UTF8"
