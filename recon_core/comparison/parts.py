@@ -69,7 +69,7 @@ def _empty(db: Database, field: Field, side: SideName) -> int:
 def _skips_soundly(db: Database, rows: Sql, ranges: list[Sql], size: int) -> bool:
     """Whether filtering by the ranges finds `size` rows, each in its own range.
 
-    A range in WHERE skips or takes a Parquet file's row groups by their statistics, which some writers get wrong.
+    A range in WHERE skips, or may take whole, a Parquet file's row groups by their statistics, which can be wrong.
     """
     counts = [one_row(db, f"SELECT count(*), count(if({each}, 1, NULL)) FROM {rows} WHERE {each}") for each in ranges]
     return all(found == inside for found, inside in counts) and sum(found for found, _ in counts) == size

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
@@ -31,12 +31,12 @@ from recon_core.comparison.tables import (
 from recon_core.duck import Sql, all_of
 from recon_core.result.differences import EMPTY_GROUP, GROUP_SEPARATOR
 from recon_core.result.numbers import ZERO, add
-from recon_core.sources.databases import Dialect
 from recon_core.sources.databases.relation import SINGLE_BITS
 from recon_core.sources.structure import canonical_json
 from recon_core.strategies.canonical import DAY, MICROS, CannotPushDown, small_letters
 from recon_core.strategies.fingerprints import (
     RemoteFingerprints,
+    date_alias,
     double_alias,
     doubt_alias,
     micros_alias,
@@ -55,15 +55,10 @@ _CHECK_A_PATTERN = "Check a pattern against all rows"
 
 @dataclass(frozen=True)
 class _Group:
-    """What rows are grouped by. An integer becomes text once for its group, which is quicker than for each row."""
+    """What rows are grouped by. The values become text once for their group, which is quicker than for each row."""
 
-    value: Sql
-    is_integer: bool = False
-    otherwise: Sql | None = None  # text that stands in where the value is NULL
-
-    def text(self, dialect: Dialect) -> Sql:
-        text = dialect.exact_text(dialect.integer_text(self.value)) if self.is_integer else self.value
-        return f"COALESCE({text}, {self.otherwise})" if self.otherwise else text
+    values: Sequence[Sql]
+    text: Callable[..., Sql] = str
 
 
 @dataclass(frozen=True)
@@ -109,11 +104,16 @@ class RemoteAggregates:
     def _totals(self) -> _Totals:
         return self.known or self._add_up()
 
+    @property
+    def _partition(self) -> Field | None:
+        plan = self.fingerprints.plan
+        by_day = plan.period and plan.dated_by("source") and plan.dated_by("target")
+        return plan.partition_by or (plan.dated_by(self.fingerprints.side) if by_day else None)
+
     def _add_up(self) -> _Totals:
         fingerprints, plan = self.fingerprints, self.fingerprints.plan
         dated = plan.dated_by(fingerprints.side)
-        by_day = dated if plan.period and plan.dated_by("source") and plan.dated_by("target") else None
-        partition = plan.partition_by or by_day
+        partition = self._partition
         certain, floating = fingerprints.must_be_certain, [each for each in plan.totalled if self._is_partial(each)]
         checks = [f"SUM({doubt_alias(field)})" for field in certain]
         checks += [f"COUNT({double_alias(field)}) - COUNT({number_alias(field)})" for field in floating]
@@ -121,7 +121,7 @@ class RemoteAggregates:
         measures = [f"{end}({micros_alias(dated)})" if dated else "0" for end in ("MIN", "MAX")]
         measures += [fingerprints.dialect.sum_text(number_alias(field)) for field in plan.totalled]
         groups = [self._coarse(partition)] if partition else []
-        groups += [_Group(text_alias(field)) for field in plan.total_by]
+        groups += [_Group([text_alias(field)]) for field in plan.total_by]
         used = [field for field in (partition, dated, *plan.total_by) if field]
         query = self._grouped(fingerprints.rows(used, plan.totalled, certain), groups, [*measures, *checks], _MOST_ROWS)
         found = [row for row in fingerprints.fetch(query, "Add up the totals") if row[len(groups)]]
@@ -135,7 +135,7 @@ class RemoteAggregates:
         never_empty = frozenset(field.at for field, has_gaps in zip(plan.totalled, gaps, strict=True) if not has_gaps)
         rest = {}
         if unwritten := list(compress(floating, flagged[len(certain) :])):
-            texts = [each.text(fingerprints.dialect) for each in groups]
+            texts = [each.text(*each.values) for each in groups]
             rest = sums_of_floats(fingerprints, unwritten, texts, fingerprints.rows(used, unwritten))
         merged: dict[tuple[str | None, str | None], list[Sequence[Any]]] = defaultdict(list)
         for row in found:
@@ -174,8 +174,9 @@ class RemoteAggregates:
     ) -> GroupCounts | None:
         fingerprints, never_empty = self.fingerprints, self._totals.never_empty
         where = [each for each in where if not (isinstance(each, NotNull) and each.field.at in never_empty)]
-        if not (by or where or for_verdict):
-            return {(): count} if (count := sum(each.rows for each in self.buckets())) else {}
+        days = self._partition if self._partition and self._unit(self._partition) else None
+        if not (where or for_verdict) and all(each is days for each in by):
+            return self._tally_of_totals(len(by))
         present = [field for field in by if field.on(fingerprints.side)]
         if not all(map(fingerprints.has, present)) or not (rows := self._rows(present, where)):
             return None
@@ -189,7 +190,7 @@ class RemoteAggregates:
         )
         most = _MOST_ROWS if merging else aggregates.MOST_GROUPS
         floating = list(filter(self._is_float, present))
-        groups = [_Group(double_alias(field)) if field in floating else self._coarse(field) for field in present]
+        groups = [_Group([double_alias(field)]) if field in floating else self._coarse(field) for field in present]
         fetch = fingerprints.fetch if for_verdict else fingerprints.remote.allowance.fetch
         found = fetch(self._grouped(rows, groups, [], most), _CHECK_A_PATTERN)
         tally: Counter[tuple[str | None, ...]] = Counter()
@@ -202,6 +203,12 @@ class RemoteAggregates:
             }
             tally[tuple(map(labels.get, by))] += int(count)
         return None if len(found) > most or len(tally) > aggregates.MOST_GROUPS else dict(+tally)
+
+    def _tally_of_totals(self, columns: int) -> GroupCounts | None:
+        tally: Counter[tuple[str | None, ...]] = Counter()
+        for each in self.buckets():
+            tally[(each.partition,) * columns] += each.rows
+        return None if len(tally) > aggregates.MOST_GROUPS else dict(+tally)
 
     def count_up_to(self, most: int, where: Sequence[RowCondition]) -> int | None:
         if not (rows := self._rows([], where)):
@@ -234,10 +241,10 @@ class RemoteAggregates:
         """A query for the groups' values, their count and the measures. Past `most` rows, some are left off."""
         keys: dict[str, Sql] = {}
         labels = []
-        for at, group in enumerate(groups):
-            named = replace(group, value=f"g{at}", otherwise=group.otherwise and f"h{at}")
-            keys |= {named.value: group.value, **({f"h{at}": group.otherwise} if group.otherwise else {})}
-            labels.append(named.text(self.fingerprints.dialect))
+        for group in groups:
+            named = {f"g{at}": value for at, value in enumerate(group.values, len(keys))}
+            keys |= named
+            labels.append(group.text(*named))
         rows = f"SELECT in_scope.*{''.join(f', {sql} AS {name}' for name, sql in keys.items())} FROM ({rows}) in_scope"
         query = f"SELECT {', '.join([*labels, 'COUNT(*)', *measures])} FROM ({rows}) grouped_rows"
         return self.fingerprints.dialect.limit(f"{query} GROUP BY {', '.join(keys)}", most + 1) if keys else query
@@ -270,12 +277,23 @@ class RemoteAggregates:
 
     def _coarse(self, field: Field) -> _Group:
         """A group with few values, from whose text `_label` follows."""
-        text, micros = text_alias(field), micros_alias(field)
+        fingerprints, text, micros = self.fingerprints, text_alias(field), micros_alias(field)
+        dialect, has_strays = fingerprints.dialect, fingerprints.canonical[field].stray
+
+        def written(units: Sql, stray: Sql | None = None) -> Sql:
+            whole = dialect.exact_text(dialect.integer_text(units))
+            return f"COALESCE({whole}, {stray})" if stray else whole
+
+        def of_day(day: Sql) -> Sql:
+            own = fingerprints.write(field, (day, fingerprints.remote.values[field.at][1]))
+            return written(own.micros or "NULL", own.text if has_strays else None)
+
         if not (unit := self._unit(field)):
-            return _Group(text)
-        stray = f"CASE WHEN {micros} IS NULL THEN {text} END" if self.fingerprints.canonical[field].stray else None
-        units = micros if unit == 1 else self.fingerprints.dialect.floor_div(micros, unit)
-        return _Group(units, is_integer=True, otherwise=stray)
+            return _Group([text])
+        if fingerprints.gives_stored_date(field):
+            return _Group([date_alias(field)], of_day)
+        units = micros if unit == 1 else dialect.floor_div(micros, unit)
+        return _Group([units, f"CASE WHEN {micros} IS NULL THEN {text} END"] if has_strays else [units], written)
 
     def _label(self, field: Field, text: str | None) -> str | None:
         """A fetched value as `Field.label` gives it."""

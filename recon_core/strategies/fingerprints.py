@@ -52,6 +52,11 @@ def micros_alias(field: Field) -> Sql:
     return f"m{field.at}"
 
 
+def date_alias(field: Field) -> Sql:
+    """The column of `RemoteFingerprints.rows` that holds a date as it is stored, where `gives_stored_date`."""
+    return f"s{field.at}"
+
+
 def doubt_alias(field: Field) -> Sql:
     """The column of `RemoteFingerprints.rows` that is 1 for a doubtful value, if the field can have one, and else 0."""
     return f"d{field.at}"
@@ -195,6 +200,10 @@ class RemoteFingerprints(RowFingerprints):
     def has(self, field: Field) -> bool:
         return field in self.canonical
 
+    def gives_stored_date(self, field: Field) -> bool:
+        is_date = self.remote.values[field.at][1].kind == "date"
+        return is_date and self.combined is None and self.canonical[field].micros is not None
+
     def fetch_into(self, into: str, selected: Sequence[Value], rest: Sql, purpose: str) -> None:
         self.remote.session.fetch_into(self.db, into, selected, rest, purpose)
 
@@ -252,6 +261,7 @@ class RemoteFingerprints(RowFingerprints):
         columns: dict[Sql, Sql | None] = {}
         for field in fields:
             columns |= {text_alias(field): own[field].text, micros_alias(field): own[field].micros}
+            columns[date_alias(field)] = self.remote.values[field.at][0] if self.gives_stored_date(field) else None
         for field in numbers:
             columns |= {number_alias(field): own[field].number, double_alias(field): own[field].double}
         for field in (*fields, *doubts):

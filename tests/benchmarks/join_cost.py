@@ -50,7 +50,7 @@ with running_postgresql() as server:
             unlike = " OR ".join(f"s.{column} IS DISTINCT FROM t.{column}" for column in ("id", *COMPARED))
             by_hand = f"SELECT s.id, t.id FROM {source} s FULL JOIN {target} t ON s.id = t.id WHERE {unlike}"
             terms = between(db.connection, source, target, key=["id"])
-            rounds = [(cost(lambda: alone(by_hand)), cost(lambda: run_unstored(*terms))) for _ in range(5)]  # noqa: B023
+            rounds = [(cost(lambda: alone(by_hand)), cost(lambda: run_unstored(*terms))) for _ in range(9)]  # noqa: B023
             (_, found), (_, result) = rounds[0]
             assert (result.strategy, result.counts.differences) == ("join", len(found))
             theirs, ours = (median(each[at][0] for each in rounds) for at in (0, 1))

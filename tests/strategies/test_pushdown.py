@@ -77,6 +77,25 @@ def test_a_pattern_that_a_few_rows_refute_is_not_checked_against_all(database, r
     assert result.findings == reconcile_in(*places, strategy="copy").findings
 
 
+def test_under_a_window_the_totals_give_the_rows_of_each_day(database, reconcile_in):
+    postgres = database("postgresql")
+    places = orders(postgres, 3100), orders(postgres, 3100, lost="n % 31 = 9")
+    joined, copied = (reconcile_in(*places, MAY, strategy=each) for each in ("join", "copy"))
+    assert [each.rule for each in joined.findings] == ["absent_day"]
+    assert joined.findings == copied.findings
+    patterns = [each.sql for each in joined.transfer.statements if each.purpose.startswith("Check a pattern")]
+    assert not [each for each in patterns if "s4 AS g0 FROM" in each]
+
+
+@pytest.mark.parametrize(("name", "stops_early"), [("postgresql", True), ("snowflake", False)])
+def test_a_side_is_read_only_in_part_where_that_costs_less(name, stops_early, database, reconcile_in):
+    tables = ([{"id": n, "v": n % 97 + (off and n % 10 == 0)} for n in range(400)] for off in (False, True))
+    result = reconcile_in(*(load(database(name), {"id": "int", "v": "int"}, rows) for rows in tables), strategy="join")
+    counts = [each.sql for each in result.transfer.statements if "first_rows" in each.sql]
+    assert (result.counts.changed, bool(counts)) == (40, stops_early)
+    assert len(counts) == len(set(counts))
+
+
 def test_checksums_move_a_twentieth_of_the_bytes_at_most(database, reconcile_in):
     postgres = database("postgresql")
     places = orders(postgres, 100_000), orders(postgres, 100_000, lost="n % 2000 = 1", changed="n % 2000 = 7")

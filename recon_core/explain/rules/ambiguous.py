@@ -229,43 +229,47 @@ def repeated_key(context: RuleContext) -> Iterator[Claim]:
         basis=Basis.PROVEN,
         next_step=f"Agree on a key that identifies each row of {source}, or have these rows corrected.",
     )
-    empty = f"{no_key} AND {ours} > 0"
-    theirs = f"SELECT min({row_count_column('target')}) FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {empty}"
-    sides = f"{source} and {target}" if context.rows(theirs)[0][0] else source
-    yield unusable(
-        "null_key_in_source",
-        where=empty,
-        title=f"The key is empty in {sides}",
-        because=f"In {sides}, {_empty_parts(context, empty)} is empty, so the key does not identify these rows.",
+    badly_loaded = partial(
+        Claim,
+        cause=Cause.TRANSFORMATION,
+        basis=Basis.PROVEN,
+        next_step=f"Check how {target} is loaded: whether a load ran twice, or a join repeats rows or loses keys.",
     )
+    if context.counts.null_keys:
+        empty = f"{no_key} AND {ours} > 0"
+        theirs = f"SELECT min({row_count_column('target')}) FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {empty}"
+        sides = f"{source} and {target}" if context.rows(theirs)[0][0] else source
+        yield unusable(
+            "null_key_in_source",
+            where=empty,
+            title=f"The key is empty in {sides}",
+            because=f"In {sides}, {_empty_parts(context, empty)} is empty, so the key does not identify these rows.",
+        )
     yield unusable(
         "repeated_in_source",
         where=f"{ours} > 1",
         title=f"The key repeats in {source}",
         because=f"The key repeats in {source}, so it does not identify a row there.",
     )
-    for rule, where, title, because in (
-        (
+    if context.counts.null_keys:
+        yield badly_loaded(
             "null_key_in_target",
-            no_key,
-            "The key is empty",
-            f"In {target} only, {_empty_parts(context, no_key)} is empty.",
-        ),
-        (
-            "copied_in_target",
-            _identical(context, f"{SIDE} = 'target'"),
-            "Identical copies",
-            f"The key repeats in {target} only, and the copies are identical, as when a load runs twice.",
-        ),
-        (
-            "repeated_in_target",
-            "true",
-            "Unlike copies",
-            f"The key repeats in {target} only, and the copies differ from each other.",
-        ),
-    ):
-        next_step = f"Check how {target} is loaded: whether a load ran twice, or a join repeats rows or loses keys."
-        yield Claim(rule, Cause.TRANSFORMATION, Basis.PROVEN, where, f"{title} in {target}", because, next_step)
+            where=no_key,
+            title=f"The key is empty in {target}",
+            because=f"In {target} only, {_empty_parts(context, no_key)} is empty.",
+        )
+    yield badly_loaded(
+        "copied_in_target",
+        where=_identical(context, f"{SIDE} = 'target'"),
+        title=f"Identical copies in {target}",
+        because=f"The key repeats in {target} only, and the copies are identical, as when a load runs twice.",
+    )
+    yield badly_loaded(
+        "repeated_in_target",
+        where="true",
+        title=f"Unlike copies in {target}",
+        because=f"The key repeats in {target} only, and the copies differ from each other.",
+    )
 
 
 def _empty_parts(context: RuleContext, keys: Sql) -> str:
