@@ -12,7 +12,7 @@ from recon_core.web import account, api, downloads, health, share, sso, tokens
 from recon_core.web.gate import Gate
 from recon_core.web.large_uploads import LargeUploads
 from recon_core.web.responses import problem_page
-from recon_core.workflow import Home, Worker, close
+from recon_core.workflow import Home, Worker, close, reading_ahead
 
 ROUTES = [*account.ROUTES, *tokens.ROUTES, *sso.ROUTES, *share.ROUTES, *downloads.ROUTES, *health.ROUTES, *api.ROUTES]
 MIDDLEWARE = [Middleware(Gate), Middleware(LargeUploads)]
@@ -25,7 +25,7 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     stopping = threading.Event()
     threading.Thread(target=_keep_the_board_ready, args=(Home.open(), stopping), daemon=True).start()
     try:
-        with Worker(Home.open(), warm=True):
+        with Worker(Home.open(), warm=True), reading_ahead():
             yield
     finally:
         stopping.set()

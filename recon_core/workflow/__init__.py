@@ -75,6 +75,7 @@ from recon_core.workflow.agreements.drafts import (
     my_drafts,
     name_is_taken,
     new_draft,
+    prepare_trial,
     propose_draft,
     propose_passes,
     save_draft,
@@ -165,6 +166,7 @@ from recon_core.workflow.schedules.setting import (
 from recon_core.workflow.schedules.starting import start_due
 from recon_core.workflow.schedules.waiting import LONGEST_WAIT, USUAL_WAIT
 from recon_core.workflow.status import overdue_runs, overview, undelivered_notices, visible_names, waiting_for
+from recon_core.workflow.versions.read_ahead import reading_ahead
 from recon_core.workflow.versions.sides import sensitive_columns
 from recon_core.workflow.versions.surveys import watching_surveys
 from recon_core.workflow.versions.uploads import own_upload, upload, upload_several
@@ -410,6 +412,7 @@ __all__ = [
     "pause_schedule",
     "people",
     "policies",
+    "prepare_trial",
     "preview_share",
     "propose_agreement",
     "propose_draft",
@@ -419,6 +422,7 @@ __all__ = [
     "purge",
     "purge_from_command",
     "purge_of",
+    "reading_ahead",
     "reassign_finding",
     "reconciliation",
     "reconciliation_names",

@@ -1,10 +1,16 @@
+from functools import cache
+
 import pytest
 import streamlit as st
+from streamlit.components.v2 import manifest_scanner
 from streamlit.testing.v1 import AppTest
 
 from pages._ui import address, session
 from tests.support.browser import PATIENCE, ROOT
 from tests.support.homes import copied, new_team
+
+# Each AppTest would read the metadata of every installed package again.
+manifest_scanner.scan_component_manifests = cache(manifest_scanner.scan_component_manifests)
 
 
 @pytest.fixture(scope="session")

@@ -230,6 +230,15 @@ def test_two_files_that_arrive_together_are_both_taken(team, open_page):
     assert [set(each.files) for each in workflow.my_drafts(team.steward)] == [{"source", "target"}]
 
 
+def test_a_file_sent_before_the_address_names_the_draft_joins_that_draft(team, open_page):
+    page = open_page(team.steward, "new.py")
+    page.file_uploader(key="upload_source").upload("billing.csv", homes.SOURCE.encode()).run()
+    page.query_params.clear()
+    page.file_uploader(key="upload_target").upload("warehouse.csv", homes.TARGET.encode()).run()
+    assert [set(each.files) for each in workflow.my_drafts(team.steward)] == [{"source", "target"}]
+    assert page.query_params["draft"]
+
+
 def test_a_viewer_is_offered_no_form(team, open_page):
     assert not open_page(team.viewer, "new.py").file_uploader
 

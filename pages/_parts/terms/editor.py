@@ -1,5 +1,6 @@
 """The draft that a browser tab has open: loads it, saves it, and caches what was read from its sides."""
 
+import threading
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -23,6 +24,8 @@ class Editor:
     changed_elsewhere: bool = False  # since the page was last drawn
     may_scan: bool = False  # the steward has just asked for a large table to be searched for keys
     cache: AnswerCache = field(default_factory=new_cache)
+    # Streamlit starts a rerun while the run before it may still be saving.
+    lock: threading.RLock = field(default_factory=threading.RLock)
     _offered: tuple[object, workflow.RunRequest] | None = None
 
     @property
@@ -34,13 +37,15 @@ class Editor:
 
     def save(self, me: workflow.User, files: Mapping[InputName, str | None] | None = None) -> None:
         """Store the form if it has changed, and `files` (upload ids). Choosing the first side creates the draft."""
-        if self.stored is None and files:
-            self.stored = workflow.new_draft(me)
-            st.query_params["draft"] = self.stored.id
-        terms, form = self.draft.terms, self.draft.extras
-        if self.stored and (files or (terms, form) != (self.stored.terms, self.stored.form)):
-            stored = self.stored
-            self.stored = workflow.save_draft(me, stored.id, stored.revision, terms=terms, files=files, form=form)
+        with self.lock:
+            named = st.query_params.get("draft")  # which also stops a run that a newer one has replaced
+            if self.stored is None and files:
+                self.stored = workflow.new_draft(me)
+            terms, form, stored = self.draft.terms, self.draft.extras, self.stored
+            if stored and (files or (terms, form) != (stored.terms, stored.form)):
+                self.stored = workflow.save_draft(me, stored.id, stored.revision, terms=terms, files=files, form=form)
+            if stored and not named:
+                st.query_params["draft"] = stored.id
 
     def offer_trial(self, run: workflow.RunRequest) -> None:
         """Note that nothing keeps the form, as it now stands, from being tried."""
@@ -98,14 +103,17 @@ def open_editor(me: workflow.User) -> Editor:
     """The editor of the draft that the address names, with the last change saved. With none named, an empty one."""
     if reconciliation_id := st.query_params.get("edit"):
         st.query_params.from_dict({"draft": workflow.edit(me, reconciliation_id).id})
-    draft_id = st.query_params.get("draft")
-    stored = workflow.draft(me, draft_id) if draft_id else None
-    editor: Editor | None = st.session_state.get("editor")
-    if editor is None or (editor.stored and editor.stored.id) != draft_id:
-        editor = st.session_state["editor"] = Editor()
-    editor.changed_elsewhere = bool(stored and editor.stored and editor.stored.revision != stored.revision)
-    if stored and (editor.changed_elsewhere or editor.stored is None):
-        editor.draft = DraftForm.restored(stored.terms, stored.form)
-    editor.stored = stored
-    editor.save(me)
+    editor: Editor = st.session_state.setdefault("editor", Editor())
+    with editor.lock:
+        # A file that arrives just after the first is sent with the address as it was before that one made the draft.
+        has_arrived = any(st.session_state.get(f"upload_{side}") for side in SIDES)
+        draft_id = st.query_params.get("draft") or (editor.stored.id if editor.stored and has_arrived else None)
+        stored = workflow.draft(me, draft_id) if draft_id else None
+        if (editor.stored and editor.stored.id) != draft_id:
+            editor = st.session_state["editor"] = Editor()
+        editor.changed_elsewhere = bool(stored and editor.stored and editor.stored.revision != stored.revision)
+        if stored and (editor.changed_elsewhere or editor.stored is None):
+            editor.draft = DraftForm.restored(stored.terms, stored.form)
+        editor.stored = stored
+        editor.save(me)
     return editor

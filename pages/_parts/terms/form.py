@@ -174,6 +174,7 @@ def _actions(
             discarded = st.button("Discard this draft", key="discard")
     if agreement and run and not obstacle:
         editor.offer_trial(run)
+        workflow.prepare_trial(me, stored.id, stored.revision, run)
         request.estimate(agreement, run, lambda: connections.estimate_draft(me, stored.id, run))
     with message, showing_errors():
         if editor.changed_elsewhere or has_tried:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from sqlalchemy.orm import Session
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, InputName
 from recon_core.agreement.yaml_text import MAX_CHARACTERS
-from recon_core.errors import AgreementError
+from recon_core.errors import AgreementError, ReconError
 from recon_core.result import KeyReport, PassReport, Reshaping, Survey
 from recon_core.result.encoding import encode
 from recon_core.store.tables import DraftRow, Json, ReconciliationRow, VersionRow, now
@@ -32,7 +33,7 @@ from recon_core.workflow.base.stored_runs import summary_view
 from recon_core.workflow.base.validation import storable
 from recon_core.workflow.runs import queue
 from recon_core.workflow.runs.starting import RunRequest, enqueue
-from recon_core.workflow.versions import sides, uploads
+from recon_core.workflow.versions import read_ahead, sides, uploads
 from recon_core.workflow.versions.layouts import Recording, record
 from recon_core.workflow.versions.saving import find_named, held_terms, save_version
 from recon_core.workflow.versions.surveys import surveyed
@@ -149,17 +150,21 @@ def try_passes(me: User, draft_id: str, terms: Terms | None = None, focus: Focus
     return surveyed(me.home, engine.try_passes, *_sides_to_survey(me, draft_id, terms, focus))
 
 
+def prepare_trial(me: User, draft_id: str, revision: int, request: RunRequest) -> None:
+    """In a server, begin what `try_draft` would first have to do. It stores nothing, and returns at once."""
+    if read_ahead.is_enabled():
+        with suppress(ReconError):  # `try_draft` gives the reason
+            read_ahead.begin(draft_id, *_sides_to_try(me, draft_id, revision, request))
+
+
 def try_draft(me: User, draft_id: str, revision: int, request: RunRequest | None = None) -> RunSummary:
     """Save the draft as a version, unless the newest already says the same, and queue a run of it on its files.
 
     The draft stays, at the same revision, and now belongs to the run's reconciliation.
     """
-    with read_as(me) as tx:
-        agreement, inputs = draft_sides(tx, draft_id, None, revision)
     request = request or RunRequest()
-    found = record(
-        agreement, replace(inputs, parameters=request.parameters, confirmed_sides=request.confirmed_sides), me.home
-    )
+    agreement, inputs = _sides_to_try(me, draft_id, revision, request)
+    found = read_ahead.take(draft_id, agreement, inputs) or record(agreement, inputs, me.home)
     with write_as(me) as tx:
         row = _find(tx, draft_id, revision)
         version = _save(tx, row, agreement, found)
@@ -252,6 +257,12 @@ def _find(tx: UserTransaction, draft_id: str, revision: int | None = None) -> Dr
         who = "You changed this draft in another tab" if row.editor_id == tx.person.id else f"{editor} changed it"
         raise Stale(f"{who} while you were editing. Reload the draft, then make your change again.")
     return row
+
+
+def _sides_to_try(me: User, draft_id: str, revision: int, request: RunRequest) -> tuple[Agreement, engine.Inputs]:
+    with read_as(me) as tx:
+        agreement, inputs = draft_sides(tx, draft_id, None, revision)
+    return agreement, replace(inputs, parameters=request.parameters, confirmed_sides=request.confirmed_sides)
 
 
 def _sides_to_survey(

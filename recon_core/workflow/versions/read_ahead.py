@@ -1,0 +1,72 @@
+"""Reads a draft's layout while its steward looks at the form, so that a trial need not wait for that."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from recon_core.agreement import Agreement
+from recon_core.engine import Inputs
+from recon_core.errors import ReconError
+from recon_core.workflow.versions.layouts import Recording, record
+
+PAUSE_SECONDS = 0.5  # with no change to the draft
+MOST_BYTES = 8 * 2**20  # of all the files. Larger ones would keep the server busy after every edit
+_MOST_DRAFTS = 50
+_readings: dict[str, "_Reading"] = {}  # by draft, the oldest first
+_lock, _one_at_a_time, _enabled = threading.Lock(), threading.Lock(), threading.Event()
+
+
+class _Reading(threading.Timer):
+    def __init__(self, agreement: Agreement, inputs: Inputs) -> None:
+        super().__init__(PAUSE_SECONDS, self._read)
+        self.sides = agreement, inputs
+        self.found: Recording | None = None
+
+    def _read(self) -> None:
+        with _one_at_a_time, suppress(ReconError):  # the trial then reads for itself, and gives the reason
+            self.found = None if self.finished.is_set() else record(*self.sides)
+
+
+@contextmanager
+def reading_ahead() -> Iterator[None]:
+    """Layouts are read ahead only within this block, which a server holds open."""
+    _enabled.set()
+    try:
+        yield
+    finally:
+        _enabled.clear()
+        with _lock:
+            _forget(list(_readings))
+
+
+def is_enabled() -> bool:
+    return _enabled.is_set()
+
+
+def begin(draft_id: str, agreement: Agreement, inputs: Inputs) -> None:
+    """Only uploads are read ahead, since they cannot change meanwhile."""
+    paths = [each.path for each in inputs.files.values() if each.path.is_file()]
+    if inputs.connections or sum(each.stat().st_size for each in paths) > MOST_BYTES:
+        return
+    with _lock:
+        if draft_id not in _readings or _readings[draft_id].sides != (agreement, inputs):
+            _forget([draft_id, *list(_readings)[:-_MOST_DRAFTS]])
+            _readings[draft_id] = _Reading(agreement, inputs)
+            _readings[draft_id].start()
+
+
+def take(draft_id: str, agreement: Agreement, inputs: Inputs) -> Recording | None:
+    """What `record` gives for exactly these terms and inputs, if that has been read or is being read."""
+    with _lock:
+        reading = _readings.get(draft_id)
+        _forget([draft_id])
+    if reading is None or reading.sides != (agreement, inputs):
+        return None
+    reading.join()
+    return reading.found
+
+
+def _forget(drafts: list[str]) -> None:
+    for each in drafts:
+        if reading := _readings.pop(each, None):
+            reading.cancel()
