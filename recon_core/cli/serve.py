@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from recon_core.errors import ReconError
+from recon_core.processes import running_module
 
 if TYPE_CHECKING:
     from recon_core.workflow import Home
@@ -36,12 +37,13 @@ def serve(host: Host = "127.0.0.1", port: Port = 8501) -> None:
 
 def demo(host: Host = "127.0.0.1", port: Port = 8501, no_serve: NoServe = False) -> None:
     """Fill a demo home with real runs of generated data, and serve it."""
-    from recon_core.workflow.demo import open_demo
+    with running_module("recon_core.workflow.demo") as helper:  # first, so that both import the workflow at once
+        from recon_core.workflow.demo import open_demo
 
-    _require_loopback(host)
-    if not no_serve:
-        _require_free(host, port)
-    home = open_demo(progress=lambda step, _: typer.echo(f"Running {step}"))
+        _require_loopback(host)
+        if not no_serve:
+            _require_free(host, port)
+        home = open_demo(progress=lambda step, _: typer.echo(f"Running {step}"), helper=helper)
     typer.echo(f"The demo is in {home.path}. Delete that folder to start afresh.")
     if not no_serve:
         _launch(home, host, port)

@@ -19,6 +19,7 @@ from typing import IO, TypeVar, cast
 from recon_core.agreement import Agreement
 from recon_core.engine.inputs import Inputs
 from recon_core.errors import ReconError
+from recon_core.processes import Process, start_module
 
 T = TypeVar("T")
 _TICK_SECONDS = 0.5
@@ -56,11 +57,9 @@ def call_apart(call: Callable[[Agreement, Inputs], T], agreement: Agreement, inp
     return cast(T, ending[0])
 
 
-def _start(folder: Path) -> subprocess.Popen[bytes]:
-    command, pipe = [sys.executable, "-P", "-m", __name__, str(folder)], subprocess.PIPE
+def _start(folder: Path) -> Process:
     try:
-        environment = os.environ | {"TMPDIR": str(folder)}
-        return subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, start_new_session=True)
+        return start_module(__name__, str(folder), env=os.environ | {"TMPDIR": str(folder)}, stdout=subprocess.PIPE)
     except OSError as problem:
         raise ProcessEnded(f"The files could not be read ({problem}). Try again, or tell an admin.") from None
 

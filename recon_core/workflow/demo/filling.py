@@ -1,9 +1,8 @@
 """Fills a demo home. Most of the work is Python's own, so a second process shares it, where a thread could not."""
 
-import os
-import subprocess
-import sys
+import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -11,6 +10,7 @@ from zoneinfo import ZoneInfo
 from recon_core import workflow
 from recon_core.agreement import Agreement
 from recon_core.engine import Progress
+from recon_core.processes import Process, running_module
 from recon_core.store import Home, trail
 from recon_core.store.home import STORE_FILE, empty
 from recon_core.store.tables import EventRow, SettingRow
@@ -20,8 +20,13 @@ from recon_core.workflow.demo import data
 from recon_core.workflow.demo.story import PEOPLE, RUNS, Stories
 
 
-def open_demo(path: str | Path | None = None, progress: Progress | None = None) -> Home:
-    """The demo at `path`, RECON_HOME or a folder of its own, filled if it is new. A real home is refused."""
+def open_demo(
+    path: str | Path | None = None, progress: Progress | None = None, *, helper: Process | None = None
+) -> Home:
+    """The demo at `path`, RECON_HOME or a folder of its own, filled if it is new. A real home is refused.
+
+    `helper` is this package as a running module, if the caller has started it ahead.
+    """
     path = Home.locate(path, default="recon-demo")
     if path.is_dir() and not (path / STORE_FILE).exists() and any(path.iterdir()):
         raise _not_a_demo(path)
@@ -40,9 +45,10 @@ def open_demo(path: str | Path | None = None, progress: Progress | None = None) 
     if filled is False:  # its filling was interrupted
         home.close()
         empty(path)
-        return open_demo(path, progress)
+        return open_demo(path, progress, helper=helper)
     if filled is None:
-        _fill(home, progress)
+        with nullcontext(helper) if helper else running_module("recon_core.workflow.demo") as second:
+            _fill(home, progress, second)
         with home.write() as db:
             db.merge(SettingRow(name=DEMO, value={"filled": True}))
     return home
@@ -55,7 +61,7 @@ def _not_a_demo(path: Path) -> workflow.Refused:
     )
 
 
-def _fill(home: Home, progress: Progress | None) -> None:
+def _fill(home: Home, progress: Progress | None, helper: Process) -> None:
     today, begun = datetime.now(ZoneInfo(Agreement.from_yaml(data.ORDERS).timezone)).date(), list[int]()
 
     def announce(step: str, runs: int) -> None:
@@ -65,22 +71,17 @@ def _fill(home: Home, progress: Progress | None) -> None:
 
     def relay() -> None:
         for line in helper.stdout or ():
-            runs, _, step = line.strip().partition(" ")
+            runs, _, step = line.decode().strip().partition(" ")
             announce(step, int(runs))
 
     stories = Stories.begin(home, announce)
-    waiting, offering = os.pipe()
-    with os.fdopen(offering, "wb") as numbers:
-        numbers.write(bytes(range(len(stories.listed(today)))))
-    command = [sys.executable, "-P", "-m", "recon_core.workflow.demo", str(home.path), str(today)]
-    with (
-        os.fdopen(waiting, "rb"),
-        subprocess.Popen(command, stdin=waiting, stdout=subprocess.PIPE, text=True, start_new_session=True) as helper,
-        ThreadPoolExecutor(1) as pool,
-    ):
+    with home.files.temporary_folder() as taken, ThreadPoolExecutor(1) as pool:
         try:
+            assert helper.stdin
+            with suppress(BrokenPipeError), helper.stdin:  # its exit code then tells
+                helper.stdin.write(json.dumps([str(home.path), str(today), taken]).encode())
             relayed = pool.submit(relay)
-            tell_waiting(stories, today, waiting)
+            tell_waiting(stories, today, Path(taken))
             relayed.result()
             if helper.wait():
                 raise workflow.Refused("The demo could not be filled, since one of its processes failed. Try again.")
@@ -88,7 +89,11 @@ def _fill(home: Home, progress: Progress | None) -> None:
             helper.kill()
 
 
-def tell_waiting(stories: Stories, today: date, pipe: int) -> None:
-    """Tell each story whose number this process is the first to read from the pipe."""
-    while number := os.read(pipe, 1):
-        stories.listed(today)[number[0]]()
+def tell_waiting(stories: Stories, today: date, taken: Path) -> None:
+    """Tell each story for which this process is the first to make a folder in `taken`."""
+    for number, story in enumerate(stories.listed(today)):
+        try:
+            (taken / str(number)).mkdir()
+        except FileExistsError:
+            continue
+        story()

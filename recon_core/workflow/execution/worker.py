@@ -8,13 +8,13 @@ import logging
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
+from recon_core.processes import Process, start_module
 from recon_core.store import Home, StoreError
 from recon_core.workflow.execution.running import CRASHED, execute_quietly
 from recon_core.workflow.notices.delivering import deliver_notices
@@ -45,9 +45,9 @@ class Worker:
 
     def __init__(self, home: Home, slots: int = 2, *, warm: bool = False) -> None:
         self._home, self._slots, self._warm = home, slots, warm
-        self.spare: subprocess.Popen[bytes] | None = None
+        self.spare: Process | None = None
         self._spare_due = 0.0
-        self.children: dict[str, subprocess.Popen[bytes]] = {}  # by run
+        self.children: dict[str, Process] = {}  # by run
         self._deadlines: dict[str, float] = {}  # of the children that are no longer wanted
         self._swept_at: float | None = None
         self._stopping = threading.Event()
@@ -122,10 +122,9 @@ class Worker:
 
         return threading.Thread(target=work, name=name, daemon=True)
 
-    def _new_child(self) -> subprocess.Popen[bytes]:
-        command = [sys.executable, "-P", "-m", "recon_core.workflow.child", str(self._home.path)]
+    def _new_child(self) -> Process:
         environment = os.environ | {"RECON_STORE_URL": self._home.store_url or ""}
-        return subprocess.Popen(command, bufsize=0, env=environment, stdin=subprocess.PIPE, start_new_session=True)
+        return start_module("recon_core.workflow.child", str(self._home.path), bufsize=0, env=environment)
 
     def _keep_a_spare(self) -> None:
         """Start one once all is quiet, so that getting it ready slows neither a run nor the page of its result."""
