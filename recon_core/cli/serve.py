@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from recon_core.errors import ReconError
+from recon_core.memory import collect_rarely
 from recon_core.processes import running_module
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def demo(host: Host = "127.0.0.1", port: Port = 8501, no_serve: NoServe = False)
     with running_module("recon_core.workflow.demo") as helper:  # first, so that both import the workflow at once
         from recon_core.workflow.demo import open_demo
 
+        collect_rarely()
         _require_loopback(host)
         if not no_serve:
             _require_free(host, port)

@@ -1,6 +1,6 @@
 """A result's figures as tables of exact text, for the terminal, the pages and the share page to draw."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -23,6 +23,9 @@ class TextTable:
     header: Sequence[str]
     rows: Sequence[Sequence[TableCell]]
     labels: int = 1
+
+
+TablesBySheet = Mapping[str, Sequence[TextTable]]  # by name, each with its tables one under the other
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The differences as an Excel workbook, with sheets that say what they belong to."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import count, zip_longest
 from pathlib import Path
@@ -19,7 +19,7 @@ from recon_core.errors import ReconError
 from recon_core.report import wording
 from recon_core.report.marks import VERDICTS, mark_of
 from recon_core.report.sheet_rows import CELL_UNITS, EXACT_DIGITS, NUMBER, PIECE, RowFormat, SheetRows, insert_rows
-from recon_core.report.tables import TextTable
+from recon_core.report.tables import TablesBySheet, TextTable
 from recon_core.result import Filter, Result
 from recon_core.result.matches import UNMATCHED
 
@@ -28,9 +28,6 @@ SHEET_COLUMNS = 16_384
 _BATCH_CELLS = 250_000
 _WIDEST = 90  # characters in a column of sentences
 _NUMBER = re.compile(NUMBER)
-
-
-TablesBySheet = Mapping[str, Sequence[TextTable]]  # by name, each with its tables one under the other
 
 
 def write_workbook(result: Result, path: Path, where: Filter | None) -> None:

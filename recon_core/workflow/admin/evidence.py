@@ -17,9 +17,8 @@ from recon_core.report.export import write_differences
 from recon_core.report.marks import VERDICTS, basis_text, mark_of
 from recon_core.report.matching import decision_words, matching_tables
 from recon_core.report.statements import sql_text
-from recon_core.report.tables import TextTable
+from recon_core.report.tables import TablesBySheet, TextTable
 from recon_core.report.terms import lets_pass, run_terms
-from recon_core.report.workbook import TablesBySheet, write_evidence_book
 from recon_core.result.encoding import encode
 from recon_core.store import Home, StoreError
 from recon_core.store.anchor import End
@@ -166,6 +165,8 @@ def _inputs(tx: UserTransaction, run: RunRow) -> dict[str, tuple[str, Path] | No
 
 
 def _write_readable_files(found: _PackContents, folder: Path, report: Report) -> list[Path]:
+    from recon_core.report.workbook import write_evidence_book  # slow to import, and most processes never need it
+
     result = found.run.result
     texts = {
         "report.html": report(found.run),
