@@ -204,6 +204,7 @@ class _Run:
         else:
             write_no_differences(self.opened.db, plan, self.opened.scratch / DIFFERENCES_FILE)
             result = replace(result, not_checked=(verdict.TOTALS_ONLY, *result.not_checked))
+        result = replace(result, scope=self._with_digests(result.scope))
         unsure = (*verdict.replaced_tables(plan, self.opened), *masked_columns(plan, self.opened))
         result = replace(result, caveats=(*result.caveats, *single_values(plan, self.opened, self.remotes, result)))
         closing = self.candidates.close()
@@ -211,6 +212,11 @@ class _Run:
         balances = tuple(unequal_balances(plan, in_scope, left_out, result.matching))
         caveats, not_checked = result.caveats + closing.caveats, moved + result.not_checked + balances
         return replace(result, transfer=self._with_copies(closing.transfer), caveats=caveats, not_checked=not_checked)
+
+    def _with_digests(self, scope: Scope) -> Scope:
+        """Asked for last, so that the files are hashed while the rows are matched."""
+        digests = {side: each.result() for side in SIDES if (each := self.opened.origins[side].digest)}
+        return replace(scope, sides=Both(*(replace(scope.sides[side], sha256=digests.get(side)) for side in SIDES)))
 
     def _with_copies(self, transfer: Transfer) -> Transfer:
         """Add what was asked of the databases of shaped sides and lookups, which no strategy has seen."""
@@ -319,7 +325,7 @@ class _Run:
             label=plan.agreement.label(side),
             name=plan.tables[side].name,
             read_at=origin.read_at,
-            sha256=origin.digest.result() if origin.digest else None,
+            sha256=None,
             supplied_by=origin.supplied_by,
             first_day=min((each.first_day for each in in_scope if each.first_day), default=None),
             last_day=max((each.last_day for each in in_scope if each.last_day), default=None),

@@ -8,6 +8,7 @@ import compileall
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 from statistics import median
 
 import psycopg
@@ -82,6 +83,13 @@ def excel():
     yield [tools.excel_download(*data.orders(100_050, every_row=True))]
 
 
+def measured(contenders, turn):
+    """The rounds go through every order, since a tool's time depends on what ran just before it."""
+    orders = list(permutations(range(len(contenders))))
+    runs = {at: contenders[at].measure() for at in orders[turn % len(orders)]}
+    return [runs[at] for at in sorted(runs)]
+
+
 WORK = {
     "parquet": partial(files, partial(data.orders, 10 * MILLION), tools.baseline),
     "rivals": partial(files, partial(data.orders, 10 * MILLION), tools.datadiffer, tools.datacompy),
@@ -114,7 +122,7 @@ print("| Work | Tool | Seconds | CPU seconds | Peak GB | Recon's time over this 
 for work in options.work or WORK:
     with WORK[work]() as contenders:
         contenders += [tools.earlier(contenders[0], options.earlier)] if options.earlier else []
-        rounds = [[each.measure() for each in contenders] for _ in range(options.repeat)]
+        rounds = [measured(contenders, turn) for turn in range(options.repeat)]
     counts = {run.counts for runs in rounds for run in runs if run.counts}
     assert len(counts) <= 1, f"The tools disagree on {work}: {counts}"
     ours = median(runs[0].seconds for runs in rounds)
