@@ -14,10 +14,11 @@ from recon_core.comparison.tables import (
     SIDE,
     row_count_column,
 )
-from recon_core.duck import Database, Sql, at_once, has_rows, literals
+from recon_core.duck import Database, Sql, at_once, has_rows, literals, one_row
 from recon_core.result import Both
 
-_MANY_ROWS = 2_000_000  # from here on, sorting hashes is quicker than grouping keys
+_MANY_ROWS = 2_000_000  # from here on, a bitmap or sorted hashes are quicker than grouping keys
+_BITS_PER_KEY, _MOST_BITS = 16, 500_000_000
 _HASHES_AT_ONCE = 50_000_000
 _MOST_CANDIDATES = 20_000
 
@@ -55,10 +56,24 @@ def _repeated_keys(db: Database, plan: ComparisonPlan, rows: Sql, size: int) -> 
     key = ", ".join(field.column_sql for field in plan.key)
     null_key = plan.null_key
     hashed = f"if({null_key}, 0, hash({key}))"
-    if size >= _MANY_ROWS and (hashes := _suspect_hashes(db, hashed, rows, size)) is not None:
+    if size >= _MANY_ROWS and _are_distinct_integers(db, plan, rows, size):
+        rows += " WHERE false"
+    elif size >= _MANY_ROWS and (hashes := _suspect_hashes(db, hashed, rows, size)) is not None:
         # Equal keys have equal hashes, so a hash that occurs once clears its key. The rest are grouped by value.
         rows += f" WHERE {hashed} IN (SELECT unnest([{literals(hashes)}]::UBIGINT[]))" if hashes else " WHERE false"
     return f"SELECT {key} FROM {rows} GROUP BY {key} HAVING count(*) > 1 OR {null_key}"
+
+
+def _are_distinct_integers(db: Database, plan: ComparisonPlan, rows: Sql, size: int) -> bool:
+    """Whether a bitmap of the keys has a bit for each row. False too where no small bitmap can hold them."""
+    field, *others = plan.key
+    if others or field.form.storage_type != "BIGINT":
+        return False
+    least, greatest = one_row(db, f"SELECT min({field.column_sql}), max({field.column_sql}) FROM {rows}")
+    if least is None or not size <= greatest - least + 1 <= min(size * _BITS_PER_KEY, _MOST_BITS):
+        return False
+    bitmap = f"bitstring_agg({field.column_sql}, ({least})::BIGINT, ({greatest})::BIGINT)"
+    return bool(one_row(db, f"SELECT bit_count({bitmap}) = count(*) FROM {rows}")[0])
 
 
 def _suspect_hashes(db: Database, hashed: Sql, rows: Sql, size: int) -> list[int] | None:

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from recon_core import compare
-from recon_core.comparison import match, parts
+from recon_core.comparison import ambiguous, match, parts
 from recon_core.explain import differences_writer
 from recon_core.result.differences import Filter
 
@@ -74,3 +74,13 @@ def test_differences_too_many_to_sort_are_each_on_one_page(monkeypatch):
     for where, expected in ((None, range(350)), (Filter(column="v"), range(50, 300))):
         pages = [each for offset in range(0, 350, 100) for each in rows.page(where, offset=offset, limit=100)]
         assert sorted(int(each.key["id"]) for each in pages) == list(expected)
+
+
+@pytest.mark.parametrize("first", [0, -20, -(2**63), 2**63 - 99])
+@pytest.mark.parametrize("extra", [[], [0], [98], [None], [None, None]])
+def test_a_bitmap_of_integer_keys_misses_none_that_repeats_or_is_empty(first, extra, monkeypatch):
+    monkeypatch.setattr(ambiguous, "_MANY_ROWS", 0)
+    keys = [None if each is None else first + each for each in (*range(0, 100, 2), *extra)]
+    table = pa.table({"id": pa.array(keys, pa.int64()), "v": [1] * len(keys)})
+    counts = compare(table, table, key="id").counts
+    assert (counts.ambiguous_keys, counts.equal) == (len(set(extra)), 50 - len(set(extra) - {None}))

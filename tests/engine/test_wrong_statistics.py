@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from recon_core.comparison import parts
+from recon_core.comparison import ambiguous, parts
 from tests.support.tables import run_tables
 
 IDS = [10**9 + n for n in range(90)]
@@ -53,8 +53,11 @@ def test_sound_statistics_are_used_though_a_key_is_empty(tmp_path, monkeypatch):
     assert (verdicts, counts.null_keys, counts.changed, counts.equal) == ([True, True], 1, 1, 88)
 
 
-def test_a_repeated_key_is_found(tmp_path):
-    counts = run(tmp_path, IDS[59], IDS[31], ids=[*IDS[:57], IDS[58], *IDS[58:]], changed=None)
+@pytest.mark.parametrize("many", [0, 1000])
+@pytest.mark.parametrize(("true", "said"), [(59, 31), (89, 60), (0, 29)])
+def test_a_repeated_key_is_found(tmp_path, monkeypatch, many, true, said):
+    monkeypatch.setattr(ambiguous, "_MANY_ROWS", many)
+    counts = run(tmp_path, IDS[true], IDS[said], ids=[*IDS[:57], IDS[58], *IDS[58:]], changed=None)
     assert (counts.ambiguous_keys, counts.equal) == (1, 88)
 
 
