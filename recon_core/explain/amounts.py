@@ -71,8 +71,8 @@ def _whole_rows(db: Database, plan: ComparisonPlan) -> Iterator[_Contribution]:
     sums = ", ".join(_sums(f"v{at}") for at in range(len(signed)))
     by_table = {
         UNMATCHED_ROWS: f"SELECT {FINDING}, {plan.group()} AS name, {unmatched} FROM {UNMATCHED_ROWS}",
-        AMBIGUOUS_ROWS: f"SELECT {KEY_ID}, {FINDING}, {plan.group()} AS name, {by_key} FROM {AMBIGUOUS_ROWS} "
-        f"JOIN (SELECT {KEY_ID}, {FINDING} FROM {AMBIGUOUS_KEYS}) USING ({KEY_ID}) GROUP BY 1, 2, 3",
+        AMBIGUOUS_ROWS: f"FROM (SELECT {KEY_ID}, {plan.group()} AS name, {by_key} FROM {AMBIGUOUS_ROWS} GROUP BY 1, 2) "
+        f"JOIN (SELECT {KEY_ID}, {FINDING} FROM {AMBIGUOUS_KEYS}) USING ({KEY_ID})",
     }
     for rows in (rows for table, rows in by_table.items() if has_rows(db, table)):
         query = f"SELECT {FINDING}, name, {sums} FROM ({rows}) GROUP BY 1, 2"

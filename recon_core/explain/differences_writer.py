@@ -56,16 +56,22 @@ def write_differences(db: Database, plan: ComparisonPlan, stories: Sequence[Stor
         day = f"{MOMENT}::DATE::VARCHAR"
         return f"{number} AS id, {kind} AS kind, {pending} AS pending, ({ids})[{FINDING}] AS finding, {day} AS day"
 
-    def copies(side: SideName) -> Sql:
+    def copy(side: SideName) -> Sql:
         row = ", ".join(mask.shown(field, field.column_sql, KEY_ID, side, copy=True) for field in plan.shown)
-        return f"to_json(list_sort(list([{row}]) FILTER ({SIDE} = '{side}')))::VARCHAR AS {side}_copies"
+        return f"WHEN '{side}' THEN to_json([{row}])::VARCHAR"
+
+    def copies(side: SideName) -> Sql:
+        # Lists of texts are gathered and sorted in half the time that lists of lists take.
+        rows = f"list_sort(list(copy) FILTER ({SIDE} = '{side}'))"
+        return f"'[' || array_to_string({rows}, ',') || ']' AS {side}_copies"
 
     keys, unmatched, changed = sizes = [one_row(db, f"SELECT count(*) FROM {table}")[0] for table in _TABLES]
     if not any(sizes):
         write_no_differences(db, plan, path)
         return
     no_copies = f"{_NO_TEXT} AS source_rows, {_NO_TEXT} AS target_rows"
-    all_copies = f"SELECT {KEY_ID}, {', '.join(map(copies, SIDES))} FROM {AMBIGUOUS_ROWS} GROUP BY {KEY_ID}"
+    each_copy = f"SELECT {KEY_ID}, {SIDE}, CASE {SIDE} {' '.join(map(copy, SIDES))} END AS copy FROM {AMBIGUOUS_ROWS}"
+    all_copies = f"SELECT {KEY_ID}, {', '.join(map(copies, SIDES))} FROM ({each_copy}) GROUP BY {KEY_ID}"
     unmatched_id, changed_id = f"rowid + {keys + 1}", f"{ROW_ID} + {keys + unmatched + 1}"
 
     def key_cell(field: Field, side: SideName) -> Sql:

@@ -1,12 +1,14 @@
 import os
 from dataclasses import replace
 from datetime import date, timedelta
+from unittest import mock
 
 import duckdb
 import pytest
 
 from recon_core import workflow
 from recon_core.agreement import Agreement
+from recon_core.engine import reconciling
 from recon_core.result import Cause, Filter, Kind
 from recon_core.result.differences import Differences
 from recon_core.store import files
@@ -225,6 +227,23 @@ def test_an_acceptance_of_a_repeated_key_lapses_when_one_of_its_rows_changes(tea
     homes.settle(team, homes.finished_run(team, orders, target=repeated("30.00")))
     same, changed = (homes.finished_run(team, orders, target=repeated(amount)) for amount in ("30.00", "80.00"))
     assert [workflow.run(team.steward, each).review.accepted.findings for each in (same, changed)] == [1, 0]
+
+
+def test_an_acceptance_of_a_repeated_key_carries_from_a_run_that_stored_its_rows_in_another_order(
+    team, orders, monkeypatch
+):
+    def reversing(db, *given):
+        write(mock.Mock(execute=lambda sql: db.execute(sql.replace("list_sort(", "list_reverse_sort("))), *given)
+
+    target, write = f"{homes.MATCHING}A-1002,2024-09-03,Birch & Co,30.00\n", reconciling.write_differences
+    with monkeypatch.context() as patched:
+        patched.setattr(reconciling, "write_differences", reversing)
+        homes.settle(team, first := homes.finished_run(team, orders, target=target))
+    earlier, later = (
+        workflow.run(team.steward, each) for each in (first, homes.finished_run(team, orders, target=target))
+    )
+    assert earlier.result.rows.page() != later.result.rows.page()
+    assert later.review.accepted.findings == 1
 
 
 def test_trying_new_terms_before_they_are_agreed_loses_no_work(team, orders, run_id):

@@ -42,15 +42,17 @@ def finer_grain(context: RuleContext) -> Iterator[Claim]:
     units = [each for each in context.plan.compared if each in context.plan.total_by or names_a_unit(each)]
     sound = [f"NOT bool_or({is_unparsed(each)})" for each in totalled if each.form.has_unparsed_cells]
     for side in (side for side in SIDES if context.plan.pairing.roll_up(side) is None):
+        several_to_one = f"NOT {NULL_KEY} AND {row_count_column(side)} > 1 AND {row_count_column(other(side))} = 1"
+        if not _any_key(context, several_to_one):
+            continue
         ours, theirs = context.label(side), context.label(other(side))
         one_unit = (f"count(DISTINCT {each.column_sql}) FILTER ({SIDE} = '{side}') <= 1" for each in units)
         yield Claim(
             "finer_grain",
             Cause.DEFINITION,
             Basis.PROVEN,
-            f"NOT {NULL_KEY} AND {row_count_column(side)} > 1 AND {row_count_column(other(side))} = 1 "
-            f"AND {KEY_ID} IN (SELECT {KEY_ID} FROM {AMBIGUOUS_ROWS} GROUP BY {KEY_ID} HAVING {adds_up} "
-            f"AND {all_of([not_zeros, *sound, *one_unit])})",
+            f"{several_to_one} AND {KEY_ID} IN (SELECT {KEY_ID} FROM {_rows_of(several_to_one)} GROUP BY {KEY_ID} "
+            f"HAVING {all_of([adds_up, not_zeros, *sound, *one_unit])})",
             f"{ours} is at a finer grain",
             f"Each has several rows in {ours} that add up to the single row in {theirs}.",
             f"Agree to add up the rows of {ours} for each key.",
@@ -160,7 +162,7 @@ def copies_of_rows(context: RuleContext) -> Iterator[Claim]:
     ours, theirs = (row_count_column(side) for side in SIDES)
     claim = partial(Claim, cause=Cause.TRANSFORMATION, basis=Basis.INFERRED)
     next_step = f"Find out whether the copies in {source} are real, or come from a load that ran twice."
-    if not context.plan.compared:
+    if not (context.plan.compared and _any_key(context, f"{ours} > 1 AND {theirs} > 0")):
         return
     yield claim(
         "copied_on_both_sides",
@@ -184,7 +186,7 @@ def copies_of_rows(context: RuleContext) -> Iterator[Claim]:
             next_step=next_step,
         )
     cells = ", ".join(each.column_sql for each in context.plan.compared if not each.terms.sensitive)
-    kept = f"SELECT {KEY_ID} FROM {AMBIGUOUS_ROWS} GROUP BY {KEY_ID}, {cells} HAVING min({SIDE}) <> max({SIDE})"
+    kept = f"SELECT {KEY_ID} FROM {_rows_of(once)} GROUP BY {KEY_ID}, {cells} HAVING min({SIDE}) <> max({SIDE})"
     versions = f"{once} AND {_listed(context, kept)}" if cells and every else "false"
     ((keys,),) = context.rows(f"SELECT count(*) FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {versions}")
     # Where most keys repeat, the source keeps each row's history, and the key does not identify a row there.
@@ -293,7 +295,17 @@ def _identical(context: RuleContext, rows: Sql) -> Sql:
     hashed = f"hash({', '.join(each.column_sql for each in compared) or 0})"
     likely = f"SELECT {KEY_ID} FROM {AMBIGUOUS_ROWS} WHERE {rows} GROUP BY 1 HAVING min({hashed}) = max({hashed})"
     among = f"{AMBIGUOUS_ROWS} WHERE {rows} AND {KEY_ID} IN ({likely})"
-    return _listed(context, f"SELECT {KEY_ID} FROM {among} GROUP BY 1 HAVING {all_of(map(_alike, compared))}")
+    versions = f"SELECT DISTINCT {', '.join([KEY_ID, *(each.column_sql for each in compared)])} FROM {among}"
+    return _listed(context, f"SELECT {KEY_ID} FROM ({versions}) GROUP BY 1 HAVING count(*) = 1")
+
+
+def _any_key(context: RuleContext, keys: Sql) -> bool:
+    return bool(context.count_once(f"{AMBIGUOUS_KEYS} WHERE {keys}"))
+
+
+def _rows_of(keys: Sql) -> Sql:
+    """The rows of the keys that meet a condition, as a table and its WHERE."""
+    return f"{AMBIGUOUS_ROWS} WHERE {KEY_ID} IN (SELECT {KEY_ID} FROM {AMBIGUOUS_KEYS} WHERE {keys})"
 
 
 def _listed(context: RuleContext, keys: Sql) -> Sql:

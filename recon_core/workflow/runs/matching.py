@@ -227,7 +227,9 @@ def _one_sided(own: Result, other: Result) -> Sql:
 
 def _values(result: Result) -> dict[str, Sql]:
     """The columns that must be unchanged for an acceptance to carry, under names that two layouts share."""
-    values = {name: name for name in ("kind", "pending", "source_rows", "target_rows")}
+    values = {name: name for name in ("kind", "pending")}
+    # Releases differ in how they order a key's rows.
+    values |= {f"{side}_rows": f"""list_sort(from_json({side}_rows, '["JSON"]')::VARCHAR[])""" for side in SIDES}
     for at, column in enumerate(result.scope.layout.columns):
         if column.role in ("key", "compare"):
             for side in SIDES:
