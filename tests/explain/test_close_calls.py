@@ -50,3 +50,15 @@ def test_the_cause(name, tmp_path):
     source = Sql(f"SELECT i AS id, {ours} FROM range(200) t(i)")
     target = Sql(f"SELECT i AS id, {theirs} FROM range(200) t(i) WHERE {kept}")
     assert {finding.cause for finding in run_tables(tmp_path, source, target, terms).findings} == {cause}
+
+
+@pytest.mark.parametrize(("part", "words"), [("''", "is blank in two ways"), ("'b'", "was lost")])
+def test_a_few_rows_that_lost_a_part_of_their_key_are_no_absent_segment(explain, part, words):
+    source, target = (
+        f"i AS id, if(i < 8, {own}, 'a') AS part, 100 + i AS v FROM range(40) t(i)" for own in (part, "NULL")
+    )
+    run = explain(target, source, "key: [id, part]")
+    assert run.rules == {"damaged_key": 16}
+    assert words in run.one("damaged_key").text
+    others = explain(target.replace("100 + i", "if(i < 8, 500, 100) + i"), source, "key: [id, part]")
+    assert "damaged_key" not in others.rules

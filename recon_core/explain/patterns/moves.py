@@ -28,7 +28,7 @@ from recon_core.comparison.tables import (
     UNMATCHED_ROWS,
     row_count_column,
 )
-from recon_core.duck import Sql, all_of, literal
+from recon_core.duck import Sql, all_of, any_of, literal
 from recon_core.explain.context import RuleContext
 from recon_core.explain.patterns.calendars import is_period
 from recon_core.explain.patterns.chance import FEWEST, binomial_tail, is_significant
@@ -133,18 +133,21 @@ class _Search:
         if len(sizes) < len(SIDES):
             return
         across = sizes["source"] * sizes["target"]
+        lost = any_of(f"({each.cell('source')} IS NULL) <> ({each.cell('target')} IS NULL)" for each in self.key)
         for anchor in self._anchors():
             self._pair(anchor)
             found = self.context.rows(f"""
-                SELECT differing, count(*) FILTER (across), count(*), avg(digits) FILTER (across)
+                SELECT differing, count(*) FILTER (across), count(*), avg(digits) FILTER (across), bool_and({lost})
                 FROM {LOOKALIKE_ROWS} GROUP BY 1 HAVING bool_or(across) ORDER BY 2 DESC, 1 LIMIT {_MOST_MOVES}""")
             moves = []
-            for differing, pairs, every, digits in found:
+            for differing, pairs, every, digits, all_lost in found:
                 parts = tuple(each for each, differs in zip(self.key, differing, strict=True) if differs)
                 by_count = binomial_tail(pairs, every, across / comb(sum(sizes.values()), 2))
                 by_digits = pairs == every and pairs * (digits - log10(across)) >= _DIGITS_OF_PROOF
                 beyond_chance = pairs >= FEWEST and pairs * 3 >= every * 2 and is_significant(by_count, len(found))
-                if (beyond_chance or by_digits) and (move := self._move(anchor, parts, differing)):
+                # The rest of the key and the values agree, and the one part that does not is empty on a side.
+                by_the_rest = all_lost and len(parts) == 1 < len(self.key) and pairs == every >= FEWEST
+                if (beyond_chance or by_digits or by_the_rest) and (move := self._move(anchor, parts, differing)):
                     moves.append(move)
             if moves:
                 yield from moves

@@ -87,6 +87,8 @@ def _claim(context: RuleContext, move: Move, table: str) -> Claim:
             story=story,
         )
     damage = None if move.parts[1:] else _damage(move)
+    if damage and set(move.changes) <= {("", None), (None, "")}:
+        damage, example = "is blank in two ways: one side has an empty text, and the other no value (NULL)", ""
     if damage or move.in_time or move.collides:
         return claim(
             "damaged_key",
