@@ -79,6 +79,13 @@ def one_row(db: Database, query: Sql) -> tuple[Any, ...]:
     return db.execute(query).fetchall()[0]
 
 
+def as_datetime(fetched: datetime | str) -> datetime:
+    """A timestamp outside Python's years comes as text, and becomes the first or the last one that Python has."""
+    if isinstance(fetched, datetime):
+        return fetched
+    return datetime.min if "(BC)" in fetched else datetime.max
+
+
 def has_rows(db: Database, relation: Sql) -> bool:
     """Whether the relation has a row.
 

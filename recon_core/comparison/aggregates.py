@@ -24,7 +24,7 @@ from recon_core.comparison.tables import (
     normalised_table,
     value_column,
 )
-from recon_core.duck import Database, Sql, all_of, literal, one_row
+from recon_core.duck import Database, Sql, all_of, as_datetime, literal, one_row
 from recon_core.errors import AgreementError
 
 MOST_GROUPS = 20_000
@@ -170,7 +170,7 @@ class LocalAggregates:
             )
             if len(found := self.db.execute(query).fetchall()) == LAST_MOMENTS:
                 break
-        return found
+        return [(as_datetime(moment), count) for moment, count in found]
 
     def find_keys_out_of_scope(self) -> None:
         if self.plan.populations[self.side] or self.plan.period:

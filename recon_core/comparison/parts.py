@@ -70,6 +70,7 @@ def _skips_soundly(db: Database, rows: Sql, ranges: list[Sql], size: int) -> boo
     """Whether filtering by the ranges finds `size` rows, each in its own range.
 
     A range in WHERE skips, or may take whole, a Parquet file's row groups by their statistics, which can be wrong.
+    Each range is counted again, which the optimizers that `duck.connect` turns off would take for granted.
     """
     counts = [one_row(db, f"SELECT count(*), count(if({each}, 1, NULL)) FROM {rows} WHERE {each}") for each in ranges]
     return all(found == inside for found, inside in counts) and sum(found for found, _ in counts) == size

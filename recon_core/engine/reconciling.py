@@ -325,7 +325,7 @@ class _Run:
             label=plan.agreement.label(side),
             name=plan.tables[side].name,
             read_at=origin.read_at,
-            sha256=None,
+            sha256=None,  # until `_with_digests`
             supplied_by=origin.supplied_by,
             first_day=min((each.first_day for each in in_scope if each.first_day), default=None),
             last_day=max((each.last_day for each in in_scope if each.last_day), default=None),

@@ -58,7 +58,7 @@ class _Group:
     """What rows are grouped by. The values become text once for their group, which is quicker than for each row."""
 
     values: Sequence[Sql]
-    text: Callable[..., Sql] = str
+    text: Callable[..., Sql] = lambda value: value  # given the SQL of the values
 
 
 @dataclass(frozen=True)
@@ -174,9 +174,9 @@ class RemoteAggregates:
     ) -> GroupCounts | None:
         fingerprints, never_empty = self.fingerprints, self._totals.never_empty
         where = [each for each in where if not (isinstance(each, NotNull) and each.field.at in never_empty)]
-        days = self._partition if self._partition and self._unit(self._partition) else None
-        if not (where or for_verdict) and all(each is days for each in by):
-            return self._tally_of_totals(len(by))
+        is_by_day = list(by) == [self._partition] and self._unit(by[0]) is not None
+        if not (where or for_verdict) and (is_by_day or not by):
+            return self._tally_of_totals(by_day=is_by_day)
         present = [field for field in by if field.on(fingerprints.side)]
         if not all(map(fingerprints.has, present)) or not (rows := self._rows(present, where)):
             return None
@@ -204,10 +204,10 @@ class RemoteAggregates:
             tally[tuple(map(labels.get, by))] += int(count)
         return None if len(found) > most or len(tally) > aggregates.MOST_GROUPS else dict(+tally)
 
-    def _tally_of_totals(self, columns: int) -> GroupCounts | None:
+    def _tally_of_totals(self, *, by_day: bool) -> GroupCounts | None:
         tally: Counter[tuple[str | None, ...]] = Counter()
         for each in self.buckets():
-            tally[(each.partition,) * columns] += each.rows
+            tally[(each.partition,) if by_day else ()] += each.rows
         return None if len(tally) > aggregates.MOST_GROUPS else dict(+tally)
 
     def count_up_to(self, most: int, where: Sequence[RowCondition]) -> int | None:
@@ -286,7 +286,8 @@ class RemoteAggregates:
 
         def of_day(day: Sql) -> Sql:
             own = fingerprints.write(field, (day, fingerprints.remote.values[field.at][1]))
-            return written(own.micros or "NULL", own.text if has_strays else None)
+            assert own.micros
+            return written(own.micros, own.text if has_strays else None)
 
         if not (unit := self._unit(field)):
             return _Group([text])

@@ -62,3 +62,11 @@ def test_a_few_rows_that_lost_a_part_of_their_key_are_no_absent_segment(explain,
     assert words in run.one("damaged_key").text
     others = explain(target.replace("100 + i", "if(i < 8, 500, 100) + i"), source, "key: [id, part]")
     assert "damaged_key" not in others.rules
+
+
+@pytest.mark.parametrize("odd", ["0044-03-15 (BC)", "12000-01-01"])
+@pytest.mark.parametrize("corrected", [False, True])
+def test_a_date_outside_the_calendar_does_not_hide_an_early_stop(explain, odd, corrected):
+    rows = f"i AS id, if(i < 3, DATE '{odd}', DATE '2026-01-01' + (i % 20)::INTEGER) AS day FROM range(200) t(i)"
+    target = f"{rows.replace(odd, '2026-01-02') if corrected else rows} WHERE i % 20 < 17"
+    assert explain(target, rows, "key: [id]\npartition_by: day").rules["stops_early"] == 30

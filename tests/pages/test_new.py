@@ -239,6 +239,15 @@ def test_a_file_sent_before_the_address_names_the_draft_joins_that_draft(team, o
     assert page.query_params["draft"]
 
 
+def test_a_refused_file_does_not_keep_a_new_form_on_the_old_draft(team, open_page):
+    page = open_page(team.steward, "new.py")
+    page.file_uploader(key="upload_source").upload("billing.csv", homes.SOURCE.encode()).run()
+    page.file_uploader(key="upload_target").upload("w.csv", b"a\n1\n").upload("w.csv", b"a\n2\n").run()
+    assert page.error
+    page.query_params.clear()
+    assert "draft" not in page.run().query_params
+
+
 def test_a_viewer_is_offered_no_form(team, open_page):
     assert not open_page(team.viewer, "new.py").file_uploader
 

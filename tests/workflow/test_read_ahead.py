@@ -66,6 +66,12 @@ def test_a_trial_does_not_wait_for_a_reading_that_has_not_begun(team, surveys, m
     assert len(surveys) == 1
 
 
+def test_a_trial_does_not_wait_for_the_reading_of_another_draft(team, surveys):
+    with read_ahead._under_way:
+        assert "amount" in compared(team, prepared(team))
+    assert len(surveys) == 1
+
+
 def test_terms_that_do_not_fit_are_refused_by_the_trial_alone(team, surveys):
     draft = prepared(team, key=["number"])
     until(lambda: surveys)

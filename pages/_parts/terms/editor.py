@@ -24,6 +24,7 @@ class Editor:
     changed_elsewhere: bool = False  # since the page was last drawn
     may_scan: bool = False  # the steward has just asked for a large table to be searched for keys
     cache: AnswerCache = field(default_factory=new_cache)
+    seen_files: set[str] = field(default_factory=set)  # the ids of those that the sides' uploaders have held
     # Streamlit starts a rerun while the run before it may still be saving.
     lock: threading.RLock = field(default_factory=threading.RLock)
     _offered: tuple[object, workflow.RunRequest] | None = None
@@ -42,10 +43,10 @@ class Editor:
             if self.stored is None and files:
                 self.stored = workflow.new_draft(me)
             terms, form, stored = self.draft.terms, self.draft.extras, self.stored
-            if stored and (files or (terms, form) != (stored.terms, stored.form)):
-                self.stored = workflow.save_draft(me, stored.id, stored.revision, terms=terms, files=files, form=form)
             if stored and not named:
                 st.query_params["draft"] = stored.id
+            if stored and (files or (terms, form) != (stored.terms, stored.form)):
+                self.stored = workflow.save_draft(me, stored.id, stored.revision, terms=terms, files=files, form=form)
 
     def offer_trial(self, run: workflow.RunRequest) -> None:
         """Note that nothing keeps the form, as it now stands, from being tried."""
@@ -106,7 +107,8 @@ def open_editor(me: workflow.User) -> Editor:
     editor: Editor = st.session_state.setdefault("editor", Editor())
     with editor.lock:
         # A file that arrives just after the first is sent with the address as it was before that one made the draft.
-        has_arrived = any(st.session_state.get(f"upload_{side}") for side in SIDES)
+        files = {each.file_id for side in SIDES for each in st.session_state.get(f"upload_{side}") or ()}
+        has_arrived, editor.seen_files = bool(files - editor.seen_files), files | editor.seen_files
         draft_id = st.query_params.get("draft") or (editor.stored.id if editor.stored and has_arrived else None)
         stored = workflow.draft(me, draft_id) if draft_id else None
         if (editor.stored and editor.stored.id) != draft_id:

@@ -295,8 +295,8 @@ def _identical(context: RuleContext, rows: Sql) -> Sql:
     hashed = f"hash({', '.join(each.column_sql for each in compared) or 0})"
     likely = f"SELECT {KEY_ID} FROM {AMBIGUOUS_ROWS} WHERE {rows} GROUP BY 1 HAVING min({hashed}) = max({hashed})"
     among = f"{AMBIGUOUS_ROWS} WHERE {rows} AND {KEY_ID} IN ({likely})"
-    versions = f"SELECT DISTINCT {', '.join([KEY_ID, *(each.column_sql for each in compared)])} FROM {among}"
-    return _listed(context, f"SELECT {KEY_ID} FROM ({versions}) GROUP BY 1 HAVING count(*) = 1")
+    distinct = f"SELECT DISTINCT {', '.join([KEY_ID, *(each.column_sql for each in compared)])} FROM {among}"
+    return _listed(context, f"SELECT {KEY_ID} FROM ({distinct}) GROUP BY 1 HAVING count(*) = 1")
 
 
 def _any_key(context: RuleContext, keys: Sql) -> bool:

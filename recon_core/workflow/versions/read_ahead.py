@@ -13,18 +13,24 @@ PAUSE_SECONDS = 0.5  # with no change to the draft
 MOST_BYTES = 8 * 2**20  # of all the files. Larger ones would keep the server busy after every edit
 _MOST_DRAFTS = 50
 _readings: dict[str, "_Reading"] = {}  # by draft, the oldest first
-_lock, _one_at_a_time, _enabled = threading.Lock(), threading.Lock(), threading.Event()
+_lock, _under_way, _enabled = threading.Lock(), threading.Lock(), threading.Event()
 
 
 class _Reading(threading.Timer):
+    """It finds nothing if another is under way, so that neither the server nor a trial is kept waiting."""
+
     def __init__(self, agreement: Agreement, inputs: Inputs) -> None:
         super().__init__(PAUSE_SECONDS, self._read)
         self.sides = agreement, inputs
         self.found: Recording | None = None
 
     def _read(self) -> None:
-        with _one_at_a_time, suppress(ReconError):  # the trial then reads for itself, and gives the reason
-            self.found = None if self.finished.is_set() else record(*self.sides)
+        if _under_way.acquire(blocking=False):
+            try:
+                with suppress(ReconError):  # the trial then reads for itself, and gives the reason
+                    self.found = record(*self.sides)
+            finally:
+                _under_way.release()
 
 
 @contextmanager
@@ -35,7 +41,7 @@ def reading_ahead() -> Iterator[None]:
         yield
     finally:
         _enabled.clear()
-        with _lock:
+        with _lock, _under_way:
             _forget(list(_readings))
 
 

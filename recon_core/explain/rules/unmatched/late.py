@@ -11,7 +11,7 @@ from recon_core.comparison.aggregates import LAST_MOMENTS
 from recon_core.comparison.columns.types import TimeType
 from recon_core.comparison.plan import Field
 from recon_core.comparison.tables import CHANGED_ROWS, MOMENT, PENDING, UNMATCHED_ROWS, unexplained_on
-from recon_core.duck import Sql, literal
+from recon_core.duck import Sql, as_datetime, literal
 from recon_core.explain.context import Claim, RuleContext
 from recon_core.explain.patterns.absence import sides_never_meet
 from recon_core.explain.patterns.chance import MIN_INFERRED, hypergeometric_tail, is_significant
@@ -46,7 +46,8 @@ def stops_early(context: RuleContext, side: SideName) -> Iterator[Claim]:
     dated = context.plan.dated_by(side)
     if dated is None or context.plan.dated_by(other(side)) is None or sides_never_meet(context):
         return
-    left = f"{UNMATCHED_ROWS} WHERE {unexplained_on(side)} AND {MOMENT} < {literal(_PLACEHOLDERS)}"
+    is_real = f"{MOMENT} >= {literal(datetime.min)} AND {MOMENT} < {literal(_PLACEHOLDERS)}"
+    left = f"{UNMATCHED_ROWS} WHERE {unexplained_on(side)} AND {is_real}"
     ((unexplained, last),) = context.rows(f"SELECT count(*), max({MOMENT}) FROM {left}")
     if unexplained < MIN_INFERRED or (found := _end(context, side, left, last)) is None:
         return
@@ -130,7 +131,8 @@ def _last_moments(context: RuleContext, side: SideName) -> tuple[list[tuple[date
         # Where the sides date one row differently, this side's date says how far the other has come.
         own, their = (dated.form.wall_clock(dated.cell(each), plan.agreement.timezone) for each in (side, theirs))
         rows = f"{CHANGED_ROWS} WHERE {their} >= {literal(found[-1][0])} AND {own} <> {their}"
-        for ours, moment, count in context.rows(f"SELECT {own}, {their}, count(*) FROM {rows} GROUP BY ALL"):
+        for *moments, count in context.rows(f"SELECT {own}, {their}, count(*) FROM {rows} GROUP BY ALL"):
+            ours, moment = map(as_datetime, moments)
             their_moments[moment] -= count
             # Of a list that was cut off, rows that it does not show may be later than this one.
             if abs(ours - moment) < _ZONE_SHIFT or len(found) < LAST_MOMENTS or ours >= found[-1][0]:
