@@ -8,6 +8,7 @@ from pages._ui import address, showing_errors, text
 from pages._ui.session import current_user
 from recon_core import workflow
 from recon_core.report import marks
+from recon_core.text import listed
 
 me = current_user()
 if not me.is_steward:
@@ -23,9 +24,15 @@ if editor is None:
 
 stored = editor.stored
 with st.container():
+    address.follow_links()
     if stored and stored.reconciliation_id:
         text.title(f"Edit {stored.name}", "Your changes become a new version. Any agreed one stays in force meanwhile.")
-        st.page_link("agreement.py", label="See the agreement", query_params={"id": stored.reconciliation_id})
+        st.page_link(
+            "agreement.py",
+            label="See the agreement",
+            query_params={"id": stored.reconciliation_id},
+            icon=":material/contract:",
+        )
     else:
         text.title(
             "New reconciliation", "Give Recon two tables. It pairs their columns, and finds how their rows match."
@@ -48,7 +55,8 @@ if stored is None:
     if drafts := [each for each in workflow.my_drafts(me) if not each.reconciliation_id]:
         text.heading("Or carry on with a draft")
         for each in drafts[:10]:
-            label = text.escaped(f"{each.name}, last changed {text.when(each.edited_at)}")
+            name = each.terms.get("name") or listed(file.name for file in each.files.values()) or each.name
+            label = text.escaped(f"{name}, last changed {text.when(each.edited_at)}")
             st.page_link("new.py", label=label, icon=":material/edit:", query_params={"draft": each.id})
     with st.expander("Or start from an agreement file", type="compact"):
         yaml_file.upload(me, None)

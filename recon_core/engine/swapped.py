@@ -10,6 +10,7 @@ from recon_core.agreement import SIDES, Agreement, SideName, fold_name, other
 from recon_core.engine.inputs import Inputs
 from recon_core.errors import AgreementError, SourceError, SwappedFiles
 from recon_core.result import Both, NotChecked
+from recon_core.text import listed
 
 SWAPPED = "swapped"  # the id of what is then not checked
 
@@ -32,7 +33,7 @@ class SwapCheck:
         if sum(votes.values()) <= 0:
             return ()
         source, target = (self.agreement.label(side) for side in SIDES)
-        signs = " and ".join(sign for sign, vote in votes.items() if vote > 0)
+        signs = listed(sign for sign, vote in votes.items() if vote > 0)
         text = f"The files seem to be in each other's places, going by {signs}. The one given for {source} looks like"
         return (NotChecked(SWAPPED, f"{text} that of {target}. Swap them, or confirm that they are right.", True),)
 

@@ -48,10 +48,15 @@ def by_passes(scope: Scope) -> bool:
     return "passes" in scope.terms.get("match", {})
 
 
+def difference_noun(result: Result) -> str:
+    """What one difference is about."""
+    return "item" if by_passes(result.scope) else "key" if result.scope.key else "row"
+
+
 def headline(result: Result) -> str:
     """The verdict in one sentence. It holds nothing drawn from rows."""
     counts, sides = result.counts, listed(map(result.scope.label, SIDES))
-    noun = "item" if by_passes(result.scope) else "key" if result.scope.key else "row"
+    noun = difference_noun(result)
     if result.verdict == Verdict.INCOMPLETE:
         gaps = counted(sum(each.blocking for each in result.not_checked), "thing")
         return f"{sides} cannot be called reconciled: {gaps} could not be checked."

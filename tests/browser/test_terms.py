@@ -99,3 +99,13 @@ def test_a_large_upload_goes_to_the_disk_whole_and_not_to_streamlit(site, visit,
     assert (kept.name, kept.sha256) == (file.name, hashlib.sha256(file.read_bytes()).hexdigest())
     held = re.search(r'UploadedFileManager".*} (\d+)', page.request.get("/_stcore/metrics").text())
     assert int(held[1]) < LARGE_BYTES
+
+
+def test_the_navigation_leaves_a_draft_for_a_new_one_and_a_draft_of_one_file_can_be_discarded(site, visit):
+    page = visit(site.team.steward, "/new")
+    upload(page, "upload_source", "half_done.csv", ORDERS.encode())
+    page.get_by_role("link", name="New reconciliation").click()
+    settled(page).get_by_role("link", name="half_done.csv, last changed").click()
+    settled(page).get_by_role("button", name="Discard this draft").click()
+    expect(page.locator(".st-key-upload_source")).to_be_visible()
+    expect(settled(page).get_by_text("half_done.csv")).to_have_count(0)

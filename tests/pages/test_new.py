@@ -288,14 +288,16 @@ def test_a_reading_that_only_the_other_side_suggests_is_asked_in_one_click(team,
     assert tried(team, page).counts.changed == 2
 
 
-def test_swapped_files_are_noticed_while_the_terms_are_edited(team, open_page):
-    orders = homes.agreed(team)
-    draft, files = workflow.edit(team.steward, orders), homes.files(team.steward)
+@pytest.mark.parametrize("key", ["order_id", "order_no"])
+def test_swapped_files_are_noticed_while_the_terms_are_edited(team, open_page, key):
+    target = homes.TARGET.replace("order_id", key)
+    orders = homes.agreed(team, homes.SOURCE, target, columns={"order_id": {"target": key}})
+    draft, files = workflow.edit(team.steward, orders), homes.files(team.steward, homes.SOURCE, target)
     workflow.save_draft(
         team.steward, draft.id, draft.revision, files={"source": files["target"], "target": files["source"]}
     )
     page = open_page(team.steward, "new.py", draft=draft.id)
-    assert "in each other's places" in shown(page)
+    assert shown(page).count("in each other's places") == 1
     assert "in each other's places" not in shown(page.button(key="swap").click().run())
     assert workflow.draft(team.steward, draft.id).files["source"].name == "billing.csv"
 

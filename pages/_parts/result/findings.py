@@ -14,6 +14,7 @@ from recon_core import workflow
 from recon_core.report import markup, wording
 from recon_core.report.marks import Mark
 from recon_core.report.tables import bridges, ranked_causes
+from recon_core.report.wording import difference_noun
 from recon_core.result import Filter, Finding, Verdict
 from recon_core.result.values import ReviewState
 from recon_core.text import counted, grouped
@@ -82,7 +83,7 @@ def _list(run: Run, chosen: Finding) -> None:
         for each in findings[start : start + _PAGE]
     ]
     with listing:
-        theme.draw("findings.html", lines=lines, chosen=chosen.id)
+        theme.draw("findings.html", noun=difference_noun(run.result), lines=lines, chosen=chosen.id)
 
 
 def _amount(finding: Finding) -> str:

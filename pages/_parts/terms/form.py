@@ -28,7 +28,7 @@ from pages._ui.cache import working
 from pages._ui.errors import show_error
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement
-from recon_core.errors import AgreementError
+from recon_core.errors import AgreementError, SwappedFiles
 from recon_core.result import Survey
 from recon_core.text import listed
 from recon_core.web import states
@@ -59,6 +59,8 @@ def show(me: workflow.User, editor: Editor) -> None:
         for side, card in zip(SIDES, cards, strict=True):
             with card:
                 sides.preview_alone(me, editor, side)
+        if editor.stored and st.button("Discard this draft", key="discard", type="tertiary", icon=":material/delete:"):
+            _discard(me, editor.stored)
         return
     shaping = st.expander(
         "Use a lookup table, turn months into rows, or work out a column", key="section_shape", type="compact"
@@ -73,7 +75,8 @@ def show(me: workflow.User, editor: Editor) -> None:
             editor.save(me)
         agreement, obstacle = _checked(draft)
         if survey and survey.swapped:
-            sides.offer_swap(me, editor, survey.swapped[0].text if setup.fits else None)
+            is_told = any(isinstance(each, SwappedFiles) for each in setup.errors)
+            sides.offer_swap(me, editor, survey.swapped[0].text if setup.fits and not is_told else None)
         if survey and setup.fits:
             preview.show(editor, agreement, survey, setup)
     for side, card in zip(SIDES, cards, strict=True):
@@ -180,11 +183,7 @@ def _actions(
         if editor.changed_elsewhere or has_tried:
             return
         if discarded:
-            workflow.discard_draft(me, stored.id, stored.revision)
-            if stored.reconciliation_id:
-                address.leave_for("agreement", {"id": stored.reconciliation_id}, for_good=True)
-            st.query_params.clear()
-            st.rerun()
+            _discard(me, stored)
         if obstacle:
             st.warning(text.escaped(obstacle), icon=":material/edit_note:")
         elif tried:
@@ -195,6 +194,14 @@ def _actions(
             with working("Saving the terms"):
                 version = workflow.propose_draft(me, stored.id, stored.revision)
             address.leave_for("agreement", {"id": version.reconciliation_id}, for_good=True)
+
+
+def _discard(me: workflow.User, stored: workflow.Draft) -> None:
+    workflow.discard_draft(me, stored.id, stored.revision)
+    if stored.reconciliation_id:
+        address.leave_for("agreement", {"id": stored.reconciliation_id}, for_good=True)
+    st.query_params.clear()
+    st.rerun()
 
 
 def _try(me: workflow.User, editor: Editor, run: workflow.RunRequest | None) -> None:

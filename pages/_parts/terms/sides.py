@@ -37,7 +37,12 @@ def choose(me: workflow.User, editor: Editor, side: SideName, usable: Sequence[c
             editor.save(me, {side: chosen.file.id if chosen.file else None})
             return True
     if not usable and me.is_admin:
-        st.page_link("connections.py", label="Or connect a database or a folder", query_params={"add": "1"})
+        st.page_link(
+            "connections.py",
+            label="Or connect a database or a folder",
+            icon=":material/database:",
+            query_params={"add": "1"},
+        )
     elif not usable:
         text.plain("For a table in a database, ask an admin to grant you a connection.", quiet=True)
     return False

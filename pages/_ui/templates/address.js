@@ -41,6 +41,14 @@
     const parameters = new URLSearchParams(link.search);
     go(link.closest(".rc-differences") ? withTicks(parameters, ticked()) : parameters, "pushState");
   });
+  // Streamlit keeps the parameters when the navigation names the page that is open, so nothing would happen.
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[data-testid=stTopNavLink], a[data-testid=stSidebarNavLink]");
+    if (link?.pathname !== location.pathname || !location.search || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    go(new URLSearchParams(), "pushState");
+  }, true);
   // What can be done with ticked rows stands above the list, which may be a hundred stops back.
   document.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || !event.target.matches("[data-tick], [data-tick-all]")) return;
