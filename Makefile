@@ -9,8 +9,9 @@ run: .venv/installed  ## Serve the demo
 serve: .venv/installed  ## Serve a real home
 	$(BIN)/recon serve
 
+# On two cores, a third process uses the time in which another waits for a browser or a server.
 test: lint compiled  ## Run every check
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 quick: lint compiled  ## Run a part of the tests that need no server or browser, in under 3 minutes
 	$(BIN)/pytest -n 2 --dist loadfile --quick -q -rfE

@@ -8,7 +8,7 @@ be unsorted.
     day                    the row's date by the window's column, or NULL
     source_N, target_N     the value of the layout's Nth column as text, for every column that is not ignored
     finding_N              for a changed cell of the Nth column, the id of its finding
-    source_rows, target_rows    for an ambiguous key, each side's rows as a JSON list of lists of text
+    source_rows, target_rows    for an ambiguous key, each side's rows as a JSON list of lists of text, in any order
 """
 
 import json

@@ -116,6 +116,7 @@ FOR_THOSE_WHO_WORK_ON_IT = {
     "start_run": lambda it: (it.orders,),
     "survey": lambda it: (it.draft,),
     "try_draft": lambda it: (it.draft, 1),
+    "prepare_trial": lambda it: (it.draft, 1),
     "try_remedy": lambda it: (it.run, it.finding),
     "withdraw": lambda it: (it.run, {"seen": it.digest, "reason": "why"}),
     "archive": lambda it: (it.orders,),

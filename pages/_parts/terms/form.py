@@ -1,6 +1,6 @@
 """The New reconciliation page from top to bottom: the sides, what will be compared, and the other terms."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 
 import streamlit as st
@@ -28,7 +28,7 @@ from pages._ui.cache import working
 from pages._ui.errors import show_error
 from recon_core import workflow
 from recon_core.agreement import SIDES, Agreement
-from recon_core.errors import AgreementError, SwappedFiles
+from recon_core.errors import AgreementError, ReconError, SwappedFiles
 from recon_core.result import Survey
 from recon_core.text import listed
 from recon_core.web import states
@@ -177,7 +177,8 @@ def _actions(
             discarded = st.button("Discard this draft", key="discard")
     if agreement and run and not obstacle:
         editor.offer_trial(run)
-        workflow.prepare_trial(me, stored.id, stored.revision, run)
+        with suppress(ReconError):  # a trial gives the reason
+            workflow.prepare_trial(me, stored.id, stored.revision, run)
         request.estimate(agreement, run, lambda: connections.estimate_draft(me, stored.id, run))
     with message, showing_errors():
         if editor.changed_elsewhere or has_tried:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +12,7 @@ from sqlalchemy.orm import Session
 from recon_core import engine
 from recon_core.agreement import SIDES, Agreement, InputName
 from recon_core.agreement.yaml_text import MAX_CHARACTERS
-from recon_core.errors import AgreementError, ReconError
+from recon_core.errors import AgreementError
 from recon_core.result import KeyReport, PassReport, Reshaping, Survey
 from recon_core.result.encoding import encode
 from recon_core.store.tables import DraftRow, Json, ReconciliationRow, VersionRow, now
@@ -150,11 +149,9 @@ def try_passes(me: User, draft_id: str, terms: Terms | None = None, focus: Focus
     return surveyed(me.home, engine.try_passes, *_sides_to_survey(me, draft_id, terms, focus))
 
 
-def prepare_trial(me: User, draft_id: str, revision: int, request: RunRequest) -> None:
+def prepare_trial(me: User, draft_id: str, revision: int, request: RunRequest | None = None) -> None:
     """In a server, begin what `try_draft` would first have to do. It stores nothing, and returns at once."""
-    if read_ahead.is_enabled():
-        with suppress(ReconError):  # `try_draft` gives the reason
-            read_ahead.begin(draft_id, *_sides_to_try(me, draft_id, revision, request))
+    read_ahead.begin(draft_id, *_sides_to_try(me, draft_id, revision, request or RunRequest()))
 
 
 def try_draft(me: User, draft_id: str, revision: int, request: RunRequest | None = None) -> RunSummary:

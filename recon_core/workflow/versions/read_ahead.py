@@ -45,14 +45,10 @@ def reading_ahead() -> Iterator[None]:
             _forget(list(_readings))
 
 
-def is_enabled() -> bool:
-    return _enabled.is_set()
-
-
 def begin(draft_id: str, agreement: Agreement, inputs: Inputs) -> None:
     """Only uploads are read ahead, since they cannot change meanwhile."""
     paths = [each.path for each in inputs.files.values() if each.path.is_file()]
-    if inputs.connections or sum(each.stat().st_size for each in paths) > MOST_BYTES:
+    if not _enabled.is_set() or inputs.connections or sum(each.stat().st_size for each in paths) > MOST_BYTES:
         return
     with _lock:
         if draft_id not in _readings or _readings[draft_id].sides != (agreement, inputs):
