@@ -80,13 +80,18 @@ def take_subtotals(lines: Lines) -> None:
 
 def _search(lines: Lines, every: Sequence[Line]) -> list[_Subtotal]:
     """Go down the lines with running sums, and test each that is labelled as a total or lacks its first cell."""
-    columns = list(lines.marks)
-    amounts = ", ".join(lines.amount(f"r{at}", mark) for at, mark in lines.marks.items())
+    by_mark = {mark: [at for at, own in lines.marks.items() if own == mark] for mark in sorted({*lines.marks.values()})}
+    columns = [at for own in by_mark.values() for at in own]
+    # As lists, since the pattern for an amount is slow to compile for each column.
+    amounts = " || ".join(
+        f"[{lines.amount('cell', mark)} FOR cell IN [{', '.join(f'r{at}' for at in own)}]]"
+        for mark, own in by_mark.items()
+    )
     parsed = lines.db.execute(f"SELECT {amounts} FROM {lines.table.relation} ORDER BY rowid").fetchall()
     now = _Start(0, (Decimal(0),) * len(columns))
     starts, found, above = [now], [], None
     keyed = sum(0 in each.written for each in every) * 2 > len(every)
-    for line, texts in zip(every, parsed, strict=True):
+    for line, (texts,) in zip(every, parsed, strict=True):
         figures = {at: Decimal(each) for at, each in zip(columns, texts, strict=True) if each is not None}
         words = {at: cell for at, cell in line.written.items() if at not in figures and "%" not in cell}
         label = next((at for at, cell in words.items() if at < _LABEL_COLUMNS and re.search(_LABEL, cell)), None)
