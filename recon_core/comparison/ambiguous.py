@@ -56,9 +56,10 @@ def _repeated_keys(db: Database, plan: ComparisonPlan, rows: Sql, size: int) -> 
     key = ", ".join(field.column_sql for field in plan.key)
     null_key = plan.null_key
     hashed = f"if({null_key}, 0, hash({key}))"
-    if size >= _MANY_ROWS and _are_distinct_integers(db, plan, rows, size):
-        rows += " WHERE false"
-    elif size >= _MANY_ROWS and (hashes := _suspect_hashes(db, hashed, rows, size)) is not None:
+    hashes = None
+    if size >= _MANY_ROWS:
+        hashes = [] if _are_distinct_integers(db, plan, rows, size) else _suspect_hashes(db, hashed, rows, size)
+    if hashes is not None:
         # Equal keys have equal hashes, so a hash that occurs once clears its key. The rest are grouped by value.
         rows += f" WHERE {hashed} IN (SELECT unnest([{literals(hashes)}]::UBIGINT[]))" if hashes else " WHERE false"
     return f"SELECT {key} FROM {rows} GROUP BY {key} HAVING count(*) > 1 OR {null_key}"

@@ -4,10 +4,7 @@ from itertools import pairwise
 
 from recon_core.agreement import SIDES, SideName
 from recon_core.comparison.plan import ComparisonPlan, Field
-from recon_core.comparison.tables import (
-    AMBIGUOUS_ROWS,
-    SIDE,
-)
+from recon_core.comparison.tables import AMBIGUOUS_ROWS, SIDE
 from recon_core.duck import Database, Sql, literal, one_row
 from recon_core.result import Both
 

@@ -99,8 +99,7 @@ def _varying(context: RuleContext, side: SideName, columns: list[Field], split: 
     if not (columns := columns[:_MOST_COLUMNS]):
         return
     ours, unlike = context.label(side), [f"NOT {_alike(each)}" for each in columns]
-    keys = f"SELECT {KEY_ID} FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {split}"
-    rows = f"{AMBIGUOUS_ROWS} WHERE {SIDE} = '{side}' AND {KEY_ID} IN ({keys}) GROUP BY {KEY_ID}"
+    rows = f"{_rows_of(f'{FINDING} = 0 AND {split}')} AND {SIDE} = '{side}' GROUP BY {KEY_ID}"
     (found,) = context.rows(f"SELECT bool_or(COLUMNS(*)) FROM (SELECT {', '.join(unlike)} FROM {rows})")
     varying = [each for each, varies in zip(columns, found, strict=True) if varies]
     names = some([f"`{each.name}`" for each in varying], "or")

@@ -8,6 +8,7 @@ from recon_core.agreement import Agreement
 from recon_core.engine import Inputs
 from recon_core.errors import ReconError
 from recon_core.workflow.versions.layouts import Recording, record
+from recon_core.workflow.versions.surveys import file_bytes
 
 PAUSE_SECONDS = 0.5  # with no change to the draft
 MOST_BYTES = 8 * 2**20  # of all the files. Larger ones would keep the server busy after every edit
@@ -47,8 +48,7 @@ def reading_ahead() -> Iterator[None]:
 
 def begin(draft_id: str, agreement: Agreement, inputs: Inputs) -> None:
     """Only uploads are read ahead, since they cannot change meanwhile."""
-    paths = [each.path for each in inputs.files.values() if each.path.is_file()]
-    if not _enabled.is_set() or inputs.connections or sum(each.stat().st_size for each in paths) > MOST_BYTES:
+    if not _enabled.is_set() or inputs.connections or file_bytes(inputs) > MOST_BYTES:
         return
     with _lock:
         if draft_id not in _readings or _readings[draft_id].sides != (agreement, inputs):

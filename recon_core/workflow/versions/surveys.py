@@ -27,11 +27,14 @@ def watching_surveys(progress: Progress) -> Iterator[None]:
         _progress.reset(token)
 
 
+def file_bytes(inputs: Inputs) -> int:
+    # The engine says what is wrong with a file that is not there.
+    return sum(each.path.stat().st_size for each in inputs.files.values() if each.path.is_file())
+
+
 def surveyed(home: Home | None, call: Callable[[Agreement, Inputs], T], agreement: Agreement, inputs: Inputs) -> T:
     """What `call` finds. A command has its process to itself, and gives no `home`."""
-    # The engine says what is wrong with a file that is not there.
-    size = sum(each.path.stat().st_size for each in inputs.files.values() if each.path.is_file())
-    if home is None or size < LARGE_BYTES:
+    if home is None or file_bytes(inputs) < LARGE_BYTES:
         return call(agreement, inputs)
     with home.files.temporary_folder() as folder:
         return call_apart(call, agreement, replace(inputs, progress=_progress.get()), Path(folder))
