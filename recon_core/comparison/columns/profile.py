@@ -26,6 +26,11 @@ _PLACEHOLDER = (
     r"(?i)\s*(?:n\.?/?a\.?|null|none|nil|nat|tbd|tbc|unknown|missing|error|[-–—?.*x]+|#.{1,12}|\\N|0{4}-?00-?00.*)\s*"
 )
 _BOOLEAN = r"(?i)\s*(?:true|false)\s*"
+ANY_VALUE = f"{numbers.EITHER_MARK}|(?:{dates.PATTERN})|(?:{dates.MONTH})|(?:{_BOOLEAN})"
+# Every cell that matches ANY_VALUE begins like this.
+BEGINS_LIKE_A_VALUE = (
+    f"^[^0-9A-Za-z]*(?:[0-9-]|{numbers.ANY_CURRENCY}[^A-Za-z]|{dates.FIRST_WORD}[^0-9]*[0-9]|(?i:true|false))"
+)
 _CODE = r"\s*[\pL0-9._/#-]*(?:\pL[._/#-]?[0-9]|[0-9][._/#-]?\pL)[\pL0-9._/#-]*\s*"
 _LIKE_AN_EXPONENT = r"\s*[0-9]+[eE][0-9]+\s*"  # programs write a point or a sign in theirs
 _CAPITALS = r"\s*\p{Lu}[\p{Lu}._/-]*\s*"
@@ -165,29 +170,30 @@ def _counts(
 ) -> list[list[int]]:
     """For each column, how many cells are present, are empty, and fit its guess."""
 
-    def counted(cell: Sql, guess: SimpleFormat | None, count: Sql) -> Sql:
-        tests = (f"{cell} IS NOT NULL", f"{cell} = ''", _fits(cell, guess))
+    def counted(cell: Sql, fits: Sql, count: Sql = "count_if({})") -> Sql:
+        tests = (f"{cell} IS NOT NULL", f"{cell} = ''", fits)
         return f"[{', '.join(map(count.format, tests))}]"
+
+    def stacked(cells: Sequence[Sql], fits: Sql) -> dict[Sql, list[int]]:
+        stack = f"SELECT unnest(range({len(cells)})) AS place, unnest([{', '.join(cells)}]) AS cell FROM {relation}"
+        counts = dict(db.execute(f"SELECT place, {counted('cell', fits)} FROM ({stack}) GROUP BY 1").fetchall())
+        return {cell: counts.get(place, [0, 0, 0]) for place, cell in enumerate(cells)}
 
     found: dict[Sql, list[int]] = {}
     guessed = dict(zip(columns, guesses, strict=True))
     rows = one_row(db, f"SELECT count(*) FROM {relation}")[0]
     for cell in _repetitive(db, relation, columns) if rows >= _SHORT_TABLE else ():
         values = f"SELECT {cell} AS cell, count(*) AS copies FROM {relation} GROUP BY 1"
-        found[cell] = one_row(db, f"SELECT {counted('cell', guessed[cell], 'sum(if({}, copies, 0))')} FROM ({values})")[
-            0
-        ]
-    # The pattern for a column with no guess is slow to compile, so in a short table they all share it.
+        weighted = counted("cell", _fits("cell", guessed[cell]), "sum(if({}, copies, 0))")
+        found[cell] = one_row(db, f"SELECT {weighted} FROM ({values})")[0]
+    # The pattern for a column with no guess is slow to compile. So in a short table they all share it, and a short
+    # pattern first clears the columns of plain text.
     if unguessed := [cell for cell, guess in guessed.items() if guess is None and rows < _SHORT_TABLE]:
-        stacked = (
-            f"SELECT unnest(range({len(unguessed)})) AS place, unnest([{', '.join(unguessed)}]) AS cell FROM {relation}"
-        )
-        counts = dict(
-            db.execute(f"SELECT place, {counted('cell', None, 'count_if({})')} FROM ({stacked}) GROUP BY 1").fetchall()
-        )
-        found |= {cell: counts.get(place, [0, 0, 0]) for place, cell in enumerate(unguessed)}
+        found |= stacked(unguessed, f"regexp_matches(cell, {literal(BEGINS_LIKE_A_VALUE)})")
+        if doubtful := [cell for cell in unguessed if found[cell][-1]]:
+            found |= stacked(doubtful, _fits("cell", None))
     if rest := [cell for cell in guessed if cell not in found]:
-        checks = ", ".join(counted(cell, guessed[cell], "count_if({})") for cell in rest)
+        checks = ", ".join(counted(cell, _fits(cell, guessed[cell])) for cell in rest)
         found |= zip(rest, one_row(db, f"SELECT {checks} FROM {relation}"), strict=True)
     return [found[cell] for cell in columns]
 
@@ -211,7 +217,7 @@ def _guess(cells: list[str]) -> SimpleFormat | None:
 
 def _fits(cell: Sql, guess: SimpleFormat | None) -> Sql:
     if guess is None:
-        return matches(cell, f"{numbers.EITHER_MARK}|(?:{dates.PATTERN})|(?:{dates.MONTH})|(?:{_BOOLEAN})")
+        return matches(cell, ANY_VALUE)
     # A cast that gives the same text back is quicker than a pattern.
     if guess == "date":
         return f"strlen({cell}) = 10 AND TRY_CAST({cell} AS DATE)::VARCHAR = {cell}"

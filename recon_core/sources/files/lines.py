@@ -59,6 +59,10 @@ class Lines:
     def count(self) -> int:
         return self._extent()[0]
 
+    def end(self) -> int:
+        """The last line's rowid."""
+        return self._extent()[1]
+
     def select(self, rest: Sql) -> list[Line]:
         found = self._fetch(f"SELECT rowid, * FROM {self.table.relation} {rest}")
         return sorted((Line(at, tuple(cell or "" for cell in cells)) for at, *cells in found), key=lambda each: each.at)
@@ -67,10 +71,9 @@ class Lines:
         return self.select(f"LIMIT {max(count, SAMPLE_ROWS)}")[:count]
 
     def last(self, count: int) -> list[Line]:
-        return self.select(f"WHERE rowid > {self._extent()[1] - 4 * count}")[-count:]
+        return self.select(f"WHERE rowid > {self.end() - 4 * count}")[-count:]
 
     def _extent(self) -> tuple[int, int]:
-        """How many lines there are, and the last one's rowid."""
         ((count, end),) = self._fetch(f"SELECT count(*), coalesce(max(rowid), 0) FROM {self.table.relation}")
         return count, end
 

@@ -42,11 +42,11 @@ def take_agreed_lines(lines: Lines, patterns: Sequence[str]) -> None:
 
 def take_rules_and_headers(lines: Lines) -> None:
     cells = [f"coalesce(trim(r{at}), '')" for at in range(lines.width)]
-    only_strokes = all_of(f"regexp_full_match({each}, '[-=_+|*~ ]*')" for each in cells)
-    long_stroke = any_of(f"regexp_matches({each}, '---|===|___')" for each in cells)
+    strokes = "[-=_+|*~ ]*"
+    only_strokes = f"regexp_full_match(concat_ws(' ', {', '.join(cells)}), '{strokes}(?:---|===|___){strokes}')"
     # The cheap first tests keep the others off nearly every row.
     plainly_data = "r0 >= '0' AND r0 < '=' OR r0 >= 'A' AND r0 < '_' OR r0 >= 'a' AND r0 < '|'"
-    is_rule = f"CASE WHEN {plainly_data} THEN false ELSE {only_strokes} AND {long_stroke} END"
+    is_rule = f"CASE WHEN {plainly_data} THEN false ELSE {only_strokes} END"
     lines.set_aside("rule", lines.select(f"WHERE {is_rule}"))
     names = [each.strip() for each in lines.head.cells]
     if lines.head.line and sum(map(bool, names)) > 1:

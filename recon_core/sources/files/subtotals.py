@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 
-from recon_core.duck import any_of, has_rows, literal
+from recon_core.duck import literal, one_row
 from recon_core.result import Caveat, NotChecked, Remedy
 from recon_core.result.numbers import EXACT
 from recon_core.sources.files.footer import TOTAL_LABEL
@@ -43,13 +43,10 @@ class _Subtotal:
 
 def take_subtotals(lines: Lines) -> None:
     """Set aside subtotals and the headings of their sections. A grand total in the last line is left for the footer."""
-    relation, first = lines.table.relation, range(min(lines.width - 1, _LABEL_COLUMNS))
+    first = range(min(lines.width - 1, _LABEL_COLUMNS))
     if not first or lines.count() > _MOST_ROWS:
         return
-    labelled = any_of(f"regexp_matches(r{at}, {literal(_LABEL)})" for at in first)
-    inner = f"{relation} WHERE rowid < (SELECT max(rowid) FROM {relation})"
-    few_lack_a_key = f"(SELECT count(*) FILTER (r0 IS NULL) * 2 < count(*) FROM {relation})"
-    if not has_rows(lines.db, f"{inner} AND ({labelled} OR r0 IS NULL AND {few_lack_a_key})") or not lines.marks:
+    if not _has_candidates(lines, first) or not lines.marks:
         return
     every = lines.select("")
     found = _search(lines, every)
@@ -76,6 +73,17 @@ def take_subtotals(lines: Lines) -> None:
             f"{listed(map(str, wrong), most=4)}, so rows may be missing from the file. Export it again in full."
         )
         lines.table.not_checked.append(NotChecked(f"subtotal:{lines.table.side}", text, True, (_ARE_DATA,)))
+
+
+def _has_candidates(lines: Lines, labels: Sequence[int]) -> bool:
+    """Whether a line above the last has a total's label, or is one of a few that lack their first cell."""
+    cells, inner = ", ".join(f"r{at}" for at in labels), f"rowid < {lines.end()}"
+    labelled, keyless, inner_keyless = one_row(
+        lines.db,
+        f"SELECT bool_or({inner} AND list_bool_or([regexp_matches(cell, {literal(_LABEL)}) FOR cell IN [{cells}]])), "
+        f"count_if(r0 IS NULL), bool_or({inner} AND r0 IS NULL) FROM {lines.table.relation}",
+    )
+    return bool(labelled or (inner_keyless and keyless * 2 < lines.count()))
 
 
 def _search(lines: Lines, every: Sequence[Line]) -> list[_Subtotal]:

@@ -28,6 +28,9 @@ _MONTH_NAMES = (
     "dec december dez dezember déc décembre decembre dic diciembre dicembre dezembro",
 )
 MONTHS = {name: str(number) for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+_WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
+# The first letters of the words that a date or a month may begin with.
+FIRST_WORD = f"(?i:{_WEEKDAYS}|{'|'.join(sorted({name[:3] for name in MONTHS}))})"
 _LETTER = "[a-zäçéû]"
 _ORDINAL = "(?:st|nd|rd|th|er)"
 _DAY = rf"[0-9]{{1,2}}(?:{_ORDINAL}|\.?[º°])?"
@@ -56,7 +59,7 @@ def _pattern(month: str) -> str:
         rf"(?:{month})\.?[-/ ]{_DAY}[-/, ]+{_YEAR}",
     )
     return (
-        rf"(?i)^{_GAP}*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(dates)})"
+        rf"(?i)^{_GAP}*(?:(?:{_WEEKDAYS})[a-z]*,? )?({'|'.join(dates)})"
         rf"(?:(?:t|:|-|,?{_GAP}+){_CLOCK}{_GAP}*(?:([ap])\.?m\.?)?{_GAP}*{_OFFSET}?)?{_GAP}*$"
     )
 

@@ -27,7 +27,7 @@ _LETTERED = """
     SFr[.]? Fr[.]? Rs[.]? Rp[.]? RM Tk Bs[.]? Gs[.]? S/[.]? kr[.] Kr[.]? Ft lei kn din[.]? TL KM KD BD QR SR E£ R Q
     руб[.]? грн[.]? лв[.]? 円 元 원 đ د[.]إ ر[.]س
 """
-_ANY_CURRENCY = rf"(?:kr[.]|{_USUAL_CURRENCY}|{'|'.join(_LETTERED.split())})"
+ANY_CURRENCY = rf"(?:kr[.]|{_USUAL_CURRENCY}|{'|'.join(_LETTERED.split())})"
 # Letters beside a whole number, as in RM101 or TOP 10, are more often a code.
 LETTERED_AMOUNT = r"[0-9][.,][0-9]{2}"
 _MINUS = "-−–"
@@ -58,7 +58,7 @@ def pattern(mark: str, style: Style = BASIC) -> str:
 
 
 def _decorated(body: str, style: Style) -> str:
-    money = _ANY_CURRENCY if style.lettered else _USUAL_CURRENCY
+    money = ANY_CURRENCY if style.lettered else _USUAL_CURRENCY
     size = rf"{body}(?:[eE][-+]?[0-9]{{1,3}})?"
     before, after, sign = rf"(?:{money}{_GAP})?", rf"(?:{_GAP}(?:%|{money}))?", rf"[{_MINUS}+]{_GAP}"
     forms = (
@@ -84,7 +84,7 @@ def currency(text: Sql, style: Style = BASIC) -> Sql:
     """The cell's currency, one spelling for each that has a sign of its own."""
     if style.lettered:
         unsigned = f"regexp_replace({text}, '(^|[^A-Z])(?:DR|CR|Dr|Cr)[.]? *$', '')"
-        written = f"nullif(rtrim(regexp_extract({unsigned}, {literal(_ANY_CURRENCY)}), '.'), '')"
+        written = f"nullif(rtrim(regexp_extract({unsigned}, {literal(ANY_CURRENCY)}), '.'), '')"
     else:
         written = f"nullif(regexp_extract({text}, {literal(_USUAL_CURRENCY)}), '')"
     return f"coalesce((MAP {{'EUR': '€', 'GBP': '£', 'JPY': '¥', 'USD': '$', 'US$': '$'}})[{written}], {written})"
