@@ -8,7 +8,6 @@ from pages._ui import address, showing_errors, text
 from pages._ui.session import current_user
 from recon_core import workflow
 from recon_core.report import marks
-from recon_core.text import listed
 
 me = current_user()
 if not me.is_steward:
@@ -55,8 +54,7 @@ if stored is None:
     if drafts := [each for each in workflow.my_drafts(me) if not each.reconciliation_id]:
         text.heading("Or carry on with a draft")
         for each in drafts[:10]:
-            name = each.terms.get("name") or listed(file.name for file in each.files.values()) or each.name
-            label = text.escaped(f"{name}, last changed {text.when(each.edited_at)}")
+            label = text.escaped(f"{each.label}, last changed {text.when(each.edited_at)}")
             st.page_link("new.py", label=label, icon=":material/edit:", query_params={"draft": each.id})
     with st.expander("Or start from an agreement file", type="compact"):
         yaml_file.upload(me, None)

@@ -14,7 +14,7 @@ from recon_core.agreement import SIDES, SideName
 from recon_core.report.marks import GOOD, NEUTRAL, UNSURE, Mark
 from recon_core.result import ColumnLayout, Difference, Scope
 from recon_core.result.ordering import Order, SortedBy, gap, has_gap
-from recon_core.result.values import ReviewState, Settled
+from recon_core.result.values import Kind, ReviewState, Settled
 from recon_core.text import counted, grouped, harmless
 
 PAGE = 50
@@ -23,6 +23,7 @@ STATES = {
     ReviewState.ASSIGNED: Mark("Assigned", "→", UNSURE),
     ReviewState.ACCEPTED: Mark("Accepted", "✓", GOOD),
 }
+_AMBIGUOUS = (Kind.DUPLICATE_KEY, Kind.NULL_KEY)
 _MOST_COLUMNS = 30
 _MOST_COPIES = 5
 _LONGEST_IN_A_LIST, _LONGEST_ALONE = 60, 5000
@@ -80,6 +81,7 @@ def difference_table(
     columns.sort(key=lambda column: (first.get(column.name, len(first)), not column.totalled, column.role != "compare"))
     kept = {column.name for column in columns[:_MOST_COLUMNS]} | changed | {sorted_by}
     shown = [column for column in columns if whole or column.name in kept]
+    repeats = any(len(difference.rows_of(side)) > 1 for difference in page for side in SIDES)
     theme.draw(
         "differences.html",
         scope=scope,
@@ -94,6 +96,7 @@ def difference_table(
         sides=SIDES,
         rolled_up=[side for side in SIDES if scope.agreement.side(side).roll_up is not None],
         whole=whole,
+        repeats=repeats,
         ages=ages,
         controls=controls,
         copies=PAGE if whole else _MOST_COPIES,
@@ -101,6 +104,9 @@ def difference_table(
         counterpart=_counterpart,
         gap=_gap_text,
     )
+    if any(each.kind in _AMBIGUOUS for each in page) and any(column.sensitive for column in shown):
+        why = "Where a key repeats or is empty, one sensitive value gets another token on each side"
+        text.plain(f"{why}, so compare such tokens only within a side.", quiet=True)
     if len(shown) < len(columns):
         text.plain(f"{counted(len(columns) - len(shown), 'more column')}: open one difference to see all.", quiet=True)
 

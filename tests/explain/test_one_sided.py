@@ -317,3 +317,17 @@ def test_an_empty_key_is_laid_to_the_sides_that_have_it(explain):
     emptied = "* REPLACE (nullif(id, 1) AS id) FROM orders"
     for target, sides in ((emptied, "Source and Target"), ("* FROM orders WHERE id <> 1", "Source")):
         assert f"In {sides}, `id` is empty" in explain(target, emptied).one("null_key_in_source").text
+
+
+@pytest.mark.parametrize(
+    ("more", "ending"),
+    [
+        ("2,EUR,7.00", "so it does not identify a row there."),
+        ("8,EUR,1.00\n8,EUR,2.00", "Target has none for this key."),
+        ("8,EUR,1.00\n8,EUR,2.00\n9,EUR,1.00\n9,EUR,4.00", "Target has none for these keys."),
+        ("8,EUR,1.00\n8,EUR,2.00\n2,EUR,7.00\n,EUR,1.00\n,EUR,2.00", "Target has none for 1 of these keys."),
+    ],
+)
+def test_a_repeated_key_that_the_target_lacks_is_said_to_be_lacking(tmp_path, more, ending):
+    findings = run_tables(tmp_path, f"{ONE_ROW}{more}\n", ONE_ROW).findings
+    assert [each.text[-len(ending) :] for each in findings if each.rule == "repeated_in_source"] == [ending]

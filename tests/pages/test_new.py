@@ -298,6 +298,7 @@ def test_swapped_files_are_noticed_while_the_terms_are_edited(team, open_page, k
     )
     page = open_page(team.steward, "new.py", draft=draft.id)
     assert shown(page).count("in each other's places") == 1
+    assert ("confirm that on the result" in shown(page)) == (key == "order_id")  # the terms fit either way round
     assert "in each other's places" not in shown(page.button(key="swap").click().run())
     assert workflow.draft(team.steward, draft.id).files["source"].name == "billing.csv"
 
@@ -355,3 +356,12 @@ def test_a_pair_says_which_of_its_columns_is_worked_out(team, open_page):
     columns = {"receipts": {"target": "amount", "source_sql": "receipts - payments"}, "payments": {"role": "context"}}
     draft = workflow.edit(team.steward, homes.agreed(team, source, target, columns=columns))
     assert "receipts (worked out) with amount" in shown(open_page(team.steward, "new.py", draft=draft.id))
+
+
+def test_a_weak_key_is_told_of_and_an_unnamed_draft_goes_by_its_files(team, open_page):
+    more = "A-1001,2024-09-08,Birch,7.00\n"
+    files = homes.files(team.steward, f"{homes.SOURCE}{more},2024-09-08,Oak,1.00\n", homes.TARGET + more)
+    draft = workflow.new_draft(team.steward, {"key": ["order_id"]}, files)
+    assert (draft.name, draft.label) == ("Untitled", "billing.csv and warehouse.csv")
+    text = shown(open_page(team.steward, "new.py", draft=draft.id))
+    assert "1 key in Billing and 1 key in Warehouse are repeated. The key is empty in 1 row of Billing." in text

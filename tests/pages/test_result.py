@@ -318,3 +318,11 @@ def test_what_varies_among_rolled_up_rows_is_not_shown_as_null(team, open_tab):
     run_id = homes.finished_run(team, homes.agreed(team, lines, orders, **terms), lines, orders)
     text = shown(open_tab(team.steward, run_id, "Differences"))
     assert ("no single value" in text, "NULL" in text) == (True, False)
+
+
+def test_each_row_of_a_repeated_key_is_shown_whole(team, open_page):
+    source = homes.SOURCE + "A-1002,2024-09-08,Birch,7.00\n"
+    orders = homes.agreed(team, source, columns={"customer": {"sensitive": True}})
+    text = shown(open_page(team.steward, "result.py", run=homes.finished_run(team, orders, source), row="1"))
+    assert "Billing, 1 of 2 20.20 2024-09-03 •••" in text and "Billing, 2 of 2 7.00 2024-09-08 •••" in text
+    assert "Warehouse no row with this key" in text and "another token on each side" in text

@@ -9,7 +9,7 @@ from pages._ui import text
 from recon_core.agreement import SIDES, SideName
 from recon_core.report.input_facts import named
 from recon_core.result import KeyCandidate, KeyCheck, KeyReport, Layout
-from recon_core.text import counted
+from recon_core.text import counted, listed
 from recon_core.workflow import DraftForm
 
 _MOST_CANDIDATES = 8
@@ -17,14 +17,16 @@ _FUNCTIONS = {"sum": "Add up", "min": "Take the lowest of", "max": "Take the hig
 
 
 def problems(draft: DraftForm, candidate: KeyCandidate) -> list[str]:
-    """A sentence for each weakness of a key. Repeats are no weakness on a side that is rolled up."""
+    """Sentences for the weaknesses of a key. Repeats are no weakness on a side that is rolled up."""
+    checks = candidate.checks
+    repeats = {side: checks[side].duplicate_groups for side in SIDES if draft.get((side, "roll_up")) is None}
     found = []
-    for side in SIDES:
-        check, label = candidate.checks[side], draft.label(side)
-        if check.duplicate_groups and draft.get((side, "roll_up")) is None:
-            found.append(f"In {label}, {counted(check.duplicate_groups, 'key is', 'keys are')} repeated.")
-        if check.null_rows:
-            found.append(f"In {label}, it is empty in {counted(check.null_rows, 'row')}.")
+    if total := sum(repeats.values()):
+        keys = listed(f"{counted(count, 'key')} in {draft.label(side)}" for side, count in repeats.items() if count)
+        found.append(f"{keys} {'is' if total == 1 else 'are'} repeated.")
+    if empty := [side for side in SIDES if checks[side].null_rows]:
+        rows = listed(f"{counted(checks[side].null_rows, 'row')} of {draft.label(side)}" for side in empty)
+        found.append(f"The key is empty in {rows}.")
     return [*found, _sentence(candidate.doubt)] if candidate.doubt else found
 
 

@@ -90,6 +90,8 @@ def offer_swap(me: workflow.User, editor: Editor, why: str | None) -> None:
     if st.button("Swap the files", key="swap", type="primary", icon=":material/swap_horiz:"):
         with acting():
             editor.save(me, {other(side): editor.kept.files[side].id for side in SIDES})
+    if why:
+        text.plain("If they are the right way round, press “Try it”, and confirm that on the result.", quiet=True)
 
 
 def preview_alone(me: workflow.User, editor: Editor, side: SideName) -> None:

@@ -250,7 +250,7 @@ def repeated_key(context: RuleContext) -> Iterator[Claim]:
         "repeated_in_source",
         where=f"{ours} > 1",
         title=f"The key repeats in {source}",
-        because=f"The key repeats in {source}, so it does not identify a row there.",
+        because=f"The key repeats in {source}, so it does not identify a row there.{_lacking(context, f'{ours} > 1')}",
     )
     if context.counts.null_keys:
         yield badly_loaded(
@@ -271,6 +271,14 @@ def repeated_key(context: RuleContext) -> Iterator[Claim]:
         title=f"Unlike copies in {target}",
         because=f"The key repeats in {target} only, and the copies differ from each other.",
     )
+
+
+def _lacking(context: RuleContext, keys: Sql) -> str:
+    """A sentence on those of the keys, among those with no finding yet, for which the target has no row at all."""
+    counts = f"count(*), count(*) FILTER ({row_count_column('target')} = 0)"
+    ((every, lacking),) = context.rows(f"SELECT {counts} FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {keys}")
+    which = "this key" if every == 1 else "these keys" if lacking == every else f"{lacking:,} of these keys"
+    return f" Among the rows compared, {context.label('target')} has none for {which}." if lacking else ""
 
 
 def _empty_parts(context: RuleContext, keys: Sql) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from recon_core.agreement import SIDES, Agreement, InputName, SideName
 from recon_core.result import Both, Layout
+from recon_core.text import listed
 from recon_core.workflow.views.admin import Person
 
 
@@ -37,6 +38,11 @@ class Draft:
     @property
     def name(self) -> str:
         return str(self.terms.get("name") or "Untitled")
+
+    @property
+    def label(self) -> str:
+        """What tells it apart in a list: its name, or else its files."""
+        return str(self.terms.get("name") or listed(file.name for file in self.files.values()) or self.name)
 
 
 @dataclass(frozen=True)

@@ -228,3 +228,10 @@ def test_a_bigquery_table_that_requires_a_partition_filter(database):
         assert [column.native for column in session.describe(relation, ["id / 2"])] == ["FLOAT64"]
         with pytest.raises(SourceError, match="partition elimination"):
             count(session, relation)
+
+
+@pytest.mark.parametrize(("on_the_server", "in_a_session"), [(1_000, "20000"), (50_000, "50000")])
+def test_postgresql_starts_workers_only_for_large_work(database, on_the_server, in_a_session):
+    url = database("postgresql").url
+    with Connection("tuned", f"{url}?options=-c%20parallel_setup_cost%3D{on_the_server}").open() as session:
+        assert session.fetch("SELECT current_setting('parallel_setup_cost')", "test") == [(in_a_session,)]
