@@ -331,3 +331,8 @@ def test_an_empty_key_is_laid_to_the_sides_that_have_it(explain):
 def test_a_repeated_key_that_the_target_lacks_is_said_to_be_lacking(tmp_path, more, ending):
     findings = run_tables(tmp_path, f"{ONE_ROW}{more}\n", ONE_ROW).findings
     assert [each.text[-len(ending) :] for each in findings if each.rule == "repeated_in_source"] == [ending]
+
+
+def test_a_changed_number_is_quoted_with_the_decimals_that_its_side_writes(tmp_path):
+    (finding,) = run_tables(tmp_path, ONE_ROW, ONE_ROW.replace("30.00", "31.70")).findings
+    assert "It is 30.00 in Source and 31.70 in Target." in finding.text

@@ -150,6 +150,10 @@ class PostgreSQL(TestDatabase):
                 copy.write_row([cell if cell is None or isinstance(cell, bytes) else _written(cell) for cell in row])
         self.execute(f"ANALYZE {self.table_sql(table)}")
 
+    def drop(self, names):
+        for (table,) in self.link.execute("SELECT tablename FROM pg_tables WHERE tablename = ANY(%s)", [names]):
+            self.execute(f"DROP TABLE IF EXISTS {self.table_sql(table)} CASCADE")
+
     def close(self):
         self.link.close()
 
@@ -326,9 +330,23 @@ PUSHING_DOWN = tuple(engine for engine in ENGINES if engine != "sqlite")
 
 
 @pytest.fixture(scope="session")
-def database(request, tmp_path_factory):
+def opened_databases():
+    return {}
+
+
+@pytest.fixture(autouse=True)
+def _drop_postgresql_tables(opened_databases):
+    """Its driver reads the type of every table at each login, so tables that are left slow all later tests."""
+    before = len(opened_databases["postgresql"].made) if "postgresql" in opened_databases else 0
+    yield
+    if (db := opened_databases.get("postgresql")) and (made := db.made[before:]):
+        db.drop(made)
+
+
+@pytest.fixture(scope="session")
+def database(request, opened_databases, tmp_path_factory):
     """`database("postgresql")` is that engine's TestDatabase, the same one for the whole test process."""
-    opened = {}
+    opened = opened_databases
 
     def get(engine):
         if engine not in opened:

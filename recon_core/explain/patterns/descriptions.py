@@ -46,7 +46,7 @@ def changes(cells: Cells) -> str:
     if field.terms.sensitive:
         return ""
     rows = f"{CHANGED_ROWS} WHERE {cells.where}"
-    old, new, count = _commonest(cells, [cells.text(side) for side in SIDES], rows)
+    old, new, count = _commonest(cells, [field.form.text(cells.column_sql(side), side) for side in SIDES], rows)
     pair = f"{shown(field, old)} in {source} and {shown(field, new)} in {target}"
     if count == total:
         turned = ", so only the sign is turned round" if cells.numeric and _turned_round(cells, rows) else ""
