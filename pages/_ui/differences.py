@@ -104,9 +104,9 @@ def difference_table(
         counterpart=_counterpart,
         gap=_gap_text,
     )
-    if any(each.kind in _AMBIGUOUS for each in page) and any(column.sensitive for column in shown):
+    if scope.token_salt and any(each.kind in _AMBIGUOUS for each in page) and any(each.sensitive for each in shown):
         why = "Where a key repeats or is empty, one sensitive value gets another token on each side"
-        text.plain(f"{why}, so compare such tokens only within a side.", quiet=True)
+        text.plain(f"{why}, so compare such tokens only within one difference and one side.", quiet=True)
     if len(shown) < len(columns):
         text.plain(f"{counted(len(columns) - len(shown), 'more column')}: open one difference to see all.", quiet=True)
 

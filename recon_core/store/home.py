@@ -1,5 +1,6 @@
 """One installation's folder and store."""
 
+import atexit
 import base64
 import hmac
 import os
@@ -108,6 +109,12 @@ class Home:
             self._opened.pop((self.path, self.store_url), None)
         self._database.close()
 
+    @classmethod
+    def _close_all(cls) -> None:
+        """SQLite moves its log into the store's own file only when the last connection is closed."""
+        for home in list(cls._opened.values()):
+            home._database.close()
+
     def read(self) -> AbstractContextManager[Session]:
         return self._database.read()
 
@@ -183,6 +190,9 @@ class Home:
     def served_at(self, url: str) -> None:
         with disk_errors("The server's address could not be saved"):
             (self.path / "address").write_text(url)
+
+
+atexit.register(Home._close_all)
 
 
 def empty(path: Path) -> None:

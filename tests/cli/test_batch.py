@@ -99,3 +99,8 @@ def test_two_files_of_one_name_are_not_stored_over_each_other(here, tmp_path):
     (tmp_path / "terms" / "Unli.yaml").write_text(json.dumps(terms | {"grain": "Other"}))
     code, said = here("terms")
     assert code == 2 and "has the same name" in said and "1 of 2 reconciled" in said
+
+
+def test_the_store_is_whole_in_its_own_file_when_a_command_has_ended(recon, tmp_path):
+    assert recon("terms", "--tag", "night").returncode == 1
+    assert [each.name for each in (tmp_path / "home").glob("recon.db*")] == ["recon.db"]
