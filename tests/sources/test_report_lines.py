@@ -14,6 +14,11 @@ CLEAN = HEADER + ROWS
 REPORTS = {
     "subtotals": (f"{HEADER}{REVENUE}Total revenue,,13.75\n{COSTS}Total costs,,-7.10\nGrand total,,6.65\n", "subtotal"),
     "bare subtotals": (f"{HEADER}{REVENUE},,13.75\n{COSTS},,-7.10\n", "subtotal"),
+    "exponents": (
+        f"{HEADER}4000,Sales,1.0E+01\n4100,Fees,2.5E+00\n4200,Other,1.25E+00\nTotal revenue,,1.375E+01\n"
+        "5000,Goods,-4.0E+00\n5100,Wages,-3.1E+00\nTotal costs,,-7.1E+00\nGrand total,,6.65E+00\n",
+        "subtotal",
+    ),
     "headings": (f"{HEADER}Revenue,,\n{REVENUE}Revenue total,,13.75\nCosts,,\n{COSTS}Costs total,,-7.10\n", "heading"),
     "rules": (f"{HEADER}----,-----,------\n{ROWS}====,=====,======\n", "rule"),
     "a header on each page": (f"{HEADER}{REVENUE}{HEADER}{COSTS}", "header"),

@@ -16,7 +16,7 @@ from recon_core.sources.files.header import SAMPLE_ROWS, Head
 from recon_core.sources.spelling import numbers
 from recon_core.sources.table import Table
 
-_AMOUNT = re.compile(r"[^0-9]{0,6}[0-9][0-9.,'’\s]*[^0-9]{0,6}")
+_AMOUNT = re.compile(r"[^0-9]{0,6}[0-9][0-9.,'’\s]*(?:[eE][-+][0-9]{1,2})?[^0-9]{0,6}")
 _DOTTED_DATE = re.compile(r"\s*[0-9]{1,4}\.[0-9]{1,2}\.[0-9]{1,4}\s*")
 
 
