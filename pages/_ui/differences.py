@@ -76,12 +76,14 @@ def difference_table(
     changed = {name for difference in page for name in difference.cell_causes}
     sorted_by = controls and controls.order.column
     columns = [column for column in scope.layout.columns if column.role not in ("key", "ignore")]
+    repeats = whole and any(page[0].rows_of(side)[1:] for side in SIDES)
+    if repeats:
+        changed = {column.name for column in columns if _varies(page[0], column)}
     # Where it can be sorted, not by what this page holds, or the columns would change places under the pointer.
     first = {name: at for at, name in enumerate(controls.changed)} if controls else dict.fromkeys(changed, 0)
     columns.sort(key=lambda column: (first.get(column.name, len(first)), not column.totalled, column.role != "compare"))
     kept = {column.name for column in columns[:_MOST_COLUMNS]} | changed | {sorted_by}
     shown = [column for column in columns if whole or column.name in kept]
-    repeats = any(len(difference.rows_of(side)) > 1 for difference in page for side in SIDES)
     theme.draw(
         "differences.html",
         scope=scope,
@@ -105,10 +107,16 @@ def difference_table(
         gap=_gap_text,
     )
     if scope.token_salt and any(each.kind in _AMBIGUOUS for each in page) and any(each.sensitive for each in shown):
-        why = "Where a key repeats or is empty, one sensitive value gets another token on each side"
-        text.plain(f"{why}, so compare such tokens only within one difference and one side.", quiet=True)
+        why = "Where a key repeats or is empty, the same value is masked differently on each side"
+        text.plain(f"{why}, so compare masks only within one difference and one side.", quiet=True)
     if len(shown) < len(columns):
         text.plain(f"{counted(len(columns) - len(shown), 'more column')}: open one difference to see all.", quiet=True)
+
+
+def _varies(difference: Difference, column: ColumnLayout) -> bool:
+    """Whether a side's rows of one key differ in the column."""
+    sides = (side for side in SIDES if column.names[side] is not None)
+    return any(len({row[column.name] for row in difference.rows_of(side)}) > 1 for side in sides)
 
 
 def pieces(value: str, other: str | None, most: int) -> list[tuple[str, bool]]:

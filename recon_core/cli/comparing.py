@@ -156,12 +156,13 @@ def _run_one(
     with terminal_progress() as progress:
         result, url = runner(inputs, progress)
     items.append(replace(Item.of(result.scope.agreement.name, result, url), seconds=time.monotonic() - began))
-    if matches:
-        write_matches(result, matches)
-    code = show(result, as_json=as_json, differences=differences)
-    if url:
-        print(f"Stored as {url}", file=sys.stderr)
-    return code
+    try:
+        if matches:
+            write_matches(result, matches)
+        return show(result, as_json=as_json, differences=differences)
+    finally:
+        if url:  # also when writing its rows fails or is stopped
+            print(f"Stored as {url}", file=sys.stderr)
 
 
 def _check_output(output: Path | None, *inputs: Path, what: str = "differences") -> None:

@@ -41,7 +41,7 @@ def check_differences_path(path: Path, what: str = "differences") -> None:
     """Refuse a path that could not be written, before any time is spent on a run."""
     if path.suffix.lower() not in _WRITERS:
         raise ReconError(f"Cannot tell what to write to {path}. End its name in one of {', '.join(_WRITERS)}.")
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112  # unlike Path.is_dir, it takes a name that is too long
         raise ReconError(f"{path} is a folder. Give the name of a file for the {what}.")
     if not path.parent.is_dir():
         raise ReconError(f"The folder {path.parent} does not exist. Create it, or write the {what} elsewhere.")

@@ -104,3 +104,12 @@ def test_two_files_of_one_name_are_not_stored_over_each_other(here, tmp_path):
 def test_the_store_is_whole_in_its_own_file_when_a_command_has_ended(recon, tmp_path):
     assert recon("terms", "--tag", "night").returncode == 1
     assert [each.name for each in (tmp_path / "home").glob("recon.db*")] == ["recon.db"]
+
+
+def test_a_stored_run_is_named_though_writing_its_rows_is_stopped(recon, in_process, monkeypatch, tmp_path):
+    def stopped(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("recon_core.cli.output.write_differences", stopped)
+    code, said = in_process("run", tmp_path / "terms/Unli.yaml", "--differences", tmp_path / "rows.csv")
+    assert code == 2 and "Stored as http" in said and "Stopped." in said

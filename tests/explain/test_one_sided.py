@@ -323,9 +323,9 @@ def test_an_empty_key_is_laid_to_the_sides_that_have_it(explain):
     ("more", "ending"),
     [
         ("2,EUR,7.00", "so it does not identify a row there."),
-        ("8,EUR,1.00\n8,EUR,2.00", "Target has none for this key."),
-        ("8,EUR,1.00\n8,EUR,2.00\n9,EUR,1.00\n9,EUR,4.00", "Target has none for these keys."),
-        ("8,EUR,1.00\n8,EUR,2.00\n2,EUR,7.00\n,EUR,1.00\n,EUR,2.00", "Target has none for 1 of these keys."),
+        ("8,EUR,1.00\n8,EUR,2.00", "in Target lack this key."),
+        ("8,EUR,1.00\n8,EUR,2.00\n9,EUR,1.00\n9,EUR,4.00", "in Target lack these keys."),
+        ("8,EUR,1.00\n8,EUR,2.00\n2,EUR,7.00\n,EUR,1.00\n,EUR,2.00", "in Target lack 1 of these keys."),
     ],
 )
 def test_a_repeated_key_that_the_target_lacks_is_said_to_be_lacking(tmp_path, more, ending):
@@ -336,3 +336,21 @@ def test_a_repeated_key_that_the_target_lacks_is_said_to_be_lacking(tmp_path, mo
 def test_a_changed_number_is_quoted_with_the_decimals_that_its_side_writes(tmp_path):
     (finding,) = run_tables(tmp_path, ONE_ROW, ONE_ROW.replace("30.00", "31.70")).findings
     assert "It is 30.00 in Source and 31.70 in Target." in finding.text
+
+
+@pytest.mark.parametrize(
+    ("in_source", "in_target", "ending"),
+    [
+        ("2,EUR,7.00\n", "2,EUR,9.00\n", "Target also has several rows for this key."),
+        ("", "8,EUR,1.00\n8,EUR,1.00\n", "runs twice. The rows compared in Source lack this key."),
+        ("", "8,EUR,1.00\n8,EUR,2.00\n2,EUR,9.00\n", "each other. The rows compared in Source lack 1 of these keys."),
+    ],
+)
+def test_a_repeated_key_is_described_on_both_sides(tmp_path, in_source, in_target, ending):
+    (finding,) = run_tables(tmp_path, ONE_ROW + in_source, ONE_ROW + in_target).findings
+    assert finding.text.endswith(ending)
+
+
+def test_with_no_key_a_surplus_copy_is_not_simply_said_to_be_absent(tmp_path):
+    (finding,) = run_tables(tmp_path, ONE_ROW, ONE_ROW + "2,EUR,5.00\n", terms="key: []").findings
+    assert "any copy of a row beyond those that Source has" in finding.text

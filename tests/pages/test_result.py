@@ -325,4 +325,4 @@ def test_each_row_of_a_repeated_key_is_shown_whole(team, open_page):
     orders = homes.agreed(team, source, columns={"customer": {"sensitive": True}})
     text = shown(open_page(team.steward, "result.py", run=homes.finished_run(team, orders, source), row="1"))
     assert "Billing, 1 of 2 20.20 2024-09-03 •••" in text and "Billing, 2 of 2 7.00 2024-09-08 •••" in text
-    assert "Warehouse no row with this key" in text and "another token on each side" in text
+    assert "Warehouse no row with this key" in text and "masked differently on each side" in text

@@ -263,3 +263,34 @@ def test_a_number_of_5000_digits_gets_a_plain_answer(tmp_path):
     assert run_tables(tmp_path, same, same).counts.equal == 2
     assert run_tables(tmp_path, same, other).counts.changed == 1
     assert run_tables(tmp_path, f"{same}Total,3\n", same).verdict != "reconciled"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "North,A1,19.99 ,A2,19.99 ,A3,39.98 South,A4,5.25 ,A5,5.25 ,A6,10.50 East,A7,3 West,A8,4 Mid,A9,6",
+        "North,Ash,19.99 ,Box,19.99 ,Elm,39.98 South,Fir,5.25 ,Oak,5.25 ,Yew,10.50 East,Bay,3 West,Gum,4 Mid,Fig,6",
+        "x,A1,19.99 y,A2,15.50 ,A3,35.49 z,A4,4.25 w,A5,6.50 ,A6,10.75 v,A7,3",
+        "R1,Ash,10 R2,Box,15 ,Fee,25 R3,Fir,4 R4,Oak,6 ,Cash,10 R5,Bay,3",
+    ],
+    ids=["codes in groups", "names in groups", "codes", "round figures"],
+)
+def test_rows_with_a_name_of_their_own_stay_data_when_two_are_sums_by_chance(rows, tmp_path):
+    lines = ["group,id,amount", *rows.split()]
+    others = (line for at, line in enumerate(lines) if at not in (3, 6))
+    result = run_tables(tmp_path, "\n".join(lines), "\n".join(others))
+    assert (result.verdict, result.counts.only_in_source) == ("different", 2)
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        f"{HEADER}{REVENUE},Net revenue,13.75\n{COSTS},Direct costs,-7.10\n,Profit,6.65\n",
+        f"{HEADER}Q1,,\n{REVENUE},Q1,13.75\nQ2,,\n{COSTS},Q2,-7.10\n",
+    ],
+    ids=["telling figures", "named by headings"],
+)
+def test_subtotals_need_not_say_total(report, tmp_path):
+    result = run_tables(tmp_path, report, CLEAN)
+    assert result.verdict == "reconciled"
+    assert any("Which section a row stands in is not compared." in each.text for each in result.caveats)

@@ -53,7 +53,7 @@ def show(editor: Editor, agreement: Agreement | None, survey: Survey, setup: Set
     if setup.unscanned:
         _offer_scan(editor, listed(map(draft.label, setup.unscanned)))
     elif key is None and not draft.passes:
-        advice = "Take an offer, or choose one" if report and report.offers else "Choose one"
+        advice = "Press a button below, or choose one" if report and report.offers else "Choose one"
         text.notice(f"No key is chosen yet. {advice} under “Key and roll-up”.", marks.PARTLY)
     elif problems and not draft.passes:
         text.notice(" ".join([*problems, "Other keys are under “Key and roll-up”."]), marks.PARTLY)

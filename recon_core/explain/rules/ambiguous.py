@@ -250,7 +250,8 @@ def repeated_key(context: RuleContext) -> Iterator[Claim]:
         "repeated_in_source",
         where=f"{ours} > 1",
         title=f"The key repeats in {source}",
-        because=f"The key repeats in {source}, so it does not identify a row there.{_lacking(context, f'{ours} > 1')}",
+        because=f"The key repeats in {source}, so it does not identify a row there."
+        + _on_the_other_side(context, "source", f"{ours} > 1"),
     )
     if context.counts.null_keys:
         yield badly_loaded(
@@ -259,26 +260,36 @@ def repeated_key(context: RuleContext) -> Iterator[Claim]:
             title=f"The key is empty in {target}",
             because=f"In {target} only, {_empty_parts(context, no_key)} is empty.",
         )
+    identical = _identical(context, f"{SIDE} = 'target'")
     yield badly_loaded(
         "copied_in_target",
-        where=_identical(context, f"{SIDE} = 'target'"),
+        where=identical,
         title=f"Identical copies in {target}",
-        because=f"The key repeats in {target} only, and the copies are identical, as when a load runs twice.",
+        because=f"The key repeats in {target} only, and the copies are identical, as when a load runs twice."
+        + _on_the_other_side(context, "target", identical),
     )
     yield badly_loaded(
         "repeated_in_target",
         where="true",
         title=f"Unlike copies in {target}",
-        because=f"The key repeats in {target} only, and the copies differ from each other.",
+        because=f"The key repeats in {target} only, and the copies differ from each other."
+        + _on_the_other_side(context, "target", "true"),
     )
 
 
-def _lacking(context: RuleContext, keys: Sql) -> str:
-    """A sentence on those of the keys, among those with no finding yet, for which the target has no row at all."""
-    counts = f"count(*), count(*) FILTER ({row_count_column('target')} = 0)"
-    ((every, lacking),) = context.rows(f"SELECT {counts} FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {keys}")
-    which = "this key" if every == 1 else "these keys" if lacking == every else f"{lacking:,} of these keys"
-    return f" Among the rows compared, {context.label('target')} has none for {which}." if lacking else ""
+def _on_the_other_side(context: RuleContext, side: SideName, keys: Sql) -> str:
+    """Sentences on these keys, among those with no finding yet, where the other side lacks or repeats them."""
+    theirs, label = row_count_column(other(side)), context.label(other(side))
+    counts = f"count(*), count(*) FILTER ({theirs} = 0), count(*) FILTER ({theirs} > 1)"
+    ((every, lacking, repeated),) = context.rows(
+        f"SELECT {counts} FROM {AMBIGUOUS_KEYS} WHERE {FINDING} = 0 AND {keys}"
+    )
+
+    def which(count: int) -> str:
+        return "this key" if every == 1 else "these keys" if count == every else f"{count:,} of these keys"
+
+    said = f" {label} also has several rows for {which(repeated)}." if repeated else ""
+    return f"{said} The rows compared in {label} lack {which(lacking)}." if lacking else said
 
 
 def _empty_parts(context: RuleContext, keys: Sql) -> str:

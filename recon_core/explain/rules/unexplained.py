@@ -19,6 +19,8 @@ def unexplained_key(context: RuleContext, side: SideName) -> Iterator[Claim]:
     if context.plan.key and not context.plan.agreement.match and sides_never_meet(context):
         where = f" No key at all is on both sides.{where}"
         next_step = "Check that both sides write the key in the same way, and that they cover the same period."
+    if not (context.plan.key or context.plan.agreement.match):
+        where = f" With no key, this includes any copy of a row beyond those that {theirs} has.{where}"
     yield Claim(
         "unexplained_key",
         Cause.MISSING,

@@ -195,9 +195,9 @@ def _set_lines_aside(lines: Lines, options: ReadOptions, key: Collection[str]) -
     kinds = {kind: [each for each in table.set_aside if each.kind == kind] for kind in LINE_WORDS if kind != "agreed"}
     found = [f"{counted(len(own), *LINE_WORDS[kind])} in {_rows(own)}" for kind, own in kinds.items() if own]
     if found and not (has_total and len(found) == 1):
-        table.caveats.append(
-            Caveat("lines_set_aside", f"Not data in {table.name}, and so set aside: {'; '.join(found)}.")
-        )
+        text = f"Not data in {table.name}, and so set aside: {'; '.join(found)}."
+        sections = " Which section a row stands in is not compared." if kinds["heading"] or kinds["subtotal"] else ""
+        table.caveats.append(Caveat("lines_set_aside", text + sections))
     return has_total
 
 

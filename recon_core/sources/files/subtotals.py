@@ -20,6 +20,8 @@ _WORDS = (
 )
 _LABEL = rf"(?i)^\W*(?:grand )?(?:{_WORDS})(?:\W|$)|\W(?:{_WORDS})\W*$"
 _ONLY_A_SUBTOTAL = r"(?i)\W*(?:sub-? ?tota(?:l|al|le)|zwischensumme|sous-total|小計)\W*"  # nobody's name
+_CODE = r"\S*[0-9]\S*"
+_TELLING_DIGITS = 6  # in all. A few round figures, such as 25 and 1,200, are often sums by chance
 _ROUNDING = Context(prec=EXACT.prec, rounding=ROUND_HALF_UP)
 _ARE_DATA = Remedy("Every line is data", {"read": {"keep_lines": True}})
 
@@ -39,6 +41,8 @@ class _Subtotal:
     line: Line
     labelled: bool
     terms: int  # the rows that it adds up. None do where it disagrees with them
+    digits: int  # the significant ones of its longest figure
+    is_like_a_row: bool  # it has words, and none says that it is a total or names a heading
 
 
 def take_subtotals(lines: Lines) -> None:
@@ -50,16 +54,14 @@ def take_subtotals(lines: Lines) -> None:
         return
     every = lines.select("")
     found = _search(lines, every)
+    if _confirm_each_other(found, every) and (rows := _may_be_rows(lines, every, found)):
+        _note_chance(lines, rows, every)
+        found = _search(lines, every, also_like_rows=False)
     sound = [each for each in found if each.terms]
     if not _confirm_each_other(found, every):
         chance = [each for each in sound if not _is_plainly_no_row(each, every, found)]
         sound = [each for each in sound if each not in chance]
-        if rows := [f"{lines.number(each.line.at):,}" for each in chance if each.terms > 1 and each.line != every[-1]]:
-            text = (
-                f"Row {rows[0]} of {lines.table.name} equals the sum of the rows above it, which may be chance, so it "
-                "is read as data. If it is a subtotal, list how it begins under `skip_lines`."
-            )
-            lines.table.caveats.append(Caveat("lone_sum", text))
+        _note_chance(lines, chance, every)
     if not sound:
         return
     taken = [each.line for each in found if each in sound or (each.labelled and _is_like(each, sound))]
@@ -86,7 +88,24 @@ def _has_candidates(lines: Lines, labels: Sequence[int]) -> bool:
     return bool(labelled or (inner_keyless and keyless * 2 < lines.count()))
 
 
-def _search(lines: Lines, every: Sequence[Line]) -> list[_Subtotal]:
+def _may_be_rows(lines: Lines, every: Sequence[Line], found: Sequence[_Subtotal]) -> list[_Subtotal]:
+    """Those that look like rows, unless their figures are telling and no ordinary row lacks its first cell too."""
+    alike, totals = [each for each in found if each.is_like_a_row], {each.line for each in found}
+    others = (each.written.keys() for each in every[:-1] if 0 not in each.written and each not in totals)
+    is_usual = any(cells & lines.marks.keys() and cells - lines.marks.keys() for cells in others)
+    return alike if is_usual or sum(each.digits for each in alike) < _TELLING_DIGITS else []
+
+
+def _note_chance(lines: Lines, chance: Sequence[_Subtotal], every: Sequence[Line]) -> None:
+    if rows := [f"{lines.number(each.line.at):,}" for each in chance if each.terms > 1 and each.line != every[-1]]:
+        text = (
+            f"Row {rows[0]} of {lines.table.name} equals the sum of the rows above it, which may be chance, so it "
+            "is read as data. If it is a subtotal, list how it begins under `skip_lines`."
+        )
+        lines.table.caveats.append(Caveat("lone_sum", text))
+
+
+def _search(lines: Lines, every: Sequence[Line], *, also_like_rows: bool = True) -> list[_Subtotal]:
     """Go down the lines with running sums, and test each that is labelled as a total or lacks its first cell."""
     by_mark = {mark: [at for at, own in lines.marks.items() if own == mark] for mark in sorted({*lines.marks.values()})}
     columns = [at for own in by_mark.values() for at in own]
@@ -99,20 +118,24 @@ def _search(lines: Lines, every: Sequence[Line]) -> list[_Subtotal]:
     now = _Start(0, (Decimal(0),) * len(columns))
     starts, found, above = [now], [], None
     keyed = sum(0 in each.written for each in every) * 2 > len(every)
+    headings = {cell.casefold() for each in every if len(each.written) == 1 for cell in each.written.values()}
     for line, (texts,) in zip(every, parsed, strict=True):
         figures = {at: Decimal(each) for at, each in zip(columns, texts, strict=True) if each is not None}
         words = {at: cell for at, cell in line.written.items() if at not in figures and "%" not in cell}
         label = next((at for at, cell in words.items() if at < _LABEL_COLUMNS and re.search(_LABEL, cell)), None)
         # Beside its label, a subtotal may only repeat what the rows of its block say.
         own = [at for at, cell in words.items() if not (above and above.written.get(at) == cell)]
-        is_candidate = (
-            own == [label] or (label is not None and not own) or (keyed and 0 not in line.written and not own[1:])
-        )
+        is_candidate, is_like_a_row = own == [label] or (label is not None and not own), False
+        if keyed and 0 not in line.written and not own[1:] and not is_candidate:
+            is_named = any(re.search(_LABEL, each) or each.casefold() in headings for each in words.values())
+            is_like_a_row, has_a_code = bool(words) and not is_named, any(re.fullmatch(_CODE, words[at]) for at in own)
+            is_candidate = not is_like_a_row or (also_like_rows and not has_a_code)
         if is_candidate and figures and above:
             repeated = {at for at in figures if above.written.get(at) == line.written[at]}
             terms = _terms(figures, columns, repeated, now, [starts[0], *starts[-_LEVELS:]])
             if terms > (label is None) or label is not None:
-                found.append(_Subtotal(line, label is not None, terms))
+                digits = max(len(each.normalize(EXACT).as_tuple().digits) for each in figures.values())
+                found.append(_Subtotal(line, label is not None, terms, digits, is_like_a_row))
                 starts.append(now)
                 continue
         if not figures or (above and line.at > above.at + 1):
