@@ -18,17 +18,21 @@ ROUTES = [*account.ROUTES, *tokens.ROUTES, *sso.ROUTES, *share.ROUTES, *download
 MIDDLEWARE = [Middleware(Gate), Middleware(LargeUploads)]
 EXCEPTION_HANDLERS: dict[Any, Any] = {ReconError: problem_page}
 _BOARD_SECONDS = 60
+_PARTING_SECONDS = 5
 
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
-    stopping = threading.Event()
-    threading.Thread(target=_keep_the_board_ready, args=(Home.open(), stopping), daemon=True).start()
+    home, stopping = Home.open(), threading.Event()
+    board = threading.Thread(target=_keep_the_board_ready, args=(home, stopping), daemon=True)
+    board.start()
     try:
-        with Worker(Home.open(), warm=True), reading_ahead():
+        with Worker(home, warm=True), reading_ahead():
             yield
     finally:
         stopping.set()
+        board.join(_PARTING_SECONDS)
+        home.close()  # after SIGTERM the server ends by that signal, and runs nothing at exit
 
 
 def _keep_the_board_ready(home: Home, stopping: threading.Event) -> None:

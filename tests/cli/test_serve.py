@@ -118,6 +118,12 @@ def test_pages_answer_while_runs_work_and_a_killed_server_loses_nothing(tmp_path
     assert (list(temporary.iterdir()), verify(home).faults) == ([], ())
 
 
+def test_the_store_is_whole_in_its_own_file_when_the_server_has_been_stopped(tmp_path):
+    with serving(tmp_path, free_port()) as (_, browser):
+        assert browser.get("/", follow_redirects=True).status_code == 200
+    assert [each.name for each in (tmp_path / "home").glob("recon.db*")] == ["recon.db"]
+
+
 def test_a_demo_is_served_on_loopback_only(tmp_path):
     with pytest.raises(ReconError, match="without a password"):
         serve.demo(host="0.0.0.0", no_serve=True)

@@ -271,9 +271,12 @@ def test_a_number_of_5000_digits_gets_a_plain_answer(tmp_path):
         "North,A1,19.99 ,A2,19.99 ,A3,39.98 South,A4,5.25 ,A5,5.25 ,A6,10.50 East,A7,3 West,A8,4 Mid,A9,6",
         "North,Ash,19.99 ,Box,19.99 ,Elm,39.98 South,Fir,5.25 ,Oak,5.25 ,Yew,10.50 East,Bay,3 West,Gum,4 Mid,Fig,6",
         "x,A1,19.99 y,A2,15.50 ,A3,35.49 z,A4,4.25 w,A5,6.50 ,A6,10.75 v,A7,3",
+        "A,1,10.25 B,2,20.50 ,3,30.75 C,4,5.15 D,5,5.45 ,9,10.60 E,6,8",
         "R1,Ash,10 R2,Box,15 ,Fee,25 R3,Fir,4 R4,Oak,6 ,Cash,10 R5,Bay,3",
+        "x,Ash,19.99 y,Box,15.50 ,Elm,35.49 z,Fir,4.25 w,Oak,6.50 ,Yew,10.75 "
+        "o,B,7 p,C,17 q,D,27 r,E,37 ,G,1 ,H,3 ,I,5 ,J,7 ,K,11 s,L,13 t,M,2",
     ],
-    ids=["codes in groups", "names in groups", "codes", "round figures"],
+    ids=["codes in groups", "names in groups", "codes", "numbers", "round figures", "many with no first cell"],
 )
 def test_rows_with_a_name_of_their_own_stay_data_when_two_are_sums_by_chance(rows, tmp_path):
     lines = ["group,id,amount", *rows.split()]
@@ -286,11 +289,32 @@ def test_rows_with_a_name_of_their_own_stay_data_when_two_are_sums_by_chance(row
     "report",
     [
         f"{HEADER}{REVENUE},Net revenue,13.75\n{COSTS},Direct costs,-7.10\n,Profit,6.65\n",
+        f"{HEADER}{REVENUE},Q1,13.75\n{COSTS},Q2,-7.10\n",
         f"{HEADER}Q1,,\n{REVENUE},Q1,13.75\nQ2,,\n{COSTS},Q2,-7.10\n",
     ],
-    ids=["telling figures", "named by headings"],
+    ids=["telling figures", "quarters", "named by headings"],
 )
 def test_subtotals_need_not_say_total(report, tmp_path):
     result = run_tables(tmp_path, report, CLEAN)
     assert result.verdict == "reconciled"
     assert any("Which section a row stands in is not compared." in each.text for each in result.caveats)
+
+
+def test_a_labelled_total_proves_round_subtotals(tmp_path):
+    income, costs = "4000,Sales,50000\n4100,Fees,30000\n", "6000,Rent,12000\n6100,Wages,40000\n"
+    report = f"{HEADER}{income},Revenue,80000\n{costs},Expenses,52000\n"
+    assert run_tables(tmp_path, f"{report}Total,,132000\n", HEADER + income + costs).verdict == "reconciled"
+    unproven = run_tables(tmp_path, report + "7000,Tax,1\n", f"{HEADER}{income}{costs}7000,Tax,1\n")
+    assert unproven.verdict == "different" and "The same goes for row 7." in unproven.caveats[0].text
+
+
+def test_a_line_that_is_no_sum_leaves_the_subtotals_beside_it_as_they_are(tmp_path):
+    profit = ",Profit,20.85\n7000,Tax,1.00\n"
+    result = run_tables(tmp_path, f"{HEADER}{REVENUE},Revenue,13.75\n{COSTS},Costs,-7.10\n{profit}", CLEAN)
+    assert result.counts.source_rows == 7
+
+
+def test_a_labelled_subtotal_may_count_its_rows_under_the_key(tmp_path):
+    north, south = "North,71,1.25\nNorth,75,2.50\n", "South,83,4.00\nSouth,89,3.10\n"
+    report = f"region,id,amount\n{north}Total North,2,3.75\n{south}Total South,2,7.10\n"
+    assert run_tables(tmp_path, report, f"region,id,amount\n{north}{south}").verdict == "reconciled"

@@ -183,7 +183,7 @@ def _set_lines_aside(lines: Lines, options: ReadOptions, key: Collection[str]) -
         notes.check_for_cuts(lines, options.skip_lines)
         counts = notes.take_notes(lines)
         take_balances(lines, key)
-        take_subtotals(lines)
+        take_subtotals(lines, key)
     wants_total = not options.keep_lines if options.total_row is None else options.total_row
     has_total = wants_total and take_total_row(lines, key, stated=bool(options.total_row))
     _check_misfits(lines)

@@ -1,7 +1,7 @@
 """Finds the subtotals of a report: lines whose figures are the sums of the rows above them. A label is no proof."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Context, Decimal
 
@@ -20,7 +20,6 @@ _WORDS = (
 )
 _LABEL = rf"(?i)^\W*(?:grand )?(?:{_WORDS})(?:\W|$)|\W(?:{_WORDS})\W*$"
 _ONLY_A_SUBTOTAL = r"(?i)\W*(?:sub-? ?tota(?:l|al|le)|zwischensumme|sous-total|小計)\W*"  # nobody's name
-_CODE = r"\S*[0-9]\S*"
 _TELLING_DIGITS = 6  # in all. A few round figures, such as 25 and 1,200, are often sums by chance
 _ROUNDING = Context(prec=EXACT.prec, rounding=ROUND_HALF_UP)
 _ARE_DATA = Remedy("Every line is data", {"read": {"keep_lines": True}})
@@ -41,22 +40,29 @@ class _Subtotal:
     line: Line
     labelled: bool
     terms: int  # the rows that it adds up. None do where it disagrees with them
-    digits: int  # the significant ones of its longest figure
+    rows_above: int
+    digits: int  # the significant ones of its longest figure. None count in a multiple of the row above
     is_like_a_row: bool  # it has words, and none says that it is a total or names a heading
+    has_a_code: bool  # a number as its key, or a word of the same form as the one above it
+
+    def covers(self, other: "_Subtotal") -> bool:
+        """Whether it adds up the rows on both sides of the other line, without that line."""
+        return other.line.at < self.line.at and self.rows_above - self.terms < other.rows_above
 
 
-def take_subtotals(lines: Lines) -> None:
+def take_subtotals(lines: Lines, key: Collection[str]) -> None:
     """Set aside subtotals and the headings of their sections. A grand total in the last line is left for the footer."""
     first = range(min(lines.width - 1, _LABEL_COLUMNS))
     if not first or lines.count() > _MOST_ROWS:
         return
     if not _has_candidates(lines, first) or not lines.marks:
         return
+    numbering = lines.table.find(*key) if len(key) == 1 else None  # a longer key may include the amount
     every = lines.select("")
-    found = _search(lines, every)
+    found = _search(lines, every, numbering)
     if _confirm_each_other(found, every) and (rows := _may_be_rows(lines, every, found)):
         _note_chance(lines, rows, every)
-        found = _search(lines, every, also_like_rows=False)
+        found = _search(lines, every, numbering, also_like_rows=False)
     sound = [each for each in found if each.terms]
     if not _confirm_each_other(found, every):
         chance = [each for each in sound if not _is_plainly_no_row(each, every, found)]
@@ -89,11 +95,16 @@ def _has_candidates(lines: Lines, labels: Sequence[int]) -> bool:
 
 
 def _may_be_rows(lines: Lines, every: Sequence[Line], found: Sequence[_Subtotal]) -> list[_Subtotal]:
-    """Those that look like rows, unless their figures are telling and no ordinary row lacks its first cell too."""
+    """Those that look like rows, if they may be sums by chance and no labelled total proves otherwise."""
     alike, totals = [each for each in found if each.is_like_a_row], {each.line for each in found}
-    others = (each.written.keys() for each in every[:-1] if 0 not in each.written and each not in totals)
-    is_usual = any(cells & lines.marks.keys() and cells - lines.marks.keys() for cells in others)
-    return alike if is_usual or sum(each.digits for each in alike) < _TELLING_DIGITS else []
+    if any(total.covers(each) for total in found if total.labelled and total.terms for each in alike):
+        return []
+    # As where a group is named only in its first row. A report has few: a gross and a net profit.
+    others = sum(
+        0 not in each.written and each not in totals and any(map(lines.marks.get, each.written)) for each in every
+    )
+    is_weak = others > 2 * len(alike) or sum(each.digits for each in alike) < _TELLING_DIGITS
+    return alike if is_weak or any(each.has_a_code for each in alike) else []
 
 
 def _note_chance(lines: Lines, chance: Sequence[_Subtotal], every: Sequence[Line]) -> None:
@@ -102,11 +113,17 @@ def _note_chance(lines: Lines, chance: Sequence[_Subtotal], every: Sequence[Line
             f"Row {rows[0]} of {lines.table.name} equals the sum of the rows above it, which may be chance, so it "
             "is read as data. If it is a subtotal, list how it begins under `skip_lines`."
         )
-        lines.table.caveats.append(Caveat("lone_sum", text))
+        more = f" The same goes for {'rows' if rows[2:] else 'row'} {listed(rows[1:], most=4)}." if rows[1:] else ""
+        lines.table.caveats.append(Caveat("lone_sum", text + more))
 
 
-def _search(lines: Lines, every: Sequence[Line], *, also_like_rows: bool = True) -> list[_Subtotal]:
-    """Go down the lines with running sums, and test each that is labelled as a total or lacks its first cell."""
+def _search(
+    lines: Lines, every: Sequence[Line], numbering: int | None, *, also_like_rows: bool = True
+) -> list[_Subtotal]:
+    """Go down the lines with running sums, and test each that is labelled as a total or lacks its first cell.
+
+    `numbering` is the column of the key.
+    """
     by_mark = {mark: [at for at, own in lines.marks.items() if own == mark] for mark in sorted({*lines.marks.values()})}
     columns = [at for own in by_mark.values() for at in own]
     # As lists, since the pattern for an amount is slow to compile for each column.
@@ -116,7 +133,7 @@ def _search(lines: Lines, every: Sequence[Line], *, also_like_rows: bool = True)
     )
     parsed = lines.db.execute(f"SELECT {amounts} FROM {lines.table.relation} ORDER BY rowid").fetchall()
     now = _Start(0, (Decimal(0),) * len(columns))
-    starts, found, above = [now], [], None
+    starts, found, above, last = [now], [], None, dict[int, Decimal]()
     keyed = sum(0 in each.written for each in every) * 2 > len(every)
     headings = {cell.casefold() for each in every if len(each.written) == 1 for cell in each.written.values()}
     for line, (texts,) in zip(every, parsed, strict=True):
@@ -128,22 +145,34 @@ def _search(lines: Lines, every: Sequence[Line], *, also_like_rows: bool = True)
         is_candidate, is_like_a_row = own == [label] or (label is not None and not own), False
         if keyed and 0 not in line.written and not own[1:] and not is_candidate:
             is_named = any(re.search(_LABEL, each) or each.casefold() in headings for each in words.values())
-            is_like_a_row, has_a_code = bool(words) and not is_named, any(re.fullmatch(_CODE, words[at]) for at in own)
-            is_candidate = not is_like_a_row or (also_like_rows and not has_a_code)
+            is_like_a_row = (bool(words) or numbering in figures) and not is_named
+            is_candidate = also_like_rows or not is_like_a_row
         if is_candidate and figures and above:
             repeated = {at for at in figures if above.written.get(at) == line.written[at]}
             terms = _terms(figures, columns, repeated, now, [starts[0], *starts[-_LEVELS:]])
             if terms > (label is None) or label is not None:
-                digits = max(len(each.normalize(EXACT).as_tuple().digits) for each in figures.values())
-                found.append(_Subtotal(line, label is not None, terms, digits, is_like_a_row))
+                digits = max(
+                    0 if each == EXACT.multiply(last.get(at, 0), terms) else _digits(each)
+                    for at, each in figures.items()
+                )
+                coded = numbering in figures or any(_are_like_codes(words[at], above.written.get(at, "")) for at in own)
+                found.append(_Subtotal(line, label is not None, terms, now.rows, digits, is_like_a_row, coded))
                 starts.append(now)
                 continue
         if not figures or (above and line.at > above.at + 1):
             starts.append(now)
         if figures:
             sums = (EXACT.add(total, figures.get(at, 0)) for at, total in zip(columns, now.sums, strict=True))
-            now, above = _Start(now.rows + 1, tuple(sums)), line
+            now, above, last = _Start(now.rows + 1, tuple(sums)), line, figures
     return found
+
+
+def _digits(figure: Decimal) -> int:
+    return len(figure.normalize(EXACT).as_tuple().digits)
+
+
+def _are_like_codes(one: str, other: str) -> bool:
+    return one != other and re.sub("[0-9]+", "0", one) == re.sub("[0-9]+", "0", other)
 
 
 def _terms(
