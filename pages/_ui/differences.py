@@ -14,7 +14,7 @@ from recon_core.agreement import SIDES, SideName
 from recon_core.report.marks import GOOD, NEUTRAL, UNSURE, Mark
 from recon_core.result import ColumnLayout, Difference, Scope
 from recon_core.result.ordering import Order, SortedBy, gap, has_gap
-from recon_core.result.values import Kind, ReviewState, Settled
+from recon_core.result.values import ReviewState, Settled
 from recon_core.text import counted, grouped, harmless
 
 PAGE = 50
@@ -23,7 +23,6 @@ STATES = {
     ReviewState.ASSIGNED: Mark("Assigned", "→", UNSURE),
     ReviewState.ACCEPTED: Mark("Accepted", "✓", GOOD),
 }
-_AMBIGUOUS = (Kind.DUPLICATE_KEY, Kind.NULL_KEY)
 _MOST_COLUMNS = 30
 _MOST_COPIES = 5
 _LONGEST_IN_A_LIST, _LONGEST_ALONE = 60, 5000
@@ -106,7 +105,7 @@ def difference_table(
         counterpart=_counterpart,
         gap=_gap_text,
     )
-    if scope.token_salt and any(each.kind in _AMBIGUOUS for each in page) and any(each.sensitive for each in shown):
+    if scope.token_salt and any(each.rows for each in page) and any(each.sensitive for each in shown):
         why = "Where a key repeats or is empty, the same value is masked differently on each side"
         text.plain(f"{why}, so compare masks only within one difference and one side.", quiet=True)
     if len(shown) < len(columns):

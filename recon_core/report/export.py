@@ -17,7 +17,7 @@ from recon_core.agreement import SIDES, SideName
 from recon_core.duck import Database, Sql, identifier, literal, literals
 from recon_core.errors import ReconError
 from recon_core.result import Filter, Kind, Result
-from recon_core.result.differences import MOST_IN_ORDER, Differences
+from recon_core.result.differences import AMBIGUOUS, MOST_IN_ORDER, Differences
 
 # A spreadsheet runs a cell that starts like this, unless all of it is a number.
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
@@ -181,9 +181,8 @@ def lines_query(rows: Differences, where: Filter | None) -> Sql:
             ("cell_findings", f"('{{' || {cell_findings} || '}}')::JSON"),
         ]
     )
-    ambiguous = f"kind IN ({literals([Kind.DUPLICATE_KEY, Kind.NULL_KEY])})"
     copies = _object((side, _copies(rows, side)) for side in SIDES)
-    whole = f"""if({ambiguous}, left(line, -1) || ',"rows":' || {copies} || '}}', line)"""
+    whole = f"""if({AMBIGUOUS}, left(line, -1) || ',"rows":' || {copies} || '}}', line)"""
     found = f"SELECT *, {own_cause}::VARCHAR AS own_cause FROM ({rows.query(where)})"
     return f"SELECT {_on_one_line(whole)} FROM (SELECT *, {line}::VARCHAR AS line FROM ({found}))"
 

@@ -45,10 +45,6 @@ class _Subtotal:
     is_like_a_row: bool  # it has words, and none says that it is a total or names a heading
     has_a_code: bool  # a number as its key, or a word of the same form as the one above it
 
-    def covers(self, other: "_Subtotal") -> bool:
-        """Whether it adds up the rows on both sides of the other line, without that line."""
-        return other.line.at < self.line.at and self.rows_above - self.terms < other.rows_above
-
 
 def take_subtotals(lines: Lines, key: Collection[str]) -> None:
     """Set aside subtotals and the headings of their sections. A grand total in the last line is left for the footer."""
@@ -70,7 +66,8 @@ def take_subtotals(lines: Lines, key: Collection[str]) -> None:
         _note_chance(lines, chance, every)
     if not sound:
         return
-    taken = [each.line for each in found if each in sound or (each.labelled and _is_like(each, sound))]
+    proven = set(sound)
+    taken = [each.line for each in found if each in proven or (each.labelled and _is_like(each, sound))]
     if taken[-1] == every[-1] and _is_grand_total(found[-1], len(every) - len(taken)):
         taken.pop()
     lines.set_aside("subtotal", taken)
@@ -96,9 +93,12 @@ def _has_candidates(lines: Lines, labels: Sequence[int]) -> bool:
 
 def _may_be_rows(lines: Lines, every: Sequence[Line], found: Sequence[_Subtotal]) -> list[_Subtotal]:
     """Those that look like rows, if they may be sums by chance and no labelled total proves otherwise."""
-    alike, totals = [each for each in found if each.is_like_a_row], {each.line for each in found}
-    if any(total.covers(each) for total in found if total.labelled and total.terms for each in alike):
-        return []
+    alike, totals = list[_Subtotal](), {each.line for each in found}
+    for each in found:
+        if each.is_like_a_row:
+            alike.append(each)
+        elif each.labelled and each.terms and alike and each.rows_above - each.terms < alike[-1].rows_above:
+            return []  # it adds up rows above the nearest of them, and leaves that line out
     # As where a group is named only in its first row. A report has few: a gross and a net profit.
     others = sum(
         0 not in each.written and each not in totals and any(map(lines.marks.get, each.written)) for each in every
